@@ -1,0 +1,43 @@
+//! The generated side of the WIT.
+//!
+//! Imports and exports are generated apart, so that a component exports only what its macro asks
+//! for. The linker drops the imports that it does not call.
+#![allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, clippy::too_many_arguments)]
+
+wit_bindgen::generate!({
+    path: "../../wit",
+    inline: "package weir:sdk-imports; world all {
+        import weir:streams/inputs@1.0.0;
+        import weir:streams/outputs@1.0.0;
+        import weir:streams/telemetry@1.0.0;
+        import weir:streams/state@1.0.0;
+        import weir:streams/spans@1.0.0;
+    }",
+    world: "weir:sdk-imports/all",
+    additional_derives: [PartialEq],
+    generate_all,
+});
+
+pub mod processor {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package weir:sdk-processor; world processes { export weir:streams/processor@1.0.0; }",
+        world: "weir:sdk-processor/processes",
+        with: { "weir:streams/types@1.0.0": crate::bindings::weir::streams::types },
+        pub_export_macro: true,
+        export_macro_name: "export_processor",
+        generate_all,
+    });
+}
+
+pub mod reducer {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package weir:sdk-reducer; world reduces { export weir:streams/reducer@1.0.0; }",
+        world: "weir:sdk-reducer/reduces",
+        with: { "weir:streams/types@1.0.0": crate::bindings::weir::streams::types },
+        pub_export_macro: true,
+        export_macro_name: "export_reducer",
+        generate_all,
+    });
+}

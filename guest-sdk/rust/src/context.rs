@@ -1,0 +1,126 @@
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use crate::bindings::weir::streams::{inputs, telemetry};
+use crate::emit::Emitted;
+use crate::json::to_text;
+use crate::{Attribute, AttributeValue, Header, Level, Output, Result, State, ToJson};
+
+/// The settings type of a part that reads none.
+pub type NoSettings = serde::de::IgnoredAny;
+
+/// A part's link to the host while it handles one message.
+///
+/// `S` is the type into which the part's `settings` are read, once, when it starts.
+pub struct Context<'a, S = NoSettings> {
+    pub(crate) settings: &'a S,
+    pub(crate) input: u32,
+    pub(crate) emitted: &'a mut Emitted,
+}
+
+impl<'a, S> Context<'a, S> {
+    /// The part's `settings` from the manifest.
+    pub fn settings(&self) -> &'a S {
+        self.settings
+    }
+
+    /// Adds an output, which must be a JSON object. If the message then fails, none go out.
+    pub fn emit(&mut self, value: &(impl ToJson + ?Sized)) -> Result<Output<'_>> {
+        Ok(Output { index: self.emitted.push(self.input, value)?, during: PhantomData })
+    }
+
+    /// The part's state, which needs `stateful: true` in the manifest.
+    pub fn state(&self) -> State<'_> {
+        State { input: self.input, during: PhantomData }
+    }
+
+    /// The message's key.
+    pub fn key(&self) -> Option<Vec<u8>> {
+        inputs::key(self.input)
+    }
+
+    /// The message's headers, in order.
+    pub fn headers(&self) -> Vec<Header> {
+        inputs::headers(self.input)
+    }
+
+    /// The message's time, in milliseconds since the epoch.
+    pub fn timestamp(&self) -> Option<i64> {
+        inputs::timestamp(self.input)
+    }
+
+    /// The topic of the record that led to this message.
+    pub fn topic(&self) -> String {
+        inputs::topic(self.input)
+    }
+
+    /// That record's partition.
+    pub fn partition(&self) -> i32 {
+        inputs::partition(self.input)
+    }
+
+    /// That record's offset.
+    pub fn offset(&self) -> i64 {
+        inputs::offset(self.input)
+    }
+
+    /// Adds to the counter of `<part>.<subpart>`, if the message succeeds.
+    pub fn count(&self, subpart: &str, amount: u64) {
+        telemetry::count(self.input, subpart, amount);
+    }
+
+    /// Records a moment in the message's trace.
+    pub fn trace(&self, subpart: &str) {
+        telemetry::trace(self.input, subpart, None);
+    }
+
+    /// Records a moment with a JSON object, which is written only if the message is traced.
+    pub fn trace_with(&self, subpart: &str, payload: &(impl ToJson + ?Sized)) {
+        if !telemetry::is_traced(self.input) {
+            return;
+        }
+        // Whether a message succeeds must not depend on whether it was sampled.
+        let payload = to_text(payload).inspect_err(|error| {
+            self.log(Level::Warning, format_args!("the payload of `{subpart}` is left out: {error}"))
+        });
+        telemetry::trace(self.input, subpart, payload.ok().as_deref());
+    }
+
+    /// Writes to the application's log, with the message's trace id. With `format_args!`, the text
+    /// is built only if the level is on.
+    pub fn log(&self, level: Level, text: impl Display) {
+        self.log_with(level, text, []);
+    }
+
+    /// As [`log`](Self::log), with attributes: `[("order", id.into()), ("total", 9.5.into())]`.
+    pub fn log_with<'n>(
+        &self,
+        level: Level,
+        text: impl Display,
+        attributes: impl IntoIterator<Item = (&'n str, AttributeValue)>,
+    ) {
+        if telemetry::is_logged(level) {
+            let attributes: Vec<_> = attributes.into_iter().map(|(name, value)| Attribute::new(name, value)).collect();
+            telemetry::log(Some(self.input), level, &text.to_string(), &attributes);
+        }
+    }
+}
+
+impl Attribute {
+    /// An attribute with text, a number or a boolean.
+    pub fn new(name: impl Into<String>, value: impl Into<AttributeValue>) -> Self {
+        Self { name: name.into(), value: value.into() }
+    }
+}
+
+macro_rules! attribute_values {
+    ($($source:ty => $case:ident),*) => {$(
+        impl From<$source> for AttributeValue {
+            fn from(value: $source) -> Self {
+                Self::$case(value.into())
+            }
+        }
+    )*};
+}
+
+attribute_values!(&str => Text, String => Text, i32 => Integer, u32 => Integer, i64 => Integer, f64 => Real, bool => Boolean);

@@ -1,0 +1,52 @@
+use std::fmt;
+
+use serde_json::Value;
+
+/// What a part's function returns.
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// Why a message failed. `?` makes one from any error, and `"text".into()` from text.
+///
+/// In a stream the manifest's `onError` decides what becomes of the message.
+pub struct Error(pub(crate) Cause);
+
+pub(crate) enum Cause {
+    Failure(String),
+    Rejection(Value),
+}
+
+impl Error {
+    /// A failure with this text. From a reducer, it is the reply's `exception`.
+    pub fn new(reason: impl fmt::Display) -> Self {
+        Self(Cause::Failure(reason.to_string()))
+    }
+
+    /// A reducer's refusal of a command. `errors` goes into the reply under that name.
+    pub fn reject(errors: impl Into<Value>) -> Self {
+        Self(Cause::Rejection(errors.into()))
+    }
+}
+
+// `Error` must not be a `std::error::Error` itself, or this would overlap with `From<T> for T`.
+impl<E: Into<Box<dyn std::error::Error>>> From<E> for Error {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let causes = std::iter::successors(Some(&*error), |error| error.source());
+        Self::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Cause::Failure(reason) => f.write_str(reason),
+            Cause::Rejection(errors) => write!(f, "rejected: {errors}"),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

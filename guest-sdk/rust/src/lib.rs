@@ -1,0 +1,128 @@
+//! Write weir's stream parts in Rust.
+//!
+//! A part is a function of one message. Build the crate as a `cdylib` for `wasm32-wasip2`, and
+//! name the `.wasm` file in the application's manifest.
+//!
+//! ```
+//! use weir_guest::{Context, Message, Result};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Settings {
+//!     vat: f64,
+//! }
+//!
+//! fn price(mut order: Message, cx: &mut Context<Settings>) -> Result {
+//!     let net: f64 = order.get("net")?;
+//!     order.set("total", &(net * (1.0 + cx.settings().vat)))?;
+//!     cx.emit(&order)?;
+//!     Ok(())
+//! }
+//!
+//! weir_guest::stream!(price);
+//! ```
+//!
+//! The host counts and traces what enters and leaves the part. [`Context`] adds counts, event
+//! traces and log records of your own.
+#![warn(missing_docs)]
+
+mod bindings;
+mod context;
+mod emit;
+mod error;
+mod json;
+mod members;
+mod message;
+mod run;
+pub mod spans;
+mod state;
+
+pub use bindings::weir::streams::telemetry::Level;
+pub use bindings::weir::streams::types::{Attribute, AttributeValue, Header};
+pub use context::{Context, NoSettings};
+pub use emit::Output;
+pub use error::{Error, Result};
+pub use json::{FromJson, ToJson};
+pub use message::Message;
+pub use serde_json::{self, Value, json};
+pub use state::State;
+
+/// What the macros expand to. Not part of the SDK's promise.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::bindings::{processor, reducer};
+    pub use crate::run::{Processor, Reducer, start_processor, start_reducer};
+}
+
+/// Makes a function the guest of a stream part.
+///
+/// The function is `fn(input, &mut Context<Settings>) -> Result`. Its input is a [`Message`] or
+/// any type that serde can read. A type of your own passes on only the fields that it has: keep
+/// `_corr` among them, or the message's trace ends here.
+#[macro_export]
+macro_rules! stream {
+    ($function:path) => {
+        const _: () = {
+            struct Part;
+
+            impl $crate::__private::Processor for Part {
+                fn start(settings: &str) -> ::core::result::Result<(), ::std::string::String> {
+                    $crate::__private::start_processor(settings, |message, cx| {
+                        $function($crate::FromJson::from_json(message)?, cx)
+                    })
+                }
+            }
+
+            #[cfg(target_family = "wasm")]
+            $crate::__private::processor::export_processor!(
+                Part with_types_in $crate::__private::processor
+            );
+            // Keeps the function in use when the crate is compiled natively, for its tests.
+            let _ = <Part as $crate::__private::Processor>::start;
+        };
+    };
+}
+
+/// Makes a function the reducer of an aggregate.
+///
+/// The function is `fn(command, state, &mut Context<Settings>) -> Result<new state>`. Each of the
+/// three is a [`Message`] or a serde type. A new instance's state has only `_id` and `_type`.
+/// Refuse a command with [`Error::reject`].
+///
+/// ```
+/// use weir_guest::{Context, Error, Message, Result, json};
+///
+/// fn withdraw<'a>(command: Message, mut state: Message<'a>, _: &mut Context) -> Result<Message<'a>> {
+///     let balance = state.get::<Option<u64>>("balance")?.unwrap_or(0);
+///     let Some(left) = balance.checked_sub(command.get("amount")?) else {
+///         return Err(Error::reject(json!([{"location": "/amount", "code": "TOO_HIGH"}])));
+///     };
+///     state.set("balance", &left)?;
+///     Ok(state)
+/// }
+///
+/// weir_guest::reducer!(withdraw);
+/// ```
+#[macro_export]
+macro_rules! reducer {
+    ($function:path) => {
+        const _: () = {
+            struct Part;
+
+            impl $crate::__private::Reducer for Part {
+                fn start(settings: &str) -> ::core::result::Result<(), ::std::string::String> {
+                    $crate::__private::start_reducer(settings, |command, state, cx| {
+                        let command = $crate::FromJson::from_json(command)?;
+                        let state = $function(command, $crate::FromJson::from_json(state)?, cx)?;
+                        cx.emit(&state).map(drop)
+                    })
+                }
+            }
+
+            #[cfg(target_family = "wasm")]
+            $crate::__private::reducer::export_reducer!(
+                Part with_types_in $crate::__private::reducer
+            );
+            let _ = <Part as $crate::__private::Reducer>::start;
+        };
+    };
+}

@@ -1,0 +1,10 @@
+//! The converter's privilege. The host refuses to load any other guest that uses it.
+
+use crate::Context;
+use crate::bindings::weir::streams::spans;
+pub use crate::bindings::weir::streams::spans::{Span, SpanKind};
+
+/// Stages a span for the collector, on behalf of the current message.
+pub fn emit<S>(cx: &Context<S>, span: &Span) {
+    spans::emit(cx.input, span);
+}

@@ -1,0 +1,50 @@
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use crate::bindings::weir::streams::state;
+use crate::json::to_text;
+use crate::{Result, ToJson};
+
+/// Keys and values that are private to the part and the message's partition.
+///
+/// Writes commit with the outputs, and are dropped if the message fails. A key has at most 4,096
+/// bytes.
+pub struct State<'a> {
+    pub(crate) input: u32,
+    pub(crate) during: PhantomData<&'a ()>,
+}
+
+impl State<'_> {
+    /// Reads a value that was stored as JSON.
+    pub fn get<T: DeserializeOwned>(&self, key: impl AsRef<[u8]>) -> Result<Option<T>> {
+        Ok(self.get_bytes(key).map(|json| serde_json::from_slice(&json)).transpose()?)
+    }
+
+    /// Stores a value as JSON, for good.
+    pub fn set(&self, key: impl AsRef<[u8]>, value: &(impl ToJson + ?Sized)) -> Result {
+        to_text(value).map(|json| self.set_bytes(key, json.as_bytes(), None))
+    }
+
+    /// Stores a value as JSON until `lifetime` has passed on the host's clock.
+    pub fn set_for(&self, key: impl AsRef<[u8]>, value: &(impl ToJson + ?Sized), lifetime: Duration) -> Result {
+        to_text(value).map(|json| self.set_bytes(key, json.as_bytes(), Some(lifetime)))
+    }
+
+    /// Reads a value as it was stored.
+    pub fn get_bytes(&self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {
+        state::get(self.input, key.as_ref())
+    }
+
+    /// Stores bytes, for `lifetime` or for good.
+    pub fn set_bytes(&self, key: impl AsRef<[u8]>, value: &[u8], lifetime: Option<Duration>) {
+        let millis = lifetime.map(|lifetime| u64::try_from(lifetime.as_millis()).unwrap_or(u64::MAX));
+        state::set(self.input, key.as_ref(), value, millis);
+    }
+
+    /// Removes a key, if it is there.
+    pub fn delete(&self, key: impl AsRef<[u8]>) {
+        state::delete(self.input, key.as_ref());
+    }
+}
