@@ -1,0 +1,27 @@
+//! Adds VAT to an order, and sends empty orders aside.
+
+use serde::Deserialize;
+use weir_guest::{Context, Level, Message, Result, json};
+
+#[derive(Deserialize)]
+struct Settings {
+    vat: f64,
+}
+
+fn price(mut order: Message, cx: &mut Context<Settings>) -> Result {
+    let quantity: u32 = order.get("quantity")?;
+    if quantity == 0 {
+        cx.log(Level::Fine, "an order for nothing");
+        cx.emit(&order)?.route("empty");
+        return Ok(());
+    }
+    let net = order.get::<f64>("price")? * f64::from(quantity);
+    let total = (net * (1.0 + cx.settings().vat) * 100.0).round() / 100.0;
+    order.set("total", &total)?;
+    cx.count("items", quantity.into());
+    cx.trace_with("taxed", &json!({"net": net, "total": total}));
+    cx.emit(&order)?;
+    Ok(())
+}
+
+weir_guest::stream!(price);

@@ -1,0 +1,30 @@
+//! Keeps a running sum of `amount` for each `user`.
+
+use std::time::Duration;
+
+use weir_guest::{Context, Message, Result};
+
+/// Misbehaves after the state was written, so that tests can see the write undone.
+fn misbehave(message: &Message) -> Result {
+    match message.get("then")? {
+        Some("fail") => Err("told to fail".into()),
+        Some("panic") => panic!("told to panic"),
+        _ => Ok(()),
+    }
+}
+
+fn sum(mut message: Message, cx: &mut Context) -> Result {
+    let user: String = message.get("user")?;
+    let sum = cx.state().get::<i64>(&user)?.unwrap_or(0) + message.get::<i64>("amount")?;
+    match message.get("lifetime")? {
+        Some(0) => cx.state().delete(&user),
+        Some(millis) => cx.state().set_for(&user, &sum, Duration::from_millis(millis))?,
+        None => cx.state().set(&user, &sum)?,
+    }
+    misbehave(&message)?;
+    message.set("sum", &sum)?;
+    cx.emit(&message)?;
+    Ok(())
+}
+
+weir_guest::stream!(sum);

@@ -1,0 +1,56 @@
+//! Performs the steps in a message's `do`, then passes the message on unless one of them is `drop`.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use weir_guest::{Context, Header, Level, Message, Result, Value, json};
+
+fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
+    for step in message.get::<Option<Vec<Vec<Value>>>>("do")?.unwrap_or_default() {
+        let text = |index: usize| step[index].as_str().unwrap_or_default();
+        let number = |index: usize| step[index].as_u64().unwrap_or_default();
+        match text(0) {
+            "drop" => return Ok(()),
+            "fail" => return Err(text(1).into()),
+            "panic" => panic!("{}", text(1)),
+            "count" => cx.count(text(1), number(2)),
+            "trace" if step.len() == 2 => cx.trace(text(1)),
+            "trace" => cx.trace_with(text(1), &step[2]),
+            "log" => {
+                let claims = ["application", "part", "instance", "own"].map(|name| (name, "claimed".into()));
+                cx.log_with(Level::Info, text(1), claims);
+            }
+            "log-fine" => cx.log(Level::Fine, text(1)),
+            "log-settings" => cx.log(Level::Info, cx.settings()),
+            "print" => println!("{}", text(1)),
+            "emit" => drop(cx.emit(&step[1])?),
+            "emit-padding" => drop(cx.emit(&json!({"padding": "x".repeat(number(1) as usize)}))?),
+            "route" => drop(cx.emit(&step[2])?.route(text(1))),
+            "restamp" => {
+                drop(cx.emit(&json!({}))?.key("new").headers(&[Header::new("h", "v")]).timestamp(number(1) as i64))
+            }
+            "describe" => {
+                let key = cx.key().map(String::from_utf8).transpose()?;
+                let about = json!([key, cx.headers().len(), cx.timestamp(), cx.topic(), cx.partition(), cx.offset()]);
+                message.set("about", &about)?;
+            }
+            "spin" => loop {
+                black_box(());
+            },
+            "sleep" => std::thread::sleep(Duration::from_millis(number(1))),
+            "leak" => std::mem::forget(black_box(vec![1_u8; number(1) as usize])),
+            "reach" => {
+                let file = std::fs::read_dir("/").is_ok();
+                message.set("reached", &json!([file, std::env::vars().count(), std::env::args().count()]))?;
+            }
+            other => return Err(format!("no such step: {other}").into()),
+        }
+    }
+    if let Some(mark) = cx.settings().get("mark") {
+        message.set("mark", mark)?;
+    }
+    cx.emit(&message)?;
+    Ok(())
+}
+
+weir_guest::stream!(perform);
