@@ -1,0 +1,141 @@
+//! Applications as their manifests describe them, checked whole.
+
+mod converter;
+mod find;
+mod graph;
+mod model;
+mod parameters;
+mod parts;
+
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+
+pub use converter::{CONVERTER, converter};
+pub use find::find;
+pub use model::*;
+
+use crate::config::Config;
+use crate::document::{self, Fields, Location, Node, Result, yaml};
+
+const FIELDS: &[&str] = &[
+    "application",
+    "description",
+    "guarantee",
+    "limits",
+    "onError",
+    "parameters",
+    "parts",
+    "startAt",
+    "title",
+    "trace",
+    "version",
+];
+
+/// Where a manifest and the files that it names come from.
+pub trait Files {
+    /// Reads a file of at most `limit` bytes. `entry` is the config entry that sets the limit.
+    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes>;
+}
+
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes> {
+        document::read_bytes(path, limit, entry).map(Bytes::from)
+    }
+}
+
+/// Files in memory, by the paths under which a manifest asks for them.
+impl Files for std::collections::BTreeMap<std::path::PathBuf, Bytes> {
+    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes> {
+        let bytes = self.get(path).ok_or(io::ErrorKind::NotFound)?;
+        document::check_size(bytes.len(), limit, entry).map(|()| bytes.clone())
+    }
+}
+
+pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Application> {
+    let bytes = files.read(path, config.limits.file_size, "limits.fileSize");
+    let bytes = bytes.map_err(|error| Location::whole(path).invalid(format_args!("cannot read it: {error}")))?;
+    let written = yaml::parse(&document::decode_text(&bytes, path)?, path, config.limits.file_size)?;
+
+    let fields = parts::strict_fields(&written, FIELDS)?;
+    let name = fields.required("application", |node| application_name(node, config))?;
+    let resolved = parameters::resolve(&written, &name, config)?;
+    let secrets = resolved.secrets.clone();
+    read(name, resolved, files, config).map_err(|error| secrets.mask_error(error))
+}
+
+fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config: &Config) -> Result<Application> {
+    let fields = Fields::lenient(&resolved.manifest)?;
+    let allowed = config.limits_of(&name)?;
+    let limits = fields.optional("limits", |node| allowed.lowered(node))?.unwrap_or(allowed);
+    let on_error = fields.optional("onError", parts::on_error)?.unwrap_or(OnError::DeadLetter);
+    let reader = parts::Reader { files, config, limits, on_error };
+    let parts = fields.required("parts", |node| match node.list()? {
+        [] => Err(node.invalid("an application needs at least one part")),
+        parts => graph::order(parts.iter().map(|part| reader.part(part)).collect::<Result<_>>()?),
+    })?;
+
+    let stateful = parts.iter().find(|part| part.has_state());
+    let guarantee = |node: &Node| match (node.one_of(&[("at-least-once", false), ("exactly-once", true)])?, stateful) {
+        (false, Some(part)) => {
+            Err(node.invalid(format_args!("part `{}` has state, so the application is always exactly-once", part.name)))
+        }
+        (exactly_once, _) => Ok(exactly_once),
+    };
+    let version = |node: &Node| node.parsed("1 to 128 characters", |text| is_label(text).then(|| text.to_owned()));
+    Ok(Application {
+        version: fields.required("version", version)?,
+        at: fields.required("application", |node| Ok(node.at.clone()))?,
+        traced: fields.optional("trace", Node::boolean)?.unwrap_or(true),
+        exactly_once: fields
+            .optional("guarantee", guarantee)?
+            .unwrap_or(stateful.is_some() || config.kafka.exactly_once),
+        start_at_latest: fields
+            .optional("startAt", |node| node.one_of(&[("earliest", false), ("latest", true)]))?
+            .unwrap_or(false),
+        group: config.group_id_suffix.as_ref().map_or_else(|| name.clone(), |suffix| format!("{name}-{suffix}")),
+        name,
+        limits,
+        parts,
+        secrets: resolved.secrets,
+        shown: resolved.shown,
+    })
+}
+
+/// Refuses an application that would share a name or an aggregate type with one of `others`.
+pub fn check_against<'a>(application: &Application, others: impl IntoIterator<Item = &'a Application>) -> Result<()> {
+    for other in others {
+        if other.name == application.name {
+            return Err(application
+                .at
+                .invalid(format_args!("the application `{}` is also defined at {}", other.name, other.at)));
+        }
+        for (part, aggregate) in application.aggregates() {
+            if other.aggregates().any(|(_, theirs)| theirs.aggregate_type == aggregate.aggregate_type) {
+                let owner = format!("the application `{}` at {}", other.name, other.at);
+                return Err(part
+                    .at
+                    .invalid(format_args!("the aggregate type `{}` belongs to {owner}", aggregate.aggregate_type)));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn application_name(node: &Node, config: &Config) -> Result<String> {
+    match parts::name(&parameters::resolve_name(node, config)?)? {
+        name if name == CONVERTER => Err(node.invalid("the name `traces` belongs to the converter; choose another")),
+        name if name == "net" => Err(node.invalid("the name `net` belongs to weir's own loggers; choose another")),
+        name => Ok(name),
+    }
+}
+
+fn is_label(text: &str) -> bool {
+    (1..=128).contains(&text.len()) && !text.contains(char::is_control)
+}
+
+#[cfg(test)]
+mod tests;

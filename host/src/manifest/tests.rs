@@ -1,0 +1,116 @@
+use std::collections::BTreeMap;
+
+use super::*;
+
+const CONFIG: &str =
+    "tracesTopic = events\nenvironment = tst\nshared.token = s3cret-token\napplications.other.key = theirs";
+
+fn load_text(manifest: &str) -> std::result::Result<Application, String> {
+    let files = [("application.yaml", manifest), ("f.jq", "\u{feff}.a\r\n"), ("p.wasm", "")];
+    let files: BTreeMap<_, _> = files.map(|(name, text)| (name.into(), Bytes::from(text.to_owned()))).into();
+    load(Path::new("application.yaml"), &files, &crate::config::tests::load(CONFIG, &[]).unwrap())
+        .map_err(|error| error.to_string())
+}
+
+/// The first part is on line 4.
+fn with_parts(parts: &[&str]) -> String {
+    format!(
+        "application: a\nversion: 1.10\nparts:\n{}",
+        parts.iter().map(|part| format!("  - {{{part}}}\n")).collect::<String>()
+    )
+}
+
+#[test]
+fn parts_are_ordered_and_an_aggregates_streams_are_its_topics() {
+    let application = load_text(&with_parts(&[
+        "type: merge, name: all, fromStreams: [first, a-b-event]",
+        "type: stream, name: first, fromTopic: t, jq: f.jq",
+        "type: aggregate, name: b, aggregateType: a-b",
+    ]))
+    .unwrap();
+    assert_eq!((application.version.as_str(), application.exactly_once), ("1.10", true));
+    assert_eq!(application.parts.iter().map(|part| &part.name).collect::<Vec<_>>(), ["first", "all", "b"]);
+    assert_eq!(application.parts[1].inputs[1].source, Source::Topic("a-b-event-tst".into()));
+    let Kind::Stream(Stream { logic: Some(Logic { code: Code::Jq(filter), .. }), .. }) = &application.parts[0].kind
+    else {
+        panic!()
+    };
+    assert_eq!(filter, ".a\n");
+}
+
+#[test]
+fn parameters_keep_their_type_and_those_from_the_config_are_masked() {
+    let part = "type: stream, name: p, fromTopic: '${IN}', jq: ., settings: {n: '${N}', t: 'x ${TOKEN}', raw: '$${N}'}";
+    let application =
+        load_text(&(with_parts(&[part]) + "parameters: {N: 1.50, IN: 'in-${ENV}', TOKEN: 'config:token'}")).unwrap();
+    let Kind::Stream(Stream { logic: Some(logic), .. }) = &application.parts[0].kind else { panic!() };
+    assert_eq!(logic.settings.to_string(), r#"{"n":1.50,"t":"x s3cret-token","raw":"${N}"}"#);
+    assert_eq!(application.parts[0].inputs[0].source, Source::Topic("in-tst".into()));
+    assert_eq!(application.shown["parts"][0]["settings"]["t"], "x ***");
+    assert_eq!(application.secrets.mask("a s3cret-token"), "a ***");
+}
+
+#[test]
+fn a_faulty_part_is_refused_with_its_line() {
+    let good = "type: stream, name: good, fromTopic: t";
+    for (part, cause) in [
+        ("type: stream, name: p, fromTopik: t", "unknown field `fromTopik`; did you mean `fromTopic`?"),
+        ("type: stream, name: p, fromStream: god", "no part makes the stream `god`; did you mean `good`?"),
+        ("type: stream, name: p, fromStream: p", "the parts form a cycle: p reads p"),
+        ("type: stream, name: p", "give exactly one of `fromTopic` and `fromStream`"),
+        (good, "two parts or streams are named `good`"),
+        ("type: stream, name: a.b, fromTopic: t", "`name`: expected a name of"),
+        ("type: stream, name: p, fromTopic: t, pipeline: []", "`pipeline` is a JSON Streams field"),
+        ("type: stream, name: p, fromCollection: c", "`fromCollection` is a JSON Streams field"),
+        ("type: stream, name: p, fromTopic: t, toTopic: events", "the topic `events` is the host's `tracesTopic`"),
+        (
+            "type: stream, name: p, fromTopic: t, component: p.wasm, routes: {r: events}",
+            "the topic `events` is the host's",
+        ),
+        ("type: merge, name: p, fromTopics: [weir.x.control]", "the topic `weir.x.control` starts with `weir.`"),
+        ("type: stream, name: p, fromTopic: '^.*'", "`fromTopic`: expected a topic name"),
+        ("type: stream, name: p, fromTopic: t, component: gone.wasm", "cannot read gone.wasm"),
+        ("type: stream, name: p, fromTopic: t, jq: ., stateful: true", "`stateful` needs a `component`"),
+        ("type: stream, name: p, fromTopic: '${X}'", "`${X}` has no value"),
+        ("type: aggregate, name: p, aggregateType: weir.x", "the topic `weir.x-command-tst` starts with"),
+        ("type: aggregate, name: p, aggregateType: x, commands: {c: {}}", "the command `c` needs a `reducer`"),
+        (
+            "type: aggregate, name: p, aggregateType: x, commands: {c: {validator: v}}",
+            "`validator` is a JSON Streams field",
+        ),
+    ] {
+        let error = load_text(&with_parts(&[good, part])).unwrap_err();
+        assert!(error.starts_with(&format!("application.yaml:5: {cause}")), "{error}");
+    }
+}
+
+#[test]
+fn a_faulty_application_is_refused_with_its_line() {
+    let manifest = with_parts(&["type: aggregate, name: p, aggregateType: x"]);
+    for (manifest, cause) in [
+        (manifest.replace("application: a", "application: traces"), "1: the name `traces` belongs to the converter"),
+        (manifest.replace("application: a", "application: net"), "1: the name `net` belongs to"),
+        (manifest.clone() + "limits: {memory: 1GiB}", "5: `memory` asks for 1073741824, but a manifest may only lower"),
+        (manifest.clone() + "guarantee: at-least-once", "5: part `p` has state"),
+        (
+            manifest.clone() + "parameters: {K: 'config:key'}",
+            "5: the host's config has neither applications.a.key nor shared.key",
+        ),
+        (
+            manifest.clone() + "parameters: {K: 'config:token'}\nonError: ${K}",
+            "6: `onError`: expected one of dead-letter, skip, stop, found \"***\"",
+        ),
+    ] {
+        let error = load_text(&manifest).unwrap_err();
+        assert!(error.starts_with(&format!("application.yaml:{cause}")), "{error}");
+    }
+}
+
+#[test]
+fn two_applications_cannot_share_a_name_or_an_aggregate_type() {
+    let manifest = with_parts(&["type: aggregate, name: p, aggregateType: x"]);
+    let first = load_text(&manifest).unwrap();
+    let second = load_text(&manifest.replace("application: a", "application: b")).unwrap();
+    assert!(check_against(&first, [&first]).unwrap_err().message.contains("also defined at"));
+    assert!(check_against(&second, [&first]).unwrap_err().message.contains("belongs to the application `a`"));
+}

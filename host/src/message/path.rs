@@ -1,0 +1,60 @@
+use serde_json::Value;
+
+use super::json;
+
+/// A dotted way into a message, such as `$customer.id`. The `$` is optional.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FieldPath(Vec<String>);
+
+impl FieldPath {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let names: Vec<_> = text.strip_prefix('$').unwrap_or(text).split('.').map(str::to_owned).collect();
+        if names.iter().any(String::is_empty) {
+            return Err(format!("{text:?} is not a field path; write one like $customer.id"));
+        }
+        Ok(Self(names))
+    }
+
+    /// The JSON text of the value, unless that is missing or null.
+    pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
+        self.0.iter().try_fold(object, |object, name| json::member(object, name)).filter(|&value| value != b"null")
+    }
+
+    /// Removes the field, from every element where the path crosses an array.
+    pub fn remove(&self, value: &mut Value) {
+        fn remove(names: &[String], value: &mut Value) {
+            match (names, value) {
+                (_, Value::Array(items)) => items.iter_mut().for_each(|item| remove(names, item)),
+                ([name], Value::Object(fields)) => drop(fields.shift_remove(name)),
+                ([name, rest @ ..], Value::Object(fields)) => {
+                    fields.get_mut(name).into_iter().for_each(|inner| remove(rest, inner))
+                }
+                _ => {}
+            }
+        }
+        remove(&self.0, value);
+    }
+}
+
+impl std::fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "${}", self.0.join("."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_and_removes_nested_fields() {
+        let path = FieldPath::parse("$a.b").unwrap();
+        assert_eq!(path.find(br#"{"b":0,"a":{"b": [1] }}"#), Some(&b"[1]"[..]));
+        assert_eq!(path.find(br#"{"a":{"b":null}}"#), None);
+        assert_eq!(path.find(br#"{"a":"b"}"#), None);
+        let mut value = serde_json::json!({"a": [{"b": 1, "c": 2}, 3], "b": 4});
+        path.remove(&mut value);
+        assert_eq!(value, serde_json::json!({"a": [{"c": 2}, 3], "b": 4}));
+        assert!(FieldPath::parse("$a..b").is_err());
+    }
+}
