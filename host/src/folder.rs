@@ -1,0 +1,24 @@
+//! Folders that only this user can read or write.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+/// Creates the folder, or takes over one of this user's. What others could have put there is removed.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    let create = || DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    create()?;
+    let found = fs::symlink_metadata(folder)?;
+    #[allow(unsafe_code)]
+    // SAFETY: `geteuid` has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    if found.uid() != user || !found.is_dir() {
+        return Err(io::Error::other("it is a link, or belongs to another user"));
+    }
+    if found.mode() & 0o022 != 0 {
+        fs::remove_dir_all(folder)?;
+        create()?;
+    }
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}

@@ -1,0 +1,46 @@
+//! Every metric that weir has. Each name is a public promise.
+
+use super::{Instrument, Kind};
+
+macro_rules! instruments {
+    ($($constant:ident = $kind:ident $name:literal $unit:literal $description:literal;)*) => {
+        $(pub static $constant: Instrument =
+            Instrument { kind: Kind::$kind, name: $name, unit: $unit, description: $description };)*
+        pub static ALL: &[&Instrument] = &[$(&$constant),*];
+    };
+}
+
+// A series in seconds holds nanoseconds.
+instruments! {
+    MESSAGES = Counter "json_streams.messages" "" "Messages that entered or left a part";
+    STARTS = Counter "json_streams.starts" "" "Application starts";
+    STOPS = Counter "json_streams.stops" "" "Application stops";
+    APPLICATION_INSTANCES = Gauge "json_streams.application_instances" "1" "Instances that run the application";
+    DESIRED_INSTANCES = Gauge "json_streams.desired_instances" "1" "Instances that the lag calls for";
+
+    DEAD_LETTERED = Counter "weir.records.dead_lettered" "{record}" "Records sent to the dead letters";
+    SKIPPED = Counter "weir.records.skipped" "{record}" "Records that failed and were skipped";
+    FILTERED = Counter "weir.records.filtered" "{record}" "Records for which a part had nothing to do";
+    DUPLICATES = Counter "weir.records.duplicate" "{record}" "Commands that had been applied already";
+    TOMBSTONES = Counter "weir.records.tombstone" "{record}" "Tombstones that a join or an aggregate passed over";
+
+    TRAPS = Counter "weir.guest.traps" "{trap}" "Guest calls that ended in a trap or at a limit";
+    REFUSED_CALLS = Counter "weir.guest.refused_calls" "{call}" "Calls of count and trace that changed nothing";
+    CPU_TIME = Counter "weir.guest.cpu.time" "s" "CPU time in guest calls";
+    MEMORY = Gauge "weir.guest.memory.usage" "By" "Memories and tables of the guest instances";
+    LIMITS_PASSED = Counter "weir.limits.passed" "{event}" "Times that a limit was passed";
+
+    HEALTHY = Gauge "weir.application.healthy" "{application}" "1 while the application is healthy here, else 0";
+    LAG = Gauge "weir.application.lag" "{record}" "Records that the application has yet to commit, from the leader";
+    BATCH_DURATION = Histogram "weir.batch.duration" "s" "Time that a batch takes through the parts";
+    ABORTS = Counter "weir.commits.aborted" "{commit}" "Times that uncommitted work was dropped and read again";
+
+    SWAPS = Counter "weir.swaps" "{swap}" "Revisions that took over from another";
+    REFUSED_SWAPS = Counter "weir.swaps.refused" "{swap}" "Versions that did not load";
+    ROLLBACKS = Counter "weir.rollbacks" "{rollback}" "Versions that failed their probation";
+    HANDOVER = Histogram "weir.swap.duration" "s" "Time that a worker spends on a handover";
+
+    STATE_SIZE = Gauge "weir.state.size" "By" "Keys and values in the part's state, when it was last swept";
+    RESTORE_REMAINING = Gauge "weir.state.restore.remaining" "{record}" "Changelog offsets yet to be read";
+    DROPPED = Counter "weir.telemetry.dropped" "{item}" "Telemetry that was dropped, by signal and reason";
+}

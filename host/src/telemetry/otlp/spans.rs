@@ -1,0 +1,90 @@
+//! The converter's spans, whose delivery a commit waits for.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1 as trace;
+use prost::Message;
+use tokio::runtime::Handle;
+use tokio::task::AbortHandle;
+
+use super::client::Client;
+
+#[derive(Clone, Debug)]
+pub struct Span {
+    /// Spans of one service and scope share it, and are grouped by its address.
+    pub source: Arc<(Resource, InstrumentationScope)>,
+    pub span: trace::Span,
+}
+
+impl Span {
+    pub fn size(&self) -> usize {
+        self.span.encoded_len() + 8
+    }
+}
+
+pub trait SpanSink: Send + Sync {
+    fn submit(self: Arc<Self>, spans: Vec<Span>) -> Delivery;
+}
+
+/// Spans on their way. Dropping it gives them up.
+pub struct Delivery {
+    done: mpsc::Receiver<()>,
+    task: Option<AbortHandle>,
+}
+
+impl Delivery {
+    /// One that ends when the sender of `done` says so.
+    pub fn until(done: mpsc::Receiver<()>) -> Self {
+        Self { done, task: None }
+    }
+
+    /// Whether the collector has accepted them all, or refused them for good.
+    pub fn wait(&self, patience: Duration) -> bool {
+        self.done.recv_timeout(patience).is_ok()
+    }
+}
+
+impl Drop for Delivery {
+    fn drop(&mut self) {
+        self.task.iter().for_each(AbortHandle::abort);
+    }
+}
+
+pub struct SpanSender {
+    client: Client,
+    runtime: Handle,
+}
+
+impl SpanSender {
+    pub(super) fn new(client: Client, runtime: Handle) -> Self {
+        Self { client, runtime }
+    }
+}
+
+impl SpanSink for SpanSender {
+    fn submit(self: Arc<Self>, mut spans: Vec<Span>) -> Delivery {
+        let (finished, done) = mpsc::channel();
+        let task = self.runtime.clone().spawn(async move {
+            spans.sort_by_key(|span| Arc::as_ptr(&span.source).addr());
+            self.client.deliver(&spans, Span::size, request).await;
+            let _ = finished.send(());
+        });
+        Delivery { done, task: Some(task.abort_handle()) }
+    }
+}
+
+fn request(spans: &[Span]) -> ExportTraceServiceRequest {
+    let of_one_source = |spans: &[Span]| {
+        let (resource, scope) = (*spans[0].source).clone();
+        let spans = spans.iter().map(|span| span.span.clone()).collect();
+        let scope_spans = vec![trace::ScopeSpans { scope: Some(scope), spans, ..Default::default() }];
+        trace::ResourceSpans { resource: Some(resource), scope_spans, ..Default::default() }
+    };
+    ExportTraceServiceRequest {
+        resource_spans: spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source)).map(of_one_source).collect(),
+    }
+}

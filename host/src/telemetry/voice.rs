@@ -1,0 +1,203 @@
+//! One part's telemetry. The host makes it from the manifest, so no guest can speak as another.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::event_trace::Tracer;
+use super::{Instrument, Logger, Metrics, Series, Speaker, Tally, Telemetry, Traces};
+use crate::config::{Config, Limits, Secrets};
+use crate::manifest::Application;
+use crate::message::Message;
+use crate::message::object::quote;
+
+const MOST_OWN_SUBPARTS: usize = 100;
+
+pub(super) struct Identity<'a> {
+    pub application: &'a str,
+    pub version: &'a str,
+    pub part: &'a str,
+    pub secrets: &'a Secrets,
+    pub limits: Limits,
+}
+
+/// A subpart that the host counts and traces.
+pub struct Subpart {
+    series: Series,
+    /// As JSON text.
+    name: Vec<u8>,
+}
+
+impl Subpart {
+    /// Counts what has no event traces.
+    pub fn count(&self, amount: u64, tally: &mut Tally) {
+        tally.add(&self.series, amount);
+    }
+}
+
+pub struct Voice {
+    pub application: String,
+    pub part: String,
+    pub logger: Logger,
+    metrics: Arc<Metrics>,
+    tracer: Option<Tracer>,
+}
+
+impl Voice {
+    pub fn new(telemetry: &Telemetry, config: &Config, application: &Application, part: &str) -> Self {
+        let Application { name, version, secrets, limits, .. } = application;
+        let identity = Identity { application: name, version, part, secrets, limits: *limits };
+        let speaker = Speaker {
+            logger: name.clone(),
+            application: Some((name.clone(), version.clone())),
+            part: Some(part.into()),
+        };
+        let is_traced = application.traced && config.traces.topic.is_some();
+        Self {
+            application: name.clone(),
+            part: part.into(),
+            logger: telemetry.logs.logger(speaker, secrets.clone(), *limits),
+            metrics: telemetry.metrics.clone(),
+            tracer: is_traced.then(|| Tracer::new(config, telemetry.sampler.clone(), &identity)),
+        }
+    }
+
+    /// The part's series of one of the `weir.*` instruments.
+    pub fn series(&self, instrument: &'static Instrument) -> Series {
+        self.metrics.series(instrument, &[("application", &self.application), ("part", &self.part)])
+    }
+
+    pub fn subpart(&self, name: &str) -> Subpart {
+        Subpart { series: self.metrics.subpart(&self.application, &self.part, name), name: quote(name) }
+    }
+
+    /// Counts messages under a subpart, and makes their event traces.
+    pub fn note<'m>(
+        &self,
+        subpart: &Subpart,
+        messages: impl IntoIterator<Item = &'m Message>,
+        tally: &mut Tally,
+        traces: &mut Traces,
+    ) {
+        let mut count = 0;
+        for message in messages {
+            count += 1;
+            self.write(traces, message, &subpart.name, None);
+        }
+        tally.add(&subpart.series, count);
+    }
+
+    /// As [`note`](Self::note) for one message, whose trace has a JSON object as its payload.
+    pub fn note_with(
+        &self,
+        subpart: &Subpart,
+        message: &Message,
+        payload: &[u8],
+        tally: &mut Tally,
+        traces: &mut Traces,
+    ) {
+        tally.add(&subpart.series, 1);
+        self.write(traces, message, &subpart.name, Some(payload));
+    }
+
+    /// Makes an event trace and no count. A payload is a valid JSON object.
+    pub fn trace(&self, name: &str, message: &Message, payload: Option<&[u8]>, traces: &mut Traces) {
+        self.write(traces, message, &quote(name), payload);
+    }
+
+    pub fn is_traced(&self, message: &Message) -> bool {
+        self.tracer.as_ref().zip(message.json()).is_some_and(|(tracer, json)| tracer.kept(json).is_some())
+    }
+
+    #[inline]
+    fn write(&self, traces: &mut Traces, message: &Message, name: &[u8], payload: Option<&[u8]>) {
+        let Some((tracer, json)) = self.tracer.as_ref().zip(message.json()) else { return };
+        let Some(corr) = tracer.kept(json) else { return };
+        let payload = payload.map(|payload| {
+            tracer.clean(payload).unwrap_or_else(|stand_in| {
+                self.logger.passed("tracePayload");
+                stand_in
+            })
+        });
+        tracer.write(traces, corr, json, name, payload.as_deref());
+    }
+}
+
+pub(super) fn is_reserved(subpart: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        "in",
+        "out",
+        "merged",
+        "left.in",
+        "left.out",
+        "right.in",
+        "right.out",
+        "dead-letter",
+        "skipped",
+        "filtered",
+        "duplicate",
+        "other",
+    ];
+    const PREFIXES: [&str; 5] = ["command.", "event.", "invalid-command.", "topic.", "weir."];
+    NAMES.contains(&subpart) || PREFIXES.iter().any(|prefix| subpart.starts_with(prefix))
+}
+
+/// Says why a guest of `part` may not use a subpart.
+pub fn check_subpart(part: &str, subpart: &str) -> Result<(), &'static str> {
+    // The converter takes `<part>.in` to mean `in`.
+    let as_converted = subpart.strip_prefix(part).and_then(|rest| rest.strip_prefix('.'));
+    if !(1..=128).contains(&subpart.len()) || subpart.contains(char::is_control) {
+        Err("a subpart has 1 to 128 bytes and no control characters")
+    } else if is_reserved(subpart) || as_converted.is_some_and(is_reserved) {
+        Err("that subpart belongs to the host")
+    } else {
+        Ok(())
+    }
+}
+
+/// The subparts that a guest has counted, so that counting one again takes no lock.
+#[derive(Default)]
+pub struct OwnSubparts {
+    places: HashMap<Box<str>, usize>,
+    series: Vec<Series>,
+    /// The place of `other`, once the part has all the subparts that it may have.
+    overflow: Option<usize>,
+}
+
+impl OwnSubparts {
+    /// The place of a subpart that was counted before.
+    #[inline]
+    pub fn find(&self, subpart: &str) -> Option<usize> {
+        self.places.get(subpart).copied()
+    }
+
+    pub fn admit(&mut self, voice: &Voice, subpart: &str) -> Result<usize, &'static str> {
+        check_subpart(&voice.part, subpart)?;
+        if let Some(overflow) = self.overflow {
+            return Ok(overflow);
+        }
+        match voice.metrics.own_subpart(&voice.application, &voice.part, subpart, MOST_OWN_SUBPARTS) {
+            Ok(series) => Ok(self.insert(Some(subpart), series)),
+            Err(all) => {
+                all.into_iter().for_each(|(name, series)| _ = self.insert(Some(&name), series));
+                if voice.logger.passed("subparts") == 1 {
+                    let text =
+                        format!("it counts more than {MOST_OWN_SUBPARTS} subparts; further ones add up under `other`");
+                    voice.logger.warning(text);
+                }
+                let other = self.insert(None, voice.subpart("other").series);
+                Ok(*self.overflow.insert(other))
+            }
+        }
+    }
+
+    pub fn series(&self, place: usize) -> &Series {
+        &self.series[place]
+    }
+
+    fn insert(&mut self, name: Option<&str>, series: Series) -> usize {
+        self.places.extend(name.map(|name| (name.into(), self.series.len())));
+        self.series.push(series);
+        self.series.len() - 1
+    }
+}
