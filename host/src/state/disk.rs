@@ -1,0 +1,211 @@
+//! Tables in one log-structured store on disk, so that its memory does not grow with their number.
+//!
+//! Format 1, in the folder `state-1`: a table's keys start with 12 bytes of the SHA-256 of
+//! `<changelog>/<partition>`. Then a 0 makes the key of its checkpoint, and a 1 starts an entry's.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use fjall::config::{PartitioningPolicy, PinningPolicy};
+use fjall::{Database, Keyspace, KeyspaceCreateOptions};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+
+use super::{Checkpoint, Result, StateError, Table, Tables, Write};
+
+const CACHE_BYTES: u64 = 48 << 20;
+const WRITE_BUFFER_BYTES: u64 = 16 << 20;
+const MOST_PROCESSES: usize = 64;
+
+type TableId = [u8; 12];
+
+pub struct Disk {
+    folder: PathBuf,
+    /// Opened with the first table, since many hosts have no state.
+    shared: Mutex<Option<Arc<Shared>>>,
+}
+
+struct Shared {
+    database: Database,
+    keyspace: Keyspace,
+    folder: PathBuf,
+    in_use: Mutex<HashSet<TableId>>,
+}
+
+impl Disk {
+    pub fn new(data_directory: &Path) -> Self {
+        Self { folder: data_directory.join("state-1"), shared: Mutex::default() }
+    }
+
+    /// Takes the first numbered folder that no other process has.
+    fn open_database(&self) -> Result<Shared> {
+        for slot in 0..MOST_PROCESSES {
+            let folder = self.folder.join(slot.to_string());
+            crate::folder::make_private(&folder).map_err(|error| failure(&folder, error.into()))?;
+            match Shared::open(&folder) {
+                Err(fjall::Error::Locked) => continue,
+                Ok(shared) => return Ok(shared),
+                // It is only a cache, so a damaged one is made again.
+                Err(_) => {
+                    let emptied = std::fs::remove_dir_all(&folder).and_then(|()| crate::folder::make_private(&folder));
+                    let shared = emptied.map_err(Into::into).and_then(|()| Shared::open(&folder));
+                    return shared.map_err(|error| failure(&folder, error));
+                }
+            }
+        }
+        Err(StateError(format!(
+            "{MOST_PROCESSES} processes use {}; give this one another dataDirectory",
+            self.folder.display()
+        )))
+    }
+}
+
+impl Shared {
+    fn open(folder: &Path) -> fjall::Result<Self> {
+        let builder = Database::builder(folder).cache_size(CACHE_BYTES).max_journaling_size(64 << 20).worker_threads(2);
+        let database = builder.open()?;
+        let keyspace = database.keyspace("tables", || {
+            // Filters and indexes go through the cache, or they would grow with the state.
+            KeyspaceCreateOptions::default()
+                .max_memtable_size(WRITE_BUFFER_BYTES)
+                .filter_block_pinning_policy(PinningPolicy::new([true, false]))
+                .index_block_pinning_policy(PinningPolicy::new([true, false]))
+                .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+                .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+        })?;
+        Ok(Self { database, keyspace, folder: folder.into(), in_use: Mutex::default() })
+    }
+}
+
+fn failure(folder: &Path, error: fjall::Error) -> StateError {
+    let cause = match error {
+        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => error.to_string(),
+        fjall::Error::Poisoned => "a write failed, as on a full disk; make room and restart weir".into(),
+        other => other.to_string(),
+    };
+    StateError(format!("the local state in {} (dataDirectory) cannot be used: {cause}", folder.display()))
+}
+
+impl Tables for Disk {
+    fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>> {
+        let mut opened = self.shared.lock();
+        let shared = match &*opened {
+            Some(shared) => shared.clone(),
+            None => opened.insert(self.open_database()?.into()).clone(),
+        };
+        let digest = Sha256::digest(format!("{changelog}/{partition}"));
+        let id = std::array::from_fn(|index| digest[index]);
+        let is_free = shared.in_use.lock().insert(id);
+        Ok(is_free.then(|| Box::new(DiskTable { shared, id }) as _))
+    }
+}
+
+struct DiskTable {
+    shared: Arc<Shared>,
+    id: TableId,
+}
+
+impl DiskTable {
+    fn key(&self, key: &[u8]) -> Vec<u8> {
+        [&self.id[..], &[1], key].concat()
+    }
+
+    fn checkpoint_key(&self) -> Vec<u8> {
+        [&self.id[..], &[0]].concat()
+    }
+
+    fn checked<T>(&self, result: fjall::Result<T>) -> Result<T> {
+        result.map_err(|error| failure(&self.shared.folder, error))
+    }
+}
+
+impl Table for DiskTable {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.checked(self.shared.keyspace.get(self.key(key)))?.map(|value| Bytes::copy_from_slice(&value)))
+    }
+
+    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
+        let (_, end) = fjall::util::prefix_to_range(&self.key(prefix));
+        let entries = self.shared.keyspace.range((std::ops::Bound::Included(self.key(first).into()), end));
+        Box::new(entries.map(|entry| {
+            let (key, value) = self.checked(entry.into_inner())?;
+            Ok((Bytes::copy_from_slice(&key[self.id.len() + 1..]), Bytes::copy_from_slice(&value)))
+        }))
+    }
+
+    /// Nothing waits for the disk: a crash loses whole batches, and the changelog has those.
+    fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
+        let Shared { database, keyspace, .. } = &*self.shared;
+        let mut batch = database.batch();
+        // A batch has one sequence number, so it must have a key only once.
+        let mut seen = foldhash::HashSet::default();
+        for (key, value) in writes.iter().rev().filter(|(key, _)| seen.insert(key)) {
+            match value {
+                Some(value) => batch.insert(keyspace, self.key(key), &value[..]),
+                None => batch.remove(keyspace, self.key(key)),
+            }
+        }
+        let Checkpoint { log_id, offset, time } = checkpoint;
+        let encoded = [&log_id.to_be_bytes()[..], &offset.to_be_bytes(), &time.to_be_bytes()].concat();
+        batch.insert(keyspace, self.checkpoint_key(), encoded);
+        self.checked(batch.commit())
+    }
+
+    fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        let stored = self.checked(self.shared.keyspace.get(self.checkpoint_key()))?;
+        Ok(stored.as_deref().filter(|bytes| bytes.len() == 32).map(|mut bytes| Checkpoint {
+            log_id: bytes.get_u128(),
+            offset: bytes.get_i64(),
+            time: bytes.get_i64(),
+        }))
+    }
+
+    /// The checkpoint sorts first, so a table that is half cleared has none.
+    fn clear(&mut self) -> Result<()> {
+        let keyspace = &self.shared.keyspace;
+        self.checked(keyspace.prefix(self.id).try_for_each(|entry| keyspace.remove(entry.key()?)))
+    }
+}
+
+impl Drop for DiskTable {
+    fn drop(&mut self) {
+        self.shared.in_use.lock().remove(&self.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CHECKPOINT: Checkpoint = Checkpoint { log_id: 7, offset: 42, time: 1 };
+
+    fn write(key: &'static str, value: Option<&'static str>) -> Write {
+        (key.into(), value.map(Bytes::from))
+    }
+
+    #[test]
+    fn a_table_is_there_after_a_restart_and_apart_from_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let writes = vec![write("a", Some("1")), write("b", Some("2")), write("a", Some("3")), write("b", None)];
+        Disk::new(folder.path()).open("log", 0).unwrap().unwrap().apply(writes, CHECKPOINT).unwrap();
+
+        let disk = Disk::new(folder.path());
+        let (mut table, other) = (disk.open("log", 0).unwrap().unwrap(), disk.open("log", 1).unwrap().unwrap());
+        assert!(disk.open("log", 0).unwrap().is_none(), "it is in use");
+        assert_eq!(table.range(b"", b"").map(Result::unwrap).collect::<Vec<_>>(), [("a".into(), "3".into())]);
+        assert_eq!((table.checkpoint().unwrap(), other.checkpoint().unwrap()), (Some(CHECKPOINT), None));
+        assert_eq!(other.get(b"a").unwrap(), None);
+        table.clear().unwrap();
+        assert_eq!((table.checkpoint().unwrap(), table.get(b"a").unwrap()), (None, None));
+    }
+
+    #[test]
+    fn a_damaged_store_starts_empty() {
+        let folder = tempfile::tempdir().unwrap();
+        Disk::new(folder.path()).open("log", 0).unwrap().unwrap().apply(Vec::new(), CHECKPOINT).unwrap();
+        std::fs::write(folder.path().join("state-1/0/version"), "damaged").unwrap();
+        assert_eq!(Disk::new(folder.path()).open("log", 0).unwrap().unwrap().checkpoint().unwrap(), None);
+    }
+}

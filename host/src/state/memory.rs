@@ -1,0 +1,62 @@
+//! Tables that last as long as the process, for `weir test`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use super::{Checkpoint, Result, Table, Tables, Write};
+
+#[derive(Default)]
+pub struct Memory(Mutex<HashMap<(String, i32), MemoryTable>>);
+
+impl Tables for Memory {
+    fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>> {
+        Ok(Some(Box::new(self.0.lock().entry((changelog.into(), partition)).or_default().clone())))
+    }
+}
+
+#[derive(Default)]
+struct Contents {
+    entries: BTreeMap<Bytes, Bytes>,
+    checkpoint: Option<Checkpoint>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct MemoryTable(Arc<Mutex<Contents>>);
+
+impl Table for MemoryTable {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.0.lock().entries.get(key).cloned())
+    }
+
+    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
+        let contents = self.0.lock();
+        let entries = contents.entries.range::<[u8], _>((Bound::Included(first), Bound::Unbounded));
+        let entries = entries.take_while(|(key, _)| key.starts_with(prefix));
+        Box::new(entries.map(|(key, value)| Ok((key.clone(), value.clone()))).collect::<Vec<_>>().into_iter())
+    }
+
+    fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
+        let mut contents = self.0.lock();
+        for (key, value) in writes {
+            match value {
+                Some(value) => contents.entries.insert(key, value),
+                None => contents.entries.remove(&key),
+            };
+        }
+        contents.checkpoint = Some(checkpoint);
+        Ok(())
+    }
+
+    fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        Ok(self.0.lock().checkpoint)
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        *self.0.lock() = Contents::default();
+        Ok(())
+    }
+}
