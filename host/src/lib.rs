@@ -1,12 +1,32 @@
 //! weir's host: it owns Kafka, the counters and the exporters, and runs guests in a sandbox.
 //!
-//! A module imports only from those below it in this list.
+//! A module imports only from the groups below its own.
+
+pub mod cli;
+
+pub mod dev;
+
+pub mod admin;
+
+pub mod cluster;
+
+pub mod runtime;
+
+pub mod kafka;
+
+pub mod parts;
+
+pub mod sandbox;
+
+pub mod state;
+pub mod telemetry;
 
 pub mod manifest;
 
 pub mod config;
 
 pub mod document;
+pub mod folder;
 pub mod message;
 
 /// weir's own version.

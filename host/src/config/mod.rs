@@ -1,5 +1,6 @@
 //! The host's configuration, checked whole when it is read.
 
+mod admin;
 mod kafka;
 mod limits;
 mod logging;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use admin::AdminSettings;
 pub use kafka::KafkaSettings;
 pub use limits::Limits;
 pub use logging::{Level, LogFormat, LogLevels};
@@ -24,7 +26,9 @@ use crate::message::wire::Format;
 const DEFAULT_FILE: &str = "conf/application.conf";
 
 const ENTRIES: &[&str] = &[
+    "admin",
     "applications",
+    "autoscaling",
     "backgroundInterval",
     "converter",
     "dataDirectory",
@@ -37,6 +41,7 @@ const ENTRIES: &[&str] = &[
     "logLevel",
     "namespace",
     "otlp",
+    "probation",
     "serialisation",
     "shared",
     "shutdownGrace",
@@ -63,6 +68,11 @@ pub struct Config {
     pub data_directory: PathBuf,
     pub background_interval: Duration,
     pub shutdown_grace: Duration,
+    /// How long a new revision may be rolled back, from its first record.
+    pub probation: Duration,
+    /// The lag that calls for one more instance.
+    pub lag_per_instance: u64,
+    pub admin: AdminSettings,
     pub otlp: OtlpSettings,
     pub traces: TraceSettings,
     pub converter: ConverterSettings,
@@ -72,6 +82,8 @@ pub struct Config {
     pub secrets: Secrets,
     /// Entries that have no effect, for whoever loads the config to report.
     pub warnings: Vec<Invalid>,
+    /// For a deployer, who need not have the hosts' `config:` parameters.
+    pub allows_stand_ins: bool,
     root: Node,
 }
 
@@ -118,6 +130,11 @@ impl Config {
             shutdown_grace: fields
                 .optional("shutdownGrace", Node::positive_duration)?
                 .unwrap_or(Duration::from_secs(20)),
+            probation: fields.optional("probation", Node::duration)?.unwrap_or(Duration::from_secs(30)),
+            lag_per_instance: (section(&root, "autoscaling", &["lagPerInstance"], &mut warnings)?)
+                .optional("lagPerInstance", |node| node.integer(1..=1_000_000_000))?
+                .unwrap_or(10_000) as u64,
+            admin: AdminSettings::read(&section(&root, "admin", admin::ENTRIES, &mut warnings)?)?,
             otlp: OtlpSettings::read(&section(&root, "otlp", otlp::ENTRIES, &mut warnings)?, variables)?,
             traces: TraceSettings::read(&fields)?,
             converter: ConverterSettings::read(&section(
@@ -131,6 +148,7 @@ impl Config {
             limits: Limits::default().with(&section(&root, "limits", limits::ENTRIES, &mut warnings)?)?,
             secrets,
             warnings,
+            allows_stand_ins: false,
             root: root.clone(),
         };
         for (application, _) in fields.optional("applications", Node::entries)?.unwrap_or_default() {
@@ -145,6 +163,11 @@ impl Config {
             Some(own) => self.limits.with(&Fields::strict(own, limits::APPLICATION_ENTRIES)?),
             None => Ok(self.limits),
         }
+    }
+
+    /// Where an entry stands, or else the file.
+    pub fn location(&self, entry: &str) -> &Location {
+        &self.root.find(entry).unwrap_or(&self.root).at
     }
 
     /// The value of an application's `config:<path>` parameter.

@@ -44,6 +44,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    pub fn is_loopback(&self) -> bool {
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+    }
+
     /// Protobuf over plain HTTP.
     pub fn new(url: Url) -> Self {
         Self {

@@ -58,6 +58,10 @@ impl Secrets {
         Self(all.into())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.0.iter().fold(
             text.into(),

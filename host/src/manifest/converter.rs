@@ -51,5 +51,6 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
         parts: vec![part],
         secrets: config.secrets.clone(),
         shown,
+        has_stand_ins: false,
     }))
 }

@@ -1,5 +1,6 @@
 //! Applications as their manifests describe them, checked whole.
 
+mod bundle;
 mod converter;
 mod find;
 mod graph;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 
+pub use bundle::{Bundle, Recorder};
 pub use converter::{CONVERTER, converter};
 pub use find::find;
 pub use model::*;
@@ -102,6 +104,7 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
         parts,
         secrets: resolved.secrets,
         shown: resolved.shown,
+        has_stand_ins: resolved.has_stand_ins,
     })
 }
 

@@ -23,6 +23,8 @@ pub struct Application {
     pub secrets: Secrets,
     /// The manifest with its parameters filled in, and those from the config masked.
     pub shown: serde_json::Value,
+    /// Some `config:` parameter has no true value, so it can be checked in part and not run.
+    pub has_stand_ins: bool,
 }
 
 impl Application {

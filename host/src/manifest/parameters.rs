@@ -9,13 +9,19 @@ pub struct Resolved {
     pub manifest: Node,
     pub shown: serde_json::Value,
     pub secrets: Secrets,
+    pub has_stand_ins: bool,
 }
 
 pub fn resolve(written: &Node, application: &str, config: &Config) -> Result<Resolved> {
     let (mut real, mut masked) = (Values::new(config), Values::new(config));
-    let mut secrets = config.secrets.clone();
+    let (mut secrets, mut stand_ins) = (config.secrets.clone(), 0);
     for (name, given) in Fields::lenient(written)?.optional("parameters", Node::entries)?.unwrap_or_default() {
         let (value, shown) = match given.text().ok().and_then(|text| text.strip_prefix("config:")) {
+            Some(path) if config.allows_stand_ins && config.parameter(application, path).is_none() => {
+                // A number passes for a name, a size and a duration.
+                stand_ins += 1;
+                (Content::Literal(stand_ins.to_string()), Content::Text(MASK.into()))
+            }
             Some(path) => {
                 let value = config.parameter(application, path).ok_or_else(|| {
                     given.invalid(format_args!(
@@ -30,7 +36,12 @@ pub fn resolve(written: &Node, application: &str, config: &Config) -> Result<Res
         real.by_name.insert(name.clone(), value);
         masked.by_name.insert(name.clone(), shown);
     }
-    Ok(Resolved { manifest: real.fill(written)?, shown: masked.fill(written)?.to_json(), secrets })
+    Ok(Resolved {
+        manifest: real.fill(written)?,
+        shown: masked.fill(written)?.to_json(),
+        secrets,
+        has_stand_ins: stand_ins > 0,
+    })
 }
 
 /// An application's name decides which config it may read, so only `${ENV}` may stand in it.

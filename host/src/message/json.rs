@@ -77,6 +77,20 @@ pub fn members<'a>(json: &'a [u8], mut found: impl FnMut(&'a [u8], &'a [u8])) {
     let _ = Scanner { bytes: json, at: 0 }.document(usize::MAX, |name, value| found(name, &json[value]));
 }
 
+/// The elements of validated JSON. Anything but an array has none.
+pub fn elements(json: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut scanner = Scanner { bytes: json, at: 0 };
+    let mut has_more = scanner.eat(b'[');
+    std::iter::from_fn(move || {
+        scanner.peek().filter(|_| has_more)?;
+        let start = scanner.at;
+        scanner.value(usize::MAX).ok()?;
+        let element = &json[start..scanner.at];
+        has_more = scanner.eat(b',');
+        Some(element)
+    })
+}
+
 /// The value of the last member with this name in validated JSON.
 pub fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
     let mut last = None;
@@ -121,6 +135,11 @@ pub fn tokens(json: &[u8]) -> impl Iterator<Item = &[u8]> {
         }
         Some(&json[start..scanner.at])
     })
+}
+
+/// Validated JSON on one line.
+pub fn compact(json: &[u8]) -> String {
+    String::from_utf8_lossy(&tokens(json).collect::<Vec<_>>().concat()).into_owned()
 }
 
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ mod cbor_write;
 mod corr;
 pub mod headers;
 pub mod json;
+pub mod object;
 mod path;
 pub mod wire;
 

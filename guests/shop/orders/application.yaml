@@ -1,0 +1,29 @@
+application: orders
+version: "1.0"
+title: Prices orders, and asks for their stock
+parts:
+  - type: merge
+    name: incoming
+    fromTopics: [web-orders, till-orders]
+
+  - type: stream
+    name: priced
+    fromStream: incoming
+    component: price.wasm
+    settings: { vat: 0.21 }
+    routes: { empty: empty-orders }
+
+  - type: join
+    name: addressed
+    left: { fromStream: priced, on: $customer }
+    right: { fromTopic: customers, on: $_id }
+    window: 1h
+
+  - type: stream
+    name: reservations
+    fromStream: addressed
+    toTopic: shop-product-command
+    jq: |
+      .left as $order
+      | { _id: $order.product, _type: "shop-product", _command: "reserve", _corr: $order._corr, _jwt: $order._jwt,
+          quantity: $order.quantity, city: .right.city }

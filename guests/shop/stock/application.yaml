@@ -1,0 +1,17 @@
+application: stock
+version: "1.0"
+title: Keeps each product's stock
+parts:
+  - type: aggregate
+    name: product
+    aggregateType: shop-product
+    component: reserve.wasm
+    commands:
+      reserve: {}
+      restock: { reducer: ".command.quantity as $more | .state | .available += $more" }
+
+  - type: stream
+    name: low
+    fromStream: shop-product-aggregate
+    toTopic: low-stock
+    jq: select(.available < 10)

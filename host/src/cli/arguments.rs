@@ -1,0 +1,169 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::message::{Corr, FieldPath};
+
+/// Runs WebAssembly stream parts on Kafka, with counters, traces and logs that they cannot forge.
+#[derive(Parser)]
+#[command(name = "weir", version, after_help = "Example:\n  weir dev    # a demo that needs no broker")]
+pub struct Arguments {
+    /// The config file [default: conf/application.conf, if it exists]
+    #[arg(short = 'C', long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Kafka's address, in place of kafka.bootstrap.servers
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    pub broker: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run applications, and swap them when their files change; with no PATH, run what is deployed
+    #[command(after_help = "Example:\n  weir run -C weir.conf applications/")]
+    Run {
+        /// Manifests, or folders that hold some
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Run applications on an embedded broker and collector; with no PATH, run a demo
+    #[command(after_help = "Example:\n  weir dev orders/")]
+    Dev(Dev),
+    /// Check manifests, components and the config, without a broker
+    #[command(after_help = "Example:\n  weir check --topics orders/")]
+    Check {
+        /// Manifests, or folders that hold some
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+        /// List the topics, groups and transactional ids, for whoever writes ACLs
+        #[arg(long)]
+        topics: bool,
+    },
+    /// Have the cluster run these applications
+    #[command(after_help = "Example:\n  weir deploy -C weir.conf orders/")]
+    Deploy {
+        /// Manifests, or folders that hold some
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        wait: Wait,
+    },
+    /// Have the cluster go back to an application's version before this one
+    #[command(after_help = "Example:\n  weir rollback orders")]
+    Rollback {
+        /// The application's name
+        #[arg(value_name = "APP")]
+        application: String,
+        #[command(flatten)]
+        wait: Wait,
+    },
+    /// Have the cluster stop an application; its topics and offsets stay
+    #[command(after_help = "Example:\n  weir delete orders")]
+    Delete {
+        /// The application's name
+        #[arg(value_name = "APP")]
+        application: String,
+        #[command(flatten)]
+        wait: Wait,
+    },
+    /// Show the cluster's instances, leader and applications
+    #[command(after_help = "Example:\n  weir status --json")]
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write JSON lines from standard input to a topic
+    #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders")]
+    Produce(Produce),
+    /// Print a topic's committed records as JSON lines
+    #[command(after_help = "Example:\n  weir consume --follow priced-orders")]
+    Consume(Consume),
+    /// Send an application's dead letters back to the parts at which they failed, once each
+    #[command(after_help = "Example:\n  weir replay orders")]
+    Replay {
+        /// The application's name
+        #[arg(value_name = "APP")]
+        application: String,
+    },
+    /// Print one trace's timeline from tracesTopic
+    #[command(after_help = "Example:\n  weir trace 93024f6a-2124-4819-953a-997cf941256f --since 2d")]
+    Trace {
+        /// The `_corr` of its messages
+        #[arg(value_parser = corr)]
+        corr: Corr,
+        /// How far back to look
+        #[arg(long, default_value = "1d", value_parser = duration)]
+        since: Duration,
+        /// Print the event traces as JSON lines
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Dev {
+    /// Manifests, or folders that hold some
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The embedded broker's port; 0 takes a free one [default: 9092, or else a free one]
+    #[arg(long)]
+    pub port: Option<u16>,
+}
+
+#[derive(Args)]
+pub struct Wait {
+    /// How long to wait for every instance
+    #[arg(long, default_value = "2m", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum WireFormat {
+    Json,
+    CborGzip,
+}
+
+#[derive(Args)]
+pub struct Produce {
+    /// The topic's name
+    #[arg(value_parser = topic)]
+    pub topic: String,
+    /// The field that gives a record its key
+    #[arg(long, default_value = "_id", value_name = "FIELD", value_parser = FieldPath::parse)]
+    pub key: FieldPath,
+    /// The wire format [default: the config's serialisation]
+    #[arg(long)]
+    pub format: Option<WireFormat>,
+}
+
+#[derive(Args)]
+pub struct Consume {
+    /// The topic's name
+    #[arg(value_parser = topic)]
+    pub topic: String,
+    /// Wait for more at the topic's end
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Wait for this many records, and then end
+    #[arg(short = 'n', long, value_name = "N")]
+    pub count: Option<usize>,
+    /// Print each record's partition, offset, timestamp, key and headers around its value
+    #[arg(long)]
+    pub envelope: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let is_sane = |given: &Duration| given.as_secs() < 1 << 32;
+    crate::document::hocon::duration(text).filter(is_sane).ok_or("write a duration such as 30s, 2h or 1d")
+}
+
+fn corr(text: &str) -> Result<Corr, &'static str> {
+    Corr::parse(text.trim().as_bytes()).ok_or("write a UUID; a message with any other `_corr` is not traced")
+}
+
+fn topic(text: &str) -> Result<String, &'static str> {
+    crate::config::is_topic_name(text).then(|| text.into()).ok_or("write letters, digits, dots, dashes and underscores")
+}

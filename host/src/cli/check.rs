@@ -1,0 +1,103 @@
+//! `weir check`: all that a host does before it needs a broker.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::cluster::Control;
+use crate::config::Config;
+use crate::kafka::wanted_settings;
+use crate::manifest::{self, Bundle, Disk, Recorder};
+use crate::parts::{Revision, Role};
+use crate::sandbox::Sandbox;
+use crate::telemetry::Telemetry;
+use crate::telemetry::otlp::Exporters;
+
+/// Loads the applications under `paths`, and starts their guests once.
+pub fn load_all(
+    config: &Config,
+    telemetry: &Telemetry,
+    sandbox: &Sandbox,
+    paths: &[PathBuf],
+) -> Result<Vec<(Arc<Revision>, Bundle)>> {
+    let mut loaded: Vec<(Arc<Revision>, Bundle)> = Vec::new();
+    for path in super::manifests(paths)? {
+        let files = Recorder::new(|_: &Path| {});
+        let application = manifest::load(&path, &files, config)?;
+        manifest::check_against(&application, loaded.iter().map(|(revision, _)| &revision.application))?;
+        let revision = Revision::load(application, config, sandbox, telemetry)?;
+        if !revision.application.has_stand_ins {
+            revision.start()?;
+        }
+        loaded.push((revision, files.into_bundle(&path)));
+    }
+    Ok(loaded)
+}
+
+pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()> {
+    let telemetry = super::telemetry(config);
+    let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
+    crate::kafka::check_settings(config).map_err(|failure| config.location("kafka").invalid(failure))?;
+    Exporters::check(config, &telemetry, super::serve::runtime()?.handle())
+        .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
+    let mut revisions: Vec<_> =
+        load_all(config, &telemetry, &sandbox, paths)?.into_iter().map(|(revision, _)| revision).collect();
+    if let Some(converter) = manifest::converter(&Disk, config)? {
+        revisions.push_mut(Revision::load(converter, config, &sandbox, &telemetry)?).start()?;
+    }
+    for application in revisions.iter().map(|revision| &revision.application) {
+        let guarantee = if application.exactly_once { "exactly-once" } else { "at-least-once" };
+        let parts: Vec<_> = application.parts.iter().map(|part| part.name.as_str()).collect();
+        super::tell(format_args!(
+            "{} {} is sound: {guarantee}, with {}",
+            application.name,
+            application.version,
+            parts.join(", ")
+        ));
+    }
+    if lists_topics { list(config, &revisions) } else { Ok(()) }
+}
+
+/// One resource a line: its kind, its name, the operations, and the settings of a topic that weir creates.
+fn list(config: &Config, revisions: &[Arc<Revision>]) -> Result<()> {
+    let settings = |settings: &[(&str, &str)]| {
+        settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
+    };
+    let mut rows = vec![
+        ["topic".into(), Control::topic_name(config), "read,write,create".into(), settings(Control::SETTINGS)],
+        ["group".into(), format!("{}.*", config.prefix()), "read".into(), String::new()],
+    ];
+    for topology in revisions.iter().map(|revision| &revision.topology) {
+        rows.push(["group".into(), topology.group.clone(), "read".into(), String::new()]);
+        rows.extend(
+            topology
+                .exactly_once
+                .then(|| ["transactional-id".into(), format!("{}.*", topology.prefix), "write".into(), String::new()]),
+        );
+        for topic in &topology.topics {
+            let bootstraps = topology.topics.iter().any(|other| matches!(other.role, Role::Changelog { earlier: Some((id, _)), .. } if topology.topic(id) == topic));
+            let operations = [
+                (
+                    "read",
+                    topic.is_read || bootstraps || matches!(topic.role, Role::Changelog { .. } | Role::DeadLetters),
+                ),
+                ("write", topic.is_written || matches!(topic.role, Role::Replay { .. })),
+                ("create", topic.role != Role::Named),
+                ("delete", matches!(topic.role, Role::Repartition { .. } | Role::Replay { .. })),
+            ];
+            let operations: Vec<_> =
+                operations.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();
+            rows.push([
+                "topic".into(),
+                topic.name.to_string(),
+                operations.join(","),
+                settings(wanted_settings(&topic.role)),
+            ]);
+        }
+    }
+    rows.sort();
+    rows.dedup();
+    Ok(std::io::stdout().write_all(crate::dev::table(&rows).as_bytes())?)
+}

@@ -1,0 +1,100 @@
+//! `weir deploy`, `rollback`, `delete` and `status`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cluster::{Change, Control, Deployer, Overview, Verdict};
+use crate::config::Config;
+use crate::dev::table;
+use crate::sandbox::Sandbox;
+
+pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Result<()> {
+    config.allows_stand_ins = true;
+    let telemetry = crate::telemetry::Telemetry::new(&config);
+    let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
+    let loaded = super::check::load_all(&config, &telemetry, &sandbox, paths)?;
+    // As a host will read it, which has no other files.
+    loaded
+        .iter()
+        .try_for_each(|(revision, bundle)| bundle.load(Path::new(&revision.application.name), &config).map(drop))?;
+
+    let mut deployer = Deployer::connect(&Control::new(super::connect(&config)?, &config))?;
+    for (revision, bundle) in &loaded {
+        let name = &revision.application.name;
+        let style = ProgressStyle::with_template("{prefix} {bar:30} {bytes} of {total_bytes}")?;
+        let bar = ProgressBar::new(0).with_style(style).with_prefix(name.clone());
+        let change = deployer.deploy(&revision.application, bundle, |sent, total| {
+            bar.set_length(total as u64);
+            bar.set_position(sent as u64);
+        });
+        bar.finish_and_clear();
+        report(name, deployer.await_verdict(change?, patience)?)?;
+    }
+    Ok(())
+}
+
+pub fn change(
+    config: &Config,
+    application: &str,
+    patience: Duration,
+    make: fn(&mut Deployer, &str) -> Result<Change>,
+) -> Result<()> {
+    let mut deployer = Deployer::connect(&Control::new(super::connect(config)?, config))?;
+    let change = make(&mut deployer, application)?;
+    report(application, deployer.await_verdict(change, patience)?)
+}
+
+fn report(name: &str, Verdict { revision, version, followers, problems }: Verdict) -> Result<()> {
+    let what =
+        version.as_ref().map_or_else(|| format!("the deletion of {name}"), |version| format!("{name} {version}"));
+    ensure!(problems.is_empty(), "{what} (revision {revision}) is not in force everywhere:\n{}", problems.join("\n"));
+    super::tell(match followers {
+        0 => format!(
+            "{what} is recorded as revision {revision}. No instance follows deployments yet; start one with `weir run`."
+        ),
+        1 => format!("{what} is in force on 1 instance, as revision {revision}."),
+        _ => format!("{what} is in force on {followers} instances, as revision {revision}."),
+    });
+    Ok(())
+}
+
+pub fn status(config: &Config, as_json: bool) -> Result<()> {
+    let overview = Overview::of(&Control::new(super::connect(config)?, config).snapshot()?);
+    let mut out = std::io::stdout();
+    if as_json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&overview)?)?);
+    }
+    let Overview { leader, instances, applications } = overview;
+    if instances.is_empty() {
+        super::tell(format_args!("No instance of {} is live; start one with `weir run`.", config.prefix()));
+    } else {
+        let mut rows = vec![["INSTANCE", "ROLE", "WEIR", "RUNS", "LAST HEARD"].map(String::from)];
+        for instance in instances {
+            let role = if leader.as_ref() == Some(&instance.id) { "leader" } else { "member" };
+            rows.push([instance.id, role.into(), instance.version, instance.runs.into(), instance.last_heard]);
+        }
+        writeln!(out, "{}", table(&rows))?;
+    }
+    if !applications.is_empty() {
+        let mut rows =
+            vec![["APPLICATION", "VERSION", "REVISION", "STATE", "INSTANCES", "LAG", "LAST ERROR"].map(String::from)];
+        for own in applications {
+            let lag = own.lag.map_or_else(|| "-".into(), |lag| lag.to_string());
+            rows.push([
+                own.name,
+                own.version,
+                own.revision.to_string(),
+                own.state,
+                own.instances.to_string(),
+                lag,
+                own.last_error.unwrap_or_default(),
+            ]);
+        }
+        write!(out, "{}", table(&rows))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! `weir dev`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::arguments::Dev;
+use super::serve::{self, Host};
+use crate::config::{Config, KafkaSettings};
+use crate::dev::{Broker, Collector, TRACES_TOPIC, demo, report};
+use crate::state::Memory;
+
+pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port }: Dev) -> Result<()> {
+    if !paths.is_empty() {
+        super::manifests(&paths)?;
+    }
+    let runtime = serve::runtime()?;
+    let (broker, collector) = (Broker::start(port, runtime.handle())?, Collector::start(runtime.handle())?);
+    config.kafka = KafkaSettings::for_broker(&broker.address);
+    (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, Some(collector.endpoint.clone()));
+    config.traces.topic.get_or_insert_with(|| TRACES_TOPIC.into());
+    config.converter.enabled = true;
+    if paths.is_empty() {
+        // The demo's manifests name an aggregate's topic in full.
+        config.environment = None;
+    }
+    let host = Host::new(config, Arc::new(Memory::default()), false, runtime)?;
+
+    let option =
+        if broker.address.ends_with(":9092") { String::new() } else { format!(" --broker {}", broker.address) };
+    super::tell(format_args!(
+        "The embedded broker listens on {}. Try `weir produce{option} TOPIC` and `weir consume{option} TOPIC`.\n\
+         It is for development: it has no transactions, so exactly-once does not hold; it keeps only the\n\
+         last 5 MiB of a partition; and it forgets everything when you press Ctrl-C.",
+        broker.address
+    ));
+    let is_demo = paths.is_empty();
+    let served = host.serve(file, paths, move |supervisor| {
+        if is_demo {
+            demo::start(supervisor)?;
+        }
+        Ok(report::start(supervisor.services.telemetry.metrics.clone(), collector)?)
+    });
+    // Its clients are still connected, and the process is about to end.
+    std::mem::forget(broker);
+    served
+}

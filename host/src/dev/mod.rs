@@ -1,0 +1,14 @@
+//! What `weir dev` has in place of real services, and what it shows.
+
+mod broker;
+mod collector;
+pub mod demo;
+pub mod report;
+mod text;
+
+pub use broker::Broker;
+pub use collector::Collector;
+pub use text::{table, timeline};
+
+/// Where event traces go if the config does not say.
+pub const TRACES_TOPIC: &str = "traces";

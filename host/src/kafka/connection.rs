@@ -1,0 +1,180 @@
+//! What all of a process's Kafka clients share: their settings, and one voice for their troubles.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::admin::Admin;
+use super::events::Happening;
+use super::{Failure, Result};
+use crate::config::{Config, KafkaSettings};
+use crate::telemetry::Logger;
+
+/// Every client meets an outage, and says so many times.
+const QUIET_TIME: Duration = Duration::from_secs(30);
+
+pub struct Kafka {
+    pub(super) settings: KafkaSettings,
+    /// What weir's own groups start with.
+    pub(super) prefix: String,
+    pub(super) troubles: Arc<Troubles>,
+    pub(super) admin: Admin,
+    is_embedded: OnceLock<bool>,
+}
+
+impl Kafka {
+    /// Fails only on settings that cannot work. It does not wait for a broker.
+    pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
+        let troubles = Arc::new(Troubles { logger, latest: Mutex::default() });
+        let admin = Admin::new(&client_config(&config.kafka, &[], None), troubles.clone())?;
+        Ok(Arc::new(Self {
+            settings: config.kafka.clone(),
+            prefix: config.prefix(),
+            troubles,
+            admin,
+            is_embedded: OnceLock::new(),
+        }))
+    }
+
+    /// Whether the broker is librdkafka's mock, which has no transactions and no administration.
+    /// It fails while no broker answers.
+    pub fn is_embedded(&self) -> Result<bool> {
+        if let Some(&known) = self.is_embedded.get() {
+            return Ok(known);
+        }
+        let id = self.admin.cluster_id().ok_or_else(|| self.unreachable())?;
+        Ok(*self.is_embedded.get_or_init(|| id.starts_with("mockCluster")))
+    }
+
+    pub(super) fn unreachable(&self) -> Failure {
+        self.admin.serve_events();
+        let latest = self.troubles.latest.lock();
+        let cause = latest.as_ref().map(|(text, _)| format!(": {text}")).unwrap_or_default();
+        Failure::Broken(format!(
+            "Kafka does not answer at {} (kafka.bootstrap.servers){cause}",
+            self.settings.brokers()
+        ))
+    }
+
+    /// Logs what the shared clients have to say. Their queues grow until this is called.
+    pub fn serve_events(&self) {
+        self.admin.serve_events();
+    }
+
+    pub(super) fn consumer_config(&self, group: &str, defaults: &[(&str, &str)]) -> Result<ClientConfig> {
+        let is_embedded = self.is_embedded()?;
+        let shared = [
+            ("session.timeout.ms", "10000"),
+            ("heartbeat.interval.ms", "1000"),
+            ("group.protocol", if is_embedded { "consumer" } else { "classic" }),
+            // The mock waits this out even when a record arrives.
+            ("fetch.wait.max.ms", if is_embedded { "10" } else { "500" }),
+            // The default stalls for a second whenever the buffer has been full.
+            ("fetch.queue.backoff.ms", "2"),
+            ("fetch.error.backoff.ms", "100"),
+        ];
+        let mut config = client_config(&self.settings, &[&shared, defaults].concat(), Some(&self.settings.consumer));
+        if config.get("group.protocol") == Some("classic") {
+            config.set("partition.assignment.strategy", "cooperative-sticky");
+        } else {
+            config.remove("session.timeout.ms").remove("heartbeat.interval.ms");
+        }
+        config.set("group.id", group).set("enable.auto.commit", "false").set("enable.auto.offset.store", "false");
+        config
+            .set("auto.offset.reset", "earliest")
+            .set("isolation.level", "read_committed")
+            .set("enable.partition.eof", "true");
+        Ok(config)
+    }
+
+    pub(super) fn producer_config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = client_config(&self.settings, defaults, Some(&self.settings.producer));
+        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+        config
+    }
+}
+
+/// Finds what is wrong with certificates, keys and mechanisms, with a client that knows no broker.
+pub fn check_settings(config: &Config) -> Result<()> {
+    let mut alone = client_config(&config.kafka, &[], Some(&config.kafka.producer));
+    Ok(alone.remove("bootstrap.servers").create::<rdkafka::producer::BaseProducer>().map(drop)?)
+}
+
+fn client_config(
+    settings: &KafkaSettings,
+    defaults: &[(&str, &str)],
+    own: Option<&std::collections::BTreeMap<String, String>>,
+) -> ClientConfig {
+    let shared = [
+        ("client.id", "weir"),
+        ("socket.nagle.disable", "true"),
+        ("socket.keepalive.enable", "true"),
+        ("reconnect.backoff.max.ms", "2000"),
+        // New partitions are found this soon.
+        ("topic.metadata.refresh.interval.ms", "10000"),
+        ("topic.metadata.propagation.max.ms", "10000"),
+        ("enable.metrics.push", "false"),
+    ];
+    let given =
+        settings.common.iter().chain(own.into_iter().flatten()).map(|(name, value)| (name.as_str(), value.as_str()));
+    let mut config = ClientConfig::new();
+    for (name, value) in shared.into_iter().chain(defaults.iter().copied()).chain(given) {
+        config.set(name, value);
+    }
+    config.set("allow.auto.create.topics", "false");
+    config.set_log_level(if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
+    config
+}
+
+pub(super) struct Troubles {
+    pub logger: Logger,
+    /// The latest trouble with a connection, and when one was last logged.
+    latest: Mutex<Option<(String, Instant)>>,
+}
+
+impl Troubles {
+    /// Logs an event that is no record. It fails if the client is of no more use.
+    pub fn hear(&self, happening: Happening) -> Result<()> {
+        match happening {
+            Happening::Error { is_fatal: true, text, .. } => return Err(Failure::Broken(text.into())),
+            Happening::Error {
+                code: Code::BrokerTransportFailure | Code::Resolve | Code::SSL | Code::Authentication,
+                text,
+                ..
+            } => {
+                self.connection_failed(&text);
+            }
+            Happening::Error { code: Code::AllBrokersDown | Code::OperationTimedOut, text, .. } => {
+                self.logger.fine(text)
+            }
+            Happening::Error { code: Code::PollExceeded, text, .. } => {
+                self.logger.warning(format_args!("Kafka: {text}"))
+            }
+            Happening::Error { text, .. } => return Err(Failure::Broken(text.into())),
+            // A failed connection is an error event too, and every client gets the settings of both kinds.
+            Happening::Log { level, facility, text }
+                if level > 4 || matches!(&*facility, "FAIL" | "CONFWARN" | "GETPID" | "REQTMOUT") =>
+            {
+                self.logger.fine(format_args!("Kafka: {text}"));
+            }
+            Happening::Log { text, .. } => self.logger.warning(format_args!("Kafka: {text}")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn connection_failed(&self, text: &str) {
+        // Without the time that it took, so that a repeat reads the same.
+        let text = text.split(" (after ").next().unwrap_or(text);
+        let mut latest = self.latest.lock();
+        let logged = latest.take().map(|(_, logged)| logged).filter(|logged| logged.elapsed() < QUIET_TIME);
+        if logged.is_none() {
+            self.logger.warning(format_args!("Kafka: {text}"));
+        }
+        *latest = Some((text.into(), logged.unwrap_or_else(Instant::now)));
+    }
+}

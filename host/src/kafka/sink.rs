@@ -1,0 +1,287 @@
+//! A producer with a bounded buffer, and its transactions.
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Argument};
+use rdkafka::consumer::ConsumerGroupMetadata;
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::{ClientConfig, TopicPartitionList};
+
+use super::admin::PATIENCE;
+use super::connection::Troubles;
+use super::events::{Happening, Queue};
+use super::{Failure, Kafka, Result};
+use crate::message::{Outgoing, Partition, TopicId};
+
+pub struct Sink {
+    topics: Vec<(Arc<str>, TopicHandle)>,
+    queue: Queue,
+    producer: BaseProducer,
+    /// With transactions: whether one is open.
+    transaction: Option<bool>,
+    /// Records that have no delivery report yet, and roughly their bytes.
+    pending: (usize, usize),
+    buffer_bytes: usize,
+    ends: BTreeMap<Partition, i64>,
+    failure: Option<Failure>,
+    troubles: Arc<Troubles>,
+}
+
+struct TopicHandle(NonNull<sys::rd_kafka_topic_t>);
+
+// SAFETY: librdkafka's topic handles may be used from any thread.
+unsafe impl Send for TopicHandle {}
+
+impl Drop for TopicHandle {
+    fn drop(&mut self) {
+        // SAFETY: this is our reference, and the producer is dropped after it.
+        unsafe { sys::rd_kafka_topic_destroy(self.0.as_ptr()) }
+    }
+}
+
+impl Kafka {
+    /// A sink whose topic ids are places in `topics`. It gives up on a record after half a minute.
+    pub fn sink(&self, topics: &[&str], largest: usize, transactional_id: Option<&str>) -> Result<Sink> {
+        let largest = largest.to_string();
+        let mut config = self.producer_config(&[
+            ("message.max.bytes", &largest),
+            ("message.timeout.ms", "30000"),
+            ("linger.ms", "2"),
+        ]);
+        if let Some(id) = transactional_id.filter(|_| self.is_embedded().is_ok_and(|is_embedded| !is_embedded)) {
+            config.set("transactional.id", id);
+        }
+        Sink::new(&config, topics.iter().map(|&name| (name.into(), true)), 16 << 20, self.troubles.clone())
+    }
+}
+
+impl Sink {
+    /// `topics` says of each whether it will be written.
+    pub(super) fn new(
+        config: &ClientConfig,
+        topics: impl Iterator<Item = (Arc<str>, bool)>,
+        buffer_bytes: usize,
+        troubles: Arc<Troubles>,
+    ) -> Result<Self> {
+        let producer: BaseProducer = config.create()?;
+        let topics: Vec<_> = topics.collect();
+        let stand_in = topics.iter().find(|(_, is_written)| *is_written).map(|(name, _)| name.clone());
+        let handle = |(name, is_written): (Arc<str>, bool)| {
+            // A handle makes the producer watch its topic, so only written ones get their own.
+            let text = CString::new(stand_in.as_ref().filter(|_| !is_written).unwrap_or(&name).as_bytes()).ok()?;
+            // SAFETY: the client is live, and the name is copied.
+            let handle = NonNull::new(unsafe {
+                sys::rd_kafka_topic_new(producer.client().native_ptr(), text.as_ptr(), ptr::null_mut())
+            })?;
+            Some((name, TopicHandle(handle)))
+        };
+        let topics = topics.into_iter().map(handle).collect::<Option<_>>();
+        let sink = Self {
+            topics: topics
+                .ok_or_else(|| Failure::Fatal("the kafka.* settings do not work for a producer's topics".into()))?,
+            queue: Queue::of(producer.client()),
+            producer,
+            transaction: config.get("transactional.id").map(|_| false),
+            pending: (0, 0),
+            buffer_bytes,
+            ends: BTreeMap::new(),
+            failure: None,
+            troubles,
+        };
+        if sink.is_transactional() {
+            sink.producer.init_transactions(3 * PATIENCE)?;
+        }
+        Ok(sink)
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    /// Waits while the buffer is full.
+    pub fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
+        self.begin()?;
+        while self.pending.1 > self.buffer_bytes {
+            self.serve(Duration::from_millis(100))?;
+        }
+        loop {
+            match self.produce(outgoing) {
+                Code::NoError => break,
+                Code::QueueFull if self.pending.0 > 0 => self.serve(Duration::from_millis(100))?,
+                code => {
+                    // A report may know the cause, where this is only its effect.
+                    self.serve(Duration::ZERO)?;
+                    return Err(self.classify(code, outgoing.topic));
+                }
+            }
+        }
+        self.pending = (self.pending.0 + 1, self.pending.1 + outgoing.record.size());
+        Ok(())
+    }
+
+    /// Takes the delivery reports that are there, and fails if one says so.
+    pub fn serve(&mut self, wait: Duration) -> Result<()> {
+        self.take_reports(wait);
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Waits until all is written. Gives the offset after each partition's last record.
+    pub fn flush(&mut self) -> Result<Vec<(Partition, i64)>> {
+        self.drain();
+        self.serve(Duration::ZERO).map(|()| std::mem::take(&mut self.ends).into_iter().collect())
+    }
+
+    /// Commits the transaction, after a flush.
+    pub(super) fn commit(&mut self, offsets: &TopicPartitionList, group: &ConsumerGroupMetadata) -> Result<()> {
+        self.begin()?;
+        self.insist(|producer| producer.send_offsets_to_transaction(offsets, group, 3 * PATIENCE))?;
+        self.insist(|producer| producer.commit_transaction(3 * PATIENCE))?;
+        self.transaction = Some(false);
+        Ok(())
+    }
+
+    pub fn abort(&mut self) -> Result<()> {
+        if self.transaction == Some(true) {
+            self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
+        }
+        // An abort waits for delivery reports, and does not serve them.
+        self.drain();
+        self.ends.clear();
+        if let Some(broken @ Failure::Broken(_)) = self.failure.take() {
+            return Err(broken);
+        }
+        if self.transaction == Some(true) {
+            self.insist(|producer| producer.abort_transaction(3 * PATIENCE))
+                .map_err(|failure| Failure::Broken(failure.to_string()))?;
+            self.transaction = Some(false);
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.transaction == Some(false) {
+            self.insist(BaseProducer::begin_transaction)?;
+            self.transaction = Some(true);
+        }
+        Ok(())
+    }
+
+    /// Repeats a step of a transaction until its outcome is known. One that timed out may yet succeed.
+    fn insist(&mut self, step: impl Fn(&BaseProducer) -> KafkaResult<()>) -> Result<()> {
+        loop {
+            self.take_reports(Duration::ZERO);
+            match step(&self.producer) {
+                Ok(()) => return Ok(()),
+                Err(KafkaError::Transaction(error)) if error.txn_requires_abort() => {
+                    return Err(Failure::Aborted(error.string()));
+                }
+                Err(KafkaError::Transaction(error)) if error.is_retriable() => {
+                    std::thread::sleep(Duration::from_millis(10))
+                }
+                Err(KafkaError::Flush(_)) => {}
+                Err(other) => return Err(other.into()),
+            }
+        }
+    }
+
+    fn drain(&mut self) {
+        self.take_reports(Duration::ZERO);
+        if self.pending.0 > 0 {
+            // SAFETY: the client is live. While this call lasts, batches do not linger.
+            unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 1) };
+        }
+        while self.pending.0 > 0 {
+            self.take_reports(Duration::from_millis(100));
+        }
+    }
+
+    fn take_reports(&mut self, mut wait: Duration) {
+        while let Some(event) = self.queue.next(std::mem::take(&mut wait)) {
+            let failure = match event.open() {
+                Happening::Delivered(first, count) => {
+                    let (records, bytes) = self.pending;
+                    let left = records.saturating_sub(count);
+                    self.pending = (left, bytes / records.max(1) * left);
+                    let topic =
+                        TopicId(self.topics.iter().position(|(name, _)| name.as_bytes() == first.topic()).unwrap_or(0));
+                    let (number, offset) = first.position();
+                    // A batch that was sent twice may come back without its offset.
+                    self.ends.extend((offset >= 0).then_some((Partition { topic, number }, offset + count as i64)));
+                    first.error().map(|code| self.classify(code, topic))
+                }
+                other => self.troubles.hear(other).err(),
+            };
+            // What follows from a failure must not hide it.
+            if matches!(self.failure, None | Some(Failure::Aborted(_))) {
+                self.failure = failure.or(self.failure.take());
+            }
+        }
+    }
+
+    fn classify(&self, code: Code, topic: TopicId) -> Failure {
+        let reason = format!("a write to {} failed: {code}", self.topics[topic.0].0);
+        match code {
+            Code::MessageSizeTooLarge
+            | Code::MessageBatchTooLarge
+            | Code::InvalidMessage
+            | Code::InvalidMessageSize
+            | Code::InvalidRecord
+            | Code::InvalidTimestamp
+            | Code::PolicyViolation
+            | Code::QueueFull => Failure::Refused { topic, reason: format!("Kafka refuses it: {code}") },
+            Code::MessageTimedOut | Code::PurgeQueue | Code::PurgeInflight | Code::State => Failure::Aborted(reason),
+            _ => Failure::Broken(reason),
+        }
+    }
+
+    /// The rdkafka crate's `send` takes only UTF-8 header names, and looks the topic up each time.
+    #[inline]
+    fn produce(&self, Outgoing { topic, partition, record }: &Outgoing) -> Code {
+        let field = |vtype, u| sys::rd_kafka_vu_t { vtype, u };
+        let memory = |bytes: &Option<Bytes>| {
+            let (start, size) = bytes.as_ref().map_or((ptr::null(), 0), |bytes| (bytes.as_ptr(), bytes.len()));
+            Argument { mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 { ptr: start.cast_mut().cast(), size } }
+        };
+        // SAFETY: librdkafka copies the key, the value and each header. It owns the list of headers on success.
+        unsafe {
+            let headers = if record.headers.is_empty() { ptr::null_mut() } else { sys::rd_kafka_headers_new(4) };
+            for (name, value) in record.headers.iter() {
+                let (start, size) = value.map_or((ptr::null(), 0), |value| (value.as_ptr(), value.len()));
+                sys::rd_kafka_header_add(
+                    headers,
+                    name.as_ptr().cast(),
+                    name.len() as isize,
+                    start.cast(),
+                    size as isize,
+                );
+            }
+            let fields = [
+                field(Field::RD_KAFKA_VTYPE_RKT, Argument { rkt: self.topics[topic.0].1.0.as_ptr() }),
+                field(Field::RD_KAFKA_VTYPE_PARTITION, Argument { i32_: partition.unwrap_or(-1) }),
+                field(Field::RD_KAFKA_VTYPE_MSGFLAGS, Argument { i: sys::RD_KAFKA_MSG_F_COPY }),
+                field(Field::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
+                field(Field::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
+                field(Field::RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: record.timestamp.unwrap_or(0) }),
+                field(Field::RD_KAFKA_VTYPE_HEADERS, Argument { headers }),
+            ];
+            let count = fields.len() - usize::from(headers.is_null());
+            let error = sys::rd_kafka_produceva(self.producer.client().native_ptr(), fields.as_ptr(), count);
+            if error.is_null() {
+                return Code::NoError;
+            }
+            let code = sys::rd_kafka_error_code(error).into();
+            sys::rd_kafka_error_destroy(error);
+            if !headers.is_null() {
+                sys::rd_kafka_headers_destroy(headers);
+            }
+            code
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A consumer, and its events as batches.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use super::connection::Troubles;
+use super::events::{Happening, Message, Queue};
+use super::{Batch, Polled, Rebalance, Result};
+use crate::message::{Headers, Incoming, Partition, Record, TopicId, headers};
+
+const MOST_RECORDS: usize = 2048;
+const MOST_BYTES: usize = 4 << 20;
+const ARENA_BYTES: usize = 64 << 10;
+
+pub struct Source {
+    queue: Queue,
+    pub consumer: BaseConsumer,
+    topics: Vec<Arc<str>>,
+    /// Records are cut from this, so that one costs no allocation.
+    arena: BytesMut,
+    /// The group waits for the answer to this, even to close.
+    unanswered: Option<Rebalance>,
+    troubles: Arc<Troubles>,
+}
+
+impl Source {
+    pub(super) fn new(config: &ClientConfig, topics: Vec<Arc<str>>, troubles: Arc<Troubles>) -> Result<Self> {
+        let consumer: BaseConsumer = config.create()?;
+        Ok(Self {
+            queue: Queue::of(consumer.client()),
+            consumer,
+            topics,
+            arena: BytesMut::new(),
+            unanswered: None,
+            troubles,
+        })
+    }
+
+    pub fn list(&self, offsets: impl IntoIterator<Item = (Partition, Offset)>) -> Result<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        for (partition, offset) in offsets {
+            list.add_partition(&self.topics[partition.topic.0], partition.number).set_offset(offset)?;
+        }
+        Ok(list)
+    }
+
+    pub fn list_at(&self, offsets: &[(Partition, i64)]) -> Result<TopicPartitionList> {
+        self.list(offsets.iter().map(|&(partition, offset)| (partition, Offset::Offset(offset))))
+    }
+
+    pub fn list_of(&self, partitions: &[Partition]) -> Result<TopicPartitionList> {
+        self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))
+    }
+
+    /// Waits for a first event, and then takes what is there.
+    pub fn poll(&mut self, mut wait: Duration) -> Result<Polled> {
+        let (mut polled, mut size) = (Polled::default(), 0);
+        for _ in 0..MOST_RECORDS {
+            let Some(event) = self.queue.next(std::mem::take(&mut wait)) else { break };
+            match event.open() {
+                Happening::Record(message) => {
+                    let ((number, offset), record) = (message.position(), self.copy(&message));
+                    size += record.size();
+                    if let Some(batch) = self.batch(&mut polled.batches, message.topic(), number) {
+                        batch.records.push(Incoming { offset, record });
+                        batch.next = offset + 1;
+                    }
+                }
+                Happening::PartitionEnd { topic, partition, offset } => {
+                    self.batch(&mut polled.batches, topic.as_bytes(), partition)
+                        .into_iter()
+                        .for_each(|batch| batch.next = offset.max(batch.next));
+                }
+                Happening::Rebalance { is_assignment, partitions } => {
+                    let partitions = partitions
+                        .iter()
+                        .filter_map(|(topic, number, _)| self.partition(topic.as_bytes(), *number))
+                        .collect();
+                    self.unanswered = Some(match is_assignment {
+                        true => Rebalance::Assigned(partitions),
+                        false if self.consumer.assignment_lost() => Rebalance::Lost(partitions),
+                        false => Rebalance::Revoked(partitions),
+                    });
+                    polled.rebalance.clone_from(&self.unanswered);
+                    break;
+                }
+                other => self.troubles.hear(other)?,
+            }
+            if size > MOST_BYTES {
+                break;
+            }
+        }
+        Ok(polled)
+    }
+
+    /// Partitions that are assigned start paused.
+    pub fn accept(&mut self, rebalance: &Rebalance) -> Result<()> {
+        self.unanswered = None;
+        match rebalance {
+            Rebalance::Assigned(partitions) => {
+                let list = self.list_of(partitions)?;
+                self.consumer.incremental_assign(&list)?;
+                Ok(self.consumer.pause(&list)?)
+            }
+            Rebalance::Revoked(partitions) | Rebalance::Lost(partitions) => {
+                Ok(self.consumer.incremental_unassign(&self.list_of(partitions)?)?)
+            }
+        }
+    }
+
+    fn partition(&self, topic: &[u8], number: i32) -> Option<Partition> {
+        Some(Partition { topic: TopicId(self.topics.iter().position(|name| name.as_bytes() == topic)?), number })
+    }
+
+    #[inline]
+    fn batch<'b>(&self, batches: &'b mut Vec<Batch>, topic: &[u8], number: i32) -> Option<&'b mut Batch> {
+        let is_its = |Batch { partition, .. }: &Batch| {
+            partition.number == number && self.topics[partition.topic.0].as_bytes() == topic
+        };
+        match batches.iter().rposition(is_its) {
+            Some(place) => batches.get_mut(place),
+            None => Some(batches.push_mut(Batch {
+                partition: self.partition(topic, number)?,
+                records: Vec::new(),
+                next: 0,
+            })),
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, message: &Message) -> Record {
+        let arena = &mut self.arena;
+        let [key, value] = message.key_and_value().map(|bytes| {
+            let bytes = bytes?;
+            if arena.capacity() < bytes.len() {
+                *arena = BytesMut::with_capacity(ARENA_BYTES.max(bytes.len()));
+            }
+            arena.extend_from_slice(bytes);
+            Some(arena.split().freeze())
+        });
+        message.headers().for_each(|header| headers::pack(arena, header));
+        let headers = Headers::from_packed(if arena.is_empty() { Bytes::new() } else { arena.split().freeze() });
+        Record { key, value, headers, timestamp: message.timestamp() }
+    }
+}
+
+impl Drop for Source {
+    /// Leaves the group without the tenth of a second that the rdkafka crate would take.
+    fn drop(&mut self) {
+        let answer = |source: &mut Self| source.unanswered.take().map(|rebalance| source.accept(&rebalance));
+        answer(self);
+        let began = Instant::now();
+        let is_closing = self.consumer.close_queue().is_ok();
+        while is_closing && !self.consumer.closed() {
+            let _ = self.poll(began.elapsed().clamp(Duration::from_millis(1), Duration::from_millis(100)));
+            answer(self);
+        }
+    }
+}

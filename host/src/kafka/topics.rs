@@ -1,0 +1,259 @@
+//! Finds an application's topics, and creates those that are weir's own.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use rdkafka::admin::{NewTopic, TopicReplication};
+use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::admin::{Described, PATIENCE};
+use super::{Failure, Kafka, Result};
+use crate::parts::{Role, TopicFacts, Topology};
+
+/// The broker's default, for a topic whose own limit cannot be read.
+const USUAL_LARGEST: usize = 1_048_588;
+
+/// A topic to be created.
+pub struct Wanted<'a> {
+    pub name: &'a str,
+    /// -1 leaves it to the broker.
+    pub partitions: i32,
+    pub settings: &'a [(&'a str, &'a str)],
+    /// A raised `max.message.bytes`, which is done without if the broker will not have it.
+    pub largest: Option<usize>,
+}
+
+/// What a topic of weir's own must be like.
+pub fn wanted_settings(role: &Role) -> &'static [(&'static str, &'static str)] {
+    match role {
+        Role::Named | Role::Traces => &[],
+        Role::Changelog { .. } => &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")],
+        // Kept until weir trims them, or an operator does.
+        Role::Repartition { .. } | Role::Replay { .. } => {
+            &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("segment.bytes", "67108864")]
+        }
+        Role::DeadLetters => &[("cleanup.policy", "delete"), ("retention.ms", "-1")],
+    }
+}
+
+/// A policy that this user may not see is taken on trust.
+fn check_policy(topic: &str, policy: Option<&str>, wanted: &str) -> Result<()> {
+    match policy.filter(|&policy| policy != wanted) {
+        Some(policy) => Err(Failure::Fatal(format!(
+            "the topic {topic} would lose data with cleanup.policy={policy}; set it to {wanted}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Kafka {
+    pub fn require_policy(&self, topic: &str, wanted: &str) -> Result<()> {
+        let settings = if self.is_embedded()? { None } else { self.admin.settings(&[topic]).remove(topic) };
+        check_policy(
+            topic,
+            settings.as_ref().and_then(|settings| settings.get("cleanup.policy")).map(String::as_str),
+            wanted,
+        )
+    }
+
+    /// The topics whose names are a part's name with these two around it.
+    pub fn topics_between(&self, prefix: &str, suffix: &str) -> Result<Vec<String>> {
+        let fits = |name: &String| {
+            name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix)).is_some_and(|part| !part.contains('.'))
+        };
+        Ok(self.admin.topic_names()?.into_iter().map(|(name, _)| name).filter(fits).collect())
+    }
+
+    /// The number of partitions of each topic that exists.
+    pub fn partition_counts(&self, names: &[&str]) -> Result<HashMap<String, i32>> {
+        Ok(self.describe(names)?.into_iter().map(|(name, topic)| (name, topic.partitions)).collect())
+    }
+
+    pub fn partition_count(&self, name: &str) -> Result<Option<i32>> {
+        Ok(self.partition_counts(&[name])?.remove(name))
+    }
+
+    /// The offsets of each partition of a topic, from its first record at or after `since`.
+    pub fn extents(&self, topic: &str, partitions: Range<i32>, since: Option<i64>) -> Result<Vec<Range<i64>>> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(topic, partitions.start, partitions.end - 1);
+        // The embedded broker cannot search by time.
+        let since = since.filter(|_| !self.is_embedded().unwrap_or(false));
+        let starts = self.admin.bounds(&list, since.map_or(Offset::Beginning, Offset::Offset))?;
+        let ends = self.admin.bounds(&list, Offset::End)?;
+        let extent = |number| Some((starts.get(&(topic.into(), number))?, ends.get(&(topic.into(), number))?));
+        let extents = partitions.map(|number| extent(number).map(|(&start, &end)| start.min(end)..end));
+        extents.collect::<Option<_>>().ok_or_else(|| self.unreachable())
+    }
+
+    /// How many offsets a group has yet to commit, and how many partitions it can spread.
+    pub fn lag(&self, group: &str, topics: &[&str]) -> Result<(u64, i32)> {
+        let counts = self.partition_counts(topics)?;
+        let mut list = TopicPartitionList::new();
+        counts.iter().for_each(|(topic, count)| list.add_partition_range(topic, 0, count - 1));
+        if counts.is_empty() {
+            return Ok((0, 0));
+        }
+        let committed = self.admin.group_offsets(group, &list)?;
+        let (starts, ends) = (self.admin.bounds(&list, Offset::Beginning)?, self.admin.bounds(&list, Offset::End)?);
+        let behind = committed.into_iter().filter_map(|(topic, number, offset)| {
+            let partition = (topic, number);
+            u64::try_from(ends.get(&partition)? - offset.max(*starts.get(&partition)?)).ok()
+        });
+        Ok((behind.sum(), counts.into_values().max().unwrap_or(0)))
+    }
+
+    /// Creates those that are missing, and returns once all can be used.
+    pub fn ensure(&self, wanted: &[Wanted]) -> Result<()> {
+        let names: Vec<_> = wanted.iter().map(|topic| topic.name).collect();
+        let found = self.describe(&names)?;
+        let mut missing: Vec<_> = wanted.iter().filter(|topic| !found.contains_key(topic.name)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let replication = self.settings.replication_factor.unwrap_or(-1);
+        let limits: HashMap<_, _> =
+            missing.iter().filter_map(|topic| Some((topic.name, topic.largest?.to_string()))).collect();
+        for is_last_try in [false, true] {
+            let new = missing.iter().map(|topic| {
+                let limit =
+                    limits.get(topic.name).filter(|_| !is_last_try).map(|limit| ("max.message.bytes", limit.as_str()));
+                let config = topic.settings.iter().copied().chain(limit).collect();
+                NewTopic { config, ..NewTopic::new(topic.name, topic.partitions, TopicReplication::Fixed(replication)) }
+            });
+            let refused = self.admin.create(&new.collect::<Vec<_>>())?;
+            match refused.first() {
+                None => break,
+                Some((name, cause)) if is_last_try => {
+                    return Err(Failure::Broken(format!(
+                        "cannot create the topic {name}: {cause}; `weir check --topics` lists what to create"
+                    )));
+                }
+                Some(_) => missing.retain(|topic| refused.iter().any(|(name, _)| name == topic.name)),
+            }
+        }
+        for _ in 0..100 {
+            if self.describe(&names)?.len() == names.len() {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(30));
+        }
+        Err(Failure::Broken("the topics that were created do not show yet".into()))
+    }
+
+    /// Says what an application's topics are like, by the topology's ids.
+    pub(super) fn prepare(&self, topology: &Topology) -> Result<Vec<TopicFacts>> {
+        let names: Vec<_> = topology.topics.iter().map(|topic| &*topic.name).collect();
+        let mut found = self.describe(&names)?;
+        let missing =
+            topology.topics.iter().filter(|topic| topic.role == Role::Named && !found.contains_key(&*topic.name));
+        let missing: Vec<_> = missing.map(|topic| &*topic.name).collect();
+        if !missing.is_empty() {
+            return Err(Failure::Broken(format!("these topics do not exist; create them: {}", missing.join(", "))));
+        }
+        // The converter's own topics take their partition count from the traces topic.
+        for traces_first in [true, false] {
+            let wanted = self.plan(topology, &found, traces_first)?;
+            if !wanted.is_empty() {
+                self.ensure(&wanted)?;
+                found = self.describe(&names)?;
+            }
+        }
+
+        let settings = if self.is_embedded()? { HashMap::new() } else { self.admin.settings(&names) };
+        let mut facts = Vec::new();
+        for topic in &topology.topics {
+            let name = &*topic.name;
+            let Described { id, partitions } =
+                *found.get(name).ok_or_else(|| Failure::Broken(format!("the topic {name} is gone")))?;
+            let setting = |setting| settings.get(name).and_then(|settings| settings.get(setting)).map(String::as_str);
+            if let Some((_, wanted)) = wanted_settings(&topic.role).first() {
+                check_policy(name, setting("cleanup.policy"), wanted)?;
+            }
+            let largest = setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(USUAL_LARGEST);
+            let needs_key = setting("cleanup.policy").is_some_and(|policy| policy.contains("compact"));
+            facts.push(TopicFacts { id, partitions, largest, needs_key, refusal: None });
+        }
+        for (id, changelog) in topology.ids().filter_map(|id| Some((id, topology.changelog_of(id)?))) {
+            if facts[id.0].partitions < facts[changelog.0].partitions {
+                let (name, other) = (&topology.topic(changelog).name, &topology.topic(id).name);
+                return Err(Failure::Fatal(format!(
+                    "the topic {name} has more partitions than {other}, and state cannot move between partitions"
+                )));
+            }
+        }
+        Ok(facts)
+    }
+
+    fn plan<'t>(
+        &self,
+        topology: &'t Topology,
+        found: &HashMap<String, Described>,
+        traces: bool,
+    ) -> Result<Vec<Wanted<'t>>> {
+        let count = |id| found.get(&*topology.topic(id).name).map(|topic| topic.partitions);
+        let mut wanted = Vec::new();
+        for id in
+            topology.ids().filter(|&id| count(id).is_none() && (topology.topic(id).role == Role::Traces) == traces)
+        {
+            let topic = topology.topic(id);
+            let stage = topology.ids().find(|&other| topology.changelog_of(other) == Some(id)).unwrap_or(id);
+            let partitions = match &topology.topic(stage).role {
+                Role::Repartition { changelog, sources, .. } => count(stage)
+                    .or(changelog.and_then(count))
+                    .or(sources.iter().filter_map(|&source| count(source)).max())
+                    .unwrap_or(1),
+                Role::Traces => -1,
+                _ => 1,
+            };
+            if let Role::Changelog { part, .. } = topic.role {
+                self.warn_of_renaming(topology, topology.part_name(part))?;
+            }
+            let largest = (!traces).then_some(topology.largest_record());
+            wanted.push(Wanted { name: &topic.name, partitions, settings: wanted_settings(&topic.role), largest });
+        }
+        Ok(wanted)
+    }
+
+    fn warn_of_renaming(&self, topology: &Topology, new_part: &str) -> Result<()> {
+        let changelogs = self.topics_between(&format!("{}.", topology.prefix), ".changelog")?;
+        for old in changelogs.iter().filter(|name| topology.find(name).is_none()) {
+            let (application, reason) = (&topology.application, "since state belongs to a part's name");
+            self.troubles.logger.warning(format_args!(
+                "{application}: part `{new_part}` starts empty, {reason}; an earlier part's stays in {old}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// The embedded broker has every topic that is asked for.
+    fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
+        if !self.is_embedded()? {
+            return self.admin.describe(names);
+        }
+        let known: HashMap<_, _> = self.admin.topic_names()?.into_iter().collect();
+        let mut creator: Option<BaseProducer> = None;
+        let mut described = HashMap::new();
+        for &name in names {
+            let partitions = match (known.get(name), &mut creator) {
+                (Some(&partitions), _) => partitions,
+                (None, creator) => {
+                    let made = creator.take().map_or_else(
+                        || self.producer_config(&[]).set("allow.auto.create.topics", "true").create(),
+                        Ok,
+                    )?;
+                    let metadata = creator.insert(made).client().fetch_metadata(Some(name), PATIENCE)?;
+                    metadata.topics().iter().map(|topic| topic.partitions().len() as i32).sum()
+                }
+            };
+            // Its topics end with it, so local state must not outlive it.
+            let id = u128::from_be_bytes(crate::message::object::short_hash(
+                self.admin.cluster_id().unwrap_or_default().as_bytes(),
+            ));
+            described.extend((partitions > 0).then(|| (name.to_owned(), Described { id, partitions })));
+        }
+        Ok(described)
+    }
+}

@@ -1,0 +1,278 @@
+//! Event-sourced aggregates.
+//!
+//! An instance's state is stored under `s` and 16 bytes of the SHA-256 of its id. A command that
+//! changed it leaves its timestamp, big-endian, under `c` and 16 bytes of the hash of its content.
+
+pub mod bootstrap;
+mod command;
+mod outcome;
+mod reducers;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use self::command::Command;
+use self::outcome::{Outcome, Reduction, Writer};
+use self::reducers::Reducer;
+use super::effects::{Halt, Turn};
+use super::guest_run::Run;
+use super::keyed;
+use super::seat::{Failure, Seat};
+use crate::config::Level;
+use crate::manifest::{self, BUILT_IN_COMMANDS};
+use crate::message::object::{self, Object};
+use crate::message::{Body, Message, TopicId};
+use crate::sandbox::{Guest, Output};
+use crate::state::Expiry;
+use crate::telemetry::{Series, Subpart, instruments};
+
+const DUPLICATE_WINDOW_MILLIS: i64 = 3_600_000;
+
+pub struct Aggregate {
+    /// The part's component, if it has one, and then the commands' own reducers.
+    guests: Vec<Guest>,
+    rules: Rules,
+}
+
+struct Rules {
+    aggregate_type: String,
+    commands: Vec<(String, Reducer, Subparts)>,
+    unknown: Subparts,
+    duplicates: Series,
+}
+
+struct Subparts {
+    command: Subpart,
+    event: Subpart,
+    invalid: Subpart,
+}
+
+/// A command that has passed every check before its reducer.
+struct Admitted {
+    command: Command,
+    state: Bytes,
+    content_key: Bytes,
+}
+
+fn state_key(id: &str) -> Bytes {
+    [&b"s"[..], &object::short_hash(id.as_bytes())].concat().into()
+}
+
+impl Aggregate {
+    pub fn new(seat: &Seat, spec: &manifest::Aggregate, guests: Vec<Guest>) -> Self {
+        let subparts = |name: &str| {
+            let [command, event, invalid] =
+                ["command", "event", "invalid-command"].map(|kind| seat.voice.subpart(&format!("{kind}.{name}")));
+            Subparts { command, event, invalid }
+        };
+        let mut own_reducers = usize::from(spec.component.is_some())..;
+        let declared = spec.commands.iter().map(|(name, own)| match (own, &spec.component) {
+            (Some(_), _) => (name.as_str(), own_reducers.next().map(Reducer::Guest)),
+            (None, component) => (name.as_str(), component.as_ref().map(|_| Reducer::Guest(0))),
+        });
+        // The first of a name is the one that is found.
+        let commands = (declared.chain(BUILT_IN_COMMANDS.map(|name| (name, None))))
+            .filter_map(|(name, reducer)| {
+                Some((name.to_owned(), reducer.or_else(|| Reducer::built_in(name))?, subparts(name)))
+            })
+            .collect();
+        let duplicates = seat.voice.series(&instruments::DUPLICATES);
+        Self {
+            guests,
+            rules: Rules {
+                aggregate_type: spec.aggregate_type.clone(),
+                commands,
+                unknown: subparts("unknown"),
+                duplicates,
+            },
+        }
+    }
+
+    pub fn guests(&mut self) -> &mut [Guest] {
+        &mut self.guests
+    }
+
+    /// The first stage, which sends each command to its instance's partition.
+    pub fn repartition(
+        &self,
+        seat: &Seat,
+        topic: TopicId,
+        messages: Vec<Message>,
+        turn: &mut Turn,
+    ) -> Result<(), Halt> {
+        for message in messages {
+            let Some(command) = self.rules.read(seat, message, turn)? else { continue };
+            if let Err(failure) = keyed::send(seat, topic, Some(command.id.clone().into()), 0, &command.original, turn)
+            {
+                seat.note(&self.rules.subparts(&command).command, [&command.original], turn);
+                seat.fail(&command.original, failure, (None, None), turn)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Works in waves that have at most one command for an instance, so that a wave is one call.
+    pub fn process(&mut self, seat: &Seat, messages: Vec<Message>, turn: &mut Turn) -> Result<(), Halt> {
+        let (mut waves, mut seen) = (Vec::<Vec<Command>>::new(), HashMap::<String, usize>::default());
+        for message in messages {
+            let Some(command) = self.rules.read(seat, message, turn)? else { continue };
+            let wave = *seen.entry(command.id.clone()).and_modify(|wave| *wave += 1).or_insert(0);
+            waves.resize_with(waves.len().max(wave + 1), Vec::new);
+            waves[wave].push(command);
+        }
+        for wave in waves {
+            let mut by_guest: Vec<Vec<Admitted>> = self.guests.iter().map(|_| Vec::new()).collect();
+            for command in wave {
+                let Some(admitted) = self.rules.admit(seat, command, turn)? else { continue };
+                match self.rules.commands[admitted.command.place].1 {
+                    Reducer::Guest(guest) => by_guest[guest].push(admitted),
+                    Reducer::BuiltIn(reduce) => {
+                        let reduced = reduce(admitted.command.text(), &admitted.state).map(Reduction::State);
+                        let outcome =
+                            reduced.and_then(|reduced| self.rules.writer(seat, &admitted, turn).outcome(reduced));
+                        self.rules.settle(seat, &admitted, outcome, None, turn)?;
+                    }
+                }
+            }
+            for (guest, admitted) in self.guests.iter_mut().zip(by_guest).filter(|(_, admitted)| !admitted.is_empty()) {
+                self.rules.reduce(seat, guest, &admitted, turn)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Rules {
+    fn subparts(&self, command: &Command) -> &Subparts {
+        &self.commands[command.place].2
+    }
+
+    fn writer<'a, 't: 'a>(&self, seat: &'a Seat, admitted: &'a Admitted, turn: &Turn<'t>) -> Writer<'a> {
+        Writer { seat, command: &admitted.command, state: &admitted.state, conditions: turn.conditions }
+    }
+
+    /// Gives a command that is well formed. Any other message is dealt with here.
+    fn read(&self, seat: &Seat, message: Message, turn: &mut Turn) -> Result<Option<Command>, Halt> {
+        if let Some(failure) = seat.undecodable(&message) {
+            seat.note(&self.unknown.command, [&message], turn);
+            return seat.fail(&message, failure, (None, None), turn).map(|()| None);
+        }
+        let Body::Object(json) = &message.body else {
+            turn.effects.tally.add(&seat.tombstones, 1);
+            return Ok(None);
+        };
+        let fields = Object::parse(json.bytes());
+        let name = fields.string("_command");
+        let place = self.commands.iter().position(|(own, ..)| Some(own.as_str()) == name.as_deref());
+        let command = Command::read(&message, &fields, &self.aggregate_type, place, seat.limits.message_depth);
+        Ok(command
+            .inspect_err(|reason| {
+                let subparts = place.map_or(&self.unknown, |place| &self.commands[place].2);
+                seat.note(&subparts.command, [&message], turn);
+                refuse(seat, subparts, &message, reason, turn);
+            })
+            .ok())
+    }
+
+    /// Checks for a duplicate, a wrong `_seq` and access, in that order.
+    fn admit(&self, seat: &Seat, command: Command, turn: &mut Turn) -> Result<Option<Admitted>, Halt> {
+        let subparts = self.subparts(&command);
+        seat.note(&subparts.command, [&command.original], turn);
+        let time = command.time(turn.conditions.now);
+        let content_key: Bytes = [&b"c"[..], &object::content_hash(command.text())].concat().into();
+        let store = turn.store()?;
+        let applied = store.get(&content_key)?.and_then(|stored| stored.first_chunk().copied().map(i64::from_be_bytes));
+        if applied.is_some_and(|applied| applied.abs_diff(time) <= DUPLICATE_WINDOW_MILLIS as u64) {
+            turn.effects.tally.add(&self.duplicates, 1);
+            return Ok(None);
+        }
+        let new = || {
+            Object::default()
+                .set("_id", &object::quote(&command.id))
+                .set("_type", &object::quote(&self.aggregate_type))
+                .write()
+        };
+        let state = store.get(&state_key(&command.id))?.unwrap_or_else(new);
+        turn.spend(command.original.ordinal, state.len())?;
+        let admitted = Admitted { command, state, content_key };
+        let (fields, state) = (Object::parse(admitted.command.text()), Object::parse(&admitted.state));
+        if !command::is_in_sequence(&fields, &state) {
+            refuse(seat, subparts, &admitted.command.original, "its `_seq` is not the state's", turn);
+        } else if !command::is_allowed(&fields, &state) {
+            let outcome = self.writer(seat, &admitted, turn).outcome(Reduction::Forbidden);
+            self.settle(seat, &admitted, outcome, None, turn)?;
+        } else {
+            return Ok(Some(admitted));
+        }
+        Ok(None)
+    }
+
+    fn reduce(&self, seat: &Seat, guest: &mut Guest, admitted: &[Admitted], turn: &mut Turn) -> Result<(), Halt> {
+        let messages = Arc::new(admitted.iter().map(|admitted| admitted.command.message.clone()).collect());
+        let states: Vec<_> = admitted.iter().map(|admitted| admitted.state.clone()).collect();
+        let writers: Vec<_> = admitted.iter().map(|admitted| self.writer(seat, admitted, turn)).collect();
+        let judge = |index: usize, outputs: &[Output]| {
+            writers[index].outcome(reducers::interpret(outputs, seat.limits.message())?)
+        };
+        let outcomes = Run { guest, seat, messages: &messages, states: &states, judge }.verdicts(turn)?;
+        admitted
+            .iter()
+            .zip(outcomes)
+            .try_for_each(|(admitted, outcome)| self.settle(seat, admitted, outcome, Some(guest.digest()), turn))
+    }
+
+    fn settle(
+        &self,
+        seat: &Seat,
+        admitted: &Admitted,
+        outcome: Result<Outcome, Failure>,
+        digest: Option<&str>,
+        turn: &mut Turn,
+    ) -> Result<(), Halt> {
+        let Admitted { command, content_key, .. } = admitted;
+        let (message, subparts) = (&command.original, self.subparts(command));
+        match outcome {
+            Ok(Outcome::Unchanged) => turn.effects.tally.add(&seat.filtered, 1),
+            Ok(Outcome::Refused(reply)) => {
+                turn.records.push((message.ordinal, *reply));
+                refuse(seat, subparts, message, "see its reply", turn);
+            }
+            Ok(Outcome::Changed { state, records }) => {
+                let (now, time) = (turn.conditions.now, command.time(turn.conditions.now));
+                let store = turn.store()?;
+                store.saw_record_time(time);
+                store.put(state_key(&command.id), &state, Expiry::NEVER);
+                store.put(content_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
+                turn.records.extend(records.into_iter().map(|record| (message.ordinal, record)));
+                seat.note(&subparts.event, [message], turn);
+            }
+            Err(failure) if failure.is_unwritable => seat.fail(message, failure, (None, digest), turn)?,
+            Err(Failure { reason, backtrace, .. }) => {
+                let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", message.origin);
+                seat.voice.logger.log(Level::Warning, message.corr(), text, Vec::new());
+                // A patch that does not apply is its sender's doing, and no sign of ill health.
+                turn.effects.failed.extend(digest.map(|_| message.ordinal));
+                let reply = self
+                    .writer(seat, admitted, turn)
+                    .outcome(Reduction::Exception(seat.voice.logger.mask(&reason).into()));
+                self.settle(
+                    seat,
+                    admitted,
+                    reply.map_err(|failure| Failure::unwritable(failure.reason)),
+                    digest,
+                    turn,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse(seat: &Seat, subparts: &Subparts, command: &Message, reason: &str, turn: &mut Turn) {
+    let text = format_args!("the command at {} is invalid: {reason}", command.origin);
+    seat.voice.logger.log(Level::Fine, command.corr(), text, Vec::new());
+    let original = command.json().map_or(&b"{}"[..], |json| json.bytes());
+    seat.voice.note_with(&subparts.invalid, command, original, &mut turn.effects.tally, &mut turn.traces);
+}

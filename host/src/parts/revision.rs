@@ -1,0 +1,74 @@
+//! One version of an application, compiled and ready to be given to workers.
+
+use std::sync::Arc;
+
+use super::seat::Seat;
+use super::{Pipeline, Topology};
+use crate::config::Config;
+use crate::document::Result;
+use crate::manifest::{Application, Kind, Logic};
+use crate::message::wire::Format;
+use crate::sandbox::{Program, Sandbox, World};
+use crate::telemetry::{Series, Telemetry, Voice, instruments};
+
+pub struct Revision {
+    pub application: Application,
+    pub topology: Arc<Topology>,
+    /// In the manifest's order, each with its programs.
+    pub(super) seats: Vec<(Seat, Vec<Arc<Program>>)>,
+    pub(super) trace_format: Format,
+    pub(super) dropped_traces: Series,
+    pub(super) batch_duration: Series,
+}
+
+impl Revision {
+    /// Compiles what is not cached, which can take seconds.
+    pub fn load(
+        application: Application,
+        config: &Config,
+        sandbox: &Sandbox,
+        telemetry: &Telemetry,
+    ) -> Result<Arc<Self>> {
+        let topology = Arc::new(Topology::new(&application, config));
+        if let Some(topic) = topology.topics.iter().find(|topic| !crate::config::is_topic_name(&topic.name)) {
+            return Err(application
+                .at
+                .invalid(format_args!("the name {} is too long for a topic; shorten a name in it", topic.name)));
+        }
+        let mut seats = Vec::new();
+        for (index, part) in application.parts.iter().enumerate() {
+            let voice = Arc::new(Voice::new(telemetry, config, &application, &part.name));
+            let (logic, world): (Vec<&Logic>, _) = match &part.kind {
+                Kind::Stream(stream) if stream.privileged => (stream.logic.iter().collect(), World::Converter),
+                Kind::Stream(stream) => {
+                    (stream.logic.iter().collect(), if stream.stateful { World::Stateful } else { World::Stream })
+                }
+                Kind::Aggregate(aggregate) => {
+                    let own = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
+                    (aggregate.component.iter().chain(own).collect(), World::Reducer)
+                }
+                Kind::Merge | Kind::Join(_) => (Vec::new(), World::Stream),
+            };
+            let load = |logic| Program::load(sandbox, logic, world, voice.clone(), application.limits).map(Arc::new);
+            let programs = logic
+                .into_iter()
+                .map(load)
+                .collect::<Result<_>>()
+                .map_err(|error| application.secrets.mask_error(error))?;
+            seats.push((Seat::new(&application, index, topology.clone(), voice, config), programs));
+        }
+        Ok(Arc::new(Self {
+            trace_format: config.serialisation,
+            dropped_traces: telemetry.metrics.dropped("traces", "refused"),
+            batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &application.name),
+            application,
+            topology,
+            seats,
+        }))
+    }
+
+    /// Starts the guests for one worker.
+    pub fn start(self: &Arc<Self>) -> Result<Pipeline> {
+        Pipeline::start(self.clone())
+    }
+}

@@ -1,0 +1,169 @@
+//! What every part has: its voice, the topics that it writes, and its way with a failed record.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::effects::{Halt, Turn};
+use super::topology::{Topology, Wiring};
+use super::{TopicFacts, dead_letter};
+use crate::config::{Config, Level, Limits};
+use crate::manifest::{Application, OnError, Part};
+use crate::message::wire::{self, Format};
+use crate::message::{Body, Message, Outgoing, Record, TopicId};
+use crate::telemetry::{Series, Subpart, Voice, instruments};
+
+/// Why a record failed at a part.
+pub struct Failure {
+    pub reason: String,
+    /// Only for the log.
+    pub backtrace: String,
+    /// The guest did its work, but the result cannot be written.
+    pub is_unwritable: bool,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), backtrace: String::new(), is_unwritable: false }
+    }
+
+    pub fn unwritable(reason: impl Into<String>) -> Self {
+        Self { is_unwritable: true, ..Self::new(reason) }
+    }
+}
+
+pub struct Seat {
+    pub voice: Arc<Voice>,
+    pub wiring: Wiring,
+    pub limits: Limits,
+    pub format: Format,
+    pub filtered: Series,
+    pub tombstones: Series,
+    /// Whether another part reads its stream.
+    pub is_read: bool,
+    topology: Arc<Topology>,
+    version: String,
+    on_error: OnError,
+    failures: Series,
+}
+
+impl Seat {
+    pub fn new(
+        application: &Application,
+        index: usize,
+        topology: Arc<Topology>,
+        voice: Arc<Voice>,
+        config: &Config,
+    ) -> Self {
+        let Part { on_error, to_string, .. } = application.parts[index];
+        let failures = if on_error == OnError::Skip { &instruments::SKIPPED } else { &instruments::DEAD_LETTERED };
+        Self {
+            wiring: topology.parts[index].clone(),
+            limits: application.limits,
+            format: if to_string { Format::Json } else { config.serialisation },
+            filtered: voice.series(&instruments::FILTERED),
+            tombstones: voice.series(&instruments::TOMBSTONES),
+            is_read: topology.parts.iter().any(|part| part.feeds.contains(&super::topology::Feed::Part(index))),
+            version: application.version.clone(),
+            on_error,
+            failures: voice.series(failures),
+            topology,
+            voice,
+        }
+    }
+
+    pub fn note<'m>(&self, subpart: &Subpart, messages: impl IntoIterator<Item = &'m Message>, turn: &mut Turn) {
+        self.voice.note(subpart, messages, &mut turn.effects.tally, &mut turn.traces);
+    }
+
+    /// A message as a record for a topic, if the topic will take it.
+    pub fn record(&self, topic: TopicId, message: &Message, facts: &[TopicFacts]) -> Result<Outgoing, Failure> {
+        let value = message.json().map(|json| wire::encode(json.bytes(), self.format)).transpose();
+        let value = value.map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
+        let Record { key, headers, timestamp, .. } = &message.record;
+        let record = Record { key: key.clone(), value, headers: headers.clone(), timestamp: *timestamp };
+        self.admit(topic, record.size(), record.key.is_some(), facts)?;
+        Ok(Outgoing { topic, partition: None, record })
+    }
+
+    pub fn admit(&self, topic: TopicId, size: usize, has_key: bool, facts: &[TopicFacts]) -> Result<(), Failure> {
+        let problem = match &facts[topic.0] {
+            TopicFacts { refusal: Some(refusal), .. } => refusal.clone(),
+            TopicFacts { largest, .. } if size > *largest => {
+                format!("it has {size} bytes, and the limit is {largest} (max.message.bytes)")
+            }
+            TopicFacts { needs_key: true, .. } if !has_key => "it has no key, and the topic is compacted".into(),
+            _ => return Ok(()),
+        };
+        Err(Failure::unwritable(format!(
+            "an output cannot be written to {}: {problem}",
+            self.topology.topic(topic).name
+        )))
+    }
+
+    /// The most bytes that a record of the part's changelog may have.
+    pub fn largest_change(&self, facts: &[TopicFacts]) -> usize {
+        let facts = self.wiring.changelog.map(|changelog| &facts[changelog.0]);
+        facts.filter(|facts| facts.refusal.is_none()).map_or(0, |facts| facts.largest)
+    }
+
+    /// The failure of a message that could not be decoded.
+    pub fn undecodable(&self, message: &Message) -> Option<Failure> {
+        let Body::Undecodable(cause) = &message.body else { return None };
+        Some(Failure::new(format!("the value is {cause}")))
+    }
+
+    /// Follows `onError`. `side` is a join's, and `component` the digest of the guest that was called.
+    pub fn fail(
+        &self,
+        message: &Message,
+        failure: Failure,
+        (side, component): (Option<usize>, Option<&str>),
+        turn: &mut Turn,
+    ) -> Result<(), Halt> {
+        let (logger, origin) = (&self.voice.logger, &message.origin);
+        let reason = logger.mask(&failure.reason);
+        let stop = |because: &str| {
+            let reason =
+                format!("part `{}` failed at {origin} ({because}): {reason}{}", self.voice.part, failure.backtrace);
+            Halt::Stop { ordinal: message.ordinal, reason }
+        };
+        let (name, fate) = match (self.on_error, self.topology.dead_letters) {
+            (OnError::Stop, _) => return Err(stop("onError: stop")),
+            (OnError::Skip, _) | (_, None) => ("skipped", "is skipped"),
+            (OnError::DeadLetter, Some(topic)) => {
+                let cause =
+                    dead_letter::Cause { voice: &self.voice, version: &self.version, side, component, error: &reason };
+                let (record, is_whole) = (dead_letter::write(message, &cause, &turn.conditions.facts[topic.0]))
+                    .ok_or_else(|| stop("the dead-letter topic takes not even a note of it"))?;
+                turn.records.push((message.ordinal, Outgoing { topic, partition: None, record }));
+                (
+                    "dead-letter",
+                    if is_whole {
+                        "goes to the dead letters"
+                    } else {
+                        "does not fit in the dead letters, which get its position"
+                    },
+                )
+            }
+        };
+        for limit in
+            ["messageSize", "messageDepth"].into_iter().filter(|limit| reason.ends_with(&format!("(limits.{limit})")))
+        {
+            logger.passed(limit);
+        }
+        logger.log(
+            Level::Warning,
+            message.corr(),
+            format_args!("the record at {origin} {fate}: {reason}{}", failure.backtrace),
+            Vec::new(),
+        );
+        if self.voice.is_traced(message) {
+            let payload = json!({"error": reason, "topic": *origin.topic, "partition": origin.partition, "offset": origin.offset});
+            self.voice.trace(name, message, Some(payload.to_string().as_bytes()), &mut turn.traces);
+        }
+        turn.effects.tally.add(&self.failures, 1);
+        turn.effects.failed.push(message.ordinal);
+        Ok(())
+    }
+}

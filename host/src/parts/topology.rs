@@ -1,0 +1,205 @@
+//! Which topics an application has, and how its parts are wired to them and to each other.
+
+use std::sync::Arc;
+
+use crate::config::Config;
+use crate::manifest::{Application, Kind, Part, Purpose, Source};
+use crate::message::TopicId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topic {
+    pub name: Arc<str>,
+    pub role: Role,
+    pub is_read: bool,
+    pub is_written: bool,
+}
+
+/// A `part` is a place in the manifest's list.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    /// The manifest names it, and someone else creates it.
+    Named,
+    Traces,
+    DeadLetters,
+    Replay {
+        part: usize,
+    },
+    /// Ends one stage and starts the next. Its partition `n` owns partition `n` of the changelog.
+    Repartition {
+        part: usize,
+        changelog: Option<TopicId>,
+        sources: Vec<TopicId>,
+    },
+    /// `earlier` is an aggregate's topic of states, and whether to load those.
+    Changelog {
+        part: usize,
+        earlier: Option<(TopicId, bool)>,
+    },
+}
+
+/// What the broker says about a topic.
+#[derive(Clone, Debug)]
+pub struct TopicFacts {
+    pub id: u128,
+    pub partitions: i32,
+    /// In the terms of `Record::size`.
+    pub largest: usize,
+    pub needs_key: bool,
+    /// Why the broker refused what the current record gave.
+    pub refusal: Option<String>,
+}
+
+impl Default for TopicFacts {
+    fn default() -> Self {
+        Self { id: 0, partitions: 1, largest: usize::MAX, needs_key: false, refusal: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Feed {
+    Topic(TopicId),
+    Part(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Wiring {
+    pub name: String,
+    pub feeds: Vec<Feed>,
+    pub to_topic: Option<TopicId>,
+    /// A stream's routes, or an aggregate's topics after the first, in the manifest's order.
+    pub others: Vec<TopicId>,
+    pub repartition: Option<TopicId>,
+    pub changelog: Option<TopicId>,
+}
+
+/// Two revisions with equal topologies can be swapped with no rebalance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topology {
+    pub application: String,
+    pub group: String,
+    /// What the names of its own topics and transactions start with, before a dot.
+    pub prefix: String,
+    pub exactly_once: bool,
+    pub start_at_latest: bool,
+    pub message_size: usize,
+    pub topics: Vec<Topic>,
+    pub(super) parts: Vec<Wiring>,
+    pub(super) traces: Option<TopicId>,
+    pub(super) dead_letters: Option<TopicId>,
+}
+
+impl Topology {
+    pub fn new(application: &Application, config: &Config) -> Self {
+        let mut topology = Self {
+            application: application.name.clone(),
+            group: application.group.clone(),
+            prefix: format!("{}.{}", config.prefix(), application.name),
+            exactly_once: application.exactly_once,
+            start_at_latest: application.start_at_latest,
+            message_size: application.limits.message_size,
+            topics: Vec::new(),
+            parts: Vec::new(),
+            traces: None,
+            dead_letters: None,
+        };
+        let is_converter = application.name == crate::manifest::CONVERTER;
+        if let Some(name) = config.traces.topic.as_ref().filter(|_| application.traced || is_converter) {
+            let id = topology.add(name, Role::Traces, is_converter, !is_converter);
+            topology.traces = (!is_converter).then_some(id);
+        }
+        if !is_converter {
+            let name = super::dead_letter::topic(config, &application.name);
+            topology.dead_letters = Some(topology.add(&name, Role::DeadLetters, false, true));
+        }
+        for part in &application.parts {
+            topology.wire(part);
+        }
+        topology
+    }
+
+    pub fn topic(&self, id: TopicId) -> &Topic {
+        &self.topics[id.0]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = TopicId> + use<> {
+        (0..self.topics.len()).map(TopicId)
+    }
+
+    pub fn find(&self, name: &str) -> Option<TopicId> {
+        self.ids().find(|&id| *self.topic(id).name == *name)
+    }
+
+    /// Room for the largest message, with its key and headers.
+    pub fn largest_record(&self) -> usize {
+        self.message_size + (1 << 20)
+    }
+
+    pub fn part_name(&self, part: usize) -> &str {
+        &self.parts[part].name
+    }
+
+    /// The changelog of the state that goes with a topic's partitions.
+    pub fn changelog_of(&self, id: TopicId) -> Option<TopicId> {
+        if let Role::Repartition { changelog, .. } = self.topic(id).role { changelog } else { None }
+    }
+
+    fn add(&mut self, name: &str, role: Role, is_read: bool, is_written: bool) -> TopicId {
+        let id = self.find(name).unwrap_or_else(|| {
+            self.topics.push(Topic { name: name.into(), role, is_read, is_written });
+            TopicId(self.topics.len() - 1)
+        });
+        self.topics[id.0].is_read |= is_read;
+        self.topics[id.0].is_written |= is_written;
+        id
+    }
+
+    fn wire(&mut self, part: &Part) {
+        let index = self.parts.len();
+        let feeds: Vec<_> = (part.inputs.iter())
+            .filter_map(|input| match &input.source {
+                Source::Topic(name) => Some(Feed::Topic(self.add(name, Role::Named, true, false))),
+                Source::Stream(name) => self.parts.iter().position(|other| other.name == *name).map(Feed::Part),
+            })
+            .collect();
+        let mut written = |name: &String| self.add(name, Role::Named, false, true);
+        let to_topic = part.to_topic.as_ref().map(&mut written);
+        let others: Vec<_> = match &part.kind {
+            Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| written(topic)).collect(),
+            Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().map(written).collect(),
+            Kind::Merge | Kind::Join(_) => Vec::new(),
+        };
+        let prefix = format!("{}.{}", self.prefix, part.name);
+        let earlier = match &part.kind {
+            Kind::Aggregate(aggregate) => Some((others[Purpose::Aggregate as usize - 1], aggregate.bootstrap)),
+            _ => None,
+        };
+        let changelog = part
+            .has_state()
+            .then(|| self.add(&format!("{prefix}.changelog"), Role::Changelog { part: index, earlier }, false, true));
+        let repartition = (part.has_state() || matches!(&part.kind, Kind::Stream(stream) if stream.key_by.is_some()))
+            .then(|| {
+                let role = Role::Repartition { part: index, changelog, sources: self.sources(&feeds) };
+                self.add(&format!("{prefix}.repartition"), role, true, true)
+            });
+        if self.dead_letters.is_some() {
+            self.add(&format!("{prefix}.replay"), Role::Replay { part: index }, true, false);
+        }
+        self.parts.push(Wiring { name: part.name.clone(), feeds, to_topic, others, repartition, changelog });
+    }
+
+    /// The topics from outside that lead to these feeds.
+    fn sources(&self, feeds: &[Feed]) -> Vec<TopicId> {
+        let mut is_upstream = vec![false; self.parts.len()];
+        let (mut pending, mut sources) = (feeds.to_vec(), Vec::new());
+        while let Some(feed) = pending.pop() {
+            match feed {
+                Feed::Topic(id) => sources.push(id),
+                Feed::Part(part) if !std::mem::replace(&mut is_upstream[part], true) => {
+                    pending.extend(&self.parts[part].feeds)
+                }
+                Feed::Part(_) => {}
+            }
+        }
+        sources
+    }
+}

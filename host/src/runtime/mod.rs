@@ -1,0 +1,48 @@
+//! Starts, swaps and stops applications, each on threads of its own.
+
+mod desk;
+mod runner;
+mod succession;
+mod supervisor;
+mod watcher;
+mod worker;
+
+use std::sync::Arc;
+
+pub use desk::{Health, Rollback, State};
+pub use supervisor::{Status, Supervisor};
+pub use watcher::Watcher;
+
+use crate::config::Config;
+use crate::kafka::Kafka;
+use crate::parts::Revision;
+use crate::sandbox::Sandbox;
+use crate::state::Tables;
+use crate::telemetry::Telemetry;
+use crate::telemetry::otlp::SpanSink;
+
+/// What all applications of a process share.
+pub struct Services {
+    pub config: Config,
+    pub telemetry: Telemetry,
+    pub sandbox: Sandbox,
+    pub kafka: Arc<Kafka>,
+    pub tables: Arc<dyn Tables>,
+    pub spans: Option<Arc<dyn SpanSink>>,
+}
+
+/// A revision with its place in the application's history.
+#[derive(Clone)]
+pub struct Release {
+    /// It only ever rises: a rollback has a new one.
+    pub number: u64,
+    /// The digest of the manifest and the files that it names.
+    pub bundle: String,
+    pub revision: Arc<Revision>,
+}
+
+impl std::fmt::Display for Release {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "version {} (revision {})", self.revision.application.version, self.number)
+    }
+}

@@ -1,0 +1,162 @@
+//! What a guest does during a call, held by input so that a failed input's share can be dropped.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wasmtime::{Result, bail, ensure};
+
+use super::meter::Meter;
+use super::spans::Sources;
+use super::wasi::Wasi;
+use super::wit::Results;
+use crate::config::Limits;
+use crate::message::{Headers, Message};
+use crate::state::Store;
+use crate::telemetry::otlp::Span;
+use crate::telemetry::{OwnSubparts, Series, Share, Tally, Traces, Voice, cut, instruments};
+
+const LONGEST_REASON: usize = 4096;
+
+/// The host's side of one guest instance.
+pub struct Host {
+    pub voice: Arc<Voice>,
+    pub limits: Limits,
+    pub meter: Meter,
+    pub wasi: Wasi,
+    pub subparts: OwnSubparts,
+    pub refused_calls: Series,
+    pub span_sources: Sources,
+    /// The current call's inputs are these messages in that range.
+    pub inputs: (Arc<Vec<Message>>, Range<usize>),
+    /// The state, with the most bytes that a record of its changelog may have.
+    pub state: Option<(Store, usize)>,
+    pub changes: BTreeMap<u32, Changes>,
+    pub reply: Reply,
+}
+
+/// What a guest set on an output.
+#[derive(Default)]
+pub struct Changes {
+    pub route: Option<String>,
+    pub key: Option<Option<Bytes>>,
+    pub headers: Option<Headers>,
+    pub timestamp: Option<i64>,
+}
+
+pub struct Output {
+    pub input: usize,
+    /// Not yet known to be JSON.
+    pub value: Bytes,
+    pub changes: Option<Box<Changes>>,
+}
+
+/// The effects of one call. Inputs are numbered from the start of the call's range.
+#[derive(Default)]
+pub struct Reply {
+    /// In the order of their inputs.
+    pub outputs: Vec<Output>,
+    pub failures: BTreeMap<usize, String>,
+    /// The inputs that wrote state.
+    pub writers: Vec<usize>,
+    /// Roughly the bytes of it all.
+    pub size: usize,
+    /// Each has an input, a place in the instance's subparts, and an amount.
+    pub(super) counts: Vec<(usize, usize, u64)>,
+    pub(super) traces: Traces,
+    pub(super) traced_inputs: Vec<usize>,
+    pub(super) spans: Vec<(usize, Span)>,
+}
+
+impl Host {
+    pub fn new(voice: Arc<Voice>, limits: Limits) -> Self {
+        Self {
+            limits,
+            meter: Meter::new(limits, Share::of(voice.series(&instruments::MEMORY))),
+            wasi: Wasi::new(&voice.logger, limits.log_record),
+            subparts: OwnSubparts::default(),
+            refused_calls: voice.series(&instruments::REFUSED_CALLS),
+            span_sources: Sources::default(),
+            inputs: Default::default(),
+            state: None,
+            changes: BTreeMap::new(),
+            reply: Reply::default(),
+            voice,
+        }
+    }
+
+    #[inline]
+    pub fn input(&self, index: u32) -> Result<&Message> {
+        let inputs = &self.inputs.0[self.inputs.1.clone()];
+        match inputs.get(index as usize) {
+            Some(message) => Ok(message),
+            None => bail!("the guest named input {index} of a call that has {}", inputs.len()),
+        }
+    }
+
+    /// The first reason stays.
+    pub fn fail(&mut self, input: u32, reason: &str) {
+        let reason = || cut(&self.voice.logger.mask(reason), LONGEST_REASON).into_owned();
+        self.reply.failures.entry(input as usize).or_insert_with(reason);
+    }
+
+    /// Reports a call of `count` or `trace` that changes nothing.
+    pub fn refuse(&self, input: u32, function: &str, subpart: &str, reason: &str) {
+        self.refused_calls.add(1);
+        // The same mistake tends to come with every message.
+        let seen = self.refused_calls.get();
+        if seen <= 32 || seen.is_power_of_two() {
+            let subpart = self.voice.logger.mask(subpart);
+            let text = format!("{function}({:?}) is ignored: {reason}", cut(&subpart, 128));
+            self.voice.logger.log(
+                crate::config::Level::Warning,
+                self.input(input).ok().and_then(Message::corr),
+                text,
+                Vec::new(),
+            );
+        }
+    }
+
+    /// Ends a call that returned.
+    pub fn finish(&mut self, Results { values, inputs }: Results) -> Result<Reply> {
+        ensure!(
+            values.ends.len() == inputs.len(),
+            "the guest returned {} values for {} inputs",
+            values.ends.len(),
+            inputs.len()
+        );
+        // An output costs the host more than its text.
+        self.meter.spend_output(values.text.len().saturating_add(inputs.len().saturating_mul(256)))?;
+        let (text, mut start) = (Bytes::from(values.text), 0);
+        let mut outputs = Vec::with_capacity(inputs.len());
+        for (end, input) in values.ends.into_iter().map(|end| end as usize).zip(inputs) {
+            self.input(input)?;
+            ensure!(
+                (start..=text.len()).contains(&end),
+                "the guest returned a value that ends at {end}, outside its text"
+            );
+            outputs.push(Output { input: input as usize, value: text.slice(start..end), changes: None });
+            start = end;
+        }
+        for (index, changes) in std::mem::take(&mut self.changes) {
+            let count = outputs.len();
+            let Some(output) = outputs.get_mut(index as usize) else {
+                bail!("the guest named output {index} of a call that gave {count}")
+            };
+            output.changes = Some(changes.into());
+        }
+        outputs.sort_by_key(|output| output.input);
+        Ok(Reply { outputs, size: self.meter.output(), ..std::mem::take(&mut self.reply) })
+    }
+
+    /// Hands over the telemetry of the inputs that did not fail.
+    pub fn stage(&self, reply: Reply, tally: &mut Tally, traces: &mut Traces, spans: &mut Vec<Span>) {
+        let is_kept = |input: &usize| !reply.failures.contains_key(input);
+        for (_, place, amount) in reply.counts.iter().filter(|(input, ..)| is_kept(input)) {
+            tally.add(self.subparts.series(*place), *amount);
+        }
+        traces.extend_from(&reply.traces, |index| is_kept(&reply.traced_inputs[index]));
+        spans.extend(reply.spans.into_iter().filter(|(input, _)| is_kept(input)).map(|(_, span)| span));
+    }
+}
