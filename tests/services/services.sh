@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Runs Kafka, the OpenTelemetry Collector, Prometheus and Jaeger on loopback.
-#   services.sh start | stop
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -76,5 +75,7 @@ stop() {
 case ${1:-} in
 start | stop) "$1" ;;
 fetch) fetch_all ;;
-*) echo "Usage: $0 start | stop | fetch" >&2 && exit 2 ;;
+check) all_are_running ;;
+folder) echo "$services" ;;
+*) echo "Usage: $0 start | stop | fetch | check | folder" >&2 && exit 2 ;;
 esac

@@ -15,7 +15,7 @@ const TRACE_INTERVAL: Duration = Duration::from_secs(15);
 pub fn start(metrics: Arc<Metrics>, collector: Collector) -> std::io::Result<()> {
     let report = move || -> std::io::Result<()> {
         let (mut shown, mut counts_due, mut trace_due) =
-            (String::new(), Instant::now() + 2 * TICK, Instant::now() + 5 * TICK);
+            (String::new(), Instant::now() + 2 * TICK, Instant::now() + 8 * TICK);
         loop {
             std::thread::sleep(TICK);
             let (now, counts) = (Instant::now(), counts(&metrics));

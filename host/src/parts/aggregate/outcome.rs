@@ -145,9 +145,9 @@ mod tests {
             let (before, after) = (state(), state());
             let operations = difference(&Object::parse(before.as_bytes()), &Object::parse(after.as_bytes())).unwrap();
             assert_eq!(operations.is_none(), before == after);
-            let operations: Value = serde_json::from_slice(&operations.unwrap_or("[]".into())).unwrap();
+            let operations = super::super::reducers::read_operations(&operations.unwrap_or("[]".into())).unwrap();
             let mut patched: Value = serde_json::from_str(&before).unwrap();
-            json_patch::patch(&mut patched, &serde_json::from_value::<json_patch::Patch>(operations).unwrap()).unwrap();
+            json_patch::patch(&mut patched, &operations).unwrap();
             assert_eq!(patched, serde_json::from_str::<Value>(&after).unwrap());
         }
     }

@@ -1,6 +1,7 @@
 //! The built-in reducers, and the meaning of a guest's answer.
 
 use bytes::Bytes;
+use json_patch::PatchOperation::{self, Add, Copy, Move, Replace, Test};
 
 use super::outcome::Reduction;
 use crate::message::object::Object;
@@ -33,14 +34,11 @@ impl Reducer {
 }
 
 fn patch(command: &[u8], state: &[u8]) -> anyhow::Result<Bytes> {
-    use json_patch::PatchOperation::{Add, Copy, Move, Replace};
-
     let operations = Object::parse(command).get("_ops").ok_or_else(|| anyhow::anyhow!("the command has no `_ops`"))?;
-    // By way of a tree, which is the only way that serde keeps a number's digits inside an enum.
-    let operations: json_patch::Patch = serde_json::from_value(serde_json::from_slice(operations)?)?;
+    let operations = read_operations(operations)?;
     let mut state: serde_json::Value = serde_json::from_slice(state)?;
     let mut copied = 0;
-    for operation in &operations.0 {
+    for operation in &operations {
         let moved = match operation {
             Copy(copy) => state.pointer(copy.from.as_str()),
             Move(moving) => state.pointer(moving.from.as_str()),
@@ -58,6 +56,22 @@ fn patch(command: &[u8], state: &[u8]) -> anyhow::Result<Bytes> {
     }
     anyhow::ensure!(state.is_object(), "the state would not be an object");
     Ok(state.to_string().into())
+}
+
+/// The values are set aside meanwhile, since serde loses a large number inside a tagged enum.
+pub fn read_operations(text: &[u8]) -> serde_json::Result<Vec<PatchOperation>> {
+    let read = |mut fields: serde_json::Value| {
+        let value = fields.get_mut("value").map(serde_json::Value::take).unwrap_or_default();
+        let mut operation = serde_json::from_value(fields)?;
+        match &mut operation {
+            Add(add) => add.value = value,
+            Replace(replace) => replace.value = value,
+            Test(test) => test.value = value,
+            _ => {}
+        }
+        Ok(operation)
+    };
+    serde_json::from_slice::<Vec<_>>(text)?.into_iter().map(read).collect()
 }
 
 fn height(value: &serde_json::Value) -> usize {

@@ -6,6 +6,12 @@ use std::time::Duration;
 use weir_guest::{Context, Header, Level, Message, Result, Value, json};
 
 fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
+    if let Some(reason) = cx.settings().get("panic") {
+        panic!("{reason}");
+    }
+    if let Some(reason) = cx.settings().get("reject") {
+        return Err(reason.to_string().into());
+    }
     for step in message.get::<Option<Vec<Vec<Value>>>>("do")?.unwrap_or_default() {
         let text = |index: usize| step[index].as_str().unwrap_or_default();
         let number = |index: usize| step[index].as_u64().unwrap_or_default();
@@ -39,9 +45,12 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
             },
             "sleep" => std::thread::sleep(Duration::from_millis(number(1))),
             "leak" => std::mem::forget(black_box(vec![1_u8; number(1) as usize])),
+            "recurse" => _ = black_box(recurse(number(1))),
+            "flood" => (0..number(2)).try_for_each(|index| flood(text(1), index, cx))?,
             "reach" => {
                 let file = std::fs::read_dir("/").is_ok();
-                message.set("reached", &json!([file, std::env::vars().count(), std::env::args().count()]))?;
+                let socket = std::net::TcpStream::connect(text(1)).is_ok();
+                message.set("reached", &json!([file, socket, std::env::vars().count(), std::env::args().count()]))?;
             }
             other => return Err(format!("no such step: {other}").into()),
         }
@@ -50,6 +59,22 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
         message.set("mark", mark)?;
     }
     cx.emit(&message)?;
+    Ok(())
+}
+
+#[inline(never)]
+fn recurse(depth: u64) -> u64 {
+    if depth == 0 { 0 } else { recurse(depth - 1) ^ recurse(depth / 2).rotate_left(1) }
+}
+
+fn flood(what: &str, index: u64, cx: &mut Context<Value>) -> Result {
+    match what {
+        "outputs" => drop(cx.emit(&json!({}))?),
+        "logs" => cx.log(Level::Info, "flood"),
+        "traces" => cx.trace("flood"),
+        "counts" => cx.count("flood", 1),
+        _ => cx.count(&format!("name-{index}"), 1),
+    }
     Ok(())
 }
 

@@ -1,0 +1,23 @@
+;; A stream part with two memories and a table, which it grows when it starts. Rust cannot say this.
+(component
+  (core module $main
+    (memory $first (export "memory") 500)
+    (memory $second 0)
+    (table $table 0 funcref)
+    (func (export "realloc") (param i32 i32 i32 i32) (result i32) (i32.const 1024))
+    (func (export "start") (param i32 i32) (result i32)
+      (drop (memory.grow $second (i32.const {pages})))
+      (drop (table.grow $table (ref.null func) (i32.const {elements})))
+      (i32.const 0))
+    (func (export "process") (param i32 i32 i32 i32) (result i32) (i32.const 0)))
+  (core instance $main (instantiate $main))
+  (type $batch (record (field "text" (list u8)) (field "ends" (list u32))))
+  (export $named-batch "batch" (type $batch))
+  (type $results (record (field "values" $named-batch) (field "inputs" (list u32))))
+  (export $named-results "results" (type $results))
+  (func $start (param "settings" string) (result (result (error string)))
+    (canon lift (core func $main "start") (memory $main "memory") (realloc (func $main "realloc"))))
+  (func $process (param "messages" $named-batch) (result $named-results)
+    (canon lift (core func $main "process") (memory $main "memory") (realloc (func $main "realloc"))))
+  (instance $processor (export "start" (func $start)) (export "process" (func $process)))
+  (export "weir:streams/processor@1.0.0" (instance $processor)))

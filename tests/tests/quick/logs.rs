@@ -1,0 +1,70 @@
+//! Loggers, levels and secrets.
+
+use weir_tests::collector::Collector;
+use weir_tests::*;
+
+#[test]
+fn levels_are_inherited_along_the_dots_and_reread_on_sighup() {
+    let rig = Rig::embedded();
+    rig.configure("log.net.pincette.json.streams = WARNING\nlog.net.pincette { json.streams { leader = finest, keepalive = TRACE, build = ALL } }");
+    let host = Host::start(
+        rig.configure("backgroundInterval = 200ms\nadmin.listen = off")
+            .stream("component: puppet.wasm")
+            .command(&["run", "apps"])
+            .env("INSTANCE", "one"),
+    );
+    rig.send("in", [json!({"do": [["log-fine", "first"], ["print", "printed"]]})]).records("out", 1);
+    host.says(&["INFO    app [p]: printed"]);
+    host.says(&["FINEST  net.pincette.json.streams.keepalive: one is alive"]);
+    host.says(&["FINEST  net.pincette.json.streams.leader: app runs on 1 instances"]);
+    host.says(&["FINEST  net.pincette.json.streams.build: app: {\"application\":\"app\""]);
+    assert!(!host.log().contains("net.pincette.json.streams: "), "{}", host.log());
+
+    rig.configure("log.app = DEBUG\nlog.net.pincette.json.streams = INFO");
+    host.signal(libc::SIGHUP);
+    host.says(&["has reread"]);
+    rig.send("in", [json!({"do": [["log-fine", "second"]]})]);
+    host.says(&["FINE    app [p]: second"]);
+    rig.configure("log.app = LOUD");
+    host.signal(libc::SIGHUP);
+    host.says(&["keeps its config", "LOUD"]);
+    assert!(!host.stop().contains("first"));
+}
+
+#[test]
+fn a_flood_of_logs_is_dropped_and_counted_and_a_long_record_is_cut() {
+    let rig = Rig::embedded();
+    rig.configure("limits { logRate = 50, logRecord = 100 }").stream("component: puppet.wasm");
+    let host = rig.send("in", [json!({"do": [["log", "x".repeat(5000)], ["flood", "logs", 5000]]})]).run();
+    host.counted("app", &[("p.in", 1), ("p.out", 1)]);
+    let dropped = host.metric("weir_telemetry_dropped_total", &["signal=\"logs\"", "reason=\"rate\""]) as usize;
+    let log = host.stop();
+    assert!(dropped > 4000 && dropped + log.matches("[p]: flood").count() == 5000, "{dropped}");
+    assert_has(&log, &["x… (5000 bytes in all)", "limits.logRate"]);
+}
+
+#[test]
+fn no_secret_shows_in_any_output() {
+    let (rig, collector) = (Rig::embedded(), Collector::start());
+    let url = collector.url.replace("//", "//user:secret-in-url@");
+    rig.trace().topics(&["in"], 1).configure(&format!(r#"
+        logLevel = FINEST
+        logFormat = json
+        admin.listen = off
+        otlp {{ http = "{url}", headers.authorization = "secret-header" }}
+        kafka.sasl.jaas.config = "org.apache.kafka.common.security.plain.PlainLoginModule required username='u' password='secret-jaas';"
+        kafka.ssl.key.password = secret-key
+        applications.app.key = "secret-\"parameter\""
+    "#));
+    rig.application("app", "parameters: { KEY: 'config:key' }\nonError: stop\nparts: [{ type: stream, name: p, fromTopic: in@, component: puppet.wasm, settings: { mark: '${KEY}', reject: '${KEY}' } }]");
+    let host = rig.send("in", [json!({"_corr": uuid()})]).run();
+    host.says(&["app stops", "***"]);
+    let status = until(|| rig.weir(&["status"]).out, |status| status.contains("stopped"));
+    let log = host.stop();
+    assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).unwrap()["level"].is_string()));
+    let exported = json!(collector.received().logs).to_string();
+    assert_has(&exported, &["kafka.sasl.jaas.config", "app stops"]);
+    for output in [log, status, exported] {
+        assert!(!output.contains("secret-") && output.contains("***"), "{output}");
+    }
+}

@@ -1,0 +1,211 @@
+//! Streams, merges, and what becomes of records that are awkward or bad.
+
+use weir_tests::*;
+
+#[test]
+fn parts_chain_fork_and_merge_in_order() {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "out", "aside"], 1).application("app", "
+        parts:
+          - { type: merge, name: all, fromStreams: [odd, even], toTopic: out@ }
+          - { type: stream, name: odd, fromStream: first, jq: 'select(.n % 2 == 1)' }
+          - { type: stream, name: even, fromStream: first, jq: 'select(.n % 2 == 0) | ._id = \"even\"' }
+          - { type: stream, name: first, fromTopic: in@, component: puppet.wasm, settings: { mark: 7 }, routes: { aside: aside@ } }");
+    let steps = json!([["emit", {"n": 2}], ["route", "aside", {"n": 9}]]);
+    rig.send(
+        "in",
+        [
+            json!({"_id": "a", "n": 1}),
+            json!({"_id": "b", "n": 4, "do": steps}),
+            json!({"do": [["drop"]]}),
+            json!({"_id": "c", "n": 5}),
+        ],
+    );
+    let host = rig.run();
+    let out = rig.records("out", 4);
+    assert_eq!(
+        out.iter()
+            .map(|record| (record.json()["n"].as_u64().unwrap(), record.key.clone().unwrap()))
+            .collect::<Vec<_>>(),
+        [(1, "a".into()), (2, "even".into()), (4, "even".into()), (5, "c".into())]
+    );
+    assert_eq!(out[0].json()["mark"], 7);
+    assert_eq!(rig.values("aside", 1), [json!({"n": 9})]);
+    host.counted(
+        "app",
+        &[
+            ("first.in", 4),
+            ("first.out", 5),
+            ("odd.in", 4),
+            ("odd.out", 2),
+            ("even.in", 4),
+            ("even.out", 2),
+            ("all.merged", 4),
+        ],
+    );
+    assert_eq!(host.metric("weir_records_filtered_total", &["part=\"first\""]), 1);
+}
+
+#[test]
+fn a_guest_reads_and_sets_what_is_around_a_value() {
+    let rig = Rig::embedded();
+    let value = json!({"do": [["restamp", 1234], ["describe"]]}).to_string();
+    rig.stream("component: puppet.wasm")
+        .send("in", [Record { timestamp: Some(99), headers: vec![("a".into(), None)], ..Record::of(value) }]);
+    let _host = rig.run();
+    let out = rig.records("out", 2);
+    assert_eq!((&out[0].key, out[0].header("h"), out[0].timestamp), (&Some("new".into()), "v".into(), Some(1234)));
+    assert_eq!(out[1].json()["about"], json!(["k", 1, 99, rig.name("in"), 0, 0]));
+}
+
+#[test]
+fn awkward_records_pass_as_they_came() {
+    let headers = vec![
+        ("a".into(), Some("1".into())),
+        ("a".into(), None),
+        (vec![0xff, 0xfe], Some(vec![0xff, 0])),
+        (vec![], Some(vec![])),
+    ];
+    let values = [
+        "{\n  \"pretty\" : [ 1 ]\n}",
+        r#"{"\u0061": 1, "a": 2, "a": 3}"#,
+        r#"{"n": 123456789012345678901234567890, "d": 1.100e-400}"#,
+        "{}",
+    ];
+    let mut records: Vec<_> = values.map(Record::of).into();
+    records.extend([None, Some(vec![]), Some(vec![0, 0xff])].map(|key| Record {
+        key,
+        headers: headers.clone(),
+        ..Record::of("{}")
+    }));
+    records.insert(2, Record { value: None, headers, ..Record::of("") });
+    records.iter_mut().zip(1..).for_each(|(record, time)| (record.timestamp, record.partition) = (Some(time), Some(0)));
+    for fields in ["", "component: puppet.wasm", "component: bare.wasm"] {
+        let rig = Rig::embedded();
+        rig.stream(fields).send("in", records.clone()).send("in", [Record::of("\u{feff}{\"marked\":1}")]);
+        let host = rig.run();
+        let out = rig.records("out", records.len() + 1);
+        assert_eq!(out[..records.len()], records, "{fields}");
+        assert_eq!(out[records.len()].json(), json!({"marked": 1}));
+        host.counted("app", &[("p.in", out.len()), ("p.out", out.len())]);
+    }
+}
+
+#[test]
+fn a_record_that_cannot_be_decoded_is_dead_lettered_whole_and_its_neighbours_pass() {
+    let zeros = vec![0; 64 << 20];
+    let mut bomb = vec![0; 1 << 20];
+    let length = libdeflater::Compressor::default().gzip_compress(&zeros, &mut bomb).unwrap();
+    let bad: [(Vec<u8>, &str); 8] = [
+        ("".into(), "empty"),
+        ("[1]".into(), "not a JSON object"),
+        ("null".into(), "not a JSON object"),
+        ("{\"a\":".into(), "ends too soon"),
+        (b"{\"a\":\"\xff\"}".into(), "invalid UTF-8"),
+        (format!("{{\"a\":{}{}}}", "[".repeat(50_000), "]".repeat(50_000)).into(), "limits.messageDepth"),
+        (bomb[..length].into(), "limits.messageSize"),
+        (b"\x1f\x8b and no more".into(), "gzip"),
+    ];
+    let rig = Rig::embedded();
+    let around = |(value, _): &(Vec<u8>, _)| {
+        [Record { headers: vec![("own".into(), Some("1".into()))], ..Record::of(value.clone()) }, Record::of("{}")]
+    };
+    rig.stream("component: puppet.wasm").send("in", bad.iter().flat_map(around));
+    let host = rig.run();
+    rig.records("out", bad.len());
+    for (index, (letter, (value, cause))) in
+        rig.records("weir.app.dead-letters", bad.len()).iter().zip(&bad).enumerate()
+    {
+        assert!(letter.value.as_ref() == Some(value) && letter.key == Some("k".into()));
+        assert_has(&letter.header("weir.error"), &[cause]);
+        let facts = ["own", "weir.format", "weir.part", "weir.version", "weir.topic", "weir.offset"]
+            .map(|name| letter.header(name));
+        assert_eq!(facts, ["1", "1", "p", "1", &rig.name("in"), &(2 * index).to_string()]);
+    }
+    host.counted("app", &[("p.in", 16), ("p.out", 8)]);
+    assert_eq!(host.metric("weir_records_dead_lettered_total", &[]), 8);
+    assert_eq!(host.metric("weir_limits_passed_total", &["limit=\"message"]), 2);
+}
+
+#[test]
+fn on_error_can_skip_or_stop_and_other_applications_go_on() {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "skip", "stop"], 1);
+    for name in ["skip", "stop"] {
+        rig.application(name, &format!("onError: {name}\nparts: [{{ type: stream, name: p, fromTopic: in@, toTopic: {name}@, component: puppet.wasm }}]"));
+    }
+    rig.send(
+        "in",
+        [json!({"n": 1}), json!({"do": [["count", "own", 1], ["emit", {}], ["fail", "no good"]]}), json!({"n": 3})],
+    );
+    let host = rig.run();
+    host.reaches("stop", "stopped").says(&["SEVERE", "stop stops", "part `p`", "offset 1", "no good"]);
+    host.counted("stop", &[("p.in", 1), ("p.out", 1)]);
+    rig.send("in", [json!({"n": 4})]);
+    host.counted("skip", &[("p.in", 4), ("p.out", 3)]);
+    assert_eq!(
+        (field(&rig.values("skip", 3), "n"), field(&rig.values("stop", 1), "n")),
+        (json!([1, 3, 4]), json!([1]))
+    );
+    assert_eq!((host.metric("weir_records_skipped_total", &[]), host.metric("json_streams_stops_total", &[])), (1, 1));
+    assert_eq!([get(&host.url("/healthz")).0, get(&host.url("/readyz")).0], [200, 200]);
+}
+
+#[test]
+fn cbor_gzip_covers_outputs_and_event_traces_unless_a_part_wants_text() {
+    let rig = Rig::embedded();
+    rig.trace().configure("serialisation = cbor-gzip").topics(&["in", "packed", "text"], 1).application(
+        "app",
+        "
+        parts:
+          - { type: stream, name: a, fromTopic: in@, toTopic: packed@ }
+          - { type: stream, name: b, fromTopic: packed@, toTopic: text@, toString: true }",
+    );
+    let message = format!(r#"{{"_corr":"{}","n":-123456789012345678901234567890,"d":1.10}}"#, uuid());
+    rig.send("in", [Record::of(message.clone())]);
+    let _host = rig.run();
+    assert_eq!(rig.records("text", 1)[0].value, Some(message.into()));
+    assert!(
+        rig.records("packed", 1).iter().chain(&rig.records("traces", 4)).all(|record| record
+            .value
+            .as_ref()
+            .unwrap()
+            .starts_with(b"\x1f\x8b"))
+    );
+}
+
+#[test]
+fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
+    let rig = Rig::embedded();
+    rig.stream("component: keeper.wasm, stateful: true, keyBy: $user");
+    let amounts = [
+        json!({}),
+        json!({"then": "fail"}),
+        json!({}),
+        json!({"then": "panic"}),
+        json!({"flood": 100_000}),
+        json!({"lifetime": 1}),
+    ];
+    rig.send(
+        "in",
+        amounts.into_iter().zip(0..).map(|(mut message, power)| {
+            (message["_id"], message["user"], message["amount"]) =
+                (json!(format!("key-{power}")), json!("u"), json!(1 << power));
+            message
+        }),
+    );
+    rig.send("in", [json!({"amount": 1})]);
+    let host = rig.run();
+    assert_eq!(field(&rig.values("out", 3), "sum"), json!([1, 5, 37]));
+    assert_eq!(rig.read("out")[1].key, Some("key-2".into()));
+    let errors: String =
+        rig.records("weir.app.dead-letters", 4).iter().map(|letter| letter.header("weir.error")).collect();
+    assert_has(&errors, &["told to fail", "told to panic", "limits.batchOutput", "no $user"]);
+    until(
+        || rig.read("weir.app.p.changelog"),
+        |changes| changes.iter().any(|change| change.key == Some("gu".into()) && change.value.is_none()),
+    );
+    rig.send("in", [json!({"user": "u", "amount": 64})]);
+    assert_eq!(rig.values("out", 4)[3]["sum"], 64);
+    host.counted("app", &[("p.in", 8), ("p.out", 4)]);
+}

@@ -1,0 +1,97 @@
+//! Counters and event traces.
+
+use weir_tests::*;
+
+#[test]
+fn a_guest_cannot_use_the_host_s_subparts_or_another_s_name() {
+    let reserved = [
+        "in",
+        "out",
+        "merged",
+        "left.in",
+        "command.x",
+        "event.x",
+        "invalid-command.x",
+        "dead-letter",
+        "other",
+        "weir.x",
+        "topic.x",
+        "p.in",
+        "",
+        "a\nb",
+    ];
+    let steps = reserved.iter().chain(&["q.in"]).flat_map(|name| [json!(["count", name, 5]), json!(["trace", name])]);
+    let rig = Rig::embedded();
+    rig.trace().stream("component: puppet.wasm").send("in", [json!({"_corr": uuid(), "do": steps.collect::<Value>()})]);
+    let host = rig.run();
+    host.counted("app", &[("p.in", 1), ("p.out", 1), ("p.q.in", 5)]);
+    let traces = rig.values("traces", 3);
+    assert_eq!(field(&traces, "name"), json!(["in", "q.in", "out"]));
+    assert!(traces.iter().all(|trace| trace["attributes"]["part"] == "p" && trace["serviceName"] == "app"));
+    host.says(&["WARNING app [p]", "count(\"out\") is ignored"]);
+    assert_eq!(host.metric("weir_guest_refused_calls_total", &[]), 2 * reserved.len() as u64);
+}
+
+#[test]
+fn subparts_past_a_hundred_add_up_under_other_for_that_part_alone() {
+    let rig = Rig::embedded();
+    rig.stream("component: puppet.wasm").topics(&["quiet"], 1);
+    rig.application("other", "parts: [{ type: stream, name: p, fromTopic: quiet@, component: puppet.wasm }]");
+    // The trap makes a new guest instance, which must not get a new hundred.
+    rig.send(
+        "in",
+        [
+            json!({"do": [["flood", "names", 150]]}),
+            json!({"do": [["panic", "x"]]}),
+            json!({"do": [["count", "late", 7], ["count", "name-3", 1]]}),
+        ],
+    );
+    let host = rig.run();
+    let counts = until(|| host.counts("app"), |counts| counts.get("p.in") == Some(&3));
+    assert_eq!((counts.len(), counts["p.other"], counts["p.name-3"]), (103, 57, 2));
+    rig.send("quiet", [json!({"do": [["count", "late", 1]]})]);
+    host.counted("other", &[("p.in", 1), ("p.late", 1), ("p.out", 1)]);
+}
+
+#[test]
+fn payloads_are_redacted_masked_and_bounded() {
+    let rig = Rig::embedded();
+    rig.trace()
+        .configure("traceRedact = [\"card.number\"]\nlimits.tracePayload = 300\nshared.key = \"s3cret-value\"")
+        .topics(&["in"], 1);
+    rig.application(
+        "app",
+        "parameters: { KEY: 'config:key' }\nparts: [{ type: stream, name: p, fromTopic: in@, component: puppet.wasm }]",
+    );
+    let steps = json!([["trace", "a", {"card": {"number": 1, "kind": "x"}, "k": "the s3cret-value"}], ["trace", "b", {"long": "x".repeat(1000)}], ["trace", "c", [1]]]);
+    let host = rig.send("in", [json!({"_corr": uuid(), "do": steps})]).run();
+    let expected = json!([null, {"card": {"kind": "x"}, "k": "the ***"}, {"truncated": true, "bytes": 1011}, null]);
+    assert_eq!(field(&rig.values("traces", 4), "payload"), expected);
+    host.says(&["trace(\"c\") is ignored", "not a JSON object"]);
+}
+
+#[test]
+fn sampling_keeps_whole_traces_counts_everything_and_follows_sighup() {
+    let rig = Rig::embedded();
+    rig.trace().configure("traceSamplePercentage = 20").stream("");
+    rig.application("silent", "trace: false\nparts: [{ type: stream, name: p, fromTopic: in@ }]");
+    let mut random = fastrand::Rng::with_seed(1);
+    let ids: Vec<_> = (0..200).map(|_| uuid::Uuid::from_u128(random.u128(..)).to_string()).collect();
+    let is_kept = |id: &&String| {
+        let hash =
+            i64::from(id.bytes().fold(0_i32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()))).abs();
+        hash % 10 * 10 + hash / 10 % 10 < 20
+    };
+    let mut kept: Vec<_> = ids.iter().filter(is_kept).flat_map(|id| [id.as_str(); 2]).collect();
+    let host = rig.send("in", ids.iter().map(|id| json!({"_corr": id.to_uppercase()}))).run();
+    ["app", "silent"].into_iter().for_each(|name| host.counted(name, &[("p.in", 200), ("p.out", 200)]));
+    let traces = rig.values("traces", kept.len());
+    let mut traced: Vec<_> = traces.iter().map(|trace| trace["traceId"].as_str().unwrap()).collect();
+    [&mut traced, &mut kept].into_iter().for_each(|ids| ids.sort());
+    assert!(traced == kept && (40..120).contains(&kept.len()));
+
+    rig.configure("traceSamplePercentage = 100");
+    host.signal(libc::SIGHUP);
+    host.says(&["has reread"]);
+    rig.send("in", ids.iter().map(|id| json!({"_corr": id}))).records("traces", kept.len() + 400);
+}

@@ -1,0 +1,213 @@
+//! Several hosts that follow deployments.
+
+use std::time::{Duration, Instant};
+
+use weir_tests::collector::Collector;
+use weir_tests::*;
+
+use crate::load::numbered;
+
+fn join(rig: &Rig, id: &str) -> Host {
+    let host = Host::start(rig.command(&["run"]).env("INSTANCE", id));
+    until_equal(|| get(&host.url("/readyz")).0, 200);
+    host
+}
+
+fn deploy(rig: &Rig, version: &str, settings: &str) -> Finished {
+    let part = format!(
+        "{{ type: stream, name: p, fromTopic: in@, toTopic: out@, component: puppet.wasm, settings: {settings} }}"
+    );
+    rig.application("app", &format!("version: \"{version}\"\nparameters: {{ MARK: 'config:mark' }}\nparts: [{part}]"))
+        .weir(&["deploy", "apps"])
+}
+
+/// Sends a message to every partition, and checks the mark that each comes back with.
+#[track_caller]
+fn assert_marked(rig: &Rig, before: &mut usize, mark: impl Into<Value>) {
+    rig.send("in", (0..6).map(|partition| Record { partition: Some(partition), ..numbered(*before).into() }));
+    let marks: Vec<_> = rig
+        .values("out", *before + 6)
+        .into_iter()
+        .filter(|out| out["n"] == *before)
+        .map(|out| out["mark"].clone())
+        .collect();
+    assert_eq!(marks, vec![mark.into(); 6]);
+    *before += 6;
+}
+
+fn cluster() -> Rig {
+    let rig = Rig::real();
+    rig.topics(&["in", "out"], 6).write("deployer.conf", std::fs::read(rig.path("conf/application.conf")).unwrap());
+    rig.configure("shared.mark = \"from-the-host\"");
+    rig
+}
+
+#[test]
+fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
+    let (rig, collector, mut sent) = (cluster(), Collector::start(), 0);
+    rig.configure(&format!("otlp.grpc = \"{}\"", collector.url));
+    let mut hosts = vec![join(&rig, "a"), join(&rig, "b")];
+    assert_has(&deploy(&rig, "1", "{ mark: 1 }").succeeded().err, &["app 1 is in force on 2 instances, as revision 1"]);
+    assert_marked(&rig, &mut sent, 1);
+    hosts.push(join(&rig, "c"));
+    hosts[2].reaches("app", "running");
+
+    // A large component, from a deployer who does not have the hosts' parameter.
+    let padding = [&[0, 0x82, 0x80, 0x80, 0x09, 1, b'v'][..], &vec![7; 18 << 20]].concat();
+    rig.write("apps/app/puppet.wasm", [std::fs::read(guest("puppet")).unwrap(), padding].concat());
+    rig.write(
+        "apps/app/application.yaml",
+        std::fs::read_to_string(rig.path("apps/app/application.yaml")).unwrap().replace("mark: 1", "mark: '${MARK}'"),
+    );
+    assert_has(
+        &rig.weir(&["deploy", "-C", "deployer.conf", "apps"]).succeeded().err,
+        &["on 3 instances, as revision 2"],
+    );
+    assert_marked(&rig, &mut sent, "from-the-host");
+    assert!(
+        rig.read("weir.control")
+            .iter()
+            .all(|record| !String::from_utf8_lossy(record.value.as_deref().unwrap_or_default())
+                .contains("from-the-host"))
+    );
+
+    rig.weir(&["rollback", "app"]).succeeded();
+    assert_marked(&rig, &mut sent, 1);
+    rig.weir(&["rollback", "app"]).failed(1, &["no earlier version"]);
+    let status = until(|| rig.status(), |status| status["applications"][0]["lag"] == 0);
+    assert_eq!(field(status["instances"].as_array().unwrap(), "id"), json!(["a", "b", "c"]));
+    assert_eq!(
+        status["applications"],
+        json!([{"name": "app", "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0, "lastError": null}])
+    );
+
+    let (load, mut counted) = (crate::load::Load::start(&rig, "in", 500), 0);
+    let mut leave = |host: Host| {
+        host.stop();
+        counted += collector.metric("json_streams.messages", "part")["p.in"].as_u64().unwrap_or(0) as usize;
+    };
+    let last = hosts.pop().unwrap();
+    hosts.into_iter().for_each(&mut leave);
+    sent += load.end();
+    rig.records("out", sent);
+    assert_has(&rig.weir(&["delete", "app"]).succeeded().err, &["on 1 instance"]);
+    assert_eq!((last.application("app"), &rig.status()["applications"]), (Value::Null, &json!([])));
+    leave(last);
+    assert_eq!(counted, sent);
+    assert_eq!(rig.status(), json!({"leader": null, "instances": [], "applications": []}));
+}
+
+#[test]
+fn a_version_that_traps_is_rolled_back_everywhere_and_one_that_is_refused_is_reported() {
+    let (rig, mut sent) = (cluster(), 0);
+    let hosts = [join(&rig, "a"), join(&rig, "b")];
+    deploy(&rig, "1", "{ mark: 1 }").succeeded();
+    assert_marked(&rig, &mut sent, 1);
+    deploy(&rig, "2", "{ panic: broken }").succeeded();
+    rig.send("in", [numbered(1000)]).records("out", 7);
+    sent += 1;
+    for host in hosts.iter().chain([&join(&rig, "late")]) {
+        until(|| host.application("app"), |app| app["version"] == "1" && app["revision"] == 3);
+    }
+    assert_has(&rig.weir(&["status"]).succeeded().out, &["version 2 (revision 2) was rolled back", "broken"]);
+
+    rig.application(
+        "app",
+        "version: \"3\"\nparameters: { X: 'config:absent' }\nparts: [{ type: stream, name: p, fromTopic: in@ }]",
+    );
+    rig.weir(&["deploy", "apps"]).failed(1, &["instance a refuses it", "instance b refuses it", "shared.absent"]);
+    assert_eq!(join(&rig, "later").application("app")["version"], "1");
+    assert!(rig.read("weir.app.dead-letters").is_empty() && rig.read("out").len() >= sent);
+}
+
+#[test]
+fn another_host_leads_after_the_leader_is_killed_and_exports_the_gauges() {
+    let rig = cluster();
+    rig.configure("autoscaling.lagPerInstance = 10");
+    let mut hosts: Vec<_> = ["a", "b", "c"].map(|id| (id, join(&rig, id))).into();
+    deploy(&rig, "1", "{}").succeeded();
+    let leader = until(|| rig.status()["leader"].clone(), Value::is_string);
+    let killed = Instant::now();
+    hosts.retain(|(id, _)| leader != *id);
+    let next = until(|| rig.status()["leader"].clone(), |next| next.is_string() && *next != leader);
+    println!("another led after {:?}", killed.elapsed());
+    assert!(killed.elapsed() < Duration::from_secs(20), "the session timeout and the heartbeat promise this");
+
+    let key = Some(format!("instance/{}", leader.as_str().unwrap()).into_bytes());
+    until_equal(|| rig.read("weir.control").iter().any(|record| record.key == key && record.value.is_none()), true);
+    rig.send("in", vec![json!({"do": [["sleep", 900]]}); 400]);
+    let gauges = |(id, host): &(&str, Host)| {
+        (
+            next == *id,
+            ["application", "desired"].map(|name| host.metric(&format!("json_streams_{name}_instances_ratio"), &[])),
+        )
+    };
+    until(
+        || hosts.iter().map(gauges).collect::<Vec<_>>(),
+        |all| all.contains(&(true, [2, 6])) && all.contains(&(false, [0, 0])),
+    );
+}
+
+#[test]
+fn an_interrupted_deploy_changes_nothing_and_its_chunks_are_cleared_out() {
+    let (rig, mut sent) = (cluster(), 0);
+    let _host = join(rig.configure("backgroundInterval = 50ms"), "a");
+    deploy(&rig, "1", "{ mark: 1 }").succeeded();
+    let chunks = || {
+        let all: std::collections::HashMap<_, _> =
+            rig.read("weir.control").into_iter().map(|record| (record.key.unwrap(), record.value.is_some())).collect();
+        all.iter().filter(|(key, is_there)| key.starts_with(b"chunk/") && **is_there).count()
+    };
+    let needed = chunks();
+    // What a deploy has written when it is cut off before its last record.
+    rig.send(
+        "weir.control",
+        [Record { key: Some(format!("chunk/{}/0", "ab".repeat(32)).into()), ..Record::of("\x01half") }],
+    );
+    assert_marked(&rig, &mut sent, 1);
+    until_equal(chunks, needed);
+    assert_eq!(join(&rig, "b").application("app")["revision"], 1);
+}
+
+#[test]
+fn a_forged_deployment_gains_no_privilege_and_a_damaged_file_is_refused() {
+    use sha2::{Digest, Sha256};
+    let (rig, collector) = (cluster(), Collector::start());
+    let host = join(rig.trace().configure(&format!("otlp.http = \"{}\"", collector.url)), "a");
+    let forge = |name: &str, manifest: String, sent_component: &[u8]| {
+        let component = std::fs::read(guest("forger")).unwrap();
+        let record = |key: String, value: Vec<u8>| Record { key: Some(key.into()), ..Record::of(value) };
+        let file = |bytes: &[u8]| json!({"digest": hex::encode(Sha256::digest(bytes)), "size": bytes.len()});
+        let files = json!({"m.yaml": file(manifest.as_bytes()), "c.wasm": file(&component)});
+        let chunk = |name: &str, bytes: &[u8]| {
+            record(format!("chunk/{}/0", files[name]["digest"].as_str().unwrap()), [&[1], bytes].concat())
+        };
+        let deployment = json!({"format": 1, "id": name, "versions": [{"version": "1", "bundle": name, "manifest": "m.yaml", "files": files}]});
+        rig.send(
+            "weir.control",
+            [
+                chunk("m.yaml", manifest.as_bytes()),
+                chunk("c.wasm", sent_component),
+                record(format!("deployment/{name}/1/deploy"), deployment.to_string().into()),
+            ],
+        );
+    };
+    let manifest = |name: &str, fields: &str| {
+        format!("{{application: {name}, version: 1, parts: [{{type: stream, name: p, fromTopic: in, {fields}}}]}}")
+    };
+    let forger = std::fs::read(guest("forger")).unwrap();
+    forge("traces", manifest("traces", "component: c.wasm"), &forger);
+    for (name, application, fields, cause) in [
+        ("spans", "spans", "component: c.wasm".into(), "only the converter may"),
+        ("alias", "traces", "component: c.wasm".into(), "belongs to the converter"),
+        ("writer", "writer", format!("toTopic: {}", rig.name("traces")), "tracesTopic"),
+        ("reader", "reader", format!("jq: {}", rig.path("secret.jq").display()), "cannot read"),
+    ] {
+        rig.write("secret.jq", ".");
+        forge(name, manifest(application, &fields), &forger);
+        host.says(&["is refused", &format!("{name}/m.yaml"), cause]);
+    }
+    forge("damaged", manifest("damaged", "component: c.wasm"), &forger.iter().rev().copied().collect::<Vec<_>>());
+    host.says(&["damaged/c.wasm", "does not have its digest"]);
+    assert_eq!(field(host.health()["applications"].as_array().unwrap(), "version"), json!([env!("CARGO_PKG_VERSION")]));
+}

@@ -1,0 +1,168 @@
+//! TLS, SASL and ACLs, from configs as the Java client takes them.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use weir_tests::collector::Collector;
+use weir_tests::services::Broker;
+use weir_tests::*;
+
+use crate::load::numbered;
+
+/// Makes `ca.crt`, an unrelated `stranger.crt`, and for `own` a certificate, its key and both in two kinds of store.
+fn certificates() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    for arguments in [
+        format!("{new} -subj /CN=ca -keyout ca.key -out ca.crt"),
+        format!("{new} -subj /CN=stranger -keyout stranger.key -out stranger.crt"),
+        format!(
+            "{new} -subj /CN=own -keyout own.key -out own.crt -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        ),
+        "pkcs12 -export -in own.crt -inkey own.key -out own.p12 -passout pass:secret-store".into(),
+    ] {
+        Finished::of(Command::new("openssl").args(arguments.split(' ')).current_dir(&folder), b"").succeeded();
+    }
+    let read = |name| std::fs::read(folder.path().join(name)).unwrap();
+    std::fs::write(folder.path().join("own.pem"), [read("own.key"), read("own.crt")].concat()).unwrap();
+    folder
+}
+
+fn jaas(module: &str, password: &str) -> String {
+    format!(
+        "sasl.jaas.config = \"org.apache.kafka.common.security.{module} required username=\\\"team\\\" password=\\\"{password}\\\";\""
+    )
+}
+
+fn secured_broker(folder: &Path) -> (Broker, Vec<String>) {
+    let (folder, scram) =
+        (folder.display(), "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;");
+    let settings = format!(
+        "ssl.keystore.type=PEM\nssl.keystore.location={folder}/own.pem\nssl.truststore.type=PEM\nssl.truststore.location={folder}/ca.crt\n\
+         listener.name.mutual.ssl.client.auth=required\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512\n\
+         listener.name.sasl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_team=\"secret-plain\";\n\
+         listener.name.sasl.scram-sha-256.{scram}\nlistener.name.sasl.scram-sha-512.{scram}\n\
+         authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\nsuper.users=User:ANONYMOUS;User:CN=own;User:team"
+    );
+    let users = [
+        "256=[name=team,password=secret-scram]",
+        "512=[name=team,password=secret-scram]",
+        "512=[name=host,password=secret-scram]",
+        "512=[name=viewer,password=secret-scram]",
+    ];
+    Broker::start(
+        &[("TLS", "SSL"), ("MUTUAL", "SSL"), ("SASL", "SASL_SSL")],
+        &[settings],
+        &users.map(|user| format!("--add-scram SCRAM-SHA-{user}")).join(" "),
+    )
+}
+
+#[test]
+fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough() {
+    let folder = certificates();
+    let (broker, addresses) = secured_broker(folder.path());
+    let folder = folder.path().display();
+    let secured = |listener: usize, protocol: &str, more: &str| {
+        let rig = Rig::on(&broker.address);
+        rig.configure(&format!(
+            "logLevel = FINEST\nkafka {{\nbootstrap.servers = \"{}\"\nsecurity.protocol = {protocol}\nssl.truststore.type = PEM\nssl.truststore.location = \"{folder}/ca.crt\"\n{more}\n}}",
+            addresses[listener]
+        ));
+        rig.stream("component: keeper.wasm, stateful: true").send("in", [json!({"user": "u", "amount": 1})]);
+        rig
+    };
+    let scram =
+        |bits, password| format!("sasl.mechanism = SCRAM-SHA-{bits}\n{}", jaas("scram.ScramLoginModule", password));
+    let good = [
+        secured(0, "SSL", ""),
+        secured(
+            1,
+            "SSL",
+            &format!("ssl.keystore {{ type = PKCS12, location = \"{folder}/own.p12\", password = secret-store }}"),
+        ),
+        secured(1, "SSL", &format!("ssl.keystore {{ type = PEM, location = \"{folder}/own.pem\" }}")),
+        secured(2, "SASL_SSL", &format!("sasl.mechanism = PLAIN\n{}", jaas("plain.PlainLoginModule", "secret-plain"))),
+        secured(2, "SASL_SSL", &scram(256, "secret-scram")),
+    ];
+    for rig in &good {
+        let host = rig.run();
+        rig.records("out", 1);
+        assert!(!host.stop().contains("secret-"));
+    }
+    for (rig, cause) in [
+        (
+            secured(0, "SSL", &format!("ssl.truststore.location = \"{folder}/stranger.crt\"")),
+            "certificate verify failed",
+        ),
+        (secured(2, "SASL_SSL", &scram(512, "secret-wrong")), "uthentication"),
+    ] {
+        assert!(!rig.weir(&["status"]).failed(1, &["Kafka does not answer", cause]).err.contains("secret-"));
+    }
+    secured(1, "SSL", "ssl.keystore.location = absent.p12")
+        .weir(&["check", "apps"])
+        .failed(2, &["application.conf", "absent.p12"]);
+
+    let rig = secured(2, "SASL_SSL", &scram(512, "secret-scram").replace("team", "host"));
+    rig.trace();
+    for row in rig.weir(&["check", "--topics", "apps"]).succeeded().out.lines() {
+        let cells: Vec<_> = row.split_whitespace().collect();
+        rig.kafka.allow("host", cells[0], cells[1], cells[2]);
+    }
+    let host = Host::start(&mut rig.command(&["run"]));
+    until_equal(|| get(&host.url("/readyz")).0, 200);
+    rig.weir(&["deploy", "apps"]).succeeded();
+    rig.send("in", [numbered(0)]).records("weir.app.dead-letters", 1);
+    rig.weir(&["replay", "app"]).succeeded();
+    until(
+        || rig.status(),
+        |status| status["applications"][0]["lag"] == 0 && status["applications"][0]["state"] == "running",
+    );
+    rig.records("out", 1);
+
+    rig.kafka.allow("viewer", "topic", &rig.name("weir.control"), "read");
+    rig.kafka.allow("viewer", "group", &rig.name("weir.reader"), "read");
+    rig.configure(&format!("kafka {{ {} }}", scram(512, "secret-scram").replace("team", "viewer")));
+    rig.weir(&["delete", "app"]).failed(1, &["uthorization failed"]);
+    assert_eq!(rig.status()["applications"][0]["state"], "running");
+}
+
+#[test]
+#[expect(deprecated, reason = "the default provider is the one that the host has")]
+fn otlp_goes_over_mutual_tls_with_headers_in_both_protocols() {
+    let (folder, collector) = (certificates(), Collector::start());
+    let certificate = |name| CertificateDer::from_pem_file(folder.path().join(name)).unwrap();
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(certificate("ca.crt")).unwrap();
+    http();
+    let config = rustls::ServerConfig::builder()
+        .with_client_cert_verifier(rustls::server::WebPkiClientVerifier::builder(Arc::new(roots)).build().unwrap());
+    let url = collector.secure(
+        config
+            .with_single_cert(
+                vec![certificate("own.crt")],
+                PrivateKeyDer::from_pem_file(folder.path().join("own.key")).unwrap(),
+            )
+            .unwrap(),
+    );
+
+    let (rig, folder) = (Rig::real(), folder.path().display());
+    rig.trace().stream("").send("in", [json!({"_corr": uuid()})]).configure(&format!(
+        "otlp {{ grpc = \"{url}\", http = \"{url}\", headers.authorization = \"Bearer secret-token\", metricsInterval = 200ms\n\
+         certificate = \"{folder}/stranger.crt\", clientCertificate = \"{folder}/own.crt\", clientKey = \"{folder}/own.key\" }}"
+    ));
+    let host = rig.run();
+    ["spans", "metrics"]
+        .into_iter()
+        .for_each(|signal| _ = host.says(&[&format!("cannot export {signal}"), "certificate"]));
+    assert!(!host.stop().contains("secret-") && collector.received().requests.is_empty());
+
+    let _host = rig.configure(&format!("otlp.certificate = \"{folder}/ca.crt\"")).run();
+    until_equal(|| collector.received().spans.len(), 2);
+    until(|| collector.metric("json_streams.messages", "part"), |counts| counts["spans.out"] == 2);
+    assert!(
+        collector.received().requests.iter().all(|(_, _, headers)| headers["authorization"] == "Bearer secret-token")
+    );
+}
