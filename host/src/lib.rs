@@ -6,6 +6,8 @@ pub mod cli;
 
 pub mod dev;
 
+pub mod project;
+
 pub mod admin;
 
 pub mod cluster;

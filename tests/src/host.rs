@@ -197,7 +197,7 @@ impl Drop for Host {
             eprintln!(
                 "--- process {} wrote:\n{}",
                 self.id(),
-                &log[log.floor_char_boundary(log.len().saturating_sub(6000))..]
+                &log[log.floor_char_boundary(log.len().saturating_sub(2500))..]
             );
         }
     }

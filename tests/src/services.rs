@@ -36,7 +36,7 @@ pub fn prometheus(query: &str) -> Vec<(Value, f64)> {
 
 /// A trace's distinct spans in the order of their times, each with its `service`.
 pub fn jaeger(corr: &str) -> Vec<Value> {
-    let trace = json(&format!("http://127.0.0.1:16686/api/traces/{}", corr.replace('-', "")), &[])["data"][0].take();
+    let trace = json(&format!("http://127.0.0.1:16686/api/traces/{}", corr.replace('-', "")), &[])["data"][0].clone();
     let mut spans = trace["spans"].as_array().cloned().unwrap_or_default();
     spans.iter_mut().for_each(|span| span["service"] = trace["processes"][span["processID"].as_str().unwrap()].clone());
     spans.sort_by_key(|span| span["startTime"].as_u64());

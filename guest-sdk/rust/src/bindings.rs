@@ -2,7 +2,7 @@
 //!
 //! Imports and exports are generated apart, so that a component exports only what its macro asks
 //! for. The linker drops the imports that it does not call.
-#![allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, clippy::too_many_arguments)]
+#![allow(dead_code, missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, clippy::too_many_arguments)]
 
 wit_bindgen::generate!({
     path: "../../wit",

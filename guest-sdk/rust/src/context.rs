@@ -1,8 +1,8 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use crate::bindings::weir::streams::{inputs, telemetry};
 use crate::emit::Emitted;
+use crate::host::{inputs, telemetry};
 use crate::json::to_text;
 use crate::{Attribute, AttributeValue, Header, Level, Output, Result, State, ToJson};
 

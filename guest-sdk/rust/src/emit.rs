@@ -1,5 +1,5 @@
-use crate::bindings::weir::streams::outputs;
 use crate::bindings::weir::streams::types::{Batch, Results};
+use crate::host::outputs;
 use crate::{Header, Result, ToJson};
 
 /// The outputs of the current call.

@@ -22,19 +22,23 @@
 //! ```
 //!
 //! The host counts and traces what enters and leaves the part. [`Context`] adds counts, event
-//! traces and log records of your own.
+//! traces and log records of your own. `println!` and the `log` crate write to the same log.
 #![warn(missing_docs)]
 
 mod bindings;
 mod context;
 mod emit;
 mod error;
+mod host;
 mod json;
+mod logging;
 mod members;
 mod message;
 mod run;
 pub mod spans;
 mod state;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 
 pub use bindings::weir::streams::telemetry::Level;
 pub use bindings::weir::streams::types::{Attribute, AttributeValue, Header};

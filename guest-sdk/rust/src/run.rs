@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use crate::bindings::processor::exports::weir::streams::processor;
 use crate::bindings::reducer::exports::weir::streams::reducer;
 use crate::bindings::weir::streams::types::{Batch, Results};
-use crate::bindings::weir::streams::{outputs, telemetry};
 use crate::emit::Emitted;
 use crate::error::Cause;
+use crate::host::{outputs, telemetry};
 use crate::{Context, Error, Level, Result, json};
 
 /// Takes the messages or commands, and for a reducer the states.
@@ -17,7 +17,7 @@ type Handler = Box<dyn Fn(&Batch, Option<&Batch>) -> Results>;
 
 thread_local! {
     static HANDLER: RefCell<Option<Handler>> = const { RefCell::new(None) };
-    static CURRENT_INPUT: Cell<Option<u32>> = const { Cell::new(None) };
+    pub static CURRENT_INPUT: Cell<Option<u32>> = const { Cell::new(None) };
 }
 
 /// Implemented by `stream!`.
@@ -65,10 +65,14 @@ pub fn start_reducer<S: DeserializeOwned + 'static>(
     settings: &str,
     function: impl Fn(&str, &str, &mut Context<S>) -> Result + 'static,
 ) -> Result<(), String> {
-    install(settings, move |command, state, cx| match function(command, state, cx) {
+    install(settings, move |command, state, cx| answer_rejection(function(command, state, cx), cx))
+}
+
+pub fn answer_rejection<S>(reduced: Result, cx: &mut Context<S>) -> Result {
+    match reduced {
         Err(Error(Cause::Rejection(errors))) => cx.emit(&json!({"_error": true, "errors": errors})).map(drop),
         other => other,
-    })
+    }
 }
 
 fn install<S: DeserializeOwned + 'static>(
@@ -77,6 +81,8 @@ fn install<S: DeserializeOwned + 'static>(
 ) -> Result<(), String> {
     std::panic::set_hook(Box::new(report_panic));
     let settings: S = serde_json::from_str(settings).map_err(|error| format!("settings: {error}"))?;
+    // After the settings, whose type may have set a logger of its own.
+    crate::logging::install();
     HANDLER.set(Some(Box::new(move |messages, states| {
         let mut emitted = Emitted::with_room_for(messages);
         let mut states = states.into_iter().flat_map(texts);
@@ -97,7 +103,7 @@ fn handle(messages: &Batch, states: Option<&Batch>) -> Results {
     HANDLER.with_borrow(|handler| handler.as_ref().expect("the host calls `start` first")(messages, states))
 }
 
-fn texts(batch: &Batch) -> impl Iterator<Item = &str> {
+pub fn texts(batch: &Batch) -> impl Iterator<Item = &str> {
     let text = str::from_utf8(&batch.text).expect("the host sends UTF-8");
     batch.ends.iter().scan(0, move |start, &end| Some(&text[std::mem::replace(start, end as usize)..end as usize]))
 }

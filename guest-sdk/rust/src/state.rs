@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use crate::bindings::weir::streams::state;
+use crate::host::state;
 use crate::json::to_text;
 use crate::{Result, ToJson};
 

@@ -1,5 +1,6 @@
 //! The read-only HTTP server.
 
+mod console;
 mod exposition;
 pub mod traces;
 
@@ -38,7 +39,9 @@ impl Admin {
         let bound = listener.local_addr()?;
         let routes =
             Router::new().route("/healthz", get(healthz)).route("/readyz", get(readyz)).route("/metrics", get(metrics));
-        runtime.spawn(axum::serve(listener, routes.with_state(self.clone())).into_future());
+        runtime.spawn(
+            axum::serve(listener, routes.merge(console::routes(self, bound)).with_state(self.clone())).into_future(),
+        );
         Ok(bound)
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::message::{Corr, FieldPath};
+use crate::project::{PartKind, Template};
 
 /// Runs WebAssembly stream parts on Kafka, with counters, traces and logs that they cannot forge.
 #[derive(Parser)]
@@ -31,6 +32,33 @@ pub enum Command {
     /// Run applications on an embedded broker and collector; with no PATH, run a demo
     #[command(after_help = "Example:\n  weir dev orders/")]
     Dev(Dev),
+    /// Make a small application, with a part and a test case
+    #[command(after_help = "Example:\n  weir new orders --lang rust")]
+    New {
+        /// A folder that is new or empty; its name becomes the application's
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// The part's language
+        #[arg(long)]
+        lang: Template,
+        /// The kind of part
+        #[arg(long, default_value = "stream")]
+        kind: PartKind,
+    },
+    /// Compile applications' guests to components
+    #[command(after_help = "Example:\n  weir build orders/")]
+    Build {
+        /// Manifests, or folders that hold some
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+    },
+    /// Run applications' test cases under the production limits, without a broker
+    #[command(after_help = "Example:\n  weir test orders/")]
+    Test {
+        /// Manifests, or folders that hold some
+        #[arg(value_name = "PATH", default_value = ".")]
+        paths: Vec<PathBuf>,
+    },
     /// Check manifests, components and the config, without a broker
     #[command(after_help = "Example:\n  weir check --topics orders/")]
     Check {
@@ -101,6 +129,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print the completions for a shell
+    #[command(after_help = "Example:\n  source <(weir completions bash)")]
+    Completions {
+        /// The shell's name
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -111,6 +145,9 @@ pub struct Dev {
     /// The embedded broker's port; 0 takes a free one [default: 9092, or else a free one]
     #[arg(long)]
     pub port: Option<u16>,
+    /// The console's port, on loopback; 0 takes a free one [default: 9347, or else a free one]
+    #[arg(long)]
+    pub console_port: Option<u16>,
 }
 
 #[derive(Args)]

@@ -1,9 +1,10 @@
 //! `weir dev`.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::arguments::Dev;
 use super::serve::{self, Host};
@@ -11,9 +12,12 @@ use crate::config::{Config, KafkaSettings};
 use crate::dev::{Broker, Collector, TRACES_TOPIC, demo, report};
 use crate::state::Memory;
 
-pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port }: Dev) -> Result<()> {
+const CONSOLE_PORT: u16 = 9347;
+
+pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port, console_port }: Dev) -> Result<()> {
     if !paths.is_empty() {
         super::manifests(&paths)?;
+        crate::dev::rebuild::start(paths.clone(), &config)?;
     }
     let runtime = serve::runtime()?;
     let (broker, collector) = (Broker::start(port, runtime.handle())?, Collector::start(runtime.handle())?);
@@ -27,6 +31,14 @@ pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port }: Dev) 
     }
     let host = Host::new(config, Arc::new(Memory::default()), false, runtime)?;
 
+    let listen = |port| host.admin.listen((Ipv4Addr::LOCALHOST, port).into(), runtime.handle());
+    let console = match console_port {
+        Some(port) => listen(port).map_err(|error| {
+            anyhow!("cannot listen on port {port}: {}; choose another with --console-port", error.root_cause())
+        })?,
+        None => listen(CONSOLE_PORT).or_else(|_| listen(0))?,
+    };
+    super::tell(format_args!("The console is on http://{console}"));
     let option =
         if broker.address.ends_with(":9092") { String::new() } else { format!(" --broker {}", broker.address) };
     super::tell(format_args!(

@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod cluster;
 mod dev;
+mod project;
 mod records;
 mod replay;
 mod serve;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command};
 use crate::config::{Config, Secrets};
@@ -49,6 +50,14 @@ fn run(Arguments { config: file, broker, command }: Arguments, mut config: Confi
     match command {
         Command::Run { paths } => serve::run(config, file, paths),
         Command::Dev(options) => dev::run(config, file, options),
+        Command::New { folder, lang, kind } => project::new(&folder, lang, kind),
+        Command::Build { paths } => project::build(&config, &paths),
+        Command::Test { paths } => project::test(config, &paths),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "weir", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
         Command::Check { paths, topics } => check::run(&config, &paths, topics),
         Command::Deploy { paths, wait } => cluster::deploy(config, &paths, wait.timeout),
         Command::Rollback { application, wait } => {

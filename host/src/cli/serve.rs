@@ -47,7 +47,7 @@ pub fn run(config: Config, file: Option<PathBuf>, paths: Vec<PathBuf>) -> Result
             .services
             .telemetry
             .runtime_logger()
-            .info(format_args!("the admin server listens on http://{bound}"));
+            .info(format_args!("the console, /metrics, /healthz and /readyz are on http://{bound}"));
     }
     host.serve(file, paths, |_| Ok(()))
 }

@@ -61,6 +61,10 @@ pub struct LogLevels {
 }
 
 impl LogLevels {
+    pub fn all(level: Level) -> Self {
+        Self { root: level, by_logger: HashMap::new() }
+    }
+
     pub(super) fn read(config: &Fields) -> Result<Self> {
         config.optional("log", Node::entries)?;
         let given = config.node("log").map(Node::leaves).unwrap_or_default();

@@ -3,6 +3,7 @@
 mod broker;
 mod collector;
 pub mod demo;
+pub mod rebuild;
 pub mod report;
 mod text;
 

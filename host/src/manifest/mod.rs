@@ -1,6 +1,7 @@
 //! Applications as their manifests describe them, checked whole.
 
 mod bundle;
+mod components;
 mod converter;
 mod find;
 mod graph;
@@ -14,6 +15,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 pub use bundle::{Bundle, Recorder};
+pub use components::{Named, components};
 pub use converter::{CONVERTER, converter};
 pub use find::find;
 pub use model::*;
@@ -58,6 +60,13 @@ impl Files for std::collections::BTreeMap<std::path::PathBuf, Bytes> {
 }
 
 pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Application> {
+    let (name, resolved) = resolve(path, files, config)?;
+    let secrets = resolved.secrets.clone();
+    read(name, resolved, files, config).map_err(|error| secrets.mask_error(error))
+}
+
+/// The application's name, and its manifest with the parameters filled in.
+fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<(String, parameters::Resolved)> {
     let bytes = files.read(path, config.limits.file_size, "limits.fileSize");
     let bytes = bytes.map_err(|error| Location::whole(path).invalid(format_args!("cannot read it: {error}")))?;
     let written = yaml::parse(&document::decode_text(&bytes, path)?, path, config.limits.file_size)?;
@@ -65,8 +74,7 @@ pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Applicati
     let fields = parts::strict_fields(&written, FIELDS)?;
     let name = fields.required("application", |node| application_name(node, config))?;
     let resolved = parameters::resolve(&written, &name, config)?;
-    let secrets = resolved.secrets.clone();
-    read(name, resolved, files, config).map_err(|error| secrets.mask_error(error))
+    Ok((name, resolved))
 }
 
 fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config: &Config) -> Result<Application> {
@@ -126,6 +134,11 @@ pub fn check_against<'a>(application: &Application, others: impl IntoIterator<It
         }
     }
     Ok(())
+}
+
+/// Whether a manifest may give an application this name.
+pub fn is_application_name(name: &str) -> bool {
+    parts::is_name(name) && name != CONVERTER && name != "net"
 }
 
 fn application_name(node: &Node, config: &Config) -> Result<String> {

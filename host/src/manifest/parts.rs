@@ -163,7 +163,13 @@ impl<'a> Reader<'a> {
     }
 
     fn component(&self, node: &Node, part: &Fields) -> Result<Logic> {
-        let bytes = self.file(node, self.limits.component_size, "limits.componentSize")?;
+        let bytes = self.file(node, self.limits.component_size, "limits.componentSize");
+        let bytes = bytes.map_err(|mut error| {
+            if error.message.contains("No such file") {
+                error.message += "; `weir build` compiles it from the folder of that name";
+            }
+            error
+        })?;
         Ok(logic(Code::Component { file: node.string()?, bytes }, node, part))
     }
 
@@ -188,7 +194,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The path that `node` names, relative to its manifest.
-fn beside(node: &Node) -> Result<std::path::PathBuf> {
+pub fn beside(node: &Node) -> Result<std::path::PathBuf> {
     Ok(node.at.file.parent().unwrap_or(Path::new("")).join(node.text()?))
 }
 
@@ -217,11 +223,14 @@ pub fn on_error(node: &Node) -> Result<OnError> {
     node.one_of(&[("dead-letter", OnError::DeadLetter), ("skip", OnError::Skip), ("stop", OnError::Stop)])
 }
 
+pub fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
 pub fn name(node: &Node) -> Result<String> {
-    let fits = |text: &str| {
-        (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    };
-    node.parsed("a name of 1 to 64 letters, digits, dashes and underscores", |text| fits(text).then(|| text.to_owned()))
+    node.parsed("a name of 1 to 64 letters, digits, dashes and underscores", |text| {
+        is_name(text).then(|| text.to_owned())
+    })
 }
 
 /// Refuses unknown fields, and says what takes the place of those that JSON Streams has.

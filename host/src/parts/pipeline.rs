@@ -97,6 +97,7 @@ impl Pipeline {
                     if began.elapsed() < limits.cpu_time / 8 {
                         self.batch_limit = MOST_RECORDS.min(self.batch_limit.max(2 * count));
                     }
+                    turn.effects.tally.add(&self.revision.traffic[from.topic.0][0], count as u64);
                     self.revision.batch_duration.record(began.elapsed());
                     return Ok(Processed { count, effects: self.collect(turn), stop });
                 }
@@ -210,6 +211,9 @@ impl Pipeline {
                     false => effects.tally.add(&self.revision.dropped_traces, 1),
                 }
             }
+        }
+        for run in records.chunk_by(|(_, a), (_, b)| a.topic == b.topic) {
+            effects.tally.add(&self.revision.traffic[run[0].1.topic.0][1], run.len() as u64);
         }
         // Parts that write to one topic keep the order of their inputs.
         if !records.is_sorted_by_key(|(ordinal, _)| *ordinal) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::seat::Seat;
-use super::{Pipeline, Topology};
+use super::{Pipeline, Role, Topic, Topology};
 use crate::config::Config;
 use crate::document::Result;
 use crate::manifest::{Application, Kind, Logic};
@@ -16,6 +16,8 @@ pub struct Revision {
     pub topology: Arc<Topology>,
     /// In the manifest's order, each with its programs.
     pub(super) seats: Vec<(Seat, Vec<Arc<Program>>)>,
+    /// For each topic, the records read and those written.
+    pub(super) traffic: Vec<[Series; 2]>,
     pub(super) trace_format: Format,
     pub(super) dropped_traces: Series,
     pub(super) batch_duration: Series,
@@ -57,7 +59,17 @@ impl Revision {
                 .map_err(|error| application.secrets.mask_error(error))?;
             seats.push((Seat::new(&application, index, topology.clone(), voice, config), programs));
         }
+        let traffic = |topic: &Topic| {
+            let labels = [("application", &*application.name), ("topic", &topic.name)];
+            let series = |(instrument, is_used): (_, bool)| {
+                (is_used && topic.role == Role::Named).then(|| telemetry.metrics.series(instrument, &labels))
+            };
+            [(&instruments::READ, topic.is_read), (&instruments::WRITTEN, topic.is_written)]
+                .map(series)
+                .map(Option::unwrap_or_default)
+        };
         Ok(Arc::new(Self {
+            traffic: topology.topics.iter().map(traffic).collect(),
             trace_format: config.serialisation,
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
             batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &application.name),

@@ -18,6 +18,8 @@ instruments! {
     APPLICATION_INSTANCES = Gauge "json_streams.application_instances" "1" "Instances that run the application";
     DESIRED_INSTANCES = Gauge "json_streams.desired_instances" "1" "Instances that the lag calls for";
 
+    READ = Counter "weir.records.read" "{record}" "Records read from a topic that the manifest names";
+    WRITTEN = Counter "weir.records.written" "{record}" "Records written to a topic that the manifest names";
     DEAD_LETTERED = Counter "weir.records.dead_lettered" "{record}" "Records sent to the dead letters";
     SKIPPED = Counter "weir.records.skipped" "{record}" "Records that failed and were skipped";
     FILTERED = Counter "weir.records.filtered" "{record}" "Records for which a part had nothing to do";

@@ -89,7 +89,8 @@ struct Gate {
 }
 
 pub struct Logs {
-    format: LogFormat,
+    /// With none, nothing goes to standard error.
+    format: Option<LogFormat>,
     secrets: Secrets,
     limits: Limits,
     metrics: Arc<Metrics>,
@@ -100,10 +101,10 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub(super) fn new(config: &Config, metrics: Arc<Metrics>) -> Self {
+    pub(super) fn new(config: &Config, format: Option<LogFormat>, metrics: Arc<Metrics>) -> Self {
         let to_export = || (Queue::new(EXPORT_QUEUE_BYTES), metrics.dropped("logs", "queue-full"));
         Self {
-            format: config.log_format,
+            format,
             secrets: config.secrets.clone(),
             limits: config.limits,
             gates: Mutex::new((config.log_levels.clone(), HashMap::new())),
@@ -150,10 +151,7 @@ impl Logs {
     }
 
     fn write(&self, record: LogRecord) {
-        let line = log_text::line(&record, self.format);
-        if cfg!(test) {
-            eprint!("{line}");
-        } else {
+        if let Some(line) = self.format.map(|format| log_text::line(&record, format)) {
             // `eprint!` would panic on a closed pipe or a full disk.
             let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
         }

@@ -19,7 +19,7 @@ pub use metrics::{Instrument, Kind, Metrics, Point, Series, Share, Tally};
 pub use sampler::Sampler;
 pub use voice::{OwnSubparts, Subpart, Voice, check_subpart};
 
-use crate::config::Config;
+use crate::config::{Config, LogFormat};
 
 /// The value of `profile.frame.type`, and the service that the runtime's own telemetry comes from.
 pub const SERVICE: &str = "json-streams";
@@ -34,9 +34,18 @@ pub struct Telemetry {
 
 impl Telemetry {
     pub fn new(config: &Config) -> Self {
+        Self::with_format(config, Some(config.log_format))
+    }
+
+    /// One whose logs are kept and not written.
+    pub fn silent(config: &Config) -> Self {
+        Self::with_format(config, None)
+    }
+
+    fn with_format(config: &Config, format: Option<LogFormat>) -> Self {
         let metrics = Arc::new(Metrics::new(&config.instance));
         let sampler = Arc::new(Sampler::new(config.traces.sampler, config.traces.percentage));
-        Self { logs: Arc::new(Logs::new(config, metrics.clone())), metrics, sampler }
+        Self { logs: Arc::new(Logs::new(config, format, metrics.clone())), metrics, sampler }
     }
 
     /// Takes over the entries that may change while the process runs.

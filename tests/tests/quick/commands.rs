@@ -55,3 +55,24 @@ fn a_bad_line_is_named_and_those_before_it_are_written() {
     produce(b"{\"a\": \"\xe9\"}").failed(1, &["invalid UTF-8"]);
     rig.records("in", 1);
 }
+
+#[test]
+fn the_console_refuses_a_foreign_host_or_asks_for_the_token_and_probes_need_neither() {
+    let token = "0123456789abcdef";
+    for (entry, refusal, credentials) in
+        [(String::new(), 403, None), (format!("admin.token = {token}"), 401, Some(token))]
+    {
+        let rig = Rig::embedded();
+        let host = rig.configure(&entry).stream("").run();
+        let status = |path: &str, name: &str, token: Option<&str>| {
+            let request = http().get(host.url(path)).header("host", name);
+            token.iter().fold(request, |request, token| request.bearer_auth(token)).send().unwrap().status().as_u16()
+        };
+        for path in ["/", "/api/overview", "/api/logs", "/api/dead-letters/app"] {
+            assert_eq!(status(path, "rebound.example", None), refusal);
+            until_equal(|| status(path, "localhost", credentials), 200);
+        }
+        assert_eq!(["/healthz", "/readyz", "/metrics"].map(|path| status(path, "rebound.example", None)), [200; 3]);
+        assert_eq!(http().post(host.url("/api/overview")).bearer_auth(token).send().unwrap().status(), 405);
+    }
+}

@@ -3,6 +3,7 @@
 mod aggregates;
 mod cluster;
 mod converter;
+mod dashboards;
 mod delivery;
 mod joins;
 mod load;

@@ -60,6 +60,7 @@ fn a_topic_that_is_missing_deleted_or_grown_is_waited_for_and_followed() {
     rig.kafka.grow(&rig.name("in"), 2);
     rig.send("in", [Record { partition: Some(1), ..numbered(1).into() }]).records("out", 2);
 
+    host.counted("app", &[("p.in", 2), ("p.out", 2)]);
     rig.kafka.delete(&rig.name("in"));
     host.says(&["do not exist", &rig.name("in")]);
     rig.topics(&["in"], 1).send("in", [numbered(2)]).records("out", 3);

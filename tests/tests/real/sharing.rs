@@ -52,7 +52,12 @@ fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_ou
     );
     while began.elapsed() < duration {
         for (place, sent) in sent.iter_mut().enumerate() {
-            let more = if place < 5 { 1 } else { 40 };
+            let more = match place {
+                // Each of these costs two time limits, and then the back-off.
+                0 => usize::from(memory.len() % 10 == 0),
+                1..5 => 1,
+                _ => 40,
+            };
             sender.send(&rig.name(&format!("in{place}")), (*sent..*sent + more).map(|n| message(place, n)));
             *sent += more;
         }

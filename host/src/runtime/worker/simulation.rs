@@ -240,7 +240,7 @@ impl Broker for Client {
 fn simulate(seed: u64, parts: Value, topic: &str, inputs: &[Value]) -> (Cluster, BTreeMap<String, u64>) {
     let (mut config, folder) = (Config::load_with(None, &Default::default()).unwrap(), tempfile::tempdir().unwrap());
     config.traces.topic = Some("traces".into());
-    let telemetry = Telemetry::new(&config);
+    let telemetry = Telemetry::silent(&config);
     let manifest = json!({"application": "a", "version": "1", "parts": parts}).to_string();
     let bundle = Bundle { manifest: "m".into(), files: [("m".into(), manifest.into())].into() };
     let sandbox = Sandbox::new(folder.path(), telemetry.runtime_logger()).unwrap();

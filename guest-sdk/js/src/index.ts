@@ -1,0 +1,106 @@
+/**
+ * Write weir's parts in JavaScript or TypeScript. A part is the default export of `index.ts` or `index.js`:
+ *
+ * ```ts
+ * export default stream<Order, Settings>((order, cx) => {
+ *   cx.emit({ ...order, total: order.net * (1 + cx.settings.vat) });
+ * });
+ * ```
+ *
+ * A number that is passed on unchanged keeps its digits, even if a double cannot hold them.
+ */
+
+export type Level = "finest" | "finer" | "fine" | "config" | "info" | "warning" | "severe";
+
+/** A JSON object. */
+export type Message = Record<string, unknown>;
+
+export type Attributes = Record<string, string | number | bigint | boolean>;
+
+/** Text is written as UTF-8. */
+export type Bytes = Uint8Array | string;
+
+export interface Header<Content = Uint8Array> {
+  name: Content;
+  value: Content | undefined;
+}
+
+/** What is left out is the input's. */
+export interface EmitOptions {
+  /** One of the part's `routes`, in place of its own stream. */
+  route?: string;
+  /** `null` removes the key. */
+  key?: Bytes | null;
+  headers?: Header<Bytes>[];
+  /** Milliseconds since the epoch. */
+  timestamp?: number;
+}
+
+/** Private to the part and the message's partition. Writes are dropped if the message fails. */
+export interface State {
+  get<Value = unknown>(key: Bytes): Value | undefined;
+  /** Stores a value as JSON, for `lifetime` milliseconds or for good. */
+  set(key: Bytes, value: unknown, lifetime?: number): void;
+  getBytes(key: Bytes): Uint8Array | undefined;
+  setBytes(key: Bytes, value: Bytes, lifetime?: number): void;
+  delete(key: Bytes): void;
+}
+
+/** A part's link to the host while it handles one message. */
+export interface Context<Settings = Message> {
+  /** The part's `settings` from the manifest. */
+  readonly settings: Settings;
+  /** The message as JSON text. */
+  readonly text: string;
+  readonly key: Uint8Array | undefined;
+  readonly headers: Header[];
+  /** Milliseconds since the epoch. */
+  readonly timestamp: number | undefined;
+  /** Where the record lay that led to this message. */
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+  /** Needs `stateful: true` in the manifest. */
+  readonly state: State;
+  /** Adds an output. If the message then fails, none go out. */
+  emit(value: object, options?: EmitOptions): void;
+  /** Adds to the counter of `<part>.<subpart>`, if the message succeeds. */
+  count(subpart: string, amount?: number | bigint): void;
+  /** Records a moment in the message's trace. The payload is written only if it is traced. */
+  trace(subpart: string, payload?: object): void;
+  /** Writes to the application's log, with the message's trace id. So does `console`. */
+  log(level: Level, text: string, attributes?: Attributes): void;
+}
+
+/** What `weir build` expects as the default export. */
+export interface Part {
+  kind: "stream" | "reducer";
+  handle(message: never, state: never, cx: never): unknown;
+}
+
+/** Makes a function the guest of a stream part. An exception fails the message. */
+export function stream<Input = Message, Settings = Message>(
+  handle: (message: Input, cx: Context<Settings>) => void,
+): Part {
+  return { kind: "stream", handle: (message, _, cx) => handle(message, cx) };
+}
+
+/**
+ * Makes a function the reducer of an aggregate. It returns the new state, or nothing to leave it.
+ * A new instance's state has only `_id` and `_type`.
+ */
+export function reducer<Command = Message, Current = Message, Settings = Message>(
+  handle: (command: Command, state: Current, cx: Context<Settings>) => Current | undefined,
+): Part {
+  return { kind: "reducer", handle };
+}
+
+/** A reducer's refusal of a command. `errors` goes into the reply under that name. */
+export class Reject extends Error {
+  readonly errors: unknown;
+
+  constructor(errors: unknown) {
+    super(`rejected: ${JSON.stringify(errors)}`);
+    this.errors = errors;
+  }
+}

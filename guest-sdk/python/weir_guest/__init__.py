@@ -1,0 +1,15 @@
+"""Write weir's parts in Python. A part is the one decorated function of `main.py`:
+
+    @stream
+    def price(order: Message, cx: Context) -> None:
+        order["total"] = order["net"] * (1 + cx.settings["vat"])
+        cx.emit(order)
+
+A number that is passed on unchanged keeps its digits. `print` and `logging` write to the
+application's log. Import every module at the top of the file: a guest has no files to load one from.
+"""
+
+from weir_guest._context import Context, Header, Level, Message, State
+from weir_guest._parts import Reject, reducer, stream
+
+__all__ = ["Context", "Header", "Level", "Message", "Reject", "State", "reducer", "stream"]

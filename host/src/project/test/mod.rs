@@ -1,0 +1,45 @@
+//! Test cases: messages in, and what must come out, with the production parts and no broker.
+
+mod case;
+mod compare;
+mod world;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use self::case::Case;
+use crate::config::{Config, Level, LogLevels, SamplerKind};
+use crate::manifest::Application;
+use crate::parts::Revision;
+use crate::sandbox::Sandbox;
+use crate::telemetry::Telemetry;
+
+/// The config under which cases run: everything is traced, and nothing leaves the process.
+pub fn configure(mut config: Config) -> Config {
+    config.traces.topic.get_or_insert_with(|| "weir.test.traces".into());
+    (config.traces.percentage, config.traces.sampler) = (100, SamplerKind::Exact);
+    (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, None);
+    config.log_levels = LogLevels::all(Level::Finest);
+    config
+}
+
+/// The folders of a manifest's cases: `test` itself, and those in it, if they have `topics`.
+pub fn cases(manifest: &Path) -> Vec<PathBuf> {
+    let root = manifest.with_file_name("test");
+    let mut folders: Vec<_> = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort();
+    [root].into_iter().chain(folders).filter(|folder| folder.join("topics").is_dir()).collect()
+}
+
+/// Gives what is wrong, for a person to read. With nothing, the case passes.
+pub fn run(folder: &Path, application: Application, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
+    let telemetry = Telemetry::silent(config);
+    let revision: Arc<Revision> = Revision::load(application, config, sandbox, &telemetry)?;
+    let case = Case::read(folder, &revision.topology, config)?;
+    let seen = world::play(&revision, &case.inputs, &telemetry)?;
+    let problems = compare::problems(&case, &seen, &revision.topology);
+    let log: String = seen.logs.iter().map(|line| format!("  {line}\n")).collect();
+    Ok((!problems.is_empty()).then(|| problems.concat() + if log.is_empty() { "" } else { "It logged:\n" } + &log))
+}

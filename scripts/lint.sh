@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Every formatter, linter and type checker. `make lint` runs it.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+python_tools=$WEIR_CACHE/python-tools
+python3 -m venv "$python_tools"
+"$python_tools/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+[[ -d guest-sdk/js/node_modules ]] || npm ci --prefix guest-sdk/js --ignore-scripts --no-audit --no-fund
+set -x
+
+cargo fmt --all --check
+rustfmt --check --edition 2024 templates/*/part/src/lib.rs tests/fuzz/targets/*.rs
+cargo clippy --locked --all-targets --test real --test toolchains -- --deny warnings
+cargo clippy --locked --target "$WEIR_GUEST_TARGET" --workspace --exclude weir-host --exclude weir-tests -- --deny warnings
+
+npx biome ci --error-on-warnings
+npx tsc
+
+"$python_tools/bin/ruff" format --check --no-cache
+"$python_tools/bin/ruff" check --no-cache
+for source in guest-sdk/python templates/python-*/part/main.py; do
+  MYPYPATH=guest-sdk/python "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "$source"
+done
+
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+[[ -z $(gofmt -l tests) ]]
+go vet -C tests/grafana .

@@ -1,0 +1,9 @@
+application: my-application
+version: "1.0"
+parts:
+  - type: aggregate
+    name: account
+    aggregateType: my-application-account
+    component: part.wasm
+    commands:
+      book: {}

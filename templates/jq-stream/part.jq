@@ -1,0 +1,2 @@
+(.price * .quantity) as $net
+| .total = $net + $net * $settings.vat

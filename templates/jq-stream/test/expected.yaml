@@ -1,0 +1,4 @@
+counts:
+  priced.in: 1
+  priced.out: 1
+traces: [priced.in, priced.out]

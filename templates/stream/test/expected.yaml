@@ -1,0 +1,5 @@
+counts:
+  priced.in: 1
+  priced.items: 2
+  priced.out: 1
+traces: [priced.in, priced.out]

@@ -1,0 +1,17 @@
+# Runs with each language's `steps` and `account` beside it. All must do the same.
+application: app
+version: "1"
+parts:
+  - type: stream
+    name: s
+    fromTopic: in-${ENV}
+    toTopic: out-${ENV}
+    routes: { aside: "aside-${ENV}" }
+    component: steps.wasm
+    stateful: true
+    settings: { rate: 1.50, name: "é" }
+  - type: aggregate
+    name: a
+    aggregateType: t
+    component: account.wasm
+    commands: { book: {} }

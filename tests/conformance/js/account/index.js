@@ -1,0 +1,10 @@
+import { Reject, reducer } from "weir-guest";
+
+export default reducer(({ amount, note }, account, cx) => {
+  cx.count("reduced");
+  if (amount === null) throw new Error("told to fail");
+  if (amount === 0) return undefined;
+  const balance = (account.balance ?? 0) + amount;
+  if (balance < 0) throw new Reject([{ code: "OVERDRAWN" }]);
+  return { ...account, balance, note: note ?? account.note };
+});

@@ -1,0 +1,52 @@
+import { type Context, type Message, stream } from "weir-guest";
+
+function giveUp(): never {
+  throw new Error("told to fail");
+}
+
+/** Each gives what to add to the message. */
+const steps: Record<string, (message: Message, cx: Context) => unknown> = {
+  touch: () => ({ touched: true }),
+  settings: (_, cx) => ({ settings: cx.settings }),
+  twice: (_, cx) => cx.emit({ extra: "é" }),
+  route: (message, cx) => cx.emit(message, { route: "aside" }),
+  restamp: (message, cx) => {
+    const headers = [
+      { name: "h", value: "v" },
+      { name: "n", value: undefined },
+    ];
+    cx.emit(message, { key: "new", headers, timestamp: 7 });
+  },
+  unkey: (message, cx) => cx.emit(message, { key: null }),
+  describe: (_, cx) => {
+    const list = (bytes?: Uint8Array): number[] | null => (bytes ? [...bytes] : null);
+    const headers = cx.headers.map(({ name, value }) => [list(name), list(value)]);
+    return { about: [list(cx.key), headers, cx.timestamp, cx.topic.startsWith("in-"), cx.partition, cx.offset] };
+  },
+  telemetry: (_, cx) => {
+    cx.count("own", 3);
+    cx.trace("bare");
+    cx.trace("laden", { a: [1] });
+    cx.log("config", "with attributes", { t: "x", i: 1, r: 0.5, b: true });
+  },
+  "language-logs": () => {
+    console.log("printed");
+    console.debug("debugging");
+    console.warn("warned");
+    console.error("erred");
+  },
+  remember: (message, cx) => cx.state.set("k", message.value, 3_600_000),
+  recall: (_, cx) => ({ recalled: cx.state.get("k") ?? null }),
+  forget: (_, cx) => cx.state.delete("k"),
+  fail: (message, cx) => {
+    cx.state.set("k", "undone");
+    cx.count("undone");
+    cx.emit(message);
+    giveUp();
+  },
+};
+
+export default stream((message, cx) => {
+  const step = steps[String(message.step)];
+  if (step) cx.emit({ ...message, ...(step(message, cx) as Message) });
+});

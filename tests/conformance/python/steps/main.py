@@ -1,0 +1,53 @@
+import logging
+from datetime import timedelta
+
+from weir_guest import Context, Level, Message, stream
+
+
+def give_up():
+    raise ValueError("told to fail")
+
+
+@stream
+def steps(message: Message, cx: Context) -> None:
+    match message["step"]:
+        case "touch":
+            message["touched"] = True
+        case "settings":
+            message["settings"] = cx.settings
+        case "drop":
+            return
+        case "twice":
+            cx.emit({"extra": "é"})
+        case "route":
+            cx.emit(message, route="aside")
+        case "restamp":
+            cx.emit(message, key="new", headers=[("h", "v"), ("n", None)], timestamp=7)
+        case "unkey":
+            cx.emit(message, key=None)
+        case "describe":
+            headers = [[list(name), value and list(value)] for name, value in cx.headers]
+            source = [cx.topic.startswith("in-"), cx.partition, cx.offset]
+            message["about"] = [list(cx.key), headers, cx.timestamp, *source]
+        case "telemetry":
+            cx.count("own", 3)
+            cx.trace("bare")
+            cx.trace("laden", {"a": [1]})
+            cx.log(Level.CONFIG, "with attributes", t="x", i=1, r=0.5, b=True)
+        case "language-logs":
+            print("printed")
+            logging.debug("debugging")
+            logging.getLogger(__name__).warning("warned")
+            logging.error("%s", "erred")
+        case "remember":
+            cx.state.set("k", message["value"], timedelta(hours=1))
+        case "recall":
+            message["recalled"] = cx.state.get("k")
+        case "forget":
+            cx.state.delete("k")
+        case _:
+            cx.state.set("k", "undone")
+            cx.count("undone")
+            cx.emit(message)
+            give_up()
+    cx.emit(message)

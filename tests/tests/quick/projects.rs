@@ -1,0 +1,74 @@
+//! `new`, `build` and `test`, as far as they need no other tool.
+
+use weir_tests::*;
+
+fn project() -> Rig {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "out"], 1).stream("component: puppet.wasm");
+    let message = json!({"_corr": uuid(), "n": 1, "do": [["count", "own", 2], ["trace", "seen", {"a": 1}], ["log-fine", "hello"]]});
+    rig.write("apps/app/test/topics/from/in/1.json", format!("\u{feff}{message:#}\r\n"));
+    rig.write("apps/app/test/topics/to/out/1.json", message.to_string().replace("\"n\":1", "\"n\":1.0"));
+    rig
+}
+
+#[test]
+fn a_case_can_state_counts_traces_and_logs_and_each_can_fail() {
+    let rig = project();
+    let expected = "counts: { p.in: 1, p.out: 1, p.own: 2 }\ntraces: [p.in, { name: p.seen, payload: { a: 1 } }, p.out]\nlogs: ['FINE p: hello']";
+    rig.write("apps/app/test/expected.yaml", expected);
+    assert_eq!(rig.weir(&["test", "apps"]).succeeded().out, "passed apps/app/test\n");
+    for (from, to, shown) in [
+        ("own: 2", "own: 3", "-   \"p.own\": 3"),
+        ("a: 1", "a: 2", "+     \"a\": 1"),
+        (", p.out]", "]", "+ \"p.out\""),
+        ("FINE", "INFO", "No log line"),
+    ] {
+        rig.write("apps/app/test/expected.yaml", expected.replace(from, to));
+        assert_has(&rig.weir(&["test", "apps"]).failed(1, &["1 of 1 cases failed"]).out, &["FAILED", shown]);
+    }
+}
+
+#[test]
+fn a_case_runs_under_the_production_limits_and_a_dead_letter_fails_it_unless_it_is_expected() {
+    let (rig, greedy) = (project(), json!({"do": [["leak", 200 << 20]]}).to_string());
+    rig.write("apps/app/test/greedy/topics/from/in/1.json", &greedy);
+    rig.write("apps/app/test/greedy/topics/to/out/.keep", "");
+    assert_has(
+        &rig.weir(&["test", "apps"]).failed(1, &["1 of 2"]).out,
+        &["FAILED apps/app/test/greedy", "dead-lettered", "limits.memory"],
+    );
+    rig.write("apps/app/test/greedy/topics/to/dead-letters/1.json", &greedy);
+    rig.weir(&["test", "apps"]).succeeded();
+}
+
+#[test]
+fn a_case_that_could_not_fail_or_is_not_readable_is_refused() {
+    for (file, content, cause) in [
+        ("other/topics/from/in/1.json", "{}", "expects nothing"),
+        ("topics/to/oot/1.json", "{}", "no such topic"),
+        ("topics/from/in/2.json", "{}\n{,}", "2.json:2: this is not JSON"),
+        ("expected.yaml", "count: {}", "did you mean `counts`"),
+    ] {
+        let rig = project();
+        rig.write(&format!("apps/app/test/{file}"), content);
+        rig.weir(&["test", "apps"]).failed(2, &[cause]);
+    }
+    Rig::embedded().stream("").weir(&["test", "apps"]).failed(2, &["nothing to test"]);
+}
+
+#[test]
+fn new_and_build_say_what_to_do_next() {
+    let rig = Rig::embedded();
+    rig.weir(&["new", "conf", "--lang", "jq"]).failed(2, &["not empty"]);
+    rig.weir(&["new", "traces", "--lang", "jq"]).failed(2, &["choose one"]);
+    for (language, advice) in [("rust", "rustup.rs"), ("js", "Node.js"), ("python", "pip")] {
+        let folder = format!("my {language}");
+        assert_has(
+            &rig.weir(&["new", &folder, "--lang", language]).succeeded().err,
+            &[&format!("cd '{folder}'"), "weir build"],
+        );
+        rig.weir(&["test", &folder]).failed(2, &["part.wasm", "`weir build`"]);
+        Finished::of(rig.command(&["build", &folder]).env("PATH", ""), b"").failed(1, &["on the PATH", advice]);
+    }
+    rig.stream("component: absent.wasm").weir(&["build", "apps"]).failed(2, &["application.yaml:3", "Cargo.toml"]);
+}

@@ -1,0 +1,186 @@
+//! Every query of the dashboards and the alert rules, on the real Prometheus.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use weir_tests::services::{self, OTLP, prometheus};
+use weir_tests::*;
+
+/// An application to which everything has happened that a panel shows.
+fn eventful() -> (Rig, Host) {
+    let rig = Rig::real();
+    rig.trace()
+        .configure(OTLP)
+        .configure("otlp.metricsInterval = 500ms\nbackgroundInterval = 500ms")
+        .topics(&["in"], 1)
+        .aggregate_topics("t", 1);
+    let manifest = |settings: &str| {
+        format!("
+        parts:
+          - {{ type: stream, name: p, fromTopic: in@, toTopic: t-command@, component: puppet.wasm, settings: {settings} }}
+          - {{ type: stream, name: s, fromTopic: in@, onError: skip, jq: 'select(.amount)' }}
+          - {{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: {{ add: {{}} }} }}")
+    };
+    let host = rig
+        .application("app", &manifest("{}"))
+        .application("gone", "parts: [{ type: stream, name: p, fromTopic: in@, onError: stop }]")
+        .run();
+    rig.send("in", [Record::of("not JSON"), json!({"do": [["leak", 200 << 20]]}).into()]);
+    host.reaches("gone", "stopped");
+    rig.records("weir.app.dead-letters", 2);
+    rig.application("app", &manifest("{ panic: broken }"));
+    host.says(&["app swaps"]);
+    (rig, host)
+}
+
+fn send_jes_http_metrics(namespace: &str, requests: u64) {
+    let attribute = |key: &str, text: &str| json!({"key": key, "value": {"stringValue": text}});
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_string();
+    let points = json!([{"attributes": [attribute("aggregate", "t")], "startTimeUnixNano": "1", "timeUnixNano": now, "asInt": requests}]);
+    let gauges = ["duration_millis", "request_bytes", "response_bytes"]
+        .map(|name| json!({"name": format!("http.server.average_{name}"), "gauge": {"dataPoints": points}}));
+    let counter = json!({"name": "http.server.requests", "sum": {"dataPoints": points, "aggregationTemporality": 2, "isMonotonic": true}});
+    let resource =
+        json!({"attributes": [attribute("service.name", "jes-http"), attribute("service.namespace", namespace)]});
+    let body = json!({"resourceMetrics": [{"resource": resource, "scopeMetrics": [{"metrics": gauges.into_iter().chain([counter]).collect::<Value>()}]}]});
+    http()
+        .post("http://127.0.0.1:4318/v1/metrics")
+        .header("content-type", "application/json")
+        .body(body.to_string())
+        .send()
+        .unwrap()
+        .error_for_status()
+        .unwrap();
+}
+
+/// Each PromQL query in a dashboard, with the labels that its series must have.
+fn queries(value: &Value) -> Vec<(String, Vec<String>)> {
+    let listed = value["query"]
+        .as_str()
+        .and_then(|query| query.strip_prefix("label_values(")?.strip_suffix(')')?.rsplit_once(", "));
+    match (value, value["expr"].as_str(), listed) {
+        (_, Some(query), _) => {
+            let labels = value["legendFormat"]
+                .as_str()
+                .unwrap()
+                .split("{{")
+                .skip(1)
+                .map(|rest| rest.split("}}").next().unwrap().into());
+            vec![(query.into(), labels.collect())]
+        }
+        (_, _, Some((query, label))) => vec![(query.into(), vec![label.into()])],
+        (Value::Array(items), ..) => items.iter().flat_map(queries).collect(),
+        (Value::Object(fields), ..) => fields.values().flat_map(queries).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
+    let ((rig, host), mut round) = (eventful(), 0);
+    let sender = rig.kafka.producer(&[]);
+    let mut ask = |query: &str, is_good: &dyn Fn(&[(Value, f64)]) -> bool| {
+        let query = query
+            .replace("$namespace", &rig.id)
+            .replace("$application", "app")
+            .replace("$__rate_interval", "1m")
+            .replace("$__range", "1h");
+        let look = || {
+            round += 1;
+            let command = |then: &str| json!({"_id": "x", "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": {"sub": "system"}, "amount": 1, "then": then});
+            sender.send(&rig.name("in"), [command(""), command("reject")]);
+            send_jes_http_metrics(&rig.id, round);
+            (&query, prometheus(&query))
+        };
+        until(look, |(_, series)| is_good(series)).1
+    };
+    let read = |name: &str| std::fs::read_to_string(repository().join("dashboards").join(name)).unwrap();
+    let all: Vec<_> = ["overview.json", "application.json"]
+        .iter()
+        .flat_map(|name| queries(&serde_json::from_str(&read(name)).unwrap()))
+        .collect();
+    assert!(all.len() > 40);
+    for (query, labels) in all {
+        ask(&query, &|series| {
+            !series.is_empty()
+                && series
+                    .iter()
+                    .all(|(own, value)| value.is_finite() && labels.iter().all(|label| own[label].is_string()))
+        });
+    }
+    let rules = read("alerts.yaml");
+    for rule in rules.lines().filter_map(|line| line.trim().strip_prefix("expr: ")) {
+        let measure = rule.rsplitn(3, ' ').last().unwrap();
+        ask(measure, &|series| series.iter().any(|(labels, _)| labels["service_namespace"] == rig.id));
+    }
+    ask(rules.lines().find_map(|line| line.trim().strip_prefix("expr: ")).unwrap(), &|series| {
+        series.iter().any(|(labels, _)| *labels == json!({"service_namespace": rig.id, "application": "gone"}))
+    });
+
+    // What the dashboards of JSON Streams ask.
+    let scope = r#"service_namespace="$namespace", service_name="json-streams""#;
+    let values = |series: Vec<(Value, f64)>, label: &str| {
+        series.iter().map(|(labels, _)| labels[label].as_str().unwrap().to_owned()).collect::<BTreeSet<_>>()
+    };
+    let moving = ask(
+        &format!("sum by (part) (rate(json_streams_messages_total{{{scope}, application=\"app\"}}[1m])) > 0"),
+        &|series| series.len() >= 8,
+    );
+    assert!(values(moving, "part").is_superset(
+        &["p.in", "p.out", "a.command.add", "a.event.add", "a.invalid-command.add"].map(String::from).into()
+    ));
+    for name in ["starts", "stops"] {
+        let series =
+            ask(&format!("sum by (application) (rate(json_streams_{name}_total{{{scope}}}[1m]))"), &|series| {
+                series.len() == 3
+            });
+        assert_eq!(values(series, "application"), ["app", "gone", "traces"].map(String::from).into());
+    }
+    ask(&format!("json_streams_application_instances_ratio{{{scope}, application=\"app\"}}"), &|series| {
+        matches!(series, [(_, 1.0)])
+    });
+    ask(&format!("weir_rollbacks_total{{{scope}, application=\"app\"}}"), &|series| matches!(series, [(_, 1.0)]));
+
+    let scraped = get(&host.url("/metrics")).1;
+    let shapes = scraped.lines().filter_map(|line| line.split_once('{')).map(|(name, labels)| {
+        (
+            name.to_owned(),
+            labels.split("\",").filter_map(|label| Some(label.split_once('=')?.0.to_owned())).collect::<BTreeSet<_>>(),
+        )
+    });
+    let shape = |(labels, _): &(Value, f64)| {
+        let own = labels
+            .as_object()
+            .unwrap()
+            .keys()
+            .filter(|name| !["__name__", "job"].contains(&name.as_str()) && !name.starts_with("otel_scope"));
+        (labels["__name__"].as_str().unwrap().to_owned(), own.cloned().collect())
+    };
+    let shapes: BTreeSet<_> = shapes.collect();
+    ask(&format!("{{{scope}, __name__!=\"target_info\"}}"), &|series| {
+        series.iter().map(shape).collect::<BTreeSet<_>>() == shapes
+    });
+}
+
+#[test]
+fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
+    services::require();
+    let (stack, tools) = (repository().join("dashboards/stack"), services::folder());
+    let promtool =
+        Some(tools.join("prometheus/usr/bin/promtool")).filter(|own| own.exists()).unwrap_or("promtool".into());
+    let checked =
+        Finished::of(Command::new(promtool).args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"")
+            .succeeded();
+    assert_has(&checked.out, &["7 rules found"]);
+    let mut collector = Command::new(tools.join("collector"));
+    collector
+        .args(["validate", "--config", "collector.yaml"])
+        .envs([("LISTEN", "127.0.0.1"), ("TEMPO", "http://127.0.0.1:1")]);
+    Finished::of(collector.current_dir(&stack), b"").succeeded();
+    let said = Rig::embedded()
+        .stream("")
+        .weir(&["check", "-C", stack.join("weir.conf").to_str().unwrap(), "apps"])
+        .succeeded()
+        .err;
+    assert!(!said.contains("WARNING"), "{said}");
+}
