@@ -23,13 +23,13 @@ test-toolchains: build node_modules
 	go test -C tests/grafana -count=1 -v .
 
 test-install:
-	scripts/test-install.sh
+	scripts/test-install.sh --debug
 
 soak: release services
 	WEIR_SOAK=1 WEIR_BINARY=$(RELEASE) cargo test --locked --test real -- --show-output $(TEST_OPTIONS)
 
 bench: release services
-	tests/bench/run.sh $(BENCH)
+	WEIR_PATIENCE=1800 WEIR_BINARY=$(RELEASE) cargo test --locked --test bench -- $(BENCH)
 
 fuzz:
 	tests/fuzz/run.sh

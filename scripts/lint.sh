@@ -10,9 +10,10 @@ python3 -m venv "$python_tools"
 set -x
 
 cargo fmt --all --check
-rustfmt --check --edition 2024 templates/*/part/src/lib.rs tests/fuzz/targets/*.rs
-cargo clippy --locked --all-targets --test real --test toolchains -- --deny warnings
-cargo clippy --locked --target "$WEIR_GUEST_TARGET" --workspace --exclude weir-host --exclude weir-tests -- --deny warnings
+rustfmt --check --edition 2024 templates/*/part/src/lib.rs
+cargo clippy --locked --all-targets --test real --test toolchains --test bench -- --deny warnings
+cargo clippy --locked --target "$WEIR_GUEST_TARGET" --workspace --exclude weir-host --exclude weir-tests --exclude weir-fuzz -- --deny warnings
+cargo clippy --locked --package weir-fuzz -- --deny warnings
 
 npx biome ci --error-on-warnings
 npx tsc

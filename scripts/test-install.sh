@@ -6,7 +6,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cargo install --locked --git "file://$root" --root "$scratch" weir-host
+cargo install --locked --git "file://$root" --root "$scratch" "$@" weir-host
 cd "$scratch"
 bin/weir new orders --lang jq
 XDG_STATE_HOME=$scratch bin/weir test orders

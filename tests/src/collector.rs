@@ -31,6 +31,8 @@ pub enum Mood {
     Picky,
     /// Takes no request with more than five items.
     Small,
+    /// Over HTTP, takes everything without reading it.
+    Forgetful,
 }
 
 #[derive(Default)]
@@ -173,6 +175,9 @@ async fn post(
     headers: HeaderMap,
     mut body: Bytes,
 ) -> Response {
+    if shared.0.lock().unwrap().mood == Mood::Forgetful {
+        return StatusCode::OK.into_response();
+    }
     if headers.contains_key("content-encoding") {
         let mut plain = vec![0; u32::from_le_bytes(*body.last_chunk().unwrap()) as usize];
         libdeflater::Decompressor::new().gzip_decompress(&body, &mut plain).unwrap();

@@ -19,6 +19,11 @@ pub fn binary() -> PathBuf {
     std::env::var_os("WEIR_BINARY").map_or_else(|| target().join("debug/weir"), PathBuf::from)
 }
 
+/// A guest with a custom section that tells it from others, so that it is compiled anew.
+pub fn distinct_guest(name: &str, mark: usize) -> Vec<u8> {
+    [std::fs::read(guest(name)).unwrap(), vec![0, 10, 1, b'v'], (mark as u64).to_be_bytes().into()].concat()
+}
+
 /// A guest from `tests/guests`, compiled on first use.
 pub fn guest(name: &str) -> PathBuf {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {

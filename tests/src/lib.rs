@@ -4,13 +4,14 @@ pub mod collector;
 mod files;
 mod host;
 pub mod kafka;
+pub mod load;
 mod rig;
 pub mod services;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-pub use files::{binary, guest, repository, target};
+pub use files::{binary, distinct_guest, guest, repository, target};
 pub use host::{Finished, Host};
 pub use kafka::Record;
 pub use rig::Rig;

@@ -64,7 +64,7 @@ impl Program {
 }
 
 fn first(mut errors: impl Iterator<Item = String>) -> Error {
-    Error::new(format_args!("the jq filter does not compile: {}", errors.next().unwrap_or_default()))
+    Error::new(format_args!("the filter does not compile: {}", errors.next().unwrap_or_default()))
 }
 
 fn syntax_error(code: &str, error: &load::Error<&str>) -> Option<String> {
@@ -81,7 +81,7 @@ fn place(code: &str, piece: &str) -> String {
     let before = (piece.as_ptr() as usize).checked_sub(code.as_ptr() as usize).and_then(|start| code.get(..start));
     let Some(before) = before else { return String::new() };
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    format!(" (line {}, column {column} of the filter)", before.matches('\n').count() + 1)
+    format!(" (line {}, column {column})", before.matches('\n').count() + 1)
 }
 
 /// Sends the output of jq's `debug` and `stderr` to the application's log.

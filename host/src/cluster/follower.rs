@@ -93,6 +93,10 @@ impl Follower {
             supervisor.renumber(name, number);
             return Ok(None);
         }
+        // A rollback is on no probation: failing it would bring back the version that was just given up.
+        let can_go_back = running
+            .as_ref()
+            .is_some_and(|status| deployment.versions.iter().any(|version| version.bundle == status.release.bundle));
         let mut refusal = None;
         // An instance that runs nothing yet falls back as the others did when they refused it.
         for version in &deployment.versions[..if running.is_some() { 1 } else { deployment.versions.len() }] {
@@ -106,7 +110,7 @@ impl Follower {
                 }
                 let release =
                     Release { number, bundle: version.bundle.clone(), revision: supervisor.load(application)? };
-                supervisor.run(release, deployment.cause.is_none())
+                supervisor.run(release, can_go_back)
             });
             let Err(error) = started else { break };
             supervisor.refuse(Some(name), &error);

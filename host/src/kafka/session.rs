@@ -13,7 +13,7 @@ use super::source::Source;
 use super::{Batch, Broker, Committed, Failure, Kafka, Now, Polled, Reader, Rebalance, Result, Sink};
 use crate::message::{Outgoing, Partition};
 use crate::parts::{Role, TopicFacts, Topology};
-use crate::telemetry::clock;
+use crate::telemetry::{Series, clock};
 
 /// The metadata of an offset that was committed together with state.
 const HAD_STATE: &str = "weir.state.1";
@@ -25,6 +25,8 @@ pub struct Seating<'a> {
     pub worker: usize,
     /// For its consumer and its producer together.
     pub buffer_bytes: usize,
+    /// Counts the times that the producer's share of that is full.
+    pub full: Series,
 }
 
 pub struct Session {
@@ -80,7 +82,16 @@ impl Session {
             facts.largest = if is_compressed { client_limit } else { facts.largest.min(client_limit) };
         }
         let topics = names().zip(topology.topics.iter().map(|topic| topic.is_written));
-        let sink = Sink::new(&config, topics, seating.buffer_bytes / 2, kafka.troubles.clone())?;
+        let mut sink = Sink::new(&config, topics, seating.buffer_bytes / 2, kafka.troubles.clone())?;
+        let (full, logger, name) = (seating.full.clone(), kafka.troubles.logger.clone(), topology.application.clone());
+        sink.when_full = Box::new(move || {
+            full.add(1);
+            if full.get() == 1 {
+                logger.info(format_args!(
+                    "{name} writes faster than Kafka takes it, and waits for room (limits.kafkaBuffers)"
+                ));
+            }
+        });
 
         let session = Self { source, sink, reader: None, facts, topology: topology.clone(), kafka: kafka.clone() };
         if topology.start_at_latest {

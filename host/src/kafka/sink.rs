@@ -29,6 +29,8 @@ pub struct Sink {
     /// Records that have no delivery report yet, and roughly their bytes.
     pending: (usize, usize),
     buffer_bytes: usize,
+    /// Called whenever a send must wait for room.
+    pub(super) when_full: Box<dyn Fn() + Send>,
     ends: BTreeMap<Partition, i64>,
     failure: Option<Failure>,
     troubles: Arc<Troubles>,
@@ -91,6 +93,7 @@ impl Sink {
             transaction: config.get("transactional.id").map(|_| false),
             pending: (0, 0),
             buffer_bytes,
+            when_full: Box::new(|| ()),
             ends: BTreeMap::new(),
             failure: None,
             troubles,
@@ -108,7 +111,11 @@ impl Sink {
     /// Waits while the buffer is full.
     pub fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
         self.begin()?;
+        if self.pending.1 > self.buffer_bytes {
+            self.serve(Duration::ZERO)?;
+        }
         while self.pending.1 > self.buffer_bytes {
+            (self.when_full)();
             self.serve(Duration::from_millis(100))?;
         }
         loop {

@@ -139,7 +139,12 @@ impl Shared {
             let outcome = Session::open(
                 kafka,
                 &self.topology,
-                &Seating { instance: &config.instance, worker: index, buffer_bytes },
+                &Seating {
+                    instance: &config.instance,
+                    worker: index,
+                    buffer_bytes,
+                    full: telemetry.metrics.passed(name, None, "kafkaBuffers"),
+                },
             )
             .and_then(|session| {
                 *desk.connection.lock() = Connection::Open;

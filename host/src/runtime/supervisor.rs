@@ -124,6 +124,12 @@ impl Supervisor {
                     .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", entry.release));
                 entry.last_error = Some(error.to_string());
                 self.count(&instruments::REFUSED_SWAPS, name);
+                for limit in ["componentSize", "fileSize"]
+                    .into_iter()
+                    .filter(|limit| error.message.contains(&format!("(limits.{limit})")))
+                {
+                    self.services.telemetry.metrics.passed(name, None, limit).add(1);
+                }
                 self.keep_series(name, Some(&entry.release));
             }
             None => {

@@ -146,6 +146,10 @@ fn instantiate(program: &Program) -> Result<Instance, Invalid> {
     store.data().wasi.flush();
     let problem = match started {
         Ok(Ok(handler)) => return Ok(Instance { store, handler, is_used: false }),
+        // The stock jq guest gets its filter among its settings, at a place that means nothing to the author.
+        Ok(Err(refusal)) if program.named.0 == "jq" => {
+            refusal.trim_start_matches("settings: ").split(" at line 1 column ").next().unwrap_or_default().into()
+        }
         Ok(Err(refusal)) => refusal,
         Err(error) => describe(&error, store.data()).reason,
     };

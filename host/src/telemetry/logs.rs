@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Metrics, Series, clock, cut, instruments, log_text};
+use super::{Metrics, Series, clock, cut, log_text};
 use crate::config::{Config, Level, Limits, LogFormat, LogLevels, Secrets};
 use crate::message::Corr;
 
@@ -266,9 +266,7 @@ impl Logger {
     /// Counts that a limit was passed, and says how often it has been.
     pub fn passed(&self, limit: &str) -> u64 {
         let application = self.speaker.application.as_ref().map_or("", |(name, _)| name);
-        let part = self.speaker.part.as_deref().unwrap_or_default();
-        let labels = [("application", application), ("part", part), ("limit", limit)];
-        let series = self.logs.metrics.series(&instruments::LIMITS_PASSED, &labels);
+        let series = self.logs.metrics.passed(application, self.speaker.part.as_deref(), limit);
         series.add(1);
         series.get()
     }

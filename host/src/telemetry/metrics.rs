@@ -169,6 +169,15 @@ impl Metrics {
         self.series(instrument, &[("application", application)])
     }
 
+    /// The counter of the times that a limit was passed.
+    pub fn passed(&self, application: &str, part: Option<&str>, limit: &str) -> Series {
+        let labels = [("application", Some(application)), ("part", part), ("limit", Some(limit))];
+        self.series(
+            &instruments::LIMITS_PASSED,
+            &labels.iter().filter_map(|&(name, value)| Some((name, value?))).collect::<Vec<_>>(),
+        )
+    }
+
     /// The counter of telemetry that was dropped.
     pub fn dropped(&self, signal: &str, reason: &str) -> Series {
         self.series(&instruments::DROPPED, &[("signal", signal), ("reason", reason)])

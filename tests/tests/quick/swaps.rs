@@ -108,6 +108,7 @@ fn a_version_that_does_not_load_leaves_the_old_one_running() {
     let whole = fs::read(guest("puppet")).unwrap();
     for (file, content, cause) in [
         ("puppet.wasm", &whole[..whole.len() / 2], "cut short"),
+        ("puppet.wasm", &vec![0; 65 << 20], "limits.componentSize"),
         ("puppet.wasm", b"<html>", "not WebAssembly"),
         ("puppet.wasm", &fs::read(guest("adder")).unwrap(), "not a stream part"),
         ("application.yaml", b"application: app\nparts: [", "application.yaml:"),
@@ -118,7 +119,8 @@ fn a_version_that_does_not_load_leaves_the_old_one_running() {
         host.says(&["SEVERE", "app keeps version 1", cause]);
         assert_eq!(probe(&rig)["mark"], 1);
     }
-    host.counted("app", &[("p.in", 5), ("p.out", 5)]);
+    host.counted("app", &[("p.in", 6), ("p.out", 6)]);
+    assert_eq!(host.metric("weir_limits_passed_total", &["limit=\"componentSize\""]), 1);
 }
 
 #[test]

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rdkafka::Message;
+use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
-
-use crate::load::QUICK_RECOVERY;
 
 const MANIFEST: &str =
     "parts: [{ type: aggregate, name: p, aggregateType: t, component: adder.wasm, commands: { add: {} } }]";

@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use weir_tests::collector::Collector;
+use weir_tests::load::numbered;
 use weir_tests::*;
-
-use crate::load::numbered;
 
 fn join(rig: &Rig, id: &str) -> Host {
     let host = Host::start(rig.command(&["run"]).env("INSTANCE", id));
@@ -81,7 +80,7 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
         json!([{"name": "app", "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0, "lastError": null}])
     );
 
-    let (load, mut counted) = (crate::load::Load::start(&rig, "in", 500), 0);
+    let (load, mut counted) = (load::Load::start(&rig, "in", 500), 0);
     let mut leave = |host: Host| {
         host.stop();
         counted += collector.metric("json_streams.messages", "part")["p.in"].as_u64().unwrap_or(0) as usize;

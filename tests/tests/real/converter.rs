@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use weir_tests::collector::{Collector, Mood};
+use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
-
-use crate::load::QUICK_RECOVERY;
 
 fn rig(collector: &Collector) -> Rig {
     let rig = Rig::real();

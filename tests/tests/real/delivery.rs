@@ -1,9 +1,8 @@
 //! Nothing is lost, and what the broker refuses fails only its own record.
 
 use rdkafka::producer::Producer;
+use weir_tests::load::{Load, QUICK_RECOVERY, numbered, occurrences};
 use weir_tests::*;
-
-use crate::load::{Load, QUICK_RECOVERY, numbered, occurrences};
 
 #[test]
 fn kill_9_under_load_loses_nothing_and_with_exactly_once_repeats_nothing() {
@@ -33,6 +32,16 @@ fn sigterm_commits_so_that_a_restart_repeats_nothing() {
     }
     let (_host, sent) = (rig.run(), load.end());
     assert_eq!(field(&rig.values("out", sent), "n"), (0..sent).collect::<Value>());
+}
+
+#[test]
+fn a_full_buffer_makes_a_worker_wait_and_loses_nothing() {
+    let rig = Rig::real();
+    rig.configure("limits.kafkaBuffers = 1MiB").stream("component: puppet.wasm");
+    let host = rig.send("in", vec![json!({"do": [["emit-padding", 200_000]]}); 50]).run();
+    rig.records("out", 100);
+    host.says(&["app writes faster than Kafka takes it", "limits.kafkaBuffers"]);
+    assert!(host.metric("weir_limits_passed_total", &["limit=\"kafkaBuffers\""]) > 0);
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! Joins against a model that tries every pair.
 
+use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
-
-use crate::load::QUICK_RECOVERY;
 
 const WINDOW: i64 = 2000;
 

@@ -6,7 +6,6 @@ mod converter;
 mod dashboards;
 mod delivery;
 mod joins;
-mod load;
 mod outages;
 mod security;
 mod sharing;

@@ -3,10 +3,9 @@
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
+use weir_tests::load::{numbered, occurrences};
 use weir_tests::services::Broker;
 use weir_tests::*;
-
-use crate::load::{numbered, occurrences};
 
 #[test]
 fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use weir_tests::collector::Collector;
+use weir_tests::load::numbered;
 use weir_tests::services::Broker;
 use weir_tests::*;
-
-use crate::load::numbered;
 
 /// Makes `ca.crt`, an unrelated `stranger.crt`, and for `own` a certificate, its key and both in two kinds of store.
 fn certificates() -> tempfile::TempDir {

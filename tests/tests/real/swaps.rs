@@ -2,14 +2,8 @@
 
 use std::collections::HashMap;
 
+use weir_tests::load::Load;
 use weir_tests::*;
-
-use crate::load::Load;
-
-/// The puppet with a custom section, so that each is compiled anew.
-pub fn distinct_component(mark: usize) -> Vec<u8> {
-    [std::fs::read(guest("puppet")).unwrap(), vec![0, 10, 1, b'v'], (mark as u64).to_be_bytes().into()].concat()
-}
 
 fn manifest(fields: &str) -> String {
     format!("parts:\n- {{ type: stream, name: p, fromTopic: in@, toTopic: out@, component: puppet.wasm, {fields} }}\n#")
@@ -27,7 +21,7 @@ fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
     host.reaches("app", "running").counted("app", &[("p.in", 1)]);
     let (load, mut counts, mut footprints) = (Load::start(&rig, "in", 500), Vec::new(), Vec::new());
     for revision in 2..swaps + 2 {
-        rig.write("apps/app/puppet.wasm", distinct_component(revision));
+        rig.write("apps/app/puppet.wasm", distinct_guest("puppet", revision));
         rig.application("app", &manifest(&format!("settings: {{ mark: {revision} }}")));
         until(|| host.application("app"), |app| app["revision"] == revision);
         counts.push(host.counts("app")["p.in"]);

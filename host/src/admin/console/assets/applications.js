@@ -73,7 +73,11 @@ function counts({ parts }) {
 function list(view, all) {
   /** @param {Application} application @param {(part: Part) => number} count */
   const sum = (application, count) => failures(application.parts.reduce((total, part) => total + count(part), 0));
-  const troubledFirst = all.toSorted((a, b) => Number(a.state === "running") - Number(b.state === "running"));
+  const troubledFirst = all.toSorted(
+    (a, b) =>
+      Number(a.state === "running") - Number(b.state === "running") ||
+      a.name.localeCompare(b.name, "en", { numeric: true }),
+  );
   return table(
     [
       "Application",

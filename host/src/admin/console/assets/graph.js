@@ -48,7 +48,7 @@ function layOut(edges) {
     };
     /** Those that lead on stand above those that end here. @param {Box} box */
     const ends = (box) => Number(edges.every((edge) => edge.from !== box.id));
-    const own = boxes.filter((box) => box.column === column).sort((a, b) => pull(a) - pull(b) || ends(a) - ends(b));
+    const own = boxes.filter((box) => box.column === column).sort((a, b) => ends(a) - ends(b) || pull(a) - pull(b));
     const width = 26 + LETTER * Math.max(12, ...own.map((box) => Math.min(box.name.length, LONGEST)));
     for (const [row, box] of own.entries()) Object.assign(box, { x, y: MARGIN + row * ROW, width });
     x += width + GAP;
@@ -68,7 +68,7 @@ function drawEdge(from, to, rate, total, fansOut) {
   const [x, y] = isDirect
     ? fansOut
       ? [x2 - 20, y2]
-      : [y1 === y2 ? (x1 + x2) / 2 : x1 + 22, y1]
+      : [(x1 + x2) / 2, y1 === y2 ? y1 : (y1 + y2) / 2 + 11]
     : [(x1 + x2) / 2, lane + 11];
   return [
     h(
@@ -125,7 +125,7 @@ export function graph(application, rates) {
   const boxes = layOut(edges);
   const drawn = edges.map((edge, index) => {
     const [from, to] = [edge.from, edge.to].map((id) => boxes.find((box) => box.id === id));
-    const fansOut = edges.filter((other) => other.from === edge.from).length > 1;
+    const fansOut = edges.filter((other) => other.from === edge.from).length > 2;
     return from && to ? drawEdge(from, to, rates[index] ?? 0, edge.total, fansOut) : [];
   });
   const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN;

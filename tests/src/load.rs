@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use weir_tests::*;
+use crate::{Rig, Value, json};
 
 /// Sessions and transactions end as soon as the broker allows, so that a killed host is soon replaced.
 pub const QUICK_RECOVERY: &str =
