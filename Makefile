@@ -29,6 +29,7 @@ soak: release services
 	WEIR_SOAK=1 WEIR_BINARY=$(RELEASE) cargo test --locked --test real -- --show-output $(TEST_OPTIONS)
 
 bench: release services
+	cargo build --locked --release --example limit
 	WEIR_PATIENCE=1800 WEIR_BINARY=$(RELEASE) cargo test --locked --test bench -- $(BENCH)
 
 fuzz:

@@ -24,6 +24,12 @@ for source in guest-sdk/python templates/python-*/part/main.py; do
   MYPYPATH=guest-sdk/python "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "$source"
 done
 
+tests/peers/kafka-streams/build.sh
+java_format=$WEIR_CACHE/google-java-format-1.28.0-all-deps.jar
+[[ -f $java_format ]] || mvn --batch-mode --quiet dependency:copy -DoutputDirectory="$WEIR_CACHE" \
+  -Dartifact=com.google.googlejavaformat:google-java-format:1.28.0:jar:all-deps
+java -jar "$java_format" --dry-run --set-exit-if-changed tests/peers/kafka-streams/src/main/java/peer/*.java
+
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 [[ -z $(gofmt -l tests) ]]
 go vet -C tests/grafana .

@@ -11,7 +11,7 @@ use rdkafka::message::{BorrowedMessage, Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList, bindings};
 
-use crate::{Value, until};
+use crate::{Value, until, until_equal};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -87,8 +87,15 @@ impl Kafka {
     }
 
     pub fn delete(&self, topic: &str) {
-        block_on(self.admin().delete_topics(&[topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        until(|| self.partitions(topic), |&count| count == 0);
+        self.delete_all(&[topic]);
+    }
+
+    pub fn delete_all(&self, topics: &[&str]) {
+        block_on(self.admin().delete_topics(topics, &AdminOptions::new()))
+            .unwrap()
+            .into_iter()
+            .for_each(|answer| _ = answer.unwrap());
+        topics.iter().for_each(|topic| until_equal(|| self.partitions(topic), 0));
     }
 
     pub fn grow(&self, topic: &str, partitions: i32) {

@@ -50,7 +50,10 @@ impl Join {
                 (Some(on), _) => {
                     keyed::send(seat, topic, Some(on.into_owned().into()), side, &message, turn).map_err(Some)
                 }
-                (None, Body::Tombstone) => Ok(turn.effects.tally.add(&seat.tombstones, 1)),
+                (None, Body::Tombstone) => {
+                    turn.effects.tally.add(&seat.tombstones, 1);
+                    continue;
+                }
                 (None, _) => Err(seat.undecodable(&message)),
             };
             if let Err(failure) = sent {

@@ -27,6 +27,8 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=4
 transaction.abort.timed.out.transaction.cleanup.interval.ms=2000
+# The benchmarks delete gigabytes between runs.
+log.segment.delete.delay.ms=1000
 log.index.size.max.bytes=1048576
 $(printf '%s\n' "$@")
 PROPERTIES

@@ -1,11 +1,22 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
 
 mod idle;
+mod latency;
 mod process;
+mod race;
 mod roots;
 mod swaps;
+mod works;
 
-const BENCHMARKS: [(&str, fn()); 3] = [("idle", idle::run), ("swaps", swaps::run), ("roots", roots::run)];
+const BENCHMARKS: [(&str, fn()); 7] = [
+    ("streams", works::streams),
+    ("aggregate", works::aggregate),
+    ("join", works::join),
+    ("latency", latency::run),
+    ("idle", idle::run),
+    ("swaps", swaps::run),
+    ("roots", roots::run),
+];
 
 fn main() {
     let names: Vec<_> = std::env::args().skip(1).collect();

@@ -1,0 +1,88 @@
+package peer;
+
+import com.fasterxml.jackson.core.io.JsonStringEncoder;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.TextNode;
+import io.opentelemetry.api.common.Attributes;
+import io.opentelemetry.api.metrics.LongCounter;
+import io.opentelemetry.exporter.otlp.metrics.OtlpGrpcMetricExporter;
+import io.opentelemetry.sdk.metrics.SdkMeterProvider;
+import io.opentelemetry.sdk.metrics.export.PeriodicMetricReader;
+import java.time.Instant;
+import java.util.Locale;
+import java.util.UUID;
+import org.apache.kafka.streams.processor.api.ProcessorContext;
+import org.apache.kafka.streams.processor.api.Record;
+
+/** The counter and the event traces, as weir makes them. */
+final class Telemetry {
+  private final String instance = UUID.randomUUID().toString();
+  private final SdkMeterProvider provider;
+  private final LongCounter messages;
+  private final int percentage;
+
+  Telemetry(String endpoint, int percentage) {
+    var exporter = OtlpGrpcMetricExporter.builder().setEndpoint(endpoint).build();
+    this.provider =
+        SdkMeterProvider.builder()
+            .registerMetricReader(PeriodicMetricReader.create(exporter))
+            .build();
+    this.messages = provider.get("peer").counterBuilder("json_streams.messages").build();
+    this.percentage = percentage;
+  }
+
+  void close() {
+    provider.close();
+  }
+
+  /** One subpart of the part p, with all that can be prepared once. */
+  final class Subpart {
+    private final Attributes attributes;
+    private final String head;
+
+    Subpart(String name) {
+      attributes =
+          Attributes.builder()
+              .put("application", "app")
+              .put("instance", instance)
+              .put("part", "p." + name)
+              .put("profile.frame.type", "json-streams")
+              .put("profile.frame.version", "0.1.0")
+              .build();
+      head =
+          """
+          {"attributes":{"application":"app","instance":"%s","part":"p","profile.frame.type":"json-streams",\
+          "profile.frame.version":"0.1.0"},"serviceNamespace":"peer","serviceName":"app","serviceVersion":"1",\
+          "name":"%s","timestampNanos":\
+          """
+              .formatted(instance, name);
+    }
+
+    void note(JsonNode message, ProcessorContext<byte[], byte[]> context) {
+      messages.add(1, attributes);
+      var id = message.path("_corr").asText().toLowerCase(Locale.ROOT);
+      var hash = Math.abs((long) id.hashCode());
+      if (id.length() != 36 || hash % 10 * 10 + hash / 10 % 10 >= percentage) {
+        return;
+      }
+      var now = Instant.now();
+      var user = message.path("_jwt").path("sub") instanceof TextNode name ? name.asText() : null;
+      var quoted =
+          user == null
+              ? ""
+              : ",\"username\":\""
+                  + new String(JsonStringEncoder.getInstance().quoteAsString(user))
+                  + '"';
+      var trace =
+          head
+              + (now.getEpochSecond() * 1_000_000_000 + now.getNano())
+              + ",\"traceId\":\""
+              + id
+              + '"'
+              + quoted
+              + '}';
+      context.forward(
+          new Record<>(Json.bytes(id), Json.bytes(trace), now.toEpochMilli()), "traces");
+    }
+  }
+}
