@@ -7,7 +7,8 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{Message, Offset, TopicPartitionList};
 use weir_tests::*;
 
-use crate::race::{Heat, PARTITIONS, Program, Telemetry, rounds, spread};
+use crate::heat::{Heat, PARTITIONS, Program, Telemetry};
+use crate::race::{rounds, spread};
 use crate::works::{ENRICH, order};
 
 const RATE: usize = 10_000;

@@ -1,17 +1,20 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
 
+mod heat;
 mod idle;
 mod latency;
 mod process;
 mod race;
 mod roots;
 mod swaps;
+mod variations;
 mod works;
 
-const BENCHMARKS: [(&str, fn()); 7] = [
+const BENCHMARKS: [(&str, fn()); 8] = [
     ("streams", works::streams),
     ("aggregate", works::aggregate),
     ("join", works::join),
+    ("variations", variations::run),
     ("latency", latency::run),
     ("idle", idle::run),
     ("swaps", swaps::run),

@@ -1,43 +1,31 @@
 //! Runs contenders by turns on the same input, checks what each wrote and counted, and reports their cost.
 
-use std::process::Command;
-use std::sync::LazyLock;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use rdkafka::Message;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use weir_tests::collector::Collector;
+use rdkafka::producer::Producer;
+use weir_tests::kafka::Sender;
 use weir_tests::*;
 
+use crate::heat::{Heat, PARTITIONS, Program, Telemetry};
 use crate::process::{cpu_seconds, peak_megabytes};
 
-pub const PARTITIONS: i32 = 4;
-
-#[derive(Clone, Copy)]
-pub enum Program {
-    /// With its part's fields, and more of the config.
-    Weir(&'static str, &'static str),
-    /// With the name of its work.
-    KafkaStreams(&'static str),
-    Limit,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Telemetry {
-    Off,
-    /// With the percentage that is traced.
-    On(u8),
-}
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Contender<'a> {
     pub name: &'a str,
     pub program: Program,
     pub telemetry: Telemetry,
-    pub expected: &'a Expected,
+    pub work: Work,
 }
 
-pub struct Expected {
+#[derive(Clone, Copy)]
+pub struct Work {
     pub inputs: usize,
+    /// With none, the input is there before the race.
+    pub feed: Option<Feed>,
     /// Each gets `outputs` records. The first shows the progress.
     pub topics: &'static [&'static str],
     pub outputs: usize,
@@ -45,6 +33,32 @@ pub struct Expected {
     pub counts: usize,
     /// Holds for each output in the first topic.
     pub is_right: fn(&Value) -> bool,
+}
+
+/// The input of work that repartitions. Its second half waits in an open transaction, or the first stage
+/// would do it during the warm-up.
+#[derive(Clone, Copy)]
+pub struct Feed {
+    pub topics: &'static [&'static str],
+    /// Takes the topic's place and the record's number.
+    pub record: fn(usize, usize) -> Record,
+}
+
+impl Feed {
+    /// Gives the producer whose commit releases the second half.
+    fn load(&self, rig: &Rig, inputs: usize) -> Sender {
+        let send = |sender: &Sender, numbers: Range<usize>| {
+            for (place, topic) in self.topics.iter().enumerate() {
+                sender.send(&rig.name(topic), numbers.clone().map(|n| (self.record)(place, n)));
+            }
+        };
+        let count = inputs / self.topics.len();
+        send(&rig.kafka.producer(&[]), 0..count / 2);
+        let sender = rig.kafka.producer(&[("transactional.id", &rig.id), ("transaction.timeout.ms", "900000")]);
+        sender.0.init_transactions(TIMEOUT).and_then(|()| sender.0.begin_transaction()).unwrap();
+        send(&sender, count / 2..count);
+        sender
+    }
 }
 
 /// How many times each contender runs. The variable `BENCH_ROUNDS` lowers it while tuning.
@@ -59,142 +73,76 @@ pub fn spread(samples: impl Iterator<Item = f64>, decimals: usize) -> String {
     format!("{:.decimals$} ({:.decimals$}–{:.decimals$})", all[all.len() / 2], all[0], all[all.len() - 1])
 }
 
-/// One run of one contender, under names of its own.
-pub struct Heat<'a> {
-    rig: &'a Rig,
-    id: String,
-    collector: Collector,
-    topics: Vec<String>,
-    command: Command,
+/// Messages a CPU-second and a second over the second half of the work, and the peak in megabytes.
+fn run(rig: &Rig, contender: &Contender) -> [f64; 3] {
+    let Contender { name, program, telemetry, work } = contender;
+    let fed = work.feed.map_or(&[][..], |feed| feed.topics);
+    let mut heat = Heat::prepare(rig, *program, *telemetry, &[work.topics, fed].concat());
+    let withheld = work.feed.map(|feed| feed.load(rig, work.inputs));
+    let (client, host): (BaseConsumer, _) = (rig.kafka.config().create().unwrap(), heat.start());
+    let written = |topic: &str| {
+        let end = |number| client.fetch_watermarks(&rig.name(topic), number, TIMEOUT).unwrap().1 as usize;
+        (0..PARTITIONS).map(end).sum::<usize>()
+    };
+    let began = Instant::now();
+    let reach = |count: usize| {
+        until_written(name, || written(work.topics[0]) >= count);
+        [written(work.topics[0]).min(work.outputs) as f64, cpu_seconds(&host), began.elapsed().as_secs_f64()]
+    };
+    let mut warm = reach(work.outputs / 2);
+    if let Some(sender) = withheld {
+        // Markers count as offsets, so a few records may yet come.
+        std::thread::sleep(Duration::from_secs(1));
+        warm = reach(0);
+        sender.0.commit_transaction(TIMEOUT).unwrap();
+    }
+    let done = reach(work.outputs);
+    let (inputs, peak) = ((done[0] - warm[0]) / work.outputs as f64 * work.inputs as f64, peak_megabytes(&host));
+
+    std::thread::sleep(Duration::from_millis(300));
+    check_outputs(rig, contender);
+    host.terminate();
+    if let Telemetry::On(percentage) = *telemetry {
+        let counts = heat.collector.metric("json_streams.messages", "part");
+        let own = counts.as_object().unwrap().iter().filter(|(part, _)| *part != "p.reduced");
+        assert_eq!(own.map(|(_, count)| count.as_u64().unwrap() as usize).sum::<usize>(), work.counts, "{name}");
+        let (traces, share) = (written("traces"), work.counts * usize::from(percentage) / 100);
+        assert!(traces.abs_diff(share) <= share / 10, "{name} has {traces} event traces");
+    }
+    [inputs / (done[1] - warm[1]), inputs / (done[2] - warm[2]), peak]
 }
 
-impl<'a> Heat<'a> {
-    pub fn prepare(rig: &'a Rig, program: Program, telemetry: Telemetry, topics: &[&str]) -> Self {
-        static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
-            Finished::of(&mut Command::new(repository().join("tests/peers/kafka-streams/build.sh")), b"")
-                .succeeded()
-                .out
-        });
-        let (id, collector) = (format!("heat{}", &uuid()[..8]), Collector::start());
-        let topics: Vec<_> = topics.iter().chain(&["traces"]).map(|topic| rig.name(topic)).collect();
-        rig.kafka.create(&topics, PARTITIONS, &[]);
-        let percentage = if let Telemetry::On(percentage) = telemetry { percentage } else { 0 };
-        let command = match program {
-            Program::Weir(fields, entries) => {
-                let exported = if telemetry == Telemetry::Off {
-                    String::new()
-                } else {
-                    format!("otlp.grpc = \"{}\"", collector.url)
-                };
-                let traced = if percentage == 0 {
-                    String::new()
-                } else {
-                    format!("tracesTopic = {}\ntraceSamplePercentage = {percentage}", rig.name("traces"))
-                };
-                rig.write("heat.conf", format!("include \"conf/application.conf\"\nnamespace = {id}\ngroupIdSuffix = {id}\ndataDirectory = data\n{exported}\n{traced}\n{entries}"));
-                let _ = std::fs::remove_dir_all(rig.path("data/state-1"));
-                rig.application("app", &format!("parts: [{{ name: p, {fields} }}]"))
-                    .weir(&["check", "-C", "heat.conf", "apps"])
-                    .succeeded();
-                rig.command(&["run", "-C", "heat.conf", "apps"])
-            }
-            Program::KafkaStreams(work) => {
-                let state = rig.path("peer").display().to_string();
-                let properties = [
-                    ("work", work),
-                    ("id", &id),
-                    ("suffix", &rig.id),
-                    ("brokers", &rig.kafka.0),
-                    ("state", &state),
-                    ("otlp", &collector.url),
-                    ("percentage", &percentage.to_string()),
-                ];
-                let mut java = Command::new("java");
-                java.args([
-                    "-XX:+UseParallelGC",
-                    "-Xms256m",
-                    "-Xmx512m",
-                    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-                    "-cp",
-                    CLASS_PATH.trim_end(),
-                ]);
-                java.args(properties.map(|(name, value)| format!("-D{name}={value}"))).arg("peer.Main");
-                java
-            }
-            Program::Limit => {
-                let mut limit = Command::new(target().join("release/examples/limit"));
-                limit.args([&rig.kafka.0, &id, &rig.name("in"), &rig.name("out")]);
-                limit
-            }
-        };
-        Self { rig, id, collector, topics, command }
+/// At a steady pace, unlike `until`, since the moment counts.
+fn until_written(name: &str, is_written: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_written() {
+        assert!(began.elapsed() < Duration::from_secs(600), "{name} does not finish");
+        std::thread::sleep(Duration::from_millis(20));
     }
+}
 
-    pub fn start(&mut self) -> Host {
-        Host::start(&mut self.command)
-    }
-
-    /// Messages a CPU-second and a second over the last three quarters of the outputs, and the peak in megabytes.
-    fn run(mut self, Contender { name, telemetry, expected, .. }: &Contender) -> [f64; 3] {
-        let (client, host): (BaseConsumer, _) = (self.rig.kafka.config().create().unwrap(), self.start());
-        let written = |topic: &str| {
-            (0..PARTITIONS)
-                .map(|number| client.fetch_watermarks(topic, number, Duration::from_secs(60)).unwrap().1)
-                .sum::<i64>() as usize
-        };
-        let (began, main) = (Instant::now(), &self.topics[0]);
-        let [warm, done] = [expected.outputs / 4, expected.outputs].map(|count| {
-            while written(main) < count {
-                assert!(began.elapsed() < Duration::from_secs(900), "{name} does not finish");
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            [written(main).min(expected.outputs) as f64, cpu_seconds(&host), began.elapsed().as_secs_f64()]
-        });
-        let (inputs, peak) =
-            ((done[0] - warm[0]) / expected.outputs as f64 * expected.inputs as f64, peak_megabytes(&host));
-
-        // Markers count as offsets, so a few records may yet come.
-        std::thread::sleep(Duration::from_millis(300));
-        let count = |topic: &String| {
+/// Counts every topic's records, and reads one in 500 of the first's.
+fn check_outputs(rig: &Rig, Contender { name, work, .. }: &Contender) {
+    let check = |json: &[u8]| assert!((work.is_right)(&serde_json::from_slice(json).unwrap()), "{name} is wrong");
+    let mut is_packed = false;
+    for &topic in work.topics {
+        let count = || {
             let mut count = 0;
-            self.rig.kafka.visit(topic, |record| {
-                let is_sampled = topic == main && count % 500 == 0 && record.payload().unwrap().starts_with(b"{");
-                assert!(
-                    !is_sampled || (expected.is_right)(&serde_json::from_slice(record.payload().unwrap()).unwrap()),
-                    "{name} writes something else"
-                );
+            rig.kafka.visit(&rig.name(topic), |record| {
+                match record.payload().unwrap() {
+                    [0x1f, 0x8b, ..] => is_packed = true,
+                    json if topic == work.topics[0] && count % 500 == 0 => check(json),
+                    _ => {}
+                }
                 count += 1;
             });
             count
         };
-        self.topics[..expected.topics.len()].iter().for_each(|topic| until_equal(|| count(topic), expected.outputs));
-        host.terminate();
-        if let Telemetry::On(percentage) = *telemetry {
-            let counts = self.collector.metric("json_streams.messages", "part");
-            let counted = counts
-                .as_object()
-                .unwrap()
-                .iter()
-                .filter(|(part, _)| *part != "p.reduced")
-                .map(|(_, count)| count.as_u64().unwrap() as usize);
-            assert_eq!(counted.sum::<usize>(), expected.counts, "{name}");
-            let (traces, share) = (written(&self.rig.name("traces")), expected.counts * usize::from(percentage) / 100);
-            assert!(traces.abs_diff(share) <= share / 10, "{name} has {traces} event traces");
-        }
-        [inputs / (done[1] - warm[1]), inputs / (done[2] - warm[2]), peak]
+        until_equal(count, work.outputs);
     }
-}
-
-impl Drop for Heat<'_> {
-    fn drop(&mut self) {
-        let client: BaseConsumer = self.rig.kafka.config().create().unwrap();
-        let metadata = client.fetch_metadata(None, Duration::from_secs(60)).unwrap();
-        let own = metadata
-            .topics()
-            .iter()
-            .map(|topic| topic.name())
-            .filter(|name| name.contains(&self.id) || self.topics.iter().any(|own| own == name));
-        self.rig.kafka.delete_all(&own.collect::<Vec<_>>());
+    if is_packed {
+        let unpacked = rig.weir(&["consume", &rig.name(work.topics[0]), "--count", "1000"]).succeeded().out;
+        assert_eq!(unpacked.lines().inspect(|line| check(line.as_bytes())).count(), 1000);
     }
 }
 
@@ -203,11 +151,12 @@ pub fn race(rig: &Rig, contenders: &[Contender]) {
     let only = std::env::var("BENCH_ONLY").unwrap_or_default();
     let contenders: Vec<_> =
         contenders.iter().filter(|own| only.split('|').any(|piece| own.name.contains(piece))).collect();
-    let run = |own: &&Contender| Heat::prepare(rig, own.program, own.telemetry, own.expected.topics).run(own);
-    let samples: Vec<Vec<_>> = (0..rounds()).map(|_| contenders.iter().map(run).collect()).collect();
+    let samples: Vec<Vec<_>> = (0..rounds()).map(|_| contenders.iter().map(|own| run(rig, own)).collect()).collect();
     println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB |\n|---|---|---|---|");
     for (place, contender) in contenders.iter().enumerate() {
-        let column = |which: usize, unit: f64| spread(samples.iter().map(|round| round[place][which] / unit), 0);
-        println!("| {} | {} | {} | {} |", contender.name, column(0, 1e3), column(1, 1e3), column(2, 1.0));
+        let column = |which: usize, unit: f64, decimals| {
+            spread(samples.iter().map(|round| round[place][which] / unit), decimals)
+        };
+        println!("| {} | {} | {} | {} |", contender.name, column(0, 1e3, 1), column(1, 1e3, 0), column(2, 1.0, 0));
     }
 }

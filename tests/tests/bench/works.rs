@@ -2,12 +2,14 @@
 
 use weir_tests::*;
 
-use crate::race::Program::{KafkaStreams, Limit, Weir};
-use crate::race::Telemetry::{Off, On};
-use crate::race::{Contender, Expected, PARTITIONS, Program, race};
+use crate::heat::Program::{KafkaStreams, Limit, Weir};
+use crate::heat::Telemetry::{Off, On};
+use crate::heat::{PARTITIONS, Program};
+use crate::race::{Contender, Feed, Work, race};
 
 pub const ENRICH: Program = Weir("type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm", "");
 const RELAY: Program = Weir("type: stream, fromTopic: in@, toTopic: out@, component: relay.wasm", "");
+pub const ADDER: Program = Weir("type: aggregate, aggregateType: t, component: adder.wasm, commands: { add: {} }", "");
 
 /// About 400 bytes, with these fields after the id and the key. One in ten is cancelled.
 pub fn order(n: usize, id: &str, fields: &str) -> Record {
@@ -22,26 +24,36 @@ pub fn order(n: usize, id: &str, fields: &str) -> Record {
     Record { key: Some(id.into()), ..Record::of(value) }
 }
 
-fn with_input(topics: &[&str], work: impl FnOnce(&Rig)) {
-    let rig = Rig::real();
-    work(rig.topics(topics, PARTITIONS));
-    topics.iter().for_each(|topic| rig.kafka.delete(&rig.name(topic)));
+pub fn orders(count: usize, fields: &str) -> impl Iterator<Item = Record> {
+    (0..count).map(move |n| order(n, &format!("order-{n}"), fields))
+}
+
+/// Filtering and enriching this many orders.
+pub fn enriching(inputs: usize) -> Work {
+    let is_right = |out: &Value| {
+        out["total"].as_f64() == Some(out["price"].as_f64().unwrap() * out["quantity"].as_f64().unwrap())
+            && out["band"].is_string()
+    };
+    Work { inputs, feed: None, topics: &["out"], outputs: inputs / 10 * 9, counts: inputs / 10 * 19, is_right }
+}
+
+/// Commands that go round the instances.
+pub fn adding<const INSTANCES: usize>(inputs: usize) -> Work {
+    let record = |_, n| order(n, &format!("account-{}", n % INSTANCES), r#""_type":"t","_command":"add","amount":3,"#);
+    Work {
+        inputs,
+        feed: Some(Feed { topics: &["t-command"], record }),
+        topics: &["t-aggregate", "t-event", "t-event-full", "t-reply"],
+        outputs: inputs,
+        counts: 2 * inputs,
+        is_right: |state| state["value"].as_i64() == state["_seq"].as_i64().map(|seq| 3 * (seq + 1)),
+    }
 }
 
 pub fn streams() {
     const COUNT: usize = 2_000_000;
-    let is_enriched = |out: &Value| {
-        out["total"].as_f64() == Some(out["price"].as_f64().unwrap() * out["quantity"].as_f64().unwrap())
-            && out["band"].is_string()
-    };
-    let enriched = &Expected {
-        inputs: COUNT,
-        topics: &["out"],
-        outputs: COUNT / 10 * 9,
-        counts: COUNT / 10 * 19,
-        is_right: is_enriched,
-    };
-    let copied = &Expected { outputs: COUNT, counts: 2 * COUNT, is_right: |out| out["note"].is_string(), ..*enriched };
+    let enriched = enriching(COUNT);
+    let copied = Work { outputs: COUNT, counts: 2 * COUNT, is_right: |out| out["note"].is_string(), ..enriched };
     let contenders = [
         ("weir, 10% traced", ENRICH, On(10), enriched),
         ("Kafka Streams, 10% traced", KafkaStreams("enrich"), On(10), enriched),
@@ -52,62 +64,34 @@ pub fn streams() {
         ("weir, pass-through with counters", RELAY, On(0), copied),
         ("bare rdkafka, pass-through", Limit, Off, copied),
     ];
-    with_input(&["in"], |rig| {
-        rig.send("in", (0..COUNT).map(|n| order(n, &format!("order-{n}"), "")));
-        race(
-            rig,
-            &contenders.map(|(name, program, telemetry, expected)| Contender { name, program, telemetry, expected }),
-        );
-    });
+    let rig = Rig::real();
+    rig.topics(&["in"], PARTITIONS).send("in", orders(COUNT, ""));
+    race(&rig, &contenders.map(|(name, program, telemetry, work)| Contender { name, program, telemetry, work }));
+    rig.kafka.delete(&rig.name("in"));
 }
 
-fn against_kafka_streams(rig: &Rig, work: &'static str, part: &'static str, expected: &Expected) {
-    let names = ["weir", "Kafka Streams"].map(|name| format!("{name}, {work}, 10% traced"));
-    let contender = |place: usize, program| Contender { name: &names[place], program, telemetry: On(10), expected };
-    race(rig, &[contender(0, Weir(part, "")), contender(1, KafkaStreams(work))]);
+fn against_kafka_streams(kind: &'static str, weir: Program, work: Work) {
+    let names = ["weir", "Kafka Streams"].map(|name| format!("{name}, {kind}, 10% traced"));
+    let contender = |place: usize, program| Contender { name: &names[place], program, telemetry: On(10), work };
+    race(&Rig::real(), &[contender(0, weir), contender(1, KafkaStreams(kind))]);
 }
 
 pub fn aggregate() {
-    const COUNT: usize = 400_000;
-    let topics = &["t-aggregate", "t-event", "t-event-full", "t-reply"];
-    let is_right = |state: &Value| state["value"].as_i64() == state["_seq"].as_i64().map(|seq| 3 * (seq + 1));
-    with_input(&["t-command"], |rig| {
-        rig.send(
-            "t-command",
-            (0..COUNT)
-                .map(|n| order(n, &format!("account-{}", n % 10_000), r#""_type":"t","_command":"add","amount":3,"#)),
-        );
-        let part = "type: aggregate, aggregateType: t, component: adder.wasm, commands: { add: {} }";
-        against_kafka_streams(
-            rig,
-            "aggregate",
-            part,
-            &Expected { inputs: COUNT, topics, outputs: COUNT, counts: 2 * COUNT, is_right },
-        );
-    });
+    against_kafka_streams("aggregate", ADDER, adding::<10_000>(400_000));
 }
 
 pub fn join() {
-    const COUNT: usize = 200_000;
+    const COUNT: usize = 250_000;
+    const SIDES: [&str; 2] = ["left", "right"];
+    let record = |side: usize, n: usize| {
+        order(2 * n + side, &format!("{}-{n}", SIDES[side]), &format!(r#""side":{side},"order":"order-{n}","#))
+    };
     let is_right = |pair: &Value| {
         pair["left"]["order"] == pair["_id"] && pair["right"]["order"] == pair["_id"] && pair["right"]["side"] == 1
     };
-    with_input(&["left", "right"], |rig| {
-        for (side, topic) in ["left", "right"].into_iter().enumerate() {
-            rig.send(
-                topic,
-                (0..COUNT).map(|n| {
-                    order(2 * n + side, &format!("{topic}-{n}"), &format!(r#""side":{side},"order":"order-{n}","#))
-                }),
-            );
-        }
-        let part =
-            "type: join, left: { fromTopic: left@, on: order }, right: { fromTopic: right@, on: order }, toTopic: out@";
-        against_kafka_streams(
-            rig,
-            "join",
-            part,
-            &Expected { inputs: 2 * COUNT, topics: &["out"], outputs: COUNT, counts: 3 * COUNT, is_right },
-        );
-    });
+    let part =
+        "type: join, left: { fromTopic: left@, on: order }, right: { fromTopic: right@, on: order }, toTopic: out@";
+    let feed = Some(Feed { topics: &SIDES, record });
+    let work = Work { inputs: 2 * COUNT, feed, topics: &["out"], outputs: COUNT, counts: 3 * COUNT, is_right };
+    against_kafka_streams("join", Weir(part, ""), work);
 }

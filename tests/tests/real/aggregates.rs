@@ -57,9 +57,11 @@ impl Trial {
     /// Returns while the host is in the middle of its work.
     fn keep_busy(&mut self, host: &Host, count: usize) {
         host.reaches("app", "running");
-        let before = host.metric("json_streams_messages_total", &[]);
+        // Not the messages: a host may have partitions of the first stage alone, which counts none.
+        let batches = || host.metric("weir_batch_duration_seconds_count", &["application=\"app\""]);
+        let before = batches();
         self.send(count);
-        until(|| host.metric("json_streams_messages_total", &[]), |&now| now > before);
+        until(batches, |&now| now > before);
         std::thread::sleep(std::time::Duration::from_millis(self.random.u64(..150)));
     }
 
