@@ -177,7 +177,7 @@ fn cbor_gzip_covers_outputs_and_event_traces_unless_a_part_wants_text() {
 #[test]
 fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
     let rig = Rig::embedded();
-    rig.stream("component: keeper.wasm, stateful: true, keyBy: $user");
+    rig.configure("limits.cpuTime = 1m").stream("component: keeper.wasm, stateful: true, keyBy: $user");
     let amounts = [
         json!({}),
         json!({"then": "fail"}),
