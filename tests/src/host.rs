@@ -193,10 +193,11 @@ impl Drop for Host {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
         if std::thread::panicking() {
-            let log = self.log();
+            let (log, kept) = (self.log(), std::env::temp_dir().join(format!("weir-test-{}.log", self.id())));
+            let _ = std::fs::write(&kept, &log);
             eprintln!(
-                "--- process {} wrote:\n{}",
-                self.id(),
+                "--- the end of {}:\n{}",
+                kept.display(),
                 &log[log.floor_char_boundary(log.len().saturating_sub(2500))..]
             );
         }
