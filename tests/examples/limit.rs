@@ -8,6 +8,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord};
 use rdkafka::{ClientConfig, Message};
 
+// The same as weir's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let [_, brokers, group, from, to] = &std::env::args().collect::<Vec<_>>()[..] else {
         panic!("give BROKERS GROUP FROM TO")

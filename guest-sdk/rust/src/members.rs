@@ -3,9 +3,19 @@
 //! The host has validated the text. On any other text this gives `None` or nonsense, but it never
 //! panics.
 
-/// Calls `found` with each member's name, quotes included, and its value, both as written.
-pub(crate) fn split<'a>(json: &'a str, mut found: impl FnMut(&'a str, &'a str)) -> Option<()> {
-    let bytes = json.as_bytes();
+use std::ops::Range;
+
+/// Where a name, with its quotes, and its value lie.
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub name: Range<usize>,
+    pub value: Range<usize>,
+    /// Whether the name has an escape.
+    pub is_escaped: bool,
+}
+
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
+pub(crate) fn split(bytes: &[u8], mut found: impl FnMut(Member)) -> Option<()> {
     let mut at = after(bytes, 0, b'{')?;
     if bytes.get(at) == Some(&b'}') {
         return Some(());
@@ -14,10 +24,10 @@ pub(crate) fn split<'a>(json: &'a str, mut found: impl FnMut(&'a str, &'a str)) 
         if bytes.get(at) != Some(&b'"') {
             return None;
         }
-        let name_end = string_end(bytes, at + 1)?;
+        let (name_end, is_escaped) = string_end(bytes, at + 1)?;
         let value_start = after(bytes, name_end, b':')?;
         let value_end = value_end(bytes, value_start)?;
-        found(json.get(at..name_end)?, json.get(value_start..value_end)?);
+        found(Member { name: at..name_end, value: value_start..value_end, is_escaped });
         match after(bytes, value_end, b',') {
             Some(next) => at = next,
             None => return after(bytes, value_end, b'}').map(drop),
@@ -26,8 +36,17 @@ pub(crate) fn split<'a>(json: &'a str, mut found: impl FnMut(&'a str, &'a str)) 
 }
 
 /// Steps over `mark` and the white space on both sides of it.
-#[inline]
+#[inline(always)]
 fn after(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
+    // In Wasm every loop checks the time limit, and most text has no white space.
+    match bytes.get(at..at + 2) {
+        Some(&[own, next]) if own == mark && next > b' ' => Some(at + 1),
+        _ => after_space(bytes, at, mark),
+    }
+}
+
+#[inline(never)]
+fn after_space(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
     let skip_space = |mut at| {
         while bytes.get(at).is_some_and(|&byte: &u8| byte <= b' ') {
             at += 1;
@@ -38,16 +57,18 @@ fn after(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
     (*bytes.get(at)? == mark).then(|| skip_space(at + 1))
 }
 
+#[inline]
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 fn value_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     match *bytes.get(at)? {
-        b'"' => string_end(bytes, at + 1),
+        b'"' => string_end(bytes, at + 1).map(|(end, _)| end),
         b'{' | b'[' => {
             let mut depth = 0_usize;
             loop {
                 let byte = *bytes.get(at)?;
                 at += 1;
                 match byte {
-                    b'"' => at = string_end(bytes, at)?,
+                    b'"' => at = string_end(bytes, at)?.0,
                     b'{' | b'[' => depth += 1,
                     b'}' | b']' if depth == 1 => return Some(at),
                     b'}' | b']' => depth -= 1,
@@ -62,25 +83,41 @@ fn value_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-/// From just inside a string to just past its closing quote, eight bytes at a time.
+/// From just inside a string to just past its closing quote. Also says whether it has an escape.
 #[inline]
-fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 0xff;
-    let zero_bytes = |word: u64| word.wrapping_sub(ONES) & !word & (ONES << 7);
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
+fn string_end(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
+    let mut is_escaped = false;
     loop {
-        while let Some(chunk) = bytes.get(at..)?.first_chunk() {
-            let word = u64::from_le_bytes(*chunk);
-            let marks = zero_bytes(word ^ (ONES * b'"' as u64)) | zero_bytes(word ^ (ONES * b'\\' as u64));
-            if marks != 0 {
-                at += marks.trailing_zeros() as usize / 8;
-                break;
+        if let Some(chunk) = bytes.get(at..)?.first_chunk() {
+            let plain = plain_bytes(chunk);
+            at += plain;
+            if plain == chunk.len() {
+                continue;
             }
-            at += 8;
         }
         match *bytes.get(at)? {
-            b'"' => return Some(at + 1),
-            b'\\' => at += 2,
+            b'"' => return Some((at + 1, is_escaped)),
+            b'\\' => (at, is_escaped) = (at + 2, true),
             _ => at += 1,
         }
     }
+}
+
+/// How many come before the first quote or backslash.
+#[cfg(target_arch = "wasm32")]
+#[inline]
+#[target_feature(enable = "simd128")]
+#[allow(unsafe_code)]
+fn plain_bytes(chunk: &[u8; 16]) -> usize {
+    use std::arch::wasm32::{u8x16_bitmask, u8x16_eq, u8x16_splat, v128_load, v128_or};
+    // SAFETY: it reads the 16 bytes of `chunk`, which need no alignment.
+    let chunk = unsafe { v128_load(chunk.as_ptr().cast()) };
+    let marks = v128_or(u8x16_eq(chunk, u8x16_splat(b'"')), u8x16_eq(chunk, u8x16_splat(b'\\')));
+    u8x16_bitmask(marks).trailing_zeros() as usize
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn plain_bytes(chunk: &[u8; 16]) -> usize {
+    chunk.iter().take_while(|byte| !matches!(byte, b'"' | b'\\')).count()
 }

@@ -1,8 +1,8 @@
-use std::borrow::Cow;
 use std::fmt;
 
 use crate::json::to_text;
-use crate::{Error, FromJson, Result, ToJson, members};
+use crate::members::{self, Member};
+use crate::{Error, FromJson, Result, ToJson};
 
 /// A JSON object whose fields are parsed only when you read them.
 ///
@@ -21,28 +21,37 @@ use crate::{Error, FromJson, Result, ToJson, members};
 /// ```
 #[derive(Clone, Default)]
 pub struct Message<'a> {
-    /// The whole text, for as long as nothing has changed.
-    unchanged: Option<&'a str>,
-    fields: Vec<Field<'a>>,
+    given: &'a str,
+    fields: Vec<Field>,
+    is_changed: bool,
 }
 
-/// A name, with its quotes, and a value, both as JSON text.
 #[derive(Clone)]
-struct Field<'a> {
-    name: Cow<'a, str>,
-    value: Cow<'a, str>,
+struct Field {
+    /// The text of one that was set. Any other lies in the message's.
+    own: Option<String>,
+    at: Member,
 }
 
-impl Field<'_> {
-    fn is_named(&self, name: &str) -> bool {
-        let written = &self.name.as_bytes()[1..self.name.len() - 1];
-        // An escape only ever makes the written form longer.
-        if written.len() > name.len() {
-            written.contains(&b'\\') && serde_json::from_str::<String>(&self.name).is_ok_and(|own| own == name)
-        } else {
-            written == name.as_bytes() && !written.contains(&b'\\')
+impl Field {
+    #[inline]
+    fn text<'m>(&'m self, given: &'m str) -> &'m str {
+        self.own.as_deref().unwrap_or(given)
+    }
+
+    #[inline]
+    fn is_named(&self, given: &str, name: &str) -> bool {
+        let written = || &self.text(given).as_bytes()[self.at.name.clone()];
+        match self.at.is_escaped {
+            true => means(written(), name),
+            false => self.at.name.len() == name.len() + 2 && written()[1..].starts_with(name.as_bytes()),
         }
     }
+}
+
+#[cold]
+fn means(written: &[u8], name: &str) -> bool {
+    serde_json::from_slice::<String>(written).is_ok_and(|own| own == name)
 }
 
 impl<'a> Message<'a> {
@@ -54,9 +63,9 @@ impl<'a> Message<'a> {
     /// Finds the fields of a JSON object. Their values are not checked until they are read.
     pub fn parse(json: &'a str) -> Result<Self> {
         let mut fields = Vec::with_capacity(24);
-        members::split(json, |name, value| fields.push(Field { name: name.into(), value: value.into() }))
+        members::split(json.as_bytes(), |at| fields.push(Field { own: None, at }))
             .ok_or_else(|| Error::new("expected a JSON object"))?;
-        Ok(Self { unchanged: Some(json), fields })
+        Ok(Self { given: json, fields, is_changed: false })
     }
 
     /// Reads a field. A missing one reads as `null`, so ask for an `Option` if that may happen.
@@ -69,7 +78,8 @@ impl<'a> Message<'a> {
 
     /// A field's value as JSON text.
     pub fn raw(&self, name: &str) -> Option<&str> {
-        self.fields.iter().rfind(|field| field.is_named(name)).map(|field| &*field.value)
+        let field = self.fields.iter().rfind(|field| field.is_named(self.given, name))?;
+        field.text(self.given).get(field.at.value.clone())
     }
 
     /// Whether the field is there, even as `null`.
@@ -79,23 +89,29 @@ impl<'a> Message<'a> {
 
     /// Replaces a field where it stands, or adds it at the end.
     pub fn set(&mut self, name: &str, value: &(impl ToJson + ?Sized)) -> Result {
-        let value = Cow::Owned(to_text(value)?);
-        let mut found = false;
-        for field in self.fields.iter_mut().filter(|field| field.is_named(name)) {
-            field.value.clone_from(&value);
-            found = true;
+        let mut text = Vec::with_capacity(name.len() + 32);
+        name.write_json(&mut text)?;
+        let name_end = text.len();
+        text.push(b':');
+        value.write_json(&mut text)?;
+        let at = Member { name: 0..name_end, value: name_end + 1..text.len(), is_escaped: name_end > name.len() + 2 };
+        let new = Field { own: Some(String::from_utf8(text)?), at };
+        let mut named = self.fields.iter_mut().filter(|field| field.is_named(self.given, name));
+        match named.next() {
+            Some(first) => {
+                named.for_each(|repeat| repeat.clone_from(&new));
+                *first = new;
+            }
+            None => self.fields.push(new),
         }
-        if !found {
-            self.fields.push(Field { name: to_text(name)?.into(), value });
-        }
-        self.unchanged = None;
+        self.is_changed = true;
         Ok(())
     }
 
     /// Removes a field, if it is there.
     pub fn remove(&mut self, name: &str) {
-        self.fields.retain(|field| !field.is_named(name));
-        self.unchanged = None;
+        self.fields.retain(|field| !field.is_named(self.given, name));
+        self.is_changed = true;
     }
 }
 
@@ -107,18 +123,28 @@ impl<'a> FromJson<'a> for Message<'a> {
 
 impl ToJson for Message<'_> {
     fn write_json(&self, out: &mut Vec<u8>) -> Result {
-        if let Some(json) = self.unchanged {
-            out.extend_from_slice(json.as_bytes());
+        if !self.is_changed && !self.given.is_empty() {
+            out.extend_from_slice(self.given.as_bytes());
             return Ok(());
         }
         out.push(b'{');
-        for (index, field) in self.fields.iter().enumerate() {
+        // Neighbours that were left alone are copied together, since in Wasm each copy is a call.
+        let is_tight = |field: &Field| field.at.name.end + 1 == field.at.value.start;
+        let is_run = |a: &Field, b: &Field| {
+            [a, b].iter().all(|field| field.own.is_none() && is_tight(field)) && a.at.value.end + 1 == b.at.name.start
+        };
+        for (index, run) in self.fields.chunk_by(is_run).enumerate() {
+            let (first, last, text) = (&run[0].at, &run[run.len() - 1].at, run[0].text(self.given).as_bytes());
             if index > 0 {
                 out.push(b',');
             }
-            out.extend_from_slice(field.name.as_bytes());
-            out.push(b':');
-            out.extend_from_slice(field.value.as_bytes());
+            if is_tight(&run[0]) {
+                out.extend_from_slice(&text[first.name.start..last.value.end]);
+            } else {
+                out.extend_from_slice(&text[first.name.clone()]);
+                out.push(b':');
+                out.extend_from_slice(&text[first.value.clone()]);
+            }
         }
         out.push(b'}');
         Ok(())

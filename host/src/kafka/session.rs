@@ -47,7 +47,7 @@ impl Session {
         let client_id = format!("weir-{}", topology.application);
 
         // A fetch can overshoot the queue by its own size, and holds its buffer until its last record is taken.
-        let fetch_bytes = (seating.buffer_bytes / 4).max(1 << 20);
+        let fetch_bytes = (seating.buffer_bytes / 8).max(1 << 20);
         let (queued, fetched) = ((fetch_bytes >> 10).to_string(), fetch_bytes.to_string());
         let defaults =
             [("client.id", &*client_id), ("queued.max.messages.kbytes", &queued), ("fetch.max.bytes", &fetched)];

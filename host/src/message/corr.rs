@@ -5,11 +5,10 @@ pub struct Corr([u8; 36]);
 impl Corr {
     pub fn parse(text: &[u8]) -> Option<Self> {
         let text: &[u8; 36] = text.try_into().ok()?;
-        let fits = |(index, byte): (usize, &u8)| match index {
-            8 | 13 | 18 | 23 => *byte == b'-',
-            _ => byte.is_ascii_hexdigit(),
-        };
-        let is_uuid = text.iter().enumerate().fold(true, |all, entry| all & fits(entry));
+        // With no branch, so that the bytes are checked together.
+        let is_digit = |byte: u8| (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6);
+        let digits = text.iter().map(|&byte| u8::from(is_digit(byte))).sum::<u8>();
+        let is_uuid = digits == 32 && [8, 13, 18, 23].iter().all(|&index| text[index] == b'-');
         (is_uuid && text != b"00000000-0000-0000-0000-000000000000").then_some(Self(*text))
     }
 

@@ -1,4 +1,4 @@
-//! One pass over JSON text that validates it and finds `_corr` and `_jwt.sub`, with no tree.
+//! One pass over JSON text that validates it and finds `_corr` and `_jwt`, with no tree.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Corr;
+use super::scan::{self, Fault, Name, peek};
 
 /// Why a value is not a message.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -24,37 +25,29 @@ impl Malformed {
 pub struct Json {
     text: Bytes,
     corr: Option<Corr>,
-    /// Where the string `_jwt.sub` lies, quotes included. Empty if there is none.
-    username: Range<u32>,
+    /// Where the value of `_jwt` lies. Empty if there is none.
+    jwt: Range<u32>,
 }
 
 impl Json {
     pub fn parse(text: Bytes, max_depth: usize) -> Result<Self, Malformed> {
-        if let Err(error) = str::from_utf8(&text) {
+        if let Err(error) = if text.is_ascii() { Ok("") } else { str::from_utf8(&text) } {
             return Err(Malformed::new(format_args!("invalid UTF-8 at byte {}", error.valid_up_to())));
         }
-        let (mut corr, mut jwt) = (None, None);
-        let mut scanner = Scanner { bytes: &text, at: 0 };
-        let scanned = scanner.document(max_depth, |name, value| {
-            if is_named(name, "_corr") {
-                corr = Some(value);
-            } else if is_named(name, "_jwt") {
-                jwt = Some(value);
+        let (mut corr, mut jwt) = (0..0, 0..0);
+        let scanned = scan::document(&text, max_depth, |name, value| {
+            if name.is("_corr") {
+                corr = value;
+            } else if name.is("_jwt") {
+                jwt = value;
             }
         });
-        if let Err(fault) = scanned {
-            return Err(scanner.describe(fault, max_depth));
-        }
-        let corr = corr.and_then(|at| match &text[at] {
+        scanned.map_err(|fault| describe(fault, text.len(), max_depth))?;
+        let corr = match &text[corr] {
             [b'"', plain @ .., b'"'] if plain.len() <= 36 => Corr::parse(plain),
-            other => Corr::parse(string(other)?.as_bytes()),
-        });
-        let username = jwt.and_then(|at| member(&text[at], "sub")).filter(|sub| string(sub).is_some());
-        let username = username.map_or(0..0, |sub| {
-            let start = sub.as_ptr() as usize - text.as_ptr() as usize;
-            start as u32..(start + sub.len()) as u32
-        });
-        Ok(Self { text, corr, username })
+            other => string(other).and_then(|corr| Corr::parse(corr.as_bytes())),
+        };
+        Ok(Self { text, corr, jwt: jwt.start as u32..jwt.end as u32 })
     }
 
     pub fn bytes(&self) -> &Bytes {
@@ -67,27 +60,34 @@ impl Json {
 
     /// `_jwt.sub` as JSON text, if it is a string.
     pub fn username(&self) -> Option<&[u8]> {
-        (!self.username.is_empty()).then(|| &self.text[self.username.start as usize..self.username.end as usize])
+        member(&self.text[self.jwt.start as usize..self.jwt.end as usize], "sub").filter(|sub| string(sub).is_some())
     }
 }
 
-/// Calls `found` with the name, quotes included, and the value of each member of validated JSON.
-/// Anything but an object has no members.
-pub fn members<'a>(json: &'a [u8], mut found: impl FnMut(&'a [u8], &'a [u8])) {
-    let _ = Scanner { bytes: json, at: 0 }.document(usize::MAX, |name, value| found(name, &json[value]));
+fn describe(fault: Fault, length: usize, max_depth: usize) -> Malformed {
+    match fault {
+        Fault::TooDeep => Malformed::new(format_args!("nested more than {max_depth} deep (limits.messageDepth)")),
+        Fault::NotAnObject(at) if at == length => Malformed::new("empty, where a JSON object is expected"),
+        Fault::NotAnObject(_) => Malformed::new("not a JSON object"),
+        Fault::Syntax(at) if at == length => Malformed::new("invalid JSON: it ends too soon"),
+        Fault::Syntax(at) => Malformed::new(format_args!("invalid JSON at byte {at}")),
+    }
+}
+
+/// Calls `found` with the name and the value of each member of validated JSON. Anything but an
+/// object has no members.
+pub(super) fn members<'a>(json: &'a [u8], mut found: impl FnMut(Name<'a>, &'a [u8])) {
+    let _ = scan::document(json, usize::MAX, |name, value| found(name, &json[value]));
 }
 
 /// The elements of validated JSON. Anything but an array has none.
 pub fn elements(json: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut scanner = Scanner { bytes: json, at: 0 };
-    let mut has_more = scanner.eat(b'[');
+    let mut mark = Some(peek(json, 0)).filter(|(first, _)| *first == b'[');
     std::iter::from_fn(move || {
-        scanner.peek().filter(|_| has_more)?;
-        let start = scanner.at;
-        scanner.value(usize::MAX).ok()?;
-        let element = &json[start..scanner.at];
-        has_more = scanner.eat(b',');
-        Some(element)
+        let next = peek(json, mark?.1 + 1);
+        let end = scan::value(json, next, usize::MAX).ok()?;
+        mark = Some(peek(json, end)).filter(|(mark, _)| *mark == b',');
+        Some(&json[next.1..end])
     })
 }
 
@@ -95,23 +95,11 @@ pub fn elements(json: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
     let mut last = None;
     members(json, |own, value| {
-        if is_named(own, name) {
+        if own.is(name) {
             last = Some(value);
         }
     });
     last
-}
-
-/// Whether a member's name as written, quotes included, means `name`.
-#[inline]
-pub fn is_named(written: &[u8], name: &str) -> bool {
-    let inner = &written[1..written.len() - 1];
-    // An escape only ever makes the written form longer.
-    if inner.len() > name.len() {
-        inner.contains(&b'\\') && string(written).is_some_and(|own| own == name)
-    } else {
-        inner == name.as_bytes() && !inner.contains(&b'\\')
-    }
 }
 
 /// The text of a validated JSON value, if it is a string of whole characters.
@@ -125,201 +113,20 @@ pub fn string(json: &[u8]) -> Option<Cow<'_, str>> {
 
 /// The strings, numbers, literals and punctuation marks of validated JSON, without white space.
 pub fn tokens(json: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut scanner = Scanner { bytes: json, at: 0 };
+    let mut end = 0;
     std::iter::from_fn(move || {
-        let first = scanner.peek()?;
-        let start = scanner.at;
-        match first {
-            b'{' | b'}' | b'[' | b']' | b',' | b':' => scanner.at += 1,
-            _ => scanner.value(0).ok()?,
-        }
-        Some(&json[start..scanner.at])
+        let next = peek(json, end);
+        end = match next {
+            (b'{' | b'}' | b'[' | b']' | b',' | b':', at) => at + 1,
+            _ => scan::value(json, next, 0).ok()?,
+        };
+        Some(&json[next.1..end])
     })
 }
 
 /// Validated JSON on one line.
 pub fn compact(json: &[u8]) -> String {
     String::from_utf8_lossy(&tokens(json).collect::<Vec<_>>().concat()).into_owned()
-}
-
-#[derive(Clone, Copy)]
-enum Fault {
-    NotAnObject,
-    TooDeep,
-    Syntax,
-}
-
-struct Scanner<'a> {
-    bytes: &'a [u8],
-    at: usize,
-}
-
-impl<'a> Scanner<'a> {
-    fn document(&mut self, depth: usize, found: impl FnMut(&'a [u8], Range<usize>)) -> Result<(), Fault> {
-        if self.peek() != Some(b'{') {
-            return Err(Fault::NotAnObject);
-        }
-        self.object(depth, found)?;
-        self.peek().map_or(Ok(()), |_| Err(Fault::Syntax))
-    }
-
-    fn describe(&self, fault: Fault, max_depth: usize) -> Malformed {
-        match (fault, self.bytes.get(self.at)) {
-            (Fault::TooDeep, _) => {
-                Malformed::new(format_args!("nested more than {max_depth} deep (limits.messageDepth)"))
-            }
-            (Fault::NotAnObject, None) => Malformed::new("empty, where a JSON object is expected"),
-            (Fault::NotAnObject, Some(_)) => Malformed::new("not a JSON object"),
-            (Fault::Syntax, None) => Malformed::new("invalid JSON: it ends too soon"),
-            (Fault::Syntax, Some(_)) => Malformed::new(format_args!("invalid JSON at byte {}", self.at)),
-        }
-    }
-
-    /// Skips white space, and gives the byte after it.
-    #[inline(always)]
-    fn peek(&mut self) -> Option<u8> {
-        loop {
-            match *self.bytes.get(self.at)? {
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
-                byte => return Some(byte),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn eat(&mut self, mark: u8) -> bool {
-        let found = self.peek() == Some(mark);
-        self.at += usize::from(found);
-        found
-    }
-
-    #[inline(always)]
-    fn expect(&mut self, mark: u8) -> Result<(), Fault> {
-        if self.eat(mark) { Ok(()) } else { Err(Fault::Syntax) }
-    }
-
-    #[inline(always)]
-    fn value(&mut self, depth: usize) -> Result<(), Fault> {
-        match self.peek().ok_or(Fault::Syntax)? {
-            b'"' => {
-                self.at += 1;
-                self.rest_of_string()
-            }
-            b'{' | b'[' => self.container(depth),
-            b't' => self.literal(b"true"),
-            b'f' => self.literal(b"false"),
-            b'n' => self.literal(b"null"),
-            _ => self.number(),
-        }
-    }
-
-    #[inline(never)]
-    fn container(&mut self, depth: usize) -> Result<(), Fault> {
-        if !self.eat(b'[') {
-            return self.object(depth, |_, _| {});
-        }
-        let depth = depth.checked_sub(1).ok_or(Fault::TooDeep)?;
-        if self.eat(b']') {
-            return Ok(());
-        }
-        loop {
-            self.value(depth)?;
-            if !self.eat(b',') {
-                return self.expect(b']');
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn object(&mut self, depth: usize, mut found: impl FnMut(&'a [u8], Range<usize>)) -> Result<(), Fault> {
-        let depth = depth.checked_sub(1).ok_or(Fault::TooDeep)?;
-        self.expect(b'{')?;
-        if self.eat(b'}') {
-            return Ok(());
-        }
-        loop {
-            self.expect(b'"')?;
-            let name_start = self.at - 1;
-            self.rest_of_string()?;
-            let name = &self.bytes[name_start..self.at];
-            self.expect(b':')?;
-            self.peek();
-            let value_start = self.at;
-            self.value(depth)?;
-            found(name, value_start..self.at);
-            if !self.eat(b',') {
-                return self.expect(b'}');
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn rest_of_string(&mut self) -> Result<(), Fault> {
-        const ONES: u64 = u64::MAX / 0xff;
-        let bytes_below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word & (ONES << 7);
-        loop {
-            // Eight bytes at a time, up to a quote, a backslash or a control character.
-            while let Some(chunk) = self.bytes.get(self.at..).and_then(<[u8]>::first_chunk) {
-                let word = u64::from_le_bytes(*chunk);
-                let marks = bytes_below(word ^ (ONES * u64::from(b'"')), 1)
-                    | bytes_below(word ^ (ONES * u64::from(b'\\')), 1)
-                    | bytes_below(word, 0x20);
-                if marks != 0 {
-                    self.at += marks.trailing_zeros() as usize / 8;
-                    break;
-                }
-                self.at += 8;
-            }
-            match self.bytes[self.at..] {
-                [b'"', ..] => {
-                    self.at += 1;
-                    return Ok(());
-                }
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => self.at += 2,
-                [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => self.at += 6,
-                [] | [b'\\' | ..0x20, ..] => return Err(Fault::Syntax),
-                _ => self.at += 1,
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn literal(&mut self, word: &[u8]) -> Result<(), Fault> {
-        if !self.bytes[self.at..].starts_with(word) {
-            return Err(Fault::Syntax);
-        }
-        self.at += word.len();
-        Ok(())
-    }
-
-    fn number(&mut self) -> Result<(), Fault> {
-        self.skip_one_of(b"-");
-        if !self.skip_one_of(b"0") {
-            self.digits()?;
-        }
-        if self.skip_one_of(b".") {
-            self.digits()?;
-        }
-        if self.skip_one_of(b"eE") {
-            self.skip_one_of(b"+-");
-            self.digits()?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn skip_one_of<const N: usize>(&mut self, marks: &[u8; N]) -> bool {
-        let found = self.bytes.get(self.at).is_some_and(|byte| marks.iter().any(|mark| mark == byte));
-        self.at += usize::from(found);
-        found
-    }
-
-    #[inline(always)]
-    fn digits(&mut self) -> Result<(), Fault> {
-        let count = self.bytes[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        if count > 0 { Ok(()) } else { Err(Fault::Syntax) }
-    }
 }
 
 #[cfg(test)]

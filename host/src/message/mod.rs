@@ -7,6 +7,7 @@ pub mod headers;
 pub mod json;
 pub mod object;
 mod path;
+mod scan;
 pub mod wire;
 
 use std::sync::Arc;

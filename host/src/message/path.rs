@@ -1,6 +1,7 @@
 use serde_json::Value;
 
 use super::json;
+use super::object::Object;
 
 /// A dotted way into a message, such as `$customer.id`. The `$` is optional.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,14 @@ impl FieldPath {
     /// The JSON text of the value, unless that is missing or null.
     pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
         self.0.iter().try_fold(object, |object, name| json::member(object, name)).filter(|&value| value != b"null")
+    }
+
+    /// As [`find`](Self::find), where the top level has been read.
+    pub fn find_in<'a>(&self, object: &Object<'a>) -> Option<&'a [u8]> {
+        let (first, rest) = self.0.split_first()?;
+        rest.iter()
+            .try_fold(object.get(first)?, |object, name| json::member(object, name))
+            .filter(|&value| value != b"null")
     }
 
     /// Removes the field, from every element where the path crosses an array.

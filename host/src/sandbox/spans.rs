@@ -5,6 +5,7 @@ use std::sync::Arc;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1 as trace;
+use prost::Message;
 use wasmtime::component::LinkerInstance;
 use wasmtime::{Result, StoreContextMut};
 
@@ -59,7 +60,7 @@ fn convert(span: wit::Span, sources: &mut Sources) -> Span {
     let failed = |message| trace::Status { message, code: trace::status::StatusCode::Error.into() };
     Span {
         source: sources.find(span.resource, span.scope_name, span.scope_version),
-        span: trace::Span {
+        encoded: trace::Span {
             trace_id: [span.trace_id.0.to_be_bytes(), span.trace_id.1.to_be_bytes()].concat(),
             span_id: span.span_id.to_be_bytes().into(),
             parent_span_id: span.parent_span_id.map(|id| id.to_be_bytes().into()).unwrap_or_default(),
@@ -75,6 +76,8 @@ fn convert(span: wit::Span, sources: &mut Sources) -> Span {
                 .collect(),
             status: span.error.map(failed),
             ..Default::default()
-        },
+        }
+        .encode_to_vec()
+        .into(),
     }
 }

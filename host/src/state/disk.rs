@@ -1,7 +1,7 @@
 //! Tables in one log-structured store on disk, so that its memory does not grow with their number.
 //!
-//! Format 1, in the folder `state-1`: a table's keys start with 12 bytes of the SHA-256 of
-//! `<changelog>/<partition>`. Then a 0 makes the key of its checkpoint, and a 1 starts an entry's.
+//! Format 1, in the folder `state-1`: a table's keys start with its number, from 1, in three bytes.
+//! Under the number 0, `n` and `<changelog>/<partition>` hold a table's number, and `c` and that number its checkpoint.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use bytes::{Buf, Bytes};
 use fjall::config::{PartitioningPolicy, PinningPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 
 use super::{Checkpoint, Result, StateError, Table, Tables, Write};
 
@@ -19,7 +18,10 @@ const CACHE_BYTES: u64 = 48 << 20;
 const WRITE_BUFFER_BYTES: u64 = 16 << 20;
 const MOST_PROCESSES: usize = 64;
 
-type TableId = [u8; 12];
+/// So short that a key of 17 bytes, as most are, lies inside the store's own nodes.
+type TableId = [u8; 3];
+const NUMBERS: &[u8] = b"\0\0\0n";
+const CHECKPOINTS: &[u8] = b"\0\0\0c";
 
 pub struct Disk {
     folder: PathBuf,
@@ -64,7 +66,8 @@ impl Disk {
 
 impl Shared {
     fn open(folder: &Path) -> fjall::Result<Self> {
-        let builder = Database::builder(folder).cache_size(CACHE_BYTES).max_journaling_size(64 << 20).worker_threads(2);
+        // Of two workers, one spins while the other compacts.
+        let builder = Database::builder(folder).cache_size(CACHE_BYTES).max_journaling_size(64 << 20).worker_threads(1);
         let database = builder.open()?;
         let keyspace = database.keyspace("tables", || {
             // Filters and indexes go through the cache, or they would grow with the state.
@@ -76,6 +79,19 @@ impl Shared {
                 .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
         })?;
         Ok(Self { database, keyspace, folder: folder.into(), in_use: Mutex::default() })
+    }
+
+    /// Finds a table's number, or gives it the next one.
+    fn number(&self, name: &str) -> fjall::Result<TableId> {
+        let key = [NUMBERS, name.as_bytes()].concat();
+        if let Some(&id) = self.keyspace.get(&key)?.as_deref().and_then(<[u8]>::as_array) {
+            return Ok(id);
+        }
+        let count = self.keyspace.prefix(NUMBERS).try_fold(0_u32, |count, entry| entry.key().map(|_| count + 1))?;
+        let [0, id @ ..] = (count + 1).to_be_bytes() else {
+            return Err(std::io::Error::other("it has had too many tables; delete it").into());
+        };
+        self.keyspace.insert(key, id).map(|()| id)
     }
 }
 
@@ -95,8 +111,7 @@ impl Tables for Disk {
             Some(shared) => shared.clone(),
             None => opened.insert(self.open_database()?.into()).clone(),
         };
-        let digest = Sha256::digest(format!("{changelog}/{partition}"));
-        let id = std::array::from_fn(|index| digest[index]);
+        let id = shared.number(&format!("{changelog}/{partition}")).map_err(|error| failure(&shared.folder, error))?;
         let is_free = shared.in_use.lock().insert(id);
         Ok(is_free.then(|| Box::new(DiskTable { shared, id }) as _))
     }
@@ -109,11 +124,11 @@ struct DiskTable {
 
 impl DiskTable {
     fn key(&self, key: &[u8]) -> Vec<u8> {
-        [&self.id[..], &[1], key].concat()
+        [&self.id[..], key].concat()
     }
 
     fn checkpoint_key(&self) -> Vec<u8> {
-        [&self.id[..], &[0]].concat()
+        [CHECKPOINTS, &self.id].concat()
     }
 
     fn checked<T>(&self, result: fjall::Result<T>) -> Result<T> {
@@ -131,7 +146,7 @@ impl Table for DiskTable {
         let entries = self.shared.keyspace.range((std::ops::Bound::Included(self.key(first).into()), end));
         Box::new(entries.map(|entry| {
             let (key, value) = self.checked(entry.into_inner())?;
-            Ok((Bytes::copy_from_slice(&key[self.id.len() + 1..]), Bytes::copy_from_slice(&value)))
+            Ok((Bytes::copy_from_slice(&key[self.id.len()..]), Bytes::copy_from_slice(&value)))
         }))
     }
 
@@ -162,9 +177,10 @@ impl Table for DiskTable {
         }))
     }
 
-    /// The checkpoint sorts first, so a table that is half cleared has none.
+    /// The checkpoint goes first, so a table that is half cleared has none.
     fn clear(&mut self) -> Result<()> {
         let keyspace = &self.shared.keyspace;
+        self.checked(keyspace.remove(self.checkpoint_key()))?;
         self.checked(keyspace.prefix(self.id).try_for_each(|entry| keyspace.remove(entry.key()?)))
     }
 }

@@ -28,6 +28,11 @@ impl Expiry {
         Self { clock: now.saturating_add(span), record_time: record_time.saturating_add(span) }
     }
 
+    /// One that passes before neither.
+    pub fn or(self, other: Self) -> Self {
+        Self { clock: self.clock.max(other.clock), record_time: self.record_time.max(other.record_time) }
+    }
+
     pub(super) fn has_passed(self, now: i64, record_time: i64) -> bool {
         self.clock <= now && self.record_time < record_time
     }

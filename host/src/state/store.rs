@@ -79,11 +79,19 @@ impl Store {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.get_with_expiry(key)?.map(|(value, _)| value))
+    }
+
+    pub fn get_with_expiry(&self, key: &[u8]) -> Result<Option<(Bytes, Expiry)>> {
         let stored = match self.overlay.get(key) {
             Some(written) => written.clone(),
             None => self.table.get(key)?,
         };
-        stored.map_or(Ok(None), |stored| self.live(&stored))
+        Ok(stored.as_ref().map(entry::decode).transpose()?.filter(|(_, expiry)| !self.has_passed(*expiry)))
+    }
+
+    pub fn has_passed(&self, expiry: Expiry) -> bool {
+        expiry.has_passed(self.now, self.record_time)
     }
 
     /// Visits the values whose keys start with `prefix`, in key order, while `visit` says to go on.
@@ -188,7 +196,7 @@ impl Store {
 
     fn live(&self, stored: &Bytes) -> Result<Option<Bytes>> {
         let (value, expiry) = entry::decode(stored)?;
-        Ok((!expiry.has_passed(self.now, self.record_time)).then_some(value))
+        Ok((!self.has_passed(expiry)).then_some(value))
     }
 
     fn number(&self, key: &[u8]) -> Result<Option<i64>> {

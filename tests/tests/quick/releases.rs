@@ -84,7 +84,10 @@ fn records_stored_in_format_1_are_read() {
     );
 
     let left = [&7_i64.to_be_bytes()[..], br#"{"_id":"l","k":"x"}"#].concat();
-    rig.send("weir.app.j.changelog", [begun(), entry(&[b"l", &hash("x"), &hash("\"l\"")], &left)]);
+    let large = [entry(&[b"j", &hash("x")], b""), entry(&[b"l", &hash("x"), &hash("\"l\"")], &left)];
+    let times = [i64::MAX, i64::MIN, 7].map(i64::to_be_bytes).concat();
+    let small = entry(&[b"j", &hash("y")], &[&[1][..], &hash("1"), &times, b"\0\0\0\x09{\"_id\":1}"].concat());
+    rig.send("weir.app.j.changelog", [begun(), small].into_iter().chain(large));
     let facts =
         [("format", "1"), ("part", "j"), ("side", "right"), ("topic", "right"), ("partition", "0"), ("offset", "3")];
     let headers = facts.map(|(name, value)| (format!("weir.{name}").into(), Some(value.into()))).into();
@@ -106,4 +109,6 @@ fn records_stored_in_format_1_are_read() {
     assert_eq!([&reply["_seq"], &reply["value"]], [7, 15]);
     rig.weir(&["replay", "app"]).succeeded();
     assert_eq!(rig.values("pairs", 1), [json!({"_id": "x", "left": {"_id": "l", "k": "x"}, "right": {"k": "x"}})]);
+    rig.send("left", [json!({"k": "y"})]);
+    assert_eq!(rig.values("pairs", 2)[1], json!({"_id": "y", "left": {"k": "y"}, "right": {"_id": 1}}));
 }

@@ -35,7 +35,7 @@ impl Published {
     /// An instance's records can lie in several partitions, so its `_timestamp` decides between them.
     pub fn load(self, store: &mut Store) -> Result<()> {
         let time = |state: &[u8]| str::from_utf8(Object::parse(state).get("_timestamp")?).ok()?.parse::<i64>().ok();
-        let key = state_key(&self.id);
+        let key = state_key(self.id.as_bytes());
         match self.state {
             None => store.delete(key),
             Some(state)

@@ -1,22 +1,31 @@
 //! What a command must be, and who may give it.
 
+use std::cell::OnceCell;
+
+use bytes::Bytes;
+
 use crate::message::object::{self, Object};
 use crate::message::{Json, Message, json};
 
-pub struct Command {
-    pub original: Message,
+pub struct Command<'m> {
+    pub original: &'m Message,
     /// With `_id` and `_corr` in lower case.
-    pub message: Message,
-    pub id: String,
+    pub message: &'m Message,
+    /// Those of `message`.
+    pub fields: Object<'m>,
+    pub id: Bytes,
     /// Its place among the aggregate's commands.
     pub place: usize,
 }
 
-impl Command {
+/// A message, with room for the same in lower case.
+pub type Arrival = (Message, OnceCell<Box<Message>>);
+
+impl<'m> Command<'m> {
     /// Says why, if the message is no command for this aggregate.
     pub fn read(
-        original: &Message,
-        fields: &Object,
+        (original, lowered): &'m Arrival,
+        mut fields: Object<'m>,
         aggregate_type: &str,
         place: Option<usize>,
         depth: usize,
@@ -27,23 +36,27 @@ impl Command {
             return Err(format!("its `_type` is not {aggregate_type}"));
         }
         let place = string("_command").and(place.ok_or_else(|| "its `_command` is not declared".into()))?;
-        let (id, corr) = (given_id.to_lowercase(), given_corr.to_lowercase());
-        let message = if id == given_id && corr == given_corr {
-            original.clone()
-        } else {
+        let (id, corr, mut message) = (given_id.to_lowercase(), given_corr.to_lowercase(), original);
+        if id != given_id || corr != given_corr {
             let text = fields.clone().set("_id", &object::quote(&id)).set("_corr", &object::quote(&corr)).write();
-            original.with_value(Json::parse(text, depth).map_err(|error| error.to_string())?)
-        };
-        Ok(Self { original: original.clone(), message, id, place })
+            let json = Json::parse(text, depth).map_err(|error| error.to_string())?;
+            message = lowered.get_or_init(|| original.with_value(json).into());
+            fields = Object::parse(text_of(message));
+        }
+        Ok(Self { original, message, fields, id: id.into(), place })
     }
 
     pub fn text(&self) -> &[u8] {
-        self.message.json().map_or(b"{}", |json| json.bytes())
+        text_of(self.message)
     }
 
     pub fn time(&self, now: i64) -> i64 {
         self.message.record.timestamp.unwrap_or(now)
     }
+}
+
+fn text_of(message: &Message) -> &[u8] {
+    message.json().map_or(b"{}", |json| json.bytes())
 }
 
 pub fn sequence(object: &Object) -> Option<i64> {

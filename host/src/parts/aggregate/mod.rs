@@ -11,9 +11,9 @@ mod reducers;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
-use self::command::Command;
+use self::command::{Arrival, Command};
 use self::outcome::{Outcome, Reduction, Writer};
 use self::reducers::Reducer;
 use super::effects::{Halt, Turn};
@@ -50,14 +50,15 @@ struct Subparts {
 }
 
 /// A command that has passed every check before its reducer.
-struct Admitted {
-    command: Command,
+struct Admitted<'m> {
+    command: Command<'m>,
     state: Bytes,
+    state_key: Bytes,
     content_key: Bytes,
 }
 
-fn state_key(id: &str) -> Bytes {
-    [&b"s"[..], &object::short_hash(id.as_bytes())].concat().into()
+fn state_key(id: &[u8]) -> Bytes {
+    [&b"s"[..], &object::short_hash(id)].concat().into()
 }
 
 impl Aggregate {
@@ -103,11 +104,12 @@ impl Aggregate {
         turn: &mut Turn,
     ) -> Result<(), Halt> {
         for message in messages {
-            let Some(command) = self.rules.read(seat, message, turn)? else { continue };
-            if let Err(failure) = keyed::send(seat, topic, Some(command.id.clone().into()), 0, &command.original, turn)
-            {
-                seat.note(&self.rules.subparts(&command).command, [&command.original], turn);
-                seat.fail(&command.original, failure, (None, None), turn)?;
+            let arrival = (message, Default::default());
+            let Some(command) = self.rules.read(seat, &arrival, turn)? else { continue };
+            let subparts = self.rules.subparts(&command);
+            if let Err(failure) = keyed::send(seat, topic, Some(command.id), 0, command.original, turn) {
+                seat.note(&subparts.command, [command.original], turn);
+                seat.fail(command.original, failure, (None, None), turn)?;
             }
         }
         Ok(())
@@ -115,9 +117,11 @@ impl Aggregate {
 
     /// Works in waves that have at most one command for an instance, so that a wave is one call.
     pub fn process(&mut self, seat: &Seat, messages: Vec<Message>, turn: &mut Turn) -> Result<(), Halt> {
-        let (mut waves, mut seen) = (Vec::<Vec<Command>>::new(), HashMap::<String, usize>::default());
-        for message in messages {
-            let Some(command) = self.rules.read(seat, message, turn)? else { continue };
+        let arrivals: Vec<Arrival> = messages.into_iter().map(|message| (message, Default::default())).collect();
+        let (mut waves, mut seen) =
+            (Vec::<Vec<Command>>::new(), HashMap::<Bytes, usize>::with_capacity(arrivals.len()));
+        for arrival in &arrivals {
+            let Some(command) = self.rules.read(seat, arrival, turn)? else { continue };
             let wave = *seen.entry(command.id.clone()).and_modify(|wave| *wave += 1).or_insert(0);
             waves.resize_with(waves.len().max(wave + 1), Vec::new);
             waves[wave].push(command);
@@ -154,10 +158,11 @@ impl Rules {
     }
 
     /// Gives a command that is well formed. Any other message is dealt with here.
-    fn read(&self, seat: &Seat, message: Message, turn: &mut Turn) -> Result<Option<Command>, Halt> {
-        if let Some(failure) = seat.undecodable(&message) {
-            seat.note(&self.unknown.command, [&message], turn);
-            return seat.fail(&message, failure, (None, None), turn).map(|()| None);
+    fn read<'m>(&self, seat: &Seat, arrival: &'m Arrival, turn: &mut Turn) -> Result<Option<Command<'m>>, Halt> {
+        let (message, _) = arrival;
+        if let Some(failure) = seat.undecodable(message) {
+            seat.note(&self.unknown.command, [message], turn);
+            return seat.fail(message, failure, (None, None), turn).map(|()| None);
         }
         let Body::Object(json) = &message.body else {
             turn.effects.tally.add(&seat.tombstones, 1);
@@ -166,41 +171,37 @@ impl Rules {
         let fields = Object::parse(json.bytes());
         let name = fields.string("_command");
         let place = self.commands.iter().position(|(own, ..)| Some(own.as_str()) == name.as_deref());
-        let command = Command::read(&message, &fields, &self.aggregate_type, place, seat.limits.message_depth);
+        let command = Command::read(arrival, fields, &self.aggregate_type, place, seat.limits.message_depth);
         Ok(command
             .inspect_err(|reason| {
                 let subparts = place.map_or(&self.unknown, |place| &self.commands[place].2);
-                seat.note(&subparts.command, [&message], turn);
-                refuse(seat, subparts, &message, reason, turn);
+                seat.note(&subparts.command, [message], turn);
+                refuse(seat, subparts, message, reason, turn);
             })
             .ok())
     }
 
     /// Checks for a duplicate, a wrong `_seq` and access, in that order.
-    fn admit(&self, seat: &Seat, command: Command, turn: &mut Turn) -> Result<Option<Admitted>, Halt> {
+    fn admit<'m>(&self, seat: &Seat, command: Command<'m>, turn: &mut Turn) -> Result<Option<Admitted<'m>>, Halt> {
         let subparts = self.subparts(&command);
-        seat.note(&subparts.command, [&command.original], turn);
+        seat.note(&subparts.command, [command.original], turn);
         let time = command.time(turn.conditions.now);
-        let content_key: Bytes = [&b"c"[..], &object::content_hash(command.text())].concat().into();
+        let content_key: Bytes = [&b"c"[..], &command.fields.content_hash()].concat().into();
         let store = turn.store()?;
         let applied = store.get(&content_key)?.and_then(|stored| stored.first_chunk().copied().map(i64::from_be_bytes));
         if applied.is_some_and(|applied| applied.abs_diff(time) <= DUPLICATE_WINDOW_MILLIS as u64) {
             turn.effects.tally.add(&self.duplicates, 1);
             return Ok(None);
         }
-        let new = || {
-            Object::default()
-                .set("_id", &object::quote(&command.id))
-                .set("_type", &object::quote(&self.aggregate_type))
-                .write()
-        };
-        let state = store.get(&state_key(&command.id))?.unwrap_or_else(new);
+        let new = || Object::default().copy(&command.fields, "_id").copy(&command.fields, "_type").write();
+        let state_key = state_key(&command.id);
+        let state = store.get(&state_key)?.unwrap_or_else(new);
         turn.spend(command.original.ordinal, state.len())?;
-        let admitted = Admitted { command, state, content_key };
-        let (fields, state) = (Object::parse(admitted.command.text()), Object::parse(&admitted.state));
-        if !command::is_in_sequence(&fields, &state) {
-            refuse(seat, subparts, &admitted.command.original, "its `_seq` is not the state's", turn);
-        } else if !command::is_allowed(&fields, &state) {
+        let admitted = Admitted { command, state, state_key, content_key };
+        let (fields, state) = (&admitted.command.fields, Object::parse(&admitted.state));
+        if !command::is_in_sequence(fields, &state) {
+            refuse(seat, subparts, admitted.command.original, "its `_seq` is not the state's", turn);
+        } else if !command::is_allowed(fields, &state) {
             let outcome = self.writer(seat, &admitted, turn).outcome(Reduction::Forbidden);
             self.settle(seat, &admitted, outcome, None, turn)?;
         } else {
@@ -231,8 +232,8 @@ impl Rules {
         digest: Option<&str>,
         turn: &mut Turn,
     ) -> Result<(), Halt> {
-        let Admitted { command, content_key, .. } = admitted;
-        let (message, subparts) = (&command.original, self.subparts(command));
+        let Admitted { command, state_key, content_key, .. } = admitted;
+        let (message, subparts) = (command.original, self.subparts(command));
         match outcome {
             Ok(Outcome::Unchanged) => turn.effects.tally.add(&seat.filtered, 1),
             Ok(Outcome::Refused(reply)) => {
@@ -243,7 +244,7 @@ impl Rules {
                 let (now, time) = (turn.conditions.now, command.time(turn.conditions.now));
                 let store = turn.store()?;
                 store.saw_record_time(time);
-                store.put(state_key(&command.id), &state, Expiry::NEVER);
+                store.put(state_key.clone(), &state, Expiry::NEVER);
                 store.put(content_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
                 turn.records.extend(records.into_iter().map(|record| (message.ordinal, record)));
                 seat.note(&subparts.event, [message], turn);

@@ -37,14 +37,14 @@ pub enum Outcome {
 
 pub struct Writer<'a> {
     pub seat: &'a Seat,
-    pub command: &'a Command,
+    pub command: &'a Command<'a>,
     pub state: &'a [u8],
     pub conditions: &'a Conditions<'a>,
 }
 
 impl Writer<'_> {
     pub fn outcome(&self, reduction: Reduction) -> Result<Outcome, Failure> {
-        let command = Object::parse(self.command.text());
+        let command = &self.command.fields;
         let refusal = |more: &[(&str, &[u8])]| {
             let mut reply = command.clone();
             more.iter().fold(reply.set("_error", b"true"), |reply, (name, value)| reply.set(name, value));
@@ -56,7 +56,7 @@ impl Writer<'_> {
             Reduction::Rejected(Some(errors)) => refusal(&[("errors", &errors)]),
             Reduction::Forbidden => refusal(&[("_statusCode", b"403"), ("message", b"\"Forbidden\"")]),
             Reduction::Exception(reason) => refusal(&[("exception", &object::quote(&reason))]),
-            Reduction::State(reduced) => self.change(&command, Object::parse(&reduced)),
+            Reduction::State(reduced) => self.change(command, Object::parse(&reduced)),
         }
     }
 
@@ -102,7 +102,7 @@ impl Writer<'_> {
         let value = wire::encode(&text, self.seat.format)
             .map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
         let Record { headers, timestamp, .. } = &self.command.message.record;
-        let key = Some(Bytes::copy_from_slice(self.command.id.as_bytes()));
+        let key = Some(self.command.id.clone());
         let record = Record { key, value: Some(value), headers: headers.clone(), timestamp: *timestamp };
         self.seat.admit(topic, record.size(), true, self.conditions.facts)?;
         Ok(Outgoing { topic, partition: None, record })
@@ -112,8 +112,9 @@ impl Writer<'_> {
 /// RFC 6902 operations as JSON text, if there are any. Only fields whose text differs are parsed.
 fn difference(before: &Object, after: &Object) -> serde_json::Result<Option<Vec<u8>>> {
     let changed = |own: &Object, other: &Object| -> serde_json::Result<Value> {
-        let fields = own.differing_from(other).filter(|(name, _)| !TECHNICAL.contains(name));
-        let fields = fields.map(|(name, value)| Ok((name.to_owned(), serde_json::from_slice(value)?)));
+        let fields = own.differing_from(other).filter(|(name, _)| !TECHNICAL.map(str::as_bytes).contains(name));
+        let fields = fields
+            .map(|(name, value)| Ok((String::from_utf8_lossy(name).into_owned(), serde_json::from_slice(value)?)));
         fields.collect::<serde_json::Result<Map<_, _>>>().map(Value::Object)
     };
     let operations = json_patch::diff(&changed(before, after)?, &changed(after, before)?);

@@ -3,10 +3,10 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use bytes::Bytes;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
-use opentelemetry_proto::tonic::trace::v1 as trace;
 use prost::Message;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
@@ -17,12 +17,13 @@ use super::client::Client;
 pub struct Span {
     /// Spans of one service and scope share it, and are grouped by its address.
     pub source: Arc<(Resource, InstrumentationScope)>,
-    pub span: trace::Span,
+    /// As protobuf, which is smaller to hold and is made only once.
+    pub encoded: Bytes,
 }
 
 impl Span {
     pub fn size(&self) -> usize {
-        self.span.encoded_len() + 8
+        self.encoded.len() + 8
     }
 }
 
@@ -77,14 +78,41 @@ impl SpanSink for SpanSender {
     }
 }
 
-fn request(spans: &[Span]) -> ExportTraceServiceRequest {
+/// On the wire this is an [`ExportTraceServiceRequest`].
+#[derive(Message)]
+struct Request {
+    #[prost(message, repeated, tag = "1")]
+    resource_spans: Vec<ResourceSpans>,
+}
+
+#[derive(Message)]
+struct ResourceSpans {
+    #[prost(message, required, tag = "1")]
+    resource: Resource,
+    #[prost(message, required, tag = "2")]
+    scope_spans: ScopeSpans,
+}
+
+#[derive(Message)]
+struct ScopeSpans {
+    #[prost(message, required, tag = "1")]
+    scope: InstrumentationScope,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    spans: Vec<Bytes>,
+}
+
+impl serde::Serialize for Request {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let request = ExportTraceServiceRequest::decode(&self.encode_to_vec()[..]);
+        request.map_err(serde::ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+fn request(spans: &[Span]) -> Request {
     let of_one_source = |spans: &[Span]| {
         let (resource, scope) = (*spans[0].source).clone();
-        let spans = spans.iter().map(|span| span.span.clone()).collect();
-        let scope_spans = vec![trace::ScopeSpans { scope: Some(scope), spans, ..Default::default() }];
-        trace::ResourceSpans { resource: Some(resource), scope_spans, ..Default::default() }
+        let spans = spans.iter().map(|span| span.encoded.clone()).collect();
+        ResourceSpans { resource, scope_spans: ScopeSpans { scope, spans } }
     };
-    ExportTraceServiceRequest {
-        resource_spans: spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source)).map(of_one_source).collect(),
-    }
+    Request { resource_spans: spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source)).map(of_one_source).collect() }
 }

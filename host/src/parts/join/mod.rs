@@ -1,22 +1,18 @@
 //! Inner, many-to-many joins.
-//!
-//! A stored message's key is `l` or `r`, then 16 bytes each of the SHA-256 of its `on` value and of
-//! its identity. Its value is its timestamp, big-endian, and its JSON text.
 
-use std::borrow::Cow;
+mod group;
 
 use bytes::Bytes;
 
+use self::group::{Group, Member};
 use super::effects::{Halt, Turn};
 use super::keyed;
 use super::seat::{Failure, Seat};
 use crate::manifest;
 use crate::message::object::{self, Object};
 use crate::message::{Body, Message, Outgoing, TopicId};
-use crate::state::{Expiry, Store};
+use crate::state::Expiry;
 use crate::telemetry::Subpart;
-
-const SIDES: [&[u8]; 2] = [b"l", b"r"];
 
 pub struct Join {
     spec: manifest::Join,
@@ -46,7 +42,8 @@ impl Join {
         turn: &mut Turn,
     ) -> Result<(), Halt> {
         for message in messages {
-            let sent = match (self.on(side, &message), &message.body) {
+            let on = message.json().and_then(|json| self.spec.on[side].find(json.bytes()));
+            let sent = match (on.map(object::as_text), &message.body) {
                 (Some(on), _) => {
                     keyed::send(seat, topic, Some(on.into_owned().into()), side, &message, turn).map_err(Some)
                 }
@@ -90,10 +87,6 @@ impl Join {
         Ok(stream)
     }
 
-    fn on<'m>(&self, side: usize, message: &'m Message) -> Option<Cow<'m, str>> {
-        self.spec.on[side].find(message.json()?.bytes()).map(object::as_text)
-    }
-
     /// Pairs a message with the other side's, and stores it unless it fails.
     fn arrive(
         &self,
@@ -102,21 +95,20 @@ impl Join {
         message: &Message,
         turn: &mut Turn,
     ) -> Result<Result<Pairs, Failure>, Halt> {
-        let (Some(text), Some(on)) = (message.json().map(|json| json.bytes()), self.on(side, message)) else {
+        let text = message.json().map(|json| json.bytes());
+        let object = text.map(|text| Object::parse(text)).unwrap_or_default();
+        let (Some(text), Some(on)) = (text, self.spec.on[side].find_in(&object).map(object::as_text)) else {
             return Ok(seat.undecodable(message).map_or(Ok(Vec::new()), Err));
         };
         let (facts, now) = (turn.conditions.facts, turn.conditions.now);
-        let (object, time) = (Object::parse(text), message.record.timestamp.unwrap_or(now));
+        let time = message.record.timestamp.unwrap_or(now);
         let window = self.spec.window.map(|window| window.as_millis() as u64);
-        let on_hash = object::short_hash(on.as_bytes());
 
-        let (mut matches, mut size) = (Vec::new(), 0);
-        turn.store()?.scan(&[SIDES[1 - side], &on_hash].concat(), |stored| {
-            let is_near =
-                |stamp: &[u8; 8]| window.is_none_or(|window| i64::from_be_bytes(*stamp).abs_diff(time) <= window);
-            if stored.first_chunk().is_some_and(is_near) {
-                size += stored.len() + text.len();
-                matches.push(stored.slice(8..));
+        let (group, mut matches, mut size) = (Group::read(turn.store()?, &on)?, Vec::new(), 0);
+        group.visit(turn.store()?, 1 - side, |other_time, other| {
+            if window.is_none_or(|window| other_time.abs_diff(time) <= window) {
+                size += other.len() + text.len();
+                matches.push(other);
             }
             size <= seat.limits.batch_output
         })?;
@@ -129,8 +121,8 @@ impl Join {
             ))));
         }
 
-        let (id, key) = (object::quote(&on), Bytes::copy_from_slice(on.as_bytes()));
         let pair = |other: &Bytes| {
+            let id = object::quote(&on);
             let [left, right] = if side == 0 { [text, other] } else { [other, text] };
             let mut joined = Object::default();
             joined.set("_id", &id).set("left", left).set("right", right).copy(&object, "_corr").copy(&object, "_jwt");
@@ -140,12 +132,11 @@ impl Join {
                 .parse(joined.write())
                 .map_err(|error| Failure::new(format!("a pair is {error}")))?;
             let mut pair = message.with_value(joined);
-            pair.record.key = Some(key.clone());
+            pair.record.key = Some(Bytes::copy_from_slice(on.as_bytes()));
             let record = seat.wiring.to_topic.map(|topic| seat.record(topic, &pair, facts)).transpose()?;
             Ok((pair, record))
         };
-        let stored_key: Bytes = [SIDES[side], &on_hash, &identity(&object, message)].concat().into();
-        let stored_size = Store::OVERHEAD + stored_key.len() + 8 + text.len();
+        let stored_size = group::OVERHEAD + text.len();
         let admitted =
             seat.wiring.changelog.map_or(Ok(()), |changelog| seat.admit(changelog, stored_size, true, facts));
         let pairs = admitted.and_then(|()| matches.iter().map(pair).collect::<Result<Pairs, Failure>>());
@@ -153,7 +144,8 @@ impl Join {
             let kept = |window: u64| Expiry::after(window as i64 + self.spec.grace.as_millis() as i64, now, time);
             let store = turn.store()?;
             store.saw_record_time(time);
-            store.put(stored_key, &[&time.to_be_bytes()[..], text].concat(), window.map_or(Expiry::NEVER, kept));
+            let (identity, expiry) = (identity(&object, message), window.map_or(Expiry::NEVER, kept));
+            group.add(store, Member { side, identity, expiry, time, text: text.clone() }, seat.largest_change(facts));
         }
         Ok(pairs)
     }
