@@ -115,6 +115,14 @@ impl Kafka {
         block_on(self.admin().delete_records(&list, &AdminOptions::new())).unwrap();
     }
 
+    /// A group's offset in a topic's first partition.
+    pub fn committed(&self, group: &str, topic: &str) -> Option<i64> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition(topic, 0);
+        let consumer: BaseConsumer = self.config().set("group.id", group).create().unwrap();
+        consumer.committed_offsets(list, Duration::from_secs(5)).ok()?.elements()[0].offset().to_raw()
+    }
+
     /// Has a group with no members read a topic again.
     pub fn rewind(&self, group: &str, topic: &str) {
         let mut list = TopicPartitionList::new();

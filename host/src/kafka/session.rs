@@ -47,7 +47,7 @@ impl Session {
         let client_id = format!("weir-{}", topology.application);
 
         // A fetch can overshoot the queue by its own size, and holds its buffer until its last record is taken.
-        let fetch_bytes = (seating.buffer_bytes / 8).max(1 << 20);
+        let fetch_bytes = (seating.buffer_bytes / 16).max(1 << 20);
         let (queued, fetched) = ((fetch_bytes >> 10).to_string(), fetch_bytes.to_string());
         let defaults =
             [("client.id", &*client_id), ("queued.max.messages.kbytes", &queued), ("fetch.max.bytes", &fetched)];
@@ -82,7 +82,9 @@ impl Session {
             facts.largest = if is_compressed { client_limit } else { facts.largest.min(client_limit) };
         }
         let topics = names().zip(topology.topics.iter().map(|topic| topic.is_written));
-        let mut sink = Sink::new(&config, topics, seating.buffer_bytes / 2, kafka.troubles.clone())?;
+        // A transaction's records come all at once.
+        let room = (seating.buffer_bytes / if topology.exactly_once { 2 } else { 8 }).max(1 << 19);
+        let mut sink = Sink::new(&config, topics, room, kafka.troubles.clone())?;
         let (full, logger, name) = (seating.full.clone(), kafka.troubles.logger.clone(), topology.application.clone());
         sink.when_full = Box::new(move || {
             full.add(1);

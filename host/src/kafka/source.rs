@@ -12,7 +12,7 @@ use super::events::{Happening, Message, Queue};
 use super::{Batch, Polled, Rebalance, Result};
 use crate::message::{Headers, Incoming, Partition, Record, TopicId, headers};
 
-const MOST_RECORDS: usize = 2048;
+const MOST_RECORDS: usize = 512;
 const MOST_BYTES: usize = 4 << 20;
 const ARENA_BYTES: usize = 64 << 10;
 

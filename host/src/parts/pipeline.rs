@@ -15,7 +15,8 @@ use crate::message::{Body, Incoming, Malformed, Message, Origin, Outgoing, Parti
 use crate::sandbox::Guest;
 use crate::state::Store;
 
-const MOST_RECORDS: usize = 512;
+/// A batch of so many stays in the processor's cache.
+const MOST_RECORDS: usize = 128;
 /// A batch ends with the record that takes its decoded values past this.
 const MOST_BYTES: usize = 1 << 20;
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use fjall::compaction::Leveled;
 use fjall::config::{PartitioningPolicy, PinningPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ use super::{Checkpoint, Result, StateError, Table, Tables, Write};
 
 const CACHE_BYTES: u64 = 48 << 20;
 const WRITE_BUFFER_BYTES: u64 = 16 << 20;
+/// More mean less rewriting, and a filter answers for each in a lookup.
+const UNMERGED_RUNS: u8 = 8;
 const MOST_PROCESSES: usize = 64;
 
 /// So short that a key of 17 bytes, as most are, lies inside the store's own nodes.
@@ -73,6 +76,7 @@ impl Shared {
             // Filters and indexes go through the cache, or they would grow with the state.
             KeyspaceCreateOptions::default()
                 .max_memtable_size(WRITE_BUFFER_BYTES)
+                .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(UNMERGED_RUNS)))
                 .filter_block_pinning_policy(PinningPolicy::new([true, false]))
                 .index_block_pinning_policy(PinningPolicy::new([true, false]))
                 .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))

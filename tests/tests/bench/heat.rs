@@ -57,7 +57,9 @@ impl<'a> Heat<'a> {
                 } else {
                     format!("tracesTopic = {}\ntraceSamplePercentage = {percentage}", rig.name("traces"))
                 };
-                rig.write("heat.conf", format!("include \"conf/application.conf\"\nnamespace = {id}\ngroupIdSuffix = {id}\ndataDirectory = data\n{exported}\n{traced}\n{entries}"));
+                // The variable `BENCH_CONFIG` adds entries, while tuning.
+                let tried = std::env::var("BENCH_CONFIG").unwrap_or_default();
+                rig.write("heat.conf", format!("include \"conf/application.conf\"\nnamespace = {id}\ngroupIdSuffix = {id}\ndataDirectory = data\n{exported}\n{traced}\n{entries}\n{tried}"));
                 let _ = std::fs::remove_dir_all(rig.path("data/state-1"));
                 rig.application("app", &format!("parts: [{{ name: p, {fields} }}]"))
                     .weir(&["check", "-C", "heat.conf", "apps"])
