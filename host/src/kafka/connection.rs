@@ -69,7 +69,7 @@ impl Kafka {
         let is_embedded = self.is_embedded()?;
         let shared = [
             ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "1000"),
+            ("heartbeat.interval.ms", "2000"),
             ("group.protocol", if is_embedded { "consumer" } else { "classic" }),
             // The mock waits this out even when a record arrives.
             ("fetch.wait.max.ms", if is_embedded { "10" } else { "500" }),
@@ -113,6 +113,8 @@ fn client_config(
         ("client.id", "weir"),
         ("socket.nagle.disable", "true"),
         ("socket.keepalive.enable", "true"),
+        // A client leaves half of this between its first connections.
+        ("reconnect.backoff.ms", "20"),
         ("reconnect.backoff.max.ms", "2000"),
         // New partitions are found this soon.
         ("topic.metadata.refresh.interval.ms", "10000"),

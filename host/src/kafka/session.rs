@@ -97,15 +97,19 @@ impl Session {
 
         let session = Self { source, sink, reader: None, facts, topology: topology.clone(), kafka: kafka.clone() };
         if topology.start_at_latest {
-            session.skip_to_the_end_if_new()?;
+            session.begin_if_new(Offset::End)?;
+        } else if !topology.exactly_once && !kafka.is_embedded()? {
+            // Otherwise the first fetch goes out for one partition alone, and may wait in vain.
+            let _ = session.begin_if_new(Offset::Beginning);
         }
         let read: Vec<_> = topology.topics.iter().filter(|topic| topic.is_read).map(|topic| &*topic.name).collect();
         session.source.consumer.subscribe(&read)?;
+        session.sink.connect();
         Ok(session)
     }
 
-    /// Not `auto.offset.reset`, which would also skip records in partitions that are added later.
-    fn skip_to_the_end_if_new(&self) -> Result<()> {
+    /// Gives a new group its offsets. `auto.offset.reset` would also skip records in partitions that are added later.
+    fn begin_if_new(&self, place: Offset) -> Result<()> {
         let inputs = self
             .topology
             .ids()
@@ -115,8 +119,8 @@ impl Session {
             .collect();
         let mut list = self.source.consumer.committed_offsets(self.source.list_of(&inputs)?, 3 * PATIENCE)?;
         if list.elements().iter().all(|element| element.offset() == Offset::Invalid) {
-            for ((topic, number), end) in self.kafka.admin.bounds(&list, Offset::End)? {
-                list.set_partition_offset(&topic, number, Offset::Offset(end))?;
+            for ((topic, number), offset) in self.kafka.admin.bounds(&list, place)? {
+                list.set_partition_offset(&topic, number, Offset::Offset(offset))?;
             }
             self.source.consumer.commit(&list, CommitMode::Sync)?;
         }

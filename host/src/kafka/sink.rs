@@ -104,6 +104,18 @@ impl Sink {
         Ok(sink)
     }
 
+    /// Has the producer ask for its id now. It asks when metadata arrives, or else in half a second.
+    pub(super) fn connect(&self) {
+        if let Some((_, handle)) = self.topics.first().filter(|_| !self.is_transactional()) {
+            // SAFETY: the handle is live, and its name is a C string.
+            let topic = unsafe { super::events::text(sys::rd_kafka_topic_name(handle.0.as_ptr())) };
+            // The first answer may come over a connection that is only for finding the brokers.
+            for _ in 0..2 {
+                let _ = self.producer.client().fetch_metadata(Some(&topic), Duration::from_millis(100));
+            }
+        }
+    }
+
     pub fn is_transactional(&self) -> bool {
         self.transaction.is_some()
     }

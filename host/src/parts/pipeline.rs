@@ -206,7 +206,7 @@ impl Pipeline {
             let facts = &conditions.facts[topic.0];
             for (key, text) in traces.into_records() {
                 let value = wire::encode(&text, self.revision.trace_format).ok();
-                let record = Record { key: Some(key), value, ..Record::default() };
+                let record = Record { key: Some(key), value, timestamp: Some(conditions.now), ..Record::default() };
                 match record.value.is_some() && record.size() <= facts.largest && facts.refusal.is_none() {
                     true => effects.records.push(Outgoing { topic, partition: None, record }),
                     false => effects.tally.add(&self.revision.dropped_traces, 1),

@@ -13,9 +13,10 @@ use fjall::config::{PartitioningPolicy, PinningPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use parking_lot::Mutex;
 
+use super::recent::Recent;
 use super::{Checkpoint, Result, StateError, Table, Tables, Write};
 
-const CACHE_BYTES: u64 = 48 << 20;
+const CACHE_BYTES: u64 = 40 << 20;
 const WRITE_BUFFER_BYTES: u64 = 16 << 20;
 /// More mean less rewriting, and a filter answers for each in a lookup.
 const UNMERGED_RUNS: u8 = 8;
@@ -35,6 +36,7 @@ pub struct Disk {
 struct Shared {
     database: Database,
     keyspace: Keyspace,
+    recent: Recent,
     folder: PathBuf,
     in_use: Mutex<HashSet<TableId>>,
 }
@@ -82,7 +84,7 @@ impl Shared {
                 .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
                 .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
         })?;
-        Ok(Self { database, keyspace, folder: folder.into(), in_use: Mutex::default() })
+        Ok(Self { database, keyspace, recent: Recent::new(), folder: folder.into(), in_use: Mutex::default() })
     }
 
     /// Finds a table's number, or gives it the next one.
@@ -142,7 +144,8 @@ impl DiskTable {
 
 impl Table for DiskTable {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
-        Ok(self.checked(self.shared.keyspace.get(self.key(key)))?.map(|value| Bytes::copy_from_slice(&value)))
+        let read = |key: &[u8]| Ok(self.shared.keyspace.get(key)?.map(|value| Bytes::copy_from_slice(&value)));
+        self.checked(self.shared.recent.get_or_read(self.key(key), read))
     }
 
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
@@ -156,20 +159,22 @@ impl Table for DiskTable {
 
     /// Nothing waits for the disk: a crash loses whole batches, and the changelog has those.
     fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
-        let Shared { database, keyspace, .. } = &*self.shared;
+        let Shared { database, keyspace, recent, .. } = &*self.shared;
         let mut batch = database.batch();
         // A batch has one sequence number, so it must have a key only once.
         let mut seen = foldhash::HashSet::default();
         for (key, value) in writes.iter().rev().filter(|(key, _)| seen.insert(key)) {
+            let key = self.key(key);
+            recent.note(&key, value.as_deref());
             match value {
-                Some(value) => batch.insert(keyspace, self.key(key), &value[..]),
-                None => batch.remove(keyspace, self.key(key)),
+                Some(value) => batch.insert(keyspace, key, &value[..]),
+                None => batch.remove(keyspace, key),
             }
         }
         let Checkpoint { log_id, offset, time } = checkpoint;
         let encoded = [&log_id.to_be_bytes()[..], &offset.to_be_bytes(), &time.to_be_bytes()].concat();
         batch.insert(keyspace, self.checkpoint_key(), encoded);
-        self.checked(batch.commit())
+        self.checked(batch.commit().inspect_err(|_| recent.clear()))
     }
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>> {
@@ -185,7 +190,11 @@ impl Table for DiskTable {
     fn clear(&mut self) -> Result<()> {
         let keyspace = &self.shared.keyspace;
         self.checked(keyspace.remove(self.checkpoint_key()))?;
-        self.checked(keyspace.prefix(self.id).try_for_each(|entry| keyspace.remove(entry.key()?)))
+        self.checked(keyspace.prefix(self.id).try_for_each(|entry| {
+            let key = entry.key()?;
+            self.shared.recent.note(&key, None);
+            keyspace.remove(key)
+        }))
     }
 }
 
@@ -217,6 +226,11 @@ mod tests {
         assert_eq!(table.range(b"", b"").map(Result::unwrap).collect::<Vec<_>>(), [("a".into(), "3".into())]);
         assert_eq!((table.checkpoint().unwrap(), other.checkpoint().unwrap()), (Some(CHECKPOINT), None));
         assert_eq!(other.get(b"a").unwrap(), None);
+        for value in [Some("4"), None, Some("5")] {
+            table.get(b"a").unwrap();
+            table.apply(vec![write("a", value)], CHECKPOINT).unwrap();
+            assert_eq!(table.get(b"a").unwrap(), value.map(Bytes::from));
+        }
         table.clear().unwrap();
         assert_eq!((table.checkpoint().unwrap(), table.get(b"a").unwrap()), (None, None));
     }

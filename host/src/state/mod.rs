@@ -3,6 +3,7 @@
 mod disk;
 mod entry;
 mod memory;
+mod recent;
 mod store;
 mod sweep;
 

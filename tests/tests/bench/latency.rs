@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use rdkafka::{Message, Offset, TopicPartitionList};
 use weir_tests::*;
 
 use crate::heat::{Heat, PARTITIONS, Program, Telemetry};
 use crate::race::{rounds, spread};
+use crate::tail::Tail;
 use crate::works::{ENRICH, order};
 
 const RATE: usize = 10_000;
@@ -20,26 +20,16 @@ fn measure(program: Program) -> [f64; 3] {
     let rig = Rig::real();
     rig.topics(&["in"], PARTITIONS).send("in", [order(0, "first", "")]);
     let mut heat = Heat::prepare(&rig, program, Telemetry::On(10), &["out"]);
-    let (mut config, mut out) = (rig.kafka.config(), TopicPartitionList::new());
-    let consumer: BaseConsumer = config.set("group.id", &rig.id).set("linger.ms", "1").create().unwrap();
-    out.add_partition_range(&rig.name("out"), 0, PARTITIONS - 1);
-    out.set_all_offsets(Offset::Offset(0)).and_then(|()| consumer.assign(&out)).unwrap();
-    let next_key = || {
-        consumer
-            .poll(Duration::from_secs(60))
-            .expect("outputs keep coming")
-            .unwrap()
-            .key()
-            .map(|key| str::from_utf8(key).unwrap().parse::<usize>())
-    };
-    consumer.poll(Duration::from_millis(500));
+    let (tail, mut config) = (Tail::of(&rig, "out"), rig.kafka.config());
+    let next_key = || tail.next().key().map(|key| str::from_utf8(key).unwrap().parse::<usize>());
     let (started, _host) = (Instant::now(), heat.start());
     next_key();
     let first = started.elapsed();
 
     // A message counts from when it was due, so that a stall in the sender hides nothing.
     let records: Vec<_> = (0..COUNT).map(|n| order(n, &n.to_string(), "")).collect();
-    let (producer, topic, began): (BaseProducer, _, _) = (config.create().unwrap(), rig.name("in"), Instant::now());
+    let (producer, topic, began): (BaseProducer, _, _) =
+        (config.set("linger.ms", "1").create().unwrap(), rig.name("in"), Instant::now());
     let due = |n: usize| began + Duration::from_secs_f64(n as f64 / RATE as f64);
     let mut delays = std::thread::scope(|scope| {
         scope.spawn(|| {

@@ -7,6 +7,7 @@ mod process;
 mod race;
 mod roots;
 mod swaps;
+mod tail;
 mod variations;
 mod works;
 

@@ -1,24 +1,23 @@
 //! How long a swap holds up a worker, and how soon a saved component gives its first output.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::Message;
 use weir_tests::load::Load;
 use weir_tests::*;
+
+use crate::tail::Tail;
 
 const SWAPS: usize = 200;
 
 pub fn run() {
     let rig = Rig::real();
     let host = rig.configure("dataDirectory = data").stream("component: puppet.wasm, settings: { mark: 1 }").run();
-    let (consumer, mut out): (BaseConsumer, _) =
-        (rig.kafka.config().set("group.id", &rig.id).create().unwrap(), TopicPartitionList::new());
-    out.add_partition_offset(&rig.name("out"), 0, Offset::Beginning).and_then(|()| consumer.assign(&out)).unwrap();
+    let tail = Tail::of(&rig, "out");
     // The puppet marks its outputs, and the bare guest does not.
     let await_output = |is_marked: bool| {
         let fits = |value: &[u8]| serde_json::from_slice::<Value>(value).unwrap().get("mark").is_some() == is_marked;
-        while !fits(consumer.poll(Duration::from_secs(60)).expect("outputs keep coming").unwrap().payload().unwrap()) {}
+        while !fits(tail.next().payload().unwrap()) {}
     };
     let (load, mut delays) = (Load::start(&rig, "in", 5000), Vec::new());
     await_output(true);

@@ -14,6 +14,8 @@ use crate::document::{Location, Result};
 use crate::manifest::{self, Application, Recorder};
 
 const SEARCH_INTERVAL: Duration = Duration::from_millis(500);
+/// For each application, the least time between two looks, which keeps a full host quiet.
+const REST_EACH: Duration = Duration::from_millis(6);
 /// A manifest may be missing this long while it is replaced.
 const ABSENCE: Duration = Duration::from_millis(1500);
 
@@ -36,6 +38,7 @@ pub struct Watcher {
     paths: Vec<PathBuf>,
     watched: BTreeMap<Key, Watched>,
     searched: Instant,
+    looked: Instant,
 }
 
 impl Watcher {
@@ -46,7 +49,8 @@ impl Watcher {
             let advice = Location::whole(path).invalid("there is no application.yaml here yet; `weir new` makes one");
             supervisor.services.telemetry.runtime_logger().warning(advice);
         }
-        let mut watcher = Self { supervisor, paths, watched: BTreeMap::new(), searched: Instant::now() };
+        let mut watcher =
+            Self { supervisor, paths, watched: BTreeMap::new(), searched: Instant::now(), looked: Instant::now() };
         let mut releases: Vec<Release> = Vec::new();
         for key in manifests.into_iter().map(Some).chain([None]) {
             let (marks, read) = watcher.read(&key);
@@ -70,6 +74,10 @@ impl Watcher {
 
     /// Applies the changes that are complete. Call it several times a second.
     pub fn look(&mut self) {
+        if self.looked.elapsed() < REST_EACH * self.watched.len() as u32 {
+            return;
+        }
+        self.looked = Instant::now();
         if self.searched.elapsed() >= SEARCH_INTERVAL {
             self.search();
             self.searched = Instant::now();

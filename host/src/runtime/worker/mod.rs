@@ -28,7 +28,7 @@ use crate::telemetry::otlp::SpanSink;
 use crate::telemetry::{Logger, Metrics, instruments};
 
 /// The longest that a worker waits for records, and so the longest before it sees that it must stop.
-const IDLE_WAIT: Duration = Duration::from_millis(250);
+const IDLE_WAIT: Duration = Duration::from_millis(400);
 /// After this long in one turn, the rest of what was fetched is left for later, so that the group is served.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 /// How long spans may take before the consumer is paused for them.
