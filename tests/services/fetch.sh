@@ -41,7 +41,7 @@ make_prometheus() {
   need apt-get Prometheus
   local apt=(apt-get -qq -o "Dir::State::Lists=$services/apt/lists" -o "Dir::Cache=$services/apt" -o APT::Sandbox::User="$(id -un)")
   mkdir -p "$services/apt/lists/partial"
-  (cd "$services/apt" && "${apt[@]}" update && "${apt[@]}" download prometheus promtool 2>/dev/null || "${apt[@]}" download prometheus)
+  (cd "$services/apt" && "${apt[@]}" update && { "${apt[@]}" download prometheus promtool 2>/dev/null || "${apt[@]}" download prometheus; })
   for package in "$services"/apt/*.deb; do dpkg-deb --extract "$package" "$services/prometheus"; done
   rm -rf "$services/apt"
 }

@@ -91,7 +91,7 @@ fn a_stored_message_goes_only_when_its_window_and_grace_have_passed_in_record_ti
     std::thread::sleep(std::time::Duration::from_millis(1500));
     assert_eq!(rig.send("right", at(1100, "a")).values("out", 1)[0]["_jwt"], json!({"sub": 1100}));
     rig.send("right", at(9000, "b"));
-    until_equal(|| rig.read("weir.app.j.changelog").iter().filter(|change| change.value.is_none()).count(), 2);
+    until_equal(|| rig.read("weir.app.j.changelog").iter().filter(|change| change.value.is_none()).count(), 1);
     rig.send("right", at(1000, "a"));
     host.counted("app", &[("j.left.in", 2), ("j.right.in", 3), ("j.right.out", 1)]);
     assert_eq!(

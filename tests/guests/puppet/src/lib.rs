@@ -29,11 +29,11 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
             "log-fine" => cx.log(Level::Fine, text(1)),
             "log-settings" => cx.log(Level::Info, cx.settings()),
             "print" => println!("{}", text(1)),
-            "emit" => drop(cx.emit(&step[1])?),
-            "emit-padding" => drop(cx.emit(&json!({"padding": "x".repeat(number(1) as usize)}))?),
+            "emit" => _ = cx.emit(&step[1])?,
+            "emit-padding" => _ = cx.emit(&json!({"padding": "x".repeat(number(1) as usize)}))?,
             "route" => drop(cx.emit(&step[2])?.route(text(1))),
             "restamp" => {
-                drop(cx.emit(&json!({}))?.key("new").headers(&[Header::new("h", "v")]).timestamp(number(1) as i64))
+                _ = cx.emit(&json!({}))?.key("new").headers(&[Header::new("h", "v")]).timestamp(number(1) as i64)
             }
             "describe" => {
                 let key = cx.key().map(String::from_utf8).transpose()?;
@@ -69,7 +69,7 @@ fn recurse(depth: u64) -> u64 {
 
 fn flood(what: &str, index: u64, cx: &mut Context<Value>) -> Result {
     match what {
-        "outputs" => drop(cx.emit(&json!({}))?),
+        "outputs" => _ = cx.emit(&json!({}))?,
         "logs" => cx.log(Level::Info, "flood"),
         "traces" => cx.trace("flood"),
         "counts" => cx.count("flood", 1),

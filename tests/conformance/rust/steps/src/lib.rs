@@ -8,7 +8,7 @@ fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
         "touch" => message.set("touched", &true)?,
         "settings" => message.set("settings", cx.settings())?,
         "drop" => return Ok(()),
-        "twice" => drop(cx.emit(&json!({"extra": "é"}))?),
+        "twice" => _ = cx.emit(&json!({"extra": "é"}))?,
         "route" => drop(cx.emit(&message)?.route("aside")),
         "restamp" => drop(
             cx.emit(&message)?
