@@ -78,10 +78,17 @@ impl Limits {
         let fields = Fields::strict(node, APPLICATION_ENTRIES)?;
         let lowered = self.with(&fields)?;
         match self.entries().into_iter().zip(lowered.entries()).find(|((_, host), (_, asked))| asked > host) {
-            Some(((name, host), (_, asked))) => Err(fields.node(name).unwrap_or(node).invalid(format_args!(
-                "`{name}` asks for {asked}, but a manifest may only lower the host's {host}; \
-                 raise it in the host's config, under applications.<application>.limits"
-            ))),
+            Some(((name, host), (_, asked))) => {
+                let unit = match name {
+                    "cpuTime" => " ms",
+                    "messageDepth" | "logRate" => "",
+                    _ => " bytes",
+                };
+                Err(fields.node(name).unwrap_or(node).invalid(format_args!(
+                    "`{name}` asks for {asked}{unit}, but a manifest may only lower the host's {host}{unit}; \
+                     raise it in the host's config, under applications.<application>.limits"
+                )))
+            }
             None => Ok(lowered),
         }
     }

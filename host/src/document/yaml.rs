@@ -9,6 +9,17 @@ use super::{Content, Location, MAX_DEPTH, Node, Result};
 
 /// `max_size` bounds the document with its aliases written out.
 pub fn parse(text: &str, file: &Path, max_size: usize) -> Result<Node> {
+    only_document(text, file, max_size).map_err(|mut invalid| {
+        // It looks like a space, and the fault that it causes may show only on the next line.
+        let mut lines = (1..).zip(text.lines()).take(invalid.at.line).skip(invalid.at.line.saturating_sub(2));
+        if let Some((number, _)) = lines.find(|(_, line)| line.contains('\u{a0}')) {
+            invalid.message += &format!("; line {number} has a no-break space, which YAML does not take for a space");
+        }
+        invalid
+    })
+}
+
+fn only_document(text: &str, file: &Path, max_size: usize) -> Result<Node> {
     let whole = Location::whole(file);
     let mut builder =
         Builder { parser: Parser::new_from_str(text), whole, anchors: HashMap::new(), copied: 0, max_size };
@@ -145,6 +156,7 @@ mod tests {
     fn faults_have_a_line() {
         assert_eq!(read("a: 1\na: 2").unwrap_err().to_string(), "a.yaml:2: `a` is given twice");
         assert_eq!(read("a: 1\nb: c: d\n").unwrap_err().at.line, 2);
+        assert!(read("a:\u{a0}1\nb: 2\n").unwrap_err().message.contains("line 1 has a no-break space"));
         assert_eq!(read("# nothing").unwrap_err().message, "the file is empty");
     }
 

@@ -90,7 +90,10 @@ fn a_faulty_application_is_refused_with_its_line() {
     for (manifest, cause) in [
         (manifest.replace("application: a", "application: traces"), "1: the name `traces` belongs to the converter"),
         (manifest.replace("application: a", "application: net"), "1: the name `net` belongs to"),
-        (manifest.clone() + "limits: {memory: 1GiB}", "5: `memory` asks for 1073741824, but a manifest may only lower"),
+        (
+            manifest.clone() + "limits: {memory: 1GiB}",
+            "5: `memory` asks for 1073741824 bytes, but a manifest may only lower",
+        ),
         (manifest.clone() + "guarantee: at-least-once", "5: part `p` has state"),
         (
             manifest.clone() + "parameters: {K: 'config:key'}",

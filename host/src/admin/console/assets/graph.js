@@ -56,8 +56,8 @@ function layOut(edges) {
   return boxes;
 }
 
-/** The path, and its label apart, which must lie over every path. @param {Box} from @param {Box} to @param {number} rate @param {number} total @param {boolean} fansOut */
-function drawEdge(from, to, rate, total, fansOut) {
+/** The path, and its label apart, which must lie over every path. @param {Box} from @param {Box} to @param {number} rate @param {number} total */
+function drawEdge(from, to, rate, total) {
   const [x1, y1, x2, y2] = [from.x + from.width, from.y + HEIGHT / 2, to.x - 6, to.y + HEIGHT / 2];
   const isDirect = to.column === from.column + 1;
   // Any other runs between the rows, where no box is.
@@ -65,11 +65,11 @@ function drawEdge(from, to, rate, total, fansOut) {
   const curve = isDirect
     ? `C${x1 + GAP / 2},${y1} ${x2 - GAP / 2},${y2} ${x2},${y2}`
     : `C${x1 + 30},${y1} ${x1 + 30},${lane} ${x1 + (x2 > x1 ? 50 : 0)},${lane} H${x2 - (x2 > x1 ? 50 : 0)} C${x2 - 30},${lane} ${x2 - 30},${y2} ${x2},${y2}`;
-  const [x, y] = isDirect
-    ? fansOut
-      ? [x2 - 20, y2]
-      : [(x1 + x2) / 2, y1 === y2 ? y1 : (y1 + y2) / 2 + 11]
-    : [(x1 + x2) / 2, lane + 11];
+  // A slope's label lies under its lower end, since slopes cross in the middle.
+  const [x, y] =
+    isDirect && y1 !== y2
+      ? [y2 > y1 ? x2 - 12 : x1 + 18, Math.max(y1, y2) + 23]
+      : [(x1 + x2) / 2, isDirect ? y1 : lane + 11];
   return [
     h(
       "g",
@@ -125,8 +125,7 @@ export function graph(application, rates) {
   const boxes = layOut(edges);
   const drawn = edges.map((edge, index) => {
     const [from, to] = [edge.from, edge.to].map((id) => boxes.find((box) => box.id === id));
-    const fansOut = edges.filter((other) => other.from === edge.from).length > 2;
-    return from && to ? drawEdge(from, to, rates[index] ?? 0, edge.total, fansOut) : [];
+    return from && to ? drawEdge(from, to, rates[index] ?? 0, edge.total) : [];
   });
   const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN;
   const height = Math.max(...boxes.map((box) => box.y)) + HEIGHT + MARGIN;
