@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{CommitMode, Consumer, ConsumerGroupMetadata};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::{Offset, bindings as sys};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::{Offset, TopicPartitionList, bindings as sys};
 
 use super::admin::PATIENCE;
 use super::source::Source;
@@ -127,6 +127,21 @@ impl Session {
         Ok(())
     }
 
+    /// A commit that meets a rebalance waits it out, and then fails for its old generation.
+    fn commit_across_rebalance(&self, offsets: &TopicPartitionList) -> KafkaResult<()> {
+        let (consumer, mut tries) = (&self.source.consumer, 0..50);
+        loop {
+            match consumer.commit(offsets, CommitMode::Sync) {
+                Err(KafkaError::ConsumerCommit(Code::IllegalGeneration | Code::RebalanceInProgress))
+                    if !consumer.assignment_lost() && tries.next().is_some() =>
+                {
+                    std::thread::sleep(Duration::from_millis(20))
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// The broker fences by this, but lets through what comes with no member id.
     #[allow(unsafe_code)]
     fn membership(&self) -> Option<ConsumerGroupMetadata> {
@@ -210,7 +225,7 @@ impl Broker for Session {
                 self.membership().ok_or_else(|| Failure::Aborted("this worker has lost its partitions".into()))?;
             return self.sink.commit(&list, &membership).map(|()| true);
         }
-        match self.source.consumer.commit(&list, CommitMode::Sync) {
+        match self.commit_across_rebalance(&list) {
             Ok(()) => Ok(true),
             Err(
                 error @ KafkaError::ConsumerCommit(Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed),
@@ -263,7 +278,7 @@ impl Broker for Session {
 
 /// The rdkafka crate panics on metadata that is not UTF-8, which any client can commit.
 #[allow(unsafe_code)]
-fn has_state_mark(list: &rdkafka::TopicPartitionList) -> bool {
+fn has_state_mark(list: &TopicPartitionList) -> bool {
     // SAFETY: the list has an element, whose metadata is null or as long as it says.
     unsafe {
         let element = &*(*list.ptr()).elems;

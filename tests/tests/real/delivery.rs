@@ -35,6 +35,22 @@ fn sigterm_commits_so_that_a_restart_repeats_nothing() {
 }
 
 #[test]
+fn a_rolling_restart_repeats_nothing_even_if_a_host_stops_during_a_rebalance() {
+    let rig = Rig::real();
+    let load = Load::start(rig.topics(&["in", "out"], 4).stream("component: puppet.wasm"), "in", 500);
+    let mut host = rig.run();
+    for overlap in [1500, 2500, 3500, 1000, 3000] {
+        until(|| host.metric("json_streams_messages_total", &[]), |&count| count > 0);
+        let next = rig.run();
+        std::thread::sleep(std::time::Duration::from_millis(overlap));
+        std::mem::replace(&mut host, next).stop();
+    }
+    let sent = load.end();
+    until_equal(|| occurrences(&rig, "out").len(), sent);
+    assert_eq!(rig.read("out").len(), sent);
+}
+
+#[test]
 fn a_full_buffer_makes_a_worker_wait_and_loses_nothing() {
     let rig = Rig::real();
     rig.configure("limits.kafkaBuffers = 1MiB").stream("component: puppet.wasm");
