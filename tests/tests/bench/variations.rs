@@ -37,7 +37,9 @@ pub fn run() {
     let text = orders(2 * FEW, "").map(|record| record.value.unwrap()).collect::<Vec<_>>().join(&b'\n');
     Finished::of(&mut rig.command(&["produce", &rig.name("packed"), "--format", "cbor-gzip"]), &text).succeeded();
 
-    let (rust, two) = (stream!("many", "component: enrich.wasm"), "kafka.num.stream.threads = 2");
+    let rust = stream!("many", "component: enrich.wasm");
+    // With quick heartbeats the second worker has its partitions before the warm-up ends.
+    let two = "kafka { num.stream.threads = 2, heartbeat.interval.ms = 100 }";
     let packed = Weir(stream!("packed", "component: enrich.wasm"), "serialisation = cbor-gzip");
     let contenders = [
         ("Rust, JSON, 400 bytes, one worker", Weir(rust, ""), enriching(MANY)),
