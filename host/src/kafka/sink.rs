@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Argument};
@@ -20,12 +20,18 @@ use super::events::{Happening, Queue};
 use super::{Failure, Kafka, Result};
 use crate::message::{Outgoing, Partition, TopicId};
 
+/// How long a transaction is waited for once the broker must have ended it.
+const OVERTIME: Duration = Duration::from_secs(10);
+
 pub struct Sink {
     topics: Vec<(Arc<str>, TopicHandle)>,
     queue: Queue,
     producer: BaseProducer,
     /// With transactions: whether one is open.
     transaction: Option<bool>,
+    /// When the latest one was opened, and how long one may last.
+    opened: Instant,
+    lifetime: Duration,
     /// Records that have no delivery report yet, and roughly their bytes.
     pending: (usize, usize),
     buffer_bytes: usize,
@@ -91,6 +97,10 @@ impl Sink {
             queue: Queue::of(producer.client()),
             producer,
             transaction: config.get("transactional.id").map(|_| false),
+            opened: Instant::now(),
+            lifetime: Duration::from_millis(
+                config.get("transaction.timeout.ms").and_then(|millis| millis.parse().ok()).unwrap_or(60_000),
+            ),
             pending: (0, 0),
             buffer_bytes,
             when_full: Box::new(|| ()),
@@ -148,7 +158,7 @@ impl Sink {
     /// Takes the delivery reports that are there, and fails if one says so.
     pub fn serve(&mut self, wait: Duration) -> Result<()> {
         self.take_reports(wait);
-        self.failure.clone().map_or(Ok(()), Err)
+        self.failure.clone().map_or_else(|| self.check_age(), Err)
     }
 
     /// Waits until all is written. Gives the offset after each partition's last record.
@@ -176,6 +186,7 @@ impl Sink {
         if let Some(broken @ Failure::Broken(_)) = self.failure.take() {
             return Err(broken);
         }
+        self.check_age()?;
         if self.transaction == Some(true) {
             self.insist(|producer| producer.abort_transaction(3 * PATIENCE))
                 .map_err(|failure| Failure::Broken(failure.to_string()))?;
@@ -187,12 +198,20 @@ impl Sink {
     fn begin(&mut self) -> Result<()> {
         if self.transaction == Some(false) {
             self.insist(BaseProducer::begin_transaction)?;
-            self.transaction = Some(true);
+            (self.transaction, self.opened) = (Some(true), Instant::now());
         }
         Ok(())
     }
 
-    /// Repeats a step of a transaction until its outcome is known. One that timed out may yet succeed.
+    /// After a broker's crash librdkafka can wait on a transaction for ever. A new producer settles it.
+    fn check_age(&self) -> Result<()> {
+        match self.transaction == Some(true) && self.opened.elapsed() > self.lifetime + OVERTIME {
+            true => Err(Failure::Broken("a transaction has not ended in time".into())),
+            false => Ok(()),
+        }
+    }
+
+    /// Repeats a step of a transaction until its outcome is known, or it is too old. One that timed out may yet succeed.
     fn insist(&mut self, step: impl Fn(&BaseProducer) -> KafkaResult<()>) -> Result<()> {
         loop {
             self.take_reports(Duration::ZERO);
@@ -207,6 +226,7 @@ impl Sink {
                 Err(KafkaError::Flush(_)) => {}
                 Err(other) => return Err(other.into()),
             }
+            self.check_age()?;
         }
     }
 
@@ -216,7 +236,7 @@ impl Sink {
             // SAFETY: the client is live. While this call lasts, batches do not linger.
             unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 1) };
         }
-        while self.pending.0 > 0 {
+        while self.pending.0 > 0 && self.check_age().is_ok() {
             self.take_reports(Duration::from_millis(100));
         }
     }
