@@ -50,7 +50,12 @@ fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_ou
         Vec::new(),
         (1..=size(1, 3) as u32).map(|nth| duration * nth / (size(1, 3) as u32 + 1)).peekable(),
     );
-    while began.elapsed() < duration {
+    let await_commit = |place: usize, sent: usize| {
+        let [group, topic] = ["app", "in"].map(|name| rig.name(&format!("{name}{place}")));
+        until_equal(|| rig.kafka.committed(&group, &topic), Some(sent as i64));
+    };
+    let mut is_just_back = false;
+    while began.elapsed() < duration || std::mem::take(&mut is_just_back) {
         for (place, sent) in sent.iter_mut().enumerate() {
             let more = match place {
                 // Each of these costs two time limits, and then the back-off.
@@ -62,11 +67,14 @@ fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_ou
             *sent += more;
         }
         if outages.next_if(|at| began.elapsed() > *at).is_some() {
+            // Only the soak kills the broker during a commit, which can leave a transaction hanging.
+            sent.iter().enumerate().take(size(count, 0)).for_each(|(place, &sent)| await_commit(place, sent));
             collector.received().mood = Mood::Unavailable;
             broker.halt();
             std::thread::sleep(Duration::from_secs(size(2, 30) as u64));
             broker.resume();
             collector.received().mood = Mood::Accepting;
+            is_just_back = true;
         }
         // The receiver's own memory is not under test.
         (collector.received().spans, collector.received().logs) = Default::default();
@@ -77,7 +85,7 @@ fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_ou
     let mut uncounted = Vec::new();
     for (place, &sent) in sent.iter().enumerate() {
         let (name, label) = (format!("app{place}"), format!("application=\"app{place}\""));
-        until_equal(|| rig.kafka.committed(&rig.name(&name), &rig.name(&format!("in{place}"))), Some(sent as i64));
+        await_commit(place, sent);
         // Counts follow their commit.
         std::thread::sleep(Duration::from_millis(200));
         let counts = host.counts(&name);
