@@ -18,15 +18,13 @@ impl FieldPath {
 
     /// The JSON text of the value, unless that is missing or null.
     pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
-        self.0.iter().try_fold(object, |object, name| json::member(object, name)).filter(|&value| value != b"null")
+        descend(&self.0, object)
     }
 
     /// As [`find`](Self::find), where the top level has been read.
     pub fn find_in<'a>(&self, object: &Object<'a>) -> Option<&'a [u8]> {
         let (first, rest) = self.0.split_first()?;
-        rest.iter()
-            .try_fold(object.get(first)?, |object, name| json::member(object, name))
-            .filter(|&value| value != b"null")
+        descend(rest, object.get(first)?)
     }
 
     /// Removes the field, from every element where the path crosses an array.
@@ -45,6 +43,10 @@ impl FieldPath {
     }
 }
 
+fn descend<'a>(names: &[String], json: &'a [u8]) -> Option<&'a [u8]> {
+    names.iter().try_fold(json, |object, name| json::member(object, name)).filter(|&value| value != b"null")
+}
+
 impl std::fmt::Display for FieldPath {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "${}", self.0.join("."))
@@ -58,9 +60,12 @@ mod tests {
     #[test]
     fn finds_and_removes_nested_fields() {
         let path = FieldPath::parse("$a.b").unwrap();
-        assert_eq!(path.find(br#"{"b":0,"a":{"b": [1] }}"#), Some(&b"[1]"[..]));
-        assert_eq!(path.find(br#"{"a":{"b":null}}"#), None);
-        assert_eq!(path.find(br#"{"a":"b"}"#), None);
+        for (text, found) in
+            [(r#"{"b":0,"a":{"b": [1] }}"#, Some("[1]")), (r#"{"a":{"b":null}}"#, None), (r#"{"a":"b"}"#, None)]
+        {
+            let (text, found) = (text.as_bytes(), found.map(str::as_bytes));
+            assert_eq!([path.find(text), path.find_in(&Object::parse(text))], [found; 2]);
+        }
         let mut value = serde_json::json!({"a": [{"b": 1, "c": 2}, 3], "b": 4});
         path.remove(&mut value);
         assert_eq!(value, serde_json::json!({"a": [{"c": 2}, 3], "b": 4}));
