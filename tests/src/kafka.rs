@@ -64,6 +64,10 @@ impl Kafka {
         self.config().create().unwrap()
     }
 
+    pub fn brokers(&self) -> usize {
+        self.admin().inner().fetch_metadata(Some("none"), TIMEOUT).unwrap().brokers().len()
+    }
+
     /// None for a topic that does not exist.
     pub fn partitions(&self, topic: &str) -> i32 {
         let client: BaseConsumer = self.config().create().unwrap();
@@ -240,6 +244,21 @@ impl rdkafka::producer::ProducerContext for Strict {
 }
 
 impl Sender {
+    /// Opens a transaction that has, for each group, an offset in a topic's first partition.
+    pub fn hold_offsets(&self, kafka: &Kafka, groups: &[String], topic: &str) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(topic, 0, Offset::Offset(0)).unwrap();
+        self.0.init_transactions(TIMEOUT).and_then(|()| self.0.begin_transaction()).unwrap();
+        for group in groups {
+            let outsider: BaseConsumer = kafka.config().set("group.id", group).create().unwrap();
+            self.0.send_offsets_to_transaction(&list, &outsider.group_metadata().unwrap(), TIMEOUT).unwrap();
+        }
+    }
+
+    pub fn abort(&self) {
+        self.0.abort_transaction(TIMEOUT).unwrap();
+    }
+
     /// Returns once all are written.
     #[allow(unsafe_code)]
     pub fn send(&self, topic: &str, records: impl IntoIterator<Item = impl Into<Record>>) {

@@ -5,6 +5,7 @@ mod files;
 mod host;
 pub mod kafka;
 pub mod load;
+pub mod nodes;
 mod rig;
 pub mod services;
 

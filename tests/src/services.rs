@@ -1,9 +1,9 @@
-//! The real services of `make services`, and brokers that a test has to itself.
+//! The real services of `make services`.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Host, Value, free_port, http, repository, until};
+use crate::{Value, http, repository};
 
 /// Has metrics, logs and spans sent to the Collector.
 pub const OTLP: &str = "otlp { grpc = \"http://127.0.0.1:4317\", http = \"http://127.0.0.1:4318\" }";
@@ -52,45 +52,4 @@ pub fn collected_logs(namespace: &str) -> Vec<Value> {
         .flat_map(|request| crate::collector::flatten(&request))
         .filter(|log| log["resource"]["service.namespace"] == namespace)
         .collect()
-}
-
-/// A Kafka node that can be stopped, and started again with its data.
-pub struct Broker {
-    pub address: String,
-    command: Command,
-    process: Option<Host>,
-    _folder: tempfile::TempDir,
-}
-
-impl Broker {
-    /// `listeners` are further ones, each with its name and protocol. Gives their addresses too.
-    pub fn start(listeners: &[(&str, &str)], settings: &[String], format_options: &str) -> (Self, Vec<String>) {
-        let (folder, [port, controller]) =
-            (tempfile::tempdir().unwrap(), [free_port(), free_port()].map(|port| port.to_string()));
-        let addresses: Vec<_> = listeners.iter().map(|_| format!("127.0.0.1:{}", free_port())).collect();
-        let bound: String =
-            listeners.iter().zip(&addresses).map(|((name, _), address)| format!(",{name}://{address}")).collect();
-        let protocols: String = listeners.iter().map(|(name, protocol)| format!(",{name}:{protocol}")).collect();
-        let mut command = Command::new(repository().join("tests/services/kafka/broker.sh"));
-        command
-            .arg(folder.path())
-            .args([&port, &controller])
-            .args(settings)
-            .env("KAFKA_FORMAT_OPTIONS", format_options);
-        command.arg(format!("listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}{bound}"));
-        command.arg(format!("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT{protocols}"));
-        let mut broker = Self { address: format!("127.0.0.1:{port}"), command, process: None, _folder: folder };
-        broker.resume();
-        (broker, addresses)
-    }
-
-    /// With SIGKILL.
-    pub fn halt(&mut self) {
-        self.process = None;
-    }
-
-    pub fn resume(&mut self) {
-        self.process = Some(Host::start(&mut self.command));
-        until(|| std::net::TcpStream::connect(&self.address).is_ok(), |&is_up| is_up);
-    }
 }

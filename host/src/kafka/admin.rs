@@ -3,20 +3,24 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
+use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, bindings as sys};
 
-use super::connection::Troubles;
 use super::events::{self, Event, Queue};
-use super::{Failure, Result};
+use super::troubles::Troubles;
+use super::{Failure, PATIENCE, Result};
 
-pub const PATIENCE: Duration = Duration::from_secs(5);
+/// The time limit for a request to a group's coordinator. If one times out and the coordinator is found later,
+/// librdkafka frees it twice and aborts the process. Clients that are given up on end long before this.
+const NEVER: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy)]
 pub struct Described {
@@ -30,6 +34,54 @@ pub struct Admin {
     /// Sees the offsets of open transactions.
     offsets: BaseConsumer,
     troubles: Arc<Troubles>,
+    has_timed_out: AtomicBool,
+}
+
+/// Clients that have left a question unanswered are replaced. They may know only addresses that are gone,
+/// and librdkafka keeps waiting for a group's coordinator that has left the cluster and come back.
+pub struct SharedAdmin {
+    config: ClientConfig,
+    current: Mutex<Arc<Admin>>,
+}
+
+impl SharedAdmin {
+    pub(super) fn new(config: ClientConfig, troubles: Arc<Troubles>) -> Result<Self> {
+        Ok(Self { current: Mutex::new(Arc::new(Admin::new(&config, troubles)?)), config })
+    }
+
+    /// For one question.
+    pub fn lease(&self) -> Lease {
+        let mut current = self.current.lock();
+        let renewed = current.has_timed_out.load(SeqCst).then(|| Admin::new(&self.config, current.troubles.clone()));
+        let replaced = renewed.and_then(Result::ok).map(|admin| std::mem::replace(&mut *current, Arc::new(admin)));
+        let admin = current.clone();
+        // Clients take a while to end.
+        drop((current, replaced));
+        Lease { admin, began: Instant::now() }
+    }
+}
+
+pub struct Lease {
+    admin: Arc<Admin>,
+    began: Instant,
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Admin;
+
+    fn deref(&self) -> &Admin {
+        &self.admin
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // A timer may go off a little early.
+        if self.began.elapsed() > PATIENCE - Duration::from_millis(100) {
+            self.admin.serve_events();
+            self.admin.has_timed_out.store(true, SeqCst);
+        }
+    }
 }
 
 fn options() -> AdminOptions {
@@ -37,10 +89,16 @@ fn options() -> AdminOptions {
 }
 
 impl Admin {
-    pub(super) fn new(config: &ClientConfig, troubles: Arc<Troubles>) -> Result<Self> {
+    fn new(config: &ClientConfig, troubles: Arc<Troubles>) -> Result<Self> {
         let client: AdminClient<_> = config.create()?;
         let offsets: BaseConsumer = config.clone().set("isolation.level", "read_uncommitted").create()?;
-        Ok(Self { queues: [Queue::of(client.inner()), Queue::of(offsets.client())], client, offsets, troubles })
+        Ok(Self {
+            queues: [Queue::of(client.inner()), Queue::of(offsets.client())],
+            client,
+            offsets,
+            troubles,
+            has_timed_out: AtomicBool::new(false),
+        })
     }
 
     pub fn serve_events(&self) {
@@ -50,6 +108,11 @@ impl Admin {
                 let _ = self.troubles.hear(event.open());
             }
         }
+    }
+
+    pub fn unreachable(&self) -> Failure {
+        self.serve_events();
+        self.troubles.unreachable()
     }
 
     pub fn cluster_id(&self) -> Option<String> {
@@ -68,7 +131,7 @@ impl Admin {
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: the request copies its arguments, and the results are read while their event lives.
         unsafe {
-            let answer = self.ask(|client, options, queue| {
+            let answer = self.ask(PATIENCE, |client, options, queue| {
                 let topics = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
                 sys::rd_kafka_DescribeTopics(client, topics, options, queue);
                 sys::rd_kafka_TopicCollection_destroy(topics);
@@ -101,7 +164,7 @@ impl Admin {
         let group = CString::new(group).unwrap_or_default();
         // SAFETY: as in `describe`.
         unsafe {
-            let answer = self.ask(|client, options, queue| {
+            let answer = self.ask(NEVER, |client, options, queue| {
                 let mut request = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions.ptr());
                 sys::rd_kafka_ListConsumerGroupOffsets(client, &mut request, 1, options, queue);
                 sys::rd_kafka_ListConsumerGroupOffsets_destroy(request);
@@ -114,22 +177,24 @@ impl Admin {
         }
     }
 
-    /// Sends a request that the rdkafka crate does not have, and waits for its answer.
+    /// Sends a request that the rdkafka crate does not have, and waits a while for its answer.
     #[allow(unsafe_code)]
     fn ask(
         &self,
+        time_limit: Duration,
         send: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<Event> {
         let (client, queue) = (self.client.inner().native_ptr(), Queue::new(self.client.inner()));
         // SAFETY: the client is live, the request copies its options, and the text is copied while its event lives.
         unsafe {
             let options = sys::rd_kafka_AdminOptions_new(client, sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
-            sys::rd_kafka_AdminOptions_set_request_timeout(options, PATIENCE.as_millis() as i32, [0].as_mut_ptr(), 1);
+            sys::rd_kafka_AdminOptions_set_request_timeout(options, time_limit.as_millis() as i32, [0].as_mut_ptr(), 1);
             send(client, options, queue.as_ptr());
             sys::rd_kafka_AdminOptions_destroy(options);
-            let answer = queue.next(2 * PATIENCE).ok_or_else(|| Failure::Broken("Kafka does not answer".into()))?;
+            let answer = queue.next(PATIENCE).ok_or_else(|| self.unreachable())?;
             match sys::rd_kafka_event_error(answer.as_ptr()).into() {
                 Code::NoError => Ok(answer),
+                Code::OperationTimedOut => Err(self.unreachable()),
                 _ => Err(Failure::Broken(format!(
                     "Kafka: {}",
                     events::text(sys::rd_kafka_event_error_string(answer.as_ptr()))

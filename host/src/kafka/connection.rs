@@ -1,36 +1,30 @@
-//! What all of a process's Kafka clients share: their settings, and one voice for their troubles.
+//! What all of a process's Kafka clients share: their settings, and a way to ask the cluster.
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::admin::Admin;
-use super::events::Happening;
-use super::{Failure, Result};
+use super::Result;
+use super::admin::{Lease, SharedAdmin};
+use super::troubles::Troubles;
 use crate::config::{Config, KafkaSettings};
 use crate::telemetry::Logger;
-
-/// Every client meets an outage, and says so many times.
-const QUIET_TIME: Duration = Duration::from_secs(30);
 
 pub struct Kafka {
     pub(super) settings: KafkaSettings,
     /// What weir's own groups start with.
     pub(super) prefix: String,
     pub(super) troubles: Arc<Troubles>,
-    pub(super) admin: Admin,
+    admin: SharedAdmin,
     is_embedded: OnceLock<bool>,
 }
 
 impl Kafka {
     /// Fails only on settings that cannot work. It does not wait for a broker.
     pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
-        let troubles = Arc::new(Troubles { logger, latest: Mutex::default() });
-        let admin = Admin::new(&client_config(&config.kafka, &[], None), troubles.clone())?;
+        let troubles = Arc::new(Troubles::new(logger, config.kafka.brokers().into()));
+        let admin = SharedAdmin::new(client_config(&config.kafka, &[], None), troubles.clone())?;
         Ok(Arc::new(Self {
             settings: config.kafka.clone(),
             prefix: config.prefix(),
@@ -40,29 +34,24 @@ impl Kafka {
         }))
     }
 
+    pub(super) fn admin(&self) -> Lease {
+        self.admin.lease()
+    }
+
     /// Whether the broker is librdkafka's mock, which has no transactions and no administration.
     /// It fails while no broker answers.
     pub fn is_embedded(&self) -> Result<bool> {
         if let Some(&known) = self.is_embedded.get() {
             return Ok(known);
         }
-        let id = self.admin.cluster_id().ok_or_else(|| self.unreachable())?;
+        let admin = self.admin();
+        let id = admin.cluster_id().ok_or_else(|| admin.unreachable())?;
         Ok(*self.is_embedded.get_or_init(|| id.starts_with("mockCluster")))
-    }
-
-    pub(super) fn unreachable(&self) -> Failure {
-        self.admin.serve_events();
-        let latest = self.troubles.latest.lock();
-        let cause = latest.as_ref().map(|(text, _)| format!(": {text}")).unwrap_or_default();
-        Failure::Broken(format!(
-            "Kafka does not answer at {} (kafka.bootstrap.servers){cause}",
-            self.settings.brokers()
-        ))
     }
 
     /// Logs what the shared clients have to say. Their queues grow until this is called.
     pub fn serve_events(&self) {
-        self.admin.serve_events();
+        self.admin().serve_events();
     }
 
     pub(super) fn consumer_config(&self, group: &str, defaults: &[(&str, &str)]) -> Result<ClientConfig> {
@@ -116,6 +105,9 @@ fn client_config(
         // A client leaves half of this between its first connections.
         ("reconnect.backoff.ms", "20"),
         ("reconnect.backoff.max.ms", "2000"),
+        // librdkafka's way back to the bootstrap servers has no back-off, and starts a thread for each try.
+        // Clients that hear from no broker are made anew instead.
+        ("metadata.recovery.strategy", "none"),
         // New partitions are found this soon.
         ("topic.metadata.refresh.interval.ms", "10000"),
         ("topic.metadata.propagation.max.ms", "10000"),
@@ -130,53 +122,4 @@ fn client_config(
     config.set("allow.auto.create.topics", "false");
     config.set_log_level(if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
     config
-}
-
-pub(super) struct Troubles {
-    pub logger: Logger,
-    /// The latest trouble with a connection, and when one was last logged.
-    latest: Mutex<Option<(String, Instant)>>,
-}
-
-impl Troubles {
-    /// Logs an event that is no record. It fails if the client is of no more use.
-    pub fn hear(&self, happening: Happening) -> Result<()> {
-        match happening {
-            Happening::Error { is_fatal: true, text, .. } => return Err(Failure::Broken(text.into())),
-            Happening::Error {
-                code: Code::BrokerTransportFailure | Code::Resolve | Code::SSL | Code::Authentication,
-                text,
-                ..
-            } => {
-                self.connection_failed(&text);
-            }
-            Happening::Error { code: Code::AllBrokersDown | Code::OperationTimedOut, text, .. } => {
-                self.logger.fine(text)
-            }
-            Happening::Error { code: Code::PollExceeded, text, .. } => {
-                self.logger.warning(format_args!("Kafka: {text}"))
-            }
-            Happening::Error { text, .. } => return Err(Failure::Broken(text.into())),
-            // A failed connection is an error event too, and every client gets the settings of both kinds.
-            Happening::Log { level, facility, text }
-                if level > 4 || matches!(&*facility, "FAIL" | "CONFWARN" | "GETPID" | "REQTMOUT") =>
-            {
-                self.logger.fine(format_args!("Kafka: {text}"));
-            }
-            Happening::Log { text, .. } => self.logger.warning(format_args!("Kafka: {text}")),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn connection_failed(&self, text: &str) {
-        // Without the time that it took, so that a repeat reads the same.
-        let text = text.split(" (after ").next().unwrap_or(text);
-        let mut latest = self.latest.lock();
-        let logged = latest.take().map(|(_, logged)| logged).filter(|logged| logged.elapsed() < QUIET_TIME);
-        if logged.is_none() {
-            self.logger.warning(format_args!("Kafka: {text}"));
-        }
-        *latest = Some((text.into(), logged.unwrap_or_else(Instant::now)));
-    }
 }

@@ -8,6 +8,7 @@ mod session;
 mod sink;
 mod source;
 mod topics;
+mod troubles;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -21,6 +22,9 @@ pub use topics::{Wanted, wanted_settings};
 use crate::message::{Incoming, Outgoing, Partition, TopicId};
 use crate::parts::TopicFacts;
 use crate::state::StateError;
+
+/// How long a broker may take over a simple question.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// A failure, by what must be done about it.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::admin::PATIENCE;
 use super::source::Source;
-use super::{Batch, Failure, Kafka, Rebalance, Result};
+use super::{Batch, Failure, Kafka, PATIENCE, Rebalance, Result};
 use crate::message::{Incoming, Partition, TopicId};
 
 pub struct Reader(pub(super) Source);
@@ -98,7 +97,7 @@ impl Kafka {
         list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
         sink.flush()?;
         match source.consumer.group_metadata().filter(|_| sink.is_transactional()) {
-            Some(group) => sink.commit(&list, &group),
+            Some(group) => sink.commit(list, group),
             None => Ok(source.consumer.commit(&list, CommitMode::Sync)?),
         }
     }

@@ -8,9 +8,8 @@ use rdkafka::consumer::{CommitMode, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList, bindings as sys};
 
-use super::admin::PATIENCE;
 use super::source::Source;
-use super::{Batch, Broker, Committed, Failure, Kafka, Now, Polled, Reader, Rebalance, Result, Sink};
+use super::{Batch, Broker, Committed, Failure, Kafka, Now, PATIENCE, Polled, Reader, Rebalance, Result, Sink};
 use crate::message::{Outgoing, Partition};
 use crate::parts::{Role, TopicFacts, Topology};
 use crate::telemetry::{Series, clock};
@@ -72,6 +71,8 @@ impl Session {
         ]);
         if is_transactional {
             config.set("transactional.id", format!("{}.{}.{}", topology.prefix, seating.instance, seating.worker));
+            // A producer that was left waiting in `Sink::commit` ends when one of its connections does.
+            config.set("connections.max.idle.ms", config.get("connections.max.idle.ms").unwrap_or("60000").to_owned());
             // librdkafka derives these from the transaction's timeout, and refuses longer ones.
             config.remove("message.timeout.ms").remove("delivery.timeout.ms").remove("socket.timeout.ms");
         }
@@ -119,7 +120,7 @@ impl Session {
             .collect();
         let mut list = self.source.consumer.committed_offsets(self.source.list_of(&inputs)?, 3 * PATIENCE)?;
         if list.elements().iter().all(|element| element.offset() == Offset::Invalid) {
-            for ((topic, number), offset) in self.kafka.admin.bounds(&list, place)? {
+            for ((topic, number), offset) in self.kafka.admin().bounds(&list, place)? {
                 list.set_partition_offset(&topic, number, Offset::Offset(offset))?;
             }
             self.source.consumer.commit(&list, CommitMode::Sync)?;
@@ -223,7 +224,7 @@ impl Broker for Session {
         if self.sink.is_transactional() {
             let membership =
                 self.membership().ok_or_else(|| Failure::Aborted("this worker has lost its partitions".into()))?;
-            return self.sink.commit(&list, &membership).map(|()| true);
+            return self.sink.commit(list, membership).map(|()| true);
         }
         match self.commit_across_rebalance(&list) {
             Ok(()) => Ok(true),
@@ -271,7 +272,7 @@ impl Broker for Session {
 
     fn trim(&mut self, offsets: &[(Partition, i64)]) {
         if let (Ok(list), Ok(false)) = (self.source.list_at(offsets), self.kafka.is_embedded()) {
-            self.kafka.admin.delete_before(&list);
+            self.kafka.admin().delete_before(&list);
         }
     }
 }

@@ -7,8 +7,8 @@ use bytes::{Bytes, BytesMut};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use super::connection::Troubles;
 use super::events::{Happening, Message, Queue};
+use super::troubles::{Contact, Troubles};
 use super::{Batch, Polled, Rebalance, Result};
 use crate::message::{Headers, Incoming, Partition, Record, TopicId, headers};
 
@@ -24,7 +24,7 @@ pub struct Source {
     arena: BytesMut,
     /// The group waits for the answer to this, even to close.
     unanswered: Option<Rebalance>,
-    troubles: Arc<Troubles>,
+    contact: Contact,
 }
 
 impl Source {
@@ -36,7 +36,7 @@ impl Source {
             topics,
             arena: BytesMut::new(),
             unanswered: None,
-            troubles,
+            contact: Contact::new(troubles),
         })
     }
 
@@ -57,7 +57,12 @@ impl Source {
     }
 
     /// Waits for a first event, and then takes what is there.
-    pub fn poll(&mut self, mut wait: Duration) -> Result<Polled> {
+    pub fn poll(&mut self, wait: Duration) -> Result<Polled> {
+        self.contact.check(self.consumer.client())?;
+        self.take_events(wait)
+    }
+
+    fn take_events(&mut self, mut wait: Duration) -> Result<Polled> {
         let (mut polled, mut size) = (Polled::default(), 0);
         for _ in 0..MOST_RECORDS {
             let Some(event) = self.queue.next(std::mem::take(&mut wait)) else { break };
@@ -88,7 +93,7 @@ impl Source {
                     polled.rebalance.clone_from(&self.unanswered);
                     break;
                 }
-                other => self.troubles.hear(other)?,
+                other => self.contact.hear(other)?,
             }
             if size > MOST_BYTES {
                 break;
@@ -156,7 +161,7 @@ impl Drop for Source {
         let began = Instant::now();
         let is_closing = self.consumer.close_queue().is_ok();
         while is_closing && !self.consumer.closed() {
-            let _ = self.poll(began.elapsed().clamp(Duration::from_millis(1), Duration::from_millis(100)));
+            let _ = self.take_events(began.elapsed().clamp(Duration::from_millis(1), Duration::from_millis(100)));
             answer(self);
         }
     }

@@ -8,8 +8,8 @@ use rdkafka::admin::{NewTopic, TopicReplication};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::admin::{Described, PATIENCE};
-use super::{Failure, Kafka, Result};
+use super::admin::Described;
+use super::{Failure, Kafka, PATIENCE, Result};
 use crate::parts::{Role, TopicFacts, Topology};
 
 /// The broker's default, for a topic whose own limit cannot be read.
@@ -50,7 +50,7 @@ fn check_policy(topic: &str, policy: Option<&str>, wanted: &str) -> Result<()> {
 
 impl Kafka {
     pub fn require_policy(&self, topic: &str, wanted: &str) -> Result<()> {
-        let settings = if self.is_embedded()? { None } else { self.admin.settings(&[topic]).remove(topic) };
+        let settings = if self.is_embedded()? { None } else { self.admin().settings(&[topic]).remove(topic) };
         check_policy(
             topic,
             settings.as_ref().and_then(|settings| settings.get("cleanup.policy")).map(String::as_str),
@@ -63,7 +63,7 @@ impl Kafka {
         let fits = |name: &String| {
             name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix)).is_some_and(|part| !part.contains('.'))
         };
-        Ok(self.admin.topic_names()?.into_iter().map(|(name, _)| name).filter(fits).collect())
+        Ok(self.admin().topic_names()?.into_iter().map(|(name, _)| name).filter(fits).collect())
     }
 
     /// The number of partitions of each topic that exists.
@@ -81,11 +81,11 @@ impl Kafka {
         list.add_partition_range(topic, partitions.start, partitions.end - 1);
         // The embedded broker cannot search by time.
         let since = since.filter(|_| !self.is_embedded().unwrap_or(false));
-        let starts = self.admin.bounds(&list, since.map_or(Offset::Beginning, Offset::Offset))?;
-        let ends = self.admin.bounds(&list, Offset::End)?;
+        let starts = self.admin().bounds(&list, since.map_or(Offset::Beginning, Offset::Offset))?;
+        let ends = self.admin().bounds(&list, Offset::End)?;
         let extent = |number| Some((starts.get(&(topic.into(), number))?, ends.get(&(topic.into(), number))?));
         let extents = partitions.map(|number| extent(number).map(|(&start, &end)| start.min(end)..end));
-        extents.collect::<Option<_>>().ok_or_else(|| self.unreachable())
+        extents.collect::<Option<_>>().ok_or_else(|| self.admin().unreachable())
     }
 
     /// How many offsets a group has yet to commit, and how many partitions it can spread.
@@ -96,8 +96,8 @@ impl Kafka {
         if counts.is_empty() {
             return Ok((0, 0));
         }
-        let committed = self.admin.group_offsets(group, &list)?;
-        let (starts, ends) = (self.admin.bounds(&list, Offset::Beginning)?, self.admin.bounds(&list, Offset::End)?);
+        let committed = self.admin().group_offsets(group, &list)?;
+        let (starts, ends) = (self.admin().bounds(&list, Offset::Beginning)?, self.admin().bounds(&list, Offset::End)?);
         let behind = committed.into_iter().filter_map(|(topic, number, offset)| {
             let partition = (topic, number);
             u64::try_from(ends.get(&partition)? - offset.max(*starts.get(&partition)?)).ok()
@@ -123,7 +123,7 @@ impl Kafka {
                 let config = topic.settings.iter().copied().chain(limit).collect();
                 NewTopic { config, ..NewTopic::new(topic.name, topic.partitions, TopicReplication::Fixed(replication)) }
             });
-            let refused = self.admin.create(&new.collect::<Vec<_>>())?;
+            let refused = self.admin().create(&new.collect::<Vec<_>>())?;
             match refused.first() {
                 None => break,
                 Some((name, cause)) if is_last_try => {
@@ -162,7 +162,7 @@ impl Kafka {
             }
         }
 
-        let settings = if self.is_embedded()? { HashMap::new() } else { self.admin.settings(&names) };
+        let settings = if self.is_embedded()? { HashMap::new() } else { self.admin().settings(&names) };
         let mut facts = Vec::new();
         for topic in &topology.topics {
             let name = &*topic.name;
@@ -231,9 +231,9 @@ impl Kafka {
     /// The embedded broker has every topic that is asked for.
     fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
         if !self.is_embedded()? {
-            return self.admin.describe(names);
+            return self.admin().describe(names);
         }
-        let known: HashMap<_, _> = self.admin.topic_names()?.into_iter().collect();
+        let known: HashMap<_, _> = self.admin().topic_names()?.into_iter().collect();
         let mut creator: Option<BaseProducer> = None;
         let mut described = HashMap::new();
         for &name in names {
@@ -250,7 +250,7 @@ impl Kafka {
             };
             // Its topics end with it, so local state must not outlive it.
             let id = u128::from_be_bytes(crate::message::object::short_hash(
-                self.admin.cluster_id().unwrap_or_default().as_bytes(),
+                self.admin().cluster_id().unwrap_or_default().as_bytes(),
             ));
             described.extend((partitions > 0).then(|| (name.to_owned(), Described { id, partitions })));
         }

@@ -144,8 +144,9 @@ impl Desk {
     }
 
     pub fn health(&self) -> Health {
+        let should_go_round = |state: State| state.is_healthy() || state == State::Failing;
         match &*self.health.lock() {
-            (health, since) if health.state <= State::Restoring && since.elapsed() > STUCK_AFTER => Health::new(
+            (health, since) if should_go_round(health.state) && since.elapsed() > STUCK_AFTER => Health::new(
                 State::Stuck,
                 format!("Kafka or a guest has held up a worker for {} s", since.elapsed().as_secs()),
             ),

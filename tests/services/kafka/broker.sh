@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs one Kafka node on loopback, in the foreground. A folder that has data keeps it.
 #   broker.sh FOLDER PORT CONTROLLER_PORT [SETTING=VALUE...]
+# The nodes of one cluster need the same KAFKA_CLUSTER_ID.
 set -euo pipefail
 
 # shellcheck source=tests/services/fetch.sh
@@ -37,6 +38,6 @@ java=(java -cp "$services/kafka/*" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn
 if [[ ! -f $folder/data/meta.properties ]]; then
   # shellcheck disable=SC2086 # The variable holds several options.
   "${java[@]}" -XX:TieredStopAtLevel=1 kafka.tools.StorageTool format --config "$folder/node.properties" \
-    --cluster-id "weir$(od -An -N9 -tx1 /dev/urandom | tr -d ' \n')" ${KAFKA_FORMAT_OPTIONS:-}
+    --cluster-id "${KAFKA_CLUSTER_ID:-weir$(od -An -N9 -tx1 /dev/urandom | tr -d ' \n')}" ${KAFKA_FORMAT_OPTIONS:-}
 fi
 exec "${java[@]}" -Xms512m -Xmx1g kafka.Kafka "$folder/node.properties"

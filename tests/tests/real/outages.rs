@@ -1,24 +1,30 @@
 //! Kafka, topics and disks that are not there.
 
+use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use weir_tests::load::{numbered, occurrences};
-use weir_tests::services::Broker;
+use weir_tests::nodes::Controller;
 use weir_tests::*;
+
+const KEEPER: &str =
+    "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, stateful: true, component: keeper.wasm }]";
+
+fn payment(n: usize) -> Value {
+    json!({"_id": "u", "user": "u", "amount": 1, "n": n})
+}
 
 #[test]
 fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {
-    let (mut broker, _) = Broker::start(&[], &[], "");
+    let controller = Controller::start();
+    let [mut broker] = controller.brokers();
     let rig = Rig::on(&broker.address);
     rig.configure("shutdownGrace = 4s\nbackgroundInterval = 500ms").topics(&["in", "out", "sums"], 2).stream("");
-    rig.application(
-        "keeper",
-        "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, stateful: true, component: keeper.wasm }]",
-    );
-    let send = |numbers: std::ops::Range<usize>| {
-        _ = rig.send("in", numbers.map(|n| json!({"_id": "u", "user": "u", "amount": 1, "n": n})))
-    };
+    rig.application("keeper", KEEPER);
+    let send = |numbers: std::ops::Range<usize>| _ = rig.send("in", numbers.map(payment));
     send(0..1000);
     broker.halt();
     let (host, impatient) = (rig.run(), rig.run());
@@ -43,6 +49,93 @@ fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {
     assert_eq!(field(&rig.values("sums", 21_000), "sum"), (1..=21_000).collect::<Value>());
     host.reaches("app", "running").reaches("keeper", "running");
     until_equal(|| host.health()["kafka"].clone(), "connected");
+}
+
+#[test]
+fn clients_back_off_while_kafka_is_down_and_find_it_at_another_address() {
+    let controller = Controller::start();
+    let [mut broker] = controller.brokers();
+    let elsewhere = format!("127.0.0.1:{}", free_port());
+    let mut rig = Rig::on(&format!("{},{elsewhere}", broker.address));
+    rig.configure("backgroundInterval = 500ms").topics(&["in", "out", "sums"], 1).stream("");
+    let host = rig.application("keeper", KEEPER).send("in", [payment(0)]).run();
+    ["app", "keeper"].iter().for_each(|name| host.counted(name, &[("p.in", 1), ("p.out", 1)]));
+
+    broker.halt();
+    // As a load balancer would, with nothing behind it. It also keeps the port from other tests.
+    let (dead_end, tries) = (TcpListener::bind(&broker.address).unwrap(), Arc::new(AtomicUsize::new(0)));
+    let counter = tries.clone();
+    std::thread::spawn(move || dead_end.incoming().for_each(|_| _ = counter.fetch_add(1, SeqCst)));
+    let began = Instant::now();
+    host.reaches("app", "waiting").says(&["app waits", "Kafka does not answer"]);
+    // It has about ten clients.
+    let rate = tries.load(SeqCst) as f64 / began.elapsed().as_secs_f64();
+    assert!(rate > 0.0 && rate < 50.0, "{rate} tries a second");
+
+    broker.resume_at(&elsewhere);
+    rig.kafka.0 = elsewhere;
+    assert_eq!(field(&rig.send("in", [payment(1)]).values("sums", 2), "sum"), json!([1, 2]));
+    until_equal(|| occurrences(&rig, "out").len(), 2);
+    until_equal(|| host.health()["kafka"].clone(), "connected");
+    rig.application("laggard", "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: missing@ }]");
+    until_equal(|| host.metric("weir_application_lag", &["application=\"laggard\""]), 2);
+}
+
+#[test]
+fn commits_and_lag_do_not_wait_for_ever_on_a_coordinator_that_has_left_and_come_back() {
+    let controller = Controller::start();
+    let [steady, mut broker] = controller.brokers();
+    let rig = Rig::on(&steady.address);
+    until_equal(|| rig.kafka.brokers(), 2);
+    // On a slow machine librdkafka would otherwise forget the coordinator by itself.
+    rig.configure("backgroundInterval = 500ms\nkafka.metadata.max.age.ms = 600000").topics(&["in", "out"], 2);
+    // Their groups hash to all partitions of the offsets topic, and so to both brokers.
+    let names = ["app0", "app1", "app2", "app3"];
+    for name in names {
+        rig.application(
+            name,
+            "guarantee: exactly-once\nparts: [{ type: stream, name: p, fromTopic: in@, toTopic: out@ }]",
+        );
+    }
+    let host = rig.send("in", (0..20).map(numbered)).run();
+    names.iter().for_each(|name| host.counted(name, &[("p.in", 20), ("p.out", 20)]));
+    let lags = || host.series("weir_application_lag", &[]).iter().map(|(_, lag)| *lag).collect::<Vec<_>>();
+    until_equal(lags, [0.0; 4]);
+
+    broker.halt();
+    until_equal(|| rig.kafka.brokers(), 1);
+    // Until every client has seen it gone.
+    std::thread::sleep(Duration::from_secs(10));
+    broker.resume();
+    until_equal(|| rig.kafka.brokers(), 2);
+    // A connection that opened or closed during a commit would end its wait.
+    std::thread::sleep(Duration::from_secs(10));
+    rig.send("in", (20..40).map(numbered));
+    names.iter().for_each(|name| host.counted(name, &[("p.in", 40), ("p.out", 40)]));
+    assert_eq!(rig.kafka.read(&rig.name("out")).len(), 4 * 40);
+
+    for name in names {
+        rig.application(name, "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: missing@ }]");
+    }
+    names.iter().for_each(|name| _ = host.reaches(name, "waiting"));
+    rig.send("in", [numbered(40)]);
+    until_equal(lags, [1.0; 4]);
+}
+
+#[test]
+fn an_application_whose_offset_an_undecided_transaction_holds_says_so_and_then_goes_on() {
+    let rig = Rig::real();
+    rig.stream("").topics(&["sums"], 1).application("keeper", KEEPER).send("in", [payment(0)]);
+    let holder = rig.kafka.producer(&[("transactional.id", &rig.id), ("transaction.timeout.ms", "600000")]);
+    holder.hold_offsets(&rig.kafka, &["app", "keeper"].map(|name| rig.name(name)), &rig.name("in"));
+    let host = rig.run();
+    for name in ["app", "keeper"] {
+        host.reaches(name, "waiting").says(&[&format!("{name} is waiting"), &rig.name("in"), "undecided transaction"]);
+    }
+    holder.abort();
+    for name in ["app", "keeper"] {
+        host.reaches(name, "running").counted(name, &[("p.in", 1), ("p.out", 1)]);
+    }
 }
 
 #[test]
@@ -88,10 +181,7 @@ fn an_offset_that_is_out_of_range_is_reported_and_reading_goes_on_from_the_earli
 fn a_disk_that_takes_no_more_stops_only_the_application_with_state_and_loses_nothing() {
     let rig = Rig::real();
     rig.configure("dataDirectory = data").stream("").topics(&["sums"], 1);
-    rig.application(
-        "keeper",
-        "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, stateful: true, component: keeper.wasm }]",
-    );
+    rig.application("keeper", KEEPER);
     let send =
         |count| _ = rig.send("in", (0..count).map(|_| json!({"_id": "u", "user": "u", "amount": 1, "flood": 100})));
     let mut command = rig.command(&["run", "apps"]);

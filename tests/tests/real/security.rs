@@ -8,7 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use weir_tests::collector::Collector;
 use weir_tests::load::numbered;
-use weir_tests::services::Broker;
+use weir_tests::nodes::Node;
 use weir_tests::*;
 
 /// Makes `ca.crt`, an unrelated `stranger.crt`, and for `own` a certificate, its key and both in two kinds of store.
@@ -36,7 +36,7 @@ fn jaas(module: &str, password: &str) -> String {
     )
 }
 
-fn secured_broker(folder: &Path) -> (Broker, Vec<String>) {
+fn secured_broker(folder: &Path) -> (Node, Vec<String>) {
     let (folder, scram) =
         (folder.display(), "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;");
     let settings = format!(
@@ -52,7 +52,7 @@ fn secured_broker(folder: &Path) -> (Broker, Vec<String>) {
         "512=[name=host,password=secret-scram]",
         "512=[name=viewer,password=secret-scram]",
     ];
-    Broker::start(
+    Node::alone(
         &[("TLS", "SSL"), ("MUTUAL", "SSL"), ("SASL", "SASL_SSL")],
         &[settings],
         &users.map(|user| format!("--add-scram SCRAM-SHA-{user}")).join(" "),

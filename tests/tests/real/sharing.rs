@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::Message;
 use weir_tests::collector::{Collector, Mood};
-use weir_tests::services::Broker;
+use weir_tests::nodes::Controller;
 use weir_tests::*;
 
 /// What the guests of the first five do with every message.
@@ -29,7 +29,8 @@ fn message(place: usize, n: usize) -> Value {
 #[test]
 fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_outages() {
     let (count, duration) = (size(10, 50), Duration::from_secs(size(40, 900) as u64));
-    let ((mut broker, _), collector) = (Broker::start(&[], &[], ""), Collector::start());
+    let (controller, collector) = (Controller::start(), Collector::start());
+    let [mut broker] = controller.brokers();
     let rig = Rig::on(&broker.address);
     rig.trace().configure(&format!(
         "otlp {{ http = \"{}\", metricsInterval = 5s }}\ntraceSamplePercentage = 10\nlimits.logRate = 20",
@@ -67,11 +68,9 @@ fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_ou
             *sent += more;
         }
         if outages.next_if(|at| began.elapsed() > *at).is_some() {
-            // Only the soak kills the broker during a commit, which can leave a transaction hanging.
-            sent.iter().enumerate().take(size(count, 0)).for_each(|(place, &sent)| await_commit(place, sent));
             collector.received().mood = Mood::Unavailable;
             broker.halt();
-            std::thread::sleep(Duration::from_secs(size(2, 30) as u64));
+            std::thread::sleep(Duration::from_secs(size(0, 30) as u64));
             broker.resume();
             collector.received().mood = Mood::Accepting;
             is_just_back = true;

@@ -8,6 +8,7 @@ mod seeding;
 #[cfg(test)]
 mod simulation;
 mod strain;
+mod vigil;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use self::holding::Holding;
 use self::loader::Loader;
 use self::refusals::Refusals;
 use self::strain::Strain;
+use self::vigil::Vigil;
 use super::desk::{Desk, Health, State};
 use super::succession::Succession;
 use crate::kafka::{Batch, Broker, Failure, Rebalance, Result};
@@ -63,6 +65,7 @@ pub struct Worker<'a, B> {
     epoch: Epoch,
     refusals: Refusals,
     strain: Strain,
+    vigil: Vigil,
     /// One that has arrived and is not yet accepted.
     rebalance: Option<Rebalance>,
     has_joined: bool,
@@ -86,6 +89,7 @@ impl<'a, B: Broker> Worker<'a, B> {
             epoch: Epoch::default(),
             refusals: Refusals::default(),
             strain: Strain::default(),
+            vigil: Vigil::default(),
             rebalance: None,
             has_joined: false,
             is_held: false,
@@ -144,6 +148,8 @@ impl<'a, B: Broker> Worker<'a, B> {
         if !self.is_held {
             self.load()?;
             self.tidy()?;
+            let has_begun = |partition: &_| self.claims.get(partition).is_some_and(|claim| claim.next.is_some());
+            self.vigil.look(&mut self.broker, has_begun)?;
         }
         if self.is_held
             || self.strain.wants_rest()
@@ -329,6 +335,7 @@ impl<'a, B: Broker> Worker<'a, B> {
         match rebalance {
             Rebalance::Assigned(partitions) => {
                 self.has_joined = true;
+                self.vigil.add(partitions, self.broker.now().instant);
                 self.loader.add(partitions, self.around.topology, self.broker.facts());
                 self.around.logger.fine(format_args!("{name} is given {} partitions", partitions.len()));
             }
@@ -345,6 +352,7 @@ impl<'a, B: Broker> Worker<'a, B> {
                 self.claims.retain(|partition, _| !partitions.contains(partition));
                 self.loader.remove(partitions);
                 self.refusals.remove(partitions);
+                self.vigil.remove(partitions);
                 self.succession.forget();
             }
         }
@@ -386,6 +394,13 @@ impl<'a, B: Broker> Worker<'a, B> {
     fn health(&self) -> Health {
         if self.is_held {
             Health::new(State::Waiting, "the collector has not taken its spans, so the rest wait in Kafka".to_owned())
+        } else if let Some(Partition { topic, number }) = self.vigil.held_back() {
+            let place = format!("partition {number} of {}", self.around.topology.topic(topic).name);
+            let advice = "if it lasts, look for one with `kafka-transactions.sh find-hanging`";
+            Health::new(
+                State::Waiting,
+                format!("Kafka holds back its offset in {place}, as it does for an undecided transaction; {advice}"),
+            )
         } else if self.strain.is_failing(self.broker.now().instant) {
             Health::new(State::Failing, "nearly every record fails, so it backs off".to_owned())
         } else if self.loader.is_busy() {

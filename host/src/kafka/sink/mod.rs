@@ -1,5 +1,7 @@
-//! A producer with a bounded buffer, and its transactions.
+//! A producer with a bounded buffer.
 #![allow(unsafe_code)]
+
+mod transaction;
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -8,25 +10,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Argument};
-use rdkafka::consumer::ConsumerGroupMetadata;
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, Producer};
-use rdkafka::{ClientConfig, TopicPartitionList};
 
-use super::admin::PATIENCE;
-use super::connection::Troubles;
 use super::events::{Happening, Queue};
-use super::{Failure, Kafka, Result};
+use super::troubles::{Contact, Troubles};
+use super::{Failure, Kafka, PATIENCE, Result};
 use crate::message::{Outgoing, Partition, TopicId};
-
-/// How long a transaction is waited for once the broker must have ended it.
-const OVERTIME: Duration = Duration::from_secs(10);
 
 pub struct Sink {
     topics: Vec<(Arc<str>, TopicHandle)>,
     queue: Queue,
-    producer: BaseProducer,
+    producer: Arc<BaseProducer>,
     /// With transactions: whether one is open.
     transaction: Option<bool>,
     /// When the latest one was opened, and how long one may last.
@@ -39,7 +36,7 @@ pub struct Sink {
     pub(super) when_full: Box<dyn Fn() + Send>,
     ends: BTreeMap<Partition, i64>,
     failure: Option<Failure>,
-    troubles: Arc<Troubles>,
+    contact: Contact,
 }
 
 struct TopicHandle(NonNull<sys::rd_kafka_topic_t>);
@@ -95,7 +92,7 @@ impl Sink {
             topics: topics
                 .ok_or_else(|| Failure::Fatal("the kafka.* settings do not work for a producer's topics".into()))?,
             queue: Queue::of(producer.client()),
-            producer,
+            producer: Arc::new(producer),
             transaction: config.get("transactional.id").map(|_| false),
             opened: Instant::now(),
             lifetime: Duration::from_millis(
@@ -106,7 +103,7 @@ impl Sink {
             when_full: Box::new(|| ()),
             ends: BTreeMap::new(),
             failure: None,
-            troubles,
+            contact: Contact::new(troubles),
         };
         if sink.is_transactional() {
             sink.producer.init_transactions(3 * PATIENCE)?;
@@ -167,76 +164,13 @@ impl Sink {
         self.serve(Duration::ZERO).map(|()| std::mem::take(&mut self.ends).into_iter().collect())
     }
 
-    /// Commits the transaction, after a flush.
-    pub(super) fn commit(&mut self, offsets: &TopicPartitionList, group: &ConsumerGroupMetadata) -> Result<()> {
-        self.begin()?;
-        self.insist(|producer| producer.send_offsets_to_transaction(offsets, group, 3 * PATIENCE))?;
-        self.insist(|producer| producer.commit_transaction(3 * PATIENCE))?;
-        self.transaction = Some(false);
-        Ok(())
-    }
-
-    pub fn abort(&mut self) -> Result<()> {
-        if self.transaction == Some(true) {
-            self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
-        }
-        // An abort waits for delivery reports, and does not serve them.
-        self.drain();
-        self.ends.clear();
-        if let Some(broken @ Failure::Broken(_)) = self.failure.take() {
-            return Err(broken);
-        }
-        self.check_age()?;
-        if self.transaction == Some(true) {
-            self.insist(|producer| producer.abort_transaction(3 * PATIENCE))
-                .map_err(|failure| Failure::Broken(failure.to_string()))?;
-            self.transaction = Some(false);
-        }
-        Ok(())
-    }
-
-    fn begin(&mut self) -> Result<()> {
-        if self.transaction == Some(false) {
-            self.insist(BaseProducer::begin_transaction)?;
-            (self.transaction, self.opened) = (Some(true), Instant::now());
-        }
-        Ok(())
-    }
-
-    /// After a broker's crash librdkafka can wait on a transaction for ever. A new producer settles it.
-    fn check_age(&self) -> Result<()> {
-        match self.transaction == Some(true) && self.opened.elapsed() > self.lifetime + OVERTIME {
-            true => Err(Failure::Broken("a transaction has not ended in time".into())),
-            false => Ok(()),
-        }
-    }
-
-    /// Repeats a step of a transaction until its outcome is known, or it is too old. One that timed out may yet succeed.
-    fn insist(&mut self, step: impl Fn(&BaseProducer) -> KafkaResult<()>) -> Result<()> {
-        loop {
-            self.take_reports(Duration::ZERO);
-            match step(&self.producer) {
-                Ok(()) => return Ok(()),
-                Err(KafkaError::Transaction(error)) if error.txn_requires_abort() => {
-                    return Err(Failure::Aborted(error.string()));
-                }
-                Err(KafkaError::Transaction(error)) if error.is_retriable() => {
-                    std::thread::sleep(Duration::from_millis(10))
-                }
-                Err(KafkaError::Flush(_)) => {}
-                Err(other) => return Err(other.into()),
-            }
-            self.check_age()?;
-        }
-    }
-
     fn drain(&mut self) {
         self.take_reports(Duration::ZERO);
         if self.pending.0 > 0 {
             // SAFETY: the client is live. While this call lasts, batches do not linger.
             unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 1) };
         }
-        while self.pending.0 > 0 && self.check_age().is_ok() {
+        while self.pending.0 > 0 && !matches!(self.failure, Some(Failure::Broken(_))) && self.check_age().is_ok() {
             self.take_reports(Duration::from_millis(100));
         }
     }
@@ -255,12 +189,18 @@ impl Sink {
                     self.ends.extend((offset >= 0).then_some((Partition { topic, number }, offset + count as i64)));
                     first.error().map(|code| self.classify(code, topic))
                 }
-                other => self.troubles.hear(other).err(),
+                other => self.contact.hear(other).err(),
             };
-            // What follows from a failure must not hide it.
-            if matches!(self.failure, None | Some(Failure::Aborted(_))) {
-                self.failure = failure.or(self.failure.take());
-            }
+            self.note(failure);
+        }
+        let lost = self.contact.check(self.producer.client()).err();
+        self.failure = lost.or(self.failure.take());
+    }
+
+    /// What follows from a failure must not hide it.
+    fn note(&mut self, failure: Option<Failure>) {
+        if matches!(self.failure, None | Some(Failure::Aborted(_))) {
+            self.failure = failure.or(self.failure.take());
         }
     }
 
@@ -275,6 +215,8 @@ impl Sink {
             | Code::InvalidTimestamp
             | Code::PolicyViolation
             | Code::QueueFull => Failure::Refused { topic, reason: format!("Kafka refuses it: {code}") },
+            // After an abort, the broker would miss the sequence numbers of what timed out.
+            Code::MessageTimedOut if self.is_transactional() => Failure::Broken(reason),
             Code::MessageTimedOut | Code::PurgeQueue | Code::PurgeInflight | Code::State => Failure::Aborted(reason),
             _ => Failure::Broken(reason),
         }
