@@ -6,6 +6,7 @@ use std::process::Command;
 
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
 use crate::kafka::{Kafka, Record};
 use crate::{Finished, Host, Value, binary, guest, target, until};
@@ -47,6 +48,11 @@ impl Rig {
         );
         fs::create_dir(rig.path("apps")).unwrap();
         rig
+    }
+
+    /// Has the embedded broker answer the next requests of a kind with these errors.
+    pub fn fail_requests(&self, kind: RDKafkaApiKey, errors: &[RDKafkaRespErr]) {
+        self.embedded.as_ref().unwrap().request_errors(kind, errors);
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::control::Pen;
 use super::records::Key;
 use super::{Board, Member};
-use crate::kafka::Result;
+use crate::kafka::{LagMeter, Result};
 use crate::telemetry::{Logger, clock, instruments};
 
 /// A file that nothing refers to is kept for this many heartbeats, since a deploy may be under way.
@@ -45,6 +45,7 @@ struct Term<'a> {
     member: &'a Member,
     logger: &'a Logger,
     pen: Pen,
+    lag: LagMeter<'a>,
     worked: Option<Instant>,
     /// Chunks that nothing refers to, by their offset, with when that was first seen.
     orphans: BTreeMap<i64, Instant>,
@@ -55,7 +56,14 @@ impl<'a> Term<'a> {
         let pen = member.control.pen()?;
         logger.fine(format_args!("{} leads", member.id()));
         *member.lead.lock() = Some(BTreeMap::new());
-        Ok(Self { member, logger, pen, worked: None, orphans: BTreeMap::new() })
+        Ok(Self {
+            member,
+            logger,
+            pen,
+            lag: LagMeter::new(&member.control.kafka),
+            worked: None,
+            orphans: BTreeMap::new(),
+        })
     }
 
     fn work(&mut self) -> Result<()> {
@@ -102,7 +110,7 @@ impl<'a> Term<'a> {
         obsolete
     }
 
-    fn measure(&self, board: &Board) {
+    fn measure(&mut self, board: &Board) {
         let services = &self.member.supervisor.services;
         let (metrics, mut applications) = (&services.telemetry.metrics, BTreeMap::<_, Vec<_>>::new());
         for (name, running) in board.live(clock::millis()).flat_map(|(_, heartbeat)| &heartbeat.applications) {
@@ -114,7 +122,7 @@ impl<'a> Term<'a> {
                 instances.iter().filter(|running| running.state != crate::runtime::State::Stopped).count() as u64;
             metrics.of_application(&instruments::APPLICATION_INSTANCES, name).set(active);
             let inputs: Vec<_> = instances[0].inputs.iter().map(String::as_str).collect();
-            match services.kafka.lag(&instances[0].group, &inputs) {
+            match self.lag.measure(&instances[0].group, &inputs) {
                 Err(failure) => self.logger.fine(format_args!("cannot measure the lag of {name}: {failure}")),
                 Ok((lag, partitions)) => {
                     // More instances help neither past the partitions, nor an application that is held up.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures_executor::block_on;
 use parking_lot::Mutex;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier};
-use rdkafka::client::DefaultClientContext;
+use rdkafka::client::{Client, ClientContext, DefaultClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, bindings as sys};
@@ -17,10 +17,6 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList, bindings as sys};
 use super::events::{self, Event, Queue};
 use super::troubles::Troubles;
 use super::{Failure, PATIENCE, Result};
-
-/// The time limit for a request to a group's coordinator. If one times out and the coordinator is found later,
-/// librdkafka frees it twice and aborts the process. Clients that are given up on end long before this.
-const NEVER: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy)]
 pub struct Described {
@@ -37,8 +33,7 @@ pub struct Admin {
     has_timed_out: AtomicBool,
 }
 
-/// Clients that have left a question unanswered are replaced. They may know only addresses that are gone,
-/// and librdkafka keeps waiting for a group's coordinator that has left the cluster and come back.
+/// Clients that have left a question unanswered are replaced, since they may know only addresses that are gone.
 pub struct SharedAdmin {
     config: ClientConfig,
     current: Mutex<Arc<Admin>>,
@@ -131,11 +126,12 @@ impl Admin {
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: the request copies its arguments, and the results are read while their event lives.
         unsafe {
-            let answer = self.ask(PATIENCE, |client, options, queue| {
+            let answer = ask(self.client.inner(), PATIENCE, |client, options, queue| {
                 let topics = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
                 sys::rd_kafka_DescribeTopics(client, topics, options, queue);
                 sys::rd_kafka_TopicCollection_destroy(topics);
             })?;
+            let answer = answer.ok_or_else(|| self.unreachable())?;
             let (mut described, mut count) = (HashMap::new(), 0);
             let topics = sys::rd_kafka_DescribeTopics_result_topics(answer.as_ptr(), &mut count);
             for topic in (0..count).map(|index| *topics.add(index)) {
@@ -155,51 +151,6 @@ impl Admin {
                 );
             }
             Ok(described)
-        }
-    }
-
-    /// A group's committed offsets, by topic and partition.
-    #[allow(unsafe_code)]
-    pub fn group_offsets(&self, group: &str, partitions: &TopicPartitionList) -> Result<Vec<(String, i32, i64)>> {
-        let group = CString::new(group).unwrap_or_default();
-        // SAFETY: as in `describe`.
-        unsafe {
-            let answer = self.ask(NEVER, |client, options, queue| {
-                let mut request = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions.ptr());
-                sys::rd_kafka_ListConsumerGroupOffsets(client, &mut request, 1, options, queue);
-                sys::rd_kafka_ListConsumerGroupOffsets_destroy(request);
-            })?;
-            let mut count = 0;
-            let groups = sys::rd_kafka_ListConsumerGroupOffsets_result_groups(answer.as_ptr(), &mut count);
-            Ok((0..count)
-                .flat_map(|index| events::partitions(sys::rd_kafka_group_result_partitions(*groups.add(index))))
-                .collect())
-        }
-    }
-
-    /// Sends a request that the rdkafka crate does not have, and waits a while for its answer.
-    #[allow(unsafe_code)]
-    fn ask(
-        &self,
-        time_limit: Duration,
-        send: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
-    ) -> Result<Event> {
-        let (client, queue) = (self.client.inner().native_ptr(), Queue::new(self.client.inner()));
-        // SAFETY: the client is live, the request copies its options, and the text is copied while its event lives.
-        unsafe {
-            let options = sys::rd_kafka_AdminOptions_new(client, sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
-            sys::rd_kafka_AdminOptions_set_request_timeout(options, time_limit.as_millis() as i32, [0].as_mut_ptr(), 1);
-            send(client, options, queue.as_ptr());
-            sys::rd_kafka_AdminOptions_destroy(options);
-            let answer = queue.next(PATIENCE).ok_or_else(|| self.unreachable())?;
-            match sys::rd_kafka_event_error(answer.as_ptr()).into() {
-                Code::NoError => Ok(answer),
-                Code::OperationTimedOut => Err(self.unreachable()),
-                _ => Err(Failure::Broken(format!(
-                    "Kafka: {}",
-                    events::text(sys::rd_kafka_event_error_string(answer.as_ptr()))
-                ))),
-            }
         }
     }
 
@@ -245,5 +196,31 @@ impl Admin {
     /// Does not wait: what one request misses, the next takes along.
     pub fn delete_before(&self, offsets: &TopicPartitionList) {
         drop(self.client.delete_records(offsets, &options()));
+    }
+}
+
+/// Sends a request that the rdkafka crate does not have, and gives its answer if that comes soon.
+#[allow(unsafe_code)]
+pub(super) fn ask<C: ClientContext>(
+    client: &Client<C>,
+    time_limit: Duration,
+    send: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+) -> Result<Option<Event>> {
+    let (queue, client) = (Queue::new(client), client.native_ptr());
+    // SAFETY: the client is live, the request copies its options, and the text is copied while its event lives.
+    unsafe {
+        let options = sys::rd_kafka_AdminOptions_new(client, sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
+        sys::rd_kafka_AdminOptions_set_request_timeout(options, time_limit.as_millis() as i32, [0].as_mut_ptr(), 1);
+        send(client, options, queue.as_ptr());
+        sys::rd_kafka_AdminOptions_destroy(options);
+        let Some(answer) = queue.next(PATIENCE) else { return Ok(None) };
+        match sys::rd_kafka_event_error(answer.as_ptr()).into() {
+            Code::NoError => Ok(Some(answer)),
+            Code::OperationTimedOut => Ok(None),
+            _ => Err(Failure::Broken(format!(
+                "Kafka: {}",
+                events::text(sys::rd_kafka_event_error_string(answer.as_ptr()))
+            ))),
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod connection;
 mod events;
+mod lag;
 mod reader;
 mod session;
 mod sink;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use connection::{Kafka, check_settings};
+pub use lag::LagMeter;
 pub use reader::Reader;
 pub use session::{Seating, Session};
 pub use sink::Sink;

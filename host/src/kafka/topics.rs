@@ -88,23 +88,6 @@ impl Kafka {
         extents.collect::<Option<_>>().ok_or_else(|| self.admin().unreachable())
     }
 
-    /// How many offsets a group has yet to commit, and how many partitions it can spread.
-    pub fn lag(&self, group: &str, topics: &[&str]) -> Result<(u64, i32)> {
-        let counts = self.partition_counts(topics)?;
-        let mut list = TopicPartitionList::new();
-        counts.iter().for_each(|(topic, count)| list.add_partition_range(topic, 0, count - 1));
-        if counts.is_empty() {
-            return Ok((0, 0));
-        }
-        let committed = self.admin().group_offsets(group, &list)?;
-        let (starts, ends) = (self.admin().bounds(&list, Offset::Beginning)?, self.admin().bounds(&list, Offset::End)?);
-        let behind = committed.into_iter().filter_map(|(topic, number, offset)| {
-            let partition = (topic, number);
-            u64::try_from(ends.get(&partition)? - offset.max(*starts.get(&partition)?)).ok()
-        });
-        Ok((behind.sum(), counts.into_values().max().unwrap_or(0)))
-    }
-
     /// Creates those that are missing, and returns once all can be used.
     pub fn ensure(&self, wanted: &[Wanted]) -> Result<()> {
         let names: Vec<_> = wanted.iter().map(|topic| topic.name).collect();

@@ -95,3 +95,20 @@ fn sampling_keeps_whole_traces_counts_everything_and_follows_sighup() {
     host.says(&["has reread"]);
     rig.send("in", ids.iter().map(|id| json!({"_corr": id}))).records("traces", kept.len() + 400);
 }
+
+#[test]
+fn lag_is_measured_again_after_a_coordinator_says_that_it_is_none() {
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr::*};
+    let rig = Rig::embedded();
+    rig.configure("backgroundInterval = 100ms\nlog.\"net.pincette.json.streams.leader\" = FINEST");
+    let host = rig.stream("").send("in", [json!({})]).run();
+    let measurements = || host.log().matches("with a lag of 0").count();
+    until(measurements, |&count| count > 0);
+    host.counted("app", &[("p.in", 1), ("p.out", 1)]);
+    let errors = [RD_KAFKA_RESP_ERR_NOT_COORDINATOR, RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE];
+    rig.fail_requests(RDKafkaApiKey::OffsetFetch, &errors);
+    host.says(&["cannot measure the lag of app", "not available"]);
+    let before = measurements();
+    until(measurements, |&count| count > before);
+    host.stop();
+}
