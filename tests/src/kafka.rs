@@ -68,6 +68,12 @@ impl Kafka {
         self.admin().inner().fetch_metadata(Some("none"), TIMEOUT).unwrap().brokers().len()
     }
 
+    /// The fewest replicas that any partition has in sync.
+    pub fn fewest_in_sync(&self) -> usize {
+        let metadata = self.admin().inner().fetch_metadata(None, TIMEOUT).unwrap();
+        metadata.topics().iter().flat_map(|topic| topic.partitions()).map(|own| own.isr().len()).min().unwrap()
+    }
+
     /// None for a topic that does not exist.
     pub fn partitions(&self, topic: &str) -> i32 {
         let client: BaseConsumer = self.config().create().unwrap();
@@ -80,7 +86,7 @@ impl Kafka {
             .iter()
             .map(|name| NewTopic {
                 config: settings.into(),
-                ..NewTopic::new(name, partitions, TopicReplication::Fixed(1))
+                ..NewTopic::new(name, partitions, TopicReplication::Fixed(-1))
             })
             .collect();
         block_on(self.admin().create_topics(&new, &AdminOptions::new()))

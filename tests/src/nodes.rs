@@ -14,22 +14,26 @@ const FENCING_TIME: Duration = Duration::from_secs(12);
 pub struct Controller {
     node: Node,
     cluster: String,
+    settings: [String; 3],
 }
 
 impl Controller {
-    pub fn start() -> Self {
+    /// Topics that are made without a number of replicas get `replicas`, and so do Kafka's own.
+    pub fn start(replicas: usize) -> Self {
         let (address, cluster) = (free_address(), format!("weir{}", &uuid().replace('-', "")[..18]));
+        let settings = ["default", "offsets.topic", "transaction.state.log"]
+            .map(|name| format!("{name}.replication.factor={replicas}"));
         let mut node = Node::new(&address, &address);
-        node.command.env("KAFKA_CLUSTER_ID", &cluster).arg("process.roles=controller");
+        node.command.env("KAFKA_CLUSTER_ID", &cluster).arg("process.roles=controller").args(&settings);
         node.command.arg(format!("listeners=CONTROLLER://{address}"));
         node.process = Some(Host::start(&mut node.command));
-        Self { node, cluster }
+        Self { node, cluster, settings }
     }
 
     pub fn brokers<const COUNT: usize>(&self) -> [Node; COUNT] {
         let brokers = std::array::from_fn(|place| {
             let mut broker = Node::new(&free_address(), &self.node.address);
-            broker.command.env("KAFKA_CLUSTER_ID", &self.cluster).arg("process.roles=broker");
+            broker.command.env("KAFKA_CLUSTER_ID", &self.cluster).arg("process.roles=broker").args(&self.settings);
             broker
                 .command
                 .args([format!("node.id={}", place + 2), format!("listeners=PLAINTEXT://{}", broker.address)]);
@@ -82,6 +86,12 @@ impl Node {
     /// With SIGKILL.
     pub fn halt(&mut self) {
         (self.process, self.halted) = (None, Some(Instant::now()));
+    }
+
+    /// With SIGTERM, so that it hands its partitions over.
+    pub fn restart(&mut self) {
+        self.process.take().unwrap().terminate();
+        self.resume();
     }
 
     pub fn resume(&mut self) {

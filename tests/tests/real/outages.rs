@@ -19,7 +19,7 @@ fn payment(n: usize) -> Value {
 
 #[test]
 fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {
-    let controller = Controller::start();
+    let controller = Controller::start(1);
     let [mut broker] = controller.brokers();
     let rig = Rig::on(&broker.address);
     rig.configure("shutdownGrace = 4s\nbackgroundInterval = 500ms").topics(&["in", "out", "sums"], 2).stream("");
@@ -53,7 +53,7 @@ fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {
 
 #[test]
 fn clients_back_off_while_kafka_is_down_and_find_it_at_another_address() {
-    let controller = Controller::start();
+    let controller = Controller::start(1);
     let [mut broker] = controller.brokers();
     let elsewhere = format!("127.0.0.1:{}", free_port());
     let mut rig = Rig::on(&format!("{},{elsewhere}", broker.address));
@@ -83,7 +83,7 @@ fn clients_back_off_while_kafka_is_down_and_find_it_at_another_address() {
 
 #[test]
 fn commits_and_lag_do_not_wait_for_ever_on_a_coordinator_that_has_left_and_come_back() {
-    let controller = Controller::start();
+    let controller = Controller::start(1);
     let [steady, mut broker] = controller.brokers();
     let rig = Rig::on(&steady.address);
     until_equal(|| rig.kafka.brokers(), 2);
@@ -120,6 +120,36 @@ fn commits_and_lag_do_not_wait_for_ever_on_a_coordinator_that_has_left_and_come_
     names.iter().for_each(|name| _ = host.reaches(name, "waiting"));
     rig.send("in", [numbered(40)]);
     until_equal(lags, [1.0; 4]);
+}
+
+#[test]
+fn a_rolling_restart_of_the_brokers_loses_nothing_and_repeats_no_exactly_once_work() {
+    let controller = Controller::start(2);
+    let mut brokers: [_; 2] = controller.brokers();
+    let rig = Rig::on(&format!("{},{}", brokers[0].address, brokers[1].address));
+    until_equal(|| rig.kafka.brokers(), 2);
+    rig.configure("backgroundInterval = 500ms").topics(&["in", "out", "sums"], 2).stream("");
+    let host = rig.application("keeper", KEEPER).send("in", [payment(0)]).run();
+    rig.records("sums", 1);
+    let (sender, input, mut sent) = (rig.kafka.producer(&[]), rig.name("in"), 1);
+    for turn in 0..size(2, 12) {
+        let (broker, kafka) = (&mut brokers[turn % 2], &rig.kafka);
+        std::thread::scope(|scope| {
+            let restart = scope.spawn(move || {
+                broker.restart();
+                until_equal(|| kafka.fewest_in_sync(), 2);
+            });
+            while !restart.is_finished() {
+                sender.send(&input, (sent..sent + 10).map(payment));
+                sent += 10;
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        });
+    }
+    assert_eq!(field(&rig.values("sums", sent), "sum"), (1..=sent).collect::<Value>());
+    until_equal(|| occurrences(&rig, "out").len(), sent);
+    host.reaches("app", "running").reaches("keeper", "running");
+    host.stop();
 }
 
 #[test]

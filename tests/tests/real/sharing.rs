@@ -29,7 +29,7 @@ fn message(place: usize, n: usize) -> Value {
 #[test]
 fn neighbours_of_misbehaving_guests_lose_nothing_through_broker_and_collector_outages() {
     let (count, duration) = (size(10, 50), Duration::from_secs(size(40, 900) as u64));
-    let (controller, collector) = (Controller::start(), Collector::start());
+    let (controller, collector) = (Controller::start(1), Collector::start());
     let [mut broker] = controller.brokers();
     let rig = Rig::on(&broker.address);
     rig.trace().configure(&format!(

@@ -13,14 +13,16 @@ use crate::kafka::{Failure, PATIENCE, Result};
 
 /// How long a transaction is waited for once the broker must have ended it.
 const OVERTIME: Duration = Duration::from_secs(10);
+/// The same for its commit. Only the answer to that says whether its work may be counted.
+const COMMIT_OVERTIME: Duration = Duration::from_secs(120);
 
 impl Sink {
     /// Commits the transaction, after a flush.
     pub(in crate::kafka) fn commit(&mut self, offsets: TopicPartitionList, group: ConsumerGroupMetadata) -> Result<()> {
         self.begin()?;
         let (offsets, patience) = (Arc::new((offsets, group)), self.lifetime / 2);
-        self.insist(|producer| add_offsets(producer.clone(), offsets.clone(), patience))?;
-        self.insist(|producer| Ok(producer.commit_transaction(3 * PATIENCE)))?;
+        self.insist(OVERTIME, |producer| add_offsets(producer.clone(), offsets.clone(), patience))?;
+        self.insist(COMMIT_OVERTIME, |producer| Ok(producer.commit_transaction(3 * PATIENCE)))?;
         self.transaction = Some(false);
         Ok(())
     }
@@ -37,7 +39,7 @@ impl Sink {
         }
         self.check_age()?;
         if self.transaction == Some(true) {
-            self.insist(|producer| Ok(producer.abort_transaction(3 * PATIENCE)))
+            self.insist(OVERTIME, |producer| Ok(producer.abort_transaction(3 * PATIENCE)))
                 .map_err(|failure| Failure::Broken(failure.to_string()))?;
             self.transaction = Some(false);
         }
@@ -46,7 +48,7 @@ impl Sink {
 
     pub(super) fn begin(&mut self) -> Result<()> {
         if self.transaction == Some(false) {
-            self.insist(|producer| Ok(producer.begin_transaction()))?;
+            self.insist(OVERTIME, |producer| Ok(producer.begin_transaction()))?;
             (self.transaction, self.opened) = (Some(true), Instant::now());
         }
         Ok(())
@@ -54,14 +56,22 @@ impl Sink {
 
     /// librdkafka tries some steps for as long as no broker takes them. A new producer settles the transaction.
     pub(super) fn check_age(&self) -> Result<()> {
-        match self.transaction == Some(true) && self.opened.elapsed() > self.lifetime + OVERTIME {
+        self.check_overtime(OVERTIME)
+    }
+
+    fn check_overtime(&self, overtime: Duration) -> Result<()> {
+        match self.transaction == Some(true) && self.opened.elapsed() > self.lifetime + overtime {
             true => Err(Failure::Broken("a transaction has not ended in time".into())),
             false => Ok(()),
         }
     }
 
     /// Repeats a step of a transaction until its outcome is known, or it is too old. One that timed out may yet succeed.
-    fn insist(&mut self, step: impl Fn(&Arc<BaseProducer>) -> Result<KafkaResult<()>>) -> Result<()> {
+    fn insist(
+        &mut self,
+        overtime: Duration,
+        step: impl Fn(&Arc<BaseProducer>) -> Result<KafkaResult<()>>,
+    ) -> Result<()> {
         loop {
             self.take_reports(Duration::ZERO);
             match step(&self.producer)? {
@@ -75,7 +85,7 @@ impl Sink {
                 Err(KafkaError::Flush(_)) => {}
                 Err(other) => return Err(other.into()),
             }
-            self.check_age()?;
+            self.check_overtime(overtime)?;
         }
     }
 }
