@@ -15,6 +15,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList, bindings as sys};
 
 use super::events::{self, Event, Queue};
+use super::retire::retire;
 use super::troubles::Troubles;
 use super::{Failure, PATIENCE, Result};
 
@@ -30,10 +31,11 @@ pub struct Admin {
     /// Sees the offsets of open transactions.
     offsets: BaseConsumer,
     troubles: Arc<Troubles>,
-    has_timed_out: AtomicBool,
+    has_failed: AtomicBool,
+    made: Instant,
 }
 
-/// Clients that have left a question unanswered are replaced, since they may know only addresses that are gone.
+/// Clients that have failed are replaced, since they keep to the addresses and leaders that they knew then.
 pub struct SharedAdmin {
     config: ClientConfig,
     current: Mutex<Arc<Admin>>,
@@ -47,11 +49,13 @@ impl SharedAdmin {
     /// For one question.
     pub fn lease(&self) -> Lease {
         let mut current = self.current.lock();
-        let renewed = current.has_timed_out.load(SeqCst).then(|| Admin::new(&self.config, current.troubles.clone()));
+        // A fault that lasts must not cost new clients for each question.
+        let is_due = current.has_failed.load(SeqCst) && current.made.elapsed() > PATIENCE / 2;
+        let renewed = is_due.then(|| Admin::new(&self.config, current.troubles.clone()));
         let replaced = renewed.and_then(Result::ok).map(|admin| std::mem::replace(&mut *current, Arc::new(admin)));
         let admin = current.clone();
-        // Clients take a while to end.
-        drop((current, replaced));
+        drop(current);
+        replaced.into_iter().for_each(retire);
         Lease { admin, began: Instant::now() }
     }
 }
@@ -74,7 +78,7 @@ impl Drop for Lease {
         // A timer may go off a little early.
         if self.began.elapsed() > PATIENCE - Duration::from_millis(100) {
             self.admin.serve_events();
-            self.admin.has_timed_out.store(true, SeqCst);
+            self.admin.has_failed.store(true, SeqCst);
         }
     }
 }
@@ -92,7 +96,8 @@ impl Admin {
             client,
             offsets,
             troubles,
-            has_timed_out: AtomicBool::new(false),
+            has_failed: AtomicBool::new(false),
+            made: Instant::now(),
         })
     }
 
@@ -177,6 +182,10 @@ impl Admin {
 
     /// Where each partition starts or ends.
     pub fn bounds(&self, partitions: &TopicPartitionList, which: Offset) -> Result<HashMap<(String, i32), i64>> {
+        self.ask_for_bounds(partitions, which).inspect_err(|_| self.has_failed.store(true, SeqCst))
+    }
+
+    fn ask_for_bounds(&self, partitions: &TopicPartitionList, which: Offset) -> Result<HashMap<(String, i32), i64>> {
         let mut asked = partitions.clone();
         asked.set_all_offsets(which)?;
         let answered = if asked.count() > 0 { self.offsets.offsets_for_times(asked, PATIENCE)? } else { asked };

@@ -7,6 +7,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::{Offset, TopicPartitionList, bindings as sys};
 
 use super::admin::ask;
+use super::retire::retire;
 use super::{Kafka, Reader, Result, events};
 
 /// If a request times out and its coordinator is found later, librdkafka frees it twice. So the client ends first.
@@ -43,9 +44,18 @@ impl<'a> LagMeter<'a> {
     }
 
     /// Each partition's topic, number and offset.
-    #[allow(unsafe_code)]
     fn committed(&mut self, group: &str, partitions: &TopicPartitionList) -> Result<Vec<(String, i32, i64)>> {
         let mut asker = self.asker.take().map_or_else(|| self.kafka.reader(Vec::new(), true), Ok)?;
+        let offsets = self.ask(&mut asker, group, partitions);
+        match offsets {
+            Ok(_) => self.asker = Some(asker),
+            Err(_) => retire(asker),
+        }
+        offsets
+    }
+
+    #[allow(unsafe_code)]
+    fn ask(&self, asker: &mut Reader, group: &str, partitions: &TopicPartitionList) -> Result<Vec<(String, i32, i64)>> {
         // It has only troubles to give, which would pile up.
         asker.poll(Duration::ZERO)?;
         let (group, mut count) = (CString::new(group).unwrap_or_default(), 0);
@@ -62,7 +72,6 @@ impl<'a> LagMeter<'a> {
                 .flat_map(|index| events::partitions(sys::rd_kafka_group_result_partitions(*groups.add(index))))
                 .collect()
         };
-        self.asker = Some(asker);
         Ok(offsets)
     }
 }

@@ -5,6 +5,7 @@ mod connection;
 mod events;
 mod lag;
 mod reader;
+mod retire;
 mod session;
 mod sink;
 mod source;
