@@ -120,6 +120,7 @@ pub trait Broker {
     /// Partitions that are assigned start paused.
     fn accept(&mut self, rebalance: &Rebalance) -> Result<()>;
 
+    /// A partition that is paused may still give a batch.
     fn set_paused(&mut self, partitions: &[Partition], paused: bool) -> Result<()>;
 
     fn seek(&mut self, offsets: &[(Partition, i64)]) -> Result<()>;

@@ -179,8 +179,11 @@ impl Broker for Session {
     }
 
     fn set_paused(&mut self, partitions: &[Partition], paused: bool) -> Result<()> {
-        let (consumer, list) = (&self.source.consumer, self.source.list_of(partitions)?);
-        Ok(if paused { consumer.pause(&list) } else { consumer.resume(&list) }?)
+        if !paused {
+            return self.source.resume(partitions);
+        }
+        self.source.pause(partitions);
+        Ok(())
     }
 
     fn seek(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {

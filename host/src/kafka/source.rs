@@ -1,5 +1,6 @@
 //! A consumer, and its events as batches.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,8 @@ pub struct Source {
     arena: BytesMut,
     /// The group waits for the answer to this, even to close.
     unanswered: Option<Rebalance>,
+    /// Partitions that are not to be read, each with whether librdkafka has been told.
+    paused: BTreeMap<Partition, bool>,
     contact: Contact,
 }
 
@@ -36,6 +39,7 @@ impl Source {
             topics,
             arena: BytesMut::new(),
             unanswered: None,
+            paused: BTreeMap::new(),
             contact: Contact::new(troubles),
         })
     }
@@ -59,7 +63,34 @@ impl Source {
     /// Waits for a first event, and then takes what is there.
     pub fn poll(&mut self, wait: Duration) -> Result<Polled> {
         self.contact.check(self.consumer.client())?;
-        self.take_events(wait)
+        let polled = self.take_events(wait)?;
+        let unwanted = polled.batches.iter().filter_map(|Batch { partition, .. }| {
+            *self.paused.get_mut(partition)? = true;
+            Some(*partition)
+        });
+        let unwanted: Vec<_> = unwanted.collect();
+        if !unwanted.is_empty() {
+            self.consumer.pause(&self.list_of(&unwanted)?)?;
+        }
+        Ok(polled)
+    }
+
+    /// Each stops after its next batch, which shows that it has started. When librdkafka's thread starts a partition
+    /// just as another pauses or resumes it, one of the two steps is dropped in silence, and it is never read.
+    pub fn pause(&mut self, partitions: &[Partition]) {
+        partitions.iter().for_each(|&partition| _ = self.paused.entry(partition).or_default());
+    }
+
+    pub fn resume(&mut self, partitions: &[Partition]) -> Result<()> {
+        let stopped: Vec<_> =
+            partitions.iter().copied().filter(|partition| self.paused.remove(partition) == Some(true)).collect();
+        if !stopped.is_empty() {
+            let list = self.list_of(&stopped)?;
+            // The first is dropped if a rebalance begins just then. No other begins until that one is accepted.
+            self.consumer.resume(&list)?;
+            self.consumer.resume(&list)?;
+        }
+        Ok(())
     }
 
     fn take_events(&mut self, mut wait: Duration) -> Result<Polled> {
@@ -107,11 +138,12 @@ impl Source {
         self.unanswered = None;
         match rebalance {
             Rebalance::Assigned(partitions) => {
-                let list = self.list_of(partitions)?;
-                self.consumer.incremental_assign(&list)?;
-                Ok(self.consumer.pause(&list)?)
+                self.pause(partitions);
+                Ok(self.consumer.incremental_assign(&self.list_of(partitions)?)?)
             }
             Rebalance::Revoked(partitions) | Rebalance::Lost(partitions) => {
+                // librdkafka would remember the pause if they came back.
+                self.resume(partitions)?;
                 Ok(self.consumer.incremental_unassign(&self.list_of(partitions)?)?)
             }
         }
@@ -163,6 +195,35 @@ impl Drop for Source {
         while is_closing && !self.consumer.closed() {
             let _ = self.take_events(began.elapsed().clamp(Duration::from_millis(1), Duration::from_millis(100)));
             answer(self);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::config::{Config, KafkaSettings};
+    use crate::kafka::Kafka;
+    use crate::telemetry::Telemetry;
+
+    #[test]
+    fn a_partition_that_left_while_paused_is_read_when_it_comes_back() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("in", 1, 1).unwrap();
+        let mut config = Config::load_with(None, &Default::default()).unwrap();
+        config.kafka = KafkaSettings::for_broker(&cluster.bootstrap_servers());
+        let kafka = Kafka::new(&config, Telemetry::silent(&config).runtime_logger()).unwrap();
+        let settings = kafka.consumer_config("group", &[]).unwrap();
+        let mut source = Source::new(&settings, vec!["in".into()], kafka.troubles.clone()).unwrap();
+        let partition = Partition { topic: TopicId(0), number: 0 };
+        for round in 0..2 {
+            source.accept(&Rebalance::Assigned(vec![partition])).unwrap();
+            let mut polls = (0..600).map(|_| source.poll(Duration::from_millis(100)).unwrap());
+            assert!(polls.any(|polled| !polled.batches.is_empty()), "its end is not found in round {round}");
+            assert!(source.paused[&partition]);
+            source.accept(&Rebalance::Revoked(vec![partition])).unwrap();
         }
     }
 }

@@ -209,3 +209,18 @@ fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
     assert_eq!(rig.values("out", 4)[3]["sum"], 64);
     host.counted("app", &[("p.in", 8), ("p.out", 4)]);
 }
+
+/// If the two cross, librdkafka drops one and the partition is never read. That is too rare to wait for.
+#[test]
+fn no_partition_is_paused_before_librdkafka_has_started_it() {
+    let rig = Rig::embedded();
+    rig.configure("logLevel = FINE\nkafka.consumer.debug = topic");
+    let host = rig.stream("component: keeper.wasm, stateful: true").run();
+    rig.send("in", [json!({"user": "u", "amount": 1})]).values("out", 1);
+    host.says(&["[thrd:app]: Pause "]);
+    let log = host.stop();
+    for (place, mark) in log.match_indices("[thrd:app]: Pause ") {
+        let partition = log[place + mark.len()..].split(" (").next().unwrap();
+        assert!(log[..place].contains(&format!("Start fetch for {partition}")), "{partition} is paused too soon");
+    }
+}

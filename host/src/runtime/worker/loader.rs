@@ -25,7 +25,7 @@ pub struct Loader {
     seeding: Seeding,
     /// They wait for the rest, so that an application that must refuse to start has done nothing.
     ready: BTreeMap<Partition, Claim>,
-    /// Where the consumer gave records before it was paused.
+    /// Where the consumer began, for those of which it gave a batch before it paused.
     fetched: BTreeMap<Partition, i64>,
 }
 

@@ -113,7 +113,10 @@ impl Broker for Client {
         cluster.now = Now { instant: cluster.now.instant + Duration::from_millis(15), millis: cluster.now.millis + 15 };
         cluster.maybe_fail()?;
         let mut polled = Polled::default();
-        for (partition, (position, _)) in self.assigned.iter_mut().filter(|(_, (_, is_paused))| !is_paused) {
+        for (partition, (position, is_paused)) in &mut self.assigned {
+            if *is_paused && cluster.random.u8(..4) > 0 {
+                continue;
+            }
             let batch =
                 cluster.fetch(*partition, position.unwrap_or(cluster.offsets.get(partition).map_or(0, |at| at.offset)));
             *position = Some(batch.next);
