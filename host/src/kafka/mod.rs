@@ -1,6 +1,7 @@
 //! The broker driver. It carries out what a worker decides, and says what kind of failure came of it.
 
 mod admin;
+mod clients;
 mod connection;
 mod events;
 mod lag;
@@ -15,10 +16,11 @@ mod troubles;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+pub use clients::Seating;
 pub use connection::{Kafka, check_settings};
 pub use lag::LagMeter;
 pub use reader::Reader;
-pub use session::{Seating, Session};
+pub use session::Session;
 pub use sink::Sink;
 pub use topics::{Wanted, wanted_settings};
 

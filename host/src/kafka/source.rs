@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::events::{Happening, Message, Queue};
@@ -137,16 +137,32 @@ impl Source {
     pub fn accept(&mut self, rebalance: &Rebalance) -> Result<()> {
         self.unanswered = None;
         match rebalance {
-            Rebalance::Assigned(partitions) => {
-                self.pause(partitions);
-                Ok(self.consumer.incremental_assign(&self.list_of(partitions)?)?)
-            }
+            Rebalance::Assigned(partitions) => self.assign(partitions, &self.list_of(partitions)?),
             Rebalance::Revoked(partitions) | Rebalance::Lost(partitions) => {
                 // librdkafka would remember the pause if they came back.
                 self.resume(partitions)?;
+                if self.is_eager() {
+                    return Ok(self.consumer.unassign()?);
+                }
                 Ok(self.consumer.incremental_unassign(&self.list_of(partitions)?)?)
             }
         }
+    }
+
+    /// Accepts an assignment, and has each partition start at an offset, paused.
+    pub fn accept_at(&mut self, starts: &[(Partition, i64)]) -> Result<()> {
+        self.unanswered = None;
+        let partitions: Vec<_> = starts.iter().map(|(partition, _)| *partition).collect();
+        self.assign(&partitions, &self.list_at(starts)?)
+    }
+
+    fn assign(&mut self, partitions: &[Partition], list: &TopicPartitionList) -> Result<()> {
+        self.pause(partitions);
+        if self.is_eager() { Ok(self.consumer.assign(list)?) } else { Ok(self.consumer.incremental_assign(list)?) }
+    }
+
+    fn is_eager(&self) -> bool {
+        matches!(self.consumer.rebalance_protocol(), RebalanceProtocol::Eager)
     }
 
     fn partition(&self, topic: &[u8], number: i32) -> Option<Partition> {

@@ -30,6 +30,8 @@ pub fn wanted_settings(role: &Role) -> &'static [(&'static str, &'static str)] {
     match role {
         Role::Named | Role::Traces => &[],
         Role::Changelog { .. } => &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")],
+        // Each start reads it whole, and only closed segments are compacted.
+        Role::Positions => &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")],
         // Kept until weir trims them, or an operator does.
         Role::Repartition { .. } | Role::Replay { .. } => {
             &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("segment.bytes", "67108864")]
@@ -157,7 +159,7 @@ impl Kafka {
             }
             let largest = setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(USUAL_LARGEST);
             let needs_key = setting("cleanup.policy").is_some_and(|policy| policy.contains("compact"));
-            facts.push(TopicFacts { id, partitions, largest, needs_key, refusal: None });
+            facts.push(TopicFacts { id, partitions, largest, needs_key, ..TopicFacts::default() });
         }
         for (id, changelog) in topology.ids().filter_map(|id| Some((id, topology.changelog_of(id)?))) {
             if facts[id.0].partitions < facts[changelog.0].partitions {
@@ -191,28 +193,14 @@ impl Kafka {
                 Role::Traces => -1,
                 _ => 1,
             };
-            if let Role::Changelog { part, .. } = topic.role {
-                self.warn_of_renaming(topology, topology.part_name(part))?;
-            }
             let largest = (!traces).then_some(topology.largest_record());
             wanted.push(Wanted { name: &topic.name, partitions, settings: wanted_settings(&topic.role), largest });
         }
         Ok(wanted)
     }
 
-    fn warn_of_renaming(&self, topology: &Topology, new_part: &str) -> Result<()> {
-        let changelogs = self.topics_between(&format!("{}.", topology.prefix), ".changelog")?;
-        for old in changelogs.iter().filter(|name| topology.find(name).is_none()) {
-            let (application, reason) = (&topology.application, "since state belongs to a part's name");
-            self.troubles.logger.warning(format_args!(
-                "{application}: part `{new_part}` starts empty, {reason}; an earlier part's stays in {old}"
-            ));
-        }
-        Ok(())
-    }
-
     /// The embedded broker has every topic that is asked for.
-    fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
+    pub(super) fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
         if !self.is_embedded()? {
             return self.admin().describe(names);
         }

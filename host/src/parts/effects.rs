@@ -18,6 +18,19 @@ pub struct Effects {
     pub tally: Tally,
     /// The places in the batch of the records that failed somewhere.
     pub failed: Vec<usize>,
+    /// The parts that changed a key or used a route, by their place in the manifest's list.
+    pub rekeying: Vec<usize>,
+    /// A part may be listed more than once.
+    pub attempts: Vec<Attempts>,
+}
+
+/// How a part's guest fared with some messages.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Attempts {
+    /// Its place in the manifest's list.
+    pub part: usize,
+    pub messages: usize,
+    pub failed: usize,
 }
 
 /// What the caller knows about a batch.
@@ -28,6 +41,8 @@ pub struct Conditions<'a> {
     pub now: i64,
     /// A trap ends the batch, so that the caller can try the revision before.
     pub on_probation: bool,
+    /// The parts that have changed a key or used a route in this task, by their place in the manifest's list.
+    pub rekeying: &'a [usize],
     /// Slow work should be broken off.
     pub stopping: &'a AtomicBool,
 }

@@ -14,7 +14,7 @@ mod stream;
 mod topology;
 
 pub use aggregate::bootstrap;
-pub use effects::{Conditions, Effects, Halt};
+pub use effects::{Attempts, Conditions, Effects, Halt};
 pub use keyed::partition_of;
 pub use pipeline::{Pipeline, Processed};
 pub use revision::Revision;

@@ -117,6 +117,30 @@ impl Pipeline {
         }
     }
 
+    /// Brings some of the state that goes with `from` up to this release's format. Says whether all of it is.
+    pub fn migrate(
+        &mut self,
+        from: Partition,
+        store: &mut Option<Store>,
+        conditions: &Conditions,
+    ) -> Result<(bool, Effects), Halt> {
+        let Role::Repartition { part, .. } = self.revision.topology.topic(from.topic).role else {
+            return Ok((true, Effects::default()));
+        };
+        let Logic::Join(join) = &self.parts[part] else { return Ok((true, Effects::default())) };
+        store.iter_mut().for_each(|store| store.set_clock(conditions.now));
+        let mut turn = Turn {
+            conditions,
+            store,
+            records: Vec::new(),
+            traces: Default::default(),
+            effects: Effects::default(),
+            budget: None,
+        };
+        let is_done = join.migrate(&self.revision.seats[part].0, from.number, &mut turn)?;
+        Ok((is_done, self.collect(turn)))
+    }
+
     /// Gives the messages, and for a topic of weir's own the side at which each enters.
     fn decode(&self, from: Partition, records: &[Incoming]) -> (Vec<Message>, Vec<usize>) {
         let (topic, bounds) = (self.revision.topology.topic(from.topic), self.revision.application.limits.message());

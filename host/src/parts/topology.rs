@@ -21,6 +21,8 @@ pub enum Role {
     Named,
     Traces,
     DeadLetters,
+    /// Where each task has got to, and the application's layout. Only its partition 0 is used.
+    Positions,
     Replay {
         part: usize,
     },
@@ -47,11 +49,23 @@ pub struct TopicFacts {
     pub needs_key: bool,
     /// Why the broker refused what the current record gave.
     pub refusal: Option<String>,
+    /// Of a changelog: how long it keeps a tombstone (`delete.retention.ms`), if that can be read.
+    pub tombstone_millis: Option<i64>,
+    /// Of a changelog: its stream's state is from format 1, in which a `keyBy` value is its own text.
+    pub keyed_by_text: bool,
 }
 
 impl Default for TopicFacts {
     fn default() -> Self {
-        Self { id: 0, partitions: 1, largest: usize::MAX, needs_key: false, refusal: None }
+        Self {
+            id: 0,
+            partitions: 1,
+            largest: usize::MAX,
+            needs_key: false,
+            refusal: None,
+            tombstone_millis: None,
+            keyed_by_text: false,
+        }
     }
 }
 
@@ -83,6 +97,7 @@ pub struct Topology {
     pub start_at_latest: bool,
     pub message_size: usize,
     pub topics: Vec<Topic>,
+    pub positions: TopicId,
     pub(super) parts: Vec<Wiring>,
     pub(super) traces: Option<TopicId>,
     pub(super) dead_letters: Option<TopicId>,
@@ -98,6 +113,7 @@ impl Topology {
             start_at_latest: application.start_at_latest,
             message_size: application.limits.message_size,
             topics: Vec::new(),
+            positions: TopicId(0),
             parts: Vec::new(),
             traces: None,
             dead_letters: None,
@@ -114,6 +130,8 @@ impl Topology {
         for part in &application.parts {
             topology.wire(part);
         }
+        let name = format!("{}.positions", topology.prefix);
+        topology.positions = topology.add(&name, Role::Positions, false, true);
         topology
     }
 

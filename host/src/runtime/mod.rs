@@ -2,6 +2,7 @@
 
 mod desk;
 mod runner;
+mod standby;
 mod succession;
 mod supervisor;
 mod watcher;
@@ -10,6 +11,7 @@ mod worker;
 use std::sync::Arc;
 
 pub use desk::{Health, Rollback, State};
+pub use standby::Standby;
 pub use supervisor::{Status, Supervisor};
 pub use watcher::Watcher;
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::desk::{Handover, Health, Rollback};
 use super::runner::Runner;
-use super::{Release, Services};
+use super::{Release, Services, Standby};
 use crate::document::{Invalid, Result};
 use crate::manifest::{self, Application};
 use crate::parts::Revision;
@@ -41,6 +41,7 @@ pub struct Supervisor {
     pub services: Arc<Services>,
     applications: Mutex<Applications>,
     workers: Arc<AtomicUsize>,
+    standby: Arc<Mutex<Standby>>,
     logger: Logger,
 }
 
@@ -51,7 +52,13 @@ impl Supervisor {
             services: services.into(),
             applications: Mutex::default(),
             workers: Arc::default(),
+            standby: Arc::default(),
         }
+    }
+
+    /// Workers connect only while this is `No`.
+    pub fn stand_by(&self, standby: Standby) {
+        *self.standby.lock() = standby;
     }
 
     /// Compiles an application. Nothing changes until it is run.

@@ -22,6 +22,7 @@ instruments! {
     WRITTEN = Counter "weir.records.written" "{record}" "Records written to a topic that the manifest names";
     DEAD_LETTERED = Counter "weir.records.dead_lettered" "{record}" "Records sent to the dead letters";
     SKIPPED = Counter "weir.records.skipped" "{record}" "Records that failed and were skipped";
+    LOST = Counter "weir.records.lost" "{record}" "Offsets that Kafka deleted before the application read them";
     FILTERED = Counter "weir.records.filtered" "{record}" "Records for which a part had nothing to do";
     DUPLICATES = Counter "weir.records.duplicate" "{record}" "Commands that had been applied already";
     TOMBSTONES = Counter "weir.records.tombstone" "{record}" "Tombstones that a join or an aggregate passed over";
@@ -36,6 +37,7 @@ instruments! {
     LAG = Gauge "weir.application.lag" "{record}" "Records that the application has yet to commit, from the leader";
     BATCH_DURATION = Histogram "weir.batch.duration" "s" "Time that a batch takes through the parts";
     ABORTS = Counter "weir.commits.aborted" "{commit}" "Times that uncommitted work was dropped and read again";
+    HOUSEKEEPING_FAILURES = Counter "weir.housekeeping.failures" "{failure}" "Times that a task of housekeeping failed";
 
     SWAPS = Counter "weir.swaps" "{swap}" "Revisions that took over from another";
     REFUSED_SWAPS = Counter "weir.swaps.refused" "{swap}" "Versions that did not load";

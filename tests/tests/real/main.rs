@@ -1,14 +1,22 @@
 //! Tests of the binary on Kafka, the Collector, Prometheus and Jaeger. `make soak` runs them at full size.
 
 mod aggregates;
+mod changes;
+mod chaos;
 mod cluster;
 mod converter;
 mod dashboards;
 mod delivery;
+mod driver;
 mod joins;
+mod memory;
 mod outages;
+mod parts;
+mod positions;
+mod replay;
 mod security;
 mod sharing;
 mod state;
 mod swaps;
 mod telemetry;
+mod upgrade;

@@ -87,6 +87,11 @@ impl Join {
         Ok(stream)
     }
 
+    /// Brings some of a partition's state up to this release's format. Says whether all of it is.
+    pub fn migrate(&self, _seat: &Seat, _partition: i32, _turn: &mut Turn) -> Result<bool, Halt> {
+        Ok(true)
+    }
+
     /// Pairs a message with the other side's, and stores it unless it fails.
     fn arrive(
         &self,

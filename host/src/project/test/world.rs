@@ -45,6 +45,7 @@ pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &T
     };
     let mut stores = topology.ids().map(store).collect::<Result<Vec<_>, _>>()?;
     let (mut seen, mut offsets) = (Seen::default(), vec![0; facts.len()]);
+    let mut rekeying = vec![Vec::new(); facts.len()];
 
     'inputs: for (topic, text) in inputs {
         let key = Object::parse(text).get("_id").map(|id| object::as_text(id).into_owned().into());
@@ -53,8 +54,13 @@ pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &T
         while let Some((topic, record)) = pending.pop_front() {
             steps += 1;
             ensure!(steps <= MOST_STEPS, "one input has led to {MOST_STEPS} records; look for a loop through a topic");
-            let conditions =
-                Conditions { facts: &facts, now: clock::millis(), on_probation: false, stopping: &false.into() };
+            let conditions = Conditions {
+                facts: &facts,
+                now: clock::millis(),
+                on_probation: false,
+                rekeying: &rekeying[topic.0],
+                stopping: &false.into(),
+            };
             let incoming = Incoming {
                 offset: offsets[topic.0],
                 record: Record { timestamp: record.timestamp.or(Some(conditions.now)), ..record },
@@ -64,6 +70,7 @@ pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &T
                 pipeline.process(Partition { topic, number: 0 }, &[incoming], &mut stores[topic.0], &conditions);
             let processed = processed.map_err(|halt| anyhow!("a batch ended in {halt:?}"))?;
             processed.effects.tally.release();
+            rekeying[topic.0].extend(processed.effects.rekeying);
             for outgoing in processed.effects.records {
                 pending
                     .extend(topology.topic(outgoing.topic).is_read.then(|| (outgoing.topic, outgoing.record.clone())));

@@ -210,8 +210,13 @@ impl<'a, B: Broker> Worker<'a, B> {
     fn process_some(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
         let now = self.broker.now();
         let (records, facts) = self.refusals.narrow(partition, records, &self.epoch, self.broker.facts());
-        let conditions =
-            Conditions { facts: &facts, now: now.millis, on_probation: false, stopping: &self.around.desk.stopping };
+        let conditions = Conditions {
+            facts: &facts,
+            now: now.millis,
+            on_probation: false,
+            rekeying: &[],
+            stopping: &self.around.desk.stopping,
+        };
         let holding = self.claims.get_mut(&partition).and_then(|claim| claim.holding.as_mut());
         let mut no_store = None;
         let store = holding.map_or(&mut no_store, |holding| &mut holding.store);

@@ -1,0 +1,89 @@
+//! Makes one worker's consumer and producer.
+
+use super::source::Source;
+use super::{Kafka, Result, Sink};
+use crate::parts::{TopicFacts, Topology};
+use crate::telemetry::Series;
+
+const LARGEST_BATCH: usize = 1_000_000;
+
+/// What tells one worker's clients from another's.
+pub struct Seating<'a> {
+    pub instance: &'a str,
+    pub worker: usize,
+    /// For its consumer and its producer together.
+    pub buffer_bytes: usize,
+    /// Counts the times that the producer's share of that is full.
+    pub full: Series,
+}
+
+pub(super) struct Clients {
+    pub source: Source,
+    pub sink: Sink,
+}
+
+impl Clients {
+    /// Lowers each topic's `largest` in `facts` to what the producer will send.
+    pub fn open(kafka: &Kafka, topology: &Topology, seating: &Seating, facts: &mut [TopicFacts]) -> Result<Self> {
+        let names = || topology.topics.iter().map(|topic| topic.name.clone());
+        let client_id = format!("weir-{}", topology.application);
+
+        // A fetch can overshoot the queue by its own size, and holds its buffer until its last record is taken.
+        let fetch_bytes = (seating.buffer_bytes / 16).max(1 << 20);
+        let (queued, fetched) = ((fetch_bytes >> 10).to_string(), fetch_bytes.to_string());
+        let defaults =
+            [("client.id", &*client_id), ("queued.max.messages.kbytes", &queued), ("fetch.max.bytes", &fetched)];
+        let mut config = kafka.consumer_config(&topology.group, &defaults)?;
+        config.remove("message.max.bytes");
+        // The range assignor spreads each topic by itself, and gives one worker the same partition of each.
+        if config.get("group.protocol") == Some("classic") {
+            config.set("partition.assignment.strategy", "range");
+        } else if !kafka.is_embedded()? {
+            config.set("group.remote.assignor", "range");
+        }
+        if let Some(member) = config.get("group.instance.id").map(|id| format!("{id}-{}", seating.worker)) {
+            config.set("group.instance.id", member);
+        }
+        let source = Source::new(&config, names().collect(), kafka.troubles.clone())?;
+
+        // librdkafka does not split a batch that a topic refuses.
+        let written = topology.topics.iter().zip(&*facts).filter(|(topic, _)| topic.is_written);
+        let batch_bytes = written.map(|(_, facts)| facts.largest).fold(LARGEST_BATCH, usize::min).max(1).to_string();
+        let largest = topology.largest_record().to_string();
+        let is_transactional = topology.exactly_once && !kafka.is_embedded()?;
+        let timeout = if is_transactional { ("transaction.timeout.ms", "10000") } else { ("message.timeout.ms", "0") };
+        let mut config = kafka.producer_config(&[
+            ("client.id", &client_id),
+            ("message.max.bytes", &largest),
+            ("batch.size", &batch_bytes),
+            timeout,
+        ]);
+        if is_transactional {
+            config.set("transactional.id", format!("{}.{}.{}", topology.prefix, seating.instance, seating.worker));
+            // A producer that was left waiting in `Sink::commit` ends when one of its connections does.
+            config.set("connections.max.idle.ms", config.get("connections.max.idle.ms").unwrap_or("60000").to_owned());
+            // librdkafka derives these from the transaction's timeout, and refuses longer ones.
+            config.remove("message.timeout.ms").remove("delivery.timeout.ms").remove("socket.timeout.ms");
+        }
+        let client_limit = config.get("message.max.bytes").and_then(|limit| limit.parse().ok()).unwrap_or(usize::MAX);
+        let is_compressed = config.get("compression.type").is_some_and(|codec| codec != "none");
+        for facts in facts {
+            // Only the broker can say whether a compressed record fits.
+            facts.largest = if is_compressed { client_limit } else { facts.largest.min(client_limit) };
+        }
+        let topics = names().zip(topology.topics.iter().map(|topic| topic.is_written));
+        // A transaction's records come all at once.
+        let room = (seating.buffer_bytes / if topology.exactly_once { 2 } else { 8 }).max(1 << 19);
+        let mut sink = Sink::new(&config, topics, room, kafka.troubles.clone())?;
+        let (full, logger, name) = (seating.full.clone(), kafka.troubles.logger.clone(), topology.application.clone());
+        sink.when_full = Box::new(move || {
+            full.add(1);
+            if full.get() == 1 {
+                logger.info(format_args!(
+                    "{name} writes faster than Kafka takes it, and waits for room (limits.kafkaBuffers)"
+                ));
+            }
+        });
+        Ok(Self { source, sink })
+    }
+}

@@ -1,0 +1,1 @@
+//! Joins, through `weir test` and `weir dev`.

@@ -1,0 +1,1 @@
+//! Config entries that are refused, or taken in another spelling.

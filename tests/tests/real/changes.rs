@@ -1,0 +1,1 @@
+//! Changes of a manifest, over backlogs and over state.

@@ -1,0 +1,1 @@
+//! Random faults on three brokers and two hosts.

@@ -1,0 +1,1 @@
+//! Kafka's settings, refusals and limits, as the driver meets them.

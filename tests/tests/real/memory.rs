@@ -1,0 +1,1 @@
+//! The stated limits on memory, under a cap.

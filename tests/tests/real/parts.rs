@@ -1,0 +1,1 @@
+//! Tombstones, dead letters and budgets, on real topics.

@@ -1,0 +1,1 @@
+//! Lost groups, moved offsets, gaps and topics that were made again.

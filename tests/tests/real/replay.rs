@@ -1,0 +1,1 @@
+//! `weir replay`, while parts, topics and groups change.

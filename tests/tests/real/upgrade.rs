@@ -1,0 +1,1 @@
+//! The release's binary, and this one after it.
