@@ -24,6 +24,8 @@ fn main() {
     list(&root, &SDK, &out.join("sdk.rs"));
     list(&root.join("templates"), &[""], &out.join("templates.rs"));
     compile_guests(&root, &out);
+    // For src/kafka/source/unpacking.rs.
+    println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
 }
 
 /// Writes a Rust slice of the files under some paths, each with its path from `root`.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::document::{Invalid, Node, Result, suggestion};
 
-/// Java's name, and librdkafka's for the same value.
+/// Other names for a setting, Java's or librdkafka's own, and the one that weir uses.
+/// Given two names for one setting, librdkafka would take either.
 const RENAMED: &[(&str, &str)] = &[
     ("fetch.max.wait.ms", "fetch.wait.max.ms"),
     ("max.request.size", "message.max.bytes"),
@@ -19,6 +20,11 @@ const RENAMED: &[(&str, &str)] = &[
     ("compression.codec", "compression.type"),
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
+    ("message.send.max.retries", "retries"),
+    ("auto.commit.enable", "enable.auto.commit"),
 ];
 
 /// The delivery guarantees rest on weir's own choice of these.
@@ -116,14 +122,45 @@ impl KafkaSettings {
         let mut settings = Self::for_broker("localhost:9092");
         let Some(section) = section else { return Ok(settings) };
         section.entries()?;
+        let mut effective = Vec::new();
         for (full_name, node) in section.leaves() {
             let named =
                 |error: Invalid| Invalid { message: format!("`kafka.{full_name}`: {}", error.message), ..error };
             if let Some(reason) = settings.set(&full_name, node, section).map_err(named)? {
                 warnings.push(node.invalid(format_args!("`kafka.{full_name}` has no effect: {reason}")));
+            } else {
+                effective.push((full_name, node));
             }
         }
+        for (full_name, node) in effective {
+            warnings.extend(settings.check_protocol(&full_name, node)?);
+        }
         Ok(settings)
+    }
+
+    /// A login or a certificate is used only under the right `security.protocol`. Gives a warning if it is another.
+    fn check_protocol(&self, full_name: &str, node: &Node) -> Result<Option<Invalid>> {
+        let (own, name) = match full_name.split_once('.') {
+            Some(("consumer", name)) => (&self.consumer, name),
+            Some(("producer", name)) => (&self.producer, name),
+            _ => (&self.common, full_name),
+        };
+        let (purpose, protocols) = match name.split_once('.') {
+            // Templates have these whether they use TLS or not.
+            _ if name == "ssl.endpoint.identification.algorithm" || node.text().is_ok_and(|text| text.is_empty()) => {
+                return Ok(None);
+            }
+            Some(("sasl", _)) => ("a login", ["SASL_SSL", "SASL_PLAINTEXT"]),
+            Some(("ssl", _)) => ("TLS", ["SSL", "SASL_SSL"]),
+            _ => return Ok(None),
+        };
+        let need = format!("{purpose} needs `kafka.security.protocol` to be {}", protocols.join(" or "));
+        let protocol = own.get("security.protocol").or(self.common.get("security.protocol"));
+        match protocol.map(|protocol| protocol.to_uppercase()).as_deref() {
+            None => Err(node.invalid(format_args!("`kafka.{full_name}`: {need}; to do without, set it to PLAINTEXT"))),
+            Some(protocol) if protocol == "PLAINTEXT" || protocols.contains(&protocol) => Ok(None),
+            Some(_) => Ok(Some(node.invalid(format_args!("`kafka.{full_name}` has no effect: {need}")))),
+        }
     }
 
     /// Gives the reason if the entry has no effect.
@@ -163,6 +200,14 @@ impl KafkaSettings {
             "buffer.memory" => put("queue.buffering.max.kbytes", &node.size()?.div_ceil(1024).to_string())?,
             "socket.receive.buffer.bytes" | "socket.send.buffer.bytes" if value == "-1" => put(name, "0")?,
             "ssl.endpoint.identification.algorithm" if value.is_empty() => put(name, "none")?,
+            "sasl.mechanism" if value.eq_ignore_ascii_case("OAUTHBEARER") => {
+                return Err(
+                    node.invalid("weir has no token for OAUTHBEARER; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+                );
+            }
+            "ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem" if !value.is_empty() => {
+                put(name, &pem_in_lines(&value).ok_or_else(|| node.invalid("it is not in the PEM format"))?)?;
+            }
             "sasl.jaas.config" => {
                 let module = value.split_whitespace().next().unwrap_or_default();
                 let is_known = module.ends_with("PlainLoginModule") || module.ends_with("ScramLoginModule");
@@ -218,6 +263,12 @@ fn check(name: &str, value: &str) -> std::result::Result<(), String> {
     }
 }
 
+/// Java's client takes any white space in PEM, and OpenSSL only line ends. The parser's error could quote a key.
+fn pem_in_lines(text: &str) -> Option<String> {
+    let blocks = pem::parse_many(text).ok().filter(|blocks| !blocks.is_empty())?;
+    Some(pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)))
+}
+
 /// The value of `name="value"` in a JAAS string. Either kind of quote will do, or none.
 pub(super) fn jaas_option(jaas: &str, wanted: &str) -> Option<String> {
     let mut rest = jaas;
@@ -260,13 +311,20 @@ mod tests {
             consumer.fetch.max.wait.ms = 5
             num.stream.threads = 3
             max.poll.records = 10
+            security.protocol = SASL_SSL
             sasl.jaas.config = "a.b.ScramLoginModule required username='ann' password=\"x y\";"
         }"#;
         let config = load(text, &[]).unwrap();
         let common: Vec<_> = config.kafka.common.iter().map(|(name, value)| format!("{name}={value}")).collect();
         assert_eq!(
             common,
-            ["bootstrap.servers=a:1,b:2", "queue.buffering.max.kbytes=2", "sasl.password=x y", "sasl.username=ann"]
+            [
+                "bootstrap.servers=a:1,b:2",
+                "queue.buffering.max.kbytes=2",
+                "sasl.password=x y",
+                "sasl.username=ann",
+                "security.protocol=SASL_SSL"
+            ]
         );
         assert_eq!((config.kafka.consumer["fetch.wait.max.ms"].as_str(), config.kafka.threads), ("5", 3));
         assert_eq!(config.warnings[0].message, "`kafka.max.poll.records` has no effect: only the Java client has it");
@@ -280,12 +338,46 @@ mod tests {
             ("ssl.enabled.protocols = TLSv1.3", "on the broker"),
             ("bootstrap.server = x", "did you mean `bootstrap.servers`?"),
             ("security.protocol = TLS", "Invalid value"),
+            ("sasl.mechanism = OAUTHBEARER", "no token for OAUTHBEARER"),
+            ("producer.sasl.mechanisms = OAUTHBEARER", "no token for OAUTHBEARER"),
+            ("ssl.truststore.certificates = MIIB", "not in the PEM format"),
+            ("sasl.username = ann", "`kafka.security.protocol` to be SASL_SSL or SASL_PLAINTEXT"),
+            ("consumer.ssl.ca.location = ca.crt", "`kafka.security.protocol` to be SSL or SASL_SSL"),
         ] {
             let error = load(&format!("kafka.{line}"), &[]).err().unwrap();
             assert!(
                 error.starts_with(&format!("1: `kafka.{}`", line.split(' ').next().unwrap())) && error.contains(advice),
                 "{error}"
             );
+        }
+    }
+
+    #[test]
+    fn a_security_setting_that_the_protocol_does_not_use_gets_a_warning_unless_that_is_plaintext() {
+        for (protocol, unused) in [
+            ("PLAINTEXT", None),
+            ("sasl_ssl", None),
+            ("SSL", Some("kafka.sasl.username")),
+            ("SASL_PLAINTEXT", Some("kafka.ssl.ca.location")),
+        ] {
+            let text = format!("kafka {{ sasl.username = ann, ssl.ca.location = a, security.protocol = {protocol} }}");
+            let warnings = load(&text, &[]).unwrap().warnings;
+            let named: Vec<_> = warnings.iter().filter_map(|warning| warning.message.split('`').nth(1)).collect();
+            assert_eq!(named, Vec::from_iter(unused), "{protocol}");
+        }
+    }
+
+    #[test]
+    fn pem_is_read_with_any_white_space_for_its_line_ends() {
+        let random = &mut fastrand::Rng::with_seed(7);
+        for _ in 0..200 {
+            let block = |random: &mut fastrand::Rng| {
+                pem::Pem::new("CERTIFICATE", (0..random.usize(1..300)).map(|_| random.u8(..)).collect::<Vec<_>>())
+            };
+            let blocks: Vec<_> = (0..random.usize(1..4)).map(|_| block(random)).collect();
+            let lines = pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF));
+            let space = random.choice([" ", "   ", "\t", "\r\n", "\n  ", ""]).unwrap();
+            assert_eq!(pem_in_lines(&lines.replace('\n', space)), Some(lines), "{space:?}");
         }
     }
 

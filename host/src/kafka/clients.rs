@@ -1,5 +1,7 @@
 //! Makes one worker's consumer and producer.
 
+use super::connection::fetch_settings;
+use super::sink::make_transactional;
 use super::source::Source;
 use super::{Kafka, Result, Sink};
 use crate::parts::{TopicFacts, Topology};
@@ -28,13 +30,11 @@ impl Clients {
         let names = || topology.topics.iter().map(|topic| topic.name.clone());
         let client_id = format!("weir-{}", topology.application);
 
-        // A fetch can overshoot the queue by its own size, and holds its buffer until its last record is taken.
-        let fetch_bytes = (seating.buffer_bytes / 16).max(1 << 20);
-        let (queued, fetched) = ((fetch_bytes >> 10).to_string(), fetch_bytes.to_string());
-        let defaults =
-            [("client.id", &*client_id), ("queued.max.messages.kbytes", &queued), ("fetch.max.bytes", &fetched)];
+        let fetch_bytes = (seating.buffer_bytes / 16).clamp(1 << 20, 1 << 28);
+        let buffers = fetch_settings(fetch_bytes);
+        let buffers = buffers.iter().map(|(name, value)| (*name, value.as_str()));
+        let defaults: Vec<_> = buffers.chain([("client.id", &*client_id)]).collect();
         let mut config = kafka.consumer_config(&topology.group, &defaults)?;
-        config.remove("message.max.bytes");
         // The range assignor spreads each topic by itself, and gives one worker the same partition of each.
         if config.get("group.protocol") == Some("classic") {
             config.set("partition.assignment.strategy", "range");
@@ -59,11 +59,7 @@ impl Clients {
             timeout,
         ]);
         if is_transactional {
-            config.set("transactional.id", format!("{}.{}.{}", topology.prefix, seating.instance, seating.worker));
-            // A producer that was left waiting in `Sink::commit` ends when one of its connections does.
-            config.set("connections.max.idle.ms", config.get("connections.max.idle.ms").unwrap_or("60000").to_owned());
-            // librdkafka derives these from the transaction's timeout, and refuses longer ones.
-            config.remove("message.timeout.ms").remove("delivery.timeout.ms").remove("socket.timeout.ms");
+            make_transactional(&mut config, &format!("{}.{}.{}", topology.prefix, seating.instance, seating.worker));
         }
         let client_limit = config.get("message.max.bytes").and_then(|limit| limit.parse().ok()).unwrap_or(usize::MAX);
         let is_compressed = config.get("compression.type").is_some_and(|codec| codec != "none");

@@ -4,12 +4,18 @@ use std::sync::{Arc, OnceLock};
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::BaseConsumer;
+use rdkafka::producer::BaseProducer;
 
 use super::Result;
 use super::admin::{Lease, SharedAdmin};
+use super::source::limit_unpacked;
 use super::troubles::Troubles;
 use crate::config::{Config, KafkaSettings};
 use crate::telemetry::Logger;
+
+/// For a consumer that has no share of `limits.kafkaBuffers`.
+const USUAL_FETCH_BYTES: usize = 2 << 20;
 
 pub struct Kafka {
     pub(super) settings: KafkaSettings,
@@ -24,7 +30,9 @@ impl Kafka {
     /// Fails only on settings that cannot work. It does not wait for a broker.
     pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
         let troubles = Arc::new(Troubles::new(logger, config.kafka.brokers().into()));
-        let admin = SharedAdmin::new(client_config(&config.kafka, &[], None), troubles.clone())?;
+        let admin = SharedAdmin::new(admin_config(&config.kafka), troubles.clone())?;
+        // The other half is for what waits to be written.
+        limit_unpacked(config.limits.kafka_buffers / 2);
         Ok(Arc::new(Self {
             settings: config.kafka.clone(),
             prefix: config.prefix(),
@@ -55,42 +63,94 @@ impl Kafka {
     }
 
     pub(super) fn consumer_config(&self, group: &str, defaults: &[(&str, &str)]) -> Result<ClientConfig> {
-        let is_embedded = self.is_embedded()?;
-        let shared = [
-            ("session.timeout.ms", "10000"),
-            ("heartbeat.interval.ms", "2000"),
-            ("group.protocol", if is_embedded { "consumer" } else { "classic" }),
-            // The mock waits this out even when a record arrives.
-            ("fetch.wait.max.ms", if is_embedded { "10" } else { "500" }),
-            // The default stalls for a second whenever the buffer has been full.
-            ("fetch.queue.backoff.ms", "2"),
-            ("fetch.error.backoff.ms", "100"),
-        ];
-        let mut config = client_config(&self.settings, &[&shared, defaults].concat(), Some(&self.settings.consumer));
-        if config.get("group.protocol") == Some("classic") {
-            config.set("partition.assignment.strategy", "cooperative-sticky");
-        } else {
-            config.remove("session.timeout.ms").remove("heartbeat.interval.ms");
-        }
-        config.set("group.id", group).set("enable.auto.commit", "false").set("enable.auto.offset.store", "false");
-        config
-            .set("auto.offset.reset", "earliest")
-            .set("isolation.level", "read_committed")
-            .set("enable.partition.eof", "true");
-        Ok(config)
+        Ok(consumer_config(&self.settings, self.is_embedded()?, group, defaults))
     }
 
     pub(super) fn producer_config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
-        let mut config = client_config(&self.settings, defaults, Some(&self.settings.producer));
-        config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
-        config
+        producer_config(&self.settings, defaults)
     }
 }
 
-/// Finds what is wrong with certificates, keys and mechanisms, with a client that knows no broker.
+/// Finds what is wrong with certificates, keys, mechanisms and settings that contradict each other.
+/// It makes a client of each kind that knows no broker.
 pub fn check_settings(config: &Config) -> Result<()> {
-    let mut alone = client_config(&config.kafka, &[], Some(&config.kafka.producer));
-    Ok(alone.remove("bootstrap.servers").create::<rdkafka::producer::BaseProducer>().map(drop)?)
+    let settings = &config.kafka;
+    producer_config(settings, &[]).remove("bootstrap.servers").create::<BaseProducer>()?;
+    for mut config in [admin_config(settings), consumer_config(settings, false, "", &[])] {
+        config.remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>()?;
+    }
+    Ok(())
+}
+
+/// Has a consumer fetch about so many bytes at a time, and only while it has fewer in its queue.
+pub(super) fn fetch_settings(bytes: usize) -> [(&'static str, String); 3] {
+    [
+        ("fetch.max.bytes", bytes.to_string()),
+        ("queued.max.messages.kbytes", (bytes >> 10).to_string()),
+        // The bytes count only values, and a record takes memory beside its value.
+        ("queued.min.messages", (bytes / 128).to_string()),
+    ]
+}
+
+fn consumer_config(
+    settings: &KafkaSettings,
+    is_embedded: bool,
+    group: &str,
+    defaults: &[(&str, &str)],
+) -> ClientConfig {
+    let shared = [
+        ("session.timeout.ms", "10000"),
+        ("heartbeat.interval.ms", "2000"),
+        ("group.protocol", if is_embedded { "consumer" } else { "classic" }),
+        // The mock waits this out even when a record arrives.
+        ("fetch.wait.max.ms", if is_embedded { "10" } else { "500" }),
+        // The default stalls for a second whenever the buffer has been full.
+        ("fetch.queue.backoff.ms", "2"),
+        ("fetch.error.backoff.ms", "100"),
+        // A batch that was damaged on its way fails the consumer, and the next one fetches it again.
+        ("check.crcs", "true"),
+    ];
+    let buffers = fetch_settings(USUAL_FETCH_BYTES);
+    let buffers = buffers.each_ref().map(|(name, value)| (*name, value.as_str()));
+    let mut config = client_config(settings, &[&shared[..], &buffers, defaults].concat(), Some(&settings.consumer));
+    free_fetch_size(&mut config);
+    if config.get("group.protocol") == Some("classic") {
+        config.set("partition.assignment.strategy", "cooperative-sticky");
+    } else {
+        config.remove("session.timeout.ms").remove("heartbeat.interval.ms");
+    }
+    config.set("group.id", group).set("enable.auto.commit", "false").set("enable.auto.offset.store", "false");
+    config
+        .set("auto.offset.reset", "earliest")
+        .set("isolation.level", "read_committed")
+        .set("enable.partition.eof", "true");
+    config
+}
+
+fn producer_config(settings: &KafkaSettings, defaults: &[(&str, &str)]) -> ClientConfig {
+    let mut config = client_config(settings, defaults, Some(&settings.producer));
+    config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+    config
+}
+
+fn admin_config(settings: &KafkaSettings) -> ClientConfig {
+    let mut config = client_config(settings, &[], None);
+    free_fetch_size(&mut config);
+    config
+}
+
+/// `message.max.bytes` limits only what is written, but librdkafka refuses a consumer that fetches less at a time.
+fn free_fetch_size(config: &mut ClientConfig) {
+    let fetch_bytes = config.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(usize::MAX);
+    config.set("message.max.bytes", fetch_bytes.clamp(1000, 1_000_000).to_string());
+}
+
+/// Whether the config or the environment says which authorities to trust.
+fn names_authorities(config: &ClientConfig) -> bool {
+    let is_set = |variable: &str| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+    config.get("ssl.ca.location").or(config.get("ssl.ca.pem")).is_some()
+        || is_set("SSL_CERT_FILE")
+        || is_set("SSL_CERT_DIR")
 }
 
 fn client_config(
@@ -118,6 +178,10 @@ fn client_config(
     let mut config = ClientConfig::new();
     for (name, value) in shared.into_iter().chain(defaults.iter().copied()).chain(given) {
         config.set(name, value);
+    }
+    if !names_authorities(&config) {
+        // The OpenSSL that is linked in does not know where this system keeps its certificates.
+        config.set("ssl.ca.location", "probe");
     }
     config.set("allow.auto.create.topics", "false");
     config.set_log_level(if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
+use std::iter;
 use std::ptr::{self, NonNull};
 use std::time::Duration;
 
@@ -12,6 +13,9 @@ use rdkafka::client::{Client, ClientContext};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::message::headers::Header;
+
+/// Kafka's timestamp for a record that has none.
+const NO_TIMESTAMP: i64 = -1;
 
 /// It must be dropped before its client.
 pub struct Queue(NonNull<sys::rd_kafka_queue_t>);
@@ -60,7 +64,7 @@ pub struct Event(NonNull<sys::rd_kafka_event_t>);
 
 pub enum Happening<'a> {
     Record(Message<'a>),
-    /// The first of a run of records for one partition, and the length of the run.
+    /// A run of records for one partition: its first, or the one that it was refused for, and its length.
     Delivered(Message<'a>, usize),
     PartitionEnd {
         topic: String,
@@ -90,19 +94,27 @@ impl Event {
         self.0.as_ptr()
     }
 
+    pub fn error(&self) -> Code {
+        // SAFETY: the event is live.
+        unsafe { sys::rd_kafka_event_error(self.as_ptr()) }.into()
+    }
+
     /// Call it once: an event gives up its record only the first time.
     #[inline]
     pub fn open(&self) -> Happening<'_> {
         let event = self.as_ptr();
         // SAFETY: each accessor is for the kind of event at hand, and what they give lives as long as it does.
         unsafe {
-            let code = || Code::from(sys::rd_kafka_event_error(event));
+            let code = || self.error();
             let message = || sys::rd_kafka_event_message_next(event).as_ref().map(Message);
             match sys::rd_kafka_event_type(event) {
                 sys::RD_KAFKA_EVENT_FETCH => message().map_or(Happening::Other, Happening::Record),
                 sys::RD_KAFKA_EVENT_DR => {
                     let count = sys::rd_kafka_event_message_count(event);
-                    message().map_or(Happening::Other, |first| Happening::Delivered(first, count))
+                    let Some(first) = message() else { return Happening::Other };
+                    let is_innocent = |record: &Message| record.error() == Some(Code::InvalidDifferentRecord);
+                    let at_fault = is_innocent(&first).then(|| iter::from_fn(message).find(|next| !is_innocent(next)));
+                    Happening::Delivered(at_fault.flatten().unwrap_or(first), count)
                 }
                 sys::RD_KAFKA_EVENT_ERROR if code() == Code::PartitionEOF => {
                     let Some(end) = sys::rd_kafka_event_topic_partition(event).as_mut() else {
@@ -162,7 +174,7 @@ impl<'a> Message<'a> {
 
     pub fn timestamp(&self) -> Option<i64> {
         // SAFETY: the message is live, and the second argument may be null.
-        Some(unsafe { sys::rd_kafka_message_timestamp(self.0, ptr::null_mut()) }).filter(|&time| time > 0)
+        Some(unsafe { sys::rd_kafka_message_timestamp(self.0, ptr::null_mut()) }).filter(|&time| time != NO_TIMESTAMP)
     }
 
     /// librdkafka ends a name at its first zero byte.

@@ -17,10 +17,8 @@ impl Kafka {
     /// A reader whose topic ids are places in `topics`. One that will `follow` them asks less often.
     pub fn reader(&self, topics: Vec<Arc<str>>, follow: bool) -> Result<Reader> {
         // A move to another partition waits for the fetch that is under way.
-        let defaults =
-            [("queued.max.messages.kbytes", "8192"), ("fetch.max.bytes", "4194304"), ("fetch.wait.max.ms", "10")];
-        let mut config =
-            self.consumer_config(&format!("{}.reader", self.prefix), &defaults[..if follow { 2 } else { 3 }])?;
+        let defaults: &[_] = if follow { &[] } else { &[("fetch.wait.max.ms", "10")] };
+        let mut config = self.consumer_config(&format!("{}.reader", self.prefix), defaults)?;
         config.remove("group.instance.id");
         Source::new(&config, topics, self.troubles.clone()).map(Reader)
     }

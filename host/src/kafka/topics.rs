@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use rdkafka::admin::{NewTopic, TopicReplication};
+use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::admin::Described;
+use super::admin::{Described, NewTopic, Refusal, Settings};
 use super::{Failure, Kafka, PATIENCE, Result};
 use crate::parts::{Role, TopicFacts, Topology};
 
-/// The broker's default, for a topic whose own limit cannot be read.
-const USUAL_LARGEST: usize = 1_048_588;
+/// A real broker's default, which the embedded one stands in for.
+const EMBEDDED_LARGEST: usize = 1_048_588;
+
+/// The settings that keep a topic's records. All others are tuning.
+const SAFEGUARDS: [&str; 3] = ["cleanup.policy", "retention.ms", "retention.bytes"];
 
 /// A topic to be created.
 pub struct Wanted<'a> {
@@ -25,7 +28,40 @@ pub struct Wanted<'a> {
     pub largest: Option<usize>,
 }
 
-/// What a topic of weir's own must be like.
+/// What to ask for when a topic is created. A broker's policy may forbid some of it.
+#[derive(Clone, Copy)]
+struct Attempt {
+    is_tuned: bool,
+    is_raised: bool,
+}
+
+impl Attempt {
+    /// In order of preference.
+    const ALL: [Self; 4] = [
+        Self { is_tuned: true, is_raised: true },
+        Self { is_tuned: false, is_raised: true },
+        Self { is_tuned: true, is_raised: false },
+        Self { is_tuned: false, is_raised: false },
+    ];
+
+    fn new_topic<'a>(self, wanted: &Wanted<'a>, replicas: i32) -> NewTopic<'a> {
+        let settings = wanted.settings.iter().filter(|(name, _)| self.is_tuned || SAFEGUARDS.contains(name));
+        let limit = wanted.largest.filter(|_| self.is_raised).map(|bytes| ("max.message.bytes", bytes.to_string()));
+        let settings = settings.map(|&(name, value)| (name, value.into())).chain(limit).collect();
+        NewTopic { name: wanted.name, partitions: wanted.partitions, replicas, settings }
+    }
+}
+
+fn cannot_create(Refusal { topic, code, words }: &Refusal) -> Failure {
+    let advice = match code {
+        // The broker's words name the topic that is in the way.
+        Code::InvalidTopic => "Kafka takes `.` and `_` in a name for the same, so rename the application or its part",
+        _ => "`weir check --topics` lists what to create",
+    };
+    Failure::Broken(format!("cannot create the topic {topic}: Kafka says {words:?}; {advice}"))
+}
+
+/// What a topic of weir's own is created with.
 pub fn wanted_settings(role: &Role) -> &'static [(&'static str, &'static str)] {
     match role {
         Role::Named | Role::Traces => &[],
@@ -33,31 +69,40 @@ pub fn wanted_settings(role: &Role) -> &'static [(&'static str, &'static str)] {
         // Each start reads it whole, and only closed segments are compacted.
         Role::Positions => &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")],
         // Kept until weir trims them, or an operator does.
-        Role::Repartition { .. } | Role::Replay { .. } => {
-            &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("segment.bytes", "67108864")]
-        }
+        Role::Repartition { .. } | Role::Replay { .. } => &[
+            ("cleanup.policy", "delete"),
+            ("retention.ms", "-1"),
+            ("retention.bytes", "-1"),
+            ("segment.bytes", "67108864"),
+        ],
         Role::DeadLetters => &[("cleanup.policy", "delete"), ("retention.ms", "-1")],
     }
 }
 
-/// A policy that this user may not see is taken on trust.
-fn check_policy(topic: &str, policy: Option<&str>, wanted: &str) -> Result<()> {
-    match policy.filter(|&policy| policy != wanted) {
-        Some(policy) => Err(Failure::Fatal(format!(
-            "the topic {topic} would lose data with cleanup.policy={policy}; set it to {wanted}"
-        ))),
+/// What an existing topic of weir's own must be like.
+fn required_settings(role: &Role) -> impl Iterator<Item = (&'static str, &'static str)> {
+    // How long dead letters are kept is the operator's choice.
+    let safeguards = if *role == Role::DeadLetters { &SAFEGUARDS[..1] } else { &SAFEGUARDS[..] };
+    wanted_settings(role).iter().copied().filter(move |(name, _)| safeguards.contains(name))
+}
+
+/// Settings that this user may not see are taken on trust.
+fn require(topic: &str, settings: Option<&Settings>, (name, wanted): (&str, &str)) -> Result<()> {
+    match settings.and_then(|settings| settings.get(name)).filter(|&value| value != wanted) {
+        Some(value) => {
+            Err(Failure::Fatal(format!("the topic {topic} would lose data with {name}={value}; set it to {wanted}")))
+        }
         None => Ok(()),
     }
 }
 
 impl Kafka {
     pub fn require_policy(&self, topic: &str, wanted: &str) -> Result<()> {
-        let settings = if self.is_embedded()? { None } else { self.admin().settings(&[topic]).remove(topic) };
-        check_policy(
-            topic,
-            settings.as_ref().and_then(|settings| settings.get("cleanup.policy")).map(String::as_str),
-            wanted,
-        )
+        require(topic, self.topic_settings(&[topic])?.get(topic), ("cleanup.policy", wanted))
+    }
+
+    fn topic_settings(&self, names: &[&str]) -> Result<HashMap<String, Settings>> {
+        if self.is_embedded()? { Ok(HashMap::new()) } else { self.admin().settings(names) }
     }
 
     /// The topics whose names are a part's name with these two around it.
@@ -94,31 +139,11 @@ impl Kafka {
     pub fn ensure(&self, wanted: &[Wanted]) -> Result<()> {
         let names: Vec<_> = wanted.iter().map(|topic| topic.name).collect();
         let found = self.describe(&names)?;
-        let mut missing: Vec<_> = wanted.iter().filter(|topic| !found.contains_key(topic.name)).collect();
+        let missing: Vec<_> = wanted.iter().filter(|topic| !found.contains_key(topic.name)).collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let replication = self.settings.replication_factor.unwrap_or(-1);
-        let limits: HashMap<_, _> =
-            missing.iter().filter_map(|topic| Some((topic.name, topic.largest?.to_string()))).collect();
-        for is_last_try in [false, true] {
-            let new = missing.iter().map(|topic| {
-                let limit =
-                    limits.get(topic.name).filter(|_| !is_last_try).map(|limit| ("max.message.bytes", limit.as_str()));
-                let config = topic.settings.iter().copied().chain(limit).collect();
-                NewTopic { config, ..NewTopic::new(topic.name, topic.partitions, TopicReplication::Fixed(replication)) }
-            });
-            let refused = self.admin().create(&new.collect::<Vec<_>>())?;
-            match refused.first() {
-                None => break,
-                Some((name, cause)) if is_last_try => {
-                    return Err(Failure::Broken(format!(
-                        "cannot create the topic {name}: {cause}; `weir check --topics` lists what to create"
-                    )));
-                }
-                Some(_) => missing.retain(|topic| refused.iter().any(|(name, _)| name == topic.name)),
-            }
-        }
+        self.create(missing)?;
         for _ in 0..100 {
             if self.describe(&names)?.len() == names.len() {
                 return Ok(());
@@ -126,6 +151,33 @@ impl Kafka {
             std::thread::sleep(Duration::from_millis(30));
         }
         Err(Failure::Broken("the topics that were created do not show yet".into()))
+    }
+
+    /// Asks for less and less while the broker objects to the settings.
+    fn create(&self, mut missing: Vec<&Wanted>) -> Result<()> {
+        let replicas = self.settings.replication_factor.unwrap_or(-1);
+        let mut objections: Vec<Refusal> = Vec::new();
+        for attempt in Attempt::ALL {
+            let topics: Vec<_> = missing.iter().map(|topic| attempt.new_topic(topic, replicas)).collect();
+            let refusals = self.admin().create(&topics)?;
+            let is_refused = |name: &str| refusals.iter().any(|refusal| refusal.topic == name);
+            for Refusal { topic, words, .. } in objections.iter().filter(|earlier| !is_refused(&earlier.topic)) {
+                let logger = &self.troubles.logger;
+                logger.info(format_args!("{topic} is created with fewer settings, since Kafka says {words:?}"));
+            }
+            // A passing fault must not leave a topic without its settings for good.
+            let is_objection =
+                |code| matches!(code, Code::PolicyViolation | Code::InvalidConfig | Code::InvalidRequest);
+            if let Some(refusal) = refusals.iter().find(|refusal| !is_objection(refusal.code)) {
+                return Err(cannot_create(refusal));
+            }
+            missing.retain(|topic| is_refused(topic.name));
+            objections = refusals;
+            if missing.is_empty() {
+                break;
+            }
+        }
+        objections.first().map_or(Ok(()), |refusal| Err(cannot_create(refusal)))
     }
 
     /// Says what an application's topics are like, by the topology's ids.
@@ -147,19 +199,25 @@ impl Kafka {
             }
         }
 
-        let settings = if self.is_embedded()? { HashMap::new() } else { self.admin().settings(&names) };
+        let settings = self.topic_settings(&names)?;
+        // Where the limit is not known, the broker judges each record.
+        let assumed_largest = if self.is_embedded()? { EMBEDDED_LARGEST } else { usize::MAX };
         let mut facts = Vec::new();
         for topic in &topology.topics {
             let name = &*topic.name;
             let Described { id, partitions } =
                 *found.get(name).ok_or_else(|| Failure::Broken(format!("the topic {name} is gone")))?;
-            let setting = |setting| settings.get(name).and_then(|settings| settings.get(setting)).map(String::as_str);
-            if let Some((_, wanted)) = wanted_settings(&topic.role).first() {
-                check_policy(name, setting("cleanup.policy"), wanted)?;
-            }
-            let largest = setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(USUAL_LARGEST);
-            let needs_key = setting("cleanup.policy").is_some_and(|policy| policy.contains("compact"));
-            facts.push(TopicFacts { id, partitions, largest, needs_key, ..TopicFacts::default() });
+            let own = settings.get(name);
+            required_settings(&topic.role).try_for_each(|required| require(name, own, required))?;
+            let setting = |setting: &str| own?.get(setting);
+            facts.push(TopicFacts {
+                id,
+                partitions,
+                largest: setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(assumed_largest),
+                needs_key: setting("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
+                tombstone_millis: setting("delete.retention.ms").and_then(|text| text.parse().ok()),
+                ..TopicFacts::default()
+            });
         }
         for (id, changelog) in topology.ids().filter_map(|id| Some((id, topology.changelog_of(id)?))) {
             if facts[id.0].partitions < facts[changelog.0].partitions {

@@ -59,11 +59,40 @@ fn secured_broker(folder: &Path) -> (Node, Vec<String>) {
     )
 }
 
+fn authorities_come_from_the_config_the_environment_or_the_system(broker: &Node, addresses: &[String], folder: &Path) {
+    let consume = |listener: usize, more: &str, trusted: Option<&str>| {
+        let rig = Rig::on(&broker.address);
+        rig.topics(&["in"], 1).configure(&format!(
+            "kafka {{\nbootstrap.servers = \"{}\"\nsecurity.protocol = SSL\n{more}\n}}",
+            addresses[listener]
+        ));
+        let mut command = rig.command(&["consume", &rig.name("in")]);
+        command.env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
+        Finished::of(command.envs(trusted.map(|file| ("SSL_CERT_FILE", folder.join(file)))), b"")
+    };
+    let [authority, certificate, key] = ["ca.crt", "own.crt", "own.key"]
+        .map(|name| std::fs::read_to_string(folder.join(name)).unwrap().replace('\n', " "));
+    let inline = format!(
+        "ssl.truststore.certificates = {authority:?}\nssl.keystore {{ certificate.chain = {certificate:?}, key = {key:?} }}"
+    );
+    consume(1, &inline, None).succeeded();
+    consume(0, "", Some("ca.crt")).succeeded();
+}
+
+#[test]
+fn the_systems_authorities_are_trusted_if_none_are_named() {
+    let rig = Rig::real();
+    rig.configure("logLevel = FINEST\nkafka { security.protocol = SSL, debug = security }");
+    let host = Host::start(rig.command(&["run"]).env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR"));
+    // No broker here has a certificate from one of them, so librdkafka's word must do.
+    host.says(&["Setting default CA certificate location", "\"/etc/"]);
+}
+
 #[test]
 fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough() {
-    let folder = certificates();
-    let (broker, addresses) = secured_broker(folder.path());
-    let folder = folder.path().display();
+    let certificates = certificates();
+    let (broker, addresses) = secured_broker(certificates.path());
+    let folder = certificates.path().display();
     let secured = |listener: usize, protocol: &str, more: &str| {
         let rig = Rig::on(&broker.address);
         rig.configure(&format!(
@@ -104,8 +133,17 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
         .weir(&["check", "apps"])
         .failed(2, &["application.conf", "absent.p12"]);
 
+    authorities_come_from_the_config_the_environment_or_the_system(&broker, &addresses, certificates.path());
+
     let rig = secured(2, "SASL_SSL", &scram(512, "secret-scram").replace("team", "host"));
-    rig.trace();
+    rig.kafka.create(&[rig.name("large"), rig.name("copy")], 1, &[("max.message.bytes", "8000000")]);
+    rig.kafka.create(&[rig.name("compacted")], 1, &[("cleanup.policy", "compact")]);
+    rig.trace().application(
+        "copier",
+        "parts:
+          - { type: stream, name: roomy, fromTopic: large@, toTopic: copy@ }
+          - { type: stream, name: strict, fromTopic: large@, toTopic: compacted@ }",
+    );
     for row in rig.weir(&["check", "--topics", "apps"]).succeeded().out.lines() {
         let cells: Vec<_> = row.split_whitespace().collect();
         rig.kafka.allow("host", cells[0], cells[1], cells[2]);
@@ -120,6 +158,14 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
         |status| status["applications"][0]["lag"] == 0 && status["applications"][0]["state"] == "running",
     );
     rig.records("out", 1);
+
+    // This user may not see the topics' settings, so the broker judges each record.
+    let large = Record::of(json!({"padding": "x".repeat(2_000_000)}).to_string());
+    let keyless = Record { key: None, ..Record::of("{}") };
+    rig.send("large", [Record::of("{}"), keyless.clone(), keyless.clone(), large.clone()]);
+    host.counted("copier", &[("roomy.in", 4), ("roomy.out", 4), ("strict.in", 4), ("strict.out", 1)]);
+    assert!(rig.read("copy").iter().any(|record| record.value == large.value));
+    assert!(rig.read("weir.copier.dead-letters").iter().any(|letter| letter.value == large.value));
 
     rig.kafka.allow("viewer", "topic", &rig.name("weir.control"), "read");
     rig.kafka.allow("viewer", "group", &rig.name("weir.reader"), "read");

@@ -14,16 +14,17 @@ use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Argument};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, Producer};
+pub(super) use transaction::make_transactional;
+use transaction::transaction_millis;
 
 use super::events::{Happening, Queue};
+use super::retire::Retiring;
 use super::troubles::{Contact, Troubles};
 use super::{Failure, Kafka, PATIENCE, Result};
 use crate::message::{Outgoing, Partition, TopicId};
 
 pub struct Sink {
-    topics: Vec<(Arc<str>, TopicHandle)>,
-    queue: Queue,
-    producer: Arc<BaseProducer>,
+    client: Retiring<Client>,
     /// With transactions: whether one is open.
     transaction: Option<bool>,
     /// When the latest one was opened, and how long one may last.
@@ -37,6 +38,36 @@ pub struct Sink {
     ends: BTreeMap<Partition, i64>,
     failure: Option<Failure>,
     contact: Contact,
+}
+
+/// The fields are dropped in order, and the producer must be the last.
+struct Client {
+    topics: Vec<(Arc<str>, TopicHandle)>,
+    queue: Queue,
+    producer: Arc<BaseProducer>,
+}
+
+impl Client {
+    fn new(config: &ClientConfig, topics: Vec<(Arc<str>, bool)>) -> Result<Self> {
+        let producer: BaseProducer = config.create()?;
+        let stand_in = topics.iter().find(|(_, is_written)| *is_written).map(|(name, _)| name.clone());
+        let handle = |(name, is_written): (Arc<str>, bool)| {
+            // A handle makes the producer watch its topic, so only written ones get their own.
+            let text = CString::new(stand_in.as_ref().filter(|_| !is_written).unwrap_or(&name).as_bytes()).ok()?;
+            // SAFETY: the client is live, and the name is copied.
+            let handle = NonNull::new(unsafe {
+                sys::rd_kafka_topic_new(producer.client().native_ptr(), text.as_ptr(), ptr::null_mut())
+            })?;
+            Some((name, TopicHandle(handle)))
+        };
+        let topics = topics.into_iter().map(handle).collect::<Option<_>>();
+        Ok(Self {
+            topics: topics
+                .ok_or_else(|| Failure::Fatal("the kafka.* settings do not work for a producer's topics".into()))?,
+            queue: Queue::of(producer.client()),
+            producer: Arc::new(producer),
+        })
+    }
 }
 
 struct TopicHandle(NonNull<sys::rd_kafka_topic_t>);
@@ -61,7 +92,7 @@ impl Kafka {
             ("linger.ms", "2"),
         ]);
         if let Some(id) = transactional_id.filter(|_| self.is_embedded().is_ok_and(|is_embedded| !is_embedded)) {
-            config.set("transactional.id", id);
+            make_transactional(&mut config, id);
         }
         Sink::new(&config, topics.iter().map(|&name| (name.into(), true)), 16 << 20, self.troubles.clone())
     }
@@ -75,29 +106,11 @@ impl Sink {
         buffer_bytes: usize,
         troubles: Arc<Troubles>,
     ) -> Result<Self> {
-        let producer: BaseProducer = config.create()?;
-        let topics: Vec<_> = topics.collect();
-        let stand_in = topics.iter().find(|(_, is_written)| *is_written).map(|(name, _)| name.clone());
-        let handle = |(name, is_written): (Arc<str>, bool)| {
-            // A handle makes the producer watch its topic, so only written ones get their own.
-            let text = CString::new(stand_in.as_ref().filter(|_| !is_written).unwrap_or(&name).as_bytes()).ok()?;
-            // SAFETY: the client is live, and the name is copied.
-            let handle = NonNull::new(unsafe {
-                sys::rd_kafka_topic_new(producer.client().native_ptr(), text.as_ptr(), ptr::null_mut())
-            })?;
-            Some((name, TopicHandle(handle)))
-        };
-        let topics = topics.into_iter().map(handle).collect::<Option<_>>();
         let sink = Self {
-            topics: topics
-                .ok_or_else(|| Failure::Fatal("the kafka.* settings do not work for a producer's topics".into()))?,
-            queue: Queue::of(producer.client()),
-            producer: Arc::new(producer),
+            client: Retiring::new(|| Client::new(config, topics.collect()))?,
             transaction: config.get("transactional.id").map(|_| false),
             opened: Instant::now(),
-            lifetime: Duration::from_millis(
-                config.get("transaction.timeout.ms").and_then(|millis| millis.parse().ok()).unwrap_or(60_000),
-            ),
+            lifetime: Duration::from_millis(transaction_millis(config)),
             pending: (0, 0),
             buffer_bytes,
             when_full: Box::new(|| ()),
@@ -106,19 +119,19 @@ impl Sink {
             contact: Contact::new(troubles),
         };
         if sink.is_transactional() {
-            sink.producer.init_transactions(3 * PATIENCE)?;
+            sink.client.producer.init_transactions(3 * PATIENCE)?;
         }
         Ok(sink)
     }
 
     /// Has the producer ask for its id now. It asks when metadata arrives, or else in half a second.
     pub(super) fn connect(&self) {
-        if let Some((_, handle)) = self.topics.first().filter(|_| !self.is_transactional()) {
+        if let Some((_, handle)) = self.client.topics.first().filter(|_| !self.is_transactional()) {
             // SAFETY: the handle is live, and its name is a C string.
             let topic = unsafe { super::events::text(sys::rd_kafka_topic_name(handle.0.as_ptr())) };
             // The first answer may come over a connection that is only for finding the brokers.
             for _ in 0..2 {
-                let _ = self.producer.client().fetch_metadata(Some(&topic), Duration::from_millis(100));
+                let _ = self.client.producer.client().fetch_metadata(Some(&topic), Duration::from_millis(100));
             }
         }
     }
@@ -168,7 +181,7 @@ impl Sink {
         self.take_reports(Duration::ZERO);
         if self.pending.0 > 0 {
             // SAFETY: the client is live. While this call lasts, batches do not linger.
-            unsafe { sys::rd_kafka_flush(self.producer.client().native_ptr(), 1) };
+            unsafe { sys::rd_kafka_flush(self.client.producer.client().native_ptr(), 1) };
         }
         while self.pending.0 > 0 && !matches!(self.failure, Some(Failure::Broken(_))) && self.check_age().is_ok() {
             self.take_reports(Duration::from_millis(100));
@@ -176,14 +189,15 @@ impl Sink {
     }
 
     fn take_reports(&mut self, mut wait: Duration) {
-        while let Some(event) = self.queue.next(std::mem::take(&mut wait)) {
+        while let Some(event) = self.client.queue.next(std::mem::take(&mut wait)) {
             let failure = match event.open() {
                 Happening::Delivered(first, count) => {
                     let (records, bytes) = self.pending;
                     let left = records.saturating_sub(count);
                     self.pending = (left, bytes / records.max(1) * left);
-                    let topic =
-                        TopicId(self.topics.iter().position(|(name, _)| name.as_bytes() == first.topic()).unwrap_or(0));
+                    let topic = TopicId(
+                        self.client.topics.iter().position(|(name, _)| name.as_bytes() == first.topic()).unwrap_or(0),
+                    );
                     let (number, offset) = first.position();
                     // A batch that was sent twice may come back without its offset.
                     self.ends.extend((offset >= 0).then_some((Partition { topic, number }, offset + count as i64)));
@@ -193,7 +207,7 @@ impl Sink {
             };
             self.note(failure);
         }
-        let lost = self.contact.check(self.producer.client()).err();
+        let lost = self.contact.check(self.client.producer.client()).err();
         self.failure = lost.or(self.failure.take());
     }
 
@@ -205,13 +219,14 @@ impl Sink {
     }
 
     fn classify(&self, code: Code, topic: TopicId) -> Failure {
-        let reason = format!("a write to {} failed: {code}", self.topics[topic.0].0);
+        let reason = format!("a write to {} failed: {code}", self.client.topics[topic.0].0);
         match code {
             Code::MessageSizeTooLarge
             | Code::MessageBatchTooLarge
             | Code::InvalidMessage
             | Code::InvalidMessageSize
             | Code::InvalidRecord
+            | Code::InvalidDifferentRecord
             | Code::InvalidTimestamp
             | Code::PolicyViolation
             | Code::QueueFull => Failure::Refused { topic, reason: format!("Kafka refuses it: {code}") },
@@ -230,6 +245,8 @@ impl Sink {
             let (start, size) = bytes.as_ref().map_or((ptr::null(), 0), |bytes| (bytes.as_ptr(), bytes.len()));
             Argument { mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 { ptr: start.cast_mut().cast(), size } }
         };
+        // librdkafka takes 0 for "now", so 1 is the nearest that it writes.
+        let timestamp = record.timestamp.map_or(0, |time| if time == 0 { 1 } else { time });
         // SAFETY: librdkafka copies the key, the value and each header. It owns the list of headers on success.
         unsafe {
             let headers = if record.headers.is_empty() { ptr::null_mut() } else { sys::rd_kafka_headers_new(4) };
@@ -244,16 +261,16 @@ impl Sink {
                 );
             }
             let fields = [
-                field(Field::RD_KAFKA_VTYPE_RKT, Argument { rkt: self.topics[topic.0].1.0.as_ptr() }),
+                field(Field::RD_KAFKA_VTYPE_RKT, Argument { rkt: self.client.topics[topic.0].1.0.as_ptr() }),
                 field(Field::RD_KAFKA_VTYPE_PARTITION, Argument { i32_: partition.unwrap_or(-1) }),
                 field(Field::RD_KAFKA_VTYPE_MSGFLAGS, Argument { i: sys::RD_KAFKA_MSG_F_COPY }),
                 field(Field::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
                 field(Field::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
-                field(Field::RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: record.timestamp.unwrap_or(0) }),
+                field(Field::RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: timestamp }),
                 field(Field::RD_KAFKA_VTYPE_HEADERS, Argument { headers }),
             ];
             let count = fields.len() - usize::from(headers.is_null());
-            let error = sys::rd_kafka_produceva(self.producer.client().native_ptr(), fields.as_ptr(), count);
+            let error = sys::rd_kafka_produceva(self.client.producer.client().native_ptr(), fields.as_ptr(), count);
             if error.is_null() {
                 return Code::NoError;
             }

@@ -3,10 +3,10 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use rdkafka::TopicPartitionList;
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::{ClientConfig, TopicPartitionList};
 
 use super::Sink;
 use crate::kafka::{Failure, PATIENCE, Result};
@@ -15,6 +15,23 @@ use crate::kafka::{Failure, PATIENCE, Result};
 const OVERTIME: Duration = Duration::from_secs(10);
 /// The same for its commit. Only the answer to that says whether its work may be counted.
 const COMMIT_OVERTIME: Duration = Duration::from_secs(120);
+
+pub(in crate::kafka) fn make_transactional(config: &mut ClientConfig, id: &str) {
+    config.set("transactional.id", id);
+    // A producer that was left waiting in `Sink::commit` ends when one of its connections does.
+    config.set("connections.max.idle.ms", config.get("connections.max.idle.ms").unwrap_or("60000").to_owned());
+    // librdkafka refuses longer ones than the transaction's, and derives those that are not set from it.
+    let allowed = 1..=transaction_millis(config);
+    for name in ["message.timeout.ms", "socket.timeout.ms"] {
+        if !config.get(name).and_then(|millis| millis.parse().ok()).is_some_and(|millis| allowed.contains(&millis)) {
+            config.remove(name);
+        }
+    }
+}
+
+pub(super) fn transaction_millis(config: &ClientConfig) -> u64 {
+    config.get("transaction.timeout.ms").and_then(|millis| millis.parse().ok()).unwrap_or(60_000)
+}
 
 impl Sink {
     /// Commits the transaction, after a flush.
@@ -29,7 +46,7 @@ impl Sink {
 
     pub fn abort(&mut self) -> Result<()> {
         if self.transaction == Some(true) {
-            self.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
+            self.client.producer.purge(rdkafka::producer::PurgeConfig::default().queue());
         }
         // An abort waits for delivery reports, and does not serve them.
         self.drain();
@@ -74,7 +91,7 @@ impl Sink {
     ) -> Result<()> {
         loop {
             self.take_reports(Duration::ZERO);
-            match step(&self.producer)? {
+            match step(&self.client.producer)? {
                 Ok(()) => return Ok(()),
                 Err(KafkaError::Transaction(error)) if error.txn_requires_abort() => {
                     return Err(Failure::Aborted(error.string()));

@@ -1,14 +1,20 @@
 //! A consumer, and its events as batches.
 
+mod subscriber;
+mod unpacking;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
+use rdkafka::consumer::Consumer;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use subscriber::Subscriber;
+pub(super) use unpacking::limit_unpacked;
 
-use super::events::{Happening, Message, Queue};
+use super::events::{Happening, Message};
+use super::retire::Retiring;
 use super::troubles::{Contact, Troubles};
 use super::{Batch, Polled, Rebalance, Result};
 use crate::message::{Headers, Incoming, Partition, Record, TopicId, headers};
@@ -18,13 +24,10 @@ const MOST_BYTES: usize = 4 << 20;
 const ARENA_BYTES: usize = 64 << 10;
 
 pub struct Source {
-    queue: Queue,
-    pub consumer: BaseConsumer,
+    pub consumer: Retiring<Subscriber>,
     topics: Vec<Arc<str>>,
     /// Records are cut from this, so that one costs no allocation.
     arena: BytesMut,
-    /// The group waits for the answer to this, even to close.
-    unanswered: Option<Rebalance>,
     /// Partitions that are not to be read, each with whether librdkafka has been told.
     paused: BTreeMap<Partition, bool>,
     contact: Contact,
@@ -32,13 +35,10 @@ pub struct Source {
 
 impl Source {
     pub(super) fn new(config: &ClientConfig, topics: Vec<Arc<str>>, troubles: Arc<Troubles>) -> Result<Self> {
-        let consumer: BaseConsumer = config.create()?;
         Ok(Self {
-            queue: Queue::of(consumer.client()),
-            consumer,
+            consumer: Retiring::new(|| Subscriber::new(config))?,
             topics,
             arena: BytesMut::new(),
-            unanswered: None,
             paused: BTreeMap::new(),
             contact: Contact::new(troubles),
         })
@@ -60,7 +60,7 @@ impl Source {
         self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))
     }
 
-    /// Waits for a first event, and then takes what is there.
+    /// Waits for a first event, and then takes what is there. A failure may skip records, so it ends the source's use.
     pub fn poll(&mut self, wait: Duration) -> Result<Polled> {
         self.contact.check(self.consumer.client())?;
         let polled = self.take_events(wait)?;
@@ -96,7 +96,7 @@ impl Source {
     fn take_events(&mut self, mut wait: Duration) -> Result<Polled> {
         let (mut polled, mut size) = (Polled::default(), 0);
         for _ in 0..MOST_RECORDS {
-            let Some(event) = self.queue.next(std::mem::take(&mut wait)) else { break };
+            let Some(event) = self.consumer.queue.next(std::mem::take(&mut wait)) else { break };
             match event.open() {
                 Happening::Record(message) => {
                     let ((number, offset), record) = (message.position(), self.copy(&message));
@@ -112,16 +112,16 @@ impl Source {
                         .for_each(|batch| batch.next = offset.max(batch.next));
                 }
                 Happening::Rebalance { is_assignment, partitions } => {
+                    self.consumer.owe_answer(is_assignment, &partitions);
                     let partitions = partitions
                         .iter()
                         .filter_map(|(topic, number, _)| self.partition(topic.as_bytes(), *number))
                         .collect();
-                    self.unanswered = Some(match is_assignment {
+                    polled.rebalance = Some(match is_assignment {
                         true => Rebalance::Assigned(partitions),
                         false if self.consumer.assignment_lost() => Rebalance::Lost(partitions),
                         false => Rebalance::Revoked(partitions),
                     });
-                    polled.rebalance.clone_from(&self.unanswered);
                     break;
                 }
                 other => self.contact.hear(other)?,
@@ -135,34 +135,26 @@ impl Source {
 
     /// Partitions that are assigned start paused.
     pub fn accept(&mut self, rebalance: &Rebalance) -> Result<()> {
-        self.unanswered = None;
         match rebalance {
             Rebalance::Assigned(partitions) => self.assign(partitions, &self.list_of(partitions)?),
             Rebalance::Revoked(partitions) | Rebalance::Lost(partitions) => {
                 // librdkafka would remember the pause if they came back.
                 self.resume(partitions)?;
-                if self.is_eager() {
-                    return Ok(self.consumer.unassign()?);
-                }
-                Ok(self.consumer.incremental_unassign(&self.list_of(partitions)?)?)
+                let list = self.list_of(partitions)?;
+                self.consumer.give_up(&list)
             }
         }
     }
 
     /// Accepts an assignment, and has each partition start at an offset, paused.
     pub fn accept_at(&mut self, starts: &[(Partition, i64)]) -> Result<()> {
-        self.unanswered = None;
         let partitions: Vec<_> = starts.iter().map(|(partition, _)| *partition).collect();
         self.assign(&partitions, &self.list_at(starts)?)
     }
 
     fn assign(&mut self, partitions: &[Partition], list: &TopicPartitionList) -> Result<()> {
         self.pause(partitions);
-        if self.is_eager() { Ok(self.consumer.assign(list)?) } else { Ok(self.consumer.incremental_assign(list)?) }
-    }
-
-    fn is_eager(&self) -> bool {
-        matches!(self.consumer.rebalance_protocol(), RebalanceProtocol::Eager)
+        self.consumer.take_up(list)
     }
 
     fn partition(&self, topic: &[u8], number: i32) -> Option<Partition> {
@@ -201,38 +193,38 @@ impl Source {
     }
 }
 
-impl Drop for Source {
-    /// Leaves the group without the tenth of a second that the rdkafka crate would take.
-    fn drop(&mut self) {
-        let answer = |source: &mut Self| source.unanswered.take().map(|rebalance| source.accept(&rebalance));
-        answer(self);
-        let began = Instant::now();
-        let is_closing = self.consumer.close_queue().is_ok();
-        while is_closing && !self.consumer.closed() {
-            let _ = self.take_events(began.elapsed().clamp(Duration::from_millis(1), Duration::from_millis(100)));
-            answer(self);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rdkafka::mocking::MockCluster;
+    use rdkafka::producer::DefaultProducerContext;
 
     use super::*;
     use crate::config::{Config, KafkaSettings};
-    use crate::kafka::Kafka;
+    use crate::kafka::{Failure, Kafka};
     use crate::telemetry::Telemetry;
 
-    #[test]
-    fn a_partition_that_left_while_paused_is_read_when_it_comes_back() {
-        let cluster = MockCluster::new(1).unwrap();
+    fn source(cluster: &MockCluster<DefaultProducerContext>, offset_reset: &str) -> Source {
         cluster.create_topic("in", 1, 1).unwrap();
         let mut config = Config::load_with(None, &Default::default()).unwrap();
         config.kafka = KafkaSettings::for_broker(&cluster.bootstrap_servers());
         let kafka = Kafka::new(&config, Telemetry::silent(&config).runtime_logger()).unwrap();
-        let settings = kafka.consumer_config("group", &[]).unwrap();
-        let mut source = Source::new(&settings, vec!["in".into()], kafka.troubles.clone()).unwrap();
+        let mut settings = kafka.consumer_config("group", &[]).unwrap();
+        Source::new(settings.set("auto.offset.reset", offset_reset), vec!["in".into()], kafka.troubles.clone()).unwrap()
+    }
+
+    #[test]
+    fn an_offset_that_is_out_of_range_breaks_a_source_that_may_not_reset_it() {
+        let cluster = MockCluster::new(1).unwrap();
+        let mut source = source(&cluster, "error");
+        source.accept_at(&[(Partition { topic: TopicId(0), number: 0 }, 1000)]).unwrap();
+        let failure = (0..600).find_map(|_| source.poll(Duration::from_millis(100)).err());
+        assert!(matches!(&failure, Some(Failure::Broken(text)) if text.contains("out of range")), "{failure:?}");
+    }
+
+    #[test]
+    fn a_partition_that_left_while_paused_is_read_when_it_comes_back() {
+        let cluster = MockCluster::new(1).unwrap();
+        let mut source = source(&cluster, "earliest");
         let partition = Partition { topic: TopicId(0), number: 0 };
         for round in 0..2 {
             source.accept(&Rebalance::Assigned(vec![partition])).unwrap();

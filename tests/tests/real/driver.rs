@@ -1,1 +1,0 @@
-//! Kafka's settings, refusals and limits, as the driver meets them.

@@ -1,0 +1,8 @@
+//! What Kafka's clients do with odd records, settings and answers.
+
+mod proxy;
+mod records;
+mod settings;
+mod topics;
+
+const KEEPER: &str = "component: keeper.wasm, stateful: true";
