@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::effects::{Halt, Turn};
+use super::effects::{Attempts, Halt, Turn};
 use super::seat::{Failure, Seat};
 use crate::message::Message;
 use crate::sandbox::{Fault, Guest, Output, Trap};
@@ -32,6 +32,13 @@ enum Attempt<T> {
 impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
     /// The guest's counts, event traces, spans and state writes for the good ones go into `turn`.
     pub fn verdicts(mut self, turn: &mut Turn) -> Result<Vec<Result<T, Failure>>, Halt> {
+        let verdicts = self.together_or_alone(turn)?;
+        let failed = verdicts.iter().filter(|verdict| verdict.is_err()).count();
+        turn.effects.attempts.push(Attempts { part: self.seat.index, messages: verdicts.len(), failed });
+        Ok(verdicts)
+    }
+
+    fn together_or_alone(&mut self, turn: &mut Turn) -> Result<Vec<Result<T, Failure>>, Halt> {
         let count = self.messages.len();
         if count > 1
             && let Attempt::Verdicts(verdicts) = self.attempt(0..count, turn)?

@@ -33,6 +33,8 @@ impl Failure {
 }
 
 pub struct Seat {
+    /// Its place in the manifest's list.
+    pub index: usize,
     pub voice: Arc<Voice>,
     pub wiring: Wiring,
     pub limits: Limits,
@@ -58,6 +60,7 @@ impl Seat {
         let Part { on_error, to_string, .. } = application.parts[index];
         let failures = if on_error == OnError::Skip { &instruments::SKIPPED } else { &instruments::DEAD_LETTERED };
         Self {
+            index,
             wiring: topology.parts[index].clone(),
             limits: application.limits,
             format: if to_string { Format::Json } else { config.serialisation },
