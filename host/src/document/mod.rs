@@ -14,6 +14,8 @@ pub use fields::{Fields, suggestion};
 
 /// Trees are walked by recursion, so their depth is bounded.
 pub const MAX_DEPTH: usize = 64;
+/// The entries under `limits` that are for files.
+const FILE_LIMITS: [&str; 2] = ["fileSize", "componentSize"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
@@ -28,7 +30,20 @@ impl Location {
     }
 
     pub fn invalid(&self, message: impl fmt::Display) -> Invalid {
-        Invalid { at: self.clone(), message: message.to_string() }
+        Invalid { at: self.clone(), message: message.to_string(), limit: None }
+    }
+
+    /// `limit` is an entry under `limits`.
+    pub fn passed(&self, limit: &'static str, what: impl fmt::Display) -> Invalid {
+        Invalid { limit: Some(limit), ..self.invalid(format_args!("{what} (limits.{limit})")) }
+    }
+
+    /// Carries over the limit of an error from [`read_bytes`] or [`check_size`].
+    pub fn unreadable(&self, file: impl fmt::Display, error: &std::io::Error) -> Invalid {
+        let too_large = error.get_ref().and_then(|cause| cause.downcast_ref::<TooLarge>());
+        let entry = too_large.and_then(|too_large| too_large.entry.strip_prefix("limits."));
+        let limit = FILE_LIMITS.into_iter().find(|limit| Some(*limit) == entry);
+        Invalid { limit, ..self.invalid(format_args!("cannot read {file}: {error}")) }
     }
 }
 
@@ -47,6 +62,15 @@ impl fmt::Display for Location {
 pub struct Invalid {
     pub at: Location,
     pub message: String,
+    /// The entry under `limits` that was passed.
+    pub limit: Option<&'static str>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is larger than {limit} bytes ({entry})")]
+struct TooLarge {
+    limit: usize,
+    entry: String,
 }
 
 pub type Result<T> = std::result::Result<T, Invalid>;
@@ -212,7 +236,7 @@ pub fn read_bytes(path: &Path, limit: usize, entry: &str) -> std::io::Result<Vec
 }
 
 pub fn check_size(size: usize, limit: usize, entry: &str) -> std::io::Result<()> {
-    if size > limit { Err(std::io::Error::other(format!("it is larger than {limit} bytes ({entry})"))) } else { Ok(()) }
+    if size > limit { Err(std::io::Error::other(TooLarge { limit, entry: entry.into() })) } else { Ok(()) }
 }
 
 /// Text as editors save it: UTF-8, or UTF-16 with a byte-order mark, with any line ending.
@@ -234,4 +258,18 @@ pub fn decode_text(bytes: &[u8], file: &Path) -> Result<String> {
         return Err(whole.invalid("this is not text; save the file as UTF-8"));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_file_that_is_too_large_carries_a_limit() {
+        let at = Location::whole("application.yaml");
+        let too_large = at.unreadable("a.wasm", &check_size(2, 1, "limits.componentSize").unwrap_err());
+        assert_eq!(too_large.message, "cannot read a.wasm: it is larger than 1 bytes (limits.componentSize)");
+        assert_eq!(too_large.limit, Some("componentSize"));
+        assert_eq!(at.unreadable("(limits.fileSize)", &std::io::Error::other("(limits.fileSize)")).limit, None);
+    }
 }

@@ -72,10 +72,8 @@ impl<'a> Builder<'a> {
                     self.anchors.get(&anchor).ok_or_else(|| at.invalid("this alias lies inside its own anchor"))?;
                 self.copied += node.weight();
                 if self.copied > self.max_size {
-                    return Err(at.invalid(format_args!(
-                        "aliases make the file larger than {} bytes (limits.fileSize)",
-                        self.max_size
-                    )));
+                    let what = format!("aliases make the file larger than {} bytes", self.max_size);
+                    return Err(at.passed("fileSize", what));
                 }
                 if depth + node.height() > MAX_DEPTH {
                     return too_deep(&at);
@@ -163,7 +161,8 @@ mod tests {
     #[test]
     fn an_alias_bomb_is_refused() {
         let lines: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-        assert!(read(&format!("a0: &a0 x\n{lines}")).unwrap_err().message.contains("limits.fileSize"));
+        let error = read(&format!("a0: &a0 x\n{lines}")).unwrap_err();
+        assert!(error.message.contains("limits.fileSize") && error.limit == Some("fileSize"));
     }
 
     #[test]
