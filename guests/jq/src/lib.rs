@@ -1,5 +1,6 @@
 //! Runs a jq filter as a stream part or as a reducer.
 
+mod errors;
 mod program;
 mod values;
 

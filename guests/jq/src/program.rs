@@ -8,7 +8,8 @@ use serde::Deserialize;
 use weir_guest::serde_json::value::RawValue;
 use weir_guest::{Error, Result};
 
-use crate::values::{key_text, parse};
+use crate::errors;
+use crate::values::parse;
 
 /// What the host sends: the filter, and the part's own settings, which it sees as `$settings`.
 #[derive(Deserialize)]
@@ -37,7 +38,7 @@ impl TryFrom<Source> for Program {
             .load(&arena, File { code, path: () })
             .map_err(|errors| first(errors.iter().filter_map(|(_, error)| syntax_error(code, error))))?;
         let filter = Compiler::default()
-            .with_funs(jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()))
+            .with_funs(jaq_core::funs().map(errors::watch).chain(jaq_std::funs()).chain(jaq_json::funs()))
             .with_global_vars(["$settings"])
             .compile(modules)
             .map_err(|errors| {
@@ -52,11 +53,12 @@ impl TryFrom<Source> for Program {
 
 impl Program {
     pub fn run(&self, input: Val, mut output: impl FnMut(Val) -> Result) -> Result {
+        errors::forget();
         let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([self.settings.clone()]));
         for value in self.filter.id.run((context, input)) {
             output(value.map_err(|exception| match exception.get_err() {
-                Ok(error) => Error::new(format_args!("jq: {}", key_text(&error.into_val()).unwrap_or("null".into()))),
-                Err(_) => Error::new("jq: the filter halted"),
+                Ok(error) => errors::describe(error),
+                Err(_) => errors::worded("the filter halted"),
             })?)?;
         }
         Ok(())

@@ -7,6 +7,8 @@ use jaq_json::{Num, Val};
 use weir_guest::serde_json::value::RawValue;
 use weir_guest::{Error, Result, ToJson};
 
+use crate::errors;
+
 pub fn parse(json: &RawValue) -> Result<Val> {
     jaq_json::read::parse_single(json.get().as_bytes()).map_err(Error::new)
 }
@@ -52,7 +54,7 @@ impl<V: Borrow<Val>> ToJson for Json<V> {
                 out.push(b'{');
                 for (index, (name, value)) in fields.iter().enumerate() {
                     if !matches!(name, Val::TStr(_)) {
-                        return Err(Error::new(format_args!("the field name {name} is not a string")));
+                        return Err(errors::built_in(format_args!("cannot use {name} as a field's name")));
                     }
                     out.extend((index > 0).then_some(b','));
                     Json(name).write_json(out)?;

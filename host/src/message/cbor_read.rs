@@ -11,6 +11,7 @@ use minicbor::Decoder;
 use minicbor::data::Type;
 use num_bigint::BigInt;
 
+use super::Malformed;
 use super::wire::{Bounds, MAX_DIGITS};
 
 pub fn to_json(cbor: &[u8], bounds: Bounds) -> Result<Vec<u8>> {
@@ -54,17 +55,15 @@ impl<'a> Reader<'a> {
                 Type::Bytes | Type::BytesIndef => bail!("a byte string has no JSON form"),
                 _ => write!(self.out, "{}", self.cbor.int()?)?,
             }
-            ensure!(
-                self.out.len() <= self.bounds.size,
-                "more than {} bytes as JSON (limits.messageSize)",
-                self.bounds.size
-            );
+            if self.out.len() > self.bounds.size {
+                bail!(Malformed::passed("messageSize", format_args!("more than {} bytes as JSON", self.bounds.size)));
+            }
             return Ok(());
         }
     }
 
     fn container(&mut self, depth: usize, is_map: bool) -> Result<()> {
-        ensure!(depth < self.bounds.depth, "nested more than {} deep (limits.messageDepth)", self.bounds.depth);
+        ensure!(depth < self.bounds.depth, Malformed::too_deep(self.bounds.depth));
         let (length, [open, close]) = if is_map { (self.cbor.map()?, *b"{}") } else { (self.cbor.array()?, *b"[]") };
         self.out.push(open);
         for index in 0..length.unwrap_or(u64::MAX) {

@@ -11,12 +11,24 @@ use super::scan::{self, Fault, Name, peek};
 
 /// Why a value is not a message.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct Malformed(Arc<str>);
+#[error("{reason}")]
+pub struct Malformed {
+    reason: Arc<str>,
+    /// The entry under `limits` that was passed.
+    pub limit: Option<&'static str>,
+}
 
 impl Malformed {
     pub fn new(reason: impl std::fmt::Display) -> Self {
-        Self(reason.to_string().into())
+        Self { reason: reason.to_string().into(), limit: None }
+    }
+
+    pub(super) fn passed(limit: &'static str, what: impl std::fmt::Display) -> Self {
+        Self { limit: Some(limit), ..Self::new(format_args!("{what} (limits.{limit})")) }
+    }
+
+    pub(super) fn too_deep(max_depth: usize) -> Self {
+        Self::passed("messageDepth", format_args!("nested more than {max_depth} deep"))
     }
 }
 
@@ -66,7 +78,7 @@ impl Json {
 
 fn describe(fault: Fault, length: usize, max_depth: usize) -> Malformed {
     match fault {
-        Fault::TooDeep => Malformed::new(format_args!("nested more than {max_depth} deep (limits.messageDepth)")),
+        Fault::TooDeep => Malformed::too_deep(max_depth),
         Fault::NotAnObject(at) if at == length => Malformed::new("empty, where a JSON object is expected"),
         Fault::NotAnObject(_) => Malformed::new("not a JSON object"),
         Fault::Syntax(at) if at == length => Malformed::new("invalid JSON: it ends too soon"),

@@ -28,34 +28,36 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn parse(self, text: Bytes) -> Result<Json, Malformed> {
-        self.admit(text.len())?;
+        admit(text.len(), self.size)?;
         Json::parse(text, self.depth)
     }
+}
 
-    fn admit(self, size: usize) -> Result<(), Malformed> {
-        if size > self.size {
-            return Err(Malformed::new(format_args!(
-                "{size} bytes, over the limit of {} (limits.messageSize)",
-                self.size
-            )));
-        }
-        Ok(())
+fn admit(size: usize, limit: usize) -> Result<(), Malformed> {
+    if size > limit {
+        return Err(Malformed::passed("messageSize", format_args!("{size} bytes, over the limit of {limit}")));
     }
+    Ok(())
 }
 
 pub fn decode(value: Option<&Bytes>, bounds: Bounds) -> Body {
     let Some(value) = value else { return Body::Tombstone };
     let text = if value.starts_with(GZIP_MAGIC) {
-        gunzip(value, bounds).and_then(|cbor| {
-            let json = cbor_read::to_json(&cbor, bounds);
-            json.map(Bytes::from).map_err(|error| Malformed::new(format_args!("gzip with unreadable CBOR: {error}")))
-        })
+        gunzip(value, bounds.size).and_then(|cbor| from_cbor(&cbor, bounds))
     } else if value.starts_with(BYTE_ORDER_MARK) {
         Ok(value.slice(BYTE_ORDER_MARK.len()..))
     } else {
         Ok(value.clone())
     };
     text.and_then(|text| bounds.parse(text)).map_or_else(Body::Undecodable, Body::Object)
+}
+
+fn from_cbor(cbor: &[u8], bounds: Bounds) -> Result<Bytes, Malformed> {
+    cbor_read::to_json(cbor, bounds).map(Bytes::from).map_err(|error| {
+        let mut unreadable = Malformed::new(format_args!("gzip with unreadable CBOR: {error}"));
+        unreadable.limit = error.downcast_ref::<Malformed>().and_then(|cause| cause.limit);
+        unreadable
+    })
 }
 
 /// Writes validated JSON text in a wire format.
@@ -80,13 +82,13 @@ pub fn gzip(plain: &[u8]) -> Vec<u8> {
 }
 
 /// Unpacks no more than the trailer declares, so a bomb is refused before it costs anything.
-fn gunzip(packed: &[u8], bounds: Bounds) -> Result<Vec<u8>, Malformed> {
+pub fn gunzip(packed: &[u8], limit: usize) -> Result<Vec<u8>, Malformed> {
     const BEST_RATIO: usize = 1032;
     thread_local!(static DECOMPRESSOR: RefCell<Decompressor> = RefCell::new(Decompressor::new()));
     let damaged = || Malformed::new("damaged gzip");
     let declared = packed.last_chunk().map(|size| u32::from_le_bytes(*size) as usize);
     let declared = declared.filter(|size| size / BEST_RATIO <= packed.len()).ok_or_else(damaged)?;
-    bounds.admit(declared)?;
+    admit(declared, limit)?;
     let mut plain = vec![0; declared];
     DECOMPRESSOR
         .with_borrow_mut(|decompressor| decompressor.gzip_decompress(packed, &mut plain))
@@ -186,6 +188,20 @@ mod tests {
         let mut lying = gzip(&vec![0; 2 << 20]);
         lying.splice(lying.len() - 4.., 10_u32.to_le_bytes());
         assert_eq!(read(lying).unwrap_err(), "damaged gzip");
+    }
+
+    #[test]
+    fn a_passed_limit_is_carried_in_either_form() {
+        let limit = |value: Vec<u8>| match decode(Some(&value.into()), Bounds { size: 1000, depth: 8 }) {
+            Body::Undecodable(cause) => cause.limit,
+            _ => unreachable!(),
+        };
+        // The `false`s of this array are five times as long in JSON.
+        let growing = [&[0x9f][..], &[0xf4; 500]].concat();
+        let deep = format!("{{\"a\":{}", "[".repeat(20)).into_bytes();
+        assert_eq!([vec![b' '; 2000], gzip(&[0; 2000]), gzip(&growing)].map(limit), [Some("messageSize"); 3]);
+        assert_eq!([deep, gzip(&[0x81; 20])].map(limit), [Some("messageDepth"); 2]);
+        assert_eq!([b"{".to_vec(), gzip(&[0x81])].map(limit), [None; 2]);
     }
 
     #[test]

@@ -3,8 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
+use bytes::Bytes;
+
 use super::TopicFacts;
-use crate::message::Outgoing;
+use crate::message::{Message, Outgoing};
 use crate::state::{StateError, Store};
 use crate::telemetry::otlp::Span;
 use crate::telemetry::{Tally, Traces};
@@ -73,6 +75,22 @@ impl From<StateError> for Halt {
     }
 }
 
+/// The time and the memory that one attempt at a batch may take, in all its parts together.
+pub(super) struct Budget {
+    /// A batch of one record has none, since it cannot be split.
+    deadline: Option<Instant>,
+    bytes: usize,
+    spent: usize,
+}
+
+impl Budget {
+    pub const UNLIMITED: Self = Self::new(usize::MAX, None);
+
+    pub const fn new(bytes: usize, deadline: Option<Instant>) -> Self {
+        Self { deadline, bytes, spent: 0 }
+    }
+}
+
 /// One attempt at a batch.
 pub(super) struct Turn<'a> {
     pub conditions: &'a Conditions<'a>,
@@ -81,17 +99,48 @@ pub(super) struct Turn<'a> {
     pub records: Vec<(usize, Outgoing)>,
     pub traces: Traces,
     pub effects: Effects,
-    /// When to break off, and how many more bytes may be made. A batch of one record has neither.
-    pub budget: Option<(Instant, usize)>,
+    pub budget: Budget,
+    /// By the place of a record, its key if `keyBy` has parted it from others with that key.
+    pub unordered: &'a [Option<Bytes>],
 }
 
-impl Turn<'_> {
-    /// Accounts for work done up to a place in the batch.
+/// Whether a message still has a key for which order no longer holds.
+pub(super) fn is_unordered(message: &Message, unordered: &[Option<Bytes>]) -> bool {
+    unordered.get(message.ordinal).is_some_and(|key| key.is_some() && *key == message.record.key)
+}
+
+impl<'a> Turn<'a> {
+    /// What an entry of `records` takes, apart from its key, value and headers.
+    pub const RECORD_BYTES: usize = size_of::<(usize, Outgoing)>();
+
+    pub fn new(conditions: &'a Conditions<'a>, store: &'a mut Option<Store>, budget: Budget) -> Self {
+        let (records, traces, effects) = Default::default();
+        Self { conditions, store, records, traces, effects, budget, unordered: &[] }
+    }
+
+    /// Accounts for the time and the memory of work done up to a place in the batch.
     pub fn spend(&mut self, ordinal: usize, bytes: usize) -> Result<(), Halt> {
-        let Some((deadline, room)) = &mut self.budget else { return Ok(()) };
-        *room = room.saturating_sub(bytes);
-        let is_over = *room == 0 || Instant::now() > *deadline || self.conditions.stopping.load(Relaxed);
-        if is_over { Err(Halt::Overrun { ordinal }) } else { Ok(()) }
+        self.hold(ordinal, bytes)?;
+        let is_due = |deadline| Instant::now() > deadline || self.conditions.stopping.load(Relaxed);
+        if self.budget.deadline.is_some_and(is_due) { Err(Halt::Overrun { ordinal }) } else { Ok(()) }
+    }
+
+    /// Accounts for memory alone. Once this has failed, it fails for the rest of the turn.
+    #[inline]
+    pub fn hold(&mut self, ordinal: usize, bytes: usize) -> Result<(), Halt> {
+        self.budget.spent = self.budget.spent.saturating_add(bytes);
+        if self.spent() > self.budget.bytes { Err(Halt::Overrun { ordinal }) } else { Ok(()) }
+    }
+
+    /// Takes back bytes that were held, and are freed.
+    pub fn release(&mut self, bytes: usize) {
+        self.budget.spent = self.budget.spent.saturating_sub(bytes);
+    }
+
+    /// Event traces count by themselves.
+    #[inline]
+    pub fn spent(&self) -> usize {
+        self.budget.spent.saturating_add(self.traces.size())
     }
 
     pub fn store(&mut self) -> Result<&mut Store, StateError> {

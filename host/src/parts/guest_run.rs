@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::effects::{Attempts, Halt, Turn};
 use super::seat::{Failure, Seat};
 use crate::message::Message;
-use crate::sandbox::{Fault, Guest, Output, Trap};
+use crate::sandbox::{Fault, Guest, Output, Reason, Trap};
 use crate::state::Store;
 
 pub struct Run<'a, Judge> {
@@ -40,13 +40,22 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
 
     fn together_or_alone(&mut self, turn: &mut Turn) -> Result<Vec<Result<T, Failure>>, Halt> {
         let count = self.messages.len();
+        // Messages can share their text, which a call would copy for each.
+        let size = || self.messages.iter().filter_map(Message::json).map(|json| json.bytes().len()).sum::<usize>();
         if count > 1
+            && size() <= self.seat.limits.batch_output
             && let Attempt::Verdicts(verdicts) = self.attempt(0..count, turn)?
         {
             return Ok(verdicts);
         }
         // A call costs about a microsecond, and halving would pay a time limit at every level.
-        (0..count).map(|index| self.alone(index, turn)).collect()
+        let mut verdicts = Vec::with_capacity(count);
+        for index in 0..count {
+            let verdict = self.alone(index, turn)?;
+            turn.hold(self.messages[index].ordinal, verdict.as_ref().err().map_or(0, Failure::size))?;
+            verdicts.push(verdict);
+        }
+        Ok(verdicts)
     }
 
     fn alone(&mut self, index: usize, turn: &mut Turn) -> Result<Result<T, Failure>, Halt> {
@@ -97,13 +106,16 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
             Err(Fault::Start(error)) => return Err(Halt::Stop { ordinal, reason: error.to_string() }),
         };
 
+        // Before the outputs are judged, which takes more memory than they do.
+        let size = reply.size;
+        turn.hold(self.messages[range.end - 1].ordinal, size)?;
         let mut outputs = &reply.outputs[..];
         let mut verdicts = Vec::with_capacity(range.len());
         for input in 0..range.len() {
             let own;
             (own, outputs) = outputs.split_at(outputs.iter().take_while(|output| output.input == input).count());
             let verdict = match reply.failures.get(&input) {
-                Some(reason) => Err(Failure::new(reason)),
+                Some(Reason { shown, whole }) => Err(Failure { whole: whole.clone(), ..Failure::new(shown) }),
                 None => (self.judge)(range.start + input, own),
             };
             if verdict.is_err() {
@@ -114,13 +126,15 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
         if reply.writers.iter().any(|input| reply.failures.contains_key(input)) {
             roll_back(turn);
             if range.len() > 1 {
+                turn.release(size);
                 return Ok(Attempt::Tainted);
             }
         }
-        if range.len() < self.messages.len() {
-            turn.spend(ordinal, reply.size)?;
-        }
+        let traced_before = turn.traces.size();
         self.guest.stage(reply, &mut turn.effects.tally, &mut turn.traces, &mut turn.effects.spans);
+        // Nothing is kept of a call whose messages all failed, and traces must not count twice.
+        let freed = if verdicts.iter().all(Result::is_err) { size } else { turn.traces.size() - traced_before };
+        turn.release(freed);
         Ok(Attempt::Verdicts(verdicts))
     }
 }

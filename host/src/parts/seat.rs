@@ -1,34 +1,58 @@
 //! What every part has: its voice, the topics that it writes, and its way with a failed record.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::TopicFacts;
+use super::dead_letter::{self, Written};
 use super::effects::{Halt, Turn};
 use super::topology::{Topology, Wiring};
-use super::{TopicFacts, dead_letter};
 use crate::config::{Config, Level, Limits};
 use crate::manifest::{Application, OnError, Part};
 use crate::message::wire::{self, Format};
-use crate::message::{Body, Message, Outgoing, Record, TopicId};
+use crate::message::{Body, Malformed, Message, Outgoing, Record, TopicId};
 use crate::telemetry::{Series, Subpart, Voice, instruments};
 
 /// Why a record failed at a part.
+#[derive(Default)]
 pub struct Failure {
+    /// Fit for logs, event traces and replies.
     pub reason: String,
+    /// The reason with the values that it leaves out, if any. Only for the dead letter, which has the message anyway.
+    pub whole: Option<String>,
     /// Only for the log.
     pub backtrace: String,
+    /// The entry under `limits` that was passed.
+    pub limit: Option<&'static str>,
     /// The guest did its work, but the result cannot be written.
     pub is_unwritable: bool,
+    /// The manifest is at fault and not the record, so the application stops, whatever `onError` says.
+    pub is_fatal: bool,
 }
 
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), backtrace: String::new(), is_unwritable: false }
+        Self { reason: reason.into(), ..Self::default() }
     }
 
     pub fn unwritable(reason: impl Into<String>) -> Self {
         Self { is_unwritable: true, ..Self::new(reason) }
+    }
+
+    pub fn passed(limit: &'static str, what: impl Display) -> Self {
+        Self { limit: Some(limit), ..Self::new(format!("{what} (limits.{limit})")) }
+    }
+
+    /// `subject` is no valid message.
+    pub fn malformed(subject: &str, cause: &Malformed) -> Self {
+        Self { limit: cause.limit, ..Self::new(format!("{subject} is {cause}")) }
+    }
+
+    /// The bytes of its texts.
+    pub fn size(&self) -> usize {
+        self.reason.len() + self.whole.as_ref().map_or(0, String::len) + self.backtrace.len()
     }
 }
 
@@ -98,10 +122,11 @@ impl Seat {
             TopicFacts { needs_key: true, .. } if !has_key => "it has no key, and the topic is compacted".into(),
             _ => return Ok(()),
         };
-        Err(Failure::unwritable(format!(
-            "an output cannot be written to {}: {problem}",
-            self.topology.topic(topic).name
-        )))
+        Err(self.cannot_write(topic, &problem))
+    }
+
+    pub fn cannot_write(&self, topic: TopicId, problem: &str) -> Failure {
+        Failure::unwritable(format!("an output cannot be written to {}: {problem}", self.topology.topic(topic).name))
     }
 
     /// The most bytes that a record of the part's changelog may have.
@@ -113,7 +138,7 @@ impl Seat {
     /// The failure of a message that could not be decoded.
     pub fn undecodable(&self, message: &Message) -> Option<Failure> {
         let Body::Undecodable(cause) = &message.body else { return None };
-        Some(Failure::new(format!("the value is {cause}")))
+        Some(Failure::malformed("the value", cause))
     }
 
     /// Follows `onError`. `side` is a join's, and `component` the digest of the guest that was called.
@@ -124,35 +149,39 @@ impl Seat {
         (side, component): (Option<usize>, Option<&str>),
         turn: &mut Turn,
     ) -> Result<(), Halt> {
+        turn.hold(message.ordinal, 0)?;
         let (logger, origin) = (&self.voice.logger, &message.origin);
         let reason = logger.mask(&failure.reason);
-        let stop = |because: &str| {
-            let reason =
-                format!("part `{}` failed at {origin} ({because}): {reason}{}", self.voice.part, failure.backtrace);
-            Halt::Stop { ordinal: message.ordinal, reason }
+        let describe = |because: &str| {
+            format!("part `{}` failed at {origin} ({because}): {reason}{}", self.voice.part, failure.backtrace)
         };
+        let stop = |because: &str| Halt::Stop { ordinal: message.ordinal, reason: describe(because) };
+        if failure.is_fatal {
+            let (ordinal, reason) = (message.ordinal, describe("its manifest must change"));
+            let on_probation = turn.conditions.on_probation;
+            return Err(if on_probation { Halt::Trapped { ordinal, reason } } else { Halt::Stop { ordinal, reason } });
+        }
         let (name, fate) = match (self.on_error, self.topology.dead_letters) {
             (OnError::Stop, _) => return Err(stop("onError: stop")),
             (OnError::Skip, _) | (_, None) => ("skipped", "is skipped"),
             (OnError::DeadLetter, Some(topic)) => {
-                let cause =
-                    dead_letter::Cause { voice: &self.voice, version: &self.version, side, component, error: &reason };
-                let (record, is_whole) = (dead_letter::write(message, &cause, &turn.conditions.facts[topic.0]))
-                    .ok_or_else(|| stop("the dead-letter topic takes not even a note of it"))?;
-                turn.records.push((message.ordinal, Outgoing { topic, partition: None, record }));
-                (
-                    "dead-letter",
-                    if is_whole {
-                        "goes to the dead letters"
-                    } else {
-                        "does not fit in the dead letters, which get its position"
-                    },
-                )
+                let cause = dead_letter::Cause {
+                    application: &self.voice.application,
+                    version: &self.version,
+                    part: &self.voice.part,
+                    side,
+                    component,
+                    error: &logger.mask(failure.whole.as_ref().unwrap_or(&failure.reason)),
+                };
+                let Some(written) = dead_letter::write(message, &cause, &turn.conditions.facts[topic.0]) else {
+                    let name = &self.topology.topic(topic).name;
+                    return Err(stop(&format!("{name} cannot hold its dead letter; raise its max.message.bytes")));
+                };
+                post(written, topic, message.ordinal, turn)?;
+                ("dead-letter", "goes to the dead letters")
             }
         };
-        for limit in
-            ["messageSize", "messageDepth"].into_iter().filter(|limit| reason.ends_with(&format!("(limits.{limit})")))
-        {
+        if let Some(limit) = failure.limit {
             logger.passed(limit);
         }
         logger.log(
@@ -169,4 +198,14 @@ impl Seat {
         turn.effects.failed.push(message.ordinal);
         Ok(())
     }
+}
+
+fn post(letter: Written, topic: TopicId, ordinal: usize, turn: &mut Turn) -> Result<(), Halt> {
+    let (made, partition, records) = match letter {
+        Written::Plain(record) => (record.headers.packed().len(), None, vec![record]),
+        Written::Packed(records) => (records.iter().map(Record::size).sum(), Some(0), records),
+    };
+    turn.hold(ordinal, made + records.len() * Turn::RECORD_BYTES)?;
+    turn.records.extend(records.into_iter().map(|record| (ordinal, Outgoing { topic, partition, record })));
+    Ok(())
 }

@@ -124,7 +124,8 @@ impl Guest {
 }
 
 fn instantiate(program: &Program) -> Result<Instance, Invalid> {
-    let mut store = wasmtime::Store::new(program.linked.engine(), Host::new(program.voice.clone(), program.limits));
+    let host = Host::new(program.voice.clone(), program.limits, program.is_jq);
+    let mut store = wasmtime::Store::new(program.linked.engine(), host);
     store.limiter(|host| &mut host.meter);
     store.set_hostcall_fuel(program.limits.batch_output);
     store.set_epoch_deadline(1);
@@ -147,7 +148,7 @@ fn instantiate(program: &Program) -> Result<Instance, Invalid> {
     let problem = match started {
         Ok(Ok(handler)) => return Ok(Instance { store, handler, is_used: false }),
         // The stock jq guest gets its filter among its settings, at a place that means nothing to the author.
-        Ok(Err(refusal)) if program.named.0 == "jq" => {
+        Ok(Err(refusal)) if program.is_jq => {
             refusal.trim_start_matches("settings: ").split(" at line 1 column ").next().unwrap_or_default().into()
         }
         Ok(Err(refusal)) => refusal,
@@ -170,7 +171,7 @@ fn describe(error: &wasmtime::Error, host: &Host) -> Trap {
             "the guest's calls nested too deep for its stack of 512 KiB".into()
         }
         // An SDK says why just before it traps.
-        _ => host.reply.failures.last_key_value().map_or(cause, |(_, said)| said.clone()),
+        _ => host.reply.failures.last_key_value().map_or(cause, |(_, said)| said.shown.clone()),
     };
     let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
     let frame = |frame: &wasmtime::FrameInfo| match frame.func_name() {

@@ -60,7 +60,7 @@ fn add_outputs(mut outputs: LinkerInstance<Host>, world: World) -> Result<()> {
     outputs.func_wrap("fail", |mut cx: Cx, (input, reason): (u32, String)| {
         cx.data().input(input)?;
         cx.data_mut().fail(input, &reason);
-        Ok(())
+        cx.data_mut().meter.spend_output(0)
     })?;
     outputs.func_wrap("set-route", move |mut cx: Cx, (output, route): (u32, String)| {
         changes(cx.data_mut(), world, output, route.len()).map(|changes| changes.route = Some(route))

@@ -53,9 +53,15 @@ impl Meter {
             .into())
     }
 
+    /// Counts bytes without a check. The next [`spend_output`](Self::spend_output) makes it.
+    #[inline]
+    pub fn note_output(&mut self, bytes: usize) {
+        self.output = self.output.saturating_add(bytes);
+    }
+
     #[inline]
     pub fn spend_output(&mut self, bytes: usize) -> Result<()> {
-        self.output = self.output.saturating_add(bytes);
+        self.note_output(bytes);
         if self.output > self.limits.batch_output { Err(self.too_much_output().into()) } else { Ok(()) }
     }
 

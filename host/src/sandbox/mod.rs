@@ -3,8 +3,10 @@
 mod cache;
 mod guest;
 mod imports;
+mod jq_errors;
 mod meter;
 mod program;
+mod reason;
 mod spans;
 mod staging;
 mod wasi;
@@ -18,6 +20,7 @@ use wasmtime::component::Linker;
 
 pub use guest::{Fault, Guest, Trap};
 pub use program::Program;
+pub use reason::Reason;
 pub use staging::{Output, Reply};
 
 use self::cache::Cache;

@@ -21,6 +21,8 @@ pub struct Program {
     /// The component's SHA-256.
     pub digest: String,
     pub(super) world: World,
+    /// It is the stock jq guest.
+    pub(super) is_jq: bool,
     pub(super) linked: InstancePre<Host>,
     /// `start`, and `process` or `reduce`.
     pub(super) exports: [ComponentExportIndex; 2],
@@ -65,6 +67,7 @@ impl Program {
         Ok(Self {
             digest,
             world,
+            is_jq: matches!(logic.code, Code::Jq(_)),
             linked,
             exports: [start, handle],
             settings: settings.to_string(),

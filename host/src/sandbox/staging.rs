@@ -1,13 +1,16 @@
 //! What a guest does during a call, held by input so that a failed input's share can be dropped.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use wasmtime::{Result, bail, ensure};
 
+use super::jq_errors;
 use super::meter::Meter;
+use super::reason::Reason;
 use super::spans::Sources;
 use super::wasi::Wasi;
 use super::wit::Results;
@@ -17,12 +20,11 @@ use crate::state::Store;
 use crate::telemetry::otlp::Span;
 use crate::telemetry::{OwnSubparts, Series, Share, Tally, Traces, Voice, cut, instruments};
 
-const LONGEST_REASON: usize = 4096;
-
 /// The host's side of one guest instance.
 pub struct Host {
     pub voice: Arc<Voice>,
     pub limits: Limits,
+    is_jq: bool,
     pub meter: Meter,
     pub wasi: Wasi,
     pub subparts: OwnSubparts,
@@ -57,7 +59,7 @@ pub struct Output {
 pub struct Reply {
     /// In the order of their inputs.
     pub outputs: Vec<Output>,
-    pub failures: BTreeMap<usize, String>,
+    pub failures: BTreeMap<usize, Reason>,
     /// The inputs that wrote state.
     pub writers: Vec<usize>,
     /// Roughly the bytes of it all.
@@ -70,9 +72,10 @@ pub struct Reply {
 }
 
 impl Host {
-    pub fn new(voice: Arc<Voice>, limits: Limits) -> Self {
+    pub fn new(voice: Arc<Voice>, limits: Limits, is_jq: bool) -> Self {
         Self {
             limits,
+            is_jq,
             meter: Meter::new(limits, Share::of(voice.series(&instruments::MEMORY))),
             wasi: Wasi::new(&voice.logger, limits.log_record),
             subparts: OwnSubparts::default(),
@@ -96,9 +99,12 @@ impl Host {
     }
 
     /// The first reason stays.
-    pub fn fail(&mut self, input: u32, reason: &str) {
-        let reason = || cut(&self.voice.logger.mask(reason), LONGEST_REASON).into_owned();
-        self.reply.failures.entry(input as usize).or_insert_with(reason);
+    pub fn fail(&mut self, input: u32, text: &str) {
+        if let Entry::Vacant(entry) = self.reply.failures.entry(input as usize) {
+            let reason = if self.is_jq { jq_errors::reason(text) } else { Reason::plain(text) };
+            let reason = entry.insert(reason.cleaned(&self.voice.logger));
+            self.meter.note_output(reason.size());
+        }
     }
 
     /// Reports a call of `count` or `trace` that changes nothing.

@@ -210,6 +210,61 @@ fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
     host.counted("app", &[("p.in", 8), ("p.out", 4)]);
 }
 
+#[test]
+fn one_budget_covers_all_that_a_record_leads_to() {
+    let rig = Rig::embedded();
+    rig.configure("limits.batchOutput = 1MiB").topics(&["in", "out", "copy"], 1).application(
+        "app",
+        "
+        parts:
+          - { type: stream, name: a, fromTopic: in@, jq: 'range(.n) as $i | .' }
+          - { type: stream, name: b, fromStream: a, toTopic: out@, jq: 'range(.n) as $i | .' }
+          - { type: stream, name: beside, fromTopic: in@, toTopic: copy@ }",
+    );
+    let host = rig.send("in", [1, 100, 2].map(|n| Record::of(json!({"n": n}).to_string()))).run();
+    host.counted("app", &[("a.in", 3), ("a.out", 3), ("b.in", 3), ("b.out", 5), ("beside.in", 3), ("beside.out", 3)]);
+    assert_eq!(field(&rig.values("out", 5), "n"), json!([1, 2, 2, 2, 2]));
+    let letter = rig.records("weir.app.dead-letters", 1).remove(0);
+    assert_eq!((letter.json(), letter.header("weir.part")), (json!({"n": 100}), "a".into()));
+    assert_has(&letter.header("weir.error"), &["part `b`", "limits.batchOutput"]);
+    assert_eq!(host.metric("weir_limits_passed_total", &["limit=\"batchOutput\"", "part=\"a\""]), 1);
+}
+
+#[test]
+fn a_tombstone_fails_where_it_cannot_follow_its_value() {
+    let tombstone = Record { value: None, ..Record::of("") };
+    let value = json!({"_id": "k", "account": "other", "do": [["route", "aside", {}]]});
+    for fields in ["jq: ._id = .account", "component: puppet.wasm, routes: { aside: aside@ }", "keyBy: $account"] {
+        let rig = Rig::embedded();
+        rig.topics(&["aside"], 1).stream(fields).send("in", [value.clone().into(), tombstone.clone()]);
+        let host = rig.run();
+        let outputs = if fields.contains("routes") { 2 } else { 1 };
+        host.counted("app", &[("p.in", 2), ("p.out", outputs)]);
+        let letter = rig.records("weir.app.dead-letters", 1).remove(0);
+        assert_eq!((&letter.key, &letter.value), (&tombstone.key, &None), "{fields}");
+        assert_has(&letter.header("weir.error"), &["tombstone"]);
+        assert!(rig.records("out", 1)[0].value.is_some());
+    }
+}
+
+#[test]
+fn equal_numbers_meet_the_same_state() {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "out"], 4).stream("component: keeper.wasm, stateful: true, keyBy: $n");
+    let inputs = (1..=20).flat_map(|n| ["", ".0"].map(|end| format!(r#"{{"n":{n}{end},"user":"{n}","amount":1}}"#)));
+    let _host = rig.send("in", inputs.map(Record::of)).run();
+    assert_eq!(rig.values("out", 40).iter().filter(|output| output["sum"] == 2).count(), 20);
+}
+
+#[test]
+fn no_text_of_an_error_counts_as_a_passed_limit() {
+    let rig = Rig::embedded();
+    let forged = json!({"do": [["fail", "x (limits.messageSize)"]]});
+    let host = rig.stream("component: puppet.wasm").send("in", [forged, json!({})]).run();
+    host.counted("app", &[("p.in", 2), ("p.out", 1)]);
+    assert_eq!(host.series("weir_limits_passed_total", &["limit=\"messageSize\""]), []);
+}
+
 /// If the two cross, librdkafka drops one and the partition is never read. That is too rare to wait for.
 #[test]
 fn no_partition_is_paused_before_librdkafka_has_started_it() {
