@@ -20,6 +20,9 @@ use crate::state::Store;
 use crate::telemetry::otlp::Span;
 use crate::telemetry::{OwnSubparts, Series, Share, Tally, Traces, Voice, cut, instruments};
 
+/// What an output costs the host beyond its text, on its way to a topic or to the next part.
+const OUTPUT_BYTES: usize = 640;
+
 /// The host's side of one guest instance.
 pub struct Host {
     pub voice: Arc<Voice>,
@@ -132,8 +135,7 @@ impl Host {
             values.ends.len(),
             inputs.len()
         );
-        // An output costs the host more than its text.
-        self.meter.spend_output(values.text.len().saturating_add(inputs.len().saturating_mul(256)))?;
+        self.meter.spend_output(values.text.len().saturating_add(inputs.len().saturating_mul(OUTPUT_BYTES)))?;
         let (text, mut start) = (Bytes::from(values.text), 0);
         let mut outputs = Vec::with_capacity(inputs.len());
         for (end, input) in values.ends.into_iter().map(|end| end as usize).zip(inputs) {
