@@ -55,7 +55,7 @@ fn a_record_over_the_message_size_is_kept_until_the_limit_is_raised() {
 #[test]
 fn an_application_stops_before_a_record_that_the_dead_letters_cannot_hold() {
     let rig = Rig::real();
-    rig.kafka.create(&[rig.name(LETTERS)], 1, &[("max.message.bytes", "600")]);
+    rig.kafka.create(&[rig.name(LETTERS)], 1, &[("max.message.bytes", "400")]);
     rig.stream("").send("in", [Record::of("{}"), Record::of("not JSON ".repeat(100)), Record::of("{}")]);
     let host = rig.run();
     host.reaches("app", "stopped").says(&["SEVERE", "offset 1", &rig.name(LETTERS), "max.message.bytes"]);
