@@ -20,6 +20,7 @@ pub mod parts;
 
 pub mod sandbox;
 
+pub mod layout;
 pub mod state;
 pub mod telemetry;
 

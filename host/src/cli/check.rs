@@ -81,11 +81,13 @@ fn list(config: &Config, revisions: &[Arc<Revision>]) -> Result<()> {
             let operations = [
                 (
                     "read",
-                    topic.is_read || bootstraps || matches!(topic.role, Role::Changelog { .. } | Role::DeadLetters),
+                    topic.is_read
+                        || bootstraps
+                        || matches!(topic.role, Role::Changelog { .. } | Role::DeadLetters | Role::Positions),
                 ),
                 ("write", topic.is_written || matches!(topic.role, Role::Replay { .. })),
                 ("create", topic.role != Role::Named),
-                ("delete", matches!(topic.role, Role::Repartition { .. } | Role::Replay { .. })),
+                ("delete", topic.role.is_in_transit()),
             ];
             let operations: Vec<_> =
                 operations.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name)).collect();

@@ -35,6 +35,8 @@ impl Clients {
         let buffers = buffers.iter().map(|(name, value)| (*name, value.as_str()));
         let defaults: Vec<_> = buffers.chain([("client.id", &*client_id)]).collect();
         let mut config = kafka.consumer_config(&topology.group, &defaults)?;
+        // A worker decides for itself where to go on.
+        config.set("auto.offset.reset", "error");
         // The range assignor spreads each topic by itself, and gives one worker the same partition of each.
         if config.get("group.protocol") == Some("classic") {
             config.set("partition.assignment.strategy", "range");

@@ -4,7 +4,9 @@ mod admin;
 mod clients;
 mod connection;
 mod events;
+mod inspector;
 mod lag;
+mod offsets;
 mod reader;
 mod retire;
 mod session;
@@ -13,18 +15,22 @@ mod source;
 mod topics;
 mod troubles;
 
-use std::ops::Range;
+use std::collections::HashMap;
+use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
+pub use admin::{Described, GroupMember};
 pub use clients::Seating;
 pub use connection::{Kafka, check_settings};
+pub use inspector::Inspector;
 pub use lag::LagMeter;
 pub use reader::Reader;
 pub use session::Session;
 pub use sink::Sink;
 pub use topics::{Wanted, wanted_settings};
 
-use crate::message::{Incoming, Outgoing, Partition, TopicId};
+use crate::layout::{GroupOffset, Place, Stored};
+use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::parts::TopicFacts;
 use crate::state::StateError;
 
@@ -95,12 +101,12 @@ pub struct Polled {
     pub rebalance: Option<Rebalance>,
 }
 
-/// A group's place in a partition.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Committed {
-    pub offset: i64,
-    /// It was committed together with state.
-    pub had_state: bool,
+/// What came of committing offsets.
+#[derive(Clone, Debug)]
+pub enum Commit {
+    Done,
+    /// Without a transaction, what was sent stays, and the offsets can follow later.
+    Postponed(String),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -110,6 +116,49 @@ pub struct Now {
     pub millis: i64,
 }
 
+/// For each partition that was asked about, the group's offset if it has one.
+pub type GroupOffsets = Vec<Option<GroupOffset>>;
+
+/// What can be asked and stored about one application from outside its group.
+pub trait Inspect {
+    /// A topic that does not exist is left out.
+    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, Described>>;
+
+    /// The topics that are named as the application's own, whatever version made them.
+    fn own_topics(&mut self) -> Result<Vec<String>>;
+
+    /// The offsets that each partition has, those of open transactions included.
+    fn extents(&mut self, places: &[Place]) -> Result<Vec<Range<i64>>>;
+
+    /// Visits the committed records at some offsets of some partitions of a topic.
+    fn scan(
+        &mut self,
+        topic: &str,
+        extents: &[(i32, Range<i64>)],
+        visit: &mut dyn FnMut(Incoming) -> ControlFlow<()>,
+    ) -> Result<()>;
+
+    /// Reads on in the positions topic. Says whether it got past all that had been written, decided or not.
+    fn catch_up(&mut self, stored: &mut Stored) -> Result<bool>;
+
+    /// Writes to the positions topic, in order and outside any transaction.
+    fn store(&mut self, records: Vec<Record>) -> Result<()>;
+
+    fn members(&mut self, group: &str) -> Result<Vec<GroupMember>>;
+
+    /// The offsets that are committed now, whatever transactions are open.
+    fn group_offsets(&mut self, group: &str, places: &[Place]) -> Result<GroupOffsets>;
+
+    /// The same, but nothing while a transaction with one of them is undecided.
+    fn stable_group_offsets(&mut self, group: &str, places: &[Place]) -> Result<Option<GroupOffsets>>;
+
+    /// Commits for a group, unless it has members.
+    fn offer_offsets(&mut self, group: &str, offsets: &[(Place, GroupOffset)]);
+
+    /// Ends its clients. The next question makes new ones.
+    fn disconnect(&mut self);
+}
+
 /// The outside world, as one worker meets it.
 pub trait Broker {
     fn now(&self) -> Now;
@@ -117,18 +166,33 @@ pub trait Broker {
     /// By the topology's ids.
     fn facts(&self) -> &[TopicFacts];
 
+    fn inspector(&mut self) -> &mut dyn Inspect;
+
+    /// One of these topics that is no longer the one in `facts`, since it was deleted.
+    fn find_replaced(&mut self, topics: &[TopicId]) -> Result<Option<TopicId>>;
+
     fn poll(&mut self, wait: Duration) -> Result<Polled>;
 
-    /// Partitions that are assigned start paused.
-    fn accept(&mut self, rebalance: &Rebalance) -> Result<()>;
+    /// Accepts an assignment. Each partition starts at its offset, paused.
+    fn assign(&mut self, starts: &[(Partition, i64)]) -> Result<()>;
+
+    /// Accepts that partitions are revoked or lost.
+    fn unassign(&mut self, rebalance: &Rebalance) -> Result<()>;
+
+    /// Leaves the group. A static member that only closes stays in it.
+    fn leave(&mut self);
 
     /// A partition that is paused may still give a batch.
     fn set_paused(&mut self, partitions: &[Partition], paused: bool) -> Result<()>;
 
+    /// Only for partitions that have given a batch.
     fn seek(&mut self, offsets: &[(Partition, i64)]) -> Result<()>;
 
     /// Gives nothing while an earlier owner's transaction is undecided.
-    fn committed(&mut self, partition: Partition) -> Result<Option<Committed>>;
+    fn committed(&mut self, partitions: &[Partition]) -> Result<Option<GroupOffsets>>;
+
+    /// The offset up to which every transaction in a partition is decided.
+    fn stable_end(&mut self, partition: Partition) -> Result<i64>;
 
     /// Waits while the buffer is full. With exactly-once, it opens the transaction.
     fn send(&mut self, outgoing: &Outgoing) -> Result<()>;
@@ -136,19 +200,19 @@ pub trait Broker {
     /// Waits until all that was sent is written. Gives the offset after each partition's last record.
     fn flush(&mut self) -> Result<Vec<(Partition, i64)>>;
 
-    /// Says whether the offsets were stored. With exactly-once they are, or it fails.
-    fn commit(&mut self, offsets: &[(Partition, i64)]) -> Result<bool>;
+    /// Commits the group's copies of the positions, and with exactly-once the transaction.
+    fn commit(&mut self, offsets: &[(Partition, GroupOffset)]) -> Result<Commit>;
 
     fn abort(&mut self) -> Result<()>;
-
-    /// The offsets that a partition has, those of open transactions included.
-    fn extent(&mut self, partition: Partition) -> Result<Range<i64>>;
 
     /// Reads committed records outside the group, after at most a short wait.
     fn read(&mut self, partition: Partition, from: i64) -> Result<Batch>;
 
     fn stop_reading(&mut self);
 
-    /// Lets the broker delete what lies before these offsets.
+    /// Asks the broker to delete what lies before these offsets.
     fn trim(&mut self, offsets: &[(Partition, i64)]);
+
+    /// The answer to the latest trim, once, when it has come.
+    fn take_trimmed(&mut self) -> Option<std::result::Result<(), String>>;
 }

@@ -1,68 +1,56 @@
 //! One worker's clients, from when it connects until it stops or they break.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{CommitMode, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{Offset, TopicPartitionList, bindings as sys};
+use rdkafka::{TopicPartitionList, bindings as sys};
 
+use super::admin::Trimming;
 use super::clients::{Clients, Seating};
 use super::source::Source;
-use super::{Batch, Broker, Committed, Failure, Kafka, Now, PATIENCE, Polled, Reader, Rebalance, Result, Sink};
-use crate::message::{Outgoing, Partition};
-use crate::parts::{Role, TopicFacts, Topology};
+use super::{
+    Batch, Broker, Commit, Failure, GroupOffsets, Inspect, Inspector, Kafka, Now, PATIENCE, Polled, Reader, Rebalance,
+    Result, Sink, offsets,
+};
+use crate::layout::{GroupOffset, Layout, Place};
+use crate::message::{Outgoing, Partition, TopicId};
+use crate::parts::{TopicFacts, Topology};
 use crate::telemetry::clock;
-
-/// The metadata of an offset that was committed together with state.
-const HAD_STATE: &str = "weir.state.1";
 
 pub struct Session {
     source: Source,
     sink: Sink,
+    inspector: Inspector,
     /// While state is restored, with the place that it is at.
     reader: Option<(Reader, Option<(Partition, i64)>)>,
+    trimming: Option<Trimming>,
     facts: Vec<TopicFacts>,
     topology: Arc<Topology>,
     kafka: Arc<Kafka>,
 }
 
 impl Session {
-    /// Creates the application's own topics, and joins its group.
-    pub fn open(kafka: &Arc<Kafka>, topology: &Arc<Topology>, seating: &Seating) -> Result<Self> {
+    /// Creates the application's own topics, and joins its group. `topology` is bound to `layout`.
+    pub fn open(
+        kafka: &Arc<Kafka>,
+        (topology, layout): (&Arc<Topology>, &Layout),
+        seating: &Seating,
+        inspector: Inspector,
+    ) -> Result<Self> {
         let mut facts = kafka.prepare(topology)?;
+        topology.note_states(layout, &mut facts);
         let Clients { source, sink } = Clients::open(kafka, topology, seating, &mut facts)?;
-        let session = Self { source, sink, reader: None, facts, topology: topology.clone(), kafka: kafka.clone() };
-        if topology.start_at_latest {
-            session.begin_if_new(Offset::End)?;
-        } else if !topology.exactly_once && !kafka.is_embedded()? {
-            // Otherwise the first fetch goes out for one partition alone, and may wait in vain.
-            let _ = session.begin_if_new(Offset::Beginning);
-        }
         let read: Vec<_> = topology.topics.iter().filter(|topic| topic.is_read).map(|topic| &*topic.name).collect();
-        session.source.consumer.subscribe(&read)?;
-        session.sink.connect();
-        Ok(session)
+        source.consumer.subscribe(&read)?;
+        sink.connect();
+        let (topology, kafka) = (topology.clone(), kafka.clone());
+        Ok(Self { source, sink, inspector, reader: None, trimming: None, facts, topology, kafka })
     }
 
-    /// Gives a new group its offsets. `auto.offset.reset` would also skip records in partitions that are added later.
-    fn begin_if_new(&self, place: Offset) -> Result<()> {
-        let inputs = self
-            .topology
-            .ids()
-            .filter(|&id| self.topology.topic(id).is_read && self.topology.topic(id).role == Role::Named);
-        let inputs: Vec<_> = inputs
-            .flat_map(|topic| (0..self.facts[topic.0].partitions).map(move |number| Partition { topic, number }))
-            .collect();
-        let mut list = self.source.consumer.committed_offsets(self.source.list_of(&inputs)?, 3 * PATIENCE)?;
-        if list.elements().iter().all(|element| element.offset() == Offset::Invalid) {
-            for ((topic, number), offset) in self.kafka.admin().bounds(&list, place)? {
-                list.set_partition_offset(&topic, number, Offset::Offset(offset))?;
-            }
-            self.source.consumer.commit(&list, CommitMode::Sync)?;
-        }
-        Ok(())
+    fn place(&self, partition: Partition) -> Place {
+        self.topology.place(partition)
     }
 
     /// A commit that meets a rebalance waits it out, and then fails for its old generation.
@@ -106,13 +94,46 @@ impl Broker for Session {
         &self.facts
     }
 
+    fn inspector(&mut self) -> &mut dyn Inspect {
+        &mut self.inspector
+    }
+
+    fn find_replaced(&mut self, topics: &[TopicId]) -> Result<Option<TopicId>> {
+        // The embedded broker cannot delete a topic.
+        if topics.is_empty() || self.kafka.is_embedded()? {
+            return Ok(None);
+        }
+        let name = |id: &TopicId| &*self.topology.topic(*id).name;
+        let found = self.kafka.describe(&topics.iter().map(name).collect::<Vec<_>>())?;
+        let is_replaced = |id: &&TopicId| found.get(name(id)).is_none_or(|topic| topic.id != self.facts[id.0].id);
+        Ok(topics.iter().find(is_replaced).copied())
+    }
+
     fn poll(&mut self, wait: Duration) -> Result<Polled> {
         self.sink.serve(Duration::ZERO)?;
         self.source.poll(wait)
     }
 
-    fn accept(&mut self, rebalance: &Rebalance) -> Result<()> {
+    fn assign(&mut self, starts: &[(Partition, i64)]) -> Result<()> {
+        self.source.accept_at(starts)
+    }
+
+    fn unassign(&mut self, rebalance: &Rebalance) -> Result<()> {
         self.source.accept(rebalance)
+    }
+
+    fn leave(&mut self) {
+        let settings = &self.kafka.settings;
+        if [&settings.common, &settings.consumer].iter().any(|given| given.contains_key("group.instance.id")) {
+            self.source.consumer.unsubscribe();
+            // It leaves once its partitions are revoked, and only if it is not closing by then.
+            let deadline = Instant::now() + PATIENCE / 5;
+            while let Some(polled) =
+                self.source.poll(Duration::from_millis(50)).ok().filter(|_| Instant::now() < deadline)
+            {
+                polled.rebalance.iter().for_each(|rebalance| drop(self.source.accept(rebalance)));
+            }
+        }
     }
 
     fn set_paused(&mut self, partitions: &[Partition], paused: bool) -> Result<()> {
@@ -131,19 +152,14 @@ impl Broker for Session {
         Ok(sought.elements().iter().try_for_each(|element| element.error())?)
     }
 
-    fn committed(&mut self, partition: Partition) -> Result<Option<Committed>> {
-        let list =
-            match self.source.consumer.committed_offsets(self.source.list_of(&[partition])?, Duration::from_secs(1)) {
-                Err(KafkaError::MetadataFetch(
-                    Code::OperationTimedOut | Code::TimedOutQueue | Code::UnstableOffsetCommit,
-                )) => return Ok(None),
-                other => other?,
-            };
-        let answer = list.elements().into_iter().find(|element| element.error().is_ok());
-        Ok(answer.map(|element| Committed {
-            offset: element.offset().to_raw().unwrap_or(0).max(0),
-            had_state: has_state_mark(&list),
-        }))
+    fn committed(&mut self, partitions: &[Partition]) -> Result<Option<GroupOffsets>> {
+        let places: Vec<_> = partitions.iter().map(|&partition| self.place(partition)).collect();
+        offsets::committed(&self.source.consumer, &places, Duration::from_secs(1))
+    }
+
+    fn stable_end(&mut self, partition: Partition) -> Result<i64> {
+        let (topic, number) = self.place(partition);
+        Ok(self.source.consumer.fetch_watermarks(&topic, number, PATIENCE)?.1)
     }
 
     fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
@@ -154,41 +170,26 @@ impl Broker for Session {
         self.sink.flush()
     }
 
-    fn commit(&mut self, offsets: &[(Partition, i64)]) -> Result<bool> {
-        let list = self.source.list_at(offsets)?;
-        for (mut element, (partition, _)) in list.elements().into_iter().zip(offsets) {
-            if self.topology.changelog_of(partition.topic).is_some() {
-                element.set_metadata(HAD_STATE);
-            }
-        }
+    fn commit(&mut self, copies: &[(Partition, GroupOffset)]) -> Result<Commit> {
+        let list = offsets::list(copies.iter().map(|(partition, copy)| (self.place(*partition), copy)))?;
         if self.sink.is_transactional() {
             let membership =
                 self.membership().ok_or_else(|| Failure::Aborted("this worker has lost its partitions".into()))?;
-            return self.sink.commit(list, membership).map(|()| true);
+            return self.sink.commit(list, membership).map(|()| Commit::Done);
         }
         match self.commit_across_rebalance(&list) {
-            Ok(()) => Ok(true),
+            Ok(()) => Ok(Commit::Done),
             Err(
                 error @ KafkaError::ConsumerCommit(Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed),
             ) => Err(error.into()),
             // The embedded broker cannot take back what was sent, so there it counts as committed.
-            Err(_) if self.topology.exactly_once => Ok(true),
-            Err(error) => {
-                self.kafka
-                    .troubles
-                    .logger
-                    .fine(format_args!("{} will commit later: {error}", self.topology.application));
-                Ok(false)
-            }
+            Err(_) if self.topology.exactly_once => Ok(Commit::Done),
+            Err(error) => Ok(Commit::Postponed(error.to_string())),
         }
     }
 
     fn abort(&mut self) -> Result<()> {
         self.sink.abort()
-    }
-
-    fn extent(&mut self, Partition { topic, number }: Partition) -> Result<Range<i64>> {
-        Ok(self.kafka.extents(&self.topology.topic(topic).name, number..number + 1, None)?.remove(0))
     }
 
     fn read(&mut self, partition: Partition, from: i64) -> Result<Batch> {
@@ -212,18 +213,11 @@ impl Broker for Session {
 
     fn trim(&mut self, offsets: &[(Partition, i64)]) {
         if let (Ok(list), Ok(false)) = (self.source.list_at(offsets), self.kafka.is_embedded()) {
-            self.kafka.admin().delete_before(&list);
+            self.trimming = Some(self.kafka.admin().delete_before(&list));
         }
     }
-}
 
-/// The rdkafka crate panics on metadata that is not UTF-8, which any client can commit.
-#[allow(unsafe_code)]
-fn has_state_mark(list: &TopicPartitionList) -> bool {
-    // SAFETY: the list has an element, whose metadata is null or as long as it says.
-    unsafe {
-        let element = &*(*list.ptr()).elems;
-        !element.metadata.is_null()
-            && std::slice::from_raw_parts(element.metadata.cast::<u8>(), element.metadata_size) == HAD_STATE.as_bytes()
+    fn take_trimmed(&mut self) -> Option<std::result::Result<(), String>> {
+        self.trimming.as_mut()?.outcome().inspect(|_| self.trimming = None)
     }
 }

@@ -17,7 +17,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
         None => (Code::StockConverter, Location::whole("the stock converter")),
         Some((path, at)) => {
             let bytes = files.read(path, limits.component_size, "limits.componentSize");
-            let bytes = bytes.map_err(|error| at.invalid(format_args!("cannot read {}: {error}", path.display())))?;
+            let bytes = bytes.map_err(|error| at.unreadable(path.display(), &error))?;
             (Code::Component { file: path.display().to_string(), bytes }, at.clone())
         }
     };
@@ -38,6 +38,8 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
         to_topic: None,
         to_string: false,
         on_error: OnError::Skip,
+        state_version: None,
+        renamed_from: None,
     };
     Ok(Some(Application {
         name: CONVERTER.into(),
@@ -47,6 +49,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
         traced: false,
         exactly_once: true,
         start_at_latest: false,
+        skips_gaps: true,
         limits,
         parts: vec![part],
         secrets: config.secrets.clone(),

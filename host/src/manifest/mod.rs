@@ -6,6 +6,7 @@ mod converter;
 mod find;
 mod graph;
 mod model;
+mod names;
 mod parameters;
 mod parts;
 
@@ -29,6 +30,7 @@ const FIELDS: &[&str] = &[
     "guarantee",
     "limits",
     "onError",
+    "onGap",
     "parameters",
     "parts",
     "startAt",
@@ -36,6 +38,9 @@ const FIELDS: &[&str] = &[
     "trace",
     "version",
 ];
+
+/// Each part has a topic of its own, which every worker subscribes to.
+const MOST_PARTS: usize = 1000;
 
 /// Where a manifest and the files that it names come from.
 pub trait Files {
@@ -68,7 +73,7 @@ pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Applicati
 /// The application's name, and its manifest with the parameters filled in.
 fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<(String, parameters::Resolved)> {
     let bytes = files.read(path, config.limits.file_size, "limits.fileSize");
-    let bytes = bytes.map_err(|error| Location::whole(path).invalid(format_args!("cannot read it: {error}")))?;
+    let bytes = bytes.map_err(|error| Location::whole(path).unreadable("it", &error))?;
     let written = yaml::parse(&document::decode_text(&bytes, path)?, path, config.limits.file_size)?;
 
     let fields = parts::strict_fields(&written, FIELDS)?;
@@ -85,8 +90,12 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
     let reader = parts::Reader { files, config, limits, on_error };
     let parts = fields.required("parts", |node| match node.list()? {
         [] => Err(node.invalid("an application needs at least one part")),
+        parts if parts.len() > MOST_PARTS => {
+            Err(node.invalid(format_args!("an application has at most {MOST_PARTS} parts; split it")))
+        }
         parts => graph::order(parts.iter().map(|part| reader.part(part)).collect::<Result<_>>()?),
     })?;
+    names::check_within(&name, &parts)?;
 
     let stateful = parts.iter().find(|part| part.has_state());
     let guarantee = |node: &Node| match (node.one_of(&[("at-least-once", false), ("exactly-once", true)])?, stateful) {
@@ -106,6 +115,9 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
         start_at_latest: fields
             .optional("startAt", |node| node.one_of(&[("earliest", false), ("latest", true)]))?
             .unwrap_or(false),
+        skips_gaps: fields
+            .optional("onGap", |node| node.one_of(&[("stop", false), ("continue", true)]))?
+            .unwrap_or(false),
         group: config.group_id_suffix.as_ref().map_or_else(|| name.clone(), |suffix| format!("{name}-{suffix}")),
         name,
         limits,
@@ -116,7 +128,7 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
     })
 }
 
-/// Refuses an application that would share a name or an aggregate type with one of `others`.
+/// Refuses an application that would share a name, a topic of its own or an aggregate type with one of `others`.
 pub fn check_against<'a>(application: &Application, others: impl IntoIterator<Item = &'a Application>) -> Result<()> {
     for other in others {
         if other.name == application.name {
@@ -124,6 +136,7 @@ pub fn check_against<'a>(application: &Application, others: impl IntoIterator<It
                 .at
                 .invalid(format_args!("the application `{}` is also defined at {}", other.name, other.at)));
         }
+        names::check_between(application, other)?;
         for (part, aggregate) in application.aggregates() {
             if other.aggregates().any(|(_, theirs)| theirs.aggregate_type == aggregate.aggregate_type) {
                 let owner = format!("the application `{}` at {}", other.name, other.at);

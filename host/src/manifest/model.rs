@@ -16,6 +16,8 @@ pub struct Application {
     pub traced: bool,
     pub exactly_once: bool,
     pub start_at_latest: bool,
+    /// It goes on when Kafka has deleted records that it never read.
+    pub skips_gaps: bool,
     pub limits: Limits,
     /// Each comes after the parts that it reads.
     pub parts: Vec<Part>,
@@ -54,9 +56,23 @@ pub struct Part {
     /// Write JSON text, whatever the host's `serialisation`.
     pub to_string: bool,
     pub on_error: OnError,
+    /// Each has a state of its own.
+    pub state_version: Option<String>,
+    pub renamed_from: Option<String>,
 }
 
 impl Part {
+    /// What stands for it in the name of a changelog that it begins. A state keeps that through a rename.
+    pub fn state_name(&self) -> String {
+        let name = self.renamed_from.as_ref().unwrap_or(&self.name);
+        self.state_version.as_ref().map_or_else(|| name.clone(), |version| format!("{name}.{version}"))
+    }
+
+    /// Its messages come to it through a repartition topic.
+    pub fn is_repartitioned(&self) -> bool {
+        self.has_state() || matches!(&self.kind, Kind::Stream(stream) if stream.key_by.is_some())
+    }
+
     pub fn has_state(&self) -> bool {
         match &self.kind {
             Kind::Stream(stream) => stream.stateful,

@@ -7,7 +7,7 @@ use super::*;
 use crate::config::{Limits, is_topic_name, topic_name};
 use crate::message::FieldPath;
 
-const COMMON: &[&str] = &["type", "name", "title", "description", "onError"];
+const COMMON: &[&str] = &["type", "name", "title", "description", "onError", "renamedFrom", "stateVersion"];
 const OUTPUT: &[&str] = &["toTopic", "toString"];
 const STREAM: &[&str] = &["fromTopic", "fromStream", "component", "jq", "settings", "routes", "stateful", "keyBy"];
 const MERGE: &[&str] = &["fromTopics", "fromStreams"];
@@ -34,17 +34,23 @@ impl<'a> Reader<'a> {
         ];
         let ([own, output], read_kind) = Fields::lenient(node)?.required("type", |node| node.one_of(&kinds))?;
         let fields = strict_fields(node, &[COMMON, own, output].concat())?;
-        let name = fields.required("name", name)?;
+        let own_name = fields.required("name", name)?;
         let (kind, inputs) = read_kind(self, &fields, node)?;
-        Ok(Part {
-            name,
+        let part = Part {
+            name: own_name,
             at: node.at.clone(),
             kind,
             inputs,
             to_topic: fields.optional("toTopic", |node| self.topic(node))?,
             to_string: fields.optional("toString", Node::boolean)?.unwrap_or(false),
             on_error: fields.optional("onError", on_error)?.unwrap_or(self.on_error),
-        })
+            state_version: fields.optional("stateVersion", name)?,
+            renamed_from: fields.optional("renamedFrom", name)?,
+        };
+        match fields.node("stateVersion").filter(|_| !part.has_state()) {
+            Some(node) => Err(node.invalid("`stateVersion` needs a part with state")),
+            None => Ok(part),
+        }
     }
 
     fn stream(&self, fields: &Fields, node: &Node) -> Result<(Kind, Vec<Input>)> {
@@ -187,9 +193,7 @@ impl<'a> Reader<'a> {
 
     fn file(&self, node: &Node, limit: usize, entry: &str) -> Result<Bytes> {
         let path = beside(node)?;
-        self.files
-            .read(&path, limit, entry)
-            .map_err(|error| node.invalid(format_args!("cannot read {}: {error}", path.display())))
+        self.files.read(&path, limit, entry).map_err(|error| node.at.unreadable(path.display(), &error))
     }
 }
 

@@ -6,6 +6,7 @@ use super::seat::Seat;
 use super::{Pipeline, Role, Topic, Topology};
 use crate::config::Config;
 use crate::document::Result;
+use crate::layout::Layout;
 use crate::manifest::{Application, Kind, Logic};
 use crate::message::wire::Format;
 use crate::sandbox::{Program, Sandbox, World};
@@ -14,6 +15,8 @@ use crate::telemetry::{Series, Telemetry, Voice, instruments};
 pub struct Revision {
     pub application: Application,
     pub topology: Arc<Topology>,
+    /// As the manifest declares it.
+    pub layout: Layout,
     /// In the manifest's order, each with its programs.
     pub(super) seats: Vec<(Seat, Vec<Arc<Program>>)>,
     /// For each topic, the records read and those written.
@@ -73,6 +76,7 @@ impl Revision {
             trace_format: config.serialisation,
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
             batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &application.name),
+            layout: Layout::of(&application),
             application,
             topology,
             seats,

@@ -90,7 +90,7 @@ impl Seat {
             format: if to_string { Format::Json } else { config.serialisation },
             filtered: voice.series(&instruments::FILTERED),
             tombstones: voice.series(&instruments::TOMBSTONES),
-            is_read: topology.parts.iter().any(|part| part.feeds.contains(&super::topology::Feed::Part(index))),
+            is_read: topology.parts[index].is_read,
             version: application.version.clone(),
             on_error,
             failures: voice.series(failures),

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::config::Config;
+use crate::layout::{self, Layout, Place};
 use crate::manifest::{Application, Kind, Part, Purpose, Source};
-use crate::message::TopicId;
+use crate::message::{Partition, TopicId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topic {
@@ -37,6 +38,13 @@ pub enum Role {
         part: usize,
         earlier: Option<(TopicId, bool)>,
     },
+}
+
+impl Role {
+    /// Whether it holds records on their way to a part.
+    pub fn is_in_transit(&self) -> bool {
+        matches!(self, Self::Repartition { .. } | Self::Replay { .. })
+    }
 }
 
 /// What the broker says about a topic.
@@ -79,6 +87,8 @@ pub(super) enum Feed {
 pub(super) struct Wiring {
     pub name: String,
     pub feeds: Vec<Feed>,
+    /// Whether another part reads its stream.
+    pub is_read: bool,
     pub to_topic: Option<TopicId>,
     /// A stream's routes, or an aggregate's topics after the first, in the manifest's order.
     pub others: Vec<TopicId>,
@@ -95,6 +105,7 @@ pub struct Topology {
     pub prefix: String,
     pub exactly_once: bool,
     pub start_at_latest: bool,
+    pub skips_gaps: bool,
     pub message_size: usize,
     pub topics: Vec<Topic>,
     pub positions: TopicId,
@@ -111,6 +122,7 @@ impl Topology {
             prefix: format!("{}.{}", config.prefix(), application.name),
             exactly_once: application.exactly_once,
             start_at_latest: application.start_at_latest,
+            skips_gaps: application.skips_gaps,
             message_size: application.limits.message_size,
             topics: Vec::new(),
             positions: TopicId(0),
@@ -130,9 +142,42 @@ impl Topology {
         for part in &application.parts {
             topology.wire(part);
         }
-        let name = format!("{}.positions", topology.prefix);
+        let name = topology.own(layout::POSITIONS);
         topology.positions = topology.add(&name, Role::Positions, false, true);
         topology
+    }
+
+    /// The same, with each changelog under the name that it has in a stored layout.
+    pub fn bound(&self, stored: &Layout) -> Self {
+        let mut bound = self.clone();
+        for wiring in &self.parts {
+            if let Some((id, state)) = wiring.changelog.zip(stored.state_of(&wiring.name)) {
+                bound.topics[id.0].name = self.own(&layout::changelog(&state.name)).into();
+            }
+        }
+        bound
+    }
+
+    /// Adds what a stored layout says about each state to the facts of its changelog.
+    pub fn note_states(&self, stored: &Layout, facts: &mut [TopicFacts]) {
+        for wiring in &self.parts {
+            if let Some((id, state)) = wiring.changelog.zip(stored.state_of(&wiring.name)) {
+                facts[id.0].keyed_by_text = state.keyed_by_text;
+            }
+        }
+    }
+
+    pub fn place(&self, partition: Partition) -> Place {
+        (self.topic(partition.topic).name.to_string(), partition.number)
+    }
+
+    /// The whole name of a topic of the application's own.
+    pub fn own(&self, ending: &str) -> String {
+        format!("{}.{ending}", self.prefix)
+    }
+
+    pub fn part_names(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().map(|wiring| wiring.name.as_str())
     }
 
     pub fn topic(&self, id: TopicId) -> &Topic {
@@ -186,23 +231,38 @@ impl Topology {
             Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().map(written).collect(),
             Kind::Merge | Kind::Join(_) => Vec::new(),
         };
-        let prefix = format!("{}.{}", self.prefix, part.name);
         let earlier = match &part.kind {
-            Kind::Aggregate(aggregate) => Some((others[Purpose::Aggregate as usize - 1], aggregate.bootstrap)),
+            // A `stateVersion` asks for an empty start, whatever was published before.
+            Kind::Aggregate(aggregate) if aggregate.bootstrap || part.state_version.is_none() => {
+                Some((others[Purpose::Aggregate as usize - 1], aggregate.bootstrap))
+            }
             _ => None,
         };
-        let changelog = part
-            .has_state()
-            .then(|| self.add(&format!("{prefix}.changelog"), Role::Changelog { part: index, earlier }, false, true));
-        let repartition = (part.has_state() || matches!(&part.kind, Kind::Stream(stream) if stream.key_by.is_some()))
-            .then(|| {
-                let role = Role::Repartition { part: index, changelog, sources: self.sources(&feeds) };
-                self.add(&format!("{prefix}.repartition"), role, true, true)
-            });
+        let changelog = part.has_state().then(|| {
+            let name = self.own(&layout::changelog(&part.state_name()));
+            self.add(&name, Role::Changelog { part: index, earlier }, false, true)
+        });
+        let repartition = part.is_repartitioned().then(|| {
+            let role = Role::Repartition { part: index, changelog, sources: self.sources(&feeds) };
+            self.add(&self.own(&layout::repartition(&part.name)), role, true, true)
+        });
         if self.dead_letters.is_some() {
-            self.add(&format!("{prefix}.replay"), Role::Replay { part: index }, true, false);
+            self.add(&self.own(&layout::replay(&part.name)), Role::Replay { part: index }, true, false);
         }
-        self.parts.push(Wiring { name: part.name.clone(), feeds, to_topic, others, repartition, changelog });
+        for feed in &feeds {
+            if let Feed::Part(read) = *feed {
+                self.parts[read].is_read = true;
+            }
+        }
+        self.parts.push(Wiring {
+            name: part.name.clone(),
+            feeds,
+            is_read: false,
+            to_topic,
+            others,
+            repartition,
+            changelog,
+        });
     }
 
     /// The topics from outside that lead to these feeds.

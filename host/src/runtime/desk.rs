@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::Release;
+use super::probation::Trial;
 use crate::parts::Pipeline;
 
 /// How long a running worker may go without coming round its loop.
@@ -60,9 +61,24 @@ pub struct Handover {
     pub release: Release,
     pub pipeline: Pipeline,
     pub on_probation: bool,
+    /// For a probation after a change of graph, with the release before.
+    pub trial: Option<(Release, Trial)>,
 }
 
-/// A worker has gone back to an earlier release.
+/// Tells a worker to process what these topics hold, to read nothing new, and then to end.
+pub struct DrainOrder {
+    pub topics: Vec<String>,
+    /// When to stop anyway. A change of graph has none, since it must wait for the drain.
+    pub deadline: Option<Instant>,
+}
+
+impl DrainOrder {
+    pub fn is_for_change(&self) -> bool {
+        self.deadline.is_none()
+    }
+}
+
+/// A worker has gone back to an earlier release, or after a change of graph asks for that.
 pub struct Rollback {
     pub from: Release,
     pub to: Release,
@@ -74,8 +90,8 @@ pub enum Connection {
     None,
     /// There may be something to commit.
     Open,
-    /// Since this time. Leaving the group is only a courtesy, which takes long while Kafka is down.
-    Closing(Instant),
+    /// Since this time it has had nothing to commit, and waited for Kafka, which takes long while that is down.
+    Idle(Instant),
 }
 
 pub struct Desk {
@@ -84,6 +100,7 @@ pub struct Desk {
     pub connection: Mutex<Connection>,
     pub rollback: Mutex<Option<Rollback>>,
     handover: Mutex<Option<Handover>>,
+    drain: Mutex<Option<Arc<DrainOrder>>>,
     bell: Condvar,
     health: Mutex<(Health, Instant)>,
 }
@@ -95,6 +112,7 @@ impl Desk {
             connection: Mutex::new(Connection::None),
             rollback: Mutex::default(),
             handover: Mutex::default(),
+            drain: Mutex::default(),
             bell: Condvar::new(),
             health: Mutex::new((Health::new(State::Starting, None), Instant::now())),
         }
@@ -105,11 +123,11 @@ impl Desk {
     }
 
     /// Whether, after a stop, there is nothing more to wait for.
-    pub fn is_drained(&self) -> bool {
+    pub fn is_settled(&self) -> bool {
         match *self.connection.lock() {
             Connection::None => true,
             Connection::Open => false,
-            Connection::Closing(since) => since.elapsed() > LEAVING_TIME,
+            Connection::Idle(since) => since.elapsed() > LEAVING_TIME,
         }
     }
 
@@ -121,6 +139,15 @@ impl Desk {
 
     pub fn take_handover(&self) -> Option<Handover> {
         self.handover.lock().take()
+    }
+
+    pub fn drain(&self, order: Arc<DrainOrder>) {
+        *self.drain.lock() = Some(order);
+        self.bell.notify_all();
+    }
+
+    pub fn drain_order(&self) -> Option<Arc<DrainOrder>> {
+        self.drain.lock().clone()
     }
 
     pub fn stop(&self) {
@@ -137,9 +164,19 @@ impl Desk {
         }
     }
 
+    /// Stops all of the application's workers, for a reason that no later report hides.
+    pub fn give_up(&self, reason: String) {
+        self.report(Health::new(State::Stopped, reason));
+        self.stop();
+    }
+
     /// Says whether this is news.
     pub fn report(&self, health: Health) -> bool {
-        let (before, _) = std::mem::replace(&mut *self.health.lock(), (health.clone(), Instant::now()));
+        let mut latest = self.health.lock();
+        if latest.0.state == State::Stopped {
+            return false;
+        }
+        let (before, _) = std::mem::replace(&mut *latest, (health.clone(), Instant::now()));
         before != health
     }
 

@@ -1,7 +1,14 @@
 //! Starts, swaps and stops applications, each on threads of its own.
 
+mod admission;
+mod adoption;
+mod backlog;
+mod connector;
 mod desk;
+mod probation;
 mod runner;
+#[cfg(test)]
+mod simulation;
 mod standby;
 mod succession;
 mod supervisor;

@@ -9,3 +9,16 @@ pub enum Standby {
     #[default]
     No,
 }
+
+impl Standby {
+    /// Why the host must not work, unless it may.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        match self {
+            Self::Unknown => Some("it has not read the other hosts' heartbeats yet".into()),
+            Self::Behind(instance) => {
+                Some(format!("it stands by while the instance {instance}, of an earlier release of weir, is live"))
+            }
+            Self::No => None,
+        }
+    }
+}

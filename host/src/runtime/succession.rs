@@ -4,10 +4,14 @@ use std::time::{Duration, Instant};
 
 use super::Release;
 use super::desk::{Desk, Handover, Rollback};
+use super::probation::{self, FailureRates, Trial};
 use crate::message::{Incoming, Partition};
-use crate::parts::{Conditions, Halt, Pipeline, Processed};
-use crate::state::Store;
+use crate::parts::{Conditions, Halt, Outcome, Pipeline, Processed};
+use crate::state::{Savepoint, Store};
 use crate::telemetry::Series;
+
+/// As many as a pipeline takes at once.
+const REHEARSED_RECORDS: usize = 128;
 
 struct Running {
     release: Release,
@@ -16,27 +20,62 @@ struct Running {
     since: Option<Instant>,
 }
 
+/// What is known of the current release.
+enum Standing {
+    Trusted,
+    /// It was swapped for this one, which can take over again at once.
+    Swapped(Box<Running>),
+    /// It changed the graph of this one.
+    Restarted(Release, Box<Trial>),
+    /// It changed the graph and has failed. Only the supervisor can plan the way back.
+    Withdrawn,
+}
+
 pub struct Succession {
     current: Running,
-    fallback: Option<Running>,
+    standing: Standing,
+    rates: FailureRates,
     probation: Duration,
     handover_time: Series,
 }
 
+/// A batch, with all that a release needs for it.
+pub struct Work<'a> {
+    pub from: Partition,
+    pub records: &'a [Incoming],
+    pub store: &'a mut Option<Store>,
+    pub conditions: Conditions<'a>,
+}
+
 impl Succession {
-    pub fn new(Handover { release, pipeline, .. }: Handover, probation: Duration, handover_time: Series) -> Self {
-        Self { current: Running { release, pipeline, since: None }, fallback: None, probation, handover_time }
+    pub fn new(
+        Handover { release, pipeline, trial, .. }: Handover,
+        probation: Duration,
+        handover_time: Series,
+    ) -> Self {
+        Self {
+            current: Running { release, pipeline, since: None },
+            standing: trial.map_or(Standing::Trusted, |(old, trial)| Standing::Restarted(old, trial.into())),
+            rates: FailureRates::default(),
+            probation,
+            handover_time,
+        }
     }
 
     /// Swaps, if a new release waits. Says whether it did.
     pub fn take_over(&mut self, desk: &Desk) -> bool {
-        let Some(Handover { release, pipeline, on_probation }) = desk.take_handover() else { return false };
+        let Some(Handover { release, pipeline, on_probation, .. }) = desk.take_handover() else { return false };
         let began = Instant::now();
         let mut old = std::mem::replace(&mut self.current, Running { release, pipeline, since: None });
         old.pipeline.forget();
-        // One that never met a record is no safer than the new one.
-        let proven = self.fallback.take().filter(|_| old.since.is_none()).unwrap_or(old);
-        self.fallback = (on_probation && !self.probation.is_zero()).then_some(proven);
+        self.standing = match std::mem::replace(&mut self.standing, Standing::Trusted) {
+            _ if !on_probation || self.probation.is_zero() => Standing::Trusted,
+            Standing::Withdrawn => Standing::Trusted,
+            // One that never met a record is no safer than the new one.
+            proven @ Standing::Swapped(_) if old.since.is_none() => proven,
+            _ => Standing::Swapped(old.into()),
+        };
+        self.rates = FailureRates::default();
         self.handover_time.record(began.elapsed());
         true
     }
@@ -45,41 +84,121 @@ impl Succession {
         self.current.pipeline.forget();
     }
 
-    /// As `Pipeline::process`. If the release on probation traps where the old one passes, the old one stays.
-    pub fn process(
-        &mut self,
-        (from, records): (Partition, &[Incoming]),
-        store: &mut Option<Store>,
-        conditions: Conditions,
-        (now, desk): (Instant, &Desk),
-    ) -> Result<Processed, Halt> {
-        if self.current.since.is_some_and(|since| now >= since + self.probation) {
-            self.fallback = None;
+    pub fn pipeline(&mut self) -> &mut Pipeline {
+        &mut self.current.pipeline
+    }
+
+    /// Whether the current release must get no more records than those that are on their way.
+    pub fn is_withdrawn(&self) -> bool {
+        matches!(self.standing, Standing::Withdrawn)
+    }
+
+    /// As `Pipeline::process`. If the release on probation fails where the old one passes, it is rolled back.
+    pub fn process(&mut self, mut work: Work, now: Instant, desk: &Desk) -> Result<Processed, Halt> {
+        if !self.is_withdrawn() && self.current.since.is_some_and(|since| now >= since + self.probation) {
+            self.standing = Standing::Trusted;
         }
-        let on_probation = self.fallback.is_some();
-        let (ordinal, reason) =
-            match self.current.pipeline.process(from, records, store, &Conditions { on_probation, ..conditions }) {
-                Err(Halt::Trapped { ordinal, reason }) => (ordinal, reason),
-                other => return other.inspect(|_| _ = self.current.since.get_or_insert(now)),
-            };
-        if let Some(mut old) = self.fallback.take() {
-            let savepoint = store.as_ref().map(Store::savepoint);
-            match old.pipeline.process(from, &records[..=ordinal], store, &Conditions { on_probation, ..conditions }) {
-                Ok(rerun) if rerun.count > ordinal && !rerun.effects.failed.contains(&ordinal) => {
-                    let failed = std::mem::replace(&mut self.current, old).release;
-                    *desk.rollback.lock() = Some(Rollback { from: failed, to: self.current.release.clone(), reason });
-                    return Ok(rerun);
+        let processed = match &mut self.standing {
+            Standing::Trusted | Standing::Withdrawn => work.run(&mut self.current.pipeline, false),
+            Standing::Swapped(_) => return self.process_beside_old(work, now, desk),
+            Standing::Restarted(old, trial) => {
+                work.records = &work.records[..work.records.len().min(REHEARSED_RECORDS)];
+                let topic = &self.current.release.revision.topology.topic(work.from.topic).name;
+                if let Some(reason) =
+                    trial.object((topic, work.records), work.store, &work.conditions, &mut self.rates)?
+                {
+                    *desk.rollback.lock() =
+                        Some(Rollback { from: self.current.release.clone(), to: old.clone(), reason });
+                    self.standing = Standing::Withdrawn;
+                    return Ok(Processed::default());
                 }
-                Err(Halt::State(error)) => return Err(error.into()),
-                _ => store.iter_mut().zip(savepoint).for_each(|(store, savepoint)| store.roll_back(savepoint)),
+                work.run(&mut self.current.pipeline, false)
             }
-            old.pipeline.forget();
-            self.fallback = Some(old);
+        };
+        processed.inspect(|_| _ = self.current.since.get_or_insert(now))
+    }
+
+    fn process_beside_old(&mut self, mut work: Work, now: Instant, desk: &Desk) -> Result<Processed, Halt> {
+        let savepoint = work.store.as_ref().map(Store::savepoint);
+        let (ordinal, reason) = match work.run(&mut self.current.pipeline, true) {
+            Err(Halt::Trapped { ordinal, reason }) | Ok(Processed { count: ordinal, stop: Some(reason), .. }) => {
+                (ordinal, reason)
+            }
+            Err(other) => return Err(other),
+            Ok(processed) => {
+                self.current.since.get_or_insert(now);
+                let new = work.outcome(&processed);
+                if !self.rates.add(&new) {
+                    return Ok(processed);
+                }
+                work.records = &work.records[..processed.count];
+                drop(processed);
+                // In proportion, since the old one may take fewer at once.
+                let is_better = |work: &Work, old: &Processed| {
+                    probation::accepts_most(
+                        work.outcome(old).failures() * work.records.len(),
+                        new.failures() * old.count,
+                    )
+                };
+                let rerun =
+                    self.try_old(&mut work, savepoint, is_better, (probation::REJECTS_NEARLY_ALL.into(), desk))?;
+                return rerun.map_or_else(|| work.run(&mut self.current.pipeline, false), Ok);
+            }
+        };
+        work.records = &work.records[..=ordinal];
+        let passes = |_: &Work, old: &Processed| old.count > ordinal && !old.effects.failed.contains(&ordinal);
+        if let Some(rerun) = self.try_old(&mut work, savepoint, passes, (reason, desk))? {
+            return Ok(rerun);
         }
         // The record is to blame only if the old release fails on it too, with no other in the way.
-        match ordinal {
-            0 => self.current.pipeline.process(from, &records[..1], store, &conditions),
-            _ => self.process((from, &records[..ordinal]), store, conditions, (now, desk)),
+        if ordinal == 0 {
+            return work.run(&mut self.current.pipeline, false);
         }
+        work.records = &work.records[..ordinal];
+        self.process_beside_old(work, now, desk)
+    }
+
+    /// Undoes the current release's work, and has the old one do it. If that goes better, the old one stays.
+    fn try_old(
+        &mut self,
+        work: &mut Work,
+        savepoint: Option<Savepoint>,
+        is_better: impl FnOnce(&Work, &Processed) -> bool,
+        (reason, desk): (String, &Desk),
+    ) -> Result<Option<Processed>, Halt> {
+        work.roll_back(savepoint);
+        self.current.pipeline.forget();
+        let Standing::Swapped(old) = &mut self.standing else { return Ok(None) };
+        match work.run(&mut old.pipeline, true) {
+            Ok(rerun) if rerun.stop.is_none() && is_better(work, &rerun) => {
+                std::mem::swap(&mut self.current, old);
+                let (from, to) = (old.release.clone(), self.current.release.clone());
+                *desk.rollback.lock() = Some(Rollback { from, to, reason });
+                self.standing = Standing::Trusted;
+                Ok(Some(rerun))
+            }
+            Err(Halt::State(error)) => Err(error.into()),
+            _ => {
+                work.roll_back(savepoint);
+                old.pipeline.forget();
+                Ok(None)
+            }
+        }
+    }
+}
+
+impl Work<'_> {
+    fn run(&mut self, pipeline: &mut Pipeline, on_probation: bool) -> Result<Processed, Halt> {
+        pipeline.process(self.from, self.records, self.store, &Conditions { on_probation, ..self.conditions })
+    }
+
+    fn roll_back(&mut self, savepoint: Option<Savepoint>) {
+        self.store.iter_mut().zip(savepoint).for_each(|(store, savepoint)| store.roll_back(savepoint));
+    }
+
+    fn outcome(&self, processed: &Processed) -> Outcome {
+        let mut outcome = Outcome::default();
+        outcome.note(self.from.topic, processed.count, &processed.effects);
+        outcome
     }
 }

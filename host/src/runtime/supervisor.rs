@@ -2,18 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::desk::{Handover, Health, Rollback};
-use super::runner::Runner;
+use super::probation::Trial;
+use super::runner::{Host, Runner};
 use super::{Release, Services, Standby};
 use crate::document::{Invalid, Result};
+use crate::layout::{Change, plan_change};
 use crate::manifest::{self, Application};
-use crate::parts::Revision;
-use crate::telemetry::{Instrument, Logger, instruments};
+use crate::parts::{Rehearsal, Revision};
+use crate::telemetry::{Instrument, Logger, Telemetry, instruments};
+
+/// How long an application that stops may drain, so that it can start again with another graph.
+const LEAVING_DRAIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Status {
@@ -40,25 +45,24 @@ struct Applications {
 pub struct Supervisor {
     pub services: Arc<Services>,
     applications: Mutex<Applications>,
-    workers: Arc<AtomicUsize>,
-    standby: Arc<Mutex<Standby>>,
+    host: Arc<Host>,
     logger: Logger,
 }
 
 impl Supervisor {
     pub fn new(services: Services) -> Self {
+        let services = Arc::new(services);
         Self {
             logger: services.telemetry.runtime_logger(),
-            services: services.into(),
+            host: Arc::new(Host { services: services.clone(), workers: 0.into(), standby: Arc::default() }),
+            services,
             applications: Mutex::default(),
-            workers: Arc::default(),
-            standby: Arc::default(),
         }
     }
 
     /// Workers connect only while this is `No`.
     pub fn stand_by(&self, standby: Standby) {
-        *self.standby.lock() = standby;
+        *self.host.standby.lock() = standby;
     }
 
     /// Compiles an application. Nothing changes until it is run.
@@ -69,15 +73,19 @@ impl Supervisor {
 
     /// Says how many applications are about to run, so that the first leave buffers for the last.
     pub fn expect(&self, applications: usize) {
-        self.workers.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
+        self.host.workers.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
     }
 
     /// Starts an application, or has a release take over from the one that runs. If that fails, nothing changes.
     pub fn run(&self, release: Release, on_probation: bool) -> Result<()> {
         let application = &release.revision.application;
         let (name, telemetry) = (application.name.clone(), &self.services.telemetry);
-        let start = |_| Ok(Handover { release: release.clone(), pipeline: release.revision.start()?, on_probation });
-        let handovers = (0..self.services.config.kafka.threads).map(start).collect::<Result<Vec<_>>>()?;
+        let (change, previous) = self.plan(&release);
+        if let Change::Refuse(reason) = change {
+            return Err(application.at.invalid(reason));
+        }
+        let previous = previous.filter(|_| on_probation && change != Change::Swap);
+        let handovers = self.start_guests(&release, on_probation, previous)?;
 
         let mut applications = self.applications.lock();
         let others = applications.running.iter().filter(|(other, _)| **other != name);
@@ -91,30 +99,91 @@ impl Supervisor {
         }
         let old = applications.running.remove(&name);
         self.expect(applications.running.len() + 1);
-        let runner = match old {
-            Some(Entry { release: old, runner, .. })
-                if old.revision.topology == release.revision.topology && !runner.is_stopping() =>
-            {
-                runner.desks.iter().zip(handovers).for_each(|(desk, handover)| desk.hand_over(handover));
+        let runner = match (old, change) {
+            (Some(Entry { release: old, runner, .. }), Change::Swap) if !runner.is_stopping() => {
+                runner.swap(handovers);
                 self.logger.info(format_args!("{name} swaps {old} for {release}"));
                 self.count(&instruments::SWAPS, &name);
                 runner
             }
-            Some(Entry { runner, .. }) => {
+            (Some(Entry { runner, .. }), change) => {
                 let cause =
                     if runner.is_stopping() { "it had stopped" } else { "its topics or its graph have changed" };
                 self.logger.info(format_args!("{name} restarts with {release}, since {cause}"));
                 self.count(&instruments::SWAPS, &name);
-                Runner::start(&self.services, handovers, Some(runner), self.workers.clone())
+                runner.leave_for_change(if let Change::Restart { drain, .. } = &change { drain } else { &[] });
+                Runner::start(&self.host, handovers, Some(runner))
             }
-            None => {
+            (None, _) => {
                 self.logger.info(format_args!("{name} starts with {release}"));
-                Runner::start(&self.services, handovers, applications.leaving.remove(&name), self.workers.clone())
+                Runner::start(&self.host, handovers, applications.leaving.remove(&name))
             }
         };
         self.keep_series(&name, Some(&release));
         applications.running.insert(name, Entry { release, runner, last_error: None });
         Ok(())
+    }
+
+    /// The way from what runs here to a release, and the last release that has had records.
+    /// Each worker plans again from what is stored before it joins the group.
+    fn plan(&self, Release { revision, .. }: &Release) -> (Change, Option<Release>) {
+        let restart = || Change::Restart { drain: Vec::new(), layout: revision.layout.clone() };
+        let applications = self.applications.lock();
+        // Whoever mends a stopped application may also have changed what is stored.
+        let Some(entry) =
+            applications.running.get(&revision.application.name).filter(|entry| !entry.runner.is_stopping())
+        else {
+            return (restart(), None);
+        };
+        let running = &entry.release.revision;
+        let change = match entry.runner.stored_layout() {
+            Some(stored) => match plan_change(&stored, &revision.layout) {
+                // It may be waiting to change the graph itself.
+                Change::Swap if plan_change(&stored, &running.layout) != Change::Swap => restart(),
+                change => change,
+            },
+            None => restart(),
+        };
+        let has_same_topics = running.topology == revision.topology;
+        let change = match change {
+            Change::Restart { .. } if has_same_topics && running.layout == revision.layout => Change::Swap,
+            Change::Swap if !has_same_topics => restart(),
+            change => change,
+        };
+        (change, entry.runner.admitted())
+    }
+
+    /// One set for each worker. With `previous`, the release is on probation after a change of graph.
+    fn start_guests(&self, release: &Release, on_probation: bool, previous: Option<Release>) -> Result<Vec<Handover>> {
+        let Services { config, sandbox, .. } = &*self.services;
+        // What a guest counts and logs in a rehearsal must not be seen.
+        let silenced = |release: &Release| {
+            Revision::load(release.revision.application.clone(), config, sandbox, &Telemetry::silent(config))
+        };
+        let rehearsed = match previous.filter(|_| !config.probation.is_zero()) {
+            Some(previous) => Some((silenced(&previous)?, silenced(release)?, previous)),
+            None => None,
+        };
+        let start = |_| {
+            let trial = match &rehearsed {
+                Some((old, new, previous)) => {
+                    Some((previous.clone(), Trial { old: Rehearsal::start(old)?, new: Rehearsal::start(new)? }))
+                }
+                None => None,
+            };
+            Ok(Handover { release: release.clone(), pipeline: release.revision.start()?, on_probation, trial })
+        };
+        (0..config.kafka.threads).map(start).collect()
+    }
+
+    /// Whether an application waits, since only a version that this host does not have can drain its topics.
+    pub fn wants_earlier(&self, name: &str) -> bool {
+        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.wants_earlier())
+    }
+
+    /// Gives it a release to drain with. Says whether that has the graph that is stored.
+    pub fn offer_earlier(&self, name: &str, release: Release) -> bool {
+        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.offer_earlier(release))
     }
 
     /// Gives the release that runs another number, as when the cluster confirms a rollback.
@@ -131,10 +200,7 @@ impl Supervisor {
                     .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", entry.release));
                 entry.last_error = Some(error.to_string());
                 self.count(&instruments::REFUSED_SWAPS, name);
-                for limit in ["componentSize", "fileSize"]
-                    .into_iter()
-                    .filter(|limit| error.message.contains(&format!("(limits.{limit})")))
-                {
+                if let Some(limit) = error.limit {
                     self.services.telemetry.metrics.passed(name, None, limit).add(1);
                 }
                 self.keep_series(name, Some(&entry.release));
@@ -150,7 +216,7 @@ impl Supervisor {
         let mut applications = self.applications.lock();
         if let Some(Entry { runner, .. }) = applications.running.remove(name) {
             self.logger.info(format_args!("{name} stops, since it was removed"));
-            runner.stop();
+            runner.leave(Instant::now() + LEAVING_DRAIN);
             self.keep_series(name, None);
             applications.leaving.insert(name.into(), runner);
         }
@@ -161,30 +227,36 @@ impl Supervisor {
         let mut begun = Vec::new();
         {
             let mut applications = self.applications.lock();
-            applications.leaving.retain(|_, runner| !runner.is_drained());
+            applications.leaving.retain(|_, runner| !runner.has_left());
             for (name, entry) in &applications.running {
                 let healthy = self.services.telemetry.metrics.of_application(&instruments::HEALTHY, name);
                 healthy.set(entry.runner.health().state.is_healthy().into());
-                let rollbacks: Vec<_> =
-                    entry.runner.desks.iter().filter_map(|desk| desk.rollback.lock().take()).collect();
-                let current = rollbacks
+                let current = (entry.runner.take_rollbacks())
                     .into_iter()
                     .find(|rollback| Arc::ptr_eq(&rollback.from.revision, &entry.release.revision));
                 begun.extend(current.map(|rollback| Rollback { from: entry.release.clone(), ..rollback }));
             }
         }
-        for Rollback { from, to, reason } in &mut begun {
+        begun.retain_mut(|Rollback { from, to, reason }| {
             let name = from.revision.application.name.clone();
             to.number = from.number + 1;
             let logger = self.logger.clone().masking(&from.revision.application.secrets);
             logger.severe(format_args!("{name} rolls back from {from}, which failed its probation: {reason}"));
-            self.count(&instruments::ROLLBACKS, &name);
-            if let Err(error) = self.run(to.clone(), false) {
-                self.refuse(Some(&name), &error);
+            let cause = logger.mask(reason.lines().next().unwrap_or_default()).into_owned();
+            let outcome = self.run(to.clone(), false);
+            let mut applications = self.applications.lock();
+            let Some(entry) = applications.running.get_mut(&name) else { return false };
+            *reason = match &outcome {
+                Ok(()) => format!("{from} was rolled back: {cause}"),
+                Err(error) => format!("{from} failed its probation ({cause}), and the way back is refused: {error}"),
+            };
+            entry.last_error = Some(reason.clone());
+            match outcome {
+                Ok(()) => self.count(&instruments::ROLLBACKS, &name),
+                Err(_) => entry.runner.give_up(reason),
             }
-            *reason = format!("{from} was rolled back: {}", logger.mask(reason.lines().next().unwrap_or_default()));
-            self.applications.lock().running.entry(name).and_modify(|entry| entry.last_error = Some(reason.clone()));
-        }
+            outcome.is_ok()
+        });
         begun
     }
 
@@ -202,14 +274,14 @@ impl Supervisor {
         {
             let mut applications = self.applications.lock();
             applications.is_closed = true;
-            applications.running.values().for_each(|entry| entry.runner.stop());
+            let drain = LEAVING_DRAIN.min(deadline.saturating_duration_since(Instant::now()) / 3);
+            applications.running.values().for_each(|entry| entry.runner.leave(Instant::now() + drain));
         }
         loop {
             let applications = self.applications.lock();
             let runners =
                 applications.running.iter().map(|(name, entry)| (name, &entry.runner)).chain(&applications.leaving);
-            let busy: Vec<_> =
-                runners.filter(|(_, runner)| !runner.is_drained()).map(|(name, _)| name.clone()).collect();
+            let busy: Vec<_> = runners.filter(|(_, runner)| !runner.has_left()).map(|(name, _)| name.clone()).collect();
             drop(applications);
             if busy.is_empty() || Instant::now() >= deadline {
                 return busy;

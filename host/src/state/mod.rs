@@ -10,7 +10,7 @@ mod sweep;
 use bytes::Bytes;
 
 pub use disk::Disk;
-pub use entry::Expiry;
+pub use entry::{Expiry, decode as decode_entry};
 pub use memory::Memory;
 pub use store::{Savepoint, Store};
 

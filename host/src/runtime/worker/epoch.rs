@@ -5,15 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::holding::Holding;
 use crate::kafka::{Broker, Result};
 use crate::message::{Incoming, Outgoing, Partition};
 use crate::parts::Effects;
 use crate::telemetry::Tally;
 use crate::telemetry::otlp::{Delivery, Span, SpanSink};
-
-/// An epoch that holds this much is committed before its time.
-const MOST_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Epoch {
@@ -21,7 +17,9 @@ pub struct Epoch {
     unsent: Vec<Vec<Outgoing>>,
     spans: Vec<Span>,
     delivery: Option<Delivery>,
-    held_bytes: usize,
+    /// Every task is paused until the collector has taken its spans.
+    pub awaits_collector: bool,
+    pub held_bytes: usize,
     tally: Tally,
     covered: BTreeMap<Partition, Range<i64>>,
     /// How many records were read.
@@ -55,10 +53,6 @@ impl Epoch {
         self.opened.get_or_insert(now);
     }
 
-    pub fn is_full<'h>(&self, holdings: impl Iterator<Item = &'h Holding>) -> bool {
-        self.held_bytes + holdings.map(Holding::written_bytes).sum::<usize>() > MOST_BYTES
-    }
-
     pub fn covered(&self) -> &BTreeMap<Partition, Range<i64>> {
         &self.covered
     }
@@ -68,23 +62,17 @@ impl Epoch {
         self.covered.iter().map(|(partition, covered)| (*partition, covered.end)).collect()
     }
 
-    /// Where to read again from.
-    pub fn starts(self) -> impl Iterator<Item = (Partition, i64)> {
-        self.covered.into_iter().map(|(partition, covered)| (partition, covered.start))
-    }
-
     pub fn send(&mut self, broker: &mut impl Broker) -> Result<()> {
         self.held_bytes = 0;
         self.unsent.drain(..).try_for_each(|records| records.iter().try_for_each(|outgoing| broker.send(outgoing)))
     }
 
-    /// Says whether no span is left to wait for.
-    pub fn deliver_spans(&mut self, sink: Option<&Arc<dyn SpanSink>>, patience: Duration) -> bool {
+    pub fn deliver_spans(&mut self, sink: Option<&Arc<dyn SpanSink>>, patience: Duration) {
         if let Some(sink) = sink.filter(|_| !self.spans.is_empty()) {
             self.delivery = Some(sink.clone().submit(std::mem::take(&mut self.spans)));
         }
         self.delivery.take_if(|delivery| delivery.wait(patience));
-        self.delivery.is_none()
+        self.awaits_collector = self.delivery.is_some();
     }
 
     /// Lets the counts be seen, once it is committed.

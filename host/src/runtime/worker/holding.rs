@@ -1,6 +1,7 @@
-//! A partition's state while a worker has it, and the commit that keeps it in step with Kafka.
+//! A partition's state while a worker has it, and its part in a commit.
 
-use crate::kafka::{Broker, Result};
+use crate::kafka::{Broker, Failure, Result};
+use crate::layout::Descriptor;
 use crate::message::{Outgoing, Partition, Record};
 use crate::state::{Checkpoint, Store};
 use crate::telemetry::Share;
@@ -29,34 +30,36 @@ impl Holding {
         store.sweep()?.inspect(|&size| self.size.set(size));
         Ok(store.has_changes())
     }
-}
 
-/// Commits what was sent, the holdings' changes and the offsets. Says whether the offsets were stored.
-pub fn commit(
-    broker: &mut impl Broker,
-    holdings: &mut [&mut Holding],
-    offsets: &[(Partition, i64)],
-    when_committed: impl FnOnce(),
-) -> Result<bool> {
-    for Holding { store, changelog, .. } in holdings.iter_mut().map(|holding| &mut **holding) {
-        for (key, value) in store.iter_mut().flat_map(Store::changes) {
+    pub fn has_changes(&self) -> bool {
+        self.store.as_ref().is_some_and(Store::has_changes)
+    }
+
+    /// What the state says that it was built from. Format 1 says nothing.
+    pub fn descriptor(&self) -> Result<Option<Descriptor>> {
+        let text = self.store.as_ref().map(|store| store.get(Descriptor::KEY)).transpose()?.flatten();
+        let unknown =
+            |_| Failure::Fatal("its changelog describes itself in a way that this release does not know".into());
+        text.map(|text| serde_json::from_slice(&text).map_err(unknown)).transpose()
+    }
+
+    pub fn send_changes(&mut self, broker: &mut impl Broker) -> Result<()> {
+        let Partition { topic, number } = self.changelog;
+        for (key, value) in self.store.iter_mut().flat_map(Store::changes) {
             let record = Record { key: Some(key.clone()), value: value.clone(), ..Record::default() };
-            broker.send(&Outgoing { topic: changelog.topic, partition: Some(changelog.number), record })?;
+            broker.send(&Outgoing { topic, partition: Some(number), record })?;
         }
+        Ok(())
     }
-    // Before the offsets, so that a new owner who sees those also finds the changelog's true end.
-    let ends = broker.flush()?;
-    if !broker.commit(offsets)? {
-        return Ok(false);
-    }
-    when_committed();
-    for Holding { store, changelog, checkpoint, .. } in holdings.iter_mut().map(|holding| &mut **holding) {
-        if let Some(store) = store.as_mut().filter(|store| store.has_changes()) {
-            // Too low an offset only has some records read twice.
-            ends.iter().filter(|(partition, _)| partition == changelog).for_each(|(_, end)| checkpoint.offset = *end);
-            checkpoint.time = broker.now().millis;
-            store.commit(*checkpoint)?;
+
+    /// Puts the changes in the table, once Kafka has committed them. `ends` is what their flush gave.
+    pub fn apply_changes(&mut self, ends: &[(Partition, i64)], now: i64) -> Result<()> {
+        let Some(store) = self.store.as_mut().filter(|store| store.has_changes()) else { return Ok(()) };
+        // Too low an offset only has some records read twice.
+        if let Some((_, end)) = ends.iter().find(|(partition, _)| *partition == self.changelog) {
+            self.checkpoint.offset = *end;
         }
+        self.checkpoint.time = now;
+        Ok(store.commit(self.checkpoint)?)
     }
-    Ok(true)
 }

@@ -1,30 +1,44 @@
 //! The loop that reads, processes and commits. It decides; a [`Broker`] does the I/O and tells the time.
 
+mod assignment;
+mod budget;
+mod commit;
+mod drain;
 mod epoch;
 mod holding;
-mod loader;
+mod housekeeping;
+mod preparation;
 mod refusals;
+mod restore;
 mod seeding;
-#[cfg(test)]
-mod simulation;
+mod stage;
 mod strain;
-mod vigil;
+mod task;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
+use self::budget::Budget;
+use self::drain::Drain;
 use self::epoch::Epoch;
-use self::holding::Holding;
-use self::loader::Loader;
+use self::housekeeping::Housekeeping;
 use self::refusals::Refusals;
+use self::seeding::Seeding;
+use self::stage::Stage;
 use self::strain::Strain;
-use self::vigil::Vigil;
+use self::task::{Task, TaskState};
+use self::watchdog::Watchdog;
+use super::Standby;
 use super::desk::{Desk, Health, State};
-use super::succession::Succession;
+use super::succession::{Succession, Work};
 use crate::kafka::{Batch, Broker, Failure, Rebalance, Result};
-use crate::message::{Incoming, Partition};
-use crate::parts::{Conditions, Halt, Role, Topology};
+use crate::layout::{Layout, Stored};
+use crate::message::{Incoming, Partition, TopicId};
+use crate::parts::{Conditions, Halt, Topology};
 use crate::state::Tables;
 use crate::telemetry::otlp::SpanSink;
 use crate::telemetry::{Logger, Metrics, instruments};
@@ -33,207 +47,263 @@ use crate::telemetry::{Logger, Metrics, instruments};
 const IDLE_WAIT: Duration = Duration::from_millis(400);
 /// After this long in one turn, the rest of what was fetched is left for later, so that the group is served.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
-/// How long spans may take before the consumer is paused for them.
-const SPAN_PATIENCE: Duration = Duration::from_secs(1);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-const TRIM_INTERVAL: Duration = Duration::from_secs(30);
 
-pub struct Surroundings<'a> {
-    pub topology: &'a Topology,
-    pub desk: &'a Desk,
-    pub tables: &'a dyn Tables,
+pub struct Surroundings {
+    /// It is bound to `layout`.
+    pub topology: Arc<Topology>,
+    pub layout: Layout,
+    pub desk: Arc<Desk>,
+    pub standby: Arc<Mutex<Standby>>,
+    pub tables: Arc<dyn Tables>,
     pub spans: Option<Arc<dyn SpanSink>>,
-    pub metrics: &'a Metrics,
-    pub logger: &'a Logger,
+    pub metrics: Arc<Metrics>,
+    pub logger: Logger,
     pub commit_interval: Option<Duration>,
 }
 
-/// A partition that this worker has, and that is ready to be processed.
-#[derive(Default)]
-struct Claim {
-    /// The offset to process next, once the consumer has given anything.
-    next: Option<i64>,
-    holding: Option<Holding>,
+/// What a worker takes along from one connection to the next.
+pub struct Carried {
+    pub succession: Succession,
+    pub stored: Stored,
+    budget: Budget,
+    watchdog: Watchdog,
 }
 
-pub struct Worker<'a, B> {
+impl Carried {
+    pub fn new(succession: Succession) -> Self {
+        Self { succession, stored: Stored::default(), budget: Budget::default(), watchdog: Watchdog::default() }
+    }
+}
+
+enum WorkerState {
+    /// The group has yet to say what it gets.
+    Joining,
+    /// It has had these partitions since then, and does not know yet where they start.
+    Locating {
+        partitions: Vec<Partition>,
+        since: Instant,
+        obstacle: Option<String>,
+    },
+    Running,
+}
+
+pub struct Worker<B> {
     broker: B,
-    around: &'a Surroundings<'a>,
-    succession: &'a mut Succession,
-    claims: BTreeMap<Partition, Claim>,
-    loader: Loader,
+    around: Surroundings,
+    carried: Carried,
+    state: WorkerState,
+    /// By the topic that each reads.
+    stages: BTreeMap<TopicId, Stage>,
+    tasks: BTreeMap<Partition, Task>,
     epoch: Epoch,
     refusals: Refusals,
+    seeding: Seeding,
     strain: Strain,
-    vigil: Vigil,
-    /// One that has arrived and is not yet accepted.
+    housekeeping: Housekeeping,
+    drain: Option<Drain>,
+    /// One that has arrived and is not yet followed.
     rebalance: Option<Rebalance>,
-    has_joined: bool,
-    /// Every claim is paused until the collector has taken the epoch's spans.
-    is_held: bool,
-    to_trim: BTreeMap<Partition, i64>,
-    swept: Instant,
-    trimmed: Instant,
 }
 
-impl<'a, B: Broker> Worker<'a, B> {
-    pub fn new(broker: B, around: &'a Surroundings<'a>, succession: &'a mut Succession) -> Self {
-        let now = broker.now().instant;
-        around.metrics.of_application(&instruments::ABORTS, &around.topology.application);
+impl<B: Broker> Worker<B> {
+    pub fn new(broker: B, around: Surroundings, mut carried: Carried) -> Self {
+        let (now, name) = (broker.now().instant, &around.topology.application);
+        for instrument in [&instruments::ABORTS, &instruments::LOST] {
+            around.metrics.of_application(instrument, name);
+        }
+        carried.watchdog.start_over(now);
         Self {
-            broker,
-            around,
-            succession,
-            claims: BTreeMap::new(),
-            loader: Loader::default(),
+            state: WorkerState::Joining,
+            stages: Stage::all(&around.topology, &around.layout),
+            tasks: BTreeMap::new(),
             epoch: Epoch::default(),
             refusals: Refusals::default(),
+            seeding: Seeding::default(),
             strain: Strain::default(),
-            vigil: Vigil::default(),
+            housekeeping: Housekeeping::new(&around, now),
+            drain: None,
             rebalance: None,
-            has_joined: false,
-            is_held: false,
-            to_trim: BTreeMap::new(),
-            swept: now,
-            trimmed: now,
+            broker,
+            around,
+            carried,
         }
     }
 
-    /// Works until the application stops, or until the clients must be made anew.
+    /// Works until the application stops or has drained, or until the clients must be made anew.
     pub fn run(&mut self) -> Result<()> {
-        while !self.around.desk.is_stopping() {
+        while !self.is_done() {
             self.turn()?;
             if let Some(rest) = self.strain.take_rest() {
                 self.around.desk.rest(rest);
             }
         }
-        self.settle()
+        self.finish()
+    }
+
+    /// Drops what is not committed, and ends its clients.
+    pub fn close(mut self) -> Carried {
+        self.carried.succession.forget();
+        self.carried
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.around.desk.is_stopping() || self.drain.as_ref().is_some_and(|drain| drain.is_done)
+    }
+
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.settle()?;
+        if self.around.desk.drain_order().is_some_and(|order| order.is_for_change()) {
+            self.broker.leave();
+        }
+        Ok(())
     }
 
     /// One round of the loop. It fails only with `Broken` or `Fatal`.
-    fn turn(&mut self) -> Result<()> {
+    pub(super) fn turn(&mut self) -> Result<()> {
+        let obstacle = self.around.standby.lock().obstacle();
+        if let Some(reason) = obstacle {
+            self.settle()?;
+            return Err(Failure::Broken(reason));
+        }
         let advanced = self.advance();
         self.recover(advanced)?;
         if let Some(rebalance) = self.rebalance.take() {
-            self.follow(&rebalance)?;
+            self.follow(rebalance)?;
         }
-        let health = self.health();
-        if self.around.desk.report(health.clone()) && health.state >= State::Waiting {
-            self.around.logger.warning(format_args!(
-                "{} is {}: {}",
-                self.around.topology.application,
-                health.state,
-                health.detail.unwrap_or_default()
-            ));
-        }
+        self.locate()?;
+        self.report();
         Ok(())
     }
 
     fn advance(&mut self) -> Result<()> {
-        let interval = self.commit_interval();
-        let wait = match self.epoch.opened() {
-            _ if self.is_held || self.loader.is_busy() => Duration::ZERO,
-            Some(opened) => (opened + interval).saturating_duration_since(self.broker.now().instant).min(IDLE_WAIT),
-            None => IDLE_WAIT,
-        };
-        let polled = self.broker.poll(wait)?;
+        self.steer()?;
+        let polled = self.broker.poll(self.poll_time())?;
         self.rebalance = polled.rebalance;
-        if self.succession.take_over(self.around.desk) {
+        if self.carried.succession.take_over(&self.around.desk) {
             self.strain = Strain::default();
         }
+        self.carried.watchdog.note_poll(&polled.batches, self.broker.now().instant);
         self.process(polled.batches)?;
         if self.rebalance.is_some() {
             return Ok(());
         }
-        if !self.is_held {
-            self.load()?;
+        if !self.epoch.awaits_collector {
+            self.prepare()?;
             self.tidy()?;
-            let has_begun = |partition: &_| self.claims.get(partition).is_some_and(|claim| claim.next.is_some());
-            self.vigil.look(&mut self.broker, has_begun)?;
         }
-        if self.is_held
-            || self.strain.wants_rest()
-            || self.epoch.opened().is_some_and(|opened| self.broker.now().instant >= opened + interval)
-        {
+        if self.is_commit_due() {
             self.commit()?;
         }
-        Ok(())
+        self.step_drain()
     }
 
-    fn commit_interval(&self) -> Duration {
-        self.around.commit_interval.unwrap_or(Duration::from_millis(if self.around.topology.exactly_once {
-            100
-        } else {
-            1000
-        }))
+    fn poll_time(&self) -> Duration {
+        let is_busy = self.epoch.awaits_collector
+            || matches!(self.state, WorkerState::Locating { .. })
+            || self.tasks.values().any(Task::is_preparing);
+        let longest = if self.drain.is_some() { IDLE_WAIT / 20 } else { IDLE_WAIT };
+        match self.commit_time() {
+            _ if is_busy => Duration::ZERO,
+            Some(due) => due.saturating_duration_since(self.broker.now().instant).min(longest),
+            None => longest,
+        }
+    }
+
+    /// Has the consumer read the partitions whose tasks can take records now, and no others.
+    fn steer(&mut self) -> Result<()> {
+        let doubted: Vec<_> =
+            self.tasks.iter().filter(|(_, task)| task.may_refuse()).map(|(own, _)| own.topic).collect();
+        let is_opening = self.tasks.values().any(|task| matches!(task.state, TaskState::Opening));
+        // An application that must refuse to start should not have put records on their way first.
+        let must_wait = |stage: &Stage| {
+            !stage.is_in_transit && (is_opening || doubted.iter().any(|topic| stage.feeds(&self.stages[topic])))
+        };
+        let is_wanted = |topic: TopicId| match &self.drain {
+            _ if self.epoch.awaits_collector || must_wait(&self.stages[&topic]) => false,
+            Some(drain) => drain.topics.contains(&topic),
+            None => !self.carried.succession.is_withdrawn(),
+        };
+        let (mut paused, mut resumed) = (Vec::new(), Vec::new());
+        for (partition, task) in &mut self.tasks {
+            let is_paused = !(matches!(task.state, TaskState::Running) && is_wanted(partition.topic));
+            match (std::mem::replace(&mut task.is_paused, is_paused), is_paused) {
+                (false, true) => paused.push(*partition),
+                (true, false) => resumed.push(*partition),
+                _ => {}
+            }
+        }
+        self.broker.set_paused(&paused, true)?;
+        self.broker.set_paused(&resumed, false)?;
+        // What came while they were paused was dropped.
+        self.seek(&resumed)
     }
 
     fn process(&mut self, batches: Vec<Batch>) -> Result<()> {
+        let now = self.broker.now().instant;
         // Noted first, so that a failure in one batch rewinds the later ones too.
         for batch in &batches {
-            let first = batch.records.first().map_or(batch.next, |record| record.offset);
-            match self.claims.get_mut(&batch.partition) {
-                Some(claim) => _ = claim.next.get_or_insert(first),
-                None => self.loader.note_early_fetch(batch.partition, first),
-            }
+            self.tasks.entry(batch.partition).and_modify(|task| task.fetched = Some(now));
         }
-        let deadline = self.broker.now().instant + LONGEST_TURN;
         let mut unfinished = Vec::new();
-        for Batch { partition, records, next } in batches {
-            let mut rest = &records[..];
-            while self.claims.contains_key(&partition) {
-                let is_late = !rest.is_empty() && self.broker.now().instant > deadline;
-                if self.is_held || is_late || self.around.desk.is_stopping() {
-                    unfinished.push(partition);
-                    break;
-                }
-                if !rest.is_empty() {
-                    rest = &rest[self.process_some(partition, rest)?..];
-                }
-                if rest.is_empty() {
-                    self.move_on(partition, next);
-                }
-                if self.epoch.is_full(self.claims.values().filter_map(|claim| claim.holding.as_ref()))
-                    || self.refusals.wants_commit(&self.epoch)
-                {
-                    self.commit()?;
-                }
-                if rest.is_empty() {
-                    break;
-                }
+        for batch in batches {
+            if self.tasks.get(&batch.partition).is_some_and(|task| !task.is_paused) {
+                unfinished.extend(self.process_batch(batch, now + LONGEST_TURN)?);
             }
         }
         self.seek(&unfinished)
     }
 
+    /// Gives the batch's partition if some of it is left for later.
+    fn process_batch(
+        &mut self,
+        Batch { partition, records, next }: Batch,
+        deadline: Instant,
+    ) -> Result<Option<Partition>> {
+        let mut rest = &records[..];
+        loop {
+            let is_late = !rest.is_empty() && self.broker.now().instant > deadline;
+            let is_withdrawn = self.carried.succession.is_withdrawn() && self.drain.is_none();
+            if is_late || is_withdrawn || self.epoch.awaits_collector || self.around.desk.is_stopping() {
+                return Ok(Some(partition));
+            }
+            if !rest.is_empty() {
+                rest = &rest[self.process_some(partition, rest)?..];
+            }
+            if rest.is_empty() {
+                self.move_on(partition, next);
+            }
+            if self.is_epoch_full() || self.refusals.wants_commit(&self.epoch) {
+                self.commit()?;
+            }
+            if rest.is_empty() {
+                return Ok(None);
+            }
+        }
+    }
+
     /// Gives the number of records that it handled.
     fn process_some(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
         let now = self.broker.now();
+        let records = self.carried.budget.narrow(records, self.around.topology.exactly_once);
         let (records, facts) = self.refusals.narrow(partition, records, &self.epoch, self.broker.facts());
+        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(records.len()) };
         let conditions = Conditions {
             facts: &facts,
             now: now.millis,
             on_probation: false,
-            rekeying: &[],
+            rekeying: &task.rekeying,
             stopping: &self.around.desk.stopping,
         };
-        let holding = self.claims.get_mut(&partition).and_then(|claim| claim.holding.as_mut());
         let mut no_store = None;
-        let store = holding.map_or(&mut no_store, |holding| &mut holding.store);
-        let processed =
-            match self.succession.process((partition, records), store, conditions, (now.instant, self.around.desk)) {
-                Ok(processed) => processed,
-                Err(Halt::State(error)) => return Err(error.into()),
-                Err(other) => return Err(Failure::Fatal(format!("a batch ended in {other:?}"))),
-            };
-        self.strain.note(
-            partition.topic,
-            processed.count,
-            &processed.effects.failed,
-            now.instant..self.broker.now().instant,
-        );
-        self.epoch.absorb(processed.effects, partition, &records[..processed.count]);
-        if let Some(last) = records[..processed.count].last() {
+        let store = task.holding.as_mut().map_or(&mut no_store, |holding| &mut holding.store);
+        let work = Work { from: partition, records, store, conditions };
+        let processed = self.carried.succession.process(work, now.instant, &self.around.desk).map_err(halted)?;
+
+        task.note_rekeying(&processed.effects.rekeying, &self.around.topology);
+        let (done, worked) = (&records[..processed.count], now.instant..self.broker.now().instant);
+        self.strain.note(partition.topic, done.len(), &processed.effects.failed, worked);
+        self.epoch.absorb(processed.effects, partition, done);
+        if let Some(last) = done.last() {
             self.move_on(partition, last.offset + 1);
         }
         if let Some(reason) = processed.stop {
@@ -243,175 +313,67 @@ impl<'a, B: Broker> Worker<'a, B> {
         if !self.around.topology.exactly_once {
             self.epoch.send(&mut self.broker)?;
         }
-        Ok(processed.count)
+        Ok(done.len())
     }
 
     /// Notes that a partition is done up to `next`.
     fn move_on(&mut self, partition: Partition, next: i64) {
-        let Some(claim) = self.claims.get_mut(&partition) else { return };
-        let from = claim.next.replace(next).unwrap_or(next);
-        if from != next {
-            self.epoch.cover(partition, from..next, self.broker.now().instant);
+        if let Some(task) = self.tasks.get_mut(&partition).filter(|task| task.next < next) {
+            self.epoch.cover(partition, std::mem::replace(&mut task.next, next)..next, self.broker.now().instant);
         }
-    }
-
-    /// Commits the epoch, unless its spans are still on their way or its offsets must wait.
-    fn commit(&mut self) -> Result<()> {
-        let patience = if self.is_held { IDLE_WAIT } else { SPAN_PATIENCE };
-        let must_hold = !self.epoch.deliver_spans(self.around.spans.as_ref(), patience);
-        self.hold(must_hold)?;
-        if must_hold || self.epoch.opened().is_none() {
-            return Ok(());
-        }
-        let offsets = self.epoch.offsets();
-        self.epoch.send(&mut self.broker)?;
-        let mut holdings: Vec<_> = self.claims.values_mut().filter_map(|claim| claim.holding.as_mut()).collect();
-        let committed =
-            holding::commit(&mut self.broker, &mut holdings, &offsets, || std::mem::take(&mut self.epoch).release())?;
-        if !committed {
-            self.epoch.postpone(self.broker.now().instant);
-            return Ok(());
-        }
-        self.refusals.note_commit(&offsets);
-        let is_own = |partition: &Partition| {
-            matches!(self.around.topology.topic(partition.topic).role, Role::Repartition { .. } | Role::Replay { .. })
-        };
-        self.to_trim.extend(offsets.into_iter().filter(|(partition, _)| is_own(partition)));
-        Ok(())
-    }
-
-    fn hold(&mut self, is_held: bool) -> Result<()> {
-        if std::mem::replace(&mut self.is_held, is_held) == is_held {
-            return Ok(());
-        }
-        let all: Vec<_> = self.claims.keys().copied().collect();
-        self.broker.set_paused(&all, is_held)?;
-        // A pause drops what was fetched ahead.
-        if is_held { Ok(()) } else { self.seek(&all) }
-    }
-
-    /// Leaves no uncommitted work: commits it if that can be done now, and drops it if not.
-    fn settle(&mut self) -> Result<()> {
-        let committed = self.commit();
-        self.recover(committed)?;
-        if self.epoch.opened().is_some() { self.rewind() } else { Ok(()) }
-    }
-
-    fn recover(&mut self, outcome: Result<()>) -> Result<()> {
-        let name = &self.around.topology.application;
-        match outcome {
-            Err(Failure::Aborted(reason)) => {
-                self.around.logger.info(format_args!("{name} reads its uncommitted records again: {reason}"))
-            }
-            Err(Failure::Refused { topic, reason }) => {
-                let refused =
-                    format!("a record for {} is not written: {reason}", self.around.topology.topic(topic).name);
-                self.around.logger.fine(format_args!("{name} looks for the input at fault, since {refused}"));
-                self.refusals.note_refusal(&self.epoch, topic, reason).then_some(()).ok_or(Failure::Fatal(refused))?;
-            }
-            other => return other,
-        }
-        self.rewind()
-    }
-
-    /// Drops all that is not committed, so that it is read again.
-    fn rewind(&mut self) -> Result<()> {
-        self.around.metrics.of_application(&instruments::ABORTS, &self.around.topology.application).add(1);
-        self.broker.abort()?;
-        for (partition, first) in std::mem::take(&mut self.epoch).starts() {
-            self.claims.entry(partition).and_modify(|claim| claim.next = claim.next.map(|_| first));
-        }
-        self.claims.values_mut().filter_map(|claim| claim.holding.as_mut()).for_each(Holding::discard);
-        self.loader.discard();
-        self.succession.forget();
-        self.hold(false)?;
-        self.seek(&self.claims.keys().copied().collect::<Vec<_>>())
     }
 
     /// Has the consumer go on from where these partitions are done.
     fn seek(&mut self, partitions: &[Partition]) -> Result<()> {
-        let offsets: Vec<_> =
-            partitions.iter().filter_map(|partition| Some((*partition, self.claims.get(partition)?.next?))).collect();
-        self.broker.seek(&offsets)
+        let next = |partition: &Partition| {
+            self.tasks.get(partition).filter(|task| task.fetched.is_some()).map(|task| (*partition, task.next))
+        };
+        self.broker.seek(&partitions.iter().filter_map(next).collect::<Vec<_>>())
     }
 
-    fn follow(&mut self, rebalance: &Rebalance) -> Result<()> {
-        let name = &self.around.topology.application;
-        match rebalance {
-            Rebalance::Assigned(partitions) => {
-                self.has_joined = true;
-                self.vigil.add(partitions, self.broker.now().instant);
-                self.loader.add(partitions, self.around.topology, self.broker.facts());
-                self.around.logger.fine(format_args!("{name} is given {} partitions", partitions.len()));
-            }
-            Rebalance::Revoked(partitions) | Rebalance::Lost(partitions) => {
-                if matches!(rebalance, Rebalance::Revoked(_)) {
-                    self.settle()?;
-                } else {
-                    self.around.logger.warning(format_args!(
-                        "{name} has lost its partitions, since its group did not hear from it in time"
-                    ));
-                    self.claims.clear();
-                    self.rewind()?;
-                }
-                self.claims.retain(|partition, _| !partitions.contains(partition));
-                self.loader.remove(partitions);
-                self.refusals.remove(partitions);
-                self.vigil.remove(partitions);
-                self.succession.forget();
-            }
-        }
-        self.broker.accept(rebalance)
+    fn name(&self) -> &str {
+        &self.around.topology.application
     }
 
-    fn load(&mut self) -> Result<()> {
-        let ready = self.loader.step(&mut self.broker, self.around)?;
-        if ready.is_empty() {
-            return Ok(());
-        }
-        let partitions: Vec<_> = ready.iter().map(|(partition, _)| *partition).collect();
-        self.claims.extend(ready);
-        self.broker.set_paused(&partitions, false)?;
-        self.seek(&partitions)
+    /// For a sentence.
+    fn describe(&self, Partition { topic, number }: Partition) -> String {
+        format!("partition {number} of {}", self.around.topology.topic(topic).name)
     }
 
-    /// Removes what has expired from state, and what is done from weir's own topics.
-    fn tidy(&mut self) -> Result<()> {
-        let now = self.broker.now();
-        if now.instant >= self.swept + SWEEP_INTERVAL {
-            self.swept = now.instant;
-            for (partition, claim) in &mut self.claims {
-                // Offsets go with every transaction, since they are what fences it.
-                if let Some((next, holding)) = claim.next.zip(claim.holding.as_mut())
-                    && holding.sweep(now.millis)?
-                {
-                    self.epoch.cover(*partition, next..next, now.instant);
-                }
-            }
+    fn report(&self) {
+        let health = self.health();
+        if self.around.desk.report(health.clone()) && health.state >= State::Waiting {
+            let detail = health.detail.unwrap_or_default();
+            self.around.logger.warning(format_args!("{} is {}: {detail}", self.name(), health.state));
         }
-        if now.instant >= self.trimmed + TRIM_INTERVAL && !self.to_trim.is_empty() {
-            self.trimmed = now.instant;
-            self.broker.trim(&std::mem::take(&mut self.to_trim).into_iter().collect::<Vec<_>>());
-        }
-        Ok(())
     }
 
     fn health(&self) -> Health {
-        if self.is_held {
-            Health::new(State::Waiting, "the collector has not taken its spans, so the rest wait in Kafka".to_owned())
-        } else if let Some(Partition { topic, number }) = self.vigil.held_back() {
-            let place = format!("partition {number} of {}", self.around.topology.topic(topic).name);
-            let advice = "if it lasts, look for one with `kafka-transactions.sh find-hanging`";
-            Health::new(
-                State::Waiting,
-                format!("Kafka holds back its offset in {place}, as it does for an undecided transaction; {advice}"),
-            )
-        } else if self.strain.is_failing(self.broker.now().instant) {
+        let now = self.broker.now().instant;
+        let waiting = |reason: &str| Health::new(State::Waiting, self.around.logger.mask(reason).into_owned());
+        if self.epoch.awaits_collector {
+            let cause: Option<String> = None; // TROUBLE
+            let cause = cause.map(|cause| format!("; it {cause}")).unwrap_or_default();
+            waiting(&format!("the collector has not taken its spans, so the rest wait in Kafka{cause}"))
+        } else if let WorkerState::Locating { obstacle: Some(reason), .. } = &self.state {
+            waiting(reason)
+        } else if let Some(reason) = self.carried.budget.trouble(now).or(self.carried.watchdog.trouble()) {
+            waiting(reason)
+        } else if self.strain.is_failing(now) {
             Health::new(State::Failing, "nearly every record fails, so it backs off".to_owned())
-        } else if self.loader.is_busy() {
+        } else if !matches!(self.state, WorkerState::Running) {
+            Health::new(State::Starting, None)
+        } else if self.tasks.values().any(Task::is_preparing) {
             Health::new(State::Restoring, None)
         } else {
-            Health::new(if self.has_joined { State::Running } else { State::Starting }, None)
+            Health::new(State::Running, None)
         }
+    }
+}
+
+fn halted(halt: Halt) -> Failure {
+    match halt {
+        Halt::State(error) => error.into(),
+        other => Failure::Fatal(format!("a batch ended in {other:?}")),
     }
 }

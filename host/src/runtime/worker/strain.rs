@@ -5,9 +5,8 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::message::TopicId;
+use crate::runtime::probation::FailureRate;
 
-const FEWEST_RECORDS: usize = 20;
-const WINDOW_RECORDS: usize = 100;
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(5);
 /// With no further failure, the verdict lapses after this.
@@ -15,8 +14,8 @@ const MEMORY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Strain {
-    /// Recent records, and how many of them failed. By topic, since a first stage may pass all that a second fails.
-    recent: BTreeMap<TopicId, (usize, usize)>,
+    /// By topic, since a first stage may pass all that a second fails.
+    recent: BTreeMap<TopicId, FailureRate>,
     /// The topic that is failing, and when that last showed.
     failing: Option<(TopicId, Instant)>,
     owed: Duration,
@@ -26,12 +25,7 @@ impl Strain {
     /// `failed` has the places of the failed records in a batch of `count`, some perhaps twice.
     pub fn note(&mut self, topic: TopicId, count: usize, failed: &[usize], worked: Range<Instant>) {
         let failed = failed.iter().collect::<std::collections::BTreeSet<_>>().len();
-        let (seen, bad) = self.recent.entry(topic).or_default();
-        (*seen, *bad) = (*seen + count, *bad + failed);
-        let is_failing = *seen >= FEWEST_RECORDS && *bad * 10 >= *seen * 9;
-        if *seen > WINDOW_RECORDS {
-            (*seen, *bad) = (WINDOW_RECORDS, *bad * WINDOW_RECORDS / *seen);
-        }
+        let is_failing = self.recent.entry(topic).or_default().add(count, failed);
         if is_failing && failed > 0 {
             self.failing = Some((topic, worked.end));
             self.owed += 3 * (worked.end - worked.start) + Duration::from_nanos(1);

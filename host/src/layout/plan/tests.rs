@@ -1,0 +1,166 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::config::Config;
+use crate::manifest::Bundle;
+
+fn declared(parts: &[Value]) -> Layout {
+    let manifest = json!({"application": "a", "version": "1", "parts": parts}).to_string();
+    let files = [("m".into(), manifest.into()), ("c.wasm".into(), "".into())].into();
+    let config = Config::load_with(None, &Default::default()).unwrap();
+    Layout::of(&Bundle { manifest: "m".into(), files }.load("".as_ref(), &config).unwrap())
+}
+
+fn with(mut part: Value, fields: Value) -> Value {
+    part.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    part
+}
+
+fn stream(name: &str, fields: Value) -> Value {
+    let from = if fields.get("fromStream").is_some() { json!({}) } else { json!({"fromTopic": "in"}) };
+    with(with(json!({"type": "stream", "name": name, "toTopic": "out"}), from), fields)
+}
+
+fn counter(name: &str, fields: Value) -> Value {
+    with(stream(name, json!({"component": "c.wasm", "stateful": true})), fields)
+}
+
+fn join(left: (&str, &str), right: (&str, &str)) -> Value {
+    let side = |(topic, on)| json!({"fromTopic": topic, "on": on});
+    json!({"type": "join", "name": "j", "left": side(left), "right": side(right), "toTopic": "out"})
+}
+
+/// Runs each version in turn. Gives the last plan, and the layout after it.
+fn history(versions: &[&[Value]]) -> (String, Layout) {
+    let (mut said, mut stored) = (String::new(), Layout::default());
+    for parts in versions {
+        assert!(!said.starts_with("refuse"), "{said}");
+        let change = plan_change(&stored, &declared(parts));
+        said = change.to_string();
+        if let Change::Restart { layout, .. } = change {
+            stored = serde_json::from_value(serde_json::to_value(layout).unwrap()).unwrap();
+            assert_eq!(plan_change(&stored, &declared(parts)), Change::Swap, "a start after a stop changes nothing");
+        }
+    }
+    (said, stored)
+}
+
+#[track_caller]
+fn assert_refused(versions: &[&[Value]], advice: &str) {
+    let (said, _) = history(versions);
+    assert!(said.starts_with("refuse") && said.contains(advice), "{said}");
+}
+
+#[test]
+fn only_what_is_on_its_way_to_a_changed_part_is_drained() {
+    let sort = stream("sort", json!({"keyBy": "$depot"}));
+    let (after, other) = (stream("after", json!({"fromStream": "sort"})), stream("other", json!({"keyBy": "$x"})));
+    let old = [sort.clone(), after.clone(), other.clone()];
+    let plan = |new: &[Value]| history(&[&old, new]).0;
+    assert_eq!(plan(&[other.clone(), with(sort.clone(), json!({"jq": "."})), after.clone()]), "swap");
+    assert_eq!(plan(&[with(sort.clone(), json!({"toTopic": "elsewhere"})), after.clone(), other.clone()]), "restart");
+    assert_eq!(
+        plan(&[stream("sort", json!({})), after, other.clone()]),
+        "drain sort.replay, sort.repartition, then restart"
+    );
+    assert_eq!(plan(&[sort, other]), "drain after.replay, sort.replay, sort.repartition, then restart");
+}
+
+#[test]
+fn state_is_not_used_under_another_meaning() {
+    let aggregate = |kind| json!({"type": "aggregate", "name": "j", "aggregateType": kind});
+    let by_ref = join(("invoices", "$ref"), ("payments", "$ref"));
+    for (old, new, cause) in [
+        (
+            counter("c", json!({"keyBy": "$user"})),
+            counter("c", json!({"keyBy": "$site"})),
+            "`keyBy` from $user to $site",
+        ),
+        (counter("c", json!({})), counter("c", json!({"keyBy": "$site"})), "`keyBy` from none"),
+        (by_ref.clone(), join(("invoices", "$account"), ("payments", "$account")), "`on`"),
+        (by_ref.clone(), join(("payments", "$ref"), ("invoices", "$ref")), "`left` and `right`"),
+        (aggregate("wallet"), aggregate("voucher"), "`aggregateType`"),
+        (by_ref.clone(), aggregate("wallet"), "`type`"),
+    ] {
+        let old = [old];
+        assert_refused(&[&old, std::slice::from_ref(&new)], cause);
+        let (said, layout) = history(&[&old, &[with(new, json!({"stateVersion": 2}))]]);
+        assert!(said.contains(".repartition, then restart"), "{said}");
+        assert!(layout.parts.values().all(|part| part.state.as_ref().unwrap().name.ends_with(".2")));
+    }
+    let moved = history(&[&[by_ref], &[join(("invoices-2", "ref"), ("payments", "$ref"))]]).0;
+    assert_eq!(moved, "drain j.replay, j.repartition, then restart");
+}
+
+#[test]
+fn a_renamed_part_keeps_its_state_or_says_that_it_does_not() {
+    let (a, b) = ([counter("a", json!({}))], [counter("b", json!({}))]);
+    let (renamed, emptied) = ([counter("b", json!({"renamedFrom": "a"}))], [counter("b", json!({"stateVersion": 1}))]);
+    assert_refused(&[&a, &b], "`renamedFrom: a`");
+    assert_refused(&[&a, &[counter("b", json!({"renamedFrom": "typo"}))]], "`renamedFrom: a`");
+    assert_refused(&[&[counter("a", json!({"stateVersion": 1}))], &emptied], "`renamedFrom: a`");
+    assert_eq!(history(&[&a, &emptied]).1.state_of("b").unwrap().name, "b.1");
+
+    let (said, layout) = history(&[&a, &renamed, &b]);
+    assert_eq!((&*said, &*layout.state_of("b").unwrap().name, layout.current_name("a")), ("swap", "a", Some("b")));
+    let (_, layout) = history(&[&a, &renamed, &a]);
+    assert_eq!((&*layout.state_of("a").unwrap().name, layout.current_name("b")), ("a", Some("a")));
+    assert_refused(&[&a, &renamed, &[b[0].clone(), a[0].clone()]], "`stateVersion`");
+}
+
+#[test]
+fn a_state_that_has_missed_records_does_not_come_back_unasked() {
+    let (a, second) = ([counter("a", json!({}))], [counter("a", json!({"stateVersion": 2}))]);
+    assert_refused(&[&a, &second, &a], "has missed records");
+    assert_refused(&[&a, &[stream("a", json!({}))], &a], "has missed records");
+    assert_refused(&[&second, &a], "`stateVersion: 2`");
+    let asked = [counter("a", json!({"renamedFrom": "a"}))];
+    assert_eq!(history(&[&a, &second, &asked]).1.state_of("a").unwrap().name, "a");
+    // Nothing read its input meanwhile.
+    let (_, layout) = history(&[&a, &[stream("other", json!({"fromTopic": "elsewhere"}))], &a]);
+    assert_eq!((&*layout.state_of("a").unwrap().name, layout.retired.len()), ("a", 0));
+}
+
+#[test]
+fn state_is_reached_through_streams_and_topics() {
+    let layout = declared(&[
+        stream("first", json!({"toTopic": "between"})),
+        counter("count", json!({"fromTopic": "between"})),
+        stream("apart", json!({"fromTopic": "alarms", "toTopic": "pages"})),
+    ]);
+    assert_eq!(layout.states_fed_by("in"), ["count".to_owned()].into());
+    assert!(layout.states_fed_by("alarms").is_empty());
+}
+
+#[test]
+fn no_history_gives_a_changelog_two_meanings_or_two_parts() {
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut stored, mut keyings) = (Layout::default(), BTreeMap::new());
+        for _ in 0..12 {
+            let mut names = ["a", "b", "c", "d"];
+            random.shuffle(&mut names);
+            let part = |place: usize| {
+                let fields = json!({
+                    "keyBy": random.choice(["$x", "$x", "$x", "$y"]),
+                    "stateVersion": random.choice([None, None, Some(1), Some(2)]),
+                    "renamedFrom": random.choice([None, None, Some(names[place]), Some(names[place + 2])]),
+                });
+                counter(names[place], fields)
+            };
+            let parts: Vec<_> = (0..1 + seed as usize % 2).map(part).collect();
+            let Change::Restart { layout, drain } = plan_change(&stored, &declared(&parts)) else { continue };
+            for (name, old) in &stored.parts {
+                let is_kept = layout.state_of(name) == old.state.as_ref();
+                assert!(is_kept || drain.contains(&crate::layout::repartition(name)), "seed {seed}");
+            }
+            let states: BTreeSet<_> = layout.parts.values().map(|part| &part.state.as_ref().unwrap().name).collect();
+            assert_eq!(states.len(), parts.len(), "seed {seed}");
+            for part in layout.parts.values() {
+                let first = keyings.entry(part.state.clone().unwrap().name).or_insert_with(|| part.keying.clone());
+                assert_eq!(*first, part.keying, "seed {seed}");
+            }
+            stored = layout;
+        }
+    }
+}

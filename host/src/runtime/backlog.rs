@@ -1,0 +1,45 @@
+//! Finds records that are still on their way to a part.
+
+use std::ops::ControlFlow;
+
+use crate::kafka::{Described, Inspect, Result};
+use crate::layout::{Mark, Place, Stored, is_same_topic};
+
+pub fn places_of<'t>(name: &'t str, topic: &Described) -> impl Iterator<Item = Place> + use<'t> {
+    (0..topic.partitions).map(|number| (name.to_owned(), number))
+}
+
+/// Names the first of these repartition and replay topics that has a record which `group` has not processed.
+pub fn find(topics: &[String], group: &str, inspector: &mut dyn Inspect, stored: &Stored) -> Result<Option<String>> {
+    let found = inspector.describe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
+    for (name, topic) in topics.iter().filter_map(|name| Some((name, found.get(name)?))) {
+        let places: Vec<_> = places_of(name, topic).collect();
+        let extents = inspector.extents(&places)?;
+        if extents.iter().all(|extent| extent.is_empty()) {
+            continue;
+        }
+        let mut unread = Vec::new();
+        for ((place, extent), offset) in places.iter().zip(extents).zip(inspector.group_offsets(group, &places)?) {
+            let own = stored.transit_position(place, topic.id).map(|position| (position.offset, position.topic_id));
+            let copy = offset.map(|found| match found.mark {
+                Mark::Start { topic_id, .. } | Mark::Copy { topic_id, .. } => (found.offset, topic_id),
+                Mark::None | Mark::State1 => (found.offset, topic.id),
+            });
+            let reached = own.into_iter().chain(copy).filter(|(_, id)| is_same_topic(*id, topic.id));
+            unread.push((place.1, reached.map(|(offset, _)| offset).fold(extent.start, i64::max)..extent.end));
+        }
+        // Markers and aborted records take offsets too, so only reading tells.
+        let mut has_record = false;
+        inspector.scan(name, &unread, &mut |_| {
+            has_record = true;
+            ControlFlow::Break(())
+        })?;
+        if has_record {
+            return Ok(Some(format!(
+                "{name} has records on their way to a part that this version removes or changes; \
+                 run the version before until its lag is 0, or delete that topic to give them up"
+            )));
+        }
+    }
+    Ok(None)
+}
