@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rdkafka::Message;
+use rdkafka::producer::Producer;
 use rdkafka::types::RDKafkaApiKey as Api;
 use weir_tests::load::{numbered, occurrences};
 use weir_tests::*;
@@ -75,6 +76,36 @@ fn a_reader_of_a_compressed_backlog_stays_within_the_buffers() {
         peak
     });
     assert!(backlog < small + BUFFERS, "it took {} MiB, and {} for one record", backlog >> 20, small >> 20);
+}
+
+#[test]
+fn fetches_that_are_cut_short_lose_nothing_repeat_nothing_and_show_nothing_aborted() {
+    let rig = Rig::real();
+    rig.configure("limits.kafkaBuffers = 1MiB").topics(&["in"], 3);
+    let sender = rig.kafka.producer(&[("compression.type", "zstd"), ("transactional.id", &rig.id)]);
+    sender.0.init_transactions(None).unwrap();
+    let (random, mut committed) = (&mut fastrand::Rng::with_seed(2), [const { Vec::new() }; 3]);
+    for round in 0..40 {
+        let numbers = round * 100..round * 100 + random.usize(1..30);
+        // The padding is in the key, which is not printed.
+        let record = |n: usize| Record {
+            key: Some(vec![b'x'; 200_000]),
+            partition: Some(n as i32 % 3),
+            ..Record::from(json!({"n": n}))
+        };
+        sender.0.begin_transaction().unwrap();
+        sender.send(&rig.name("in"), numbers.clone().map(record));
+        if random.u8(..3) == 0 {
+            sender.abort();
+        } else {
+            sender.0.commit_transaction(None).unwrap();
+            numbers.for_each(|n| committed[n % 3].push(n));
+        }
+    }
+    let mut read = [const { Vec::new() }; 3];
+    let lines = rig.weir(&["consume", &rig.name("in")]).succeeded().lines();
+    lines.iter().map(|line| line["n"].as_u64().unwrap() as usize).for_each(|n| read[n % 3].push(n));
+    assert_eq!(read, committed);
 }
 
 #[test]
