@@ -74,6 +74,10 @@ impl<'a> Object<'a> {
         string(self.get(name)?)
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.0.iter().map(|member| member.value)
+    }
+
     /// The name must need no escapes.
     pub fn set(&mut self, name: &'a str, value: &'a [u8]) -> &mut Self {
         if self.0.iter_mut().filter(|member| member.is(name)).map(|member| member.value = value).count() == 0 {

@@ -38,7 +38,7 @@ impl Cache {
         });
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { folder: usable.ok().map(|()| folder), engine_mark: hasher.finish(), in_use: Mutex::default(), logger }
+        Self { folder: usable.ok().map(|_| folder), engine_mark: hasher.finish(), in_use: Mutex::default(), logger }
     }
 
     pub fn compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Arc<Component>> {

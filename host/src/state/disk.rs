@@ -1,7 +1,8 @@
 //! Tables in one log-structured store on disk, so that its memory does not grow with their number.
 //!
 //! Format 1, in the folder `state-1`: a table's keys start with its number, from 1, in three bytes.
-//! Under the number 0, `n` and `<changelog>/<partition>` hold a table's number, and `c` and that number its checkpoint.
+//! Under the number 0, `n` and `<changelog>/<partition>` hold a table's number, `c` and that number its checkpoint,
+//! and `u` and that number the time at which it was first found unused.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use parking_lot::Mutex;
 
 use super::recent::Recent;
+use super::unused::{self, UNUSED_MILLIS};
 use super::{Checkpoint, Result, StateError, Table, Tables, Write};
 
 const CACHE_BYTES: u64 = 40 << 20;
@@ -26,11 +28,13 @@ const MOST_PROCESSES: usize = 64;
 type TableId = [u8; 3];
 const NUMBERS: &[u8] = b"\0\0\0n";
 const CHECKPOINTS: &[u8] = b"\0\0\0c";
+const UNUSED_SINCE: &[u8] = b"\0\0\0u";
 
 pub struct Disk {
     folder: PathBuf,
     /// Opened with the first table, since many hosts have no state.
     shared: Mutex<Option<Arc<Shared>>>,
+    warnings: Mutex<Vec<String>>,
 }
 
 struct Shared {
@@ -43,21 +47,30 @@ struct Shared {
 
 impl Disk {
     pub fn new(data_directory: &Path) -> Self {
-        Self { folder: data_directory.join("state-1"), shared: Mutex::default() }
+        Self { folder: data_directory.join("state-1"), shared: Mutex::default(), warnings: Mutex::default() }
+    }
+
+    fn warn(&self, warning: String) {
+        let mut warnings = self.warnings.lock();
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
 
     /// Takes the first numbered folder that no other process has.
     fn open_database(&self) -> Result<Shared> {
         for slot in 0..MOST_PROCESSES {
             let folder = self.folder.join(slot.to_string());
-            crate::folder::make_private(&folder).map_err(|error| failure(&folder, error.into()))?;
+            let emptied = crate::folder::make_private(&folder).map_err(|error| failure(&folder, error.into()))?;
+            emptied.into_iter().for_each(|warning| self.warn(warning));
             match Shared::open(&folder) {
                 Err(fjall::Error::Locked) => continue,
                 Ok(shared) => return Ok(shared),
                 // It is only a cache, so a damaged one is made again.
-                Err(_) => {
+                Err(damage) => {
+                    self.warn(format!("{}; it is made again from the changelogs", failure(&folder, damage)));
                     let emptied = std::fs::remove_dir_all(&folder).and_then(|()| crate::folder::make_private(&folder));
-                    let shared = emptied.map_err(Into::into).and_then(|()| Shared::open(&folder));
+                    let shared = emptied.map_err(Into::into).and_then(|_| Shared::open(&folder));
                     return shared.map_err(|error| failure(&folder, error));
                 }
             }
@@ -99,6 +112,29 @@ impl Shared {
         };
         self.keyspace.insert(key, id).map(|()| id)
     }
+
+    /// Gives none while it is in use.
+    fn take(self: &Arc<Self>, id: TableId) -> Option<DiskTable> {
+        let is_free = self.in_use.lock().insert(id);
+        is_free.then(|| DiskTable { shared: self.clone(), id })
+    }
+
+    /// A table keeps its number, since the next one's is found by counting.
+    fn delete_unused(self: &Arc<Self>, now: i64) -> Result<usize> {
+        let mut deleted = 0;
+        for entry in self.keyspace.prefix(NUMBERS) {
+            let number = entry.value().map_err(|error| failure(&self.folder, error))?;
+            let Some(mut table) = <[u8]>::as_array(&number).and_then(|&id| self.take(id)) else { continue };
+            if table.checkpoint()?.is_none() && table.range(b"", b"").next().is_none() {
+                continue;
+            }
+            if now.saturating_sub(table.unused_since(now)?) >= UNUSED_MILLIS {
+                table.clear()?;
+                deleted += 1;
+            }
+        }
+        Ok(deleted)
+    }
 }
 
 fn failure(folder: &Path, error: fjall::Error) -> StateError {
@@ -118,8 +154,20 @@ impl Tables for Disk {
             None => opened.insert(self.open_database()?.into()).clone(),
         };
         let id = shared.number(&format!("{changelog}/{partition}")).map_err(|error| failure(&shared.folder, error))?;
-        let is_free = shared.in_use.lock().insert(id);
-        Ok(is_free.then(|| Box::new(DiskTable { shared, id }) as _))
+        let Some(table) = shared.take(id) else { return Ok(None) };
+        table.checked(shared.keyspace.remove(table.unused_key()))?;
+        Ok(Some(Box::new(table)))
+    }
+
+    fn delete_unused(&self, now: i64) -> Result<usize> {
+        let shared = self.shared.lock().clone();
+        let tables = shared.map_or(Ok(0), |shared| shared.delete_unused(now))?;
+        let folders = unused::delete_folders(&self.folder, now).map_err(|error| failure(&self.folder, error.into()))?;
+        Ok(tables + folders)
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock())
     }
 }
 
@@ -135,6 +183,19 @@ impl DiskTable {
 
     fn checkpoint_key(&self) -> Vec<u8> {
         [CHECKPOINTS, &self.id].concat()
+    }
+
+    fn unused_key(&self) -> Vec<u8> {
+        [UNUSED_SINCE, &self.id].concat()
+    }
+
+    /// When this was first asked since the table was last opened.
+    fn unused_since(&self, now: i64) -> Result<i64> {
+        let stored = self.checked(self.shared.keyspace.get(self.unused_key()))?;
+        match stored.as_deref().and_then(<[u8]>::as_array) {
+            Some(&since) => Ok(i64::from_be_bytes(since)),
+            None => self.checked(self.shared.keyspace.insert(self.unused_key(), now.to_be_bytes())).map(|()| now),
+        }
     }
 
     fn checked<T>(&self, result: fjall::Result<T>) -> Result<T> {
@@ -240,6 +301,53 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         Disk::new(folder.path()).open("log", 0).unwrap().unwrap().apply(Vec::new(), CHECKPOINT).unwrap();
         std::fs::write(folder.path().join("state-1/0/version"), "damaged").unwrap();
-        assert_eq!(Disk::new(folder.path()).open("log", 0).unwrap().unwrap().checkpoint().unwrap(), None);
+        let disk = Disk::new(folder.path());
+        assert_eq!(disk.open("log", 0).unwrap().unwrap().checkpoint().unwrap(), None);
+        assert!(disk.take_warnings()[0].ends_with("it is made again from the changelogs"));
+    }
+
+    #[test]
+    fn a_store_that_others_could_write_starts_empty_and_says_why() {
+        use std::os::unix::fs::PermissionsExt;
+        let folder = tempfile::tempdir().unwrap();
+        Disk::new(folder.path()).open("log", 0).unwrap().unwrap().apply(Vec::new(), CHECKPOINT).unwrap();
+        std::fs::set_permissions(folder.path().join("state-1/0"), PermissionsExt::from_mode(0o770)).unwrap();
+        let disk = Disk::new(folder.path());
+        assert_eq!(disk.open("log", 0).unwrap().unwrap().checkpoint().unwrap(), None);
+        let warnings = disk.take_warnings();
+        assert!(warnings[0].contains("state-1/0") && warnings[0].contains("fsGroupChangePolicy: OnRootMismatch"));
+        assert_eq!((warnings.len(), disk.take_warnings().len()), (1, 0));
+    }
+
+    #[test]
+    fn only_a_table_that_nobody_has_opened_for_a_day_is_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        let disk = Disk::new(folder.path());
+        let open = |name| disk.open(name, 0).unwrap().unwrap();
+        for name in ["held", "opened again", "left"] {
+            open(name).apply(vec![write("a", Some(name))], CHECKPOINT).unwrap();
+        }
+        let held = open("held");
+        assert_eq!([0, UNUSED_MILLIS - 1].map(|now| disk.delete_unused(now).unwrap()), [0, 0]);
+        drop(open("opened again"));
+        assert_eq!([UNUSED_MILLIS; 2].map(|now| disk.delete_unused(now).unwrap()), [1, 0]);
+
+        let values = [held, open("opened again"), open("left"), open("new")].map(|table| table.get(b"a").unwrap());
+        assert_eq!(values, [Some("held".into()), Some("opened again".into()), None, None]);
+        assert_eq!(open("left").checkpoint().unwrap(), None);
+    }
+
+    #[test]
+    fn the_folder_of_a_process_that_has_been_gone_for_a_day_is_deleted() {
+        let folder = tempfile::tempdir().unwrap();
+        let [running, gone, stateless] = [(); 3].map(|()| Disk::new(folder.path()));
+        assert_eq!(stateless.delete_unused(0).unwrap(), 0);
+        let _table = running.open("log", 0).unwrap();
+        gone.open("log", 0).unwrap();
+        drop(gone);
+        let now = jiff::Timestamp::now().as_millisecond();
+        assert_eq!([now, now + UNUSED_MILLIS + 1000].map(|now| stateless.delete_unused(now).unwrap()), [0, 1]);
+        let left = std::fs::read_dir(folder.path().join("state-1")).unwrap();
+        assert_eq!(left.map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(), ["0"]);
     }
 }

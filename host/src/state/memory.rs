@@ -33,10 +33,15 @@ impl Table for MemoryTable {
     }
 
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
-        let contents = self.0.lock();
-        let entries = contents.entries.range::<[u8], _>((Bound::Included(first), Bound::Unbounded));
-        let entries = entries.take_while(|(key, _)| key.starts_with(prefix));
-        Box::new(entries.map(|(key, value)| Ok((key.clone(), value.clone()))).collect::<Vec<_>>().into_iter())
+        let (mut from, prefix) = (Bound::Included(Bytes::copy_from_slice(first)), prefix.to_vec());
+        // One at a time, since a scan may stop long before the end.
+        Box::new(std::iter::from_fn(move || {
+            let contents = self.0.lock();
+            let mut rest = contents.entries.range::<Bytes, _>((from.as_ref(), Bound::Unbounded));
+            let (key, value) = rest.next().filter(|(key, _)| key.starts_with(&prefix))?;
+            from = Bound::Excluded(key.clone());
+            Some(Ok((key.clone(), value.clone())))
+        }))
     }
 
     fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {

@@ -6,13 +6,14 @@ mod memory;
 mod recent;
 mod store;
 mod sweep;
+mod unused;
 
 use bytes::Bytes;
 
 pub use disk::Disk;
 pub use entry::{Expiry, decode as decode_entry};
 pub use memory::Memory;
-pub use store::{Savepoint, Store};
+pub use store::{Entry, Savepoint, Store};
 
 /// The local store failed, or holds what this release cannot read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -54,4 +55,15 @@ pub trait Table: Send {
 pub trait Tables: Send + Sync {
     /// Gives none while another worker still has it open.
     fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>>;
+
+    /// Deletes the tables that nobody has had open for a day, and says how many folders and tables went. It is meant to
+    /// be called every hour, and may take as long as a table is large. `now` is in milliseconds since the epoch.
+    fn delete_unused(&self, _now: i64) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// What the log should say since this was last called: why tables were thrown away.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }

@@ -16,6 +16,15 @@ use super::{Checkpoint, Result, Table, Write};
 const PARTITIONS_KEY: &[u8] = b"hpartitions";
 /// Holds the latest record time seen.
 const RECORD_TIME_KEY: &[u8] = b"htime";
+/// A record time that is further past the clock is not believed. A producer's clock may be this far ahead.
+const MOST_MILLIS_AHEAD: i64 = 60_000;
+
+/// What a scan finds.
+pub struct Entry {
+    pub key: Bytes,
+    pub value: Bytes,
+    pub expiry: Expiry,
+}
 
 /// A point to which a store can go back.
 #[derive(Clone, Copy)]
@@ -33,6 +42,8 @@ pub struct Store {
     now: i64,
     record_time: i64,
     committed_record_time: i64,
+    /// The earliest record time that was not believed, since one last was.
+    time_ahead: Option<i64>,
     sweep: Sweep,
 }
 
@@ -49,6 +60,7 @@ impl Store {
             now: 0,
             record_time: 0,
             committed_record_time: 0,
+            time_ahead: None,
             sweep: Sweep::default(),
         };
         store.record_time = store.number(RECORD_TIME_KEY)?.unwrap_or(0);
@@ -59,14 +71,31 @@ impl Store {
     /// Sets the clock by which entries expire, in milliseconds since the epoch.
     pub fn set_clock(&mut self, now: i64) {
         self.now = now;
+        // Format 1 stored any time. The next record gives the true one.
+        if self.is_ahead(self.record_time) {
+            self.record_time = 0;
+        }
     }
 
     pub fn clock(&self) -> i64 {
         self.now
     }
 
+    /// Moves the record time on, but never past the clock. One record from the future does not move it.
     pub fn saw_record_time(&mut self, time: i64) {
-        self.record_time = self.record_time.max(time);
+        if !self.is_ahead(time) {
+            self.record_time = self.record_time.max(time.min(self.now));
+            return;
+        }
+        // Entries must expire even if every record is ahead, so such a time counts once the clock has reached it.
+        if let Some(reached) = self.time_ahead.take_if(|earliest| *earliest <= self.now) {
+            self.record_time = self.record_time.max(reached);
+        }
+        self.time_ahead = Some(self.time_ahead.map_or(time, |earliest| earliest.min(time)));
+    }
+
+    fn is_ahead(&self, time: i64) -> bool {
+        time > self.now.saturating_add(MOST_MILLIS_AHEAD)
     }
 
     /// The partition count that the state was begun with, unless it is new.
@@ -94,26 +123,36 @@ impl Store {
         expiry.has_passed(self.now, self.record_time)
     }
 
-    /// Visits the values whose keys start with `prefix`, in key order, while `visit` says to go on.
-    pub fn scan(&self, prefix: &[u8], mut visit: impl FnMut(Bytes) -> bool) -> Result<()> {
-        let written = self.overlay.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));
-        let mut written = written.take_while(|(key, _)| key.starts_with(prefix)).peekable();
-        let mut committed = self.table.range(prefix, prefix);
+    /// Visits the entries whose keys start with `prefix`, in key order, while `visit` says to go on.
+    pub fn scan(&self, prefix: &[u8], visit: impl FnMut(Entry) -> bool) -> Result<()> {
+        self.scan_between(prefix, prefix, visit)
+    }
+
+    /// As [`scan`](Self::scan), from the key `first` to the last key that starts with `last`.
+    pub fn scan_between(&self, first: &[u8], last: &[u8], mut visit: impl FnMut(Entry) -> bool) -> Result<()> {
+        let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+        let mut written = self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded)).peekable();
+        let mut committed = self.table.range(first, &first[..shared]);
         let mut next = committed.next().transpose()?;
         loop {
-            let stored = match written.next_if(|(key, _)| next.as_ref().is_none_or(|(other, _)| *key <= other)) {
+            let is_first = |key: &Bytes| next.as_ref().is_none_or(|(other, _)| key <= other);
+            let (key, stored) = match written.next_if(|(key, _)| is_first(key)) {
                 Some((key, value)) => {
                     if next.as_ref().is_some_and(|(other, _)| other == key) {
                         next = committed.next().transpose()?;
                     }
-                    value.clone()
+                    (key.clone(), value.clone())
                 }
                 None => match std::mem::replace(&mut next, committed.next().transpose()?) {
-                    Some((_, value)) => Some(value),
+                    Some((key, value)) => (key, Some(value)),
                     None => return Ok(()),
                 },
             };
-            if stored.map_or(Ok(None), |stored| self.live(&stored))?.is_some_and(|value| !visit(value)) {
+            if key[..] > *last && !key.starts_with(last) {
+                return Ok(());
+            }
+            let Some((value, expiry)) = stored.as_ref().map(entry::decode).transpose()? else { continue };
+            if !self.has_passed(expiry) && !visit(Entry { key, value, expiry }) {
                 return Ok(());
             }
         }
@@ -194,11 +233,6 @@ impl Store {
         self.undo.push((key.clone(), self.overlay.insert(key, value)));
     }
 
-    fn live(&self, stored: &Bytes) -> Result<Option<Bytes>> {
-        let (value, expiry) = entry::decode(stored)?;
-        Ok((!self.has_passed(expiry)).then_some(value))
-    }
-
     fn number(&self, key: &[u8]) -> Result<Option<i64>> {
         Ok(self.get(key)?.and_then(|value| value.first_chunk().copied().map(i64::from_be_bytes)))
     }
@@ -235,11 +269,58 @@ mod tests {
                 }
                 assert_eq!(store.get(&key).unwrap().map(Vec::from).as_ref(), model.get(&key), "seed {seed}");
                 let mut scanned = Vec::new();
-                store.scan(&key[..1], |value| (scanned.push(value.to_vec()), true).1).unwrap();
+                store.scan(&key[..1], |entry| (scanned.push(entry.value.to_vec()), true).1).unwrap();
                 let expected = model.iter().filter(|(other, _)| other[0] == key[0]).map(|(_, value)| value.clone());
                 assert_eq!(scanned, expected.collect::<Vec<_>>(), "seed {seed}");
+
+                let (last, mut keys) = ([random.u8(0..3), random.u8(0..4)], Vec::new());
+                store.scan_between(&key, &last, |entry| (keys.push(entry.key), true).1).unwrap();
+                let expected = model.keys().filter(|other| (&key[..]..=&last[..]).contains(&&other[..]));
+                assert_eq!(keys, expected.cloned().collect::<Vec<_>>(), "seed {seed}");
             }
         }
+    }
+
+    const HOUR: i64 = 3_600_000;
+
+    /// Its entry `k` expires an hour after 1970, and its clock says ten hours.
+    fn store_with_an_old_entry() -> Store {
+        let mut store = Store::new(Box::new(MemoryTable::default())).unwrap();
+        store.put("k".into(), b"v", Expiry::after(HOUR, 0, 0));
+        store.set_clock(10 * HOUR);
+        store
+    }
+
+    #[test]
+    fn one_record_from_the_future_expires_nothing() {
+        let mut store = store_with_an_old_entry();
+        store.saw_record_time(11 * HOUR);
+        store.set_clock(12 * HOUR);
+        store.saw_record_time(HOUR);
+        assert!(store.get(b"k").unwrap().is_some());
+        store.saw_record_time(12 * HOUR + 5);
+        assert_eq!((store.get(b"k").unwrap(), store.record_time), (None, 12 * HOUR));
+    }
+
+    #[test]
+    fn entries_expire_though_every_record_is_from_the_future() {
+        let mut store = store_with_an_old_entry();
+        for now in 10..14 {
+            store.set_clock(now * HOUR);
+            store.saw_record_time((now + 2) * HOUR);
+            assert_eq!(store.get(b"k").unwrap().is_some(), now < 12);
+        }
+    }
+
+    #[test]
+    fn a_stored_record_time_from_the_future_is_dropped() {
+        let mut table = MemoryTable::default();
+        let time = entry::encode(&(11 * HOUR).to_be_bytes(), Expiry::NEVER);
+        let old = entry::encode(b"v", Expiry::after(HOUR, 0, 0));
+        table.apply(vec![(RECORD_TIME_KEY.into(), Some(time)), ("k".into(), Some(old))], CHECKPOINT).unwrap();
+        let mut store = Store::new(Box::new(table)).unwrap();
+        store.set_clock(10 * HOUR);
+        assert!(store.get(b"k").unwrap().is_some());
     }
 
     #[test]

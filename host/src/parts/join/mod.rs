@@ -1,35 +1,43 @@
 //! Inner, many-to-many joins.
+//!
+//! The first stage sends each message to the partition of its `on` value. The second pairs it there and stores it, and
+//! the partitions tell each other, through the same topic, which stored messages have been replaced.
 
+mod directory;
+mod envelope;
 mod group;
+mod identity;
+mod label;
+mod members;
+mod migration;
+mod outbox;
+mod second_stage;
+mod sender;
+#[cfg(test)]
+mod tests;
 
-use bytes::Bytes;
-
-use self::group::{Group, Member};
+use self::envelope::Notice;
+use self::label::Age;
+use self::outbox::Outbox;
+use self::second_stage::SecondStage;
+use self::sender::{Route, Sender};
 use super::effects::{Halt, Turn};
-use super::keyed;
 use super::seat::{Failure, Seat};
 use crate::manifest;
-use crate::message::object::{self, Object};
-use crate::message::{Body, Message, Outgoing, TopicId};
-use crate::state::Expiry;
+use crate::message::{Body, Message, TopicId};
+use crate::state::StateError;
 use crate::telemetry::Subpart;
 
 pub struct Join {
-    spec: manifest::Join,
-    entered: [Subpart; 2],
-    left: [Subpart; 2],
+    rules: second_stage::Rules,
+    sender: Sender,
 }
-
-type Pairs = Vec<(Message, Option<Outgoing>)>;
 
 impl Join {
     pub fn new(seat: &Seat, spec: &manifest::Join) -> Self {
-        let subparts = |names: [&str; 2]| names.map(|name| seat.voice.subpart(name));
-        Self {
-            spec: spec.clone(),
-            entered: subparts(["left.in", "right.in"]),
-            left: subparts(["left.out", "right.out"]),
-        }
+        let subparts = |names: [&str; 2]| -> [Subpart; 2] { names.map(|name| seat.voice.subpart(name)) };
+        let (entered, left) = (subparts(["left.in", "right.in"]), subparts(["left.out", "right.out"]));
+        Self { rules: second_stage::Rules { spec: spec.clone(), entered, left }, sender: Sender::new(&spec.on) }
     }
 
     /// The first stage. Both sides go into one topic, which fixes the order of their arrival.
@@ -41,27 +49,25 @@ impl Join {
         messages: Vec<Message>,
         turn: &mut Turn,
     ) -> Result<(), Halt> {
-        for message in messages {
-            let on = message.json().and_then(|json| self.spec.on[side].find(json.bytes()));
-            let sent = match (on.map(object::as_text), &message.body) {
-                (Some(on), _) => {
-                    keyed::send(seat, topic, Some(on.into_owned().into()), side, &message, turn).map_err(Some)
-                }
-                (None, Body::Tombstone) => {
+        let mut outbox = Outbox::new(seat, topic, turn.conditions.facts);
+        for mut message in messages {
+            outbox.ordinal = message.ordinal;
+            let sent = match &message.body {
+                Body::Object(_) => self.send(seat, &mut outbox, side, &mut message, turn)?,
+                Body::Tombstone => {
                     turn.effects.tally.add(&seat.tombstones, 1);
-                    continue;
+                    if message.record.key.is_none() {
+                        continue;
+                    }
+                    outbox.send_tombstone(side, &mut message, turn)?
                 }
-                (None, _) => Err(seat.undecodable(&message)),
+                Body::Undecodable(cause) => Err(Failure::malformed("the value", cause)),
             };
             if let Err(failure) = sent {
-                seat.note(&self.entered[side], [&message], turn);
-                match failure {
-                    Some(failure) => seat.fail(&message, failure, (Some(side), None), turn)?,
-                    None => turn.effects.tally.add(&seat.filtered, 1),
-                }
+                self.rules.fail(seat, side, &message, failure, turn)?;
             }
         }
-        Ok(())
+        outbox.finish(turn)
     }
 
     pub fn process(
@@ -70,96 +76,66 @@ impl Join {
         arrivals: impl Iterator<Item = (usize, Message)>,
         turn: &mut Turn,
     ) -> Result<Vec<Message>, Halt> {
-        let mut stream = Vec::new();
+        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
         for (side, message) in arrivals {
-            seat.note(&self.entered[side], [&message], turn);
-            match self.arrive(seat, side, &message, turn)? {
-                Err(failure) => seat.fail(&message, failure, (Some(side), None), turn)?,
-                Ok(pairs) => {
-                    for (pair, record) in pairs {
-                        seat.note(&self.left[side], [&pair], turn);
-                        turn.records.extend(record.map(|record| (pair.ordinal, record)));
-                        stream.extend(seat.is_read.then_some(pair));
-                    }
-                }
-            }
+            stage.receive(side, message, None, turn)?;
         }
-        Ok(stream)
+        stage.finish(turn)
     }
 
-    /// Brings some of a partition's state up to this release's format. Says whether all of it is.
-    pub fn migrate(&self, _seat: &Seat, _partition: i32, _turn: &mut Turn) -> Result<bool, Halt> {
-        Ok(true)
-    }
-
-    /// Pairs a message with the other side's, and stores it unless it fails.
-    fn arrive(
+    /// Counts a record as the part's input, and fails it.
+    pub fn reject(
         &self,
         seat: &Seat,
         side: usize,
         message: &Message,
+        failure: Failure,
         turn: &mut Turn,
-    ) -> Result<Result<Pairs, Failure>, Halt> {
-        let text = message.json().map(|json| json.bytes());
-        let object = text.map(|text| Object::parse(text)).unwrap_or_default();
-        let (Some(text), Some(on)) = (text, self.spec.on[side].find_in(&object).map(object::as_text)) else {
-            return Ok(seat.undecodable(message).map_or(Ok(Vec::new()), Err));
-        };
-        let (facts, now) = (turn.conditions.facts, turn.conditions.now);
-        let time = message.record.timestamp.unwrap_or(now);
-        let window = self.spec.window.map(|window| window.as_millis() as u64);
+    ) -> Result<(), Halt> {
+        if turn.store.is_none() {
+            return self.rules.fail(seat, side, message, failure, turn);
+        }
+        // It is from the repartition topic, and what rides with it must not fail too.
+        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
+        stage.receive(side, message.clone(), Some(failure), turn)?;
+        stage.finish(turn).map(drop)
+    }
 
-        let (group, mut matches, mut size) = (Group::read(turn.store()?, &on)?, Vec::new(), 0);
-        group.visit(turn.store()?, 1 - side, |other_time, other| {
-            if window.is_none_or(|window| other_time.abs_diff(time) <= window) {
-                size += other.len() + text.len();
-                matches.push(other);
+    /// Brings some of a partition's state up to this release's format. Says whether all of it is.
+    pub fn migrate(&self, seat: &Seat, partition: i32, turn: &mut Turn) -> Result<bool, Halt> {
+        let piece = migration::take_piece(turn.store()?)?;
+        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
+        for stored in piece.messages {
+            stage.adopt(partition, stored, turn)?;
+        }
+        stage.finish(turn)?;
+        Ok(piece.is_last)
+    }
+
+    fn send(
+        &self,
+        seat: &Seat,
+        outbox: &mut Outbox,
+        side: usize,
+        message: &mut Message,
+        turn: &mut Turn,
+    ) -> Result<Result<(), Failure>, Halt> {
+        let time = message.record.timestamp.unwrap_or(turn.conditions.now);
+        match self.sender.route(side, message, self.sender.stamp(Age::Current), time, outbox.partitions) {
+            Route::ToGroup { label, on } => return outbox.send_message(label, on, message, turn),
+            Route::Unjoined(Some(name)) => {
+                outbox.post(Notice::Unjoined(name), turn)?;
+                // At once, so that it keeps its place among the other side's messages.
+                outbox.flush(outbox.directory_of(name), turn)?;
             }
-            size <= seat.limits.batch_output
-        })?;
-        turn.spend(message.ordinal, size)?;
-        if size > seat.limits.batch_output {
-            seat.voice.logger.passed("batchOutput");
-            return Ok(Err(Failure::new(format!(
-                "its pairs come to more than {} bytes (limits.batchOutput)",
-                seat.limits.batch_output
-            ))));
+            Route::Unjoined(None) => {}
         }
-
-        let pair = |other: &Bytes| {
-            let id = object::quote(&on);
-            let [left, right] = if side == 0 { [text, other] } else { [other, text] };
-            let mut joined = Object::default();
-            joined.set("_id", &id).set("left", left).set("right", right).copy(&object, "_corr").copy(&object, "_jwt");
-            let joined = seat
-                .limits
-                .message()
-                .parse(joined.write())
-                .map_err(|error| Failure::new(format!("a pair is {error}")))?;
-            let mut pair = message.with_value(joined);
-            pair.record.key = Some(Bytes::copy_from_slice(on.as_bytes()));
-            let record = seat.wiring.to_topic.map(|topic| seat.record(topic, &pair, facts)).transpose()?;
-            Ok((pair, record))
-        };
-        let stored_size = group::OVERHEAD + text.len();
-        let admitted =
-            seat.wiring.changelog.map_or(Ok(()), |changelog| seat.admit(changelog, stored_size, true, facts));
-        let pairs = admitted.and_then(|()| matches.iter().map(pair).collect::<Result<Pairs, Failure>>());
-        if pairs.is_ok() {
-            let kept = |window: u64| Expiry::after(window as i64 + self.spec.grace.as_millis() as i64, now, time);
-            let store = turn.store()?;
-            store.saw_record_time(time);
-            let (identity, expiry) = (identity(&object, message), window.map_or(Expiry::NEVER, kept));
-            group.add(store, Member { side, identity, expiry, time, text: text.clone() }, seat.largest_change(facts));
-        }
-        Ok(pairs)
+        seat.note(&self.rules.entered[side], [&*message], turn);
+        turn.effects.tally.add(&seat.filtered, 1);
+        Ok(Ok(()))
     }
 }
 
-/// A message with no `_id` replaces no other.
-fn identity(object: &Object, message: &Message) -> [u8; 16] {
-    match object.get("_id") {
-        Some(id) => object::content_hash(id),
-        None => object::short_hash(&[message.origin.to_string().as_bytes(), &object.write()].concat()),
-    }
+fn damaged() -> StateError {
+    StateError("a join's state is damaged".into())
 }

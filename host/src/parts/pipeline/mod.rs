@@ -78,7 +78,7 @@ impl Logic {
     ) -> Result<(), Halt> {
         match self {
             Self::Stream(stream) => stream.reject(seat, message, failure, turn),
-            Self::Join(_) => seat.fail(message, failure, (Some(side), None), turn),
+            Self::Join(join) => join.reject(seat, side, message, failure, turn),
             Self::Aggregate(_) => seat.fail(message, failure, (None, None), turn),
         }
     }
