@@ -10,13 +10,13 @@ impl Layout {
         self.parts.values().flat_map(Part::topics_read).collect()
     }
 
-    /// The names of the states that a topic's records reach, also by way of other topics.
+    /// The names of the states that a topic's records reach, also by way of other topics, and must reach only once.
     pub fn states_fed_by(&self, topic: &str) -> BTreeSet<String> {
         let (mut pending, mut unreached) = (vec![Input::Topic(topic.into())], Vec::from_iter(&self.parts));
         let mut states = BTreeSet::new();
         while let Some(input) = pending.pop() {
             for (name, part) in unreached.extract_if(.., |(_, part)| part.inputs.contains(&input)) {
-                states.extend(part.state.iter().map(|state| state.name.clone()));
+                states.extend(part.state.iter().filter(|_| !part.is_idempotent).map(|state| state.name.clone()));
                 pending.push(Input::Stream(name.clone()));
                 pending.extend(part.outputs.iter().cloned().map(Input::Topic));
             }

@@ -68,6 +68,8 @@ pub struct Part {
     pub outputs: Vec<String>,
     pub is_repartitioned: bool,
     pub state: Option<State>,
+    /// A record that comes again leaves its state as it is, as in the converter.
+    pub is_idempotent: bool,
     /// Its dead letters may have any of these.
     pub former_names: BTreeSet<String>,
     /// Only a manifest says this.
@@ -193,6 +195,7 @@ impl Part {
             outputs: part.to_topic.iter().cloned().chain(outputs).collect(),
             is_repartitioned: part.is_repartitioned(),
             state: part.has_state().then(state),
+            is_idempotent: matches!(&part.kind, manifest::Kind::Stream(stream) if stream.privileged),
             former_names: BTreeSet::new(),
             renamed_from: part.renamed_from.clone(),
         }

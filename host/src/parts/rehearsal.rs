@@ -47,16 +47,20 @@ impl Rehearsal {
         Ok(Self { pipeline: revision.start()?, facts: vec![TopicFacts::default(); revision.topology.topics.len()] })
     }
 
-    /// Gives nothing if it does not read that topic. `store` goes with the topic, and is left as it was.
-    /// All other state starts empty.
+    pub fn reads(&self, topic: &str) -> bool {
+        let topology = &self.pipeline.revision.topology;
+        topology.find(topic).is_some_and(|id| topology.topic(id).is_read)
+    }
+
+    /// `store` goes with the topic, and is left as it was. All other state starts empty.
     pub fn play(
         &mut self,
         (topic, records): (&str, &[Incoming]),
         store: &mut Option<Store>,
         conditions: &Conditions,
-    ) -> Result<Option<Outcome>, StateError> {
+    ) -> Result<Outcome, StateError> {
         let topology = self.pipeline.revision.topology.clone();
-        let Some(first) = topology.find(topic).filter(|&id| topology.topic(id).is_read) else { return Ok(None) };
+        let Some(first) = topology.find(topic) else { return Ok(Outcome::default()) };
         let savepoint = store.as_ref().map(Store::savepoint);
         let mut stores = BTreeMap::new();
         if store.is_some() && topology.changelog_of(first).is_some() {
@@ -68,7 +72,7 @@ impl Rehearsal {
             *store = stores.remove(&first).flatten();
             store.iter_mut().zip(savepoint).for_each(|(store, savepoint)| store.roll_back(savepoint));
         }
-        outcome.map(Some)
+        outcome
     }
 
     fn follow(

@@ -6,7 +6,7 @@ use super::seat::Seat;
 use super::{Pipeline, Role, Topic, Topology};
 use crate::config::Config;
 use crate::document::Result;
-use crate::layout::Layout;
+use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::{Application, Kind, Logic};
 use crate::message::wire::Format;
 use crate::sandbox::{Program, Sandbox, World};
@@ -81,6 +81,20 @@ impl Revision {
             topology,
             seats,
         }))
+    }
+
+    /// The way from this revision, which runs or waits to, to another. `stored` is the layout in force, if known.
+    pub fn plan_change_to(&self, new: &Self, stored: Option<&Layout>) -> Change {
+        let has_same_topics = self.topology == new.topology;
+        if has_same_topics && self.layout == new.layout {
+            return Change::Swap;
+        }
+        let is_in_force = |stored| plan_change(stored, &self.layout) == Change::Swap;
+        match stored.map(|stored| plan_change(stored, &new.layout)) {
+            Some(Change::Swap) if has_same_topics && stored.is_some_and(is_in_force) => Change::Swap,
+            Some(Change::Swap) | None => Change::Restart { drain: Vec::new(), layout: new.layout.clone() },
+            Some(change) => change,
+        }
     }
 
     /// Starts the guests for one worker.

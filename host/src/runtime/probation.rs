@@ -77,21 +77,27 @@ impl Trial {
         conditions: &Conditions,
         rates: &mut FailureRates,
     ) -> Result<Option<String>, StateError> {
-        let Some(new) = self.new.play((topic, records), store, conditions)? else { return Ok(None) };
-        if new.trap.is_none() {
-            let old = if rates.add(&new) { self.old.play((topic, records), store, conditions)? } else { None };
-            let is_better = |old: &Outcome| old.trap.is_none() && accepts_most(old.failures(), new.failures());
-            return Ok(old.filter(is_better).map(|_| REJECTS_NEARLY_ALL.into()));
+        if !self.old.reads(topic) {
+            return Ok(None);
         }
+        let mut play = |version: &mut Rehearsal, records| version.play((topic, records), store, conditions);
+        let passes = |old: Outcome| old.trap.is_none() && old.failures() == 0;
+        let new = play(&mut self.new, records)?;
+        let Some(reason) = new.trap else {
+            if !rates.add(&new) {
+                return Ok(None);
+            }
+            let old = play(&mut self.old, records)?;
+            let is_better = old.trap.is_none() && accepts_most(old.failures(), new.failures());
+            return Ok(is_better.then(|| REJECTS_NEARLY_ALL.into()));
+        };
         // The record is to blame only if the old version fails on it too.
         for record in records.chunks(1) {
-            if let Some(reason) = self.new.play((topic, record), store, conditions)?.and_then(|alone| alone.trap) {
-                let old = self.old.play((topic, record), store, conditions)?;
-                return Ok(old.filter(|old| old.trap.is_none() && old.failures() == 0).map(|_| reason));
+            if let Some(reason) = play(&mut self.new, record)?.trap {
+                return Ok(passes(play(&mut self.old, record)?).then_some(reason));
             }
         }
         // It traps only on what the records before have left in its state.
-        let old = self.old.play((topic, records), store, conditions)?;
-        Ok(new.trap.filter(|_| old.is_some_and(|old| old.trap.is_none() && old.failures() == 0)))
+        Ok(passes(play(&mut self.old, records)?).then_some(reason))
     }
 }

@@ -12,7 +12,7 @@ use super::probation::Trial;
 use super::runner::{Host, Runner};
 use super::{Release, Services, Standby};
 use crate::document::{Invalid, Result};
-use crate::layout::{Change, plan_change};
+use crate::layout::Change;
 use crate::manifest::{self, Application};
 use crate::parts::{Rehearsal, Revision};
 use crate::telemetry::{Instrument, Logger, Telemetry, instruments};
@@ -127,30 +127,13 @@ impl Supervisor {
     /// The way from what runs here to a release, and the last release that has had records.
     /// Each worker plans again from what is stored before it joins the group.
     fn plan(&self, Release { revision, .. }: &Release) -> (Change, Option<Release>) {
-        let restart = || Change::Restart { drain: Vec::new(), layout: revision.layout.clone() };
-        let applications = self.applications.lock();
         // Whoever mends a stopped application may also have changed what is stored.
-        let Some(entry) =
-            applications.running.get(&revision.application.name).filter(|entry| !entry.runner.is_stopping())
-        else {
-            return (restart(), None);
-        };
-        let running = &entry.release.revision;
-        let change = match entry.runner.stored_layout() {
-            Some(stored) => match plan_change(&stored, &revision.layout) {
-                // It may be waiting to change the graph itself.
-                Change::Swap if plan_change(&stored, &running.layout) != Change::Swap => restart(),
-                change => change,
-            },
-            None => restart(),
-        };
-        let has_same_topics = running.topology == revision.topology;
-        let change = match change {
-            Change::Restart { .. } if has_same_topics && running.layout == revision.layout => Change::Swap,
-            Change::Swap if !has_same_topics => restart(),
-            change => change,
-        };
-        (change, entry.runner.admitted())
+        match self.applications.lock().running.get(&revision.application.name).filter(|old| !old.runner.is_stopping()) {
+            Some(Entry { release, runner, .. }) => {
+                (release.revision.plan_change_to(revision, runner.stored_layout().as_ref()), runner.admitted())
+            }
+            None => (Change::Restart { drain: Vec::new(), layout: revision.layout.clone() }, None),
+        }
     }
 
     /// One set for each worker. With `previous`, the release is on probation after a change of graph.
