@@ -138,10 +138,14 @@ fn check_offsets_are_known(
 ) -> Result<()> {
     let written = next.inputs().into_iter().filter(|input| topics.get(*input).is_some_and(Survey::was_written));
     let fed: BTreeSet<_> = written.flat_map(|input| next.states_fed_by(input)).collect();
-    for (name, _) in old.parts.iter().filter(|(_, part)| part.state.iter().any(|state| fed.contains(&state.name))) {
+    let states = old.parts.iter().filter_map(|(name, part)| Some((name, part.state.as_ref()?)));
+    for (name, state) in states.filter(|(_, state)| fed.contains(&state.name)) {
         let repartition = topology.own(&layout::repartition(name));
-        let is_unknown = |topic: &Survey| topic.was_written() && topic.offsets.iter().all(Option::is_none);
-        if topics.get(&repartition).is_some_and(is_unknown) {
+        let changelog = topics.get(&topology.own(&layout::changelog(&state.name)));
+        let Some((transit, changelog)) = topics.get(&repartition).zip(changelog) else { continue };
+        // A partition of a state is begun together with an offset in the same partition of its repartition topic.
+        let mut partitions = transit.extents.iter().zip(&transit.offsets).zip(&changelog.extents);
+        if partitions.any(|((sent, offset), kept)| sent.end > 0 && kept.end > 0 && offset.is_none()) {
             return Err(Failure::Fatal(format!(
                 "`{name}` has state, but the group {} has no offsets, so its input would be applied twice; \
                  start with the `groupIdSuffix` that it last had, or set the group's offsets in its inputs and in \

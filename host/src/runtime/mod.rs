@@ -3,6 +3,7 @@
 mod admission;
 mod adoption;
 mod backlog;
+mod cleaner;
 mod connector;
 mod desk;
 mod probation;

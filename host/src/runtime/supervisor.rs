@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::cleaner::Cleaner;
 use super::desk::{Handover, Health, Rollback};
 use super::probation::Trial;
 use super::runner::{Host, Runner};
@@ -46,6 +47,7 @@ pub struct Supervisor {
     pub services: Arc<Services>,
     applications: Mutex<Applications>,
     host: Arc<Host>,
+    cleaner: Mutex<Cleaner>,
     logger: Logger,
 }
 
@@ -57,6 +59,7 @@ impl Supervisor {
             host: Arc::new(Host { services: services.clone(), workers: 0.into(), standby: Arc::default() }),
             services,
             applications: Mutex::default(),
+            cleaner: Mutex::new(Cleaner::new(Instant::now())),
         }
     }
 
@@ -207,6 +210,7 @@ impl Supervisor {
 
     /// Does the chores, and completes the rollbacks that workers have begun. Call it often.
     pub fn tend(&self) -> Vec<Rollback> {
+        self.cleaner.lock().tend(&self.services.tables, &self.services.telemetry, Instant::now());
         let mut begun = Vec::new();
         {
             let mut applications = self.applications.lock();

@@ -36,7 +36,9 @@ impl Restore {
     ) -> Result<Option<Self>> {
         let changelog = Partition { topic: state.changelog, number };
         let place = around.topology.place(changelog);
-        let Some(mut table) = around.tables.open(&place.0, number)? else { return Ok(None) };
+        let opened = around.tables.open(&place.0, number);
+        around.tables.take_warnings().into_iter().for_each(|warning| around.logger.warning(warning));
+        let Some(mut table) = opened? else { return Ok(None) };
         let extent = broker.inspector().extents(&[place])?.remove(0);
         let (facts, now) = (&broker.facts()[changelog.topic.0], broker.now().millis);
         let is_usable = |kept: &Checkpoint| {
