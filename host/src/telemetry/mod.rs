@@ -8,6 +8,7 @@ mod logs;
 mod metrics;
 pub mod otlp;
 mod sampler;
+pub mod stderr;
 mod voice;
 
 use std::sync::Arc;
