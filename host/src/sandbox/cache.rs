@@ -36,6 +36,9 @@ impl Cache {
                 folder.display()
             ));
         });
+        if let Ok(Some(warning)) = &usable {
+            logger.warning(format_args!("{warning}"));
+        }
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Self { folder: usable.ok().map(|_| folder), engine_mark: hasher.finish(), in_use: Mutex::default(), logger }

@@ -1,5 +1,7 @@
 //! Guests that misbehave.
 
+use std::os::unix::fs::PermissionsExt;
+
 use weir_tests::*;
 
 /// Sends each bad message between good ones. Checks that only the bad ones fail, each with its cause.
@@ -113,6 +115,15 @@ fn a_jq_reducer_s_error_shows_no_state_in_the_log_or_the_reply() {
     assert_eq!(rig.values("shop-t-reply", 2)[1]["exception"], "jq: cannot calculate object + number");
     host.says(&["WARNING", "cannot calculate object + number"]);
     assert!(!host.stop().contains("4111111111111111"));
+}
+
+#[test]
+fn native_code_that_others_could_have_written_is_removed_with_a_warning() {
+    let rig = Rig::embedded();
+    rig.configure(&format!("dataDirectory = {:?}", rig.path("data"))).stream("").write("data/components/old", "");
+    std::fs::set_permissions(rig.path("data/components"), PermissionsExt::from_mode(0o770)).unwrap();
+    rig.run().says(&["WARNING", "components (dataDirectory) was emptied"]);
+    assert!(!rig.path("data/components/old").exists());
 }
 
 #[test]
