@@ -78,7 +78,7 @@ pub enum Command {
         #[command(flatten)]
         wait: Wait,
     },
-    /// Have the cluster go back to an application's version before this one
+    /// Have the cluster go back to an application's version before this one, or undo its deletion
     #[command(after_help = "Example:\n  weir rollback orders")]
     Rollback {
         /// The application's name
@@ -87,7 +87,7 @@ pub enum Command {
         #[command(flatten)]
         wait: Wait,
     },
-    /// Have the cluster stop an application; its topics and offsets stay
+    /// Have the cluster stop an application; its topics, offsets and versions stay
     #[command(after_help = "Example:\n  weir delete orders")]
     Delete {
         /// The application's name

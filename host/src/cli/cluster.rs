@@ -4,13 +4,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::cluster::{Change, Control, Deployer, Overview, Verdict};
+use crate::cluster::{Control, Deployer, Overview, Plan, Verdict};
 use crate::config::Config;
 use crate::dev::table;
+use crate::layout::Change;
 use crate::sandbox::Sandbox;
+use crate::telemetry::printable;
 
 pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Result<()> {
     config.allows_stand_ins = true;
@@ -22,7 +24,10 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Resu
         .iter()
         .try_for_each(|(revision, bundle)| bundle.load(Path::new(&revision.application.name), &config).map(drop))?;
 
-    let mut deployer = Deployer::connect(&Control::new(super::connect(&config)?, &config))?;
+    let mut deployer = connect(&config)?;
+    for application in loaded.iter().map(|(revision, _)| &revision.application) {
+        announce(&application.name, &application.version, &deployer.plan(&config, application))?;
+    }
     for (revision, bundle) in &loaded {
         let name = &revision.application.name;
         let style = ProgressStyle::with_template("{prefix} {bar:30} {bytes} of {total_bytes}")?;
@@ -37,15 +42,32 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Resu
     Ok(())
 }
 
-pub fn change(
-    config: &Config,
-    application: &str,
-    patience: Duration,
-    make: fn(&mut Deployer, &str) -> Result<Change>,
-) -> Result<()> {
-    let mut deployer = Deployer::connect(&Control::new(super::connect(config)?, config))?;
-    let change = make(&mut deployer, application)?;
+pub fn roll_back(mut config: Config, application: &str, patience: Duration) -> Result<()> {
+    config.allows_stand_ins = true;
+    let mut deployer = connect(&config)?;
+    let (version, plan) = deployer.plan_rollback(&config, application)?;
+    announce(application, &version, &plan)?;
+    let change = deployer.roll_back(application)?;
     report(application, deployer.await_verdict(change, patience)?)
+}
+
+pub fn delete(config: &Config, application: &str, patience: Duration) -> Result<()> {
+    let mut deployer = connect(config)?;
+    let change = deployer.delete(application)?;
+    report(application, deployer.await_verdict(change, patience)?)
+}
+
+fn connect(config: &Config) -> Result<Deployer> {
+    Deployer::connect(&Control::new(super::connect(config)?, config))
+}
+
+/// Prints a plan, or fails if it is a refusal.
+fn announce(name: &str, version: &str, plan: &Plan) -> Result<()> {
+    if let Plan::Change(Change::Refuse(reason)) = plan {
+        bail!("{name} {version} is refused, and nothing has changed: {reason}");
+    }
+    super::tell(printable(&format!("The plan for {name} {version}: {plan}.")));
+    Ok(())
 }
 
 fn report(name: &str, Verdict { revision, version, followers, problems }: Verdict) -> Result<()> {

@@ -60,12 +60,8 @@ fn run(Arguments { config: file, broker, command }: Arguments, mut config: Confi
         }
         Command::Check { paths, topics } => check::run(&config, &paths, topics),
         Command::Deploy { paths, wait } => cluster::deploy(config, &paths, wait.timeout),
-        Command::Rollback { application, wait } => {
-            cluster::change(&config, &application, wait.timeout, crate::cluster::Deployer::roll_back)
-        }
-        Command::Delete { application, wait } => {
-            cluster::change(&config, &application, wait.timeout, crate::cluster::Deployer::delete)
-        }
+        Command::Rollback { application, wait } => cluster::roll_back(config, &application, wait.timeout),
+        Command::Delete { application, wait } => cluster::delete(&config, &application, wait.timeout),
         Command::Status { json } => cluster::status(&config, json),
         Command::Produce(options) => records::produce(&config, options),
         Command::Consume(options) => records::consume(&config, options),

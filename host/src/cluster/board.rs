@@ -4,13 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
-use super::records::{self, Deployment, Heartbeat, Key};
+use super::records::{self, CHUNK_BYTES, Deployment, File, Heartbeat, Key};
 use crate::message::Incoming;
 
 /// An instance is silent once it has missed this many heartbeats.
 const MISSED_BEATS: i64 = 3;
 /// The least that a busy machine is given.
 const SHORTEST_SILENCE_MILLIS: i64 = 3000;
+
+/// For how many milliseconds after a heartbeat its instance is live.
+pub(super) fn longest_silence(interval_millis: u64) -> i64 {
+    i64::try_from(interval_millis).unwrap_or(i64::MAX).saturating_mul(MISSED_BEATS).max(SHORTEST_SILENCE_MILLIS)
+}
 
 #[derive(Clone, Default)]
 pub struct Board {
@@ -44,10 +49,14 @@ impl Board {
         }
     }
 
+    /// A time from a clock that was ahead would keep a dead instance live.
+    pub(super) fn limit_times(&mut self, now: i64) {
+        self.instances.values_mut().for_each(|(_, heard)| *heard = now.min(*heard));
+    }
+
     pub(super) fn live(&self, now: i64) -> impl Iterator<Item = (&String, &Heartbeat)> + Clone {
         let is_live = move |(heartbeat, heard): &(Heartbeat, i64)| {
-            now.saturating_sub(*heard)
-                <= (heartbeat.interval_millis as i64).saturating_mul(MISSED_BEATS).max(SHORTEST_SILENCE_MILLIS)
+            now.saturating_sub(*heard) <= longest_silence(heartbeat.interval_millis)
         };
         self.instances.iter().filter(move |(_, entry)| is_live(entry)).map(|(id, (heartbeat, _))| (id, heartbeat))
     }
@@ -67,9 +76,15 @@ impl Board {
         entries.collect()
     }
 
+    /// Where a file's chunks lie, in their order.
+    pub(super) fn chunks_of(&self, file: &File) -> Vec<i64> {
+        let numbers = 0..file.size.div_ceil(CHUNK_BYTES);
+        numbers.filter_map(|number| self.chunks.get(&(file.digest.clone(), number)).copied()).collect()
+    }
+
     /// The digests of the files that some deployment in force needs, now or for a rollback.
     pub(super) fn referenced(&self) -> BTreeSet<&str> {
-        let versions = self.current().into_values().flat_map(|(_, deployment)| &deployment.versions);
+        let versions = self.current().into_values().flat_map(|(_, deployment)| deployment.kept());
         versions.flat_map(|version| version.files.values()).map(|file| file.digest.as_str()).collect()
     }
 }

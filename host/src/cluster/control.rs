@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::Board;
-use super::records::{CHUNK_BYTES, FORMAT_VERSION, File, Key};
+use super::records::{CHUNK_BYTES, FORMAT_VERSION, File, Key, Version};
 use crate::config::Config;
+use crate::document::{self, Location};
 use crate::kafka::{Failure, Kafka, Reader, Result, Sink, Wanted};
+use crate::manifest::Bundle;
 use crate::message::object::digest;
 use crate::message::{Outgoing, Partition, Record, TopicId};
 use crate::telemetry::clock;
@@ -70,8 +73,34 @@ impl Control {
         self.kafka.sink(&[&self.topic], 2 * CHUNK_BYTES, None).map(Pen)
     }
 
+    /// Reads the files of an application's version. The inner error says what is wrong with one.
+    pub(super) fn fetch_bundle(
+        &self,
+        config: &Config,
+        name: &str,
+        version: &Version,
+        chunks_of: impl Fn(&File) -> Vec<i64>,
+    ) -> Result<document::Result<Bundle>> {
+        let limit = config.limits_of(name).map_or(0, |limits| limits.component_size).max(config.limits.file_size);
+        let mut bundle = Bundle { manifest: version.manifest.clone(), files: BTreeMap::new() };
+        let mut room = limit.saturating_mul(8);
+        for (path, file) in &version.files {
+            let at = Location::whole(Path::new(name).join(path));
+            if file.size > limit.min(room) {
+                let problem = format_args!("it has {} bytes, which is more than this host takes", file.size);
+                return Ok(Err(at.passed("componentSize", problem)));
+            }
+            room -= file.size;
+            match self.fetch(file, &chunks_of(file))? {
+                Ok(bytes) => bundle.files.insert(path.clone(), bytes),
+                Err(problem) => return Ok(Err(at.invalid(format_args!("it {problem}")))),
+            };
+        }
+        Ok(Ok(bundle))
+    }
+
     /// Puts a file together from its chunks, which lie at `offsets`. The inner error says what is wrong with it.
-    pub(super) fn fetch(&self, file: &File, offsets: &[i64]) -> Result<std::result::Result<Bytes, &'static str>> {
+    fn fetch(&self, file: &File, offsets: &[i64]) -> Result<std::result::Result<Bytes, &'static str>> {
         let mut pieces = BTreeMap::new();
         let extent = offsets.iter().min().zip(offsets.iter().max()).map(|(first, last)| (0, *first..last + 1));
         self.kafka.scan(&self.topic, extent.as_slice(), |_, incoming| {
@@ -113,13 +142,18 @@ impl Feed {
         Ok(arrived)
     }
 
+    /// Whether it has given all that was there when it began.
+    pub fn is_caught_up(&self) -> bool {
+        self.backlog_end.is_none()
+    }
+
     pub fn read_into(&mut self, board: &mut Board, wait: Duration) -> Result<usize> {
         Ok(self.poll(wait)?.into_iter().map(|(incoming, heard)| board.apply(incoming, heard)).count())
     }
 
     pub fn catch_up(&mut self, board: &mut Board) -> Result<()> {
         let mut silent_rounds = 0;
-        while self.backlog_end.is_some() {
+        while !self.is_caught_up() {
             silent_rounds = if self.read_into(board, Duration::from_millis(100))? > 0 { 0 } else { silent_rounds + 1 };
             if silent_rounds > 300 {
                 return Err(Failure::Broken("the control topic cannot be read to its end".into()));

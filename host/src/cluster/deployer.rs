@@ -1,12 +1,14 @@
 //! Changes what the cluster runs, and finds out whether every instance has followed.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::control::{Feed, Pen};
 use super::records::{self, CHUNK_BYTES, Deployment, FORMAT_VERSION, File, Key, Version};
-use super::{Board, Control};
+use super::{Board, Control, Plan};
+use crate::config::Config;
 use crate::manifest::{Application, Bundle};
 use crate::message::object::digest;
 use crate::telemetry::clock;
@@ -15,6 +17,7 @@ use crate::telemetry::clock;
 const KEPT_VERSIONS: usize = 5;
 
 pub struct Deployer {
+    control: Control,
     board: Board,
     feed: Feed,
     pen: Pen,
@@ -41,7 +44,25 @@ impl Deployer {
         control.ensure()?;
         let (mut board, mut feed) = (Board::default(), control.feed()?);
         feed.catch_up(&mut board)?;
-        Ok(Self { board, feed, pen: control.pen()? })
+        Ok(Self { control: control.clone(), board, feed, pen: control.pen()? })
+    }
+
+    pub fn plan(&self, config: &Config, application: &Application) -> Plan {
+        Plan::make(&self.control.kafka, config, application, self.is_deployed(&application.name))
+    }
+
+    /// Gives the version that a rollback would go back to, and the plan for that.
+    pub fn plan_rollback(&self, config: &Config, application: &str) -> Result<(String, Plan)> {
+        let version = &self.split_for_rollback(application)?.1[0];
+        let plan = match self.control.fetch_bundle(config, application, version, |file| self.board.chunks_of(file))? {
+            Err(damage) if damage.limit.is_none() => Plan::refusal(damage.to_string()),
+            // The hosts may have other limits and parameters.
+            fetched => match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
+                Ok(loaded) => self.plan(config, &loaded),
+                Err(error) => Plan::Unknown(format!("it does not load with this config: {error}")),
+            },
+        };
+        Ok((version.version.clone(), plan))
     }
 
     /// Sends the files that the cluster lacks, and only then the record that puts them in force.
@@ -85,23 +106,20 @@ impl Deployer {
             progress(sent, total);
         }
         while self.feed.read_into(&mut self.board, Duration::ZERO)? > 0 {}
-        let earlier = self.versions(&application.name).into_iter().filter(|earlier| earlier.bundle != version.bundle);
-        let versions = std::iter::once(version.clone()).chain(earlier).take(KEPT_VERSIONS).collect();
-        self.put(&application.name, versions)
+        let earlier = self.history(&application.name).iter().filter(|earlier| earlier.bundle != version.bundle);
+        let versions = std::iter::once(&version).chain(earlier).take(KEPT_VERSIONS).cloned().collect();
+        self.put(&application.name, versions, Vec::new())
     }
 
+    /// Goes back one version, or undoes a deletion.
     pub fn roll_back(&mut self, application: &str) -> Result<Change> {
-        let versions = self.deployed(application)?.split_off(1);
-        ensure!(
-            !versions.is_empty(),
-            "{application} has no earlier version; deploy one, or use `weir delete {application}`"
-        );
-        self.put(application, versions)
+        let (withdrawn, versions) = self.split_for_rollback(application)?;
+        self.put(application, versions.to_vec(), withdrawn.to_vec())
     }
 
     pub fn delete(&mut self, application: &str) -> Result<Change> {
-        self.deployed(application)?;
-        self.put(application, Vec::new())
+        ensure!(self.is_deployed(application), not_deployed(application));
+        self.put(application, Vec::new(), self.history(application).to_vec())
     }
 
     /// Waits until every live instance has answered, or the change is overtaken, or `patience` ends.
@@ -147,22 +165,36 @@ impl Deployer {
         }
     }
 
-    fn versions(&self, application: &str) -> Vec<Version> {
-        self.board.current().get(application).map(|(_, deployment)| deployment.versions.clone()).unwrap_or_default()
+    fn is_deployed(&self, application: &str) -> bool {
+        self.board.current().get(application).is_some_and(|(_, deployment)| !deployment.versions.is_empty())
     }
 
-    fn deployed(&self, application: &str) -> Result<Vec<Version>> {
-        Some(self.versions(application))
-            .filter(|versions| !versions.is_empty())
-            .with_context(|| format!("{application} is not deployed; `weir status` lists what is"))
+    fn history(&self, application: &str) -> &[Version] {
+        self.board.current().remove(application).map_or(&[], |(_, deployment)| deployment.history())
     }
 
-    fn put(&mut self, application: &str, versions: Vec<Version>) -> Result<Change> {
+    /// The versions that a rollback takes out, and those that it leaves.
+    fn split_for_rollback(&self, application: &str) -> Result<(&[Version], &[Version])> {
+        let history = self.history(application);
+        ensure!(!history.is_empty(), not_deployed(application));
+        let (withdrawn, versions) = history.split_at(self.is_deployed(application).into());
+        ensure!(
+            !versions.is_empty(),
+            "{application} has no earlier version; deploy one, or use `weir delete {application}`"
+        );
+        Ok((withdrawn, versions))
+    }
+
+    fn put(&mut self, application: &str, versions: Vec<Version>, withdrawn: Vec<Version>) -> Result<Change> {
         let revision = self.board.current().get(application).map_or(1, |(revision, _)| revision + 1);
-        let deployment = Deployment { id: uuid::Uuid::new_v4().to_string(), versions, cause: None };
+        let deployment = Deployment { id: uuid::Uuid::new_v4().to_string(), versions, withdrawn, cause: None };
         let key = Key::Deployment { application: application.into(), revision, is_by_hand: true };
         self.pen.write(&key, Some(records::encode(&deployment)))?;
         self.pen.flush()?;
         Ok(Change { application: application.into(), revision, deployment })
     }
+}
+
+fn not_deployed(application: &str) -> String {
+    format!("{application} is not deployed; `weir status` lists what is")
 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::records::{self, Answer, Heartbeat, Key, Running};
+use super::records::{self, Answer, HOST_FORMAT, Heartbeat, Key, Running};
+use super::upgrade::EarlierHosts;
 use super::{Board, Control, Overview, leader};
 use crate::kafka::Result;
-use crate::runtime::{Status, Supervisor};
+use crate::runtime::{Standby, Status, Supervisor};
 use crate::telemetry::{Logger, clock, cut};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -31,13 +32,16 @@ pub struct Member {
     pub(super) outbox: Mutex<BTreeMap<Key, Bytes>>,
     /// While it leads, each application's lag.
     pub(super) lead: Mutex<Option<BTreeMap<String, u64>>>,
+    earlier_hosts: Mutex<EarlierHosts>,
     follows_deployments: bool,
     is_leaving: AtomicBool,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Member {
+    /// From now on no application works until the member has joined, and has found no host of an earlier format.
     pub fn new(supervisor: Arc<Supervisor>, follows_deployments: bool) -> Arc<Self> {
+        supervisor.stand_by(Standby::Unknown);
         Arc::new(Self {
             control: Control::new(supervisor.services.kafka.clone(), &supervisor.services.config),
             supervisor,
@@ -45,6 +49,7 @@ impl Member {
             answers: Mutex::default(),
             outbox: Mutex::default(),
             lead: Mutex::default(),
+            earlier_hosts: Mutex::default(),
             follows_deployments,
             is_leaving: false.into(),
             threads: Mutex::default(),
@@ -110,7 +115,7 @@ impl Member {
         let (mut pen, mut feed) = (self.control.pen()?, self.control.feed()?);
         let (key, interval) = (Key::Instance(self.id().into()), self.supervisor.services.config.background_interval);
         let mut sent: Option<(Heartbeat, Instant)> = None;
-        let mut next_board = Some(Board::default());
+        let (mut next_board, mut has_caught_up) = (Some(Board::default()), false);
         while !self.is_leaving() {
             let heartbeat = self.heartbeat();
             // A change goes out at once, since a deployer may be waiting for it.
@@ -125,9 +130,13 @@ impl Member {
                 pen.write(&key, Some(value)).and_then(|()| pen.flush())?;
                 self.outbox.lock().remove(&key);
             }
-            for (incoming, heard) in feed.poll(TICK)? {
+            let mut has_heard_itself = false;
+            // Applications wait for the first judgement, so that is not put off.
+            let wait = if feed.is_caught_up() && !has_caught_up { Duration::ZERO } else { TICK };
+            for (incoming, heard) in feed.poll(wait)? {
                 let is_own =
                     heard.is_some() && incoming.record.key.as_deref().and_then(Key::parse).as_ref() == Some(&key);
+                has_heard_itself |= is_own;
                 let mut board = self.board.lock();
                 next_board
                     .as_mut()
@@ -145,8 +154,28 @@ impl Member {
                     *board = Some(read);
                 }
             }
+            if feed.is_caught_up() {
+                let is_first = !std::mem::replace(&mut has_caught_up, true);
+                if let Some(board) = next_board.as_mut().or(self.board.lock().as_mut()) {
+                    self.look_for_earlier_hosts(board, is_first || has_heard_itself);
+                }
+            }
         }
         pen.write(&key, None).and_then(|()| pen.flush())
+    }
+
+    /// `is_fresh` says that the board surely has all that was written until a moment ago.
+    fn look_for_earlier_hosts(&self, board: &mut Board, is_fresh: bool) {
+        let (mut earlier_hosts, now) = (self.earlier_hosts.lock(), clock::millis());
+        board.limit_times(now);
+        if is_fresh {
+            earlier_hosts.note_read(now, self.interval_millis());
+        }
+        self.supervisor.stand_by(earlier_hosts.judge(board, self.id()));
+    }
+
+    fn interval_millis(&self) -> u64 {
+        self.supervisor.services.config.background_interval.as_millis() as u64
     }
 
     fn heartbeat(&self) -> Heartbeat {
@@ -168,7 +197,8 @@ impl Member {
         let (answers, lead) = (self.answers.lock().clone(), self.lead.lock().clone());
         Heartbeat {
             version: crate::VERSION.into(),
-            interval_millis: self.supervisor.services.config.background_interval.as_millis() as u64,
+            host_format: HOST_FORMAT,
+            interval_millis: self.interval_millis(),
             follows_deployments: self.follows_deployments,
             is_leader: lead.is_some(),
             applications: self.supervisor.statuses().into_iter().map(running).collect(),

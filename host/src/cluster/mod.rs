@@ -6,8 +6,11 @@ mod deployer;
 mod follower;
 mod leader;
 mod member;
+mod obstacles;
 mod overview;
+mod plan;
 mod records;
+mod upgrade;
 
 pub use board::Board;
 pub use control::Control;
@@ -15,3 +18,4 @@ pub use deployer::{Change, Deployer, Verdict};
 pub use follower::Follower;
 pub use member::Member;
 pub use overview::Overview;
+pub use plan::Plan;

@@ -17,6 +17,8 @@ use serde::{Deserialize, Serialize};
 use crate::runtime::State;
 
 pub const FORMAT_VERSION: u8 = 1;
+/// The version of what this host stores for its applications. Hosts with different ones never share work.
+pub const HOST_FORMAT: u32 = 2;
 /// Well below any usual limit on a record's size.
 pub const CHUNK_BYTES: usize = 512 << 10;
 
@@ -69,6 +71,8 @@ impl std::fmt::Display for Key {
 pub struct Heartbeat {
     /// weir's.
     pub version: String,
+    #[serde(default = "first_host_format")]
+    pub host_format: u32,
     pub interval_millis: u64,
     /// It runs what is deployed, and not files of its own.
     pub follows_deployments: bool,
@@ -78,6 +82,11 @@ pub struct Heartbeat {
     pub answers: BTreeMap<String, Answer>,
     /// Only the leader has it.
     pub lag: BTreeMap<String, u64>,
+}
+
+/// Its heartbeats name none.
+fn first_host_format() -> u32 {
+    1
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,8 +114,23 @@ pub struct Deployment {
     pub id: String,
     /// The one to run, then those that a rollback goes back to. With none, the application is deleted.
     pub versions: Vec<Version>,
+    /// What it has taken out: every version for a deletion, and the latest for a rollback.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn: Vec<Version>,
     /// Why a host rolled back.
     pub cause: Option<String>,
+}
+
+impl Deployment {
+    /// The versions that ran last, newest first. A deletion keeps them.
+    pub fn history(&self) -> &[Version] {
+        if self.versions.is_empty() { &self.withdrawn } else { &self.versions }
+    }
+
+    /// All whose files are kept.
+    pub fn kept(&self) -> impl Iterator<Item = &Version> {
+        self.withdrawn.iter().chain(&self.versions)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
