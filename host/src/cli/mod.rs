@@ -65,7 +65,7 @@ fn run(Arguments { config: file, broker, command }: Arguments, mut config: Confi
         Command::Status { json } => cluster::status(&config, json),
         Command::Produce(options) => records::produce(&config, options),
         Command::Consume(options) => records::consume(&config, options),
-        Command::Replay { application } => replay::run(&config, &application),
+        Command::Replay { application } => replay::run(config, &application),
         Command::Trace { corr, since, json } => trace::run(&config, corr, since, json),
     }
 }
