@@ -142,7 +142,7 @@ fn a_version_that_traps_is_rolled_back_once_and_nothing_is_dead_lettered() {
 }
 
 #[test]
-fn neither_a_rejection_nor_a_record_that_traps_both_versions_is_cause_for_a_rollback() {
+fn neither_one_rejection_nor_a_record_that_traps_both_versions_is_cause_for_a_rollback() {
     let (rig, host) = started();
     rig.application("app", &marking(2));
     host.says(&["for version 2"]);
@@ -152,6 +152,27 @@ fn neither_a_rejection_nor_a_record_that_traps_both_versions_is_cause_for_a_roll
     host.says(&["for version 3"]);
     rig.send("in", [json!({})]).records("weir.app.dead-letters", 2);
     assert_eq!((&host.application("app")["version"], host.metric("weir_rollbacks_total", &[])), (&json!("3"), 0));
+}
+
+#[test]
+fn a_version_is_rolled_back_only_if_it_rejects_nearly_all_that_the_old_one_accepts() {
+    let (rig, host) = started();
+    let swap = |version, filter: &str| {
+        rig.application("app", &manifest(version, &format!("jq: '{filter}'")));
+        host.says(&[&format!("for version {version}")]);
+    };
+    let send = || rig.send("in", (0..100).map(|n| json!({"n": n})));
+    let picky = "if .n % 2 == 0 or .both then error(1) else . end";
+    swap(2, picky);
+    send().records("weir.app.dead-letters", 50);
+    swap(3, &format!("{picky} | .mark = 3"));
+    rig.send("in", vec![json!({"n": 1, "both": true}); 100]).records("weir.app.dead-letters", 150);
+    assert_eq!((&host.application("app")["version"], host.metric("weir_rollbacks_total", &[])), (&json!("3"), 0));
+
+    swap(4, "error(1)");
+    rig.send("in", vec![json!({"n": 1}); 100]);
+    host.says(&["rolls back from version 4", "nearly every record"]);
+    until(|| host.application("app"), |app| app["version"] == "3");
 }
 
 #[test]

@@ -6,6 +6,8 @@ use weir_tests::collector::Collector;
 use weir_tests::load::numbered;
 use weir_tests::*;
 
+use crate::changes::operator::Quota;
+
 fn join(rig: &Rig, id: &str) -> Host {
     let host = Host::start(rig.command(&["run"]).env("INSTANCE", id));
     until_equal(|| get(&host.url("/readyz")).0, 200);
@@ -34,6 +36,11 @@ fn assert_marked(rig: &Rig, before: &mut usize, mark: impl Into<Value>) {
     *before += 6;
 }
 
+/// With a custom section of 18 MiB.
+fn large_puppet() -> Vec<u8> {
+    [&std::fs::read(guest("puppet")).unwrap()[..], &[0, 0x82, 0x80, 0x80, 0x09, 1, b'v'], &vec![7; 18 << 20]].concat()
+}
+
 fn cluster() -> Rig {
     let rig = Rig::real();
     rig.topics(&["in", "out"], 6).write("deployer.conf", std::fs::read(rig.path("conf/application.conf")).unwrap());
@@ -52,8 +59,7 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
     hosts[2].reaches("app", "running");
 
     // A large component, from a deployer who does not have the hosts' parameter.
-    let padding = [&[0, 0x82, 0x80, 0x80, 0x09, 1, b'v'][..], &vec![7; 18 << 20]].concat();
-    rig.write("apps/app/puppet.wasm", [std::fs::read(guest("puppet")).unwrap(), padding].concat());
+    rig.write("apps/app/puppet.wasm", large_puppet());
     rig.write(
         "apps/app/application.yaml",
         std::fs::read_to_string(rig.path("apps/app/application.yaml")).unwrap().replace("mark: 1", "mark: '${MARK}'"),
@@ -158,11 +164,17 @@ fn an_interrupted_deploy_changes_nothing_and_its_chunks_are_cleared_out() {
         all.iter().filter(|(key, is_there)| key.starts_with(b"chunk/") && **is_there).count()
     };
     let needed = chunks();
-    // What a deploy has written when it is cut off before its last record.
-    rig.send(
-        "weir.control",
-        [Record { key: Some(format!("chunk/{}/0", "ab".repeat(32)).into()), ..Record::of("\x01half") }],
-    );
+
+    // Under the quota, the whole of it would take minutes.
+    let _quota = Quota::set(&rig, 100_000.0);
+    rig.write("apps/app/puppet.wasm", large_puppet());
+    rig.configure(&format!("kafka.producer.client.id = {}", rig.id));
+    let deployer = Host::start(&mut rig.command(&["deploy", "apps"]));
+    let written = || rig.read("weir.control").into_iter().filter(|record| record.value.is_some());
+    until_equal(|| written().any(|record| record.value.unwrap().len() > 512 << 10), true);
+    drop(deployer);
+
+    assert_eq!(written().filter(|record| record.key.as_ref().unwrap().starts_with(b"deployment/")).count(), 1);
     assert_marked(&rig, &mut sent, 1);
     until_equal(chunks, needed);
     assert_eq!(join(&rig, "b").application("app")["revision"], 1);
@@ -209,4 +221,58 @@ fn a_forged_deployment_gains_no_privilege_and_a_damaged_file_is_refused() {
     forge("damaged", manifest("damaged", "component: c.wasm"), &forger.iter().rev().copied().collect::<Vec<_>>());
     host.says(&["damaged/c.wasm", "does not have its digest"]);
     assert_eq!(field(host.health()["applications"].as_array().unwrap(), "version"), json!([env!("CARGO_PKG_VERSION")]));
+}
+
+#[test]
+fn a_rollback_undoes_a_deletion_and_the_history_outlives_it() {
+    let (rig, mut sent) = (cluster(), 0);
+    let _host = join(rig.configure("backgroundInterval = 20ms"), "a");
+    deploy(&rig, "1", "{ mark: 1 }").succeeded();
+    deploy(&rig, "2", "{ mark: 2 }").succeeded();
+    rig.weir(&["delete", "app"]).succeeded();
+    rig.weir(&["delete", "app"]).failed(1, &["is not deployed"]);
+
+    // Once the leader has cleared out a stray chunk, it would have done the same to the application's.
+    let stray = Some(format!("chunk/{}/0", "ab".repeat(32)).into_bytes());
+    rig.send("weir.control", [Record { key: stray.clone(), ..Record::of("stray") }]);
+    until_equal(|| rig.read("weir.control").iter().any(|record| record.key == stray && record.value.is_none()), true);
+    assert_has(&rig.weir(&["rollback", "app"]).succeeded().err, &["app 2 is in force"]);
+    assert_marked(&rig, &mut sent, 2);
+
+    rig.weir(&["delete", "app"]).succeeded();
+    deploy(&rig, "3", "{ mark: 3 }").succeeded();
+    for version in [2, 1] {
+        rig.weir(&["rollback", "app"]).succeeded();
+        assert_marked(&rig, &mut sent, version);
+    }
+}
+
+#[test]
+fn a_host_is_ready_but_stands_by_while_one_of_an_earlier_format_is_live() {
+    let (rig, mut sent) = (cluster(), 0);
+    deploy(&rig, "1", "{ mark: 1 }").succeeded();
+    let key = Some("instance/elder".into());
+    let heartbeat = json!({"format": 1, "version": "0.1.0", "intervalMillis": 600_000});
+    let (arrival, departure) =
+        (Record { key, ..heartbeat.into() }, |beat: &Record| Record { value: None, ..beat.clone() });
+    rig.send("weir.control", [arrival.clone()]).send("in", [numbered(1000)]);
+
+    let host = join(&rig, "a");
+    let assert_stands_by = || {
+        host.reaches("app", "waiting");
+        until(|| rig.status()["applications"][0]["lastError"].to_string(), |cause| cause.contains("elder"));
+        assert_eq!(get(&host.url("/readyz")).0, 200);
+    };
+    assert_stands_by();
+    assert!(rig.read("out").is_empty() && rig.kafka.partitions(&rig.name("weir.app.positions")) == 0);
+    let own = rig.read("weir.control").into_iter().rfind(|record| record.key.as_deref() == Some(b"instance/a"));
+    let own = own.unwrap().json();
+    assert_eq!([&own["format"], &own["hostFormat"]], [1, 2]);
+
+    rig.send("weir.control", [departure(&arrival)]).records("out", 1);
+    rig.send("weir.control", [arrival.clone()]);
+    assert_stands_by();
+    rig.send("weir.control", [departure(&arrival)]);
+    sent += 1;
+    assert_marked(&rig, &mut sent, 1);
 }

@@ -4,10 +4,15 @@ use weir_tests::*;
 
 const KEEPER: &str = "component: keeper.wasm, stateful: true";
 
-/// Adds 1 for each of twenty users, and checks that each then has `round`.
+/// Adds 1 for each of twenty users.
+fn send_round(rig: &Rig) {
+    rig.send("in", (0..20).map(|user| json!({"_id": format!("u{user}"), "user": format!("u{user}"), "amount": 1})));
+}
+
+/// Sends a round, and checks that each user then has `round`.
 #[track_caller]
 fn play(rig: &Rig, round: usize) {
-    rig.send("in", (0..20).map(|user| json!({"_id": format!("u{user}"), "user": format!("u{user}"), "amount": 1})));
+    send_round(rig);
     assert_eq!(rig.values("out", 20 * round).iter().filter(|out| out["sum"] == round).count(), 20);
 }
 
@@ -48,15 +53,18 @@ fn state_stays_right_when_its_input_or_its_repartition_topic_gets_more_partition
 }
 
 #[test]
-fn a_lost_changelog_stops_the_application_and_a_renamed_part_starts_empty_with_a_warning() {
+fn a_lost_changelog_stops_the_application_and_a_new_state_version_starts_empty() {
     let (rig, host) = started();
     host.stop();
     rig.kafka.delete(&rig.name("weir.app.p.changelog"));
     let host = rig.run();
     host.reaches("app", "stopped").says(&["app stops", "changelog is gone"]);
-    rig.application("app", &format!("parts: [{{ type: stream, name: q, fromTopic: in@, toTopic: out@, {KEEPER} }}]"));
-    host.says(&["WARNING", "part `q` starts empty", "app.p.changelog"]);
+    let renamed = format!("type: stream, name: q, fromTopic: in@, toTopic: out@, stateVersion: 2, {KEEPER}");
+    rig.application("app", &format!("parts: [{{ {renamed} }}]"));
     host.reaches("app", "running");
+    send_round(&rig);
+    assert_eq!(field(&rig.values("out", 40), "sum"), json!(vec![1; 40]));
+    assert!(!rig.read("weir.app.q.2.changelog").is_empty());
 }
 
 #[test]

@@ -1,1 +1,0 @@
-//! Changes of a manifest, over backlogs and over state.
