@@ -158,3 +158,18 @@ fn a_letter_in_pieces_is_sent_whole_and_one_whose_pieces_are_gone_is_named() {
     assert_eq!(rig.values("out", 1), sent[1..]);
     assert_sends(&rig, 0);
 }
+
+#[test]
+fn replays_that_are_killed_or_run_at_once_send_each_letter_once() {
+    let (rig, _host) = mended();
+    rig.send(LETTERS, letters(6..12_000));
+    for _ in 0..2 {
+        let before = extent(&rig, "weir.app.file.replay").end;
+        let _killed = [0; 2].map(|_| Host::start(&mut rig.command(&["replay", "app"])));
+        // Neither has anything left to write if the first two were quick.
+        let is_done = || rig.kafka.committed(&rig.name(GROUP), &rig.name(LETTERS)) == Some(12_000);
+        until_equal(|| extent(&rig, "weir.app.file.replay").end > before || is_done(), true);
+    }
+    replay(&rig).succeeded();
+    assert_numbered(&rig, "out", 12_000);
+}

@@ -63,16 +63,25 @@ pub fn run(mut config: Config, application: &str) -> Result<()> {
 
     let replay_topics = kafka.topics_between(&names.own(""), ".replay")?;
     let topics: Vec<_> = [&names.positions].into_iter().chain(&replay_topics).map(String::as_str).collect();
+    let largest = config.limits_of(application)?.message_size + (1 << 20);
+    let open_sink = || kafka.sink(&topics, largest, Some(&names.group));
     // The id fences any other replay of this application, so its progress is read after this.
-    let sink = kafka.sink(&topics, config.limits_of(application)?.message_size + (1 << 20), Some(&names.group))?;
+    let sink = open_sink()?;
     let stored = read_stored(&names, &mut inspector)?;
     let layout = stored.layout.clone().with_context(unstarted)?;
 
     let mut report = Report::default();
     let starts = start::find(&names, (letters, &layout), &mut inspector, &mut report)?;
     let router = Router::new(&kafka, &names, &layout, &topics);
-    let mut sender =
-        Sender { kafka: &kafka, names: &names, sink, inspector: &mut inspector, stored, report: &mut report };
+    let mut sender = Sender {
+        kafka: &kafka,
+        names: &names,
+        sink,
+        open_sink: &open_sink,
+        inspector: &mut inspector,
+        stored,
+        report: &mut report,
+    };
     let outcome = starts.iter().try_for_each(|start| sender.send_partition(start, &router));
     if outcome.is_err() {
         // The failure is the one to report. Kafka ends the transaction by itself if this does not.

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::progress::Progress;
 use super::routing::{Entry, Fate, Router};
-use super::start::Start;
+use super::start::{Start, read_progress};
 use super::{Names, Report};
 use crate::kafka::{self, Failure, Inspect, Kafka, Sink};
 use crate::layout::Stored;
@@ -25,6 +25,7 @@ pub struct Sender<'a> {
     pub kafka: &'a Kafka,
     pub names: &'a Names,
     pub sink: Sink,
+    pub open_sink: &'a dyn Fn() -> kafka::Result<Sink>,
     pub inspector: &'a mut dyn Inspect,
     /// It has the layout by which letters are routed.
     pub stored: Stored,
@@ -93,7 +94,7 @@ impl Sender<'_> {
             Err(Failure::Aborted(reason)) if entries.len() > 1 => reason,
             Err(failure) => return Err(failure.into()),
         };
-        self.sink.abort()?;
+        self.start_over(partition, progress)?;
         if let [entry] = entries {
             let advice = "its replay topic's max.message.bytes, and limits.messageSize, must have room for it";
             entry.fate = Fate::KeepLetter(format!("{reason}; {advice}"));
@@ -102,6 +103,16 @@ impl Sender<'_> {
         let (first, second) = entries.split_at_mut(entries.len() / 2);
         self.commit(partition, progress, first, second[0].offset)?;
         self.commit(partition, progress, second, reached)
+    }
+
+    /// After a refused batch librdkafka's sequence numbers no longer fit the broker's, so the producer is replaced.
+    fn start_over(&mut self, partition: i32, progress: &Progress) -> Result<()> {
+        self.sink.abort()?;
+        self.sink = (self.open_sink)()?;
+        // The new one has fenced any replay that began in between, which may have sent letters.
+        let stored = read_progress(&self.names.positions, self.inspector)?;
+        ensure!(stored.get(&partition) == Some(progress), "another replay has sent letters meanwhile; replay again");
+        Ok(())
     }
 
     fn transact(&mut self, partition: i32, progress: &Progress, entries: &[Entry]) -> kafka::Result<()> {

@@ -48,7 +48,7 @@ pub fn find(
     (0..).zip(extents).zip(offsets).map(start).collect()
 }
 
-fn read_progress(positions: &str, inspector: &mut dyn Inspect) -> Result<BTreeMap<i32, Progress>> {
+pub fn read_progress(positions: &str, inspector: &mut dyn Inspect) -> Result<BTreeMap<i32, Progress>> {
     let (extent, mut latest) = (inspector.extents(&[(positions.into(), 0)])?.remove(0), BTreeMap::new());
     inspector.scan(positions, &[(0, extent)], &mut |incoming| {
         if let Some(partition) = Progress::partition_of(&incoming.record) {
