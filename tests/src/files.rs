@@ -19,6 +19,12 @@ pub fn binary() -> PathBuf {
     std::env::var_os("WEIR_BINARY").map_or_else(|| target().join("debug/weir"), PathBuf::from)
 }
 
+/// The binary of the last release, which `make soak` builds.
+pub fn release_binary() -> PathBuf {
+    let path = std::env::var_os("WEIR_RELEASE_BINARY").map(PathBuf::from).filter(|path| path.is_file());
+    path.expect("WEIR_RELEASE_BINARY must name the last release's binary; `make soak SOAK=upgrade` builds it")
+}
+
 /// A guest with a custom section that tells it from others, so that it is compiled anew.
 pub fn distinct_guest(name: &str, mark: usize) -> Vec<u8> {
     [std::fs::read(guest(name)).unwrap(), vec![0, 10, 1, b'v'], (mark as u64).to_be_bytes().into()].concat()

@@ -99,6 +99,15 @@ impl Host {
         (status.code(), self.log())
     }
 
+    /// Sends SIGKILL, and gives all that it wrote. It fails if the process had ended by itself.
+    #[track_caller]
+    pub fn kill(mut self) -> String {
+        assert_eq!(self.child.try_wait().unwrap(), None, "it has ended by itself");
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
+        self.log()
+    }
+
     /// Ends it cleanly, and gives all that it wrote.
     #[track_caller]
     pub fn stop(self) -> String {
@@ -152,8 +161,11 @@ impl Host {
             .collect()
     }
 
+    /// The sum of those series. It waits for there to be one, so a metric that is absent fails the test.
+    #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> u64 {
-        self.series(name, labels).iter().map(|(_, value)| *value as u64).sum()
+        let (.., series) = until(|| (name, labels, self.series(name, labels)), |(.., series)| !series.is_empty());
+        series.iter().map(|(_, value)| *value as u64).sum()
     }
 
     /// An application's `json_streams.messages`, by `part`.
@@ -178,14 +190,24 @@ impl Host {
 
     /// Its resident bytes, its threads and its descriptors.
     pub fn footprint(&self) -> [usize; 3] {
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count();
+        [self.status_number("VmRSS:") << 10, self.status_number("Threads:"), descriptors]
+    }
+
+    /// The most resident bytes that it has had, as the kernel has noted.
+    pub fn peak_memory(&self) -> usize {
+        self.status_number("VmHWM:") << 10
+    }
+
+    /// Sets the peak back to what is resident now.
+    pub fn reset_peak_memory(&self) {
+        std::fs::write(format!("/proc/{}/clear_refs", self.id()), "5").unwrap();
+    }
+
+    fn status_number(&self, name: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let number =
-            |name| status.split(name).nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap();
-        [
-            number("VmRSS:") << 10,
-            number("Threads:"),
-            std::fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count(),
-        ]
+        let (_, rest) = status.split_once(name).expect("the process has ended");
+        rest.split_whitespace().next().unwrap().parse().unwrap()
     }
 }
 

@@ -33,10 +33,11 @@ impl Record {
         self.value.as_ref().map_or(Value::Null, |value| serde_json::from_slice(value).unwrap())
     }
 
-    /// The last header with this name, or no text.
+    /// The value of the last header with this name, which must be there.
+    #[track_caller]
     pub fn header(&self, name: &str) -> String {
         let value = self.headers.iter().rfind(|(own, _)| own == name.as_bytes()).and_then(|(_, value)| value.clone());
-        String::from_utf8(value.unwrap_or_default()).unwrap()
+        String::from_utf8(value.unwrap_or_else(|| panic!("the record has no value for the header {name}"))).unwrap()
     }
 }
 
@@ -74,11 +75,16 @@ impl Kafka {
         metadata.topics().iter().flat_map(|topic| topic.partitions()).map(|own| own.isr().len()).min().unwrap()
     }
 
-    /// None for a topic that does not exist.
-    pub fn partitions(&self, topic: &str) -> i32 {
+    /// The id of each partition's leader, or -1.
+    pub fn leaders(&self, topic: &str) -> Vec<i32> {
         let client: BaseConsumer = self.config().create().unwrap();
         let metadata = client.fetch_metadata(Some(topic), TIMEOUT).unwrap();
-        metadata.topics()[0].partitions().iter().filter(|partition| partition.leader() >= 0).count() as i32
+        metadata.topics()[0].partitions().iter().map(|partition| partition.leader()).collect()
+    }
+
+    /// Those that have a leader. None for a topic that does not exist.
+    pub fn partitions(&self, topic: &str) -> i32 {
+        self.leaders(topic).iter().filter(|&&leader| leader >= 0).count() as i32
     }
 
     pub fn create(&self, topics: &[String], partitions: i32, settings: &[(&str, &str)]) {
@@ -131,6 +137,29 @@ impl Kafka {
         list.add_partition(topic, 0);
         let consumer: BaseConsumer = self.config().set("group.id", group).create().unwrap();
         consumer.committed_offsets(list, Duration::from_secs(5)).ok()?.elements()[0].offset().to_raw()
+    }
+
+    /// How many committed records of a topic lie at or after a group's offsets. It waits for open transactions.
+    pub fn unread(&self, group: &str, topic: &str) -> usize {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(topic, 0, self.partitions(topic) - 1);
+        let consumer: BaseConsumer = self.config().set("group.id", group).create().unwrap();
+        let offsets = until(|| consumer.committed_offsets(list.clone(), TIMEOUT), Result::is_ok).unwrap();
+        let next = |number| offsets.find_partition(topic, number).unwrap().offset().to_raw().unwrap();
+        let mut unread = 0;
+        self.visit(topic, |message| unread += usize::from(message.offset() >= next(message.partition())));
+        unread
+    }
+
+    /// Deletes a group with its offsets, as soon as it has no members.
+    pub fn delete_group(&self, group: &str) {
+        let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(5)));
+        until(
+            || block_on(self.admin().delete_groups(&[group], &options)),
+            // A try that got no answer may have deleted it.
+            |answer| matches!(answer.as_deref(), Ok([Ok(_) | Err((_, RDKafkaErrorCode::GroupIdNotFound))])),
+        )
+        .unwrap();
     }
 
     /// Has a group with no members read a topic again.
@@ -202,6 +231,7 @@ impl Kafka {
     }
 
     /// The committed records that a topic has now, partition by partition.
+    #[track_caller]
     pub fn read(&self, topic: &str) -> Vec<Record> {
         let mut records = Vec::new();
         self.visit(topic, |message| records.push(copy(message)));
@@ -209,11 +239,11 @@ impl Kafka {
         records
     }
 
+    /// It waits for the topic to exist, so one that is absent fails the test.
+    #[track_caller]
     pub fn visit(&self, topic: &str, mut visit: impl FnMut(&BorrowedMessage)) {
-        let mut open = self.partitions(topic);
-        if open == 0 {
-            return;
-        }
+        let (_, leaders) = until(|| (topic, self.leaders(topic)), |(_, leaders)| !leaders.is_empty());
+        let mut open = leaders.len() as i32;
         let mut config = self.config();
         config.set("group.id", "tests").set("enable.auto.commit", "false").set("isolation.level", "read_committed");
         config.set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10").set("fetch.queue.backoff.ms", "5");

@@ -1,6 +1,7 @@
 //! Numbered messages, sent while a test does other things.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::JoinHandle;
@@ -18,30 +19,43 @@ pub fn numbered(n: usize) -> Value {
 
 pub struct Load {
     is_over: Arc<AtomicBool>,
-    thread: JoinHandle<usize>,
+    thread: Option<JoinHandle<usize>>,
 }
 
 impl Load {
     /// Sends about `rate` messages a second.
     pub fn start(rig: &Rig, topic: &str, rate: usize) -> Self {
-        let (sender, topic, is_over) = (rig.kafka.producer(&[]), rig.name(topic), Arc::new(AtomicBool::new(false)));
+        let (sender, topic) = (rig.kafka.producer(&[]), rig.name(topic));
+        Self::of(0, rate, move |numbers| sender.send(&topic, numbers.map(numbered)))
+    }
+
+    /// Gives `send` about `rate` numbers a second, from `first` on.
+    pub fn of(first: usize, rate: usize, send: impl Fn(Range<usize>) + Send + 'static) -> Self {
+        let is_over = Arc::new(AtomicBool::new(false));
         let (ended, step) = (is_over.clone(), rate.div_ceil(20));
         let thread = std::thread::spawn(move || {
-            let mut sent = 0;
+            let mut sent = first;
             while !ended.load(SeqCst) {
-                sender.send(&topic, (sent..sent + step).map(numbered));
+                send(sent..sent + step);
                 sent += step;
                 std::thread::sleep(Duration::from_millis(50));
             }
             sent
         });
-        Self { is_over, thread }
+        Self { is_over, thread: Some(thread) }
     }
 
-    /// Gives the number that it sent.
-    pub fn end(self) -> usize {
+    /// Gives the first number that it has not sent.
+    pub fn end(mut self) -> usize {
         self.is_over.store(true, SeqCst);
-        self.thread.join().unwrap()
+        self.thread.take().unwrap().join().unwrap()
+    }
+}
+
+/// A test that fails must not go on sending while others run.
+impl Drop for Load {
+    fn drop(&mut self) {
+        self.is_over.store(true, SeqCst);
     }
 }
 

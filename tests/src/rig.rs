@@ -1,7 +1,7 @@
 //! One test's folder, config and names on a broker.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rdkafka::mocking::MockCluster;
@@ -141,7 +141,11 @@ impl Rig {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(binary());
+        self.command_of(&binary(), arguments)
+    }
+
+    pub fn command_of(&self, program: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.current_dir(self.folder.path()).args(arguments).env("RUST_BACKTRACE", "1").env_remove("INSTANCE");
         // The tester's own settings must not send telemetry anywhere.
         std::env::vars()
@@ -164,6 +168,7 @@ impl Rig {
         self
     }
 
+    #[track_caller]
     pub fn read(&self, topic: &str) -> Vec<Record> {
         self.kafka.read(&self.name(topic))
     }

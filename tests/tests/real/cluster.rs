@@ -144,12 +144,14 @@ fn another_host_leads_after_the_leader_is_killed_and_exports_the_gauges() {
     let gauges = |(id, host): &(&str, Host)| {
         (
             next == *id,
-            ["application", "desired"].map(|name| host.metric(&format!("json_streams_{name}_instances_ratio"), &[])),
+            ["application", "desired"].map(|name| {
+                host.series(&format!("json_streams_{name}_instances_ratio"), &[]).pop().map(|(_, value)| value as u64)
+            }),
         )
     };
     until(
         || hosts.iter().map(gauges).collect::<Vec<_>>(),
-        |all| all.contains(&(true, [2, 6])) && all.contains(&(false, [0, 0])),
+        |all| all.contains(&(true, [Some(2), Some(6)])) && all.contains(&(false, [None, None])),
     );
 }
 

@@ -122,20 +122,24 @@ fn what_the_broker_refuses_fails_only_its_record_and_counts_stay_true_through_ab
         host.counted("app", &[("p.in", 204), ("p.out", 200)]);
         assert!(host.metric("weir_commits_aborted_total", &[]) > 0);
 
-        let letters = rig.records(
-            "weir.app.dead-letters",
-            if guarantee == "exactly-once" { 4 } else { rig.read("weir.app.dead-letters").len() },
-        );
-        for cause in ["max.message.bytes", "compacted", "imestamp"] {
-            assert!(letters.iter().any(|letter| letter.header("weir.error").contains(cause)), "{cause}");
+        let letters = rig.read("weir.app.dead-letters");
+        let mut offsets: Vec<u64> =
+            letters.iter().map(|letter| letter.header("weir.offset").parse().unwrap()).collect();
+        if guarantee == "at-least-once" {
+            offsets.sort_unstable();
+            offsets.dedup();
         }
-        let note = letters.last().unwrap();
-        assert!(note.value.is_none() && !note.header("weir.omitted").is_empty() && note.header("weir.offset") == "178");
+        assert_eq!(offsets, [25, 76, 127, 178]);
+        for (offset, cause) in [("25", "max.message.bytes"), ("76", "compacted"), ("127", "imestamp")] {
+            let letter = letters.iter().find(|letter| letter.header("weir.offset") == offset).unwrap();
+            assert_has(&letter.header("weir.error"), &[cause]);
+        }
+        let packed = letters.last().unwrap();
+        assert!(packed.header("weir.format") == "2" && packed.value.is_some() && packed.header("weir.offset") == "178");
         if guarantee == "exactly-once" {
             assert_eq!(field(&rig.values("out", 200), "n"), (0..200).collect::<Value>());
             assert_eq!(field(&rig.values("traces", 2), "name"), json!(["in", "dead-letter"]));
-            rig.weir(&["replay", "app"])
-                .failed(1, &["3 dead letters of app are sent back", "too large to keep", "offset 178"]);
+            assert_has(&rig.weir(&["replay", "app"]).succeeded().err, &["4 dead letters of app are sent back"]);
         }
     }
 }
