@@ -4,15 +4,17 @@ pub mod collector;
 mod files;
 mod host;
 pub mod kafka;
+pub mod link;
 pub mod load;
 pub mod nodes;
 mod rig;
 pub mod services;
+pub mod workload;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-pub use files::{binary, distinct_guest, guest, repository, target};
+pub use files::{binary, distinct_guest, guest, release_binary, repository, target};
 pub use host::{Finished, Host};
 pub use kafka::Record;
 pub use rig::Rig;

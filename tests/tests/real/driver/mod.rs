@@ -1,6 +1,6 @@
 //! What Kafka's clients do with odd records, settings and answers.
 
-mod proxy;
+pub mod proxy;
 mod records;
 mod settings;
 mod topics;
