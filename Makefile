@@ -4,10 +4,14 @@ export CARGO_TARGET_DIR ?= $(WEIR_CACHE)/target
 export WEIR_GUEST_TARGET ?= wasm32-wasip2
 
 RELEASE := $(CARGO_TARGET_DIR)/release/weir
+# The last release, from which `make soak` upgrades.
+RELEASE_COMMIT := 4430950c68f169c00a896777bb70038703551b4a
+BUILT_RELEASE_COMMIT := $(WEIR_CACHE)/releases/$(RELEASE_COMMIT)/weir
+export WEIR_RELEASE_BINARY ?= $(BUILT_RELEASE_COMMIT)
 # The tests mostly wait, so more of them than there are cores can run at once.
 TEST_OPTIONS ?= --test-threads 4
 
-.PHONY: demo test test-real test-toolchains test-install soak bench fuzz lint dist build release services services-stop
+.PHONY: demo test test-real test-toolchains test-install soak bench fuzz lint audit dist build release services services-stop
 
 demo: build
 	$(CARGO_TARGET_DIR)/debug/weir dev
@@ -25,8 +29,13 @@ test-toolchains: build node_modules
 test-install:
 	scripts/test-install.sh --debug
 
-soak: release services
-	WEIR_SOAK=1 WEIR_BINARY=$(RELEASE) cargo test --locked --test real -- --show-output $(TEST_OPTIONS)
+# SOAK picks tests by a piece of their name, such as chaos, upgrade, memory or neighbours.
+soak: release services $(if $(filter upgrade%,$(or $(SOAK),upgrade)),$(WEIR_RELEASE_BINARY))
+	WEIR_SOAK=1 WEIR_BINARY=$(RELEASE) cargo test --locked --test real -- \
+		--include-ignored --show-output $(TEST_OPTIONS) $(SOAK)
+
+$(BUILT_RELEASE_COMMIT):
+	scripts/build-commit.sh $(RELEASE_COMMIT) $@
 
 bench: release services
 	cargo build --locked --release --example limit
@@ -37,6 +46,9 @@ fuzz:
 
 lint: node_modules
 	scripts/lint.sh
+
+audit:
+	scripts/audit.sh
 
 dist: release
 	GZIP_LEVEL=9 scripts/pack.sh $(RELEASE) dist

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every formatter, linter and type checker. `make lint` runs it.
+# Every formatter, linter and type checker, and the check of licences and sources. `make lint` runs it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,9 +20,12 @@ npx tsc
 
 "$python_tools/bin/ruff" format --check --no-cache
 "$python_tools/bin/ruff" check --no-cache
-for source in guest-sdk/python templates/python-*/part/main.py; do
+for source in guest-sdk/python scripts templates/python-*/part/main.py; do
   MYPYPATH=guest-sdk/python "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "$source"
 done
+
+"$python_tools/bin/python" -B -m unittest discover --start-directory scripts
+"$python_tools/bin/python" scripts/dependencies.py
 
 tests/peers/kafka-streams/build.sh
 java_format=$WEIR_CACHE/google-java-format-1.28.0-all-deps.jar
