@@ -21,7 +21,7 @@ use self::arguments::{Arguments, Command};
 use crate::config::{Config, Secrets};
 use crate::document::{Invalid, Location};
 use crate::kafka::Kafka;
-use crate::telemetry::{Telemetry, printable};
+use crate::telemetry::{Telemetry, printable, stderr};
 
 /// Wrong usage, config or manifest.
 const WRONG: i32 = 2;
@@ -73,6 +73,7 @@ fn run(Arguments { config: file, broker, command }: Arguments, mut config: Confi
 /// Skips the exit handlers, in which OpenSSL would be torn down under Kafka's threads.
 #[allow(unsafe_code)]
 fn exit(status: i32) -> ! {
+    stderr::flush();
     let _ = std::io::stdout().flush();
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status) }
@@ -80,7 +81,7 @@ fn exit(status: i32) -> ! {
 
 /// Writes a line for a person to standard error.
 fn tell(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{text}");
+    stderr::write(format!("{text}\n"));
 }
 
 /// Makes the telemetry, and logs what the config had to say.

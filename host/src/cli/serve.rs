@@ -16,6 +16,7 @@ use crate::runtime::{Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
 use crate::state::{Disk, Tables};
 use crate::telemetry::otlp::Exporters;
+use crate::telemetry::stderr;
 
 /// How often files and deployments are looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -69,6 +70,7 @@ impl Host {
         let events = mpsc::channel();
         forward_signals(runtime, &events.0)?;
         raise_file_limit();
+        stderr::start_queue()?;
         let telemetry = super::telemetry(&config);
         let exporters = Exporters::start(&config, &telemetry, runtime.handle())
             .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
@@ -138,6 +140,7 @@ impl Host {
         let Services { config, telemetry, .. } = &*self.supervisor.services;
         let (logger, grace) = (telemetry.runtime_logger(), config.shutdown_grace);
         let deadline = Instant::now() + grace.mul_f64(0.95);
+        stderr::flush_by(deadline + grace.mul_f64(0.02));
         self.admin.is_ready.store(false, SeqCst);
         let events = self.events.1;
         // Whatever hangs, and however impatient the sender is, the process ends.
