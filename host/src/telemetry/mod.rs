@@ -35,7 +35,12 @@ pub struct Telemetry {
 
 impl Telemetry {
     pub fn new(config: &Config) -> Self {
-        Self::with_format(config, Some(config.log_format))
+        let telemetry = Self::with_format(config, Some(config.log_format));
+        let logger = telemetry.runtime_logger();
+        clock::on_step_back(move |step| {
+            logger.warning(format_args!("the system's clock went back by {step:.0?}, and weir's time follows it"))
+        });
+        telemetry
     }
 
     /// One whose logs are kept and not written.
