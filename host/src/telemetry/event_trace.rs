@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes, BytesMut};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{SERVICE, Sampler, clock};
 use crate::config::{Config, Secrets};
@@ -112,19 +112,20 @@ impl Tracer {
         let text = String::from_utf8_lossy(payload);
         // An escape could hide a secret from the search in the text.
         let has_secret = self.secrets.mask(&text) != text || !self.secrets.is_empty() && text.contains('\\');
-        let cleaned = if self.redact.is_empty() && !has_secret {
+        let has_jwt = text.contains("_jwt") || text.contains("\\u00");
+        let cleaned = if self.redact.is_empty() && !has_secret && !has_jwt {
             payload.to_vec()
         } else {
             let mut tree = serde_json::from_slice(payload).map_err(|_| stand_in(payload.len()))?;
             self.redact.iter().for_each(|path| path.remove(&mut tree));
+            keep_only_subjects(&mut tree);
             self.mask(&mut tree);
             tree.to_string().into_bytes()
         };
         if cleaned.len() > self.payload_limit { Err(stand_in(cleaned.len())) } else { Ok(cleaned) }
     }
 
-    fn mask(&self, value: &mut serde_json::Value) {
-        use serde_json::Value;
+    fn mask(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.secrets.mask(text).into_owned(),
             Value::Number(number) if self.secrets.mask(number.as_str()) != number.as_str() => {
@@ -138,5 +139,23 @@ impl Tracer {
             }
             _ => {}
         }
+    }
+}
+
+/// Leaves of each `_jwt` only its `sub`. They lie at any depth, as in a join's pair.
+fn keep_only_subjects(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(keep_only_subjects),
+        Value::Object(fields) => {
+            match fields.get_mut("_jwt") {
+                Some(Value::Object(claims)) => {
+                    claims.retain(|name, claim| name == "sub" && (claim.is_string() || claim.is_number()))
+                }
+                Some(_) => drop(fields.shift_remove("_jwt")),
+                None => {}
+            }
+            fields.values_mut().for_each(keep_only_subjects);
+        }
+        _ => {}
     }
 }
