@@ -1,5 +1,6 @@
 //! Event traces, read back from their topic.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -9,11 +10,7 @@ use crate::config::Limits;
 use crate::kafka::{Kafka, Result};
 use crate::message::object::Object;
 use crate::message::{Body, Corr, Record, json, wire};
-use crate::parts::partition_of;
 use crate::telemetry::clock;
-
-/// A trace that goes round a loop of topics has no end.
-const MOST_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,25 +56,97 @@ impl Event {
     }
 }
 
-/// A trace's events in the order of their times, from the one partition that its id is sent to.
-pub fn find(kafka: &Kafka, topic: &str, partitions: i32, corr: Corr, since: Duration) -> Result<Vec<Event>> {
+/// The earliest events of a trace, as many as fit, and what is known of them all.
+pub struct Trace {
+    pub count: usize,
+    /// The time of the last one.
+    pub end_nanos: u64,
+    /// By their times, and then by the order in which they were read.
+    earliest: BTreeMap<(u64, usize), Event>,
+    bytes: usize,
+    /// The earliest one that was left out. None after it is kept, so that there is no gap.
+    first_cut: Option<(u64, usize)>,
+    most_events: usize,
+    most_bytes: usize,
+}
+
+impl Trace {
+    pub fn whole() -> Self {
+        Self::up_to(usize::MAX, usize::MAX)
+    }
+
+    /// It keeps the first event whatever its size.
+    pub fn up_to(most_events: usize, most_bytes: usize) -> Self {
+        Self { count: 0, end_nanos: 0, earliest: BTreeMap::new(), bytes: 0, first_cut: None, most_events, most_bytes }
+    }
+
+    pub fn add(&mut self, event: Event) {
+        let place = (event.nanos, self.count);
+        self.count += 1;
+        self.end_nanos = self.end_nanos.max(event.nanos);
+        if self.first_cut.is_some_and(|cut| place > cut) {
+            return;
+        }
+        self.bytes += event.text.len();
+        self.earliest.insert(place, event);
+        while self.earliest.len() > 1
+            && (self.earliest.len() > self.most_events || self.bytes > self.most_bytes)
+            && let Some((place, latest)) = self.earliest.pop_last()
+        {
+            self.bytes -= latest.text.len();
+            self.first_cut = Some(place);
+        }
+    }
+
+    /// In the order of their times.
+    pub fn into_events(self) -> Vec<Event> {
+        self.earliest.into_values().collect()
+    }
+}
+
+/// Visits a trace's events. It reads every partition, since an id moves to another when the topic grows.
+pub fn visit(
+    kafka: &Kafka,
+    topic: &str,
+    partitions: i32,
+    corr: Corr,
+    since: Duration,
+    mut found: impl FnMut(Event),
+) -> Result<()> {
     let (id, since) = (corr.lower_case(), (clock::millis() - since.as_millis() as i64).max(0));
-    let partition = partition_of(&id, partitions);
-    let extent = kafka.extents(topic, partition..partition + 1, Some(since))?.remove(0);
-    let (mut events, mut size) = (Vec::new(), 0);
-    kafka.scan(topic, &[(partition, extent)], |_, incoming| {
+    let extents: Vec<_> = (0..).zip(kafka.extents(topic, 0..partitions, Some(since))?).collect();
+    kafka.scan(topic, &extents, |_, incoming| {
         // The key saves decoding nearly every record.
         let is_another_s =
             incoming.record.key.as_deref().and_then(Corr::parse).is_some_and(|key| key.lower_case() != id);
-        if let Some(event) = (!is_another_s)
-            .then(|| Event::read(&incoming.record))
-            .flatten()
-            .filter(|event| event.trace_id.as_bytes() == id)
-        {
-            size += events.push_mut(event).text.len();
+        let event = (!is_another_s).then(|| Event::read(&incoming.record)).flatten();
+        if let Some(event) = event.filter(|event| event.trace_id.as_bytes() == id) {
+            found(event);
         }
-        if size < MOST_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    events.sort_by_key(|event| event.nanos);
-    Ok(events)
+        ControlFlow::Continue(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trace_that_is_cut_has_its_earliest_events_with_no_gap_and_counts_them_all() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut all: Vec<_> = (0..random.u64(1..40)).map(|nanos| (nanos, random.usize(1..30))).collect();
+            let sums = all.iter().scan(0, |sum, (_, size)| {
+                *sum += size;
+                Some(*sum)
+            });
+            let fitting = sums.take(10).take_while(|&sum| sum <= 150).count() as u64;
+            random.shuffle(&mut all);
+            let mut trace = Trace::up_to(10, 150);
+            all.iter()
+                .for_each(|&(nanos, size)| trace.add(Event { nanos, text: "x".repeat(size), ..Event::default() }));
+            assert_eq!((trace.count, trace.end_nanos), (all.len(), all.len() as u64 - 1));
+            assert!(trace.into_events().iter().map(|event| event.nanos).eq(0..fitting));
+        }
+    }
 }

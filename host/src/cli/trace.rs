@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::admin::traces;
+use crate::admin::traces::{self, Trace};
 use crate::config::Config;
 use crate::message::Corr;
 
@@ -16,7 +16,9 @@ pub fn run(config: &Config, corr: Corr, since: Duration, as_json: bool) -> Resul
     let topic = topic.ok_or_else(|| {
         config.location("tracesTopic").invalid("there is no `tracesTopic`; name the hosts' config with -C")
     })?;
-    let events = traces::find(&kafka, topic, super::records::partition_count(&kafka, topic)?, corr, since)?;
+    let (partitions, mut trace) = (super::records::partition_count(&kafka, topic)?, Trace::whole());
+    traces::visit(&kafka, topic, partitions, corr, since, |event| trace.add(event))?;
+    let events = trace.into_events();
     let id = String::from_utf8_lossy(&corr.lower_case()).into_owned();
     ensure!(
         !events.is_empty(),

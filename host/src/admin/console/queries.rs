@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::super::Admin;
-use super::super::traces::{self, Event};
+use super::super::traces::{self, Event, Trace};
 use crate::config::Level;
 use crate::kafka::Kafka;
 use crate::message::{Body, Corr, Incoming, wire};
@@ -25,6 +25,9 @@ use crate::telemetry::{LogRecord, clock, cut};
 const MOST_ROWS: usize = 200;
 /// How many of a topic's last offsets are searched for recent traces.
 const RECENT_OFFSETS: i64 = 4000;
+/// A trace that goes round a loop of topics has no end.
+const MOST_EVENTS: usize = 1000;
+const MOST_EVENT_BYTES: usize = 8 << 20;
 const LONGEST_VALUE: usize = 8192;
 
 type Answer = Result<Json<Value>, (StatusCode, String)>;
@@ -170,12 +173,22 @@ pub async fn trace(State(admin): State<Arc<Admin>>, Path(corr): Path<String>, Qu
         .map_or(24 * 3600, |began| clock::millis().saturating_sub(began).clamp(0, 1 << 40) as u64 / 1000 + 600);
     ask(admin, move |services| {
         let topic = traces_topic(services)?;
-        let find = |partitions| traces::find(&services.kafka, topic, partitions, corr, Duration::from_secs(age));
-        let events = services.kafka.partition_count(topic)?.map(find).transpose()?.unwrap_or_default();
+        let mut trace = Trace::up_to(MOST_EVENTS, MOST_EVENT_BYTES);
+        if let Some(partitions) = services.kafka.partition_count(topic)? {
+            let since = Duration::from_secs(age);
+            traces::visit(&services.kafka, topic, partitions, corr, since, |event| trace.add(event))?;
+        }
+        let (count, last, events) = (trace.count, trace.end_nanos, trace.into_events());
         let first = events.first().map_or(0, |event| event.nanos);
         let timed = |event: &Event| json!({"after": (event.nanos - first) as f64 / 1e6, "event": event});
         let logs = log_records(services, |record| record.corr.is_some_and(|own| own.lower_case() == corr.lower_case()));
-        Ok(json!({"began": first / 1_000_000, "count": events.len(), "moments": events.iter().take(5 * MOST_ROWS).map(timed).collect::<Value>(), "logs": logs}))
+        Ok(json!({
+            "began": first / 1_000_000,
+            "lasts": (last - first) as f64 / 1e6,
+            "count": count,
+            "moments": events.iter().map(timed).collect::<Value>(),
+            "logs": logs,
+        }))
     })
     .await
 }
@@ -189,9 +202,9 @@ pub async fn dead_letters(State(admin): State<Arc<Admin>>, Path(application): Pa
         let (own, mut letters) = (&status.release.revision.application, Vec::new());
         tail(&services.kafka, &dead_letter::topic(&services.config, &application), MOST_ROWS as i64, |Incoming { record, .. }| {
             let Some(letter) = Letter::read(&record) else { return };
-            let (text, corr) = match wire::decode(record.value.as_ref(), own.limits.message()) {
+            let (text, corr) = match wire::decode(letter.record.value.as_ref(), own.limits.message()) {
                 Body::Object(json) => (Some(json.bytes().clone()), json.corr()),
-                _ => (record.value.clone(), None),
+                _ => (letter.record.value.clone(), None),
             };
             letters.push(json!({
                 "time": record.timestamp,

@@ -73,6 +73,7 @@ export interface Summary {
 
 export interface Trace {
   began: number;
+  lasts: number;
   count: number;
   logs: LogRecord[];
   moments: {

@@ -59,7 +59,7 @@ function duration(millis) {
 /** @param {View} view @returns {Promise<Element[]>} */
 async function timeline({ subject, query }) {
   /** @type {Trace} */
-  const { began, count, moments, logs } = await ask(`traces/${encodeURIComponent(subject)}?${query}`);
+  const { began, lasts, count, moments, logs } = await ask(`traces/${encodeURIComponent(subject)}?${query}`);
   const title = h("h1", {}, "Trace ", subject);
   if (count === 0)
     return [
@@ -94,10 +94,10 @@ async function timeline({ subject, query }) {
       { class: "bar" },
       title,
       quiet(
-        `${counted(count, "event")} in ${duration(length)}, from `,
+        `${counted(count, "event")} in ${duration(lasts)}, from `,
         time(began),
         user && `, for ${user}`,
-        count > rows.length && `; the first ${rows.length} are shown`,
+        count > rows.length && `; the first ${rows.length} are shown, and weir trace prints all`,
       ),
     ),
     table(["After|number", "Timeline", "Application", "Event|wide"], rows),
