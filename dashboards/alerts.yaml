@@ -1,4 +1,5 @@
 # Prometheus alert rules. The thresholds are starting points.
+# `increase` takes a series' first sample as its base, so a series that is new in the window counts with its whole value.
 groups:
   - name: weir
     rules:
@@ -23,26 +24,39 @@ groups:
         annotations:
           summary: "Event traces wait in Kafka. Check the collector, or lower traceSamplePercentage."
 
+      - alert: WeirLostRecords
+        expr: sum by (service_namespace, application) ((last_over_time(weir_records_lost_total[10m]) unless last_over_time(weir_records_lost_total[1d] offset 10m)) or increase(weir_records_lost_total[10m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Kafka deleted records before {{ $labels.application }} read them. Raise the topic's retention, or lower the lag."
+
+      # Two failures, in a window that has room for two of a task that runs hourly.
+      - alert: WeirHousekeepingFails
+        expr: sum by (service_namespace, application, task) ((last_over_time(weir_housekeeping_failures_total[70m]) unless last_over_time(weir_housekeeping_failures_total[1d] offset 70m)) or increase(weir_housekeeping_failures_total[70m])) > 1.5
+        labels: { severity: warning }
+        annotations:
+          summary: "The task {{ $labels.task }} of {{ or $labels.application \"a host\" }} keeps failing. The log says why."
+
       - alert: WeirDeadLetters
-        expr: sum by (service_namespace, application, part) (increase(weir_records_dead_lettered_total[10m])) > 0
+        expr: sum by (service_namespace, application, part) ((last_over_time(weir_records_dead_lettered_total[10m]) unless last_over_time(weir_records_dead_lettered_total[1d] offset 10m)) or increase(weir_records_dead_lettered_total[10m])) > 0
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.application }} has dead letters from {{ $labels.part }}. Mend the part, then `weir replay`."
 
       - alert: WeirRolledBack
-        expr: sum by (service_namespace, application) (increase(weir_rollbacks_total[10m])) > 0
+        expr: sum by (service_namespace, application) ((last_over_time(weir_rollbacks_total[10m]) unless last_over_time(weir_rollbacks_total[1d] offset 10m)) or increase(weir_rollbacks_total[10m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: "A new version of {{ $labels.application }} trapped, and the one before it runs again."
+          summary: "A new version of {{ $labels.application }} failed its probation, and was rolled back."
 
       - alert: WeirVersionRefused
-        expr: sum by (service_namespace, application) (increase(weir_swaps_refused_total[10m])) > 0
+        expr: sum by (service_namespace, application) ((last_over_time(weir_swaps_refused_total[10m]) unless last_over_time(weir_swaps_refused_total[1d] offset 10m)) or increase(weir_swaps_refused_total[10m])) > 0
         labels: { severity: warning }
         annotations:
           summary: "A new version of {{ $labels.application }} does not load. `weir status` says why."
 
       - alert: WeirDropsTelemetry
-        expr: sum by (service_namespace, signal, reason) (increase(weir_telemetry_dropped_total[10m])) > 0
+        expr: sum by (service_namespace, signal, reason) ((last_over_time(weir_telemetry_dropped_total[10m]) unless last_over_time(weir_telemetry_dropped_total[1d] offset 10m)) or increase(weir_telemetry_dropped_total[10m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -162,16 +162,26 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     });
 }
 
+fn promtool() -> Command {
+    let own = services::folder().join("prometheus/usr/bin/promtool");
+    Command::new(if own.exists() { own } else { "promtool".into() })
+}
+
+#[test]
+fn an_alert_fires_for_what_a_first_sample_has_counted_and_not_for_an_old_count() {
+    services::require();
+    let cases = repository().join("tests/tests/real/alerts.yaml");
+    Finished::of(promtool().args(["test", "rules"]).arg(cases), b"").succeeded();
+}
+
 #[test]
 fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
     services::require();
     let (stack, tools) = (repository().join("dashboards/stack"), services::folder());
-    let promtool =
-        Some(tools.join("prometheus/usr/bin/promtool")).filter(|own| own.exists()).unwrap_or("promtool".into());
     let checked =
-        Finished::of(Command::new(promtool).args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"")
+        Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"")
             .succeeded();
-    assert_has(&checked.out, &["7 rules found"]);
+    assert_has(&checked.out, &["9 rules found"]);
     let mut collector = Command::new(tools.join("collector"));
     collector
         .args(["validate", "--config", "collector.yaml"])
