@@ -60,8 +60,7 @@ impl Limits {
         Ok(Self {
             memory: size("memory", self.memory)?,
             cpu_time: fields.optional("cpuTime", Node::positive_duration)?.unwrap_or(self.cpu_time),
-            // Kafka's clients go no further.
-            message_size: size("messageSize", self.message_size)?.min(900 << 20),
+            message_size: fields.optional("messageSize", message_size)?.unwrap_or(self.message_size),
             message_depth: fields.optional("messageDepth", |node| node.integer(1..=512))?.unwrap_or(self.message_depth),
             batch_output: size("batchOutput", self.batch_output)?,
             component_size: size("componentSize", self.component_size)?,
@@ -114,4 +113,9 @@ impl Limits {
     pub fn message(self) -> Bounds {
         Bounds { size: self.message_size, depth: self.message_depth }
     }
+}
+
+fn message_size(node: &Node) -> Result<usize> {
+    let too_large = || node.invalid("`messageSize` may be at most 900MiB, as Kafka's clients go no further");
+    Some(node.size()?).filter(|&size| size <= 900 << 20).ok_or_else(too_large)
 }

@@ -7,6 +7,7 @@ mod logging;
 mod otlp;
 mod secrets;
 mod tracing;
+mod unknown;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -50,8 +51,6 @@ const ENTRIES: &[&str] = &[
     "traceSampler",
     "tracesTopic",
 ];
-/// What JSON Streams reads and weir has no use for.
-const FOREIGN_ENTRIES: &[&str] = &["contextPath", "mongodb", "plugins"];
 
 /// The process's environment variables.
 pub type Variables = HashMap<String, String>;
@@ -96,23 +95,24 @@ impl Config {
     }
 
     pub fn load_with(file: Option<&Path>, variables: &Variables) -> Result<Self> {
-        let root = match file {
+        let parsed = match file {
             Some(file) => hocon::parse(file, "log", variables.clone(), Limits::default().file_size)?,
-            None => Node { content: Content::Map(Vec::new()), at: Location::whole("the default config") },
+            None => hocon::Parsed {
+                root: Node { content: Content::Map(Vec::new()), at: Location::whole("the default config") },
+                substituted: Default::default(),
+            },
         };
-        let secrets = Secrets::in_config(&root, variables);
-        Self::read(root, variables, secrets.clone()).map_err(|error| secrets.mask_error(error))
+        let secrets = Secrets::in_config(&parsed.root, variables);
+        Self::read(parsed, variables, secrets.clone()).map_err(|error| secrets.mask_error(error))
     }
 
-    fn read(root: Node, variables: &Variables, secrets: Secrets) -> Result<Self> {
+    fn read(
+        hocon::Parsed { root, substituted }: hocon::Parsed,
+        variables: &Variables,
+        secrets: Secrets,
+    ) -> Result<Self> {
         let fields = Fields::lenient(&root)?;
-        let mut warnings: Vec<_> = fields.unknown(&[ENTRIES, FOREIGN_ENTRIES].concat(), "").map(without_list).collect();
-        let foreign: Vec<_> =
-            FOREIGN_ENTRIES.iter().filter_map(|name| Some((format!("`{name}`"), fields.node(name)?))).collect();
-        if let Some((_, first)) = foreign.first() {
-            let names: Vec<_> = foreign.iter().map(|(name, _)| name.as_str()).collect();
-            warnings.push(first.invalid(format_args!("weir has no use for {}", names.join(", "))));
-        }
+        let mut warnings = unknown::check(&root, &substituted)?;
         let formats = [("json", Format::Json), ("cbor-gzip", Format::CborGzip)];
         let config = Self {
             kafka: KafkaSettings::read(fields.node("kafka"), &mut warnings)?,
@@ -131,21 +131,16 @@ impl Config {
                 .optional("shutdownGrace", Node::positive_duration)?
                 .unwrap_or(Duration::from_secs(20)),
             probation: fields.optional("probation", Node::duration)?.unwrap_or(Duration::from_secs(30)),
-            lag_per_instance: (section(&root, "autoscaling", &["lagPerInstance"], &mut warnings)?)
+            lag_per_instance: section(&root, "autoscaling")?
                 .optional("lagPerInstance", |node| node.integer(1..=1_000_000_000))?
                 .unwrap_or(10_000) as u64,
-            admin: AdminSettings::read(&section(&root, "admin", admin::ENTRIES, &mut warnings)?)?,
-            otlp: OtlpSettings::read(&section(&root, "otlp", otlp::ENTRIES, &mut warnings)?, variables)?,
+            admin: AdminSettings::read(&section(&root, "admin")?)?,
+            otlp: OtlpSettings::read(&section(&root, "otlp")?, variables, &mut warnings)?,
             traces: TraceSettings::read(&fields)?,
-            converter: ConverterSettings::read(&section(
-                &root,
-                "converter",
-                tracing::CONVERTER_ENTRIES,
-                &mut warnings,
-            )?)?,
+            converter: ConverterSettings::read(&section(&root, "converter")?)?,
             log_levels: LogLevels::read(&fields)?,
             log_format: fields.optional("logFormat", LogFormat::read)?.unwrap_or(LogFormat::Text),
-            limits: Limits::default().with(&section(&root, "limits", limits::ENTRIES, &mut warnings)?)?,
+            limits: Limits::default().with(&section(&root, "limits")?)?,
             secrets,
             warnings,
             allows_stand_ins: false,
@@ -188,7 +183,13 @@ impl Config {
     /// The entries that were given and the limits in force, with every secret masked.
     pub fn describe(&self) -> serde_json::Value {
         let given = self.root.leaves().into_iter().map(|(path, node)| {
-            let shown = if secrets::is_hidden(&path) { MASK.into() } else { node.to_json() };
+            // A helper for substitutions may hold anything.
+            let is_known = path.split('.').next().is_some_and(|name| ENTRIES.contains(&name));
+            let shown = match path.as_str() {
+                _ if !is_known || secrets::is_hidden(&path) => MASK.into(),
+                "otlp.grpc" | "otlp.http" => node.text().ok().and_then(otlp::origin).unwrap_or(MASK.into()).into(),
+                _ => node.to_json(),
+            };
             (path, shown)
         });
         let limits = self.limits.entries().map(|(name, value)| (format!("limits.{name}"), value.into()));
@@ -198,17 +199,9 @@ impl Config {
     }
 }
 
-/// An object of the config, which may be absent, with a warning for each entry that it cannot have.
-fn section<'a>(root: &'a Node, name: &str, known: &[&str], warnings: &mut Vec<Invalid>) -> Result<Fields<'a>> {
-    let fields = Fields::lenient(root)?.optional(name, Fields::lenient)?.unwrap_or_else(|| Fields::none(&root.at));
-    warnings.extend(fields.unknown(known, &format!("{name}.")));
-    Ok(fields)
-}
-
-/// An unknown top-level entry is often just a helper for substitutions, so its warning stays short.
-fn without_list(mut warning: Invalid) -> Invalid {
-    warning.message.truncate(warning.message.find("; known here").unwrap_or(warning.message.len()));
-    warning
+/// An object of the config, which may be absent.
+fn section<'a>(root: &'a Node, name: &str) -> Result<Fields<'a>> {
+    Ok(Fields::lenient(root)?.optional(name, Fields::lenient)?.unwrap_or_else(|| Fields::none(&root.at)))
 }
 
 /// Text that becomes part of topic and group names. Empty counts as unset.
@@ -261,21 +254,6 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn foreign_entries_share_one_warning_and_a_typo_gets_a_suggestion() {
-        let config = load("mongodb.uri = x\nplugins = y\ntraceTopic = t\notlp.grcp = z", &[]).unwrap();
-        let warnings: Vec<_> =
-            config.warnings.iter().map(|warning| (warning.at.line, warning.message.as_str())).collect();
-        assert_eq!(
-            warnings,
-            [
-                (3, "unknown field `traceTopic`; did you mean `tracesTopic`?"),
-                (1, "weir has no use for `mongodb`, `plugins`"),
-                (4, "unknown field `otlp.grcp`; did you mean `grpc`?"),
-            ]
-        );
-    }
-
-    #[test]
     fn a_bad_value_is_quoted_with_its_line_and_what_would_work() {
         for (text, error) in [
             (
@@ -285,6 +263,7 @@ pub(crate) mod tests {
             ("serialisation = cbor", "1: `serialisation`: expected one of json, cbor-gzip, found \"cbor\""),
             ("shutdownGrace = soon", "1: `shutdownGrace`: expected a duration such as 500ms, 5s or 2h, found \"soon\""),
             ("applications.a.limits.memory = -1", "1: `memory`: expected a size such as 64KiB or 16MiB, found -1"),
+            ("limits.messageSize = 901MiB", "1: `messageSize` may be at most 900MiB, as Kafka's clients go no further"),
         ] {
             assert_eq!(load(text, &[]).err().unwrap(), error);
         }
@@ -299,11 +278,16 @@ pub(crate) mod tests {
 
     #[test]
     fn the_description_hides_secrets() {
-        let text =
-            "kafka.sasl.password = pw\nshared.x = s\nmongodb.uri = \"mongodb://u:hunter2@h\"\notlp.headers.a = b";
+        let text = "kafka.security.protocol = PLAINTEXT\nkafka.sasl.password = pw\nshared.x = s\nmongodb.uri = \"mongodb://u:hunter2@h\"\notlp.headers.a = b";
         let config = load(text, &[]).unwrap();
         let shown = config.describe();
         assert_eq!([&shown["kafka.sasl.password"], &shown["shared.x"], &shown["otlp.headers.a"]], [MASK; 3]);
         assert!(!config.secrets.mask(&shown.to_string()).contains("hunter2"));
+    }
+
+    #[test]
+    fn the_description_names_a_collector_by_its_origin() {
+        let shown = load("mine = k-1234\notlp.http = \"http://u:p@h:1/t-1234?key=\"${mine}", &[]).unwrap().describe();
+        assert_eq!([&shown["mine"], &shown["otlp.http"]], [MASK, "http://h:1"]);
     }
 }

@@ -1,5 +1,6 @@
 //! Where each signal goes, from `otlp.*` and then the standard `OTEL_*` variables.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{Variables, variable};
-use crate::document::{Content, Fields, Location, Node, Result};
+use crate::document::{Content, Fields, Invalid, Location, Node, Result};
 
 pub(super) const ENTRIES: &[&str] = &[
     "certificate",
@@ -21,6 +22,10 @@ pub(super) const ENTRIES: &[&str] = &[
     "metricsInterval",
     "timeout",
 ];
+
+const PROTOCOLS: &[(&str, Protocol)] =
+    &[("grpc", Protocol::Grpc), ("http/protobuf", Protocol::HttpProtobuf), ("http/json", Protocol::HttpJson)];
+const COMPRESSIONS: &[(&str, bool)] = &[("gzip", true), ("none", false)];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Protocol {
@@ -36,7 +41,8 @@ pub struct Endpoint {
     pub protocol: Protocol,
     pub headers: HeaderMap,
     pub gzip: bool,
-    pub timeout: Duration,
+    /// For one request. With none, it may take any time.
+    pub timeout: Option<Duration>,
     /// These three are PEM.
     pub certificate: Option<Vec<u8>>,
     pub client_certificate: Option<Vec<u8>>,
@@ -44,6 +50,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// The scheme, host and port. Any other part of the URL may hold a token.
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
     pub fn is_loopback(&self) -> bool {
         let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
@@ -56,7 +67,7 @@ impl Endpoint {
             protocol: Protocol::HttpProtobuf,
             headers: HeaderMap::new(),
             gzip: false,
-            timeout: Duration::from_secs(10),
+            timeout: Some(Duration::from_secs(10)),
             certificate: None,
             client_certificate: None,
             client_key: None,
@@ -74,25 +85,27 @@ pub struct OtlpSettings {
 }
 
 impl OtlpSettings {
-    pub(super) fn read(fields: &Fields, variables: &Variables) -> Result<Self> {
-        let sources = Sources { fields, variables };
-        let interval =
-            fields.node("metricsInterval").cloned().or_else(|| sources.variable("OTEL_METRIC_EXPORT_INTERVAL"));
-        let resource =
-            sources.variable("OTEL_RESOURCE_ATTRIBUTES").map(|node| node.parsed("name=value,name=value", pairs));
-        Ok(Self {
+    pub(super) fn read(fields: &Fields, variables: &Variables, warnings: &mut Vec<Invalid>) -> Result<Self> {
+        let sources = Sources { fields, variables, warnings: RefCell::default() };
+        let interval = (fields.optional("metricsInterval", Node::positive_duration)?)
+            .or_else(|| sources.lenient("OTEL_METRIC_EXPORT_INTERVAL", Node::positive_duration));
+        let resource = sources.lenient("OTEL_RESOURCE_ATTRIBUTES", |node| node.parsed("name=value,name=value", pairs));
+        let settings = Self {
             metrics: sources.endpoint("metrics")?,
             logs: sources.endpoint("logs")?,
             spans: sources.endpoint("traces")?,
-            metrics_interval: interval.map_or(Ok(Duration::from_secs(60)), |node| node.positive_duration())?,
-            resource: resource.transpose()?.unwrap_or_default(),
-        })
+            metrics_interval: interval.unwrap_or(Duration::from_secs(60)),
+            resource: resource.unwrap_or_default(),
+        };
+        warnings.extend(sources.warnings.into_inner());
+        Ok(settings)
     }
 }
 
 struct Sources<'a> {
     fields: &'a Fields<'a>,
     variables: &'a Variables,
+    warnings: RefCell<Vec<Invalid>>,
 }
 
 impl Sources<'_> {
@@ -101,22 +114,41 @@ impl Sources<'_> {
         Some(Node { content, at: Location::whole(format!("the variable {name}")) })
     }
 
-    fn says(&self, name: &str, value: &str) -> bool {
-        variable(self.variables, name).is_some_and(|given| given.eq_ignore_ascii_case(value))
+    /// As OpenTelemetry's specification asks, a bad value gets a warning and counts as unset.
+    fn lenient<T>(&self, name: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
+        let warn = |error: &Invalid| {
+            let mut warnings = self.warnings.borrow_mut();
+            if warnings.iter().all(|warning| warning.at != error.at) {
+                warnings.push(error.at.invalid(format_args!("{}, so it is ignored", error.message)));
+            }
+        };
+        read(&self.variable(name)?).inspect_err(warn).ok()
+    }
+
+    /// As [`lenient`](Self::lenient), for a signal's own variable and then the general one.
+    fn of_signal<T>(&self, signal: &str, name: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
+        self.lenient(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"), &read)
+            .or_else(|| self.lenient(&format!("OTEL_EXPORTER_OTLP_{name}"), &read))
+    }
+
+    fn is_off(&self, signal: &str) -> bool {
+        let exporter = variable(self.variables, &format!("OTEL_{signal}_EXPORTER"));
+        self.lenient("OTEL_SDK_DISABLED", truth) == Some(true)
+            || exporter.is_some_and(|given| given.eq_ignore_ascii_case("none"))
     }
 
     fn endpoint(&self, signal: &str) -> Result<Option<Endpoint>> {
         let upper = signal.to_ascii_uppercase();
-        if self.says("OTEL_SDK_DISABLED", "true") || self.says(&format!("OTEL_{upper}_EXPORTER"), "none") {
+        if self.is_off(&upper) {
             return Ok(None);
         }
+        // These are not lenient: without an address, a header or a certificate, telemetry would go astray.
         let own = |name: &str| self.variable(&format!("OTEL_EXPORTER_OTLP_{upper}_{name}"));
         let standard = |name: &str| own(name).or_else(|| self.variable(&format!("OTEL_EXPORTER_OTLP_{name}")));
         let setting = |entry: &str, name: &str| self.fields.node(entry).cloned().or_else(|| standard(name));
 
-        let protocols =
-            [("grpc", Protocol::Grpc), ("http/protobuf", Protocol::HttpProtobuf), ("http/json", Protocol::HttpJson)];
-        let asked = standard("PROTOCOL").map_or(Ok(Protocol::HttpProtobuf), |node| node.one_of(&protocols))?;
+        let asked =
+            self.of_signal(&upper, "PROTOCOL", |node| in_any_case(node, PROTOCOLS)).unwrap_or(Protocol::HttpProtobuf);
         let (address, protocol, is_base) = match (self.fields.node("grpc"), self.fields.node("http")) {
             (Some(grpc), _) if signal != "traces" => (grpc.clone(), Protocol::Grpc, true),
             (_, Some(http)) => {
@@ -127,13 +159,16 @@ impl Sources<'_> {
                 None => return Ok(None),
             },
         };
-        let insecure =
-            standard("INSECURE").is_some_and(|node| node.text().is_ok_and(|text| text.eq_ignore_ascii_case("true")));
-        let mut url = address.parsed("a URL such as http://localhost:4318", |text| match protocol {
+        let insecure = self.of_signal(&upper, "INSECURE", truth).unwrap_or(false);
+        let url = address.text().ok().and_then(|text| match protocol {
             Protocol::Grpc if !text.contains("://") => {
                 parse_url(&format!("{}://{text}", if insecure { "http" } else { "https" }))
             }
             _ => parse_url(text),
+        });
+        let mut url = url.ok_or_else(|| {
+            address
+                .invalid("expected a URL such as http://localhost:4318; this one is not quoted, as it may hold a token")
         })?;
         if is_base && protocol != Protocol::Grpc {
             url.set_path(&format!("{}/v1/{signal}", url.path().trim_end_matches('/')));
@@ -147,9 +182,12 @@ impl Sources<'_> {
                 .iter()
                 .flatten()
                 .try_fold(HeaderMap::new(), add_headers)?,
-            gzip: setting("compression", "COMPRESSION")
-                .map_or(Ok(false), |node| node.one_of(&[("gzip", true), ("none", false)]))?,
-            timeout: setting("timeout", "TIMEOUT").map_or(Ok(defaults.timeout), |node| node.positive_duration())?,
+            gzip: (self.fields.optional("compression", |node| node.one_of(COMPRESSIONS))?)
+                .or_else(|| self.of_signal(&upper, "COMPRESSION", |node| in_any_case(node, COMPRESSIONS)))
+                .unwrap_or(false),
+            timeout: (self.fields.optional("timeout", Node::positive_duration)?)
+                .or_else(|| self.of_signal(&upper, "TIMEOUT", Node::duration))
+                .map_or(defaults.timeout, |given| (!given.is_zero()).then_some(given)),
             certificate: pem("certificate", "CERTIFICATE")?,
             client_certificate: pem("clientCertificate", "CLIENT_CERTIFICATE")?,
             client_key: pem("clientKey", "CLIENT_KEY")?,
@@ -160,6 +198,19 @@ impl Sources<'_> {
         }
         Ok(Some(endpoint))
     }
+}
+
+fn in_any_case<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Result<T> {
+    Node { content: Content::Text(node.text()?.to_ascii_lowercase()), at: node.at.clone() }.one_of(choices)
+}
+
+fn truth(node: &Node) -> Result<bool> {
+    in_any_case(node, &[("true", true), ("false", false)])
+}
+
+/// As [`Endpoint::origin`], of an address as it is written.
+pub(super) fn origin(address: &str) -> Option<String> {
+    parse_url(address).map(|url| url.origin().ascii_serialization())
 }
 
 fn parse_url(text: &str) -> Option<Url> {
@@ -194,12 +245,13 @@ fn add_headers(mut headers: HeaderMap, node: &Node) -> Result<HeaderMap> {
 }
 
 /// Reads `name=value,name=value` with percent-encoded values.
-pub(super) fn pairs(text: &str) -> Option<Vec<(String, String)>> {
-    let pair = |item: &str| {
-        let (name, value) = item.split_once('=')?;
-        Some((name.trim().to_owned(), percent_decode_str(value.trim()).decode_utf8().ok()?.into_owned()))
-    };
+fn pairs(text: &str) -> Option<Vec<(String, String)>> {
     text.split(',').filter(|item| !item.trim().is_empty()).map(pair).collect()
+}
+
+pub(super) fn pair(item: &str) -> Option<(String, String)> {
+    let (name, value) = item.split_once('=')?;
+    Some((name.trim().to_owned(), percent_decode_str(value.trim()).decode_utf8().ok()?.into_owned()))
 }
 
 #[cfg(test)]
@@ -244,5 +296,45 @@ mod tests {
         assert_eq!(logs.url.as_str(), "http://file:3/v1/logs");
         assert_eq!([&logs.headers["a"], &logs.headers["b"]], ["1,2", "3"]);
         assert_eq!(otlp.metrics_interval, Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn a_variable_may_have_any_case_and_a_timeout_of_zero_is_no_limit() {
+        let variables = [
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", "all:1"),
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", "GRPC"),
+            ("OTEL_EXPORTER_OTLP_INSECURE", "True"),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "GZIP"),
+            ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"),
+        ];
+        let config = load("", &variables).unwrap();
+        let logs = config.otlp.logs.unwrap();
+        assert_eq!(
+            (logs.url.as_str(), logs.protocol, logs.gzip, logs.timeout),
+            ("http://all:1/", Protocol::Grpc, true, None)
+        );
+        assert!(config.warnings.is_empty());
+    }
+
+    #[test]
+    fn a_bad_variable_gets_one_warning_and_counts_as_unset() {
+        let bad = [
+            ("OTEL_METRIC_EXPORT_INTERVAL", "0"),
+            ("OTEL_RESOURCE_ATTRIBUTES", "a=1,b"),
+            ("OTEL_SDK_DISABLED", "1"),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd"),
+            ("OTEL_EXPORTER_OTLP_TIMEOUT", "-1"),
+            ("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "udp"),
+        ];
+        let good = [("OTEL_EXPORTER_OTLP_ENDPOINT", "http://all:1"), ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")];
+        let config = load("", &[&bad[..], &good].concat()).unwrap();
+        let warned: Vec<_> = config.warnings.iter().map(|warning| warning.at.to_string()).collect();
+        assert_eq!(warned, bad.map(|(name, _)| format!("the variable {name}")));
+        let logs = config.otlp.logs.unwrap();
+        assert_eq!(
+            (logs.protocol, logs.gzip, logs.timeout),
+            (Protocol::HttpJson, false, Some(Duration::from_secs(10)))
+        );
+        assert_eq!((config.otlp.metrics_interval, config.otlp.resource), (Duration::from_secs(60), Vec::new()));
     }
 }

@@ -1,11 +1,11 @@
 //! Builds guests when their sources are saved. The host then sees the new component, and swaps.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::Config;
+use crate::telemetry::stderr;
 use crate::{manifest, project};
 
 const TICK: Duration = Duration::from_millis(150);
@@ -52,7 +52,7 @@ impl Rebuilder {
             let said = guest
                 .build()
                 .map_or_else(|error| format!("weir: {error:#}. {meanwhile}"), |built| built.describe(guest));
-            let _ = writeln!(std::io::stderr(), "{said}");
+            stderr::write(format!("{said}\n"));
         }
         guests.iter().all(|guest| guest.component.exists())
     }

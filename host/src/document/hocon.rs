@@ -4,7 +4,7 @@
 //! path with an object. So this works on its syntax tree before substitutions are resolved: it
 //! inlines the includes, notes where each path is set, and moves levels out of the way.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,8 +20,14 @@ const LINES_PER_FILE: usize = 1 << 24;
 
 type KeyPath = Vec<String>;
 
+pub struct Parsed {
+    pub root: Node,
+    /// The dotted paths that other entries' substitutions read.
+    pub substituted: BTreeSet<String>,
+}
+
 /// Values below `layered` may share their path with an object. Each ends up under the name "".
-pub fn parse(file: &Path, layered: &str, variables: HashMap<String, String>, max_size: usize) -> Result<Node> {
+pub fn parse(file: &Path, layered: &str, variables: HashMap<String, String>, max_size: usize) -> Result<Parsed> {
     let mut loader = Loader {
         layered,
         files: Vec::new(),
@@ -36,7 +42,7 @@ pub fn parse(file: &Path, layered: &str, variables: HashMap<String, String>, max
     let root = AstNode::Object { fields, pos: Pos { line: 0, col: 0 } };
     let value = hocon::resolver::resolve(root, &InternalResolveOptions::new(variables))
         .map_err(|error| loader.location(error.line).invalid(error.message))?;
-    Ok(loader.node(value, &mut Vec::new(), Location::whole(file)))
+    Ok(Parsed { root: loader.node(value, &mut Vec::new(), Location::whole(file)), substituted: loader.substituted() })
 }
 
 pub fn duration(text: &str) -> Option<Duration> {
@@ -185,6 +191,15 @@ impl Loader<'_> {
         Ok(())
     }
 
+    fn substituted(&self) -> BTreeSet<String> {
+        let mut paths = BTreeSet::new();
+        for (path, definitions) in &self.definitions {
+            let references = definitions.iter().flat_map(|definition| &definition.references);
+            paths.extend(references.filter(|reference| *reference != path).map(|reference| reference.join(".")));
+        }
+        paths
+    }
+
     /// Refuses substitutions that would exhaust memory or the stack, before they are resolved.
     fn check_expansion(&self) -> Result<()> {
         let mut sizes = HashMap::new();
@@ -292,6 +307,7 @@ mod tests {
         files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
         let variables = HashMap::from([("SET".to_owned(), "from-variable".to_owned())]);
         parse(&folder.path().join(files[0].0), "log", variables, 100_000)
+            .map(|parsed| parsed.root)
             .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
     }
 

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 
+use super::logs::non_finite_name;
 use super::{LogRecord, Value, clock};
 use crate::config::LogFormat;
 
@@ -90,7 +91,7 @@ impl Value {
         match self {
             Self::Text(text) => json!(text),
             Self::Integer(number) => json!(number),
-            Self::Real(number) => json!(number),
+            Self::Real(number) => non_finite_name(*number).map_or_else(|| json!(number), |name| json!(name)),
             Self::Boolean(truth) => json!(truth),
         }
     }

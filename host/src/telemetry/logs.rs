@@ -1,14 +1,14 @@
-//! Named loggers. A record goes to standard error at once, and waits in a bounded queue for OTLP.
+//! Named loggers. A record goes to standard error and to OTLP, and may wait for each in a bounded queue.
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Metrics, Series, clock, cut, log_text};
+use super::{Metrics, Series, clock, cut, log_text, stderr};
 use crate::config::{Config, Level, Limits, LogFormat, LogLevels, Secrets};
 use crate::message::Corr;
 
@@ -48,6 +48,15 @@ impl LogRecord {
     pub(super) fn size(&self) -> usize {
         let attributes = self.attributes.iter().map(|(name, value)| 64 + name.len() + value.text_length());
         512 + self.text.len() + attributes.sum::<usize>()
+    }
+}
+
+/// JSON has no such number. This is protobuf's text for it.
+pub(super) fn non_finite_name(number: f64) -> Option<&'static str> {
+    match number {
+        f64::INFINITY => Some("Infinity"),
+        f64::NEG_INFINITY => Some("-Infinity"),
+        _ => number.is_nan().then_some("NaN"),
     }
 }
 
@@ -96,6 +105,9 @@ pub struct Logs {
     metrics: Arc<Metrics>,
     gates: Mutex<(LogLevels, HashMap<String, Arc<Gate>>)>,
     to_export: Option<(Mutex<Queue>, Series)>,
+    /// Lines for which standard error had no room: all of them, and those that no line has told of yet.
+    unwritten: Series,
+    untold: AtomicU64,
     /// For the console, and for `weir test`.
     recent: Mutex<Queue>,
 }
@@ -109,9 +121,16 @@ impl Logs {
             limits: config.limits,
             gates: Mutex::new((config.log_levels.clone(), HashMap::new())),
             to_export: config.otlp.logs.is_some().then(to_export),
+            unwritten: metrics.dropped("logs", "stderr-full"),
+            untold: 0.into(),
             recent: Queue::new(RECENT_BYTES),
             metrics,
         }
+    }
+
+    /// The host's own.
+    pub(super) fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     pub(super) fn set_levels(&self, levels: LogLevels) {
@@ -150,10 +169,28 @@ impl Logs {
         self.recent.lock().records.iter().cloned().collect()
     }
 
+    fn write_line(&self, record: &LogRecord, format: LogFormat) {
+        if !stderr::write(log_text::line(record, format)) {
+            self.unwritten.add(1);
+            self.untold.fetch_add(1, Relaxed);
+        } else if let count @ 1.. = self.untold.swap(0, Relaxed) {
+            let notice = LogRecord {
+                nanos: record.nanos,
+                level: Level::Warning,
+                speaker: Speaker { logger: RUNTIME.into(), application: None, part: None }.into(),
+                text: format!("{count} lines were dropped, since standard error was not read in time"),
+                corr: None,
+                attributes: Vec::new(),
+            };
+            if !stderr::write(log_text::line(&notice, format)) {
+                self.untold.fetch_add(count, Relaxed);
+            }
+        }
+    }
+
     fn write(&self, record: LogRecord) {
-        if let Some(line) = self.format.map(|format| log_text::line(&record, format)) {
-            // `eprint!` would panic on a closed pipe or a full disk.
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+        if let Some(format) = self.format {
+            self.write_line(&record, format);
         }
         let record = Arc::new(record);
         if let Some((queue, dropped)) = &self.to_export {

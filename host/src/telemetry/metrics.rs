@@ -9,6 +9,9 @@ use parking_lot::Mutex;
 
 use super::{SERVICE, clock, instruments};
 
+/// How many ended series may wait for a collector that is down, or that there is not.
+const MOST_ENDED: usize = 10_000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Counter,
@@ -120,6 +123,7 @@ pub struct Point {
     pub instrument: &'static Instrument,
     pub labels: Labels,
     pub start_nanos: u64,
+    pub nanos: u64,
     pub value: u64,
     pub buckets: Vec<u64>,
 }
@@ -134,17 +138,42 @@ fn label<'a>(labels: &'a Labels, name: &str) -> Option<&'a str> {
     labels.iter().find(|(own, _)| *own == name).map(|(_, value)| value.as_str())
 }
 
+type Key = (&'static str, Labels);
+
 struct Entry {
     instrument: &'static Instrument,
     series: Series,
     start_nanos: u64,
-    /// Its part is gone, and it stays only until its last value is exported.
+    /// Its part is gone.
     retired: bool,
+    /// It is a guest's subpart, and a later version's has taken its place.
+    displaced: bool,
+    /// An export has had it, if only as a zero.
+    is_announced: bool,
 }
+
+impl Entry {
+    /// Whether it can still change, as for a worker that has yet to drain.
+    fn is_held(&self) -> bool {
+        Arc::strong_count(&self.series.0) > 1
+    }
+
+    /// It stays only until a collector has its last value.
+    fn has_ended(&self) -> bool {
+        (self.retired || self.displaced) && !self.is_held()
+    }
+
+    fn is_live(&self) -> bool {
+        !self.retired && !self.has_ended()
+    }
+}
+
+/// The series that had ended when an export began, with their last values.
+pub struct Ended(Vec<(Key, u64)>);
 
 pub struct Metrics {
     instance: String,
-    entries: Mutex<BTreeMap<(&'static str, Labels), Entry>>,
+    entries: Mutex<BTreeMap<Key, Entry>>,
 }
 
 impl Metrics {
@@ -155,13 +184,16 @@ impl Metrics {
     /// Finds or makes a series.
     pub fn series(&self, instrument: &'static Instrument, labels: &[(&'static str, &str)]) -> Series {
         let labels = labels.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+        // The clock may log, so it is not read under the lock.
+        let start_nanos = clock::nanos();
         let mut entries = self.entries.lock();
         let entry = entries.entry((instrument.name, labels)).or_insert_with(|| {
             let buckets = if instrument.kind == Kind::Histogram { Instrument::BOUNDS.len() + 1 } else { 0 };
             let cells = Cells { value: 0.into(), buckets: (0..buckets).map(|_| 0.into()).collect() };
-            Entry { instrument, series: Series(cells.into()), start_nanos: clock::nanos(), retired: false }
+            let series = Series(cells.into());
+            Entry { instrument, series, start_nanos, retired: false, displaced: false, is_announced: false }
         });
-        entry.retired = false;
+        (entry.retired, entry.displaced) = (false, false);
         entry.series.clone()
     }
 
@@ -194,6 +226,16 @@ impl Metrics {
                 };
             }
         }
+        let mut ended = 0;
+        entries.retain(|_, entry| {
+            let has_ended = entry.has_ended();
+            ended += usize::from(has_ended);
+            !has_ended || ended <= MOST_ENDED
+        });
+        drop(entries);
+        if ended > MOST_ENDED {
+            self.dropped("metrics", "queue-full").add((ended - MOST_ENDED) as u64);
+        }
     }
 
     /// Removes those of an instrument's series for whose application `is_stale` holds.
@@ -205,62 +247,79 @@ impl Metrics {
 
     /// The live series, ordered by name.
     pub fn points(&self) -> Vec<Point> {
-        self.collect(false)
+        let now = clock::nanos();
+        let entries = self.entries.lock();
+        entries
+            .iter()
+            .filter(|(_, entry)| entry.is_live())
+            .filter_map(|(key, entry)| self.point(key, entry, now))
+            .collect()
     }
 
-    /// As [`points`](Self::points), with the last values of retired counters, which it then forgets.
-    pub fn points_to_export(&self) -> Vec<Point> {
-        let points = self.collect(true);
-        // One that is still held belongs to a worker that has yet to drain.
-        self.entries.lock().retain(|_, entry| !entry.retired || Arc::strong_count(&entry.series.0) > 1);
+    /// As [`points`](Self::points), with the last values of counters that are no longer live.
+    pub(super) fn points_to_export(&self) -> (Vec<Point>, Ended) {
+        let (now, mut points, mut ended) = (clock::nanos(), Vec::new(), Vec::new());
+        for (key, entry) in self.entries.lock().iter_mut() {
+            entry.is_announced = true;
+            // The clock may have gone back.
+            entry.start_nanos = entry.start_nanos.min(now);
+            ended.extend(entry.has_ended().then(|| (key.clone(), entry.series.get())));
+            if entry.is_live() || entry.instrument.kind == Kind::Counter {
+                points.extend(self.point(key, entry, now));
+            }
+        }
+        (points, Ended(ended))
+    }
+
+    /// For when a collector has accepted the export. A series that has been used since then stays.
+    pub(super) fn forget(&self, Ended(ended): Ended) {
+        let mut entries = self.entries.lock();
+        for (key, value) in ended {
+            if entries.get(&key).is_some_and(|entry| entry.has_ended() && entry.series.get() == value) {
+                entries.remove(&key);
+            }
+        }
+    }
+
+    /// Each `weir.*` counter that no export has had, as it was at its start.
+    /// Prometheus takes a first sample as the base of an increase, and so would miss what that has counted.
+    pub(super) fn zeroes_to_export(&self) -> Vec<Point> {
+        let mut points = Vec::new();
+        for (key, entry) in self.entries.lock().iter_mut() {
+            let is_wanted = entry.instrument.kind == Kind::Counter && key.0.starts_with("weir.") && entry.is_live();
+            if is_wanted && !std::mem::replace(&mut entry.is_announced, true) {
+                points.extend(self.point(key, entry, entry.start_nanos + 1).map(|point| Point { value: 0, ..point }));
+            }
+        }
         points
     }
 
-    fn collect(&self, with_retired: bool) -> Vec<Point> {
-        let entries = self.entries.lock();
-        let is_wanted = |entry: &Entry| !entry.retired || with_retired && entry.instrument.kind == Kind::Counter;
-        let points = entries.iter().filter(|(_, entry)| is_wanted(entry)).filter_map(|((name, labels), entry)| {
-            let value = entry.series.get();
-            let mut labels = labels.clone();
-            labels.push(("instance", self.instance.clone()));
-            if name.starts_with("json_streams.") {
-                labels
-                    .extend([("profile.frame.type", SERVICE.into()), ("profile.frame.version", crate::VERSION.into())]);
-            }
-            let buckets = entry.series.0.buckets.iter().map(|count| count.load(Relaxed)).collect();
-            // As in JSON Streams, a subpart appears with its first message.
-            (value > 0 || *name != instruments::MESSAGES.name).then_some(Point {
-                instrument: entry.instrument,
-                labels,
-                start_nanos: entry.start_nanos,
-                value,
-                buckets,
-            })
-        });
-        points.collect()
+    fn point(&self, (name, labels): &Key, entry: &Entry, nanos: u64) -> Option<Point> {
+        let value = entry.series.get();
+        // As in JSON Streams, a subpart appears with its first message.
+        if value == 0 && *name == instruments::MESSAGES.name {
+            return None;
+        }
+        let mut labels = labels.clone();
+        labels.push(("instance", self.instance.clone()));
+        if name.starts_with("json_streams.") {
+            labels.extend([("profile.frame.type", SERVICE.into()), ("profile.frame.version", crate::VERSION.into())]);
+        }
+        let buckets = entry.series.0.buckets.iter().map(|count| count.load(Relaxed)).collect();
+        Some(Point { instrument: entry.instrument, labels, start_nanos: entry.start_nanos, nanos, value, buckets })
     }
 
-    /// A guest's own subpart, unless the part has `most` others. Then it gives all of those.
-    pub(super) fn own_subpart(
-        &self,
-        application: &str,
-        part: &str,
-        subpart: &str,
-        most: usize,
-    ) -> Result<Series, Vec<(String, Series)>> {
-        // Two workers must not both take the last place.
-        static ADMISSION: Mutex<()> = Mutex::new(());
-        let _admission = ADMISSION.lock();
+    /// Ends as many of a part's own subparts as it has more than `most`, but none for which `is_used` holds.
+    pub(super) fn displace_subparts(&self, application: &str, part: &str, most: usize, is_used: impl Fn(&str) -> bool) {
         let key =
             |part: String| (instruments::MESSAGES.name, vec![("application", application.to_owned()), ("part", part)]);
-        let own: Vec<_> = (self.entries.lock().range(key(format!("{part}."))..key(format!("{part}/"))))
-            .map(|((_, labels), entry)| (labels[1].1[part.len() + 1..].to_owned(), entry.series.clone()))
-            .filter(|(name, _)| !super::voice::is_reserved(name))
+        let mut entries = self.entries.lock();
+        let own: Vec<_> = (entries.range_mut(key(format!("{part}."))..key(format!("{part}/"))))
+            .map(|((_, labels), entry)| (&labels[1].1[part.len() + 1..], entry))
+            .filter(|(name, entry)| !entry.displaced && !super::voice::is_reserved(name))
             .collect();
-        if own.len() >= most && own.iter().all(|(name, _)| name != subpart) {
-            return Err(own);
-        }
-        Ok(self.subpart(application, part, subpart))
+        let excess = own.len().saturating_sub(most);
+        own.into_iter().filter(|(name, _)| !is_used(name)).take(excess).for_each(|(_, entry)| entry.displaced = true);
     }
 
     pub(super) fn subpart(&self, application: &str, part: &str, subpart: &str) -> Series {
@@ -289,14 +348,60 @@ mod tests {
         assert_eq!(parts(metrics.points()), [("p.in".into(), 3)]);
     }
 
+    /// One that the collector accepts.
+    fn export(metrics: &Metrics) -> Vec<(String, u64)> {
+        let (points, ended) = metrics.points_to_export();
+        metrics.forget(ended);
+        parts(points)
+    }
+
     #[test]
-    fn a_removed_part_is_exported_once_more() {
+    fn a_removed_part_is_exported_until_that_is_accepted() {
         let metrics = Metrics::new("i");
         metrics.subpart("a", "old", "in").add(1);
         metrics.subpart("a", "new", "in").add(2);
         metrics.keep_parts("a", Some(&["new"]));
-        assert_eq!(parts(metrics.points_to_export()), [("new.in".into(), 2), ("old.in".into(), 1)]);
-        assert_eq!(parts(metrics.points_to_export()), [("new.in".into(), 2)]);
+        drop(metrics.points_to_export());
+        assert_eq!(export(&metrics), [("new.in".into(), 2), ("old.in".into(), 1)]);
+        assert_eq!(export(&metrics), [("new.in".into(), 2)]);
+    }
+
+    #[test]
+    fn what_a_removed_part_counts_during_an_export_is_in_the_next() {
+        let metrics = Metrics::new("i");
+        let draining = metrics.subpart("a", "old", "in");
+        metrics.keep_parts("a", None);
+        let (_, ended) = metrics.points_to_export();
+        draining.add(3);
+        drop(draining);
+        metrics.forget(ended);
+        assert_eq!(export(&metrics), [("old.in".into(), 3)]);
+        assert_eq!(export(&metrics), []);
+    }
+
+    #[test]
+    fn ended_series_that_no_collector_takes_are_bounded_and_counted() {
+        let metrics = Metrics::new("i");
+        (0..MOST_ENDED + 7).for_each(|number| metrics.subpart("a", &number.to_string(), "in").add(1));
+        metrics.keep_parts("a", None);
+        assert_eq!(metrics.dropped("metrics", "queue-full").get(), 7);
+        assert_eq!(metrics.entries.lock().len(), MOST_ENDED + 1);
+    }
+
+    #[test]
+    fn a_displaced_subpart_lives_while_an_old_version_holds_it_and_is_then_exported_once_more() {
+        let metrics = Metrics::new("i");
+        let old = metrics.subpart("a", "p", "old");
+        old.add(1);
+        metrics.subpart("a", "p", "new").add(2);
+        metrics.displace_subparts("a", "p", 1, |name| name == "new");
+        metrics.keep_parts("a", Some(&["p"]));
+        let both = [("p.new".into(), 2), ("p.old".into(), 1)];
+        assert_eq!(parts(metrics.points()), both);
+        drop(old);
+        assert_eq!(parts(metrics.points()), both[..1]);
+        assert_eq!(export(&metrics), both);
+        assert_eq!(export(&metrics), both[..1]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::event_trace::Tracer;
 use super::{Instrument, Logger, Metrics, Series, Speaker, Tally, Telemetry, Traces};
@@ -41,6 +42,8 @@ pub struct Voice {
     pub logger: Logger,
     metrics: Arc<Metrics>,
     tracer: Option<Tracer>,
+    /// What this version's guests have counted, on any worker. The next version starts with none.
+    own_subparts: Mutex<HashMap<String, Series>>,
 }
 
 impl Voice {
@@ -59,6 +62,7 @@ impl Voice {
             logger: telemetry.logs.logger(speaker, secrets.clone(), *limits),
             metrics: telemetry.metrics.clone(),
             tracer: is_traced.then(|| Tracer::new(config, telemetry.sampler.clone(), &identity)),
+            own_subparts: Mutex::default(),
         }
     }
 
@@ -69,6 +73,22 @@ impl Voice {
 
     pub fn subpart(&self, name: &str) -> Subpart {
         Subpart { series: self.metrics.subpart(&self.application, &self.part, name), name: quote(name) }
+    }
+
+    /// A guest's own subpart, unless the version has all that it may have. Then it gives those.
+    fn own_subpart(&self, name: &str) -> Result<Series, HashMap<String, Series>> {
+        let mut own = self.own_subparts.lock();
+        if let Some(series) = own.get(name) {
+            return Ok(series.clone());
+        }
+        if own.len() >= MOST_OWN_SUBPARTS {
+            return Err(own.clone());
+        }
+        let series = self.metrics.subpart(&self.application, &self.part, name);
+        own.insert(name.to_owned(), series.clone());
+        // An earlier version's names stay until their places are needed, so that a count goes on across a swap.
+        self.metrics.displace_subparts(&self.application, &self.part, MOST_OWN_SUBPARTS, |name| own.contains_key(name));
+        Ok(series)
     }
 
     /// Counts messages under a subpart, and makes their event traces.
@@ -176,7 +196,7 @@ impl OwnSubparts {
         if let Some(overflow) = self.overflow {
             return Ok(overflow);
         }
-        match voice.metrics.own_subpart(&voice.application, &voice.part, subpart, MOST_OWN_SUBPARTS) {
+        match voice.own_subpart(subpart) {
             Ok(series) => Ok(self.insert(Some(subpart), series)),
             Err(all) => {
                 all.into_iter().for_each(|(name, series)| _ = self.insert(Some(&name), series));

@@ -1,9 +1,13 @@
 //! OTLP in each protocol, the converter, and collectors in trouble.
 
+mod objector;
+
 use std::time::Duration;
 
 use weir_tests::collector::{Collector, Mood};
 use weir_tests::*;
+
+use self::objector::Objector;
 
 fn traced(count: usize) -> impl Iterator<Item = Value> {
     (0..count).map(|_| json!({"_corr": uuid(), "do": [["log", "hello"]]}))
@@ -178,4 +182,129 @@ fn logs_that_find_no_room_are_counted_and_sigterm_does_not_wait_for_the_collecto
     rig.send("in", vec![json!({"do": [["flood", "logs", 1000]]}); 50]);
     until(|| host.metric("weir_telemetry_dropped_total", &["reason=\"queue-full\""]), |&dropped| dropped > 0);
     assert_has(&host.stop(), &["has not taken the last counts and logs"]);
+}
+
+/// A host that has 40 event traces to convert, and exports only spans.
+fn convert(rig: &Rig, protocol: &str, url: &str) -> Host {
+    let event = |_| json!({"traceId": uuid(), "name": "x", "timestampNanos": 1});
+    rig.trace().topics(&["traces"], 1).stream("").send("traces", (0..40).map(event));
+    Host::start(rig.command(&["run", "apps"]).envs([
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", url),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
+        ("OTEL_METRICS_EXPORTER", "none"),
+        ("OTEL_LOGS_EXPORTER", "none"),
+    ]))
+}
+
+fn dropped_spans(host: &Host) -> f64 {
+    host.series("weir_telemetry_dropped_total", &["signal=\"spans\""])[0].1
+}
+
+#[test]
+fn spans_wait_in_kafka_for_a_collector_that_objects_to_something_else() {
+    for (protocol, code, words) in [
+        ("http/protobuf", 401, "the token has expired"),
+        ("http/protobuf", 404, "no such tenant"),
+        ("grpc", tonic::Code::PermissionDenied as u16, "the token has expired"),
+        ("grpc", tonic::Code::ResourceExhausted as u16, "RATE_LIMITED: ingestion rate limit exceeded"),
+    ] {
+        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
+        let host = convert(&rig, protocol, &format!("http://{}", objector.address));
+        assert_has(&host.says(&["WARNING", " spans "]), &["keeps trying", words]);
+        host.reaches("traces", "waiting");
+        let sizes = until(|| objector.script().objected.clone(), |sizes| sizes.len() >= 2);
+        assert_eq!(sizes[0], sizes[1], "it does not split");
+        assert!(host.counts("traces").is_empty());
+
+        objector.script().objection = None;
+        host.counted("traces", &[("spans.in", 40), ("spans.out", 40)]);
+        assert_eq!((objector.script().taken.len(), dropped_spans(&host)), (40, 0.0));
+    }
+}
+
+#[test]
+fn a_request_is_split_if_only_the_words_say_that_it_is_too_large() {
+    for (protocol, code, words) in [
+        ("http/protobuf", 400, "http: request body too large"),
+        ("grpc", tonic::Code::ResourceExhausted as u16, "grpc: received message larger than max (2 vs. 1)"),
+        ("grpc", tonic::Code::OutOfRange as u16, "Error, decoded message length too large"),
+    ] {
+        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
+        objector.script().tolerated = 5;
+        let host = convert(&rig, protocol, &format!("http://{}", objector.address));
+        host.counted("traces", &[("spans.in", 40), ("spans.out", 40)]);
+        assert_eq!((objector.script().taken.len(), dropped_spans(&host)), (40, 0.0), "{words}");
+    }
+}
+
+#[test]
+fn no_token_in_the_collector_s_address_or_headers_is_logged_even_if_it_quotes_them() {
+    let words = "no: c2VjcmV0MQ== c2VjcmV0MQ%3D%3D c3ZjOmMyVmpjbVYwTVE9PQ== /otlp/in-path in-query in-header";
+    for (protocol, code) in [("http/protobuf", 503), ("http/protobuf", 400), ("grpc", tonic::Code::Internal as u16)] {
+        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
+        let url = format!("http://svc:c2VjcmV0MQ==@{}/otlp/in-path?api_key=in-query", objector.address);
+        rig.configure(
+            "log.\"net.pincette.json.streams.config\" = FINEST\notlp.headers.authorization = \"Bearer in-header\"",
+        );
+        if protocol != "grpc" {
+            rig.configure(&format!("otlp.http = \"{url}\""));
+        }
+        let host = convert(&rig, protocol, &url);
+        let (warning, log) = (host.says(&["WARNING", " spans "]), host.log());
+        for token in ["c2VjcmV0MQ", "c3ZjOm", "in-path", "in-query", "in-header"] {
+            assert!(!log.contains(token), "{log}");
+        }
+        assert_has(&warning, &[&format!("http://{}", objector.address), "no: ***"]);
+    }
+}
+
+#[test]
+fn a_request_names_weir_unless_the_config_gives_another_user_agent() {
+    let own = concat!("weir/", env!("CARGO_PKG_VERSION"));
+    for protocol in ["http/protobuf", "grpc"] {
+        for (entry, expected) in [("", own), ("otlp.headers.User-Agent = mine", "mine")] {
+            let (rig, collector) = (Rig::embedded(), Collector::start());
+            let _host = run(rig.configure(entry), &collector, protocol);
+            let (_, _, headers) = until(|| collector.received().requests.first().cloned(), Option::is_some).unwrap();
+            let agent = headers.get("user-agent").map(|agent| agent.to_str().unwrap());
+            assert_eq!(agent.and_then(|agent| agent.split(" tonic/").next()), Some(expected));
+        }
+    }
+}
+
+/// A host that exports only metrics.
+fn measure(rig: &Rig, objector: &Objector, interval: &str) -> Host {
+    rig.configure(&format!("otlp {{ http = \"http://{}\", metricsInterval = {interval} }}", objector.address));
+    Host::start(rig.stream("").command(&["run", "apps"]).env("OTEL_LOGS_EXPORTER", "none"))
+}
+
+#[test]
+fn a_removed_part_s_last_counts_wait_until_the_collector_takes_them() {
+    let (rig, objector) = (Rig::embedded(), Objector::start(500, "not now"));
+    let host = measure(&rig, &objector, "100ms");
+    rig.send("in", [json!({})]);
+    host.counted("app", &[("p.in", 1), ("p.out", 1)]);
+    rig.application("app", "parts: [{ type: stream, name: q, fromTopic: in@, toTopic: out@ }]");
+    until(|| host.counts("app"), |counts| !counts.contains_key("p.in"));
+    rig.send("in", [json!({})]);
+    until(|| host.counts("app"), |counts| counts.contains_key("q.out"));
+    let before = objector.script().objected.len();
+    until(|| objector.script().objected.len(), |&count| count >= before + 3);
+
+    objector.script().objection = None;
+    until(|| objector.counts("json_streams.messages", "q.in"), |counts| !counts.is_empty());
+    assert_eq!(objector.counts("json_streams.messages", "p.in").first(), Some(&1));
+}
+
+#[test]
+fn a_new_counter_is_exported_as_zero_before_its_first_count() {
+    let (rig, objector) = (Rig::embedded(), Objector::start(500, ""));
+    objector.script().objection = None;
+    let host = measure(&rig, &objector, "1h");
+    rig.send("in", [Record::of("not JSON")]);
+    let letters = || objector.counts("weir.records.dead_lettered", "p");
+    until_equal(letters, [0]);
+    until_equal(|| host.metric("weir_records_dead_lettered_total", &[]), 1);
+    host.stop();
+    assert_eq!(letters(), [0, 1]);
 }

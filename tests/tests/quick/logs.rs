@@ -52,6 +52,7 @@ fn no_secret_shows_in_any_output() {
         logFormat = json
         admin.listen = off
         otlp {{ http = "{url}", headers.authorization = "secret-header" }}
+        kafka.security.protocol = PLAINTEXT
         kafka.sasl.jaas.config = "org.apache.kafka.common.security.plain.PlainLoginModule required username='u' password='secret-jaas';"
         kafka.ssl.key.password = secret-key
         applications.app.key = "secret-\"parameter\""
@@ -67,4 +68,18 @@ fn no_secret_shows_in_any_output() {
     for output in [log, status, exported] {
         assert!(!output.contains("secret-") && output.contains("***"), "{output}");
     }
+}
+
+#[test]
+fn a_number_from_the_config_stays_whole_inside_other_numbers_and_ids() {
+    let rig = Rig::embedded();
+    rig.trace().configure("shared { max = 2500, word = s3cret }").topics(&["in"], 1);
+    rig.application("app", "parameters: { MAX: 'config:max', WORD: 'config:word' }\nparts: [{ type: stream, name: p, fromTopic: in@, component: puppet.wasm }]");
+    let traced = json!({"_corr": uuid(), "do": [["trace", "a", {"qty": 125000, "id": "o-2500", "max": 2500}]]});
+    let failing = json!({"do": [["fail", "cannot ship 125000 of o-2500, only 2500, to as3cretb"]]});
+    let host = rig.send("in", [traced, failing]).run();
+    let masked = "cannot ship 125000 of o-2500, only ***, to a***b";
+    assert_has(&rig.records("weir.app.dead-letters", 1)[0].header("weir.error"), &[masked]);
+    host.says(&["WARNING", masked]);
+    assert_eq!(rig.values("traces", 3)[1]["payload"], json!({"qty": 125000, "id": "o-2500", "max": "***"}));
 }

@@ -54,6 +54,50 @@ fn subparts_past_a_hundred_add_up_under_other_for_that_part_alone() {
 }
 
 #[test]
+fn a_new_version_gets_a_hundred_subparts_of_its_own_and_a_count_goes_on() {
+    let rig = Rig::embedded();
+    let host = rig.stream("component: puppet.wasm").send("in", [json!({"do": [["flood", "names", 100]]})]).run();
+    until(|| host.counts("app"), |counts| counts.contains_key("p.out"));
+    rig.stream("component: puppet.wasm, settings: { mark: new }");
+    host.says(&["app swaps"]);
+    let mut sent = 1;
+    let is_new = || {
+        sent += 1;
+        rig.send("in", [json!({})]).values("out", sent)[sent - 1]["mark"] == "new"
+    };
+    until_equal(is_new, true);
+    rig.send("in", [json!({"do": [["count", "late", 7], ["count", "name-3", 1]]})]);
+    let counts = until(|| host.counts("app"), |counts| counts["p.out"] > sent as u64);
+    assert_eq!([counts.get("p.late"), counts.get("p.other"), counts.get("p.name-3")], [Some(&7), None, Some(&2)]);
+}
+
+#[test]
+fn a_payload_keeps_only_the_subject_of_each_jwt() {
+    let (rig, corr) = (Rig::embedded(), uuid());
+    rig.trace().aggregate_topics("t", 1).application(
+        "app",
+        "parts: [{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: { add: {} } }]",
+    );
+    let cases = [
+        (r#""_jwt":{"sub":"ann","email":"ann@example.com","sid":"s-1"}"#, json!({"_jwt": {"sub": "ann"}})),
+        (r#""_jwt":"eyJhbGciOi.raw.token""#, json!({})),
+        (r#""\u005fjwt":{"sub":{"email":"ann@example.com"}}"#, json!({"_jwt": {}})),
+        (
+            r#""pairs":[{"left":{"_jwt":{"sid":"s-1","sub":"bob"}}}]"#,
+            json!({"pairs": [{"left": {"_jwt": {"sub": "bob"}}}]}),
+        ),
+    ];
+    let head = format!(r#""_id":"x","_type":"t","_command":"add","_corr":"{corr}","then":"reject""#);
+    let _host = rig.send("t-command", cases.iter().map(|(fields, _)| Record::of(format!("{{{head},{fields}}}")))).run();
+    let traces = rig.values("traces", 2 * cases.len());
+    let expected = cases.map(|(_, mut kept)| {
+        kept.as_object_mut().unwrap().extend(Record::of(format!("{{{head}}}")).json().as_object().cloned().unwrap());
+        kept
+    });
+    assert_eq!(Vec::from_iter(traces.iter().filter_map(|trace| trace.get("payload").cloned())), expected);
+}
+
+#[test]
 fn payloads_are_redacted_masked_and_bounded() {
     let rig = Rig::embedded();
     rig.trace()

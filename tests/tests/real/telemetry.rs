@@ -1,8 +1,9 @@
 //! What arrives in Prometheus, Jaeger and the Collector.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
-use weir_tests::services::{OTLP, collected_logs, jaeger, prometheus};
+use weir_tests::services::{self, OTLP, collected_logs, jaeger, prometheus};
 use weir_tests::*;
 
 /// `first` writes to the topic that `second` reads.
@@ -126,4 +127,68 @@ fn jaeger_has_one_root_across_applications_and_a_log_record_has_its_trace_id() {
     // The guest claimed all four.
     assert_eq!(log["attributes"], json!({"application": "first", "part": "p", "instance": rig.id, "own": "claimed"}));
     assert_eq!([&log["resource"]["service.name"], &log["resource"]["service.version"]], ["first", "1.5"]);
+}
+
+#[test]
+fn the_collector_takes_a_number_that_is_not_finite_as_json() {
+    let rig = Rig::real();
+    rig.configure("otlp.http = \"http://127.0.0.1:4318\"").stream("component: puppet.wasm");
+    let host = Host::start(rig.command(&["run", "apps"]).env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"));
+    let names = ["NaN", "Infinity", "-Infinity"];
+    rig.send("in", [json!({"do": names.map(|name| ["log-real", name])})]).records("out", 1);
+    let log = host.stop();
+    assert!(!log.contains("refused"), "{log}");
+    let reals =
+        || collected_logs(&rig.id).iter().filter_map(|log| log["attributes"].get("real").cloned()).collect::<Value>();
+    until_equal(reals, json!(names));
+}
+
+#[test]
+fn a_collector_with_a_small_limit_on_requests_gets_every_span() {
+    let (rig, address) = (Rig::real(), format!("127.0.0.1:{}", free_port()));
+    let pipeline = json!({
+        "receivers": {"otlp": {"protocols": {"http": {"endpoint": address, "max_request_body_size": 20_000}}}},
+        "exporters": {"file": {"path": rig.path("spans.jsonl"), "flush_interval": "100ms"}},
+        "service": {"telemetry": {"metrics": {"level": "none"}}, "pipelines": {"traces": {"receivers": ["otlp"], "exporters": ["file"]}}},
+    });
+    rig.write("collector.json", pipeline.to_string());
+    let collector =
+        Host::start(Command::new(services::folder().join("collector")).arg("--config").arg(rig.path("collector.json")));
+    collector.says(&["Everything is ready"]);
+
+    rig.trace().configure(&format!("otlp.http = \"http://{address}\"")).topics(&["traces"], 1).stream("");
+    rig.send("traces", (0..1000).map(|_| json!({"traceId": uuid(), "name": "x", "timestampNanos": 1})));
+    let host = rig.run();
+    host.counted("traces", &[("spans.in", 1000), ("spans.out", 1000)]);
+    assert_eq!(host.metric("weir_telemetry_dropped_total", &["signal=\"spans\""]), 0);
+    until_equal(|| std::fs::read_to_string(rig.path("spans.jsonl")).unwrap().matches("\"spanId\"").count(), 1000);
+}
+
+fn event(corr: &str, nanos: usize, payload: &str) -> Record {
+    let event = json!({"traceId": corr, "name": "x", "timestampNanos": nanos, "payload": {"text": payload}});
+    Record { key: Some(corr.into()), ..event.into() }
+}
+
+#[test]
+fn weir_trace_finds_the_events_from_before_the_topic_grew() {
+    let (rig, ids) = (Rig::real(), [(); 8].map(|()| uuid()));
+    rig.trace().topics(&["traces"], 1).send("traces", ids.iter().map(|id| event(id, 1, "")));
+    rig.kafka.grow(&rig.name("traces"), 6);
+    rig.send("traces", ids.iter().map(|id| event(id, 2, "")));
+    for id in &ids {
+        assert_eq!(field(&rig.weir(&["trace", "--json", id]).succeeded().lines(), "timestampNanos"), json!([1, 2]));
+    }
+}
+
+#[test]
+fn weir_trace_gives_all_of_a_long_trace_and_the_console_its_start_and_its_true_count() {
+    let (rig, corr, count) = (Rig::real(), uuid(), 3000);
+    rig.trace().topics(&["traces"], 1).stream("");
+    rig.send("traces", (0..count).rev().map(|millis| event(&corr, millis * 1_000_000, &"x".repeat(4000))));
+    assert_eq!(rig.weir(&["trace", "--json", &corr]).succeeded().out.lines().count(), count);
+
+    let host = rig.run();
+    let shown: Value = serde_json::from_str(&get(&host.url(&format!("/api/traces/{corr}"))).1).unwrap();
+    assert_eq!([&shown["count"], &shown["began"], &shown["lasts"]], [&json!(count), &json!(0), &json!(2999.0)]);
+    assert_eq!(field(shown["moments"].as_array().unwrap(), "after"), (0..1000).map(f64::from).collect::<Value>());
 }

@@ -1,31 +1,38 @@
 //! OTLP's rules for retrying, splitting and giving up, over either transport.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
+use parking_lot::Mutex;
 use prost::Message;
 
+use super::answer::Answer;
 use super::grpc::Grpc;
 use super::http::Http;
-use crate::config::{Endpoint, Protocol};
+use super::json::ToJson;
+use crate::config::{Endpoint, Protocol, Secrets};
 use crate::telemetry::{Logger, Series, Telemetry, cut};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
 /// A server's hint is followed up to this.
 const LONGEST_HINT: Duration = Duration::from_secs(300);
+/// The least pause after an answer that will not change before someone acts.
+const PAUSE_FOR_PEOPLE: Duration = Duration::from_secs(2);
+const LONGEST_REASON: usize = 1024;
 
-/// What a transport makes of an answer.
-pub enum Answer {
-    /// With the response's body.
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    Unavailable,
+    Unwilling,
+    Refused,
+    Remarked,
+}
+
+enum Verdict {
     Accepted(Bytes),
-    Retry {
-        reason: String,
-        after: Option<Duration>,
-    },
-    TooLarge,
+    TooLarge(String),
     Refused(String),
 }
 
@@ -40,8 +47,10 @@ pub struct Client {
     signal: &'static str,
     logger: Logger,
     refused: Series,
-    /// Trouble is logged when it starts, or the logs about logs would never end.
-    is_failing: AtomicBool,
+    /// For the collector's words, which may quote the request.
+    secrets: Secrets,
+    /// With its latest line. It is logged when it starts or changes, or the logs about logs would never end.
+    trouble: Mutex<Option<(Trouble, String)>>,
 }
 
 impl Client {
@@ -59,22 +68,29 @@ impl Client {
             signal,
             logger: telemetry.runtime_logger(),
             refused: telemetry.metrics.dropped(signal, "refused"),
-            is_failing: false.into(),
+            secrets: telemetry.logs.secrets().and_endpoint(endpoint),
+            trouble: Mutex::default(),
         })
     }
 
-    pub fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Option<Duration> {
         self.endpoint.timeout
     }
 
-    /// Returns when every item is accepted, or refused for good and counted.
-    pub async fn deliver<T, R: Message + serde::Serialize>(
+    /// Why a request is being tried again, if one is.
+    pub fn cause_of_waiting(&self) -> Option<String> {
+        let (trouble, line) = self.trouble.lock().clone()?;
+        matches!(trouble, Trouble::Unavailable | Trouble::Unwilling).then_some(line)
+    }
+
+    /// Returns when every item is accepted, or refused for good and counted. Says whether all were accepted.
+    pub async fn deliver<T, R: Message + ToJson>(
         &self,
         items: &[T],
         size: impl Fn(&T) -> usize,
         request: impl Fn(&[T]) -> R,
-    ) {
-        let (mut rest, mut most_bytes) = (items, super::REQUEST_BYTES);
+    ) -> bool {
+        let (mut rest, mut most_bytes, mut refused) = (items, super::REQUEST_BYTES, 0);
         while !rest.is_empty() {
             let sums = rest.iter().scan(0, |sum, item| {
                 *sum += size(item);
@@ -82,75 +98,92 @@ impl Client {
             });
             let (count, bytes) = (1..).zip(sums).take_while(|&(_, sum)| sum <= most_bytes).last().unwrap_or((1, 0));
             let body = match self.endpoint.protocol {
-                Protocol::HttpJson => serde_json::to_vec(&request(&rest[..count])).unwrap_or_default(),
+                Protocol::HttpJson => request(&rest[..count]).to_json(),
                 _ => request(&rest[..count]).encode_to_vec(),
             };
-            match self.send(body.into()).await {
-                Ok(response) => self.read_response(&response, count),
-                Err(None) if count > 1 => {
+            refused += match self.send(body.into()).await {
+                Verdict::Accepted(response) => self.read_response(&response, count),
+                Verdict::TooLarge(_) if count > 1 => {
                     most_bytes = bytes / 2;
                     continue;
                 }
-                Err(reason) => self.count_refused(count, reason.as_deref().unwrap_or("too large")),
-            }
+                Verdict::TooLarge(reason) | Verdict::Refused(reason) => self.count_refused(count, &reason),
+            };
             rest = &rest[count..];
         }
+        refused == 0
     }
 
-    /// Tries until there is a verdict. A refusal with no reason means that the request is too large.
-    async fn send(&self, body: Bytes) -> Result<Bytes, Option<String>> {
+    /// Tries until there is a verdict.
+    async fn send(&self, body: Bytes) -> Verdict {
         let mut delay = FIRST_DELAY;
         loop {
-            let attempt = async {
-                match &self.transport {
-                    Transport::Grpc(grpc) => grpc.send(body.clone()).await,
-                    Transport::Http(http) => http.send(body.clone()).await,
+            let jittered = delay.mul_f64(0.5 + fastrand::f64() / 2.0);
+            let (trouble, reason, pause) = match self.attempt(body.clone()).await {
+                Answer::Accepted(response) => return Verdict::Accepted(response),
+                Answer::TooLarge(reason) => return Verdict::TooLarge(reason),
+                Answer::Refused(reason) => return Verdict::Refused(reason),
+                // The next export has the same sums.
+                Answer::Denied(reason) if self.signal == "metrics" => return Verdict::Refused(reason),
+                // Many a collector takes spans alone, and only spans can wait in Kafka until the address is mended.
+                Answer::Unserved(reason) if self.signal != "spans" => return Verdict::Refused(reason),
+                Answer::Denied(reason) | Answer::Unserved(reason) => {
+                    (Trouble::Unwilling, reason, jittered.max(PAUSE_FOR_PEOPLE))
+                }
+                Answer::Retry { reason, after } => {
+                    (Trouble::Unavailable, reason, after.map_or(jittered, |hint| hint.clamp(FIRST_DELAY, LONGEST_HINT)))
                 }
             };
-            let silence = |_| Answer::Retry { reason: "no answer in time".into(), after: None };
-            match tokio::time::timeout(self.endpoint.timeout, attempt).await.unwrap_or_else(silence) {
-                Answer::Accepted(response) => return Ok(response),
-                Answer::TooLarge => return Err(None),
-                Answer::Refused(reason) => return Err(Some(reason)),
-                Answer::Retry { reason, after } => {
-                    self.report(format_args!(
-                        "cannot export {} to {}, and keeps trying: {reason}",
-                        self.signal, self.endpoint.url
-                    ));
-                    let jittered = delay.mul_f64(0.5 + fastrand::f64() / 2.0);
-                    tokio::time::sleep(after.map_or(jittered, |hint| hint.clamp(FIRST_DELAY, LONGEST_HINT))).await;
-                    delay = LONGEST_DELAY.min(delay * 2);
-                }
-            }
+            let what = format!("cannot export {} to {}, and keeps trying", self.signal, self.endpoint.origin());
+            self.report(trouble, &what, &reason);
+            tokio::time::sleep(pause).await;
+            delay = LONGEST_DELAY.min(delay * 2);
         }
     }
 
-    fn read_response(&self, response: &[u8], sent: usize) {
-        match partial_success(response, self.endpoint.protocol) {
-            Some((rejected @ 1.., reason)) => self.count_refused(sent.min(rejected as usize), &reason),
-            Some((_, warning)) if !warning.is_empty() => {
-                self.report(format_args!("the collector took the {}, but says: {}", self.signal, cut(&warning, 1024)));
+    async fn attempt(&self, body: Bytes) -> Answer {
+        let answer = async {
+            match &self.transport {
+                Transport::Grpc(grpc) => grpc.send(body).await,
+                Transport::Http(http) => http.send(body).await,
             }
-            _ if self.is_failing.swap(false, Relaxed) => {
+        };
+        let silence = |_| Answer::Retry { reason: "no answer in time".into(), after: None };
+        match self.endpoint.timeout {
+            Some(timeout) => tokio::time::timeout(timeout, answer).await.unwrap_or_else(silence),
+            None => answer.await,
+        }
+    }
+
+    /// Gives the number of items that were refused.
+    fn read_response(&self, response: &[u8], sent: usize) -> usize {
+        match partial_success(response, self.endpoint.protocol) {
+            Some((rejected @ 1.., reason)) => return self.count_refused(sent.min(rejected as usize), &reason),
+            Some((_, remark)) if !remark.is_empty() => {
+                self.report(Trouble::Remarked, &format!("the collector took the {}, but says", self.signal), &remark)
+            }
+            _ if self.trouble.lock().take().is_some() => {
                 self.logger.info(format_args!("exports {} again", self.signal))
             }
             _ => {}
         }
+        0
     }
 
-    fn count_refused(&self, count: usize, reason: &str) {
+    fn count_refused(&self, count: usize, reason: &str) -> usize {
         self.refused.add(count as u64);
-        self.report(format_args!(
-            "{} refused {count} {} for good: {}",
-            self.endpoint.url,
-            self.signal,
-            cut(reason, 1024)
-        ));
+        let what = format!("{} refused {count} {} for good", self.endpoint.origin(), self.signal);
+        self.report(Trouble::Refused, &what, reason);
+        count
     }
 
-    fn report(&self, text: std::fmt::Arguments) {
-        if !self.is_failing.swap(true, Relaxed) {
-            self.logger.warning(text);
+    fn report(&self, trouble: Trouble, what: &str, reason: &str) {
+        // Masked before it is cut, or half a secret could stay.
+        let masked = self.secrets.mask(reason);
+        let line = format!("{what}: {}", Vec::from_iter(cut(&masked, LONGEST_REASON).split_whitespace()).join(" "));
+        let before = self.trouble.lock().replace((trouble, line.clone()));
+        if before.is_none_or(|(before, _)| before != trouble) {
+            self.logger.warning(line);
         }
     }
 }
@@ -167,12 +200,4 @@ fn partial_success(response: &[u8], protocol: Protocol) -> Option<(i64, String)>
     let rejected = partial.iter().find(|(name, _)| name.starts_with("rejected"));
     let rejected = rejected.and_then(|(_, count)| count.as_i64().or_else(|| count.as_str()?.parse().ok()));
     Some((rejected.unwrap_or(0), response["partialSuccess"]["errorMessage"].as_str().unwrap_or_default().to_owned()))
-}
-
-/// An error with its causes, which is where transports put the useful part.
-pub fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut texts: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
-    texts.dedup();
-    texts.join(": ")
 }

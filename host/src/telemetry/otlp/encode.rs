@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::metrics::v1::{self as metrics, metric::Data, num
 use opentelemetry_proto::tonic::resource::v1::Resource;
 
 use crate::config::Config;
-use crate::telemetry::{Instrument, Kind, LogRecord, Point, SERVICE, Value, clock};
+use crate::telemetry::{Instrument, Kind, LogRecord, Point, SERVICE, Value};
 
 pub fn attribute(key: String, value: Value) -> KeyValue {
     KeyValue { key, value: Some(any(value)), ..Default::default() }
@@ -56,17 +56,13 @@ impl Resources {
     }
 
     pub fn metrics(&self, points: &[Point]) -> ExportMetricsServiceRequest {
-        let now = clock::nanos();
         let scope = metrics::ScopeMetrics {
             scope: Some(InstrumentationScope {
                 name: "weir".into(),
                 version: crate::VERSION.into(),
                 ..Default::default()
             }),
-            metrics: points
-                .chunk_by(|a, b| a.instrument.name == b.instrument.name)
-                .map(|points| metric(points, now))
-                .collect(),
+            metrics: points.chunk_by(|a, b| a.instrument.name == b.instrument.name).map(metric).collect(),
             ..Default::default()
         };
         let resource = self.resource(SERVICE, crate::VERSION);
@@ -120,13 +116,13 @@ impl Resources {
 }
 
 /// The points are all of one instrument.
-fn metric(points: &[Point], now: u64) -> metrics::Metric {
+fn metric(points: &[Point]) -> metrics::Metric {
     let instrument = points[0].instrument;
     let attributes = |point: &Point| point.labels.iter().map(|(name, value)| text(name, value)).collect();
     let number = |point: &Point| metrics::NumberDataPoint {
         attributes: attributes(point),
         start_time_unix_nano: point.start_nanos,
-        time_unix_nano: now,
+        time_unix_nano: point.nanos,
         value: Some(match instrument.unit {
             "s" => number_data_point::Value::AsDouble(instrument.scaled(point.value)),
             _ => number_data_point::Value::AsInt(point.value as i64),
@@ -136,7 +132,7 @@ fn metric(points: &[Point], now: u64) -> metrics::Metric {
     let histogram = |point: &Point| metrics::HistogramDataPoint {
         attributes: attributes(point),
         start_time_unix_nano: point.start_nanos,
-        time_unix_nano: now,
+        time_unix_nano: point.nanos,
         count: point.buckets.iter().sum(),
         sum: Some(instrument.scaled(point.value)),
         bucket_counts: point.buckets.clone(),

@@ -1,15 +1,21 @@
 //! OTLP over gRPC.
 
+use std::time::Duration;
+
 use bytes::{Buf, BufMut, Bytes};
 use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codegen::http::header::{HeaderValue, USER_AGENT};
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::MetadataMap;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::client::{Answer, with_causes};
+use super::answer::{Answer, says_too_large, with_causes};
 use crate::config::Endpoint;
+
+/// For a connection and for a ping, where requests have no limit.
+const CONNECTION_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Grpc {
     client: tonic::client::Grpc<Channel>,
@@ -19,11 +25,15 @@ pub struct Grpc {
 
 impl Grpc {
     pub fn new(endpoint: &Endpoint, signal: &str) -> anyhow::Result<Self> {
-        let mut channel = Channel::from_shared(endpoint.url.origin().ascii_serialization())?
-            .connect_timeout(endpoint.timeout)
+        let patience = endpoint.timeout.unwrap_or(CONNECTION_PATIENCE);
+        let mut headers = endpoint.headers.clone();
+        let user_agent = headers.remove(USER_AGENT).unwrap_or(HeaderValue::from_static(super::USER_AGENT));
+        let mut channel = Channel::from_shared(endpoint.origin())?
+            .user_agent(user_agent)?
+            .connect_timeout(patience)
             // Without these, a connection that died in silence is used for ever.
-            .http2_keep_alive_interval(endpoint.timeout.max(std::time::Duration::from_secs(30)))
-            .keep_alive_timeout(endpoint.timeout);
+            .http2_keep_alive_interval(patience.max(Duration::from_secs(30)))
+            .keep_alive_timeout(patience);
         if endpoint.url.scheme() == "https" {
             let mut tls = match &endpoint.certificate {
                 Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
@@ -43,7 +53,7 @@ impl Grpc {
             "logs" => "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
             _ => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
         });
-        Ok(Self { client, path, metadata: MetadataMap::from_headers(endpoint.headers.clone()) })
+        Ok(Self { client, path, metadata: MetadataMap::from_headers(headers) })
     }
 
     pub async fn send(&self, body: Bytes) -> Answer {
@@ -64,22 +74,22 @@ fn judge(status: &Status) -> Answer {
     // A status with a source was made on this side, from a broken connection, and is no verdict.
     let source = std::error::Error::source(status);
     let reason = source.map_or_else(|| format!("{:?}: {}", status.code(), status.message()), with_causes);
-    let is_transient = matches!(
-        status.code(),
-        Code::Cancelled
-            | Code::DeadlineExceeded
-            | Code::Aborted
-            | Code::OutOfRange
-            | Code::Unavailable
-            | Code::DataLoss
-    );
-    let is_exhausted = status.code() == Code::ResourceExhausted;
-    if is_transient || source.is_some() || is_exhausted && hint.is_some() {
-        Answer::Retry { reason, after: hint.and_then(|hint| hint.retry_delay) }
-    } else if is_exhausted {
-        Answer::TooLarge
-    } else {
-        Answer::Refused(reason)
+    let is_too_large = hint.is_none() && says_too_large(status.message());
+    let retry = |reason| Answer::Retry { reason, after: hint.and_then(|hint| hint.retry_delay) };
+    match status.code() {
+        _ if source.is_some() => retry(reason),
+        // A rate limit has the same code as a limit on size, so only the text tells them apart.
+        Code::ResourceExhausted | Code::OutOfRange if is_too_large => Answer::TooLarge(reason),
+        Code::ResourceExhausted
+        | Code::Cancelled
+        | Code::DeadlineExceeded
+        | Code::Aborted
+        | Code::OutOfRange
+        | Code::Unavailable
+        | Code::DataLoss => retry(reason),
+        Code::Unauthenticated | Code::PermissionDenied => Answer::Denied(reason),
+        Code::Unimplemented | Code::NotFound => Answer::Unserved(reason),
+        _ => Answer::Refused(reason),
     }
 }
 

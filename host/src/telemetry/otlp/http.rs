@@ -3,10 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use reqwest::{Certificate, Identity, Url};
+use prost::Message;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT};
+use reqwest::{Certificate, Identity, StatusCode, Url};
+use serde_json::Value;
 
-use super::client::{Answer, with_causes};
+use super::answer::{Answer, says_too_large, with_causes};
 use crate::config::{Endpoint, Protocol};
 use crate::message::wire;
 
@@ -23,6 +25,7 @@ impl Http {
         let mut headers = endpoint.headers.clone();
         let kind = if endpoint.protocol == Protocol::HttpJson { "application/json" } else { "application/x-protobuf" };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(super::USER_AGENT));
         if endpoint.gzip {
             headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
@@ -50,19 +53,39 @@ impl Http {
             Ok(response) => response,
             Err(error) => return Answer::Retry { reason: with_causes(&error.without_url()), after: None },
         };
-        let reason = format!("HTTP {}", response.status());
-        match response.status().as_u16() {
-            200..300 => {
-                let mut body = Vec::new();
-                while let (Ok(Some(chunk)), true) = (response.chunk().await, body.len() < LONGEST_RESPONSE) {
-                    body.extend(chunk);
-                }
-                Answer::Accepted(body.into())
-            }
-            429 | 502..=504 => Answer::Retry { reason, after: response.headers().get(RETRY_AFTER).and_then(delay) },
-            413 => Answer::TooLarge,
-            _ => Answer::Refused(reason),
+        let mut body = Vec::new();
+        while let (Ok(Some(chunk)), true) = (response.chunk().await, body.len() < LONGEST_RESPONSE) {
+            body.extend(chunk);
         }
+        if response.status().is_success() {
+            return Answer::Accepted(body.into());
+        }
+        let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        judge(response.status(), &words(&body, kind), response.headers().get(RETRY_AFTER).and_then(delay))
+    }
+}
+
+/// What a server says of a failure. OTLP asks for a `Status`, but a proxy on the way may send any text.
+fn words(body: &[u8], content_type: &str) -> String {
+    let message = match content_type.contains("protobuf") {
+        true => tonic_types::Status::decode(body).ok().map(|status| status.message),
+        false => serde_json::from_slice(body).ok().and_then(|status: Value| Some(status["message"].as_str()?.into())),
+    };
+    message.unwrap_or_else(|| String::from_utf8_lossy(body).trim().to_owned())
+}
+
+fn judge(status: StatusCode, words: &str, after: Option<Duration>) -> Answer {
+    let reason = if words.is_empty() { format!("HTTP {status}") } else { format!("HTTP {status}: {words}") };
+    match status.as_u16() {
+        413 => Answer::TooLarge(reason),
+        // The Collector answers 400 for its own limit, and 500 for that of the server behind it.
+        400 | 500 if says_too_large(words) => Answer::TooLarge(reason),
+        // This is how it passes on the limit of a gRPC server.
+        429 if after.is_none() && words.contains("larger than max") => Answer::TooLarge(reason),
+        408 | 429 | 502..=504 => Answer::Retry { reason, after },
+        401..=403 | 407 | 511 => Answer::Denied(reason),
+        300..400 | 404..=406 | 410 | 414 | 415 | 421 | 426 | 431 | 501 | 505 => Answer::Unserved(reason),
+        _ => Answer::Refused(reason),
     }
 }
 

@@ -3,14 +3,16 @@
 //! This uses the protocol's own types, since an offset may move only on a true verdict, which the
 //! OpenTelemetry SDK does not give.
 
+mod answer;
 mod client;
 mod encode;
 mod grpc;
 mod http;
+mod json;
 mod spans;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -20,12 +22,17 @@ pub use encode::attribute;
 pub use spans::{Delivery, Span, SpanSender, SpanSink};
 
 use self::client::Client;
-use super::Telemetry;
+use super::{Point, Telemetry};
 use crate::config::{Config, Endpoint};
 
 /// Below the 4 MiB that a collector takes by default.
 const REQUEST_BYTES: usize = 3 << 20;
 const LOG_INTERVAL: Duration = Duration::from_millis(500);
+/// How soon a new counter is exported as zero.
+const ZEROES_INTERVAL: Duration = Duration::from_secs(2);
+/// OpenTelemetry's default for a whole export of metrics. It applies where a request has no limit.
+const METRICS_PATIENCE: Duration = Duration::from_secs(30);
+const USER_AGENT: &str = concat!("weir/", env!("CARGO_PKG_VERSION"));
 
 pub struct Exporters {
     pub spans: Option<Arc<SpanSender>>,
@@ -88,20 +95,33 @@ async fn export_metrics(
     interval: Duration,
     mut closed: watch::Receiver<bool>,
 ) {
-    let export = async || {
-        let points = telemetry.metrics.points_to_export();
-        client.deliver(&points, |point| 512 + point.labels.len() * 64, |points| resources.metrics(points)).await;
+    let deliver = async |points: Vec<Point>| {
+        client.deliver(&points, |point| 512 + point.labels.len() * 64, |points| resources.metrics(points)).await
     };
-    let mut is_closing = rest(interval, &mut closed).await;
-    while !is_closing {
+    let export_all = async || {
+        let (points, ended) = telemetry.metrics.points_to_export();
+        if deliver(points).await {
+            telemetry.metrics.forget(ended);
+        }
+    };
+    let patience = interval.max(client.timeout().unwrap_or(METRICS_PATIENCE));
+    let mut due = Instant::now() + interval;
+    while !rest(due.saturating_duration_since(Instant::now()).min(ZEROES_INTERVAL), &mut closed).await {
+        let export = async {
+            if Instant::now() < due {
+                deliver(telemetry.metrics.zeroes_to_export()).await;
+            } else {
+                export_all().await;
+                due = Instant::now() + interval;
+            }
+        };
         // Sums are cumulative, so the next export makes up for one that is given up.
-        let mut waiting = closed.clone();
         tokio::select! {
-            () = export() => is_closing = rest(interval, &mut closed).await,
-            closing = rest(interval.max(client.timeout()), &mut waiting) => is_closing = closing,
+            () = export => {}
+            _ = rest(patience, &mut closed) => {}
         }
     }
-    export().await;
+    export_all().await;
 }
 
 async fn export_logs(

@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use super::client::Client;
+use super::json::ToJson;
 
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -29,6 +30,11 @@ impl Span {
 
 pub trait SpanSink: Send + Sync {
     fn submit(self: Arc<Self>, spans: Vec<Span>) -> Delivery;
+
+    /// Why spans are not taken, if that is known. It is one line, with no secret.
+    fn trouble(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Spans on their way. Dropping it gives them up.
@@ -76,6 +82,10 @@ impl SpanSink for SpanSender {
         });
         Delivery { done, task: Some(task.abort_handle()) }
     }
+
+    fn trouble(&self) -> Option<String> {
+        self.client.cause_of_waiting()
+    }
 }
 
 /// On the wire this is an [`ExportTraceServiceRequest`].
@@ -101,10 +111,9 @@ struct ScopeSpans {
     spans: Vec<Bytes>,
 }
 
-impl serde::Serialize for Request {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let request = ExportTraceServiceRequest::decode(&self.encode_to_vec()[..]);
-        request.map_err(serde::ser::Error::custom)?.serialize(serializer)
+impl ToJson for Request {
+    fn to_json(&self) -> Vec<u8> {
+        ExportTraceServiceRequest::decode(&self.encode_to_vec()[..]).unwrap_or_default().to_json()
     }
 }
 

@@ -26,6 +26,7 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
                 let claims = ["application", "part", "instance", "own"].map(|name| (name, "claimed".into()));
                 cx.log_with(Level::Info, text(1), claims);
             }
+            "log-real" => cx.log_with(Level::Info, text(1), [("real", text(1).parse::<f64>()?.into())]),
             "log-fine" => cx.log(Level::Fine, text(1)),
             "log-settings" => cx.log(Level::Info, cx.settings()),
             "print" => println!("{}", text(1)),

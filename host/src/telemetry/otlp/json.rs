@@ -1,0 +1,90 @@
+//! Requests as OTLP/JSON.
+
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
+use serde::Serialize;
+
+use crate::telemetry::logs::non_finite_name;
+
+pub trait ToJson {
+    fn to_json(&self) -> Vec<u8>;
+}
+
+impl ToJson for ExportMetricsServiceRequest {
+    /// Its numbers are made from integers, and its attributes are text.
+    fn to_json(&self) -> Vec<u8> {
+        write(self, std::iter::empty())
+    }
+}
+
+impl ToJson for ExportLogsServiceRequest {
+    fn to_json(&self) -> Vec<u8> {
+        let scopes = self.resource_logs.iter().flat_map(|service| &service.scope_logs);
+        write(self, scopes.flat_map(|scope| &scope.log_records).flat_map(|record| &record.attributes))
+    }
+}
+
+impl ToJson for ExportTraceServiceRequest {
+    fn to_json(&self) -> Vec<u8> {
+        let attributes = self.resource_spans.iter().flat_map(|service| {
+            let spans = service.scope_spans.iter().flat_map(|scope| &scope.spans);
+            let of_resource = service.resource.iter().flat_map(|resource| &resource.attributes);
+            of_resource.chain(spans.flat_map(|span| &span.attributes))
+        });
+        write(self, attributes)
+    }
+}
+
+/// serde writes a NaN or an infinity as null, for which a collector refuses the whole request.
+/// So each gets its name afterwards. `attributes` are all that a guest can set, in the order of the text.
+fn write<'a>(request: &impl Serialize, attributes: impl Iterator<Item = &'a KeyValue>) -> Vec<u8> {
+    // A string cannot hold this, as its quotes are escaped.
+    const LOST: &str = r#"{"doubleValue":null}"#;
+    let names = attributes.filter_map(|attribute| match attribute.value.as_ref()?.value {
+        Some(any_value::Value::DoubleValue(number)) => non_finite_name(number),
+        _ => None,
+    });
+    let text = serde_json::to_string(request).unwrap_or_default();
+    let (mut mended, mut rest) = (String::with_capacity(text.len()), text.as_str());
+    for name in names {
+        let Some((before, after)) = rest.split_once(LOST) else { break };
+        mended.extend([before, r#"{"doubleValue":""#, name, r#""}"#]);
+        rest = after;
+    }
+    (mended + rest).into_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use opentelemetry_proto::tonic::resource::v1::Resource;
+    use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
+    use serde_json::json;
+
+    use super::*;
+    use crate::telemetry::Value;
+    use crate::telemetry::otlp::attribute;
+
+    #[test]
+    fn numbers_that_are_not_finite_get_their_names_in_their_places() {
+        let real = |number| attribute("n".into(), Value::Real(number));
+        let text = attribute("t".into(), Value::Text(r#"{"doubleValue":null}"#.into()));
+        let span = Span { attributes: vec![text, real(f64::NAN), real(1.5), real(f64::INFINITY)], ..Span::default() };
+        let service = ResourceSpans {
+            resource: Some(Resource { attributes: vec![real(f64::NEG_INFINITY)], ..Resource::default() }),
+            scope_spans: vec![ScopeSpans { spans: vec![span], ..ScopeSpans::default() }],
+            ..ResourceSpans::default()
+        };
+        let written = ExportTraceServiceRequest { resource_spans: vec![service; 2] }.to_json();
+        let written: serde_json::Value = serde_json::from_slice(&written).unwrap();
+        for service in [0, 1].map(|index| &written["resourceSpans"][index]) {
+            assert_eq!(service["resource"]["attributes"][0]["value"], json!({"doubleValue": "-Infinity"}));
+            let attributes = service["scopeSpans"][0]["spans"][0]["attributes"].as_array().unwrap();
+            assert_eq!(
+                attributes.iter().map(|attribute| attribute["value"].clone()).collect::<serde_json::Value>(),
+                json!([{"stringValue": r#"{"doubleValue":null}"#}, {"doubleValue": "NaN"}, {"doubleValue": 1.5}, {"doubleValue": "Infinity"}])
+            );
+        }
+    }
+}
