@@ -1,5 +1,6 @@
 //! Each row of an aggregate's table.
 
+use sha2::{Digest, Sha256};
 use weir_tests::*;
 
 fn command(name: &str, fields: Value) -> Value {
@@ -22,6 +23,25 @@ fn rig() -> Rig {
             commands: { add: {}, double: { reducer: '.state | .value *= 2' }, crash: { reducer: 'error(\"oh no\")' } }",
     );
     rig
+}
+
+/// Gives the part a state as the first release stored it.
+fn store(rig: &Rig, states: &[Value]) {
+    let entry = |key: Vec<u8>, value: &[u8]| Record {
+        key: Some(key),
+        ..Record::of([&[1][..], &i64::MAX.to_be_bytes(), &i64::MIN.to_be_bytes(), value].concat())
+    };
+    let instance = |state: &Value| {
+        let key = [&b"s"[..], &Sha256::digest(state["_id"].as_str().unwrap())[..16]].concat();
+        entry(key, state.to_string().as_bytes())
+    };
+    let begun = entry("hpartitions".into(), &1_i64.to_be_bytes());
+    rig.topics(&["weir.app.p.changelog"], 1);
+    rig.send("weir.app.p.changelog", [begun].into_iter().chain(states.iter().map(instance)));
+}
+
+fn patch(operation: &str, path: &str, value: Value) -> Value {
+    command("patch", json!({"_ops": [{"op": operation, "path": path, "value": value}]}))
 }
 
 #[test]
@@ -127,13 +147,15 @@ fn a_command_that_changes_nothing_is_counted_and_answered_by_its_case() {
     for (reply, cause) in replies[2..].iter().zip(["told to fail", "told to panic", "oh no", "/absent"]) {
         assert_has(reply["exception"].as_str().unwrap(), &[cause]);
     }
-    let payloads: Vec<_> =
-        rig.read("traces").iter().map(Record::json).filter_map(|trace| trace.get("payload").cloned()).collect();
+    let traces = rig.read("traces").iter().map(Record::json).collect::<Vec<_>>();
+    let payloads: Vec<_> = (traces.iter().filter(|trace| trace["name"] != "dead-letter"))
+        .filter_map(|trace| trace.get("payload").cloned())
+        .collect();
     assert!(
         payloads.len() == invalid.len() && invalid.iter().all(|command| payloads.contains(command)),
         "{payloads:?}"
     );
-    assert!(rig.read("weir.app.dead-letters").is_empty());
+    assert_eq!(rig.values("weir.app.dead-letters", 3), invalid[..3]);
 }
 
 #[test]
@@ -150,4 +172,82 @@ fn a_command_is_a_duplicate_only_within_an_hour_of_record_time() {
         rig.records("t-aggregate", 2).iter().map(|record| record.timestamp.unwrap()).collect::<Vec<_>>(),
         [1000, 3_601_001]
     );
+}
+
+#[test]
+fn the_command_after_a_deletion_meets_a_new_instance() {
+    let rig = rig();
+    let put = || command("put", json!({"value": 100, "owner": "ann", "_acl": {"write": ["ann"]}}));
+    let add = || command("add", json!({"amount": 5, "_jwt": {"sub": "bob"}}));
+    let deletions = [command("delete", json!({})), patch("add", "/_deleted", json!(true))];
+    let _host = rig.send("t-command", deletions.into_iter().flat_map(|deletion| [put(), deletion, add()])).run();
+    let (states, full) = (rig.values("t-reply", 6), rig.values("t-event-full", 6));
+    assert_eq!(field(&states, "value"), json!([100, 100, 5, 100, 100, 5]));
+    assert_eq!(field(&states, "_deleted"), json!([null, true, null, null, true, null]));
+    assert_eq!(field(&states, "owner"), json!(["ann", "ann", null, "ann", "ann", null]));
+    assert_eq!(field(&states, "_seq"), json!([0, 1, 0, 1, 2, 0]));
+    assert_eq!(full[2]["_before"], json!({"_id": "a", "_type": "t"}));
+}
+
+#[test]
+fn an_instance_that_the_first_release_stored_as_deleted_is_new() {
+    let rig = rig();
+    let state = |id, is_deleted| json!({"_id": id, "_type": "t", "_seq": 1, "value": 100, "_deleted": is_deleted});
+    store(&rig, &[state("a", true), state("b", false)]);
+    let _host = rig.send("t-command", ["a", "b"].map(|id| command("add", json!({"_id": id, "amount": 5})))).run();
+    let replies = rig.values("t-reply", 2);
+    assert_eq!((field(&replies, "value"), field(&replies, "_deleted")), (json!([5, 105]), json!([null, false])));
+}
+
+#[test]
+fn a_malformed_command_fails_by_on_error_and_can_be_replayed() {
+    let rig = rig();
+    let mut commands = [
+        command("triple", json!({})),
+        command("put", json!({})),
+        command("put", json!({"_id": 7})),
+        command("put", json!({"_type": "other"})),
+        command("put", json!({"value": 2})),
+    ];
+    commands[1].as_object_mut().unwrap().remove("_corr");
+    let host = rig.send("t-command", commands.iter().map(|command| Record::of(command.to_string()))).run();
+    assert_eq!(rig.values("t-reply", 1)[0]["value"], 2);
+    let letters = rig.records("weir.app.dead-letters", 4);
+    for ((letter, command), cause) in letters.iter().zip(&commands).zip(["not declared", "`_corr`", "`_id`", "`_type`"])
+    {
+        assert_eq!(letter.json(), *command);
+        assert_has(&letter.header("weir.error"), &[cause]);
+    }
+
+    let manifest = std::fs::read_to_string(rig.path("apps/app/application.yaml")).unwrap();
+    rig.write(
+        "apps/app/application.yaml",
+        manifest.replace("add: {},", "add: {}, triple: { reducer: '.state | .value *= 3' },"),
+    );
+    host.says(&["app swaps"]);
+    rig.weir(&["replay", "app"]).succeeded();
+    assert_eq!(rig.values("t-reply", 2)[1]["value"], 6);
+}
+
+#[test]
+fn removing_the_first_of_many_items_is_one_operation() {
+    let rig = rig();
+    let items: Vec<_> = (0..10_000).map(|n| json!({"n": n, "m": n + 1})).collect();
+    let _host = rig.send("t-command", [command("put", json!({"xs": items})), patch("remove", "/xs/0", json!(0))]).run();
+    assert_eq!(rig.values("t-event", 2)[1]["_ops"], json!([{"op": "remove", "path": "/xs/0"}]));
+}
+
+#[test]
+fn an_instance_whose_outputs_pass_the_budget_cannot_grow_but_can_shrink_and_go() {
+    let rig = rig();
+    rig.configure("limits.batchOutput = 64KiB");
+    store(&rig, &[json!({"_id": "a", "_type": "t", "_seq": 0, "spare": 1, "text": "x".repeat(100_000)})]);
+    let commands = [patch("add", "/more", json!(1)), patch("remove", "/spare", json!(0)), command("delete", json!({}))];
+    let host = rig.send("t-command", commands.clone()).run();
+    let replies = rig.values("t-reply", 3);
+    assert_eq!((field(&replies, "_error"), field(&replies, "_seq")), (json!([true, null, null]), json!([null, 1, 2])));
+    assert_has(replies[0]["exception"].as_str().unwrap(), &["limits.batchOutput"]);
+    assert_eq!(rig.values("weir.app.dead-letters", 1), commands[..1]);
+    let counts = until(|| host.counts("app"), |counts| counts.contains_key("p.event.delete"));
+    assert_eq!(["command", "event", "invalid-command"].map(|kind| counts[&format!("p.{kind}.patch")]), [2, 1, 1]);
 }

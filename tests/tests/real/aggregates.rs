@@ -108,11 +108,19 @@ fn crash_repeatedly(loses_disk: bool) {
             let _ = std::fs::remove_dir_all(trial.rig.path("data/state-1"));
         }
     }
+    // With no other host left, the last one must restore every partition.
+    drop(second.take().map(Host::stop));
     let host = trial.rig.run();
+    trial.send(size(200, 1000));
     trial.verify();
-    let from_the_start =
-        host.log().lines().any(|line| line.contains("restored partition") && line.contains("from offset 0 "));
-    assert!(from_the_start || !loses_disk || second.is_some(), "{}", host.log());
+    if loses_disk {
+        let log = host.log();
+        for partition in 0..4 {
+            let restored =
+                format!("restored partition {partition} of {} from offset 0 ", trial.rig.name("weir.app.p.changelog"));
+            assert_has(&log, &[&restored]);
+        }
+    }
 }
 
 #[test]
@@ -184,4 +192,63 @@ fn earlier_states_refuse_a_start_unless_they_may_be_loaded() {
     host.stop();
     let _host = rig.application("app", MANIFEST).send("t-command", [add("a", 1)]).run();
     assert!(rig.values("t-reply", 4).iter().any(|reply| reply["value"] == 402));
+}
+
+#[test]
+fn an_instance_that_was_published_as_deleted_is_not_loaded() {
+    let rig = Rig::real();
+    let state = |id: &str, seq: i64, partition| {
+        let state =
+            json!({"_id": id, "_type": "t", "_seq": seq, "_timestamp": seq, "value": 100, "_deleted": seq == 2});
+        Record { partition: Some(partition), ..state.into() }
+    };
+    rig.aggregate_topics("t", 2).application("app", &MANIFEST.replace("commands", "bootstrap: true, commands"));
+    rig.send("t-aggregate", [state("a", 1, 0), state("a", 2, 1), state("b", 1, 1), state("b", 2, 0)]);
+    let _host = rig.send("t-command", ["a", "b"].map(|id| add(id, 5))).run();
+    let replies = rig.values("t-reply", 2);
+    assert_eq!((field(&replies, "_seq"), field(&replies, "value")), (json!([0, 0]), json!([5, 5])));
+}
+
+/// `config` decides whether weir knows the topics' limit, or only the broker does.
+fn outgrow_the_topics(config: &str) {
+    let rig = Rig::real();
+    rig.configure(config).aggregate_topics("t", 1).application("app", MANIFEST);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut text = |length| (0..length).map(|_| random.alphanumeric()).collect::<String>();
+    let command = |name: &str, field: &str, value: Value| {
+        let mut command =
+            json!({"_id": "a", "_type": "t", "_command": name, "_corr": uuid(), "_jwt": {"sub": "system"}});
+        command[field] = value;
+        command
+    };
+    let commands = [
+        command("put", "text", text(523_800).into()),
+        command("patch", "_ops", json!([{"op": "add", "path": "/more", "value": text(2000)}])),
+        command("put", "text", text(523_790).into()),
+        // The event repeats the token, so that this too passes the limit.
+        command("delete", "_jwt", json!({"sub": "system", "scope": text(1000)})),
+        add("a", 5),
+    ];
+    let _host = rig.send("t-command", commands.clone()).run();
+    let replies = rig.values("t-reply", 5);
+    assert_eq!(field(&replies, "_corr"), field(&commands, "_corr"));
+    assert_eq!(field(&replies, "_error"), json!([null, true, null, null, null]));
+    assert_has(replies[1]["exception"].as_str().unwrap(), &["t-event-full"]);
+    assert_eq!(rig.values("weir.app.dead-letters", 1), commands[1..2]);
+    assert!(replies[2]["text"] == commands[2]["text"] && replies[3]["_deleted"] == true);
+    assert_eq!([&replies[4]["value"], &replies[4]["text"]], [&json!(5), &Value::Null]);
+
+    let full = rig.values("t-event-full", 4);
+    assert_eq!(field(&full, "_seq"), json!([0, 1, 2, 0]));
+    assert!(full[0].get("_omitted").is_none() && full[1]["_omitted"][0] == "_before");
+}
+
+#[test]
+fn an_instance_at_its_topics_limit_cannot_grow_but_can_shrink_and_go() {
+    outgrow_the_topics("");
+}
+
+#[test]
+fn an_instance_can_shrink_and_go_when_only_the_broker_knows_what_fits() {
+    outgrow_the_topics("kafka.producer.compression.type = snappy");
 }

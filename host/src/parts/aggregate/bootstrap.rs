@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::state_key;
+use super::{is_deleted, state_key};
 use crate::message::object::Object;
 use crate::message::wire::{self, Bounds};
 use crate::message::{Body, Record};
@@ -27,6 +27,10 @@ impl Published {
             Body::Object(json) => {
                 let mut state = Object::parse(json.bytes());
                 let id = state.string("_id").or_else(key).ok_or("it has neither `_id` nor a key")?.to_lowercase();
+                if is_deleted(&state) {
+                    // Its time is kept, so that an older state from another partition does not bring it back.
+                    state = Object::default().copy(&state, "_deleted").copy(&state, "_timestamp").clone();
+                }
                 Ok(Self { id, state: Some(state.remove("_jwt").write()) })
             }
         }

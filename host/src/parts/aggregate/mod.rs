@@ -2,19 +2,25 @@
 //!
 //! An instance's state is stored under `s` and 16 bytes of the SHA-256 of its id. A command that
 //! changed it leaves its timestamp, big-endian, under `c` and 16 bytes of the hash of its content.
+//! A stored state with `_deleted: true`, from an earlier release or a bootstrap, counts as none.
 
+mod alignment;
 pub mod bootstrap;
 mod command;
+mod difference;
 mod outcome;
 mod reducers;
+#[cfg(test)]
+mod tests;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashMapExt};
 
 use self::command::{Arrival, Command};
-use self::outcome::{Outcome, Reduction, Writer};
+use self::outcome::{Change, Outcome, Reduction, Writer};
 use self::reducers::Reducer;
 use super::effects::{Halt, Turn};
 use super::guest_run::Run;
@@ -55,10 +61,16 @@ struct Admitted<'m> {
     state: Bytes,
     state_key: Bytes,
     content_key: Bytes,
+    /// Its batch has no other record, so an overrun would fail it.
+    is_alone: bool,
 }
 
 fn state_key(id: &[u8]) -> Bytes {
     [&b"s"[..], &object::short_hash(id)].concat().into()
+}
+
+fn is_deleted(state: &Object) -> bool {
+    state.get("_deleted").is_some_and(|value| value == b"true")
 }
 
 impl Aggregate {
@@ -106,13 +118,20 @@ impl Aggregate {
         for message in messages {
             let arrival = (message, Default::default());
             let Some(command) = self.rules.read(seat, &arrival, turn)? else { continue };
-            let subparts = self.rules.subparts(&command);
-            if let Err(failure) = keyed::send(seat, topic, Some(command.id), 0, command.original, turn) {
-                seat.note(&subparts.command, [command.original], turn);
-                seat.fail(command.original, failure, (None, None), turn)?;
+            if let Err(failure) = keyed::send(seat, topic, Some(command.id.clone()), 0, command.original, turn) {
+                seat.note(&self.rules.subparts(&command).command, [command.original], turn);
+                self.rules.fail(seat, &command, failure, None, turn)?;
             }
         }
         Ok(())
+    }
+
+    /// Counts a message as the part's input, and fails it.
+    pub fn reject(&self, seat: &Seat, message: &Message, failure: Failure, turn: &mut Turn) -> Result<(), Halt> {
+        let arrival = (message.clone(), Default::default());
+        let Some(command) = self.rules.read(seat, &arrival, turn)? else { return Ok(()) };
+        seat.note(&self.rules.subparts(&command).command, [message], turn);
+        self.rules.fail(seat, &command, failure, None, turn)
     }
 
     /// Works in waves that have at most one command for an instance, so that a wave is one call.
@@ -129,7 +148,7 @@ impl Aggregate {
         for wave in waves {
             let mut by_guest: Vec<Vec<Admitted>> = self.guests.iter().map(|_| Vec::new()).collect();
             for command in wave {
-                let Some(admitted) = self.rules.admit(seat, command, turn)? else { continue };
+                let Some(admitted) = self.rules.admit(seat, command, arrivals.len() == 1, turn)? else { continue };
                 match self.rules.commands[admitted.command.place].1 {
                     Reducer::Guest(guest) => by_guest[guest].push(admitted),
                     Reducer::BuiltIn(reduce) => {
@@ -172,17 +191,23 @@ impl Rules {
         let name = fields.string("_command");
         let place = self.commands.iter().position(|(own, ..)| Some(own.as_str()) == name.as_deref());
         let command = Command::read(arrival, fields, &self.aggregate_type, place, seat.limits.message_depth);
-        Ok(command
-            .inspect_err(|reason| {
-                let subparts = place.map_or(&self.unknown, |place| &self.commands[place].2);
-                seat.note(&subparts.command, [message], turn);
-                refuse(seat, subparts, message, reason, turn);
-            })
-            .ok())
+        command.map(Some).or_else(|reason| {
+            let subparts = place.map_or(&self.unknown, |place| &self.commands[place].2);
+            seat.note(&subparts.command, [message], turn);
+            note_invalid(seat, subparts, message, turn);
+            seat.fail(message, Failure::new(format!("it is no valid command: {reason}")), (None, None), turn)?;
+            Ok(None)
+        })
     }
 
     /// Checks for a duplicate, a wrong `_seq` and access, in that order.
-    fn admit<'m>(&self, seat: &Seat, command: Command<'m>, turn: &mut Turn) -> Result<Option<Admitted<'m>>, Halt> {
+    fn admit<'m>(
+        &self,
+        seat: &Seat,
+        command: Command<'m>,
+        is_alone: bool,
+        turn: &mut Turn,
+    ) -> Result<Option<Admitted<'m>>, Halt> {
         let subparts = self.subparts(&command);
         seat.note(&subparts.command, [command.original], turn);
         let time = command.time(turn.conditions.now);
@@ -195,9 +220,11 @@ impl Rules {
         }
         let new = || Object::default().copy(&command.fields, "_id").copy(&command.fields, "_type").write();
         let state_key = state_key(&command.id);
-        let state = store.get(&state_key)?.unwrap_or_else(new);
-        turn.spend(command.original.ordinal, state.len())?;
-        let admitted = Admitted { command, state, state_key, content_key };
+        let state = store.get(&state_key)?.filter(|stored| !is_deleted(&Object::parse(stored))).unwrap_or_else(new);
+        if !is_alone {
+            turn.spend(command.original.ordinal, state.len())?;
+        }
+        let admitted = Admitted { command, state, state_key, content_key, is_alone };
         let (fields, state) = (&admitted.command.fields, Object::parse(&admitted.state));
         if !command::is_in_sequence(fields, &state) {
             refuse(seat, subparts, admitted.command.original, "its `_seq` is not the state's", turn);
@@ -214,10 +241,22 @@ impl Rules {
         let messages = Arc::new(admitted.iter().map(|admitted| admitted.command.message.clone()).collect());
         let states: Vec<_> = admitted.iter().map(|admitted| admitted.state.clone()).collect();
         let writers: Vec<_> = admitted.iter().map(|admitted| self.writer(seat, admitted, turn)).collect();
+        // A call's outcomes are all made before the first is spent, so they are held to the budget here too.
+        let room = seat.limits.batch_output.saturating_sub(turn.spent());
+        let (made, overrun) = (Cell::new(0), Cell::new(None));
         let judge = |index: usize, outputs: &[Output]| {
-            writers[index].outcome(reducers::interpret(outputs, seat.limits.message())?)
+            if made.get() > room {
+                overrun.set(overrun.get().or(Some(admitted[index].command.original.ordinal)));
+                return Ok(Outcome::Unchanged);
+            }
+            let outcome = writers[index].outcome(reducers::interpret(outputs, seat.limits.message())?)?;
+            made.set(made.get() + outcome.size());
+            Ok(outcome)
         };
         let outcomes = Run { guest, seat, messages: &messages, states: &states, judge }.verdicts(turn)?;
+        if let Some(ordinal) = overrun.get() {
+            return Err(Halt::Overrun { ordinal });
+        }
         admitted
             .iter()
             .zip(outcomes)
@@ -232,48 +271,98 @@ impl Rules {
         digest: Option<&str>,
         turn: &mut Turn,
     ) -> Result<(), Halt> {
-        let Admitted { command, state_key, content_key, .. } = admitted;
-        let (message, subparts) = (command.original, self.subparts(command));
+        let (message, subparts) = (admitted.command.original, self.subparts(&admitted.command));
+        let outcome = match outcome {
+            Err(failure) if !failure.is_unwritable => {
+                report(seat, message, &failure);
+                // A patch that does not apply is its sender's doing, and no sign of ill health.
+                turn.effects.failed.extend(digest.map(|_| message.ordinal));
+                self.writer(seat, admitted, turn).outcome(exception(seat, &failure))
+            }
+            other => other,
+        };
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(failure) => return self.fail(seat, &admitted.command, failure, digest, turn),
+        };
+        if !(admitted.is_alone && matches!(outcome, Outcome::Changed(Change { makes_room: true, .. }))) {
+            turn.spend(message.ordinal, outcome.size())?;
+        }
         match outcome {
-            Ok(Outcome::Unchanged) => turn.effects.tally.add(&seat.filtered, 1),
-            Ok(Outcome::Refused(reply)) => {
+            Outcome::Unchanged => turn.effects.tally.add(&seat.filtered, 1),
+            Outcome::Refused(reply) => {
                 turn.records.push((message.ordinal, *reply));
                 refuse(seat, subparts, message, "see its reply", turn);
             }
-            Ok(Outcome::Changed { state, records }) => {
-                let (now, time) = (turn.conditions.now, command.time(turn.conditions.now));
-                let store = turn.store()?;
-                store.saw_record_time(time);
-                store.put(state_key.clone(), &state, Expiry::NEVER);
-                store.put(content_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
-                turn.records.extend(records.into_iter().map(|record| (message.ordinal, record)));
+            Outcome::Changed(change) => {
+                apply(seat, admitted, change, turn)?;
                 seat.note(&subparts.event, [message], turn);
             }
-            Err(failure) if failure.is_unwritable => seat.fail(message, failure, (None, digest), turn)?,
-            Err(Failure { reason, backtrace, .. }) => {
-                let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", message.origin);
-                seat.voice.logger.log(Level::Warning, message.corr(), text, Vec::new());
-                // A patch that does not apply is its sender's doing, and no sign of ill health.
-                turn.effects.failed.extend(digest.map(|_| message.ordinal));
-                let reply = self
-                    .writer(seat, admitted, turn)
-                    .outcome(Reduction::Exception(seat.voice.logger.mask(&reason).into()));
-                self.settle(
-                    seat,
-                    admitted,
-                    reply.map_err(|failure| Failure::unwritable(failure.reason)),
-                    digest,
-                    turn,
-                )?;
-            }
+        }
+        Ok(())
+    }
+
+    /// Fails a command by `onError`, and tells its sender, unless the reply cannot be written either.
+    fn fail(
+        &self,
+        seat: &Seat,
+        command: &Command,
+        failure: Failure,
+        digest: Option<&str>,
+        turn: &mut Turn,
+    ) -> Result<(), Halt> {
+        let (message, conditions) = (command.original, turn.conditions);
+        let reply = Writer { seat, command, state: b"{}", conditions }.outcome(exception(seat, &failure));
+        note_invalid(seat, self.subparts(command), message, turn);
+        seat.fail(message, failure, (None, digest), turn)?;
+        if let Ok(Outcome::Refused(reply)) = reply {
+            turn.spend(message.ordinal, Turn::RECORD_BYTES + reply.record.size())?;
+            turn.records.push((message.ordinal, *reply));
         }
         Ok(())
     }
 }
 
+fn apply(seat: &Seat, admitted: &Admitted, change: Change, turn: &mut Turn) -> Result<(), Halt> {
+    let Admitted { command, state_key, content_key, .. } = admitted;
+    let (message, now) = (command.original, turn.conditions.now);
+    let time = command.time(now);
+    let store = turn.store()?;
+    store.saw_record_time(time);
+    match &change.state {
+        Some(state) => store.put(state_key.clone(), state, Expiry::NEVER),
+        None => store.delete(state_key.clone()),
+    }
+    store.put(content_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
+    turn.records.extend(change.records.into_iter().map(|record| (message.ordinal, record)));
+    if change.is_abridged {
+        let text =
+            format_args!("the command at {} is applied, but its events are too large to be whole", message.origin);
+        seat.voice.logger.log(Level::Warning, message.corr(), text, Vec::new());
+    }
+    Ok(())
+}
+
+fn exception(seat: &Seat, failure: &Failure) -> Reduction {
+    Reduction::Exception(seat.voice.logger.mask(&failure.reason).into())
+}
+
+/// Logs and counts a reducer's failure.
+fn report(seat: &Seat, command: &Message, Failure { reason, backtrace, limit, .. }: &Failure) {
+    if let Some(limit) = limit {
+        seat.voice.logger.passed(limit);
+    }
+    let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", command.origin);
+    seat.voice.logger.log(Level::Warning, command.corr(), text, Vec::new());
+}
+
 fn refuse(seat: &Seat, subparts: &Subparts, command: &Message, reason: &str, turn: &mut Turn) {
     let text = format_args!("the command at {} is invalid: {reason}", command.origin);
     seat.voice.logger.log(Level::Fine, command.corr(), text, Vec::new());
+    note_invalid(seat, subparts, command, turn);
+}
+
+fn note_invalid(seat: &Seat, subparts: &Subparts, command: &Message, turn: &mut Turn) {
     let original = command.json().map_or(&b"{}"[..], |json| json.bytes());
     seat.voice.note_with(&subparts.invalid, command, original, &mut turn.effects.tally, &mut turn.traces);
 }

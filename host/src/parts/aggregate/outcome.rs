@@ -1,19 +1,22 @@
 //! The new state, the events and the reply that a reducer's result leads to.
 
 use bytes::Bytes;
-use serde_json::{Map, Value};
 
 use super::command::{Command, sequence};
+use super::difference::{self, Difference};
+use super::is_deleted;
 use crate::manifest::Purpose;
 use crate::message::object::{self, Object};
 use crate::message::{Outgoing, Record, wire};
 use crate::parts::Conditions;
+use crate::parts::effects::Turn;
 use crate::parts::seat::{Failure, Seat};
 use crate::state::Store;
 
-/// Top-level fields whose changes are no change of state.
-const TECHNICAL: [&str; 10] =
-    ["_id", "_type", "_corr", "_command", "_seq", "_timestamp", "_ops", "_jwt", "_languages", "_test"];
+/// A record of this size is sent even if the broker has just found a larger one too large.
+const SMALL_RECORD: usize = 4096;
+/// What a state's entry in the changelog has besides the state.
+const ENTRY_OVERHEAD: usize = Store::OVERHEAD + 17;
 
 pub enum Reduction {
     /// A valid JSON object.
@@ -29,134 +32,185 @@ pub enum Outcome {
     Unchanged,
     /// With the reply.
     Refused(Box<Outgoing>),
-    Changed {
-        state: Bytes,
-        records: Vec<Outgoing>,
-    },
+    Changed(Change),
+}
+
+pub struct Change {
+    /// A deleted instance has none.
+    pub state: Option<Bytes>,
+    pub records: Vec<Outgoing>,
+    /// The instance shrinks or goes, which no limit may prevent.
+    pub makes_room: bool,
+    /// Its records were too large, and leave something out.
+    pub is_abridged: bool,
+}
+
+impl Outcome {
+    /// The memory that it takes until it is committed.
+    pub fn size(&self) -> usize {
+        let size = |outgoing: &Outgoing| Turn::RECORD_BYTES + outgoing.record.size();
+        match self {
+            Self::Unchanged => 0,
+            Self::Refused(reply) => size(reply),
+            Self::Changed(Change { state, records, .. }) => {
+                state.as_ref().map_or(0, Bytes::len) + records.iter().map(size).sum::<usize>()
+            }
+        }
+    }
+}
+
+/// How a change is published.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Whole,
+    /// With as much as each topic takes.
+    Abridged,
 }
 
 pub struct Writer<'a> {
     pub seat: &'a Seat,
     pub command: &'a Command<'a>,
+    /// The instance as the command met it.
     pub state: &'a [u8],
     pub conditions: &'a Conditions<'a>,
 }
 
 impl Writer<'_> {
     pub fn outcome(&self, reduction: Reduction) -> Result<Outcome, Failure> {
-        let command = &self.command.fields;
-        let refusal = |more: &[(&str, &[u8])]| {
-            let mut reply = command.clone();
-            more.iter().fold(reply.set("_error", b"true"), |reply, (name, value)| reply.set(name, value));
-            Ok(Outcome::Refused(self.record(Purpose::Reply, reply.write())?.into()))
-        };
         match reduction {
             Reduction::Unchanged => Ok(Outcome::Unchanged),
-            Reduction::Rejected(None) => refusal(&[]),
-            Reduction::Rejected(Some(errors)) => refusal(&[("errors", &errors)]),
-            Reduction::Forbidden => refusal(&[("_statusCode", b"403"), ("message", b"\"Forbidden\"")]),
-            Reduction::Exception(reason) => refusal(&[("exception", &object::quote(&reason))]),
-            Reduction::State(reduced) => self.change(command, Object::parse(&reduced)),
+            Reduction::Rejected(None) => self.refusal(&[]),
+            Reduction::Rejected(Some(errors)) => self.refusal(&[("errors", &errors)]),
+            Reduction::Forbidden => self.refusal(&[("_statusCode", b"403"), ("message", b"\"Forbidden\"")]),
+            Reduction::Exception(reason) => self.refusal(&[("exception", &object::quote(&reason))]),
+            Reduction::State(reduced) => self.change(Object::parse(&reduced)),
         }
     }
 
-    fn change<'t>(&self, command: &Object<'t>, reduced: Object<'t>) -> Result<Outcome, Failure> {
+    /// The reply repeats the command, or only what identifies it if it is too large for that.
+    fn refusal(&self, more: &[(&str, &[u8])]) -> Result<Outcome, Failure> {
+        let command = &self.command.fields;
+        let reply = |fields: &Object, form| {
+            let mut reply = fields.clone();
+            more.iter().fold(reply.set("_error", b"true"), |reply, (name, value)| reply.set(name, value));
+            self.record(Purpose::Reply, reply.write(), form)
+        };
+        let brief = |_| {
+            let mut brief = Object::default();
+            for name in ["_id", "_type", "_corr", "_command", "_jwt", "_languages"] {
+                brief.copy(command, name);
+            }
+            reply(&brief, Form::Abridged)
+        };
+        Ok(Outcome::Refused(reply(command, Form::Whole).or_else(brief)?.into()))
+    }
+
+    fn change(&self, reduced: Object) -> Result<Outcome, Failure> {
         let before = Object::parse(self.state);
-        let operations = difference(&before, &reduced)
-            .map_err(|error| Failure::new(format!("the state cannot be compared: {error}")))?;
-        let Some(operations) = operations else { return Ok(Outcome::Unchanged) };
-        let seq = sequence(&before).map_or(0, |seq| seq.saturating_add(1)).to_string();
+        let compare = |after: &Object| {
+            difference::between(&before, after)
+                .map_err(|error| Failure::new(format!("the state cannot be compared: {error}")))
+        };
+        let publish = |after: &Object, difference: &Difference, form| self.publish(&before, after, difference, form);
+        let Some(difference) = compare(&reduced)? else { return Ok(Outcome::Unchanged) };
+        let change = match publish(&reduced, &difference, Form::Whole) {
+            Err(failure) if is_deleted(&reduced) => {
+                let bare = Object::parse(br#"{"_deleted":true}"#);
+                publish(&bare, &compare(&bare)?.ok_or(failure)?, Form::Abridged)
+            }
+            Err(_) if difference.shrinks => publish(&reduced, &difference, Form::Abridged),
+            whole => whole,
+        };
+        change.map(Outcome::Changed)
+    }
+
+    fn publish(
+        &self,
+        before: &Object,
+        reduced: &Object,
+        difference: &Difference,
+        form: Form,
+    ) -> Result<Change, Failure> {
+        let command = &self.command.fields;
+        let seq = sequence(before).map_or(0, |seq| seq.saturating_add(1)).to_string();
         let now = self.conditions.now.to_string();
-        let (mut after, mut event) = (reduced, Object::default());
+        let (mut after, mut event) = (reduced.clone(), Object::default());
         for object in [&mut after, &mut event] {
             object.copy(command, "_id").copy(command, "_type").copy(command, "_corr");
             object.set("_seq", seq.as_bytes()).set("_timestamp", now.as_bytes());
         }
-        let state = after.remove("_jwt").write();
-        // The next command must be able to hand it to a guest.
-        if state.len() > self.seat.limits.message_size {
-            return Err(Failure::unwritable(format!(
-                "the state would have {} bytes (limits.messageSize)",
-                state.len()
-            )));
-        }
-        if let Some(changelog) = self.seat.wiring.changelog {
-            self.seat.admit(changelog, Store::OVERHEAD + 17 + state.len(), true, self.conditions.facts)?;
-        }
-        event.copy(command, "_command").set("_ops", &operations).copy(command, "_jwt").copy(command, "_languages");
-        let event_record = self.record(Purpose::Event, event.write())?;
-        let full_record =
-            self.record(Purpose::EventFull, event.set("_before", self.state).set("_after", &state).write())?;
+        let (state, is_kept) = (after.remove("_jwt").write(), !is_deleted(reduced));
+        self.check_size(&state, is_kept)?;
+
+        event.copy(command, "_command").set("_ops", &difference.operations);
+        event.copy(command, "_jwt").copy(command, "_languages");
+        let replacing;
+        let event_record = match self.record(Purpose::Event, event.write(), form) {
+            Err(_) if form == Form::Abridged => {
+                replacing = difference::replacing(&after);
+                self.record(Purpose::Event, event.set("_ops", &replacing).write(), form)
+            }
+            record => record,
+        }?;
+        let full_record = self.full_event(event.set("_before", self.state).set("_after", &state), form)?;
         let published = after.copy(command, "_jwt").write();
         let records = vec![
             event_record,
             full_record,
-            self.record(Purpose::Aggregate, published.clone())?,
-            self.record(Purpose::Reply, published)?,
+            self.record(Purpose::Aggregate, published.clone(), form)?,
+            self.record(Purpose::Reply, published, form)?,
         ];
-        Ok(Outcome::Changed { state, records })
+        Ok(Change {
+            state: is_kept.then_some(state),
+            records,
+            makes_room: difference.shrinks || !is_kept,
+            is_abridged: form == Form::Abridged,
+        })
     }
 
-    fn record(&self, purpose: Purpose, text: Bytes) -> Result<Outgoing, Failure> {
+    fn check_size(&self, state: &[u8], is_kept: bool) -> Result<(), Failure> {
+        // A guest must be able to take it.
+        if state.len() > self.seat.limits.message_size {
+            let failure = Failure::passed("messageSize", format_args!("the state would have {} bytes", state.len()));
+            return Err(Failure { is_unwritable: true, ..failure });
+        }
+        match self.seat.wiring.changelog.filter(|_| is_kept) {
+            Some(changelog) => self.seat.admit(changelog, ENTRY_OVERHEAD + state.len(), true, self.conditions.facts),
+            None => Ok(()),
+        }
+    }
+
+    /// An abridged one loses fields until it fits, and names them in `_omitted`.
+    fn full_event(&self, event: &Object, form: Form) -> Result<Outgoing, Failure> {
+        const OMISSIONS: [(&str, &[u8]); 3] = [
+            ("_before", br#"["_before"]"#),
+            ("_after", br#"["_before","_after"]"#),
+            ("_ops", br#"["_before","_after","_ops"]"#),
+        ];
+        let mut record = self.record(Purpose::EventFull, event.write(), form);
+        if form == Form::Abridged {
+            let mut event = event.clone();
+            for (name, omitted) in OMISSIONS {
+                let shorter = event.remove(name).set("_omitted", omitted);
+                record = record.or_else(|_| self.record(Purpose::EventFull, shorter.write(), form));
+            }
+        }
+        record
+    }
+
+    fn record(&self, purpose: Purpose, text: Bytes, form: Form) -> Result<Outgoing, Failure> {
         let topic = self.seat.wiring.others[purpose as usize - 1];
         let value = wire::encode(&text, self.seat.format)
             .map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
         let Record { headers, timestamp, .. } = &self.command.message.record;
         let key = Some(self.command.id.clone());
         let record = Record { key, value: Some(value), headers: headers.clone(), timestamp: *timestamp };
-        self.seat.admit(topic, record.size(), true, self.conditions.facts)?;
-        Ok(Outgoing { topic, partition: None, record })
-    }
-}
-
-/// RFC 6902 operations as JSON text, if there are any. Only fields whose text differs are parsed.
-fn difference(before: &Object, after: &Object) -> serde_json::Result<Option<Vec<u8>>> {
-    let changed = |own: &Object, other: &Object| -> serde_json::Result<Value> {
-        let fields = own.differing_from(other).filter(|(name, _)| !TECHNICAL.map(str::as_bytes).contains(name));
-        let fields = fields
-            .map(|(name, value)| Ok((String::from_utf8_lossy(name).into_owned(), serde_json::from_slice(value)?)));
-        fields.collect::<serde_json::Result<Map<_, _>>>().map(Value::Object)
-    };
-    let operations = json_patch::diff(&changed(before, after)?, &changed(after, before)?);
-    (!operations.0.is_empty()).then(|| serde_json::to_vec(&operations)).transpose()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_difference_turns_the_old_state_into_the_new() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let mut state = || {
-            let values = [
-                "1",
-                "null",
-                "[1,2]",
-                "[1,[3],4]",
-                r#"{"a/b":1}"#,
-                r#"{"a/b":2,"~":[]}"#,
-                "123456789012345678901234567890",
-            ];
-            let fields = ["a", "b", "c/~"]
-                .map(|name| random.bool().then(|| format!("\"{name}\":{}", random.choice(values).unwrap())));
-            format!("{{{}}}", fields.into_iter().flatten().collect::<Vec<_>>().join(","))
-        };
-        for _ in 0..500 {
-            let (before, after) = (state(), state());
-            let operations = difference(&Object::parse(before.as_bytes()), &Object::parse(after.as_bytes())).unwrap();
-            assert_eq!(operations.is_none(), before == after);
-            let operations = super::super::reducers::read_operations(&operations.unwrap_or("[]".into())).unwrap();
-            let mut patched: Value = serde_json::from_str(&before).unwrap();
-            json_patch::patch(&mut patched, &operations).unwrap();
-            assert_eq!(patched, serde_json::from_str::<Value>(&after).unwrap());
+        // With compression, or a limit that weir may not read, a refusal is all that tells of the limit.
+        let facts = &self.conditions.facts[topic.0];
+        let was_too_large = facts.refusal.as_ref().is_some_and(|reason| reason.contains("TooLarge"));
+        if !(form == Form::Abridged && was_too_large && record.size() <= SMALL_RECORD.min(facts.largest)) {
+            self.seat.admit(topic, record.size(), true, self.conditions.facts)?;
         }
-    }
-
-    #[test]
-    fn technical_fields_and_white_space_are_no_change() {
-        let (before, after) =
-            (br#"{"_seq":1,"a":{"x":1,"y":2}}"#, br#"{"a": {"y": 2, "x": 1}, "_test": true, "_jwt": {}}"#);
-        assert_eq!(difference(&Object::parse(before), &Object::parse(after)).unwrap(), None);
+        Ok(Outgoing { topic, partition: None, record })
     }
 }

@@ -88,7 +88,7 @@ pub fn interpret(outputs: &[Output], bounds: Bounds) -> Result<Reduction, Failur
         [output] => {
             let json = bounds
                 .parse(output.value.clone())
-                .map_err(|error| Failure::new(format!("the reducer's result is {error}")))?;
+                .map_err(|error| Failure::malformed("the reducer's result", &error))?;
             let result = Object::parse(json.bytes());
             Ok(match result.get("_error") {
                 Some(b"true") => Reduction::Rejected(result.get("errors").map(|errors| json.bytes().slice_ref(errors))),

@@ -79,7 +79,7 @@ impl Logic {
         match self {
             Self::Stream(stream) => stream.reject(seat, message, failure, turn),
             Self::Join(join) => join.reject(seat, side, message, failure, turn),
-            Self::Aggregate(_) => seat.fail(message, failure, (None, None), turn),
+            Self::Aggregate(aggregate) => aggregate.reject(seat, message, failure, turn),
         }
     }
 }
