@@ -1,5 +1,6 @@
 // Bundles a part with the SDK, and makes a component of it. `weir build` runs this:
-//   node build.mjs ENTRY WORLD OUTPUT
+//   node build.mjs ENTRY WORLD OUTPUT INPUTS
+// INPUTS gets a JSON array of the files that the bundle was made from.
 
 import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { SourceMap } from "node:module";
@@ -9,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { componentize } from "@bytecodealliance/componentize-js";
 import { build } from "esbuild";
 
-const [entry = "", world = "", output = ""] = process.argv.slice(2);
+const [entry = "", world = "", output = "", inputs = ""] = process.argv.slice(2);
 const sdk = dirname(fileURLToPath(import.meta.url));
 const interfaces = ["inputs", "outputs", "telemetry", ...(world === "stateful-part" ? ["state"] : [])];
 const [exported, kind] = world === "aggregate-part" ? ["reducer", "reducer"] : ["processor", "stream"];
@@ -31,7 +32,9 @@ const bundled = await build({
   sourcemap: "external",
   outfile: "part.js",
   write: false,
+  metafile: true,
 }).catch(() => process.exit(1));
+await writeFile(inputs, JSON.stringify(Object.keys(bundled.metafile.inputs).filter((path) => path !== "<stdin>")));
 
 const [map = "", code = ""] = [".map", ".js"].map(
   (end) => bundled.outputFiles.find((file) => file.path.endsWith(end))?.text,

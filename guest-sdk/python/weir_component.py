@@ -1,9 +1,12 @@
 """The module that componentize-py is given. It loads the author's `main`, and exports it."""
 
 import importlib
+import importlib.util
+import os
 import pkgutil
 from typing import Any
 
+from weir_guest._entropy import Entropy
 from weir_guest._run import Runner
 
 # These two exist only while a component is built.
@@ -11,13 +14,19 @@ _host = importlib.import_module("wit_world.imports")
 _Err = importlib.import_module("componentize_py_types").Err
 for _interface in pkgutil.iter_modules(_host.__path__):
     importlib.import_module(f"wit_world.imports.{_interface.name}")
-importlib.import_module("main")
+
+_main = importlib.util.find_spec("main")
+if _main is None or _main.origin is None:
+    raise ModuleNotFoundError("there is no main.py")
+_entropy = Entropy(os.path.dirname(_main.origin))
+_entropy.load(lambda: importlib.import_module("main"))
 
 
 class _Exports:
     runner: Runner
 
     def start(self, settings: str) -> None:
+        _entropy.start()
         if (problem := self.runner.start(settings)) is not None:
             raise _Err(problem)
 

@@ -6,6 +6,8 @@ export const encoder = new TextEncoder();
 export const decoder = new TextDecoder();
 
 function bytes(given: Bytes): Uint8Array {
+  // The bindings would take a number for no bytes at all.
+  if (typeof given === "number" || typeof given === "bigint") throw new TypeError("give a number as `String(number)`");
   return typeof given === "string" ? encoder.encode(given) : given;
 }
 
@@ -31,6 +33,7 @@ export interface Call {
 
 export class MessageContext implements Context<unknown> {
   readonly text: string;
+  readonly emitted: object[] = [];
   readonly #call: Call;
   readonly #input: number;
   readonly #digits: Digits;
@@ -93,6 +96,7 @@ export class MessageContext implements Context<unknown> {
     const { host, values, inputs } = this.#call;
     const output = values.push(this.#digits.stringify(value)) - 1;
     inputs.push(this.#input);
+    this.emitted.push(value);
     if (!options) return;
     const { route, key, headers, timestamp } = options;
     const header = ({ name, value }: Header<Bytes>): Header => ({

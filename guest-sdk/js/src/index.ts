@@ -7,7 +7,8 @@
  * });
  * ```
  *
- * A number that is passed on unchanged keeps its digits, even if a double cannot hold them.
+ * An integer beyond `Number.MAX_SAFE_INTEGER` is read as a `bigint`. A decimal that is passed on unchanged keeps its
+ * digits, even if a double cannot hold them, or else the message fails.
  */
 
 export type Level = "finest" | "finer" | "fine" | "config" | "info" | "warning" | "severe";
@@ -78,7 +79,7 @@ export interface Part {
   handle(message: never, state: never, cx: never): unknown;
 }
 
-/** Makes a function the guest of a stream part. An exception fails the message. */
+/** Makes a function the guest of a stream part. An exception fails the message, and so does returning an output. */
 export function stream<Input = Message, Settings = Message>(
   handle: (message: Input, cx: Context<Settings>) => void,
 ): Part {

@@ -3,10 +3,13 @@
 import { type Call, decoder, encoder, log, MessageContext } from "./context.ts";
 import type { Batch, Host } from "./host.ts";
 import { type Level, type Part, Reject } from "./index.ts";
-import { Digits } from "./json.ts";
+import { Digits, extendJson } from "./json.ts";
 
 /** For each line of the bundle, where it stands in the sources. */
 declare const weirLines: (string | null)[];
+
+// Before the author's modules load, since they may parse JSON too.
+extendJson();
 
 const LEVELS: Record<string, Level> = {
   trace: "finest",
@@ -31,7 +34,7 @@ function describe(thrown: unknown): string {
 function show(value: unknown): string {
   if (value instanceof Error) return describe(value);
   try {
-    return typeof value === "object" ? new Digits().stringify(value) : String(value);
+    return typeof value === "object" ? JSON.stringify(value) : String(value);
   } catch {
     return String(value);
   }
@@ -53,6 +56,17 @@ function pack(values: string[]): Batch {
   return { text, ends };
 }
 
+/**
+ * Whether a stream's function has returned what it should have emitted.
+ * An arrow function returns things in passing too, as in `ok && cx.emit(order)` or `lines.map((l) => cx.emit(l))`.
+ */
+function isLost(result: unknown, emitted: object[]): boolean {
+  if (!result) return false;
+  const sent = new Set<unknown>(emitted);
+  const isOutput = (own: unknown): boolean => (typeof own === "object" ? !sent.has(own) : sent.size === 0);
+  return [result].flat(Infinity).some((own) => own && isOutput(own));
+}
+
 export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host): object {
   const settingsDigits = new Digits();
   let settings: unknown;
@@ -68,17 +82,28 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
     }
   }
 
-  function handleOne(call: Call, input: number, text: string, state: string | undefined): void {
-    const digits = new Digits(settingsDigits);
-    const cx = new MessageContext(call, input, text, digits);
+  function resultOf(message: unknown, state: unknown, cx: MessageContext): unknown {
     try {
+      return part?.handle(message as never, state as never, cx as never);
+    } catch (thrown) {
+      if (kind === "reducer" && thrown instanceof Reject) return { _error: true, errors: thrown.errors };
+      throw thrown;
+    }
+  }
+
+  function handleOne(call: Call, input: number, text: string, state: string | undefined): void {
+    try {
+      const digits = new Digits(settingsDigits);
+      const cx = new MessageContext(call, input, text, digits);
       const before = state && digits.parse(state);
-      const result = part?.handle(digits.parse(text) as never, before as never, cx as never);
+      const result = resultOf(digits.parse(text), before, cx);
       if (result instanceof Promise) throw new TypeError("a part cannot be async, since it has nothing to wait for");
       if (kind === "reducer" && result != null) cx.emit(result);
+      if (kind === "stream" && isLost(result, cx.emitted)) {
+        throw new TypeError("a stream's function returns nothing; give each output to `cx.emit`");
+      }
     } catch (thrown) {
-      if (kind === "reducer" && thrown instanceof Reject) cx.emit({ _error: true, errors: thrown.errors });
-      else host.outputs.fail(input, describe(thrown));
+      host.outputs.fail(input, describe(thrown));
     }
   }
 

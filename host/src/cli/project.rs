@@ -9,7 +9,7 @@ use super::tell;
 use crate::config::Config;
 use crate::document::Location;
 use crate::manifest::{self, Disk};
-use crate::project::{self, PartKind, Template, test};
+use crate::project::{self, Built, PartKind, Template, test};
 use crate::sandbox::Sandbox;
 use crate::telemetry::printable;
 
@@ -46,10 +46,14 @@ pub fn test(config: Config, paths: &[PathBuf]) -> Result<()> {
     let (config, mut out) = (test::configure(config), std::io::stdout());
     let (mut passed, mut failed) = (0, 0);
     for manifest in super::manifests(paths)? {
-        let (application, cases) = (manifest::load(&manifest, &Disk, &config)?, test::cases(&manifest));
-        for guest in project::guests(&manifest, &config)?.iter().filter(|guest| guest.is_stale()) {
-            tell(format_args!("weir: {} is older than its sources; run `weir build`", guest.component.display()));
+        let cases = test::cases(&manifest)?;
+        // A component that was never built is for the manifest to report.
+        for guest in project::guests(&manifest, &config)?.iter().filter(|guest| guest.component.exists()) {
+            if let built @ Built::Changed(_) = guest.refresh()? {
+                tell(built.describe(guest));
+            }
         }
+        let application = manifest::load(&manifest, &Disk, &config)?;
         if cases.is_empty() {
             tell(format_args!("{} has no test case.", application.name));
         }

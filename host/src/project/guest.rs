@@ -1,12 +1,15 @@
 //! A guest's sources. Those of the component `NAME.wasm` are in the folder `NAME`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-use super::{sdk, tools};
+use super::sdk;
+use super::tools::{self, Compiled};
 use crate::config::Config;
 use crate::document;
 use crate::manifest::{self, Named};
@@ -38,6 +41,17 @@ pub struct Guest {
 
 /// Source files, each with its time and size.
 pub type Marks = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+
+/// What a build leaves in `.weir/built`, by which a later command knows that nothing has changed.
+#[derive(Deserialize, Serialize)]
+struct Stamp {
+    /// Of the guest's own folder and the SDK, from before the build.
+    sources: String,
+    /// Further files that the build read.
+    inputs: Vec<PathBuf>,
+    /// Of those, and of the component.
+    results: String,
+}
 
 pub enum Built {
     Unchanged,
@@ -81,20 +95,23 @@ impl Guest {
     pub fn marks(&self) -> Marks {
         let is_source = |entry: &fs::DirEntry| {
             let name = entry.file_name().to_string_lossy().into_owned();
-            // Cargo writes its lock file itself, and editors their backups.
+            // The tools write their lock files themselves, and editors their backups.
             !name.starts_with('.')
                 && !name.ends_with('~')
-                && !["target", "node_modules", "__pycache__", "Cargo.lock"].contains(&name.as_str())
+                && !["target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"]
+                    .contains(&name.as_str())
         };
         let (mut folders, mut marks) = (vec![self.sources.clone()], Vec::new());
+        let mut seen = HashSet::new();
         while let Some(folder) = folders.pop() {
+            // Links are followed, and may lead to a folder twice.
+            if !seen.insert(folder.canonicalize().ok()) {
+                continue;
+            }
             for entry in folder.read_dir().into_iter().flatten().flatten().filter(is_source) {
-                match entry.file_type() {
-                    Ok(kind) if kind.is_dir() => folders.push(entry.path()),
-                    _ => marks.push((
-                        entry.path(),
-                        entry.path().metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok(),
-                    )),
+                match entry.path().metadata() {
+                    Ok(found) if found.is_dir() => folders.push(entry.path()),
+                    found => marks.push((entry.path(), found.and_then(|file| Ok((file.modified()?, file.len()))).ok())),
                 }
             }
         }
@@ -102,32 +119,49 @@ impl Guest {
         marks
     }
 
-    /// Whether its sources have changed since `weir build` last ran.
-    pub fn is_stale(&self) -> bool {
-        fs::read_to_string(self.stamp()).is_ok_and(|stamp| stamp != self.fingerprint())
+    /// As [`build`](Self::build), but a component that is known to be up to date needs no tools.
+    pub fn refresh(&self) -> Result<Built> {
+        let asks_cargo = matches!(self.language, Language::Rust) && tools::has_cargo();
+        if !asks_cargo && self.is_built_from(&self.fingerprint()) {
+            return Ok(Built::Unchanged);
+        }
+        self.build().with_context(|| {
+            format!("{} may be older than its sources, and needs `weir build`", self.component.display())
+        })
     }
 
     /// The tools write their own progress and errors to standard error.
     pub fn build(&self) -> Result<Built> {
         let unwritable = || format!("cannot write beside {}", self.component.display());
-        let (sdk, fingerprint) = (sdk::install(&self.application).with_context(unwritable)?, self.fingerprint());
-        let is_built =
-            self.component.exists() && fs::read_to_string(self.stamp()).is_ok_and(|stamp| stamp == fingerprint);
+        let (sdk, sources) = (sdk::install(&self.application).with_context(unwritable)?, self.fingerprint());
         let compiled = match self.language {
             // Cargo knows best what is unchanged, in other folders too.
             Language::Rust => tools::rust(self),
-            _ if is_built => return Ok(Built::Unchanged),
+            _ if self.is_built_from(&sources) => return Ok(Built::Unchanged),
             Language::JavaScript(entry) => tools::javascript(self, entry, &sdk),
             Language::Python => tools::python(self, &sdk),
         };
-        let bytes = compiled.with_context(|| format!("{} is not built", self.component.display()))?;
-        let has_changed = sdk::write_if_changed(&self.component, &bytes).with_context(unwritable)?;
-        sdk::write_if_changed(&self.stamp(), fingerprint.as_bytes()).with_context(unwritable)?;
-        Ok(if has_changed { Built::Changed(bytes.len()) } else { Built::Unchanged })
+        let Compiled { component, inputs } =
+            compiled.with_context(|| format!("{} is not built", self.component.display()))?;
+        let has_changed = sdk::write_if_changed(&self.component, &component).with_context(unwritable)?;
+        let stamp = Stamp { sources, results: self.results(&inputs), inputs };
+        sdk::write_if_changed(&self.stamp(), &serde_json::to_vec(&stamp)?).with_context(unwritable)?;
+        Ok(if has_changed { Built::Changed(component.len()) } else { Built::Unchanged })
+    }
+
+    fn is_built_from(&self, sources: &str) -> bool {
+        let stamp = fs::read(self.stamp()).ok().and_then(|text| serde_json::from_slice::<Stamp>(&text).ok());
+        stamp.is_some_and(|stamp| stamp.sources == sources && stamp.results == self.results(&stamp.inputs))
     }
 
     fn stamp(&self) -> PathBuf {
-        self.application.join(".weir/built").join(self.component.file_name().unwrap_or_default())
+        let name = self.component.strip_prefix(&self.application).unwrap_or(&self.component);
+        self.application.join(".weir/built").join(name.to_string_lossy().replace('/', "%"))
+    }
+
+    fn results(&self, inputs: &[PathBuf]) -> String {
+        let files = inputs.iter().map(|input| self.sources.join(input)).chain([self.component.clone()]);
+        digest(files.map(|file| digest(&fs::read(file).unwrap_or_default())).collect::<String>().as_bytes())
     }
 
     fn fingerprint(&self) -> String {

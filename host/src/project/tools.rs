@@ -1,8 +1,8 @@
-//! Drives each language's tools. Each function gives the component's bytes.
+//! Drives each language's tools.
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +10,12 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 
 use super::Guest;
+
+pub struct Compiled {
+    pub component: Vec<u8>,
+    /// Files that it was made from, wherever they lie, by their paths from the guest's sources.
+    pub inputs: Vec<PathBuf>,
+}
 
 /// Runs a tool, and gives its standard output. `needs` says where to get one that is missing.
 fn run(command: &mut Command, needs: &str) -> Result<Vec<u8>> {
@@ -46,7 +52,11 @@ fn once(folder: &Path, pins: &Path, install: impl FnOnce() -> Result<()>) -> Res
     Ok(super::sdk::write_if_changed(&stamp, &pins).map(drop)?)
 }
 
-pub fn rust(guest: &Guest) -> Result<Vec<u8>> {
+pub fn has_cargo() -> bool {
+    Command::new("cargo").arg("--version").output().is_ok()
+}
+
+pub fn rust(guest: &Guest) -> Result<Compiled> {
     const NEEDS: &str = "Rust, from https://rustup.rs";
     let target = std::env::var("WEIR_GUEST_TARGET").unwrap_or_else(|_| "wasm32-wasip2".into());
     let libraries = run(
@@ -67,12 +77,12 @@ pub fn rust(guest: &Guest) -> Result<Vec<u8>> {
     let files =
         messages.iter().filter_map(|message| message["filenames"].as_array()).flatten().filter_map(Value::as_str);
     let component = files.rev().find(|file| file.ends_with(".wasm"));
-    Ok(fs::read(
-        component.context("Cargo made no .wasm file; give the crate `crate-type = [\"cdylib\"]` under `[lib]`")?,
-    )?)
+    let component =
+        component.context("Cargo made no .wasm file; give the crate `crate-type = [\"cdylib\"]` under `[lib]`")?;
+    Ok(Compiled { component: fs::read(component)?, inputs: vec!["Cargo.lock".into()] })
 }
 
-pub fn javascript(guest: &Guest, entry: &str, sdk: &Path) -> Result<Vec<u8>> {
+pub fn javascript(guest: &Guest, entry: &str, sdk: &Path) -> Result<Compiled> {
     const NEEDS: &str = "Node.js 20 or later, from https://nodejs.org";
     let (tools, output) = (sdk.join("guest-sdk/js"), tempfile::NamedTempFile::new()?);
     let npm = |doing, folder: &Path, verb| {
@@ -93,13 +103,16 @@ pub fn javascript(guest: &Guest, entry: &str, sdk: &Path) -> Result<Vec<u8>> {
             npm("Fetching the part's packages", &guest.sources, "install")
         })?;
     }
-    let mut node = Command::new("node");
-    node.arg(tools.join("build.mjs")).args([entry, guest.world]).arg(output.path()).current_dir(&guest.sources);
+    let (mut node, inputs) = (Command::new("node"), tempfile::NamedTempFile::new()?);
+    node.arg(tools.join("build.mjs"))
+        .args([entry, guest.world])
+        .args([output.path(), inputs.path()])
+        .current_dir(&guest.sources);
     run_silent(&format!("Compiling {}", guest.sources.display()), &mut node, NEEDS)?;
-    Ok(fs::read(output.path())?)
+    Ok(Compiled { component: fs::read(output.path())?, inputs: serde_json::from_slice(&fs::read(inputs.path())?)? })
 }
 
-pub fn python(guest: &Guest, sdk: &Path) -> Result<Vec<u8>> {
+pub fn python(guest: &Guest, sdk: &Path) -> Result<Compiled> {
     const NEEDS: &str = "Python 3.10 or later with pip, from https://python.org";
     let (library, output) = (sdk.join("guest-sdk/python"), tempfile::NamedTempFile::new()?);
     let (tools, packages) = (
@@ -139,5 +152,5 @@ pub fn python(guest: &Guest, sdk: &Path) -> Result<Vec<u8>> {
     }
     // It would take an active environment's packages along.
     run_silent(&format!("Compiling {}", guest.sources.display()), componentize.env_remove("VIRTUAL_ENV"), NEEDS)?;
-    Ok(fs::read(output.path())?)
+    Ok(Compiled { component: fs::read(output.path())?, inputs: Vec::new() })
 }

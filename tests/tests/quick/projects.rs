@@ -72,3 +72,72 @@ fn new_and_build_say_what_to_do_next() {
     }
     rig.stream("component: absent.wasm").weir(&["build", "apps"]).failed(2, &["application.yaml:3", "Cargo.toml"]);
 }
+
+#[test]
+fn a_case_runs_at_any_depth() {
+    let rig = project();
+    rig.write("apps/app/test/README.md", "Notes may lie among the cases.");
+    rig.write("apps/app/test/a/b/topics/from/in/1.json", r#"{"do": []}"#);
+    rig.write("apps/app/test/a/b/topics/to/out/1.json", r#"{"other": 1}"#);
+    assert_has(&rig.weir(&["test", "apps"]).failed(1, &["1 of 2"]).out, &["FAILED apps/app/test/a/b"]);
+}
+
+#[test]
+fn what_looks_like_part_of_a_case_and_is_not_read_is_refused() {
+    for (files, named) in [
+        (&["test/refund/topic/from/in/1.json"][..], "refund/topic/from"),
+        (&["test/refund/topic/to/out/.keep"], "refund/topic/to"),
+        (&["test/topics/too/out/1.json"], "topics/too"),
+        (&["test/topics/1.json"], "topics/1.json"),
+        (&["test/refund/topics"], "refund/topics"),
+        (&["test/expect.yaml"], "expect.yaml"),
+        (&["test/expected.txt"], "expected.txt"),
+        (&["test/refund/expected.yaml"], "refund/expected.yaml"),
+        (&["test/expected.json", "test/expected.yaml"], "expected.yaml"),
+        (&["test/refund/1.jsonl"], "refund/1.jsonl"),
+        (&["tests/refund/topics/from/in/1.json"], "app/tests"),
+    ] {
+        let rig = project();
+        files.iter().for_each(|file| rig.write(&format!("apps/app/{file}"), "{}"));
+        rig.weir(&["test", "apps"]).failed(2, &[named, "no case reads this"]);
+    }
+    let rig = project();
+    std::os::unix::fs::symlink(".", rig.path("apps/app/test/again")).unwrap();
+    rig.weir(&["test", "apps"]).failed(2, &["test/again", "leads to a folder that it is in"]);
+}
+
+#[test]
+fn both_folders_of_a_topic_are_expected() {
+    let rig = project();
+    let message = std::fs::read(rig.path("apps/app/test/topics/to/out/1.json")).unwrap();
+    rig.write(&format!("apps/app/test/topics/to/{}/1.json", rig.name("out")), message);
+    rig.weir(&["test", "apps"]).failed(1, &["1 of 1"]);
+}
+
+#[test]
+fn a_component_that_may_be_older_than_its_sources_is_not_tested() {
+    for source in ["Cargo.toml", "index.js", "main.py"] {
+        let rig = project();
+        rig.write(&format!("apps/app/puppet/{source}"), "");
+        let tested = Finished::of(rig.command(&["test", "apps"]).env("PATH", ""), b"");
+        assert_eq!(tested.failed(1, &["puppet.wasm may be older than its sources", "on the PATH"]).out, "");
+    }
+}
+
+#[test]
+fn a_loop_is_refused_if_nothing_on_it_can_end_it() {
+    let rig = Rig::embedded();
+    let check = |parts: &str| rig.application("app", &format!("parts: [{parts}]")).weir(&["check", "apps"]);
+    let stream = |name: &str, fields: &str| format!("{{ type: stream, name: {name}, {fields} }}");
+    let long = |last: &str| {
+        let merge = "{ type: merge, name: m, fromTopics: [in, back], toTopic: on }".into();
+        [merge, stream("a", "fromTopic: on, keyBy: $k"), stream("b", &format!("fromStream: a, {last}"))].join(", ")
+    };
+    check(&stream("p", "fromTopic: notes, toTopic: notes"))
+        .failed(2, &["application.yaml:3", "for ever: part `p` to topic `notes` to part `p`"]);
+    check(&stream("p", "fromTopic: notes, toTopic: notes, jq: '.'")).failed(2, &["for ever"]);
+    check(&long("toTopic: back"))
+        .failed(2, &["part `m` to topic `on` to part `a` to part `b` to topic `back` to part `m`"]);
+    check(&long("toTopic: out")).succeeded();
+    check(&long("toTopic: back, jq: 'select(.n < 3) | .n += 1'")).succeeded();
+}

@@ -179,8 +179,7 @@ fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
     services::require();
     let (stack, tools) = (repository().join("dashboards/stack"), services::folder());
     let checked =
-        Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"")
-            .succeeded();
+        Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"").succeeded();
     assert_has(&checked.out, &["9 rules found"]);
     let mut collector = Command::new(tools.join("collector"));
     collector

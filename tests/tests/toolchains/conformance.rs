@@ -25,7 +25,7 @@ fn behaviour(language: &str) -> (Value, String) {
     };
     rig.trace().configure("log.app = FINEST").topics(&["in", "out", "aside"], 1).aggregate_topics("t", 1);
     let host = rig.send("in", read("steps.jsonl").lines().map(|line| record("", line))).run();
-    let out = rig.records("out", 17);
+    let out = rig.records("out", 19);
     let command = r#""_id":"a","_type":"t","_command":"book","_jwt":{"sub":"system"},"#;
     let mut replies =
         rig.send("t-command", read("commands.jsonl").lines().map(|line| record(command, line))).values("t-reply", 4);
@@ -83,12 +83,14 @@ fn the_three_sdks_behave_alike() {
             r#""settings":{"rate":1.50,"name":"é"}"#,
             r#""recalled":{"n":1.10}"#,
             r#""recalled":null"#,
+            r#"{"orderId":1790000000000000123,"ids":[1790000000000000123],"lines":[{"id":1790000000000000124},"#,
+            r#"{"id":1790000000000000125}],"share":0.12345678901234567890123}"#,
             r#""about":[[107],[[[97],[49]],[[98],null]],1000,true,0,8]"#,
         ],
     );
     assert_eq!(
         rust["counts"],
-        json!({"s.in": 16, "s.out": 18, "s.own": 3, "a.command.book": 5, "a.event.book": 2, "a.invalid-command.book": 2, "a.reduced": 4})
+        json!({"s.in": 17, "s.out": 20, "s.own": 3, "a.command.book": 5, "a.event.book": 2, "a.invalid-command.book": 2, "a.reduced": 4})
     );
     assert_has(&rust["replies"][3].to_string(), &[r#""balance":15"#, "123456789012345678901234567890"]);
     assert_has(

@@ -3,4 +3,5 @@
 mod conformance;
 mod console;
 mod newcomer;
+mod sdks;
 mod tutorial;

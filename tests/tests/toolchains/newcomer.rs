@@ -83,6 +83,10 @@ fn from_nothing_to_an_edit(language: &str, source: &str, sum: &str) {
         &["-   \"total\": 121", "+   \"total\": 79"],
     );
 
+    // With no build after the edit, and no stamp of the last, as in a fresh clone.
+    edit(&source, &sum.replacen('+', "-", 1), sum);
+    desk.run(&format!("rm -rf {name}/.weir/built && weir test {name}")).succeeded();
+
     // The tools that were fetched are taken along, to save fetching them again.
     let bank = format!("bank-{language}");
     desk.run(&format!("weir new {bank} --lang {language} --kind aggregate && if [ -d {name}/.weir ]; then rm -r {bank}/.weir && mv {name}/.weir {bank}; fi")).succeeded();

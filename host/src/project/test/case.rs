@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use super::layout::{EXPECTED, entries};
 use crate::config::Config;
 use crate::document::{self, Fields, Location, Node, Result, suggestion, yaml};
 use crate::message::TopicId;
@@ -29,7 +30,7 @@ impl Case {
     pub fn read(folder: &Path, topology: &Topology, config: &Config) -> Result<Self> {
         let mut inputs = Vec::new();
         for (topic, folder) in topics(&folder.join("topics/from"), topology, config, |topic| topic.is_read)? {
-            for file in entries(&folder) {
+            for file in entries(&folder)? {
                 inputs.extend(
                     messages(&file, config)?
                         .into_iter()
@@ -38,18 +39,15 @@ impl Case {
             }
         }
         inputs.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut outputs = BTreeMap::new();
+        let mut outputs = BTreeMap::<_, Vec<_>>::new();
         for (topic, folder) in topics(&folder.join("topics/to"), topology, config, |topic| topic.is_written)? {
-            let files = entries(&folder).iter().map(|file| messages(file, config)).collect::<Result<Vec<_>>>()?;
-            outputs.insert(topic, files.into_iter().flatten().map(|(_, value)| value).collect());
+            let files = entries(&folder)?.iter().map(|file| messages(file, config)).collect::<Result<Vec<_>>>()?;
+            // A topic can have two folders, with and without the environment in its name.
+            outputs.entry(topic).or_default().extend(files.into_iter().flatten().map(|(_, value)| value));
         }
         let inputs = inputs.into_iter().map(|(_, topic, text)| (topic, text)).collect();
         let mut case = Self { inputs, outputs, counts: None, traces: None, logs: Vec::new() };
-        if let Some(file) = ["yaml", "yml", "json"]
-            .map(|kind| folder.join(format!("expected.{kind}")))
-            .iter()
-            .find(|file| file.exists())
-        {
+        if let Some(file) = EXPECTED.map(|name| folder.join(name)).iter().find(|file| file.symlink_metadata().is_ok()) {
             case.expect(&yaml::parse(
                 &text(file, config.limits.file_size, "limits.fileSize")?,
                 file,
@@ -85,19 +83,6 @@ impl Case {
     }
 }
 
-/// What is in a folder and not hidden, by name.
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let visible = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
 /// The folders in `from` or `to`, each with the topic that it is named for.
 fn topics(
     folder: &Path,
@@ -124,7 +109,7 @@ fn topics(
             }
         }
     };
-    entries(folder).into_iter().map(topic).collect()
+    entries(folder)?.into_iter().map(topic).collect()
 }
 
 fn text(file: &Path, limit: usize, entry: &str) -> Result<String> {

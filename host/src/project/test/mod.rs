@@ -2,14 +2,16 @@
 
 mod case;
 mod compare;
+mod layout;
 mod world;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use self::case::Case;
+pub use self::layout::cases;
 use crate::config::{Config, Level, LogLevels, SamplerKind};
 use crate::manifest::Application;
 use crate::parts::Revision;
@@ -23,14 +25,6 @@ pub fn configure(mut config: Config) -> Config {
     (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, None);
     config.log_levels = LogLevels::all(Level::Finest);
     config
-}
-
-/// The folders of a manifest's cases: `test` itself, and those in it, if they have `topics`.
-pub fn cases(manifest: &Path) -> Vec<PathBuf> {
-    let root = manifest.with_file_name("test");
-    let mut folders: Vec<_> = root.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    folders.sort();
-    [root].into_iter().chain(folders).filter(|folder| folder.join("topics").is_dir()).collect()
 }
 
 /// Gives what is wrong, for a person to read. With nothing, the case passes.

@@ -17,6 +17,11 @@ const steps: Record<string, (message: Message, cx: Context) => unknown> = {
     ];
     cx.emit(message, { key: "new", headers, timestamp: 7 });
   },
+  copy: (message, cx) => {
+    const lines = (message.lines as Message[]).map((line) => ({ ...line }));
+    const copied = { orderId: message.id, ids: [message.id], lines, share: message.rate };
+    cx.emit(JSON.parse(JSON.stringify(structuredClone(copied))), { key: String(message.id) });
+  },
   unkey: (message, cx) => cx.emit(message, { key: null }),
   describe: (_, cx) => {
     const list = (bytes?: Uint8Array): number[] | null => (bytes ? [...bytes] : null);

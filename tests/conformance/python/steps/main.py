@@ -23,6 +23,10 @@ def steps(message: Message, cx: Context) -> None:
             cx.emit(message, route="aside")
         case "restamp":
             cx.emit(message, key="new", headers=[("h", "v"), ("n", None)], timestamp=7)
+        case "copy":
+            lines = [dict(line) for line in message["lines"]]
+            copied = {"orderId": message["id"], "ids": [message["id"]], "lines": lines, "share": message["rate"]}
+            cx.emit(copied, key=str(message["id"]))
         case "unkey":
             cx.emit(message, key=None)
         case "describe":

@@ -16,6 +16,13 @@ fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
                 .headers(&[Header::new("h", "v"), Header { name: "n".into(), value: None }])
                 .timestamp(7),
         ),
+        "copy" => {
+            let (id, lines, rate): (u64, &RawValue, &RawValue) =
+                (message.get("id")?, message.get("lines")?, message.get("rate")?);
+            let copied =
+                RawValue::from_string(format!(r#"{{"orderId":{id},"ids":[{id}],"lines":{lines},"share":{rate}}}"#))?;
+            cx.emit(&copied)?.key(id.to_string());
+        }
         "unkey" => drop(cx.emit(&message)?.without_key()),
         "describe" => {
             let headers: Vec<_> = cx.headers().into_iter().map(|header| (header.name, header.value)).collect();

@@ -1,0 +1,154 @@
+/** The SDK's logic, on Node.js and with no component. */
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Batch, Host } from "../src/host.ts";
+import { type Context, type Part, Reject, reducer, stream } from "../src/index.ts";
+import { exportsOf } from "../src/run.ts";
+
+// biome-ignore lint/suspicious/noExplicitAny: each test has a message of its own shape.
+type Any = any;
+
+interface Exports {
+  start(settings: string): void;
+  process(messages: Batch, states?: Batch): { values: Batch };
+}
+
+function batch(json: string): Batch {
+  const text = new TextEncoder().encode(json);
+  return { text, ends: Uint32Array.of(text.length) };
+}
+
+/** The outputs' text, or why the message fails. */
+function run(part: Part, message: string, { settings = "{}", state = "{}" } = {}): string {
+  let failure: string | undefined;
+  const fail = (_: number, reason: string): void => {
+    failure = reason;
+  };
+  const host = { outputs: { fail, setKey: () => {} } } as unknown as Host;
+  const exported = exportsOf(part, part.kind, host) as Exports;
+  exported.start(settings);
+  const { values } = exported.process(batch(message), batch(state));
+  return failure ?? new TextDecoder().decode(values.text);
+}
+
+function map(message: string, change: (message: Any, cx: Context) => object, settings = "{}"): string {
+  return run(
+    stream((own, cx) => cx.emit(change(own, cx))),
+    message,
+    { settings },
+  );
+}
+
+const ORDER = '{"id":1790000000000000123,"lines":[{"id":1790000000000000124},{"id":-1790000000000000125}]}';
+
+test("a 64-bit id survives any copy", () => {
+  const copy = (order: Any): object => ({ ids: [order.id], key: `k${order.id}`, lines: [{ ...order.lines[0] }] });
+  assert.equal(
+    map(ORDER, copy),
+    '{"ids":[1790000000000000123],"key":"k1790000000000000123","lines":[{"id":1790000000000000124}]}',
+  );
+  for (const clone of [structuredClone, (order: Any) => JSON.parse(JSON.stringify(order))]) {
+    assert.equal(
+      map(ORDER, (order) => clone(order)),
+      ORDER,
+    );
+  }
+});
+
+test("an id is exact in settings and in a rejection, and is not rounded by arithmetic", () => {
+  assert.equal(
+    map("{}", (_, cx) => ({ own: cx.settings.id }), ORDER),
+    '{"own":1790000000000000123}',
+  );
+  const rejecting = reducer((command) => {
+    throw new Reject([command.id]);
+  });
+  assert.equal(run(rejecting, ORDER), '{"_error":true,"errors":[1790000000000000123]}');
+  assert.match(
+    map(ORDER, (order) => ({ next: order.id + 1 })),
+    /^TypeError/,
+  );
+});
+
+test("a long decimal is a double, and keeps its digits under any name", () => {
+  const change = (own: Any): object => ({ all: [own.a], type: typeof own.a, twice: own.a * 2, far: own.b });
+  assert.equal(
+    map('{"a":0.12345678901234567890123,"b":1E400}', change),
+    `{"all":[0.12345678901234567890123],"type":"number","twice":${0.12345678901234568 * 2},"far":1E400}`,
+  );
+});
+
+test("a number that a program makes does not take another's spelling", () => {
+  assert.equal(
+    map('{"a":1.0,"b":0.10000000000000001,"c":-0}', (own) => ({ ...own, x: 1, y: 0.1, z: 0 })),
+    '{"a":1.0,"b":0.10000000000000001,"c":-0,"x":1,"y":0.1,"z":0}',
+  );
+});
+
+test("a number of the state or the settings does not take a message's digits", () => {
+  assert.match(
+    map('{"a":1.00000000000000000001}', (_, cx) => ({ ...cx.settings }), '{"a":1}'),
+    /^RangeError/,
+  );
+  const keeping = reducer((_, state) => ({ ...state }));
+  assert.match(run(keeping, '{"a":1.00000000000000000001}', { state: '{"a":1}' }), /^RangeError: the output's `a`/);
+});
+
+test("any copy of numbers that are near each other is exact, or fails", () => {
+  const numbers = [
+    ...["1", "2.5", "1.00000000000000000001", "1e-400", "0", "9007199254740992", "9007199254740993"],
+    ...["0.12345678901234567890123", "0.12345678901234567890124", "3.14159265358979323846"],
+  ];
+  let [seed, failures] = [1, 0];
+  const pick = <Item>(items: Item[]): Item => {
+    seed = (seed * 48271) % 2147483647;
+    return items[seed % items.length] as Item;
+  };
+  const copies: ((own: Any) => object)[] = [
+    (own) => ({ ...own }),
+    (own) => ({ a: own.b, b: own.a }),
+    (own) => ({ other: own.a, xs: own.xs.map((x: unknown) => x) }),
+    (own) => Object.assign(own, { a: own.b }),
+    (own) => ({ xs: own.xs.reverse() }),
+    (own) => structuredClone(own),
+  ];
+  for (let round = 0; round < 1000; round++) {
+    // The same copy, made of texts, is what must come out.
+    const texts = { a: pick(numbers), b: pick(numbers), xs: [pick(numbers), pick(numbers)] };
+    const write = (own: object): string => JSON.stringify(own).replace(/"(\d[^"]*)"/g, "$1");
+    const [message, copy] = [write(texts), pick(copies)];
+    assert.equal(
+      map(message, (own) => own),
+      message,
+    );
+    const output = map(message, copy);
+    if (output.startsWith("RangeError")) failures += 1;
+    else assert.equal(output, write(copy(texts)), `${copy} of ${message}`);
+  }
+  assert.ok(failures > 0 && failures < 500, `${failures} failed`);
+});
+
+test("a stream fails if it returns an output that it has not emitted", () => {
+  const lost: ((own: Any, cx: Context) => unknown)[] = [
+    (own) => own,
+    (own) => [{ ...own }],
+    (own) => JSON.stringify(own),
+    (own) => own.n > 0,
+    (own, cx) => [cx.emit(own), { more: true }][1],
+    function* (own) {
+      yield own;
+    },
+  ];
+  for (const handle of lost) assert.match(run(stream(handle), '{"n":1}'), /give each output to `cx.emit`/, `${handle}`);
+});
+
+test("a stream may return what an arrow function returns in passing", () => {
+  const harmless: [(own: Any, cx: Context) => unknown, string][] = [
+    [(own, cx) => own.n > 1 && cx.emit(own), ""],
+    [() => null, ""],
+    [(own, cx) => [own].map((each) => cx.emit(each)), '{"n":1}'],
+    [(own, cx) => [cx.emit(own), own][1], '{"n":1}'],
+  ];
+  for (const [handle, output] of harmless) assert.equal(run(stream(handle), '{"n":1}'), output, `${handle}`);
+});
