@@ -130,17 +130,23 @@ fn jaeger_has_one_root_across_applications_and_a_log_record_has_its_trace_id() {
 }
 
 #[test]
-fn the_collector_takes_a_number_that_is_not_finite_as_json() {
-    let rig = Rig::real();
-    rig.configure("otlp.http = \"http://127.0.0.1:4318\"").stream("component: puppet.wasm");
+fn the_collector_takes_every_signal_as_json_and_numbers_that_are_not_finite() {
+    let (rig, corr) = (Rig::real(), uuid());
+    rig.trace().configure("otlp.http = \"http://127.0.0.1:4318\"").stream("component: puppet.wasm");
     let host = Host::start(rig.command(&["run", "apps"]).env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"));
     let names = ["NaN", "Infinity", "-Infinity"];
-    rig.send("in", [json!({"do": names.map(|name| ["log-real", name])})]).records("out", 1);
+    rig.send("in", [json!({"_corr": corr, "do": names.map(|name| ["log-real", name])})]);
+    host.counted("traces", &[("spans.in", 2), ("spans.out", 2)]);
     let log = host.stop();
     assert!(!log.contains("refused"), "{log}");
     let reals =
         || collected_logs(&rig.id).iter().filter_map(|log| log["attributes"].get("real").cloned()).collect::<Value>();
     until_equal(reals, json!(names));
+    until_equal(|| field(&jaeger(&corr), "operationName"), json!(["p.in", "p.out"]));
+    for metric in ["json_streams_messages_total", "weir_batch_duration_seconds_count"] {
+        let query = format!("max({metric}{{service_namespace='{}',application='app'}})", rig.id);
+        until_equal(|| prometheus(&query), [(json!({}), 1.0)]);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequ
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::telemetry::logs::non_finite_name;
 
@@ -13,9 +14,12 @@ pub trait ToJson {
 }
 
 impl ToJson for ExportMetricsServiceRequest {
-    /// Its numbers are made from integers, and its attributes are text.
+    /// Its numbers are all finite. But serde writes a histogram's absent `min` and `max` as null,
+    /// for which the Collector refuses the whole request.
     fn to_json(&self) -> Vec<u8> {
-        write(self, std::iter::empty())
+        let mut tree = serde_json::to_value(self).unwrap_or_default();
+        remove_nulls(&mut tree);
+        tree.to_string().into_bytes()
     }
 }
 
@@ -34,6 +38,17 @@ impl ToJson for ExportTraceServiceRequest {
             of_resource.chain(spans.flat_map(|span| &span.attributes))
         });
         write(self, attributes)
+    }
+}
+
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        _ => {}
     }
 }
 
