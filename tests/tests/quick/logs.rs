@@ -1,5 +1,8 @@
 //! Loggers, levels and secrets.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
 use weir_tests::collector::Collector;
 use weir_tests::*;
 
@@ -82,4 +85,76 @@ fn a_number_from_the_config_stays_whole_inside_other_numbers_and_ids() {
     assert_has(&rig.records("weir.app.dead-letters", 1)[0].header("weir.error"), &[masked]);
     host.says(&["WARNING", masked]);
     assert_eq!(rig.values("traces", 3)[1]["payload"], json!({"qty": 125000, "id": "o-2500", "max": "***"}));
+}
+
+const NOISE: usize = 1000;
+
+/// A host whose standard error is a pipe that the test reads when it likes. It is killed when dropped.
+struct Unread {
+    child: Child,
+    metrics: String,
+}
+
+impl Unread {
+    /// `chatty` logs far more than a pipe and the queue hold, and `calm` has one warning to write.
+    fn start(rig: &Rig) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        rig.configure(&format!("admin.listen = \"{address}\"\nlimits.logRate = 1000000"));
+        rig.topics(&["noise", "noise-out", "in", "out"], 1);
+        let fields = format!("component: puppet.wasm, settings: {{ padding: {} }}", "x".repeat(15_000));
+        rig.application(
+            "chatty",
+            &format!("parts: [{{ type: stream, name: p, fromTopic: noise@, toTopic: noise-out@, {fields} }}]"),
+        );
+        rig.application("calm", "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: out@ }]");
+        let child = rig.command(&["run", "apps"]).stderr(Stdio::piped()).spawn().unwrap();
+        let host = Self { child, metrics: format!("http://{address}/metrics") };
+        rig.send("noise", vec![json!({"do": [["log-settings"]]}); NOISE]).records("noise-out", NOISE);
+        rig.send("in", [Record::of("not JSON"), json!({}).into()]).records("out", 1);
+        host
+    }
+
+    fn dropped(&self) -> usize {
+        let metrics = get(&self.metrics).1;
+        let line = metrics.lines().find(|line| line.contains("reason=\"stderr-full\"")).unwrap();
+        line.rsplit(' ').next().unwrap().parse().unwrap()
+    }
+
+    /// Sends SIGTERM, and gives the exit status.
+    #[allow(unsafe_code)]
+    fn terminate(&mut self) -> Option<i32> {
+        // SAFETY: `kill` has no preconditions, and the id is that of a child that has not been waited for.
+        assert_eq!(unsafe { libc::kill(self.child.id() as i32, libc::SIGTERM) }, 0);
+        until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap().code()
+    }
+}
+
+impl Drop for Unread {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[test]
+fn records_go_on_and_sigterm_ends_cleanly_while_nobody_reads_standard_error() {
+    let rig = Rig::embedded();
+    let mut host = Unread::start(&rig);
+    assert!(host.dropped() > 0);
+    assert_eq!(host.terminate(), Some(0));
+}
+
+#[test]
+fn a_reader_that_comes_back_gets_every_line_that_was_not_counted_as_dropped() {
+    let rig = Rig::embedded();
+    let mut host = Unread::start(&rig);
+    let (mut lines, dropped) = (BufReader::new(host.child.stderr.take().unwrap()).lines(), host.dropped());
+    let is_noise = |line: &String| line.contains("INFO    chatty [p]");
+    // `calm` had a line dropped too, and so may the host itself.
+    let read = lines.by_ref().map(Result::unwrap).filter(is_noise).take(NOISE - dropped).count();
+    let rest = std::thread::spawn(move || lines.map(Result::unwrap).collect::<Vec<_>>());
+    assert_eq!(host.terminate(), Some(0));
+    let rest = rest.join().unwrap();
+    let noise = read + rest.iter().filter(|line| is_noise(line)).count();
+    assert!(noise < NOISE && NOISE < noise + dropped, "{noise} and {dropped}");
+    assert_has(&rest.join("\n"), &["lines were dropped, since standard error was not read", "streams: stops"]);
 }
