@@ -83,10 +83,12 @@ impl<'a> Term<'a> {
     /// Silent instances, deployments that were replaced, and chunks that nothing has referred to for long.
     fn obsolete(&mut self, board: &Board) -> Vec<Key> {
         let (now, current, referenced) = (clock::millis(), board.current(), board.referenced());
+        // After an outage, a host that this one stands by for may only seem silent.
+        let may_expire = !self.member.is_standing_by();
         let silent = board
             .instances
             .keys()
-            .filter(|id| board.live(now).all(|(live, _)| live != *id))
+            .filter(|id| may_expire && board.live(now).all(|(live, _)| live != *id))
             .cloned()
             .map(Key::Instance);
         let replaced =

@@ -90,6 +90,10 @@ impl Member {
         self.is_leaving.load(SeqCst)
     }
 
+    pub(super) fn is_standing_by(&self) -> bool {
+        self.earlier_hosts.lock().is_behind()
+    }
+
     pub(super) fn id(&self) -> &str {
         &self.supervisor.services.config.instance
     }

@@ -26,6 +26,11 @@ impl EarlierHosts {
         }
     }
 
+    /// As it was last judged.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
     pub fn judge(&mut self, board: &Board, own_id: &str) -> Standby {
         let Some(read_at) = self.read_at else { return Standby::Unknown };
         // The hosts that it waits for need time to come back too.

@@ -58,6 +58,8 @@ fn exactly_once_commits_under_a_quota() {
     let rig = Rig::real();
     let part = "type: stream, name: p, fromTopic: in@, toTopic: out@";
     rig.configure(&format!("kafka.producer.client.id = {}", rig.id)).topics(&["in", "out"], 1);
+    // However slow the machine is, a transaction then has time to fill.
+    rig.configure("kafka.commit.interval.ms = 2000");
     rig.application("app", &format!("guarantee: exactly-once\n{}", manifest(1, &[part])));
     rig.send("in", (0..20_000).map(|n| json!({"n": n, "padding": "x".repeat(1000)})));
     let quota = Quota::set(&rig, 100_000.0);
