@@ -29,6 +29,8 @@ struct Rules {
     routes: Vec<String>,
     key_by: Option<FieldPath>,
     is_converter: bool,
+    /// A tombstone that it wrote to its topic would come back to it.
+    closes_loop: bool,
 }
 
 /// An output that is known to be writable.
@@ -65,24 +67,26 @@ impl<'a> Outlets<'a> {
 type Outputs = (Option<Emitted>, Vec<Emitted>);
 
 impl Stream {
-    pub fn new(seat: &Seat, stream: &manifest::Stream, guest: Option<Guest>) -> Self {
+    pub fn new(seat: &Seat, stream: &manifest::Stream, guest: Option<Guest>, closes_loop: bool) -> Self {
         let rules = Rules {
             entered: Some(seat.voice.subpart("in")),
             left: seat.voice.subpart("out"),
             routes: stream.routes.iter().map(|(name, _)| name.clone()).collect(),
             key_by: stream.key_by.clone(),
             is_converter: stream.privileged,
+            closes_loop,
         };
         Self { guest, rules }
     }
 
-    pub fn merge(seat: &Seat) -> Self {
+    pub fn merge(seat: &Seat, closes_loop: bool) -> Self {
         let rules = Rules {
             entered: None,
             left: seat.voice.subpart("merged"),
             routes: Vec::new(),
             key_by: None,
             is_converter: false,
+            closes_loop,
         };
         Self { guest: None, rules }
     }
@@ -233,11 +237,14 @@ impl Rules {
         seat.wiring.to_topic.map(|topic| Outlets::of(turn).record(seat, topic, message)).transpose()
     }
 
-    /// A tombstone passes only where it is sure to follow its key's values.
+    /// A tombstone passes only where it is sure to follow its key's values, and to come to an end.
     fn admit_tombstone(&self, seat: &Seat, turn: &Turn) -> Result<(), Failure> {
         // Only an earlier version lets one into the repartition topic.
         if let Some(path) = &self.key_by {
             return Err(unkeyed_tombstone(path));
+        }
+        if self.closes_loop {
+            return Err(Failure::new("it is a tombstone, which no guest sees, and would go round a loop for ever"));
         }
         if turn.conditions.rekeying.contains(&seat.index) || turn.effects.rekeying.contains(&seat.index) {
             return Err(Failure::new(

@@ -248,6 +248,27 @@ fn a_tombstone_fails_where_it_cannot_follow_its_value() {
 }
 
 #[test]
+fn a_tombstone_does_not_go_round_a_loop_that_a_guest_ends() {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "notes", "out"], 1).application(
+        "app",
+        "
+        parts:
+          - { type: stream, name: before, fromTopic: in@, toTopic: notes@ }
+          - { type: stream, name: read, fromTopic: notes@, toTopic: out@ }
+          - { type: stream, name: again, fromStream: read, toTopic: notes@, jq: 'select(.n < 2) | .n += 1' }",
+    );
+    let host = rig.send("in", [Record { value: None, ..Record::of("") }, Record::of(r#"{"n":0}"#)]).run();
+    host.counted(
+        "app",
+        &[("before.in", 2), ("before.out", 2), ("read.in", 4), ("read.out", 4), ("again.in", 4), ("again.out", 2)],
+    );
+    assert_eq!(field(&rig.values("out", 4), "n"), json!([null, 0, 1, 2]));
+    let letter = rig.records("weir.app.dead-letters", 1).remove(0);
+    assert_eq!((letter.header("weir.part"), &letter.value), ("again".into(), &None));
+}
+
+#[test]
 fn equal_numbers_meet_the_same_state() {
     let rig = Rig::embedded();
     rig.topics(&["in", "out"], 4).stream("component: keeper.wasm, stateful: true, keyBy: $n");

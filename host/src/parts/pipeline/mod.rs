@@ -3,6 +3,7 @@
 mod blame;
 mod decode;
 mod inboxes;
+mod loops;
 #[cfg(test)]
 mod tests;
 
@@ -103,17 +104,19 @@ pub struct Processed {
 
 impl Pipeline {
     pub(super) fn start(revision: Arc<Revision>) -> crate::document::Result<Self> {
+        let readers = Readers::new(&revision);
+        let closes_loop = loops::closing_parts(&revision, &readers);
         let mut parts = Vec::new();
         for (part, (seat, programs)) in revision.application.parts.iter().zip(&revision.seats) {
             let mut guests: Vec<_> = programs.iter().cloned().map(Guest::start).collect::<Result<_, _>>()?;
             parts.push(match &part.kind {
-                Kind::Stream(stream) => Logic::Stream(Stream::new(seat, stream, guests.pop())),
-                Kind::Merge => Logic::Stream(Stream::merge(seat)),
+                Kind::Stream(stream) => Logic::Stream(Stream::new(seat, stream, guests.pop(), closes_loop[seat.index])),
+                Kind::Merge => Logic::Stream(Stream::merge(seat, closes_loop[seat.index])),
                 Kind::Join(join) => Logic::Join(Join::new(seat, join)),
                 Kind::Aggregate(aggregate) => Logic::Aggregate(Aggregate::new(seat, aggregate, guests)),
             });
         }
-        Ok(Self { readers: Readers::new(&revision), revision, parts, batch_limit: MOST_RECORDS })
+        Ok(Self { revision, parts, readers, batch_limit: MOST_RECORDS })
     }
 
     /// Drops the guest instances, whose memory may hold what was never committed.
