@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
 use weir_tests::load::{numbered, occurrences};
 use weir_tests::nodes::Controller;
 use weir_tests::*;
@@ -195,15 +197,23 @@ fn a_topic_that_is_missing_deleted_or_grown_is_waited_for_and_followed() {
 }
 
 #[test]
-fn an_offset_that_is_out_of_range_is_reported_and_reading_goes_on_from_the_earliest() {
+fn an_offset_that_is_out_of_range_stops_the_application_until_the_groups_offset_is_set_as_it_says() {
     let rig = Rig::real();
     let host = rig.stream("").send("in", [numbered(0)]).run();
     rig.records("out", 1);
     host.stop();
     rig.send("in", (1..5).map(numbered)).kafka.truncate(&rig.name("in"), 3);
     let host = rig.run();
+    host.reaches("app", "stopped").says(&["offsets 1 to 2", &rig.name("in"), &rig.name("app"), "to 3"]);
+    host.stop();
+    rig.records("out", 1);
+
+    let mut offsets = TopicPartitionList::new();
+    offsets.add_partition_offset(&rig.name("in"), 0, Offset::Offset(3)).unwrap();
+    let operator: BaseConsumer = rig.kafka.config().set("group.id", rig.name("app")).create().unwrap();
+    until(|| operator.commit(&offsets, CommitMode::Sync), Result::is_ok).unwrap();
+    let _host = rig.run();
     assert_eq!(field(&rig.values("out", 3), "n"), json!([0, 3, 4]));
-    host.says(&["WARNING", &rig.name("in"), "out of range"]);
 }
 
 #[test]

@@ -144,9 +144,15 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
           - { type: stream, name: roomy, fromTopic: large@, toTopic: copy@ }
           - { type: stream, name: strict, fromTopic: large@, toTopic: compacted@ }",
     );
+    rig.topics(&["sums"], 1).application(
+        "untrimmed",
+        "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, stateful: true, component: keeper.wasm }]",
+    );
+    let untrimmed = rig.name("weir.untrimmed.p.repartition");
     for row in rig.weir(&["check", "--topics", "apps"]).succeeded().out.lines() {
         let cells: Vec<_> = row.split_whitespace().collect();
-        rig.kafka.allow("host", cells[0], cells[1], cells[2]);
+        let operations = if cells[1] == untrimmed { cells[2].replace(",delete", "") } else { cells[2].into() };
+        rig.kafka.allow("host", cells[0], cells[1], &operations);
     }
     let host = Host::start(&mut rig.command(&["run"]));
     until_equal(|| get(&host.url("/readyz")).0, 200);
@@ -166,6 +172,13 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
     host.counted("copier", &[("roomy.in", 4), ("roomy.out", 4), ("strict.in", 4), ("strict.out", 1)]);
     assert!(rig.read("copy").iter().any(|record| record.value == large.value));
     assert!(rig.read("weir.copier.dead-letters").iter().any(|letter| letter.value == large.value));
+
+    host.says(&["WARNING", &untrimmed, "uthorization failed"]);
+    let failed_trims = |name: &str| {
+        host.metric("weir_housekeeping_failures_total", &["task=\"trim\"", &format!("application=\"{name}\"")])
+    };
+    until(|| failed_trims("untrimmed"), |&count| count > 0);
+    assert_eq!(failed_trims("app"), 0);
 
     rig.kafka.allow("viewer", "topic", &rig.name("weir.control"), "read");
     rig.kafka.allow("viewer", "group", &rig.name("weir.reader"), "read");
