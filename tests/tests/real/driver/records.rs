@@ -12,6 +12,7 @@ use rdkafka::types::RDKafkaApiKey as Api;
 use weir_tests::load::{numbered, occurrences};
 use weir_tests::*;
 
+use super::KEEPER;
 use super::proxy::{self, Frame};
 
 const BUFFERS: usize = 64 << 20;
@@ -75,6 +76,33 @@ fn a_reader_of_a_compressed_backlog_stays_within_the_buffers() {
         child.kill().and_then(|()| child.wait()).unwrap();
         peak
     });
+    assert!(backlog < small + BUFFERS, "it took {} MiB, and {} for one record", backlog >> 20, small >> 20);
+}
+
+#[test]
+fn a_restore_from_a_compressed_changelog_stays_within_the_buffers() {
+    let rig = Rig::real();
+    rig.configure(&format!("limits.kafkaBuffers = {BUFFERS}")).stream(KEEPER);
+    let peak_after_payment = |count: usize| {
+        // Its tables go, and the compiled component stays.
+        let _ = std::fs::remove_dir_all(rig.path("data/state-1"));
+        let host = rig.send("in", [json!({"_id": "u", "user": "u", "amount": 1})]).run();
+        assert_eq!(rig.values("out", count)[count - 1]["sum"], count);
+        let peak = peak_memory(host.id());
+        host.stop();
+        peak
+    };
+    rig.configure("dataDirectory = data");
+    peak_after_payment(1);
+    assert!(rig.path("data/state-1").exists());
+    let small = peak_after_payment(2);
+
+    // The same state again and again, with a header that no table keeps.
+    let latest = rig.read("weir.app.p.changelog").pop().unwrap();
+    let padded = Record { headers: [latest.headers.clone(), large(0, true).headers].concat(), ..latest };
+    let sender = rig.kafka.producer(&[("compression.type", "zstd"), ("queue.buffering.max.kbytes", "16384")]);
+    sender.send(&rig.name("weir.app.p.changelog"), std::iter::repeat_n(padded, LARGE_RECORDS));
+    let backlog = peak_after_payment(3);
     assert!(backlog < small + BUFFERS, "it took {} MiB, and {} for one record", backlog >> 20, small >> 20);
 }
 
