@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::{Message, TopicPartitionList};
 use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
 
 const WINDOW: i64 = 2000;
+const TOPICS: [&str; 3] = ["left", "right", "weir.app.j.repartition"];
 
 /// A side's message, or its tombstone. Its key is its `_id` or the like, and has nothing to do with what it is joined on.
 fn message(random: &mut fastrand::Rng, side: &str, n: usize) -> Record {
@@ -48,27 +47,14 @@ fn brute_force(stored: &mut Vec<(Option<Vec<u8>>, Value)>, record: &Record) -> V
 }
 
 /// Waits until the application has read its topics to their ends, also what its joins have sent to themselves.
-fn settle(rig: &Rig, topics: &[&str]) {
-    let consumer: BaseConsumer = rig.kafka.config().set("group.id", format!("app-{}", rig.id)).create().unwrap();
-    let (mut list, timeout) = (TopicPartitionList::new(), Duration::from_secs(60));
-    for name in topics.iter().map(|topic| rig.name(topic)) {
-        list.add_partition_range(&name, 0, until(|| rig.kafka.partitions(&name), |&count| count > 0) - 1);
-    }
-    // The offsets are read first, so whatever their commits wrote is found.
-    let unread = || {
-        let offsets = consumer.committed_offsets(list.clone(), timeout).ok()?;
-        let mut unread = 0;
-        for name in topics.iter().map(|topic| rig.name(topic)) {
-            let next = |partition| offsets.find_partition(&name, partition).unwrap().offset().to_raw().unwrap();
-            rig.kafka.visit(&name, |record| unread += usize::from(record.offset() >= next(record.partition())));
-        }
-        Some(unread)
-    };
+fn settle(rig: &Rig) {
+    let group = format!("app-{}", rig.id);
+    until(|| rig.kafka.partitions(&rig.name(TOPICS[2])), |&count| count > 0);
     // Twice, since a transaction's end reaches its partitions one by one.
-    (0..2).for_each(|_| until_equal(unread, Some(0)));
+    for topic in [TOPICS; 2].concat() {
+        until_equal(|| rig.kafka.unread(&group, &rig.name(topic)), 0);
+    }
 }
-
-const TOPICS: [&str; 3] = ["left", "right", "weir.app.j.repartition"];
 
 #[test]
 fn a_join_equals_the_model_with_unlike_sides_and_across_a_crash() {
@@ -88,7 +74,7 @@ fn a_join_equals_the_model_with_unlike_sides_and_across_a_crash() {
             drop(host);
             host = rig.run();
         }
-        settle(&rig, &TOPICS);
+        settle(&rig);
     }
 
     let records = rig.records("out", expected.len());
@@ -111,7 +97,7 @@ fn pairs_of(rounds: [(&str, Vec<Record>); 2]) -> Vec<String> {
     let rig = Rig::real();
     rig.topics(&["left", "right", "out"], 4).application("app", &format!("parts: [{{ {ORDERS}, toTopic: out@ }}]"));
     let _host = rig.run();
-    rounds.into_iter().for_each(|(side, records)| settle(rig.send(side, records), &TOPICS));
+    rounds.into_iter().for_each(|(side, records)| settle(rig.send(side, records)));
     names(&rig)
 }
 
@@ -159,10 +145,10 @@ fn one_record_from_the_future_empties_no_window() {
     let (then, _host) = (now() - 1000, rig.run());
     let at = |time, record| Record { timestamp: Some(time), ..record };
     rig.send("left", [at(then + 50 * 60_000, order("stray", "none"))]);
-    settle(rig.send("left", (0..8).map(|n| at(then, order(&format!("o{n}"), n)))), &TOPICS);
+    settle(rig.send("left", (0..8).map(|n| at(then, order(&format!("o{n}"), n)))));
     let stored = now();
     until(now, |&now| now > stored + 200);
-    settle(rig.send("right", (0..8).map(|n| at(then + 50, customer(n)))), &TOPICS);
+    settle(rig.send("right", (0..8).map(|n| at(then + 50, customer(n)))));
     assert_eq!(names(&rig).len(), 8);
 }
 
@@ -194,10 +180,10 @@ fn what_0_1_0_stored_and_had_on_its_way_goes_on_pairing() {
 
     let _host = rig.run();
     rig.records("out", 7);
-    settle(&rig, &TOPICS);
+    settle(&rig);
     let customers = ["c0", "c2", "c8", "c9", "h0", "h1", "big", "30", "40"].map(customer);
     let timely = customers.map(|record| Record { timestamp: Some(1_700_000_000_000), ..record });
-    settle(rig.send("right", timely), &TOPICS);
+    settle(rig.send("right", timely));
     let (big, others): (Vec<_>, Vec<_>) = names(&rig).into_iter().partition(|name| name.ends_with("+big"));
     let expected = "hop+h1 n0+30 o0+c1 o2+c2 q0+10.0 q1+11.0 q2+12.0 q3+13.0 q4+14.0 q5+15.0 r0+40 twice+c9";
     assert_eq!((big.len(), others.join(" ")), (12, expected.into()));

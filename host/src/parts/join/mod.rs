@@ -26,7 +26,6 @@ use super::seat::{Failure, Seat};
 use crate::manifest;
 use crate::message::{Body, Message, TopicId};
 use crate::state::StateError;
-use crate::telemetry::Subpart;
 
 pub struct Join {
     rules: second_stage::Rules,
@@ -35,7 +34,7 @@ pub struct Join {
 
 impl Join {
     pub fn new(seat: &Seat, spec: &manifest::Join) -> Self {
-        let subparts = |names: [&str; 2]| -> [Subpart; 2] { names.map(|name| seat.voice.subpart(name)) };
+        let subparts = |names: [&str; 2]| names.map(|name| seat.voice.subpart(name));
         let (entered, left) = (subparts(["left.in", "right.in"]), subparts(["left.out", "right.out"]));
         Self { rules: second_stage::Rules { spec: spec.clone(), entered, left }, sender: Sender::new(&spec.on) }
     }

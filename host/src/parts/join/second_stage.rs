@@ -169,7 +169,8 @@ impl<'a> SecondStage<'a> {
                 Ok(member) => {
                     let group = Group::read(turn.store()?, label.group)?;
                     self.members(turn)?.replace(group, &label, Some(member))?;
-                    Ok(self.report(label, turn)?)
+                    self.report(label, turn)?;
+                    Ok(())
                 }
                 Err(failure) => Err(failure),
             },

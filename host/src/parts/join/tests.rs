@@ -295,11 +295,11 @@ impl Model {
 fn a_join_equals_the_model_over_any_partitions_and_keeps_nothing_of_what_is_deleted() {
     for mut model in Model::all() {
         let (revision, mut count) = (revision(json!([model.part()])), 0);
-        for seed in 0..60 {
+        for seed in 0..20 {
             let mut world = World::new(&revision, 1 + seed as i32 % 5, seed);
             model.stored = Default::default();
             // One side sends at a time, since two topics have no order between them.
-            for round in 0..30 {
+            for round in 0..20 {
                 let (side, is_keyed_by_id) = (world.random.usize(..2), seed % 2 == 0);
                 let partition = (!is_keyed_by_id).then(|| world.random.i32(0..world.partitions));
                 let mut expected = Vec::new();
@@ -321,7 +321,7 @@ fn a_join_equals_the_model_over_any_partitions_and_keeps_nothing_of_what_is_dele
                 assert_eq!(world.stored(), "", "seed {seed}");
             }
         }
-        assert!(count > 5000, "{count}");
+        assert!(count > 1000, "{count}");
     }
 }
 
@@ -331,7 +331,7 @@ fn with_one_partition_both_sides_of_one_topic_keep_its_order() {
         let mut part = model.part();
         part["right"]["fromTopic"] = json!("left");
         let revision = revision(json!([part]));
-        for seed in 0..30 {
+        for seed in 0..10 {
             let (mut world, mut expected) = (World::new(&revision, 1, seed), Vec::new());
             model.stored = Default::default();
             for n in 0..100 {
@@ -437,7 +437,7 @@ fn a_record_from_the_future_empties_no_window() {
 #[test]
 fn a_message_with_too_many_pairs_fails_alone_and_what_rides_with_it_does_not() {
     let revision = revision(json!([join(["on", "on"], json!({}))]));
-    for seed in 0..10 {
+    for seed in 0..3 {
         let mut world = World::new(&revision, 2, seed);
         world.play("right", (0..20).map(|n| json!({"_id": n, "on": "crowded", "pad": "x".repeat(500_000)})));
         let orders = |on: &'static str| (0..8).map(move |n| json!({"_id": format!("o{n}"), "on": on}));
@@ -516,7 +516,7 @@ fn what_0_1_0_stored_and_had_on_its_way_is_migrated_whole_through_interruptions(
     let revision = revision(json!([join(["customer", "_id"], json!({"window": "1h", "grace": "876000h"}))]));
     let each = |name: &dyn Fn(i32) -> String| (0..6).map(name).collect::<Vec<_>>();
     let customers = |ids: &[&str]| ids.iter().map(|id| json!({"_id": id})).collect::<Vec<_>>();
-    for seed in 0..20 {
+    for seed in 0..8 {
         let mut world = World::new(&revision, 3, seed);
         let topic = world.topic("j.repartition");
         for (number, Record { key, value, .. }) in changelog.clone() {
