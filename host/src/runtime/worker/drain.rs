@@ -27,15 +27,17 @@ impl Drain {
 }
 
 impl<B: Broker> Worker<B> {
-    pub(super) fn step_drain(&mut self) -> Result<()> {
-        let Some(order) = self.around.desk.drain_order() else { return Ok(()) };
-        let Some(mut drain) = self.drain.take() else {
-            // The next turn pauses the rest.
+    /// Takes up an order to drain, before anything more is read.
+    pub(super) fn begin_drain(&mut self) {
+        if let Some(order) = self.around.desk.drain_order().filter(|_| self.drain.is_none()) {
             let topics: Vec<_> = order.topics.iter().filter_map(|name| self.around.topology.find(name)).collect();
             let (is_done, is_optional) = (topics.is_empty(), !order.is_for_change());
             self.drain = Some(Drain { topics, is_done, is_optional, ends: Vec::new(), passes: 0 });
-            return Ok(());
-        };
+        }
+    }
+
+    pub(super) fn step_drain(&mut self) -> Result<()> {
+        let Some(mut drain) = self.drain.take_if(|drain| !drain.is_done) else { return Ok(()) };
         let outcome = self.has_drained(&mut drain);
         drain.is_done = matches!(outcome, Ok(true));
         self.drain = Some(drain);

@@ -176,6 +176,7 @@ impl<B: Broker> Worker<B> {
     }
 
     fn advance(&mut self) -> Result<()> {
+        self.begin_drain();
         self.steer()?;
         let polled = self.broker.poll(self.poll_time())?;
         self.rebalance = polled.rebalance;
@@ -352,7 +353,7 @@ impl<B: Broker> Worker<B> {
         let now = self.broker.now().instant;
         let waiting = |reason: &str| Health::new(State::Waiting, self.around.logger.mask(reason).into_owned());
         if self.epoch.awaits_collector {
-            let cause: Option<String> = None; // TROUBLE
+            let cause = self.around.spans.as_ref().and_then(|sink| sink.trouble());
             let cause = cause.map(|cause| format!("; it {cause}")).unwrap_or_default();
             waiting(&format!("the collector has not taken its spans, so the rest wait in Kafka{cause}"))
         } else if let WorkerState::Locating { obstacle: Some(reason), .. } = &self.state {
