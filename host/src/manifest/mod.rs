@@ -128,9 +128,14 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
     })
 }
 
-/// Refuses an application that would share a name, a topic of its own or an aggregate type with one of `others`.
-pub fn check_against<'a>(application: &Application, others: impl IntoIterator<Item = &'a Application>) -> Result<()> {
-    for other in others {
+/// Refuses an application that would share a name, a topic of its own or an aggregate type with one of `others`,
+/// or make a loop with them that nothing can end.
+pub fn check_against<'a>(
+    application: &'a Application,
+    others: impl IntoIterator<Item = &'a Application>,
+) -> Result<()> {
+    let others = Vec::from_iter(others);
+    for other in &others {
         if other.name == application.name {
             return Err(application
                 .at
@@ -146,7 +151,7 @@ pub fn check_against<'a>(application: &Application, others: impl IntoIterator<It
             }
         }
     }
-    Ok(())
+    graph::check_loops([application].into_iter().chain(others).map(|own| &own.parts[..]))
 }
 
 /// Whether a manifest may give an application this name.

@@ -117,3 +117,43 @@ fn two_applications_cannot_share_a_name_or_an_aggregate_type() {
     assert!(check_against(&first, [&first]).unwrap_err().message.contains("also defined at"));
     assert!(check_against(&second, [&first]).unwrap_err().message.contains("belongs to the application `a`"));
 }
+
+fn load_named(application: &str, parts: &[&str]) -> std::result::Result<Application, String> {
+    load_text(&with_parts(parts).replace("application: a", &format!("application: {application}")))
+}
+
+#[test]
+fn names_that_kafka_takes_for_the_same_are_refused() {
+    let shop = load_named("shop", &["type: stream, name: eu_orders, fromTopic: t"]).unwrap();
+    let beside = |application, part| {
+        let other = load_named(application, &[&format!("type: stream, name: {part}, fromTopic: t")]).unwrap();
+        check_against(&other, [&shop]).map_err(|error| error.message)
+    };
+    assert!(beside("shop_eu", "orders").unwrap_err().contains("`eu_orders` in the application `shop`"));
+    assert_eq!(beside("shop-eu", "orders"), Ok(()));
+    let counter = |fields| format!("type: stream, fromTopic: t, component: p.wasm, stateful: true, {fields}");
+    let error = load_named("a", &[&counter("name: c, stateVersion: 2"), &counter("name: c_2")]).unwrap_err();
+    assert!(error.contains("`c_2` would collide with those of `c`"), "{error}");
+}
+
+#[test]
+fn two_applications_cannot_make_an_endless_loop() {
+    let there = load_named("a", &["type: stream, name: p, fromTopic: x, toTopic: y"]).unwrap();
+    let back = load_named("b", &["type: stream, name: p, fromTopic: y, toTopic: x"]).unwrap();
+    assert!(check_against(&back, [&there]).unwrap_err().message.contains("for ever"));
+}
+
+#[test]
+fn fields_about_change_that_cannot_be_meant_are_refused() {
+    let stream = |fields: &str| format!("type: stream, fromTopic: t, {fields}");
+    for (parts, cause) in [
+        (vec![stream("name: p, stateVersion: 2")], "`stateVersion` needs a part with state"),
+        (vec![stream("name: p, renamedFrom: q"), stream("name: q")], "`q`, which is still a part"),
+        (vec![stream("name: p, renamedFrom: r"), stream("name: q, renamedFrom: r")], "also renamed from `r`"),
+        (vec![stream("name: p, renamedFrom: a.b")], "a name of 1 to 64"),
+        ((0..1001).map(|number| stream(&format!("name: p{number}"))).collect(), "at most 1000 parts"),
+    ] {
+        let error = load_named("a", &parts.iter().map(String::as_str).collect::<Vec<_>>()).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
