@@ -64,8 +64,14 @@ pub struct Event(NonNull<sys::rd_kafka_event_t>);
 
 pub enum Happening<'a> {
     Record(Message<'a>),
-    /// A run of records for one partition: its first, or the one that it was refused for, and its length.
-    Delivered(Message<'a>, usize),
+    /// What became of a run of records for one partition.
+    Delivered {
+        /// The first, or the one that they were refused for.
+        record: Message<'a>,
+        count: usize,
+        /// Their bytes, if they are several and were too large together.
+        oversize: Option<usize>,
+    },
     PartitionEnd {
         topic: String,
         partition: i32,
@@ -114,7 +120,11 @@ impl Event {
                     let Some(first) = message() else { return Happening::Other };
                     let is_innocent = |record: &Message| record.error() == Some(Code::InvalidDifferentRecord);
                     let at_fault = is_innocent(&first).then(|| iter::from_fn(message).find(|next| !is_innocent(next)));
-                    Happening::Delivered(at_fault.flatten().unwrap_or(first), count)
+                    let is_oversize =
+                        matches!(first.error(), Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge));
+                    let bytes = || first.size() + iter::from_fn(message).map(|next| next.size()).sum::<usize>();
+                    let oversize = (is_oversize && count > 1).then(bytes);
+                    Happening::Delivered { record: at_fault.flatten().unwrap_or(first), count, oversize }
                 }
                 sys::RD_KAFKA_EVENT_ERROR if code() == Code::PartitionEOF => {
                     let Some(end) = sys::rd_kafka_event_topic_partition(event).as_mut() else {
@@ -170,6 +180,11 @@ impl<'a> Message<'a> {
     pub fn key_and_value(&self) -> [Option<&'a [u8]>; 2] {
         // SAFETY: the message says how long each is.
         unsafe { [bytes(self.0.key, self.0.key_len), bytes(self.0.payload, self.0.len)] }
+    }
+
+    fn size(&self) -> usize {
+        let headers = self.headers().flat_map(|(name, value)| [Some(name), value]);
+        self.key_and_value().into_iter().chain(headers).flatten().map(<[u8]>::len).sum()
     }
 
     pub fn timestamp(&self) -> Option<i64> {

@@ -1,6 +1,7 @@
 //! A producer with a bounded buffer.
 #![allow(unsafe_code)]
 
+mod batching;
 mod transaction;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use batching::BatchLimits;
 use bytes::Bytes;
 use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Argument};
@@ -33,6 +35,7 @@ pub struct Sink {
     /// Records that have no delivery report yet, and roughly their bytes.
     pending: (usize, usize),
     buffer_bytes: usize,
+    batch_limits: BatchLimits,
     /// Called whenever a send must wait for room.
     pub(super) when_full: Box<dyn Fn() + Send>,
     ends: BTreeMap<Partition, i64>,
@@ -113,6 +116,7 @@ impl Sink {
             lifetime: Duration::from_millis(transaction_millis(config)),
             pending: (0, 0),
             buffer_bytes,
+            batch_limits: BatchLimits::default(),
             when_full: Box::new(|| ()),
             ends: BTreeMap::new(),
             failure: None,
@@ -143,6 +147,11 @@ impl Sink {
     /// Waits while the buffer is full.
     pub fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
         self.begin()?;
+        let size = outgoing.record.size();
+        if self.batch_limits.starts_batch(outgoing.topic, size) {
+            self.drain();
+            self.serve(Duration::ZERO)?;
+        }
         if self.pending.1 > self.buffer_bytes {
             self.serve(Duration::ZERO)?;
         }
@@ -156,18 +165,25 @@ impl Sink {
                 Code::QueueFull if self.pending.0 > 0 => self.serve(Duration::from_millis(100))?,
                 code => {
                     // A report may know the cause, where this is only its effect.
+                    if code == Code::State {
+                        self.drain();
+                    }
                     self.serve(Duration::ZERO)?;
                     return Err(self.classify(code, outgoing.topic));
                 }
             }
         }
-        self.pending = (self.pending.0 + 1, self.pending.1 + outgoing.record.size());
+        self.pending = (self.pending.0 + 1, self.pending.1 + size);
         Ok(())
     }
 
     /// Takes the delivery reports that are there, and fails if one says so.
     pub fn serve(&mut self, wait: Duration) -> Result<()> {
         self.take_reports(wait);
+        if self.is_transactional() && matches!(self.failure, Some(Failure::Aborted(_))) {
+            // The records that a refusal has purged are reported before the refusal.
+            self.drain();
+        }
         self.failure.clone().map_or_else(|| self.check_age(), Err)
     }
 
@@ -191,7 +207,7 @@ impl Sink {
     fn take_reports(&mut self, mut wait: Duration) {
         while let Some(event) = self.client.queue.next(std::mem::take(&mut wait)) {
             let failure = match event.open() {
-                Happening::Delivered(first, count) => {
+                Happening::Delivered { record: first, count, oversize } => {
                     let (records, bytes) = self.pending;
                     let left = records.saturating_sub(count);
                     self.pending = (left, bytes / records.max(1) * left);
@@ -201,7 +217,10 @@ impl Sink {
                     let (number, offset) = first.position();
                     // A batch that was sent twice may come back without its offset.
                     self.ends.extend((offset >= 0).then_some((Partition { topic, number }, offset + count as i64)));
-                    first.error().map(|code| self.classify(code, topic))
+                    match oversize {
+                        Some(bytes) => Some(self.shrink_batches(topic, bytes)),
+                        None => first.error().map(|code| self.classify(code, topic)),
+                    }
                 }
                 other => self.contact.hear(other).err(),
             };
@@ -216,6 +235,13 @@ impl Sink {
         if matches!(self.failure, None | Some(Failure::Aborted(_))) {
             self.failure = failure.or(self.failure.take());
         }
+    }
+
+    /// Each of the batch's records may fit by itself, so none is refused yet.
+    fn shrink_batches(&mut self, topic: TopicId, refused_bytes: usize) -> Failure {
+        self.batch_limits.note_refusal(topic, refused_bytes);
+        let name = &self.client.topics[topic.0].0;
+        Failure::Aborted(format!("a batch of {refused_bytes} bytes is too large for {name} (max.message.bytes)"))
     }
 
     fn classify(&self, code: Code, topic: TopicId) -> Failure {

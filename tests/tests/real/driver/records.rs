@@ -158,6 +158,35 @@ fn several_refused_records_in_one_batch_fail_alone() {
 }
 
 #[test]
+fn under_a_small_limit_that_is_not_known_only_a_record_that_is_too_large_by_itself_fails() {
+    for guarantee in ["at-least-once", "exactly-once"] {
+        let rig = Rig::real();
+        proxy::interpose(&rig, |frame, bytes| {
+            if frame == Frame::Answer(Api::DescribeConfigs as i16) {
+                proxy::replace(bytes, b"max.message.bytes", b"not.to.be.divined");
+            }
+            true
+        });
+        rig.kafka.create(&[rig.name("out")], 1, &[("max.message.bytes", "5000")]);
+        let part = "{ type: stream, name: p, fromTopic: in@, toTopic: out@, component: puppet.wasm }";
+        rig.topics(&["in"], 1).application("app", &format!("guarantee: {guarantee}\nparts: [{part}]"));
+        let record = |n| match n {
+            // Each of its outputs fits, though one batch of them does not.
+            10 => json!({"n": n, "do": vec![json!(["emit-padding", 1000]); 20]}),
+            150 => json!({"n": n, "padding": "x".repeat(20_000)}),
+            _ => json!({"n": n, "padding": "x".repeat(1000)}),
+        };
+        let host = rig.send("in", (0..200).map(record)).run();
+        until(|| host.counts("app").get("p.in").copied(), |&count| count == Some(200));
+        let letters = rig.read("weir.app.dead-letters");
+        let failed: std::collections::BTreeSet<_> = letters.iter().map(|letter| letter.header("weir.offset")).collect();
+        assert_eq!(Vec::from_iter(failed), ["150"], "{guarantee}");
+        host.counted("app", &[("p.in", 200), ("p.out", 219)]);
+        assert!(guarantee == "at-least-once" || rig.read("out").len() == 219);
+    }
+}
+
+#[test]
 fn a_record_that_is_damaged_on_its_way_is_fetched_again() {
     let (rig, is_damaged) = (Rig::real(), Arc::new(AtomicBool::new(false)));
     let damaged = is_damaged.clone();
