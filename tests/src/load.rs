@@ -1,7 +1,6 @@
 //! Numbered messages, sent while a test does other things.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::JoinHandle;
@@ -26,18 +25,21 @@ impl Load {
     /// Sends about `rate` messages a second.
     pub fn start(rig: &Rig, topic: &str, rate: usize) -> Self {
         let (sender, topic) = (rig.kafka.producer(&[]), rig.name(topic));
-        Self::of(0, rate, move |numbers| sender.send(&topic, numbers.map(numbered)))
+        Self::of(0, move |sent| {
+            let next = sent + rate.div_ceil(20);
+            sender.send(&topic, (sent..next).map(numbered));
+            next
+        })
     }
 
-    /// Gives `send` about `rate` numbers a second, from `first` on.
-    pub fn of(first: usize, rate: usize, send: impl Fn(Range<usize>) + Send + 'static) -> Self {
+    /// Calls `send` again and again. It takes the first number that is not sent yet, and gives the next such.
+    pub fn of(first: usize, send: impl Fn(usize) -> usize + Send + 'static) -> Self {
         let is_over = Arc::new(AtomicBool::new(false));
-        let (ended, step) = (is_over.clone(), rate.div_ceil(20));
+        let ended = is_over.clone();
         let thread = std::thread::spawn(move || {
             let mut sent = first;
             while !ended.load(SeqCst) {
-                send(sent..sent + step);
-                sent += step;
+                sent = send(sent);
                 std::thread::sleep(Duration::from_millis(50));
             }
             sent

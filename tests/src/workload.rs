@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Instant;
 
 use rdkafka::Message;
 
@@ -74,11 +75,17 @@ pub fn create_topics(rig: &Rig) {
     rig.aggregate_topics("t", 2);
 }
 
-/// Takes about `rate` steps a second, from step `first` on. At its end it gives the next step.
+/// Takes `rate` steps a second, from step `first` on. At its end it gives the next step.
 pub fn start(rig: &Rig, first: usize, rate: usize) -> Load {
     let (sender, topics) =
         (rig.kafka.producer(&[]), ["payments", "left", "right", "t-command"].map(|name| rig.name(name)));
-    Load::of(first, rate, move |steps| send(&sender, &topics, steps))
+    let began = Instant::now();
+    Load::of(first, move |sent| {
+        // By the clock, so that slow brokers get larger batches and not fewer records.
+        let due = first + began.elapsed().as_millis() as usize * rate / 1000;
+        send(&sender, &topics, sent..due);
+        due
+    })
 }
 
 fn send(sender: &Sender, topics: &[String; 4], steps: Range<usize>) {

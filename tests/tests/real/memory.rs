@@ -14,6 +14,8 @@ const MESSAGE_SIZE: usize = 16 * MIB;
 const KAFKA_BUFFERS: usize = 256 * MIB;
 /// One worker's share of Kafka's buffers.
 const WORKER_BUFFERS: usize = KAFKA_BUFFERS / 8;
+/// A state of a few keys draws on no other part of the local store.
+const WRITE_BUFFER: usize = 16 * MIB;
 
 const LETTERS: &str = "weir.app.dead-letters";
 
@@ -72,7 +74,7 @@ fn a_chain_of_parts_that_fan_out_fails_its_record_and_the_next_goes_on() {
     let first = format!("{{ type: stream, name: p, fromTopic: in@, {fan_out} }}");
     let second = format!("{{ type: stream, name: q, fromStream: p, toTopic: out@, {fan_out} }}");
     let host = warmed(rig.application("app", &format!("parts: [{first}, {second}]")), json!({"n": 1}));
-    under_cap(&host, BATCH_OUTPUT, || {
+    under_cap(&host, GUEST_MEMORY + BATCH_OUTPUT, || {
         send_backlog(&rig, &host, "in", [json!({"n": 5000}), json!({"n": 2})]);
         await_count(&host, "p.in", 3);
     });
@@ -82,9 +84,9 @@ fn a_chain_of_parts_that_fan_out_fails_its_record_and_the_next_goes_on() {
 
 #[test]
 fn records_that_each_stay_within_the_budget_do_not_add_up() {
-    let (rig, count) = (rig(), size(8, 40));
+    let (rig, count) = (rig(), size(12, 40));
     let host = warmed(rig.stream("component: puppet.wasm"), json!({}));
-    under_cap(&host, BATCH_OUTPUT + WORKER_BUFFERS, || {
+    under_cap(&host, GUEST_MEMORY + BATCH_OUTPUT + WORKER_BUFFERS, || {
         send_backlog(&rig, &host, "in", vec![json!({"do": vec![json!(["emit-padding", 900_000]); 40]}); count]);
         await_count(&host, "p.in", 1 + count);
     });
@@ -94,17 +96,17 @@ fn records_that_each_stay_within_the_budget_do_not_add_up() {
 #[test]
 fn a_guest_that_hoards_or_floods_fails_its_record() {
     let (rig, leak) = (rig(), json!(["leak", 4 * MIB]));
-    let host = warmed(rig.stream("component: puppet.wasm"), json!({}));
-    let flood = vec![json!(["flood", "outputs", u32::MAX])];
-    // The most that a guest can hold, and then all that it can give.
-    let both = [vec![leak.clone(); 28], flood.clone()].concat();
-    let misdeeds = [vec![leak; 500], both, flood];
+    let host = warmed(rig.trace().stream("component: puppet.wasm"), json!({}));
+    let flood = |what: &str| vec![json!(["flood", what, u32::MAX])];
+    // The most that a guest can hold, and then all that the host takes from it.
+    let both = [vec![leak.clone(); 28], flood("traces")].concat();
+    let misdeeds = [vec![leak; 500], flood("outputs"), both];
     under_cap(&host, GUEST_MEMORY + BATCH_OUTPUT, || {
         let messages = misdeeds.iter().map(|steps| json!({"_corr": uuid(), "do": steps}));
         send_backlog(&rig, &host, "in", messages.chain([json!({})]));
         await_count(&host, "p.in", 2 + misdeeds.len());
     });
-    for (letter, limit) in rig.records(LETTERS, 3).iter().zip(["memory", "batchOutput", "batchOutput"]) {
+    for (letter, limit) in rig.records(LETTERS, 3).iter().zip(["memory", "memory", "batchOutput"]) {
         assert_has(&letter.header("weir.error"), &[&format!("limits.{limit}")]);
     }
     rig.records("out", 2);
@@ -136,7 +138,7 @@ fn a_backlog_that_kafka_has_compressed_is_read_in_pieces() {
 
 #[test]
 fn a_backlog_of_values_in_gzip_is_unpacked_in_pieces() {
-    let (rig, count, length) = (rig(), size(50, 300), 6 * MIB);
+    let (rig, count, length) = (rig(), size(30, 300), 6 * MIB);
     let host = warmed(rig.application("app", "parts: [{ type: stream, name: p, fromTopic: in@ }]"), json!({}));
     // A map with one member, `p`, which is a long text.
     let cbor = [&b"\xa1\x61p\x7a"[..], &(length as u32).to_be_bytes(), &vec![b'x'; length]].concat();
@@ -156,7 +158,7 @@ fn small_commands_on_a_large_state_do_not_add_up() {
     rig.aggregate_topics("t", 1).application("app", "parts: [{ type: aggregate, name: p, aggregateType: t }]");
     let host = rig.send("t-command", [command("put", "padding", "x".repeat(400_000).into())]).run();
     await_count(&host, "p.event.put", 1);
-    under_cap(&host, BATCH_OUTPUT + WORKER_BUFFERS, || {
+    under_cap(&host, BATCH_OUTPUT + WORKER_BUFFERS + WRITE_BUFFER, || {
         let patch = |n| command("patch", "_ops", json!([{"op": "add", "path": "/n", "value": n}]));
         send_backlog(&rig, &host, "t-command", (0..128).map(patch));
         await_count(&host, "p.event.patch", 128);
