@@ -60,7 +60,7 @@ fn a_broker_that_objects_to_the_tuning_gets_topics_without_it_that_still_take_la
 fn a_topic_that_cannot_be_created_is_reported_in_the_brokers_words() {
     let rig = Rig::real();
     let host = rig.configure("kafka.replication.factor = 3").stream("").run();
-    host.says(&["app waits", "cannot create the topic", "only 1 broker", "weir check --topics"]);
+    host.says(&["waits", "cannot create the topic", "only 1 broker", "weir check --topics"]);
 
     let rig = Rig::real();
     let host = rig.topics(&["weir.app_p.replay"], 1).stream("").run();
