@@ -6,6 +6,9 @@ import type { Batch, Host } from "../src/host.ts";
 import { type Context, type Part, Reject, reducer, stream } from "../src/index.ts";
 import { exportsOf } from "../src/run.ts";
 
+// The build would generate it.
+Object.assign(globalThis, { weirLines: [] });
+
 // biome-ignore lint/suspicious/noExplicitAny: each test has a message of its own shape.
 type Any = any;
 
