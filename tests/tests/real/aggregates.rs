@@ -252,3 +252,20 @@ fn an_instance_at_its_topics_limit_cannot_grow_but_can_shrink_and_go() {
 fn an_instance_can_shrink_and_go_when_only_the_broker_knows_what_fits() {
     outgrow_the_topics("kafka.producer.compression.type = snappy");
 }
+
+#[test]
+fn many_patches_of_a_large_instance_stay_near_the_budget() {
+    const BUDGET: usize = 64 << 20;
+    let rig = Rig::real();
+    rig.aggregate_topics("t", 1).application("app", "parts: [{ type: aggregate, name: p, aggregateType: t }]");
+    let command = |name: &str, field: &str, value: Value| json!({"_id": "a", "_type": "t", "_command": name, "_corr": uuid(), "_jwt": {"sub": "system"}, field: value});
+    let host = rig.send("t-command", [command("put", "text", "x".repeat(400_000).into())]).run();
+    rig.records("t-event", 1);
+    host.reset_peak_memory();
+    let before = host.peak_memory();
+    let patch = |n: usize| command("patch", "_ops", json!([{"op": "add", "path": "/n", "value": n}]));
+    rig.send("t-command", (0..128).map(patch)).records("t-event", 129);
+    let growth = host.peak_memory() - before;
+    println!("the peak rose by {} MiB", growth >> 20);
+    assert!(growth < BUDGET * 3 / 2);
+}
