@@ -3,7 +3,7 @@
 use weir_tests::load::numbered;
 use weir_tests::*;
 
-use crate::changes::operator::{delete_group, group, set_offset};
+use crate::changes::operator::{group, set_offset};
 use crate::changes::{COUNTER, assert_counts_to, assert_numbered, await_version, manifest, visits};
 
 /// Writes an application with one stream, from `input` to a topic with the application's name.
@@ -40,7 +40,7 @@ fn a_deleted_group_loses_nothing_and_applies_nothing_twice() {
     names.iter().for_each(|name| _ = rig.records(name, 15));
     host.stop();
 
-    names.iter().for_each(|name| delete_group(&rig, &group(&rig, name)));
+    names.iter().for_each(|name| rig.kafka.delete_group(&group(&rig, name)));
     let _host = rig.send("in", readings(15..40)).send("payments", (15..40).map(numbered)).run();
     streams.iter().for_each(|(name, _)| assert_numbered(&rig, name, 40));
     assert_counts_to(&rig, "counter", 40);
@@ -210,7 +210,7 @@ fn a_deleted_positions_topic_is_made_again_from_the_group() {
 
     // With both gone, nothing says which records the state has had.
     rig.kafka.delete(&rig.name("weir.app.positions"));
-    delete_group(&rig, &group(&rig, "app"));
+    rig.kafka.delete_group(&group(&rig, "app"));
     rig.run().reaches("app", "stopped").says(&["SEVERE", "`p`", &group(&rig, "app"), "stateVersion"]);
     rig.records("out", 10);
 }

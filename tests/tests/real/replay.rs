@@ -3,7 +3,7 @@
 use weir_tests::load::numbered;
 use weir_tests::*;
 
-use crate::changes::operator::{delete_group, extent, set_offset};
+use crate::changes::operator::{extent, set_offset};
 use crate::changes::{COUNTER, assert_numbered, await_version, manifest, stream};
 
 const LETTERS: &str = "weir.app.dead-letters";
@@ -52,7 +52,7 @@ fn a_lost_group_sends_nothing_twice_and_a_lost_position_is_noticed() {
     let (rig, host) = mended();
     let group = rig.name(GROUP);
     assert_sends(&rig, 6);
-    delete_group(&rig, &group);
+    rig.kafka.delete_group(&group);
     assert_sends(&rig, 0);
     assert_sends(rig.send(LETTERS, letters(6..8)), 2);
     assert_numbered(&rig, "out", 8);
@@ -60,7 +60,7 @@ fn a_lost_group_sends_nothing_twice_and_a_lost_position_is_noticed() {
 
     rig.kafka.delete(&rig.name("weir.app.positions"));
     replay(&rig).failed(1, &["no host", "has started app"]);
-    delete_group(&rig, &group);
+    rig.kafka.delete_group(&group);
     let host = rig.send(LETTERS, letters(8..10)).run();
     host.reaches("app", "running");
     replay(&rig).failed(1, &["which letters", &group]);

@@ -4,9 +4,6 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use futures_executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions};
-use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use weir_tests::*;
@@ -16,14 +13,6 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// An application's consumer group.
 pub fn group(rig: &Rig, application: &str) -> String {
     format!("{application}-{}", rig.id)
-}
-
-/// Kafka does the same to a group that is idle for a week.
-#[track_caller]
-pub fn delete_group(rig: &Rig, group: &str) {
-    let admin: AdminClient<DefaultClientContext> = rig.kafka.config().create().unwrap();
-    let delete = || block_on(admin.delete_groups(&[group], &AdminOptions::new())).map(|mut all| all.remove(0));
-    let _ = until(delete, |answer| matches!(answer, Ok(Ok(_))));
 }
 
 /// Sets the offset of a group with no members in a topic's first partition.
