@@ -22,7 +22,7 @@ const COUNTING: (&str, &str) = ("", COUNTER);
 
 /// Numbered messages that a counter counts under one key.
 fn readings(numbers: std::ops::Range<usize>) -> impl Iterator<Item = Value> {
-    numbers.map(|n| json!({"_id": "u", "user": "u", "amount": 1, "n": n}))
+    numbers.map(|n| json!({"_id": format!("r{n}"), "user": "u", "amount": 1, "n": n}))
 }
 
 #[test]
