@@ -90,7 +90,7 @@ impl Sender<'_> {
                 return self.check_layout(entries);
             }
             Err(Failure::Refused { topic, reason }) if topic != POSITIONS && !entries.is_empty() => reason,
-            // When a topic refuses a batch of several, librdkafka reports only that they were purged.
+            // A batch of several that is too large for its topic blames none of them.
             Err(Failure::Aborted(reason)) if entries.len() > 1 => reason,
             Err(failure) => return Err(failure.into()),
         };
