@@ -9,6 +9,8 @@ use weir_tests::kafka::Sender;
 use weir_tests::nodes::{Controller, Node};
 use weir_tests::*;
 
+const BALLAST_PARTS: usize = 8;
+
 /// What the guests of the first five do with every message.
 fn misdeeds() -> [Value; 5] {
     [
@@ -59,21 +61,25 @@ impl Trial {
             );
             rig.application(&format!("app{place}"), &format!("onError: {on_error}\nguarantee: {guarantee}\nlimits: {{ cpuTime: 100ms, memory: 16MiB }}\nparts: [{part}]"));
         }
-        rig.configure("dataDirectory = data").application(
-            "ballast",
-            "parts: [{ type: stream, name: p, fromTopic: ballast@, stateful: true, component: keeper.wasm }]",
-        );
+        let keeper = |place| {
+            format!("{{ type: stream, name: p{place}, fromTopic: ballast@, stateful: true, component: keeper.wasm }}")
+        };
+        let parts = Vec::from_iter((0..BALLAST_PARTS).map(keeper)).join(", ");
+        rig.configure("dataDirectory = data").application("ballast", &format!("parts: [{parts}]"));
         let (host, sender) = (rig.run(), rig.kafka.producer(&[]));
         Self { host, sender, rig, collector, rounds: 0, sent: vec![0; count], open_at_kill: vec![0; count] }
     }
 
-    /// Stores more than the caches hold, and has it read: all by the sweep for expired entries, and some by key.
+    /// Has each part of the ballast write its first entries, of 1 KiB each.
+    fn write_ballast(&self, entries: usize) {
+        self.sender.send(&self.rig.name("ballast"), [json!({"_id": "k", "user": "u", "amount": 1, "flood": entries})]);
+    }
+
+    /// Stores more than the caches hold. Its size is known once the sweep for expired entries has read it all.
     fn fill_caches(&self) {
-        let payment = |user: usize| json!({"_id": "k", "user": format!("{user:x<4000}"), "amount": 1});
-        self.sender.send(&self.rig.name("ballast"), (0..16_000).chain(0..3000).map(payment));
-        let label = ["application=\"ballast\""];
-        until(|| self.host.metric("weir_state_size_bytes", &label), |&size| size >= 16_000 * 4000);
-        self.host.counted("ballast", &[("p.in", 19_000), ("p.out", 19_000)]);
+        let entries = (64 << 10) / BALLAST_PARTS;
+        self.write_ballast(entries);
+        until(|| self.host.metric("weir_state_size_bytes", &["application=\"ballast\""]), |&size| size >= 64 << 20);
     }
 
     fn send_round(&mut self) {
@@ -94,12 +100,12 @@ impl Trial {
 
     /// Sends rounds for a while, and gives the median of the host's resident KiB.
     fn run_for(&mut self, duration: Duration) -> usize {
-        // The store's write buffer fills and empties several times meanwhile, so its phase does not move the median.
-        let rewrite = json!({"_id": "k", "user": "u", "amount": 1, "flood": size(2000, 250)});
         let (began, mut samples) = (Instant::now(), Vec::new());
         while began.elapsed() < duration {
             self.send_round();
-            self.sender.send(&self.rig.name("ballast"), [rewrite.clone()]);
+            // A long run's trace ids would fill the store's write buffer about once, which looks like growth.
+            // With this it fills and empties many times in each quarter.
+            self.write_ballast(size(0, 64));
             std::thread::sleep(Duration::from_millis(500));
             samples.push(self.host.footprint()[0] >> 10);
         }
