@@ -178,7 +178,7 @@ impl Cluster {
         self.rig.application("app", &self.graph.manifest(self.version));
         let deploy = || {
             let Finished { status, err, .. } = self.rig.weir(&["deploy", "--timeout", "500ms", "apps/app"]);
-            assert!(!err.contains("refuse"), "{err}");
+            assert!(!err.contains("is refused") && !err.contains("refuses it"), "{err}");
             (status, err)
         };
         until(deploy, |(status, err)| *status == 0 || err.contains("has not answered"));
