@@ -22,7 +22,7 @@ pub(super) fn list<'o>(offsets: impl IntoIterator<Item = (Place, &'o GroupOffset
 
 pub(super) fn list_of(places: &[Place]) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
-    places.iter().for_each(|(topic, number)| drop(list.add_partition(topic, *number)));
+    places.iter().for_each(|(topic, number)| _ = list.add_partition(topic, *number));
     list
 }
 

@@ -112,7 +112,7 @@ impl Client {
         for Outgoing { topic, partition, record } in self.sent.drain(..).filter(|sent| Some(sent.topic) != refused) {
             let place = Model::place_for(&self.topology.topic(topic).name, partition, &record);
             if refused.is_none()
-                || !memchr::memmem::find(record.value.as_deref().unwrap_or_default(), POISON.as_bytes()).is_some()
+                || memchr::memmem::find(record.value.as_deref().unwrap_or_default(), POISON.as_bytes()).is_none()
             {
                 let end = model.append(&place, record, self.topology.exactly_once.then_some(self.id))?;
                 ends.insert(Partition { topic, number: place.1 }, end);
