@@ -31,7 +31,7 @@ pub use topics::{Wanted, wanted_settings};
 
 use crate::layout::{GroupOffset, Place, Stored};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
-use crate::parts::TopicFacts;
+use crate::parts::{Refusal, TopicFacts};
 use crate::state::StateError;
 
 /// How long a broker may take over a simple question.
@@ -44,8 +44,8 @@ pub enum Failure {
     #[error("{0}")]
     Aborted(String),
     /// As `Aborted`, and some record for this topic will be refused again.
-    #[error("{reason}")]
-    Refused { topic: TopicId, reason: String },
+    #[error("{}", refusal.reason)]
+    Refused { topic: TopicId, refusal: Refusal },
     /// Connect anew. Whether the last commit took effect is not known.
     #[error("{0}")]
     Broken(String),

@@ -20,4 +20,4 @@ pub use keyed::partition_of;
 pub use pipeline::{Pipeline, Processed};
 pub use rehearsal::{Outcome, Rehearsal};
 pub use revision::Revision;
-pub use topology::{Role, Topic, TopicFacts, Topology};
+pub use topology::{Refusal, Role, Topic, TopicFacts, Topology};

@@ -115,7 +115,7 @@ impl Seat {
 
     pub fn admit(&self, topic: TopicId, size: usize, has_key: bool, facts: &[TopicFacts]) -> Result<(), Failure> {
         let problem = match &facts[topic.0] {
-            TopicFacts { refusal: Some(refusal), .. } => refusal.clone(),
+            TopicFacts { refusal: Some(refusal), .. } => refusal.reason.clone(),
             TopicFacts { largest, .. } if size > *largest => {
                 format!("it has {size} bytes, and the limit is {largest} (max.message.bytes)")
             }

@@ -56,11 +56,18 @@ pub struct TopicFacts {
     pub largest: usize,
     pub needs_key: bool,
     /// Why the broker refused what the current record gave.
-    pub refusal: Option<String>,
+    pub refusal: Option<Refusal>,
     /// Of a changelog: how long it keeps a tombstone (`delete.retention.ms`), if that can be read.
     pub tombstone_millis: Option<i64>,
     /// Of a changelog: its stream's state is from format 1, in which a `keyBy` value is its own text.
     pub keyed_by_text: bool,
+}
+
+/// Why the broker does not take a record.
+#[derive(Clone, Debug, Default)]
+pub struct Refusal {
+    pub reason: String,
+    pub is_for_size: bool,
 }
 
 impl Default for TopicFacts {

@@ -14,7 +14,10 @@ impl Standby {
     /// Why the host must not work, unless it may.
     pub(super) fn obstacle(&self) -> Option<String> {
         match self {
-            Self::Unknown => Some("it has not read the other hosts' heartbeats in the control topic yet; the log says what is in the way".into()),
+            Self::Unknown => Some(
+                "it has not read the other hosts' heartbeats in the control topic yet; the log says what is in the way"
+                    .into(),
+            ),
             Self::Behind(instance) => {
                 Some(format!("it stands by while the instance {instance}, of an earlier release of weir, is live"))
             }

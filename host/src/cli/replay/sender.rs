@@ -89,7 +89,7 @@ impl Sender<'_> {
                 entries.iter().for_each(|entry| self.report.add(partition, entry));
                 return self.check_layout(entries);
             }
-            Err(Failure::Refused { topic, reason }) if topic != POSITIONS && !entries.is_empty() => reason,
+            Err(Failure::Refused { topic, refusal }) if topic != POSITIONS && !entries.is_empty() => refusal.reason,
             // A batch of several that is too large for its topic blames none of them.
             Err(Failure::Aborted(reason)) if entries.len() > 1 => reason,
             Err(failure) => return Err(failure.into()),

@@ -24,6 +24,7 @@ use super::retire::Retiring;
 use super::troubles::{Contact, Troubles};
 use super::{Failure, Kafka, PATIENCE, Result};
 use crate::message::{Outgoing, Partition, TopicId};
+use crate::parts::Refusal;
 
 pub struct Sink {
     client: Retiring<Client>,
@@ -255,7 +256,13 @@ impl Sink {
             | Code::InvalidDifferentRecord
             | Code::InvalidTimestamp
             | Code::PolicyViolation
-            | Code::QueueFull => Failure::Refused { topic, reason: format!("Kafka refuses it: {code}") },
+            | Code::QueueFull => {
+                let is_for_size = matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge);
+                Failure::Refused {
+                    topic,
+                    refusal: Refusal { reason: format!("Kafka refuses it: {code}"), is_for_size },
+                }
+            }
             // After an abort, the broker would miss the sequence numbers of what timed out.
             Code::MessageTimedOut if self.is_transactional() => Failure::Broken(reason),
             Code::MessageTimedOut | Code::PurgeQueue | Code::PurgeInflight | Code::State => Failure::Aborted(reason),

@@ -207,7 +207,7 @@ impl Writer<'_> {
         let record = Record { key, value: Some(value), headers: headers.clone(), timestamp: *timestamp };
         // With compression, or a limit that weir may not read, a refusal is all that tells of the limit.
         let facts = &self.conditions.facts[topic.0];
-        let was_too_large = facts.refusal.as_ref().is_some_and(|reason| reason.contains("TooLarge"));
+        let was_too_large = facts.refusal.as_ref().is_some_and(|refusal| refusal.is_for_size);
         if !(form == Form::Abridged && was_too_large && record.size() <= SMALL_RECORD.min(facts.largest)) {
             self.seat.admit(topic, record.size(), true, self.conditions.facts)?;
         }

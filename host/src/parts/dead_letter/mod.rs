@@ -184,7 +184,7 @@ mod tests {
             let headers = [header(FORMAT, PACKED), header("weir.piece", "0"), (&b"own"[..], own.as_deref())];
             let timestamp = [None, Some(0), Some(5)][random.usize(..3)];
             let record = Record { key, value, headers: headers.into_iter().collect(), timestamp };
-            let refusal = (random.u8(..5) == 0).then(String::new);
+            let refusal = (random.u8(..5) == 0).then(Default::default);
             let topic = TopicFacts { refusal, ..taking(random.usize(1000..12_000)) };
 
             let mut records = written(&record, &topic).unwrap();

@@ -230,7 +230,7 @@ fn the_time_0_comes_through_a_repartition_topic_and_a_dead_letter() {
     let mut bench =
         Bench::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$n", "toTopic": "out"}]));
     let input = Record { timestamp: Some(0), ..record("k", json!({"n": 1})) };
-    bench.facts("repartition").refusal = Some("no".into());
+    bench.facts("repartition").refusal = Some(crate::parts::Refusal { reason: "no".into(), is_for_size: false });
     let letters = bench.pass("in", std::slice::from_ref(&input), LETTERS);
     bench.facts("repartition").refusal = None;
     let sent = bench.pass("replay", &letters, "repartition");

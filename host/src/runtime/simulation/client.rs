@@ -120,7 +120,7 @@ impl Client {
         }
         match refused {
             Some(_) if model.odds > 0 && model.random.u8(..4) == 0 => Err(Failure::Aborted("purged".into())),
-            Some(topic) => Err(Failure::Refused { topic, reason: "simulated".into() }),
+            Some(topic) => Err(Failure::Refused { topic, refusal: Default::default() }),
             None => Ok(ends.into_iter().collect()),
         }
     }

@@ -1,13 +1,12 @@
 //! Commits an epoch with its positions, or drops it so that it is read again.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::task::Task;
 use super::{IDLE_WAIT, Worker};
 use crate::kafka::{Broker, Commit, Failure, Result};
 use crate::layout::{GroupOffset, Mark, Position, Stored};
-use crate::message::{Outgoing, Partition, TopicId};
+use crate::message::{Outgoing, Partition};
 use crate::telemetry::instruments;
 
 /// How long spans may take before the consumer is paused for them.
@@ -64,7 +63,6 @@ impl<B: Broker> Worker<B> {
     fn write(&mut self, offsets: &[(Partition, i64)]) -> Result<Commit> {
         let exactly_once = self.around.topology.exactly_once;
         if exactly_once && self.epoch.inputs > 0 {
-            // librdkafka reads on at the same offset in a topic that was made again.
             self.check_topics(offsets.iter().map(|(partition, _)| partition.topic).collect())?;
         }
         self.epoch.send(&mut self.broker)?;
@@ -132,18 +130,6 @@ impl<B: Broker> Worker<B> {
         }
     }
 
-    /// Fails if one of these topics has been deleted since the worker connected.
-    pub(super) fn check_topics(&mut self, topics: BTreeSet<TopicId>) -> Result<()> {
-        match self.broker.find_replaced(&Vec::from_iter(topics))? {
-            Some(topic) => Err(self.replaced(topic)),
-            None => Ok(()),
-        }
-    }
-
-    pub(super) fn replaced(&self, topic: TopicId) -> Failure {
-        Failure::Broken(format!("the topic {} was deleted", self.around.topology.topic(topic).name))
-    }
-
     /// Leaves no uncommitted work: commits it if that can be done now, and drops it if not.
     pub(super) fn settle(&mut self) -> Result<()> {
         let committed = self.commit();
@@ -157,9 +143,9 @@ impl<B: Broker> Worker<B> {
             Err(Failure::Aborted(reason)) => {
                 self.around.logger.info(format_args!("{name} reads its uncommitted records again: {reason}"))
             }
-            Err(Failure::Refused { topic, reason }) => {
-                let refused = format!("a record for {} is not written: {reason}", topology.topic(topic).name);
-                if topic == topology.positions || !self.refusals.note_refusal(&self.epoch, topic, reason) {
+            Err(Failure::Refused { topic, refusal }) => {
+                let refused = format!("a record for {} is not written: {}", topology.topic(topic).name, refusal.reason);
+                if topic == topology.positions || !self.refusals.note_refusal(&self.epoch, topic, refusal) {
                     return Err(Failure::Fatal(refused));
                 }
                 self.around.logger.fine(format_args!("{name} looks for the input at fault, since {refused}"));

@@ -15,7 +15,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const TRIM_INTERVAL: Duration = Duration::from_secs(30);
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// A question that gets no answer holds up the worker, so it is not soon asked again.
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
+pub const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(30);
+const CHECKING: &str = "check on its topics";
 
 pub struct Housekeeping {
     sweep_due: Instant,
@@ -59,6 +60,10 @@ impl Housekeeping {
         self.processed.extend((offset > 0).then_some((partition, offset)));
     }
 
+    pub fn note_failed_check(&mut self, failure: &Failure, around: &Surroundings) {
+        self.checks.note(Some(failure.to_string()), CHECKING, around);
+    }
+
     pub fn note_assignment(&mut self) {
         self.doubts_owner = true;
     }
@@ -88,7 +93,7 @@ impl<B: Broker> Worker<B> {
             let failure = self.check()?.map(|failure| failure.to_string());
             let pause = if failure.is_some() { PAUSE_AFTER_FAILURE } else { CHECK_INTERVAL };
             self.housekeeping.check_due = self.broker.now().instant + pause;
-            self.housekeeping.checks.note(failure, "check on its topics", &self.around);
+            self.housekeeping.checks.note(failure, CHECKING, &self.around);
         }
         if self.epoch.inputs == 0
             && self.carried.watchdog.is_idle(now)

@@ -14,6 +14,7 @@ mod seeding;
 mod stage;
 mod strain;
 mod task;
+mod topic_ids;
 mod watchdog;
 
 use std::collections::BTreeMap;
@@ -101,6 +102,8 @@ pub struct Worker<B> {
     strain: Strain,
     housekeeping: Housekeeping,
     drain: Option<Drain>,
+    /// Without transactions: until when each topic is taken to be the one that it was.
+    trusted_until: BTreeMap<TopicId, Instant>,
     /// One that has arrived and is not yet followed.
     rebalance: Option<Rebalance>,
 }
@@ -122,6 +125,7 @@ impl<B: Broker> Worker<B> {
             strain: Strain::default(),
             housekeeping: Housekeeping::new(&around, now),
             drain: None,
+            trusted_until: BTreeMap::new(),
             rebalance: None,
             broker,
             around,
@@ -184,6 +188,7 @@ impl<B: Broker> Worker<B> {
             self.strain = Strain::default();
         }
         self.carried.watchdog.note_poll(&polled.batches, self.broker.now().instant);
+        self.check_sources(&polled.batches)?;
         self.process(polled.batches)?;
         if self.rebalance.is_some() {
             return Ok(());

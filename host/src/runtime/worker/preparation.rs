@@ -121,8 +121,8 @@ impl<B: Broker> Worker<B> {
         fresh.retain(|partition| partition.topic == first.topic);
         let is_done = self.seeding.step(state, &fresh, &mut self.tasks, &mut self.broker, &self.around)?;
         let is_committed = self.commit_preparation(&fresh).map_err(|failure| match failure {
-            Failure::Refused { reason, .. } => {
-                Failure::Fatal(format!("an earlier state cannot be put in the changelog: {reason}"))
+            Failure::Refused { .. } => {
+                Failure::Fatal(format!("an earlier state cannot be put in the changelog: {failure}"))
             }
             other => other,
         })?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::epoch::Epoch;
 use crate::message::{Incoming, Partition, TopicId};
-use crate::parts::TopicFacts;
+use crate::parts::{Refusal, TopicFacts};
 
 #[derive(Default)]
 pub struct Refusals {
@@ -14,12 +14,12 @@ pub struct Refusals {
     /// The offsets that must be committed before the search is over.
     suspects: BTreeMap<Partition, i64>,
     /// Inputs that were refused alone, with the topics that refused and why.
-    culprits: BTreeMap<(Partition, i64), Vec<(TopicId, String)>>,
+    culprits: BTreeMap<(Partition, i64), Vec<(TopicId, Refusal)>>,
 }
 
 impl Refusals {
     /// Says whether another try could end differently.
-    pub fn note_refusal(&mut self, epoch: &Epoch, topic: TopicId, reason: String) -> bool {
+    pub fn note_refusal(&mut self, epoch: &Epoch, topic: TopicId, refusal: Refusal) -> bool {
         self.limit = (epoch.inputs / 2).max(1);
         for (partition, covered) in epoch.covered() {
             self.suspects.entry(*partition).and_modify(|end| *end = covered.end.max(*end)).or_insert(covered.end);
@@ -28,7 +28,7 @@ impl Refusals {
             (1, Some(input)) => {
                 let known = self.culprits.entry(input).or_default();
                 let is_new = known.iter().all(|(other, _)| *other != topic);
-                known.push((topic, reason));
+                known.push((topic, refusal));
                 is_new
             }
             (inputs, _) => inputs > 1,
@@ -63,7 +63,7 @@ impl Refusals {
         }
         if let Some(refusals) = self.culprits.get(&(partition, records[0].offset)) {
             let mut facts = facts.to_vec();
-            refusals.iter().for_each(|(topic, reason)| facts[topic.0].refusal = Some(reason.clone()));
+            refusals.iter().for_each(|(topic, refusal)| facts[topic.0].refusal = Some(refusal.clone()));
             return (&records[..1], facts.into());
         }
         let room = self.limit.saturating_sub(epoch.inputs).max(1);
