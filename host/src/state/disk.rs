@@ -3,6 +3,7 @@
 //! Format 1, in the folder `state-1`: a table's keys start with its number, from 1, in three bytes.
 //! Under the number 0, `n` and `<changelog>/<partition>` hold a table's number, `c` and that number its checkpoint,
 //! and `u` and that number the time at which it was first found unused.
+//! A checkpoint ends with the byte 2, unless its table is from when long keys were stored whole.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::recent::Recent;
 use super::unused::{self, UNUSED_MILLIS};
-use super::{Checkpoint, Result, StateError, Table, Tables, Write};
+use super::{Checkpoint, Result, StateError, Table, Tables, Write, long_key};
 
 const CACHE_BYTES: u64 = 40 << 20;
 const WRITE_BUFFER_BYTES: u64 = 16 << 20;
@@ -29,6 +30,7 @@ type TableId = [u8; 3];
 const NUMBERS: &[u8] = b"\0\0\0n";
 const CHECKPOINTS: &[u8] = b"\0\0\0c";
 const UNUSED_SINCE: &[u8] = b"\0\0\0u";
+const TABLE_VERSION: u8 = 2;
 
 pub struct Disk {
     folder: PathBuf,
@@ -125,7 +127,7 @@ impl Shared {
         for entry in self.keyspace.prefix(NUMBERS) {
             let number = entry.value().map_err(|error| failure(&self.folder, error))?;
             let Some(mut table) = <[u8]>::as_array(&number).and_then(|&id| self.take(id)) else { continue };
-            if table.checkpoint()?.is_none() && table.range(b"", b"").next().is_none() {
+            if table.checkpoint()?.is_none() && self.keyspace.prefix(table.id).next().is_none() {
                 continue;
             }
             if now.saturating_sub(table.unused_since(now)?) >= UNUSED_MILLIS {
@@ -154,7 +156,9 @@ impl Tables for Disk {
             None => opened.insert(self.open_database()?.into()).clone(),
         };
         let id = shared.number(&format!("{changelog}/{partition}")).map_err(|error| failure(&shared.folder, error))?;
-        let Some(table) = shared.take(id) else { return Ok(None) };
+        let Some(mut table) = shared.take(id) else { return Ok(None) };
+        drop(opened);
+        table.clear_if_outdated()?;
         table.checked(shared.keyspace.remove(table.unused_key()))?;
         Ok(Some(Box::new(table)))
     }
@@ -178,7 +182,7 @@ struct DiskTable {
 
 impl DiskTable {
     fn key(&self, key: &[u8]) -> Vec<u8> {
-        [&self.id[..], key].concat()
+        [&self.id[..], &long_key::stored_key(key)].concat()
     }
 
     fn checkpoint_key(&self) -> Vec<u8> {
@@ -198,6 +202,22 @@ impl DiskTable {
         }
     }
 
+    fn has_long_key(&self) -> Result<bool> {
+        for entry in self.shared.keyspace.prefix(self.id) {
+            if long_key::is_long(&self.checked(entry.key())?[self.id.len()..]) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Has a table with long keys in their earlier form made again from its changelog.
+    fn clear_if_outdated(&mut self) -> Result<()> {
+        let checkpoint = self.checked(self.shared.keyspace.get(self.checkpoint_key()))?;
+        let is_current = checkpoint.is_some_and(|bytes| bytes.get(32) == Some(&TABLE_VERSION));
+        if !is_current && self.has_long_key()? { self.clear() } else { Ok(()) }
+    }
+
     fn checked<T>(&self, result: fjall::Result<T>) -> Result<T> {
         result.map_err(|error| failure(&self.shared.folder, error))
     }
@@ -206,7 +226,8 @@ impl DiskTable {
 impl Table for DiskTable {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
         let read = |key: &[u8]| Ok(self.shared.keyspace.get(key)?.map(|value| Bytes::copy_from_slice(&value)));
-        self.checked(self.shared.recent.get_or_read(self.key(key), read))
+        let stored = self.checked(self.shared.recent.get_or_read(self.key(key), read))?;
+        stored.map(|stored| long_key::value(key, stored)).transpose()
     }
 
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
@@ -214,7 +235,7 @@ impl Table for DiskTable {
         let entries = self.shared.keyspace.range((std::ops::Bound::Included(self.key(first).into()), end));
         Box::new(entries.map(|entry| {
             let (key, value) = self.checked(entry.into_inner())?;
-            Ok((Bytes::copy_from_slice(&key[self.id.len()..]), Bytes::copy_from_slice(&value)))
+            long_key::entry(&key[self.id.len()..], &value)
         }))
     }
 
@@ -225,7 +246,7 @@ impl Table for DiskTable {
         // A batch has one sequence number, so it must have a key only once.
         let mut seen = foldhash::HashSet::default();
         for (key, value) in writes.iter().rev().filter(|(key, _)| seen.insert(key)) {
-            let key = self.key(key);
+            let (key, value) = (self.key(key), value.as_ref().map(|value| long_key::stored_value(key, value)));
             recent.note(&key, value.as_deref());
             match value {
                 Some(value) => batch.insert(keyspace, key, &value[..]),
@@ -233,18 +254,18 @@ impl Table for DiskTable {
             }
         }
         let Checkpoint { log_id, offset, time } = checkpoint;
-        let encoded = [&log_id.to_be_bytes()[..], &offset.to_be_bytes(), &time.to_be_bytes()].concat();
+        let encoded =
+            [&log_id.to_be_bytes()[..], &offset.to_be_bytes(), &time.to_be_bytes(), &[TABLE_VERSION]].concat();
         batch.insert(keyspace, self.checkpoint_key(), encoded);
         self.checked(batch.commit().inspect_err(|_| recent.clear()))
     }
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>> {
         let stored = self.checked(self.shared.keyspace.get(self.checkpoint_key()))?;
-        Ok(stored.as_deref().filter(|bytes| bytes.len() == 32).map(|mut bytes| Checkpoint {
-            log_id: bytes.get_u128(),
-            offset: bytes.get_i64(),
-            time: bytes.get_i64(),
-        }))
+        Ok(stored
+            .as_deref()
+            .filter(|bytes| matches!(bytes.get(32..), Some([] | [TABLE_VERSION])))
+            .map(|mut bytes| Checkpoint { log_id: bytes.get_u128(), offset: bytes.get_i64(), time: bytes.get_i64() }))
     }
 
     /// The checkpoint goes first, so a table that is half cleared has none.
@@ -294,6 +315,42 @@ mod tests {
         }
         table.clear().unwrap();
         assert_eq!((table.checkpoint().unwrap(), table.get(b"a").unwrap()), (None, None));
+    }
+
+    #[test]
+    fn keys_of_any_length_come_back_whole_and_a_range_goes_on_from_each() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut table = Disk::new(folder.path()).open("log", 0).unwrap().unwrap();
+        let entries = [1, 127, 128, 129, 160, 161, 4097]
+            .map(|length| (Bytes::from(vec![b'k'; length]), Bytes::from(length.to_string())));
+        table
+            .apply(entries.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect(), CHECKPOINT)
+            .unwrap();
+        let mut found: Vec<_> = table.range(b"", b"").map(Result::unwrap).collect();
+        for (place, (key, value)) in found.iter().enumerate() {
+            assert_eq!(table.get(key).unwrap().as_ref(), Some(value));
+            assert_eq!(table.range(key, b"k").map(Result::unwrap).collect::<Vec<_>>(), found[place..]);
+        }
+        found.sort();
+        assert_eq!(found, entries);
+        table.apply(entries.iter().map(|(key, _)| (key.clone(), None)).collect(), CHECKPOINT).unwrap();
+        assert_eq!((table.range(b"", b"").count(), table.get(&entries[6].0).unwrap()), (0, None));
+    }
+
+    #[test]
+    fn a_table_of_the_first_version_is_kept_unless_it_has_a_long_key() {
+        let folder = tempfile::tempdir().unwrap();
+        let disk = Disk::new(folder.path());
+        for (number, length, is_kept) in [(1, 128, true), (2, 129, false)] {
+            let (id, key) = ([0, 0, number], vec![b'k'; length]);
+            drop(disk.open("log", number.into()).unwrap());
+            let keyspace = disk.shared.lock().as_ref().unwrap().keyspace.clone();
+            keyspace.insert([&id[..], &key].concat(), "v").unwrap();
+            keyspace.insert([CHECKPOINTS, &id].concat(), vec![0; 32]).unwrap();
+            let table = disk.open("log", number.into()).unwrap().unwrap();
+            assert_eq!(table.checkpoint().unwrap().is_some(), is_kept);
+            assert_eq!(table.get(&key).unwrap(), is_kept.then(|| "v".into()));
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod disk;
 mod entry;
+mod long_key;
 mod memory;
 mod recent;
 mod store;
@@ -40,7 +41,7 @@ pub struct Checkpoint {
 pub trait Table: Send {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>>;
 
-    /// The entries from `first` on, in the order of their keys.
+    /// The entries from `first` on, in the order of their keys' first 128 bytes. `prefix` is no longer than that.
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a>;
 
     /// Stores all of it or nothing.

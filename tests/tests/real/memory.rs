@@ -14,6 +14,7 @@ const MESSAGE_SIZE: usize = 16 * MIB;
 const KAFKA_BUFFERS: usize = 256 * MIB;
 /// One worker's share of Kafka's buffers.
 const WORKER_BUFFERS: usize = KAFKA_BUFFERS / 8;
+const LOCAL_STORE: usize = 64 * MIB;
 /// A state of a few keys draws on no other part of the local store.
 const WRITE_BUFFER: usize = 16 * MIB;
 
@@ -163,4 +164,17 @@ fn small_commands_on_a_large_state_do_not_add_up() {
         send_backlog(&rig, &host, "t-command", (0..128).map(patch));
         await_count(&host, "p.event.patch", 128);
     });
+}
+
+#[test]
+fn state_with_the_longest_keys_stays_on_disk() {
+    let (rig, count) = (rig(), size(80_000, 200_000));
+    let payment = |user: usize| json!({"_id": "k", "user": format!("{user:x<4096}"), "amount": 1});
+    let manifest = "parts: [{ type: stream, name: p, fromTopic: in@, stateful: true, component: keeper.wasm }]";
+    let host = warmed(rig.configure("dataDirectory = data").application("app", manifest), payment(0));
+    under_cap(&host, LOCAL_STORE + BATCH_OUTPUT + WORKER_BUFFERS, || {
+        send_backlog(&rig, &host, "in", (0..count).map(payment));
+        (1..=10).for_each(|tenth| await_count(&host, "p.in", 1 + count * tenth / 10));
+    });
+    assert_eq!(rig.read(LETTERS), []);
 }
