@@ -187,14 +187,15 @@ impl<B: Broker> Worker<B> {
         if self.carried.succession.take_over(&self.around.desk) {
             self.strain = Strain::default();
         }
-        self.carried.watchdog.note_poll(&polled.batches, self.broker.now().instant);
+        let began = self.broker.now().instant;
+        self.carried.watchdog.note_poll(&polled.batches, began);
         self.check_sources(&polled.batches)?;
         self.process(polled.batches)?;
         if self.rebalance.is_some() {
             return Ok(());
         }
         if !self.epoch.awaits_collector {
-            self.prepare()?;
+            self.prepare(self.broker.now().instant - began)?;
             self.tidy()?;
         }
         if self.is_commit_due() {

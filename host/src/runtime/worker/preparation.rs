@@ -6,21 +6,25 @@ use super::holding::Holding;
 use super::restore::Restore;
 use super::stage::StageState;
 use super::task::TaskState;
-use super::{Worker, halted};
+use super::{LONGEST_TURN, Worker, halted};
 use crate::kafka::{Broker, Failure, Result};
 use crate::layout::Descriptor;
 use crate::message::Partition;
 use crate::parts::{Conditions, Role};
 use crate::state::Expiry;
 
+/// About as long as a commit takes, which the running tasks make between two turns.
+const SHORTEST_RESTORE: Duration = Duration::from_millis(50);
+
 impl<B: Broker> Worker<B> {
     /// Does a little of what the tasks need before they can run.
-    pub(super) fn prepare(&mut self) -> Result<()> {
+    /// A restore gets as long as the running tasks have just `worked`, so that they cannot starve it.
+    pub(super) fn prepare(&mut self, worked: Duration) -> Result<()> {
         if !self.tasks.values().any(|task| task.is_preparing()) {
             return Ok(());
         }
         self.open()?;
-        self.restore()?;
+        self.restore(worked.clamp(SHORTEST_RESTORE, LONGEST_TURN))?;
         if let Some(&first) = self.tasks_that(|state| matches!(state, TaskState::Seeding)).first() {
             self.seed(first)?;
         }
@@ -49,13 +53,14 @@ impl<B: Broker> Worker<B> {
     }
 
     /// Reads on in one changelog, and takes up the state of each task that has caught up.
-    fn restore(&mut self) -> Result<()> {
+    fn restore(&mut self, time: Duration) -> Result<()> {
         let mut restores = self.tasks.values_mut().filter_map(|task| match &mut task.state {
             TaskState::Restoring(restore) if !restore.is_done() => Some(restore),
             _ => None,
         });
         if let Some(restore) = restores.next() {
-            restore.read(&mut self.broker, &self.around)?;
+            let deadline = self.broker.now().instant + time;
+            while restore.read(&mut self.broker, &self.around)? && self.broker.now().instant < deadline {}
         }
         for partition in self.tasks_that(|state| matches!(state, TaskState::Restoring(restore) if restore.is_done())) {
             let Some(mut task) = self.tasks.remove(&partition) else { continue };

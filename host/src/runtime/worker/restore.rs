@@ -72,10 +72,12 @@ impl Restore {
         self.checkpoint.offset >= self.end
     }
 
-    pub fn read(&mut self, broker: &mut impl Broker, around: &Surroundings) -> Result<()> {
+    /// Says whether it got further, and has more to read.
+    pub fn read(&mut self, broker: &mut impl Broker, around: &Surroundings) -> Result<bool> {
         let (began, logged) = *self.times.get_or_insert((broker.now().instant, broker.now().instant));
         let batch = broker.read(self.changelog, self.checkpoint.offset)?;
-        if batch.next > self.checkpoint.offset {
+        let has_moved = batch.next > self.checkpoint.offset;
+        if has_moved {
             self.checkpoint.offset = batch.next;
             let writes =
                 batch.records.into_iter().filter_map(|incoming| Some((incoming.record.key?, incoming.record.value)));
@@ -96,7 +98,7 @@ impl Restore {
             let percent = 100 * (offset - first) / (end - first);
             around.logger.info(format_args!("{name} restores {what}: {percent}%, at offset {offset} of {end}"));
         }
-        Ok(())
+        Ok(has_moved && !self.is_done())
     }
 
     pub fn finish(self) -> Result<Holding> {
