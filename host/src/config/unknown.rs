@@ -55,7 +55,8 @@ pub(super) fn check(root: &Node, substituted: &BTreeSet<String>) -> Result<Vec<I
         }
     }
     if let Some((_, first)) = foreign.first() {
-        let names: Vec<_> = foreign.iter().map(|(name, _)| name.as_str()).collect();
+        let mut names: Vec<_> = foreign.iter().map(|(name, _)| name.as_str()).collect();
+        names.sort_unstable();
         warnings.push(first.invalid(format_args!("weir has no use for {}", names.join(", "))));
     }
     Ok(warnings)

@@ -54,6 +54,8 @@ pub struct Layout {
     pub former_group: String,
     /// The endings of the topics that the generation before read, and this one does not.
     pub former_topics: Vec<String>,
+    /// How far the positions topic had been read when those were seen to be drained.
+    pub drained_at: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -24,6 +24,8 @@ pub struct Stored {
     /// The offset up to which that has been read.
     pub next: i64,
     pub layout: Option<Layout>,
+    /// The generation that a worker last began to commit with, and the offset of the record that says so.
+    joined: Option<(u64, i64)>,
     /// For each partition, by group.
     positions: BTreeMap<Place, BTreeMap<String, Entry>>,
 }
@@ -32,6 +34,11 @@ struct Entry {
     position: Position,
     /// Later ones are greater. An adopted one comes before any that a task has committed.
     order: (bool, i64),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Joined {
+    generation: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,6 +63,16 @@ impl Stored {
         record(format!("adopted/{topic}/{partition}/{group}"), Some(position))
     }
 
+    /// A worker writes this before its first commit after each assignment.
+    pub fn joined_record(layout: &Layout) -> Record {
+        record("joined".into(), Some(Joined { generation: layout.generation }))
+    }
+
+    /// Whether a worker with an earlier layout got in while this one was being stored.
+    pub fn has_late_worker(&self, layout: &Layout) -> bool {
+        self.joined.is_some_and(|(generation, offset)| generation < layout.generation && offset >= layout.drained_at)
+    }
+
     /// The layout, and a tombstone for the one before it.
     pub fn layout_records(layout: &Layout) -> Vec<Record> {
         let key = |generation| format!("layout/{generation}");
@@ -75,6 +92,7 @@ impl Stored {
                     self.layout = Some(layout);
                 }
             }
+            ["joined"] => self.joined = Some((decode::<Joined>(value).ok_or_else(unknown)?.generation, *offset)),
             [kind @ ("position" | "adopted"), topic, partition, group] => {
                 let position = decode(value).filter(|position: &Position| position.offset >= 0).ok_or_else(unknown)?;
                 let entry = Entry { position, order: (kind == "position", *offset) };
@@ -148,6 +166,15 @@ mod tests {
         let layout = |generation, group: &str| Layout { generation, group: group.into(), ..Layout::default() };
         let written = [layout(1, "a"), layout(2, "b"), layout(2, "c"), layout(1, "d")];
         assert_eq!(read(written.iter().flat_map(Stored::layout_records)).unwrap().layout, Some(layout(2, "b")));
+    }
+
+    #[test]
+    fn a_worker_is_late_if_it_joined_with_the_old_layout_after_the_drain() {
+        let (old, new) = (Layout::default(), Layout { generation: 1, drained_at: 1, ..Layout::default() });
+        let is_late = |joined: &[&Layout]| {
+            read(joined.iter().map(|own| Stored::joined_record(own))).unwrap().has_late_worker(&new)
+        };
+        assert_eq!([is_late(&[&old]), is_late(&[&old, &old]), is_late(&[&old, &new])], [false, true, false]);
     }
 
     #[test]

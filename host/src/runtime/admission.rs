@@ -121,6 +121,7 @@ fn change(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut Store
         return Ok(Some(Admission::Withheld));
     }
 
+    let next = Layout { drained_at: stored.next, ..next };
     records.extend(Stored::layout_records(&next));
     inspector.store(records)?;
     // Compaction keeps the last of two hosts' records, and readers must keep the first.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 
-use super::backlog::places_of;
+use super::backlog::{has_record, places_of};
 use crate::kafka::{Failure, Inspect, Result};
 use crate::layout::{
     self, Basis, Change, Descriptor, GroupOffset, Layout, Mark, Part, Place, Position, Retired, State, Stored,
@@ -74,7 +74,7 @@ pub fn adopt(
         Change::Restart { layout, .. } => layout,
         Change::Swap | Change::Refuse(_) => old.clone(),
     };
-    check_offsets_are_known(topology, (&old, &next), &topics)?;
+    check_offsets_are_known(topology, (&old, &next), &topics, inspector)?;
     let records = topics.iter().flat_map(|(name, topic)| positions(topology, &next, name, topic)).collect();
     Ok(Some((old, records)))
 }
@@ -135,17 +135,19 @@ fn check_offsets_are_known(
     topology: &Topology,
     (old, next): (&Layout, &Layout),
     topics: &BTreeMap<String, Survey>,
+    inspector: &mut dyn Inspect,
 ) -> Result<()> {
     let written = next.inputs().into_iter().filter(|input| topics.get(*input).is_some_and(Survey::was_written));
     let fed: BTreeSet<_> = written.flat_map(|input| next.states_fed_by(input)).collect();
     let states = old.parts.iter().filter_map(|(name, part)| Some((name, part.state.as_ref()?)));
     for (name, state) in states.filter(|(_, state)| fed.contains(&state.name)) {
         let repartition = topology.own(&layout::repartition(name));
-        let changelog = topics.get(&topology.own(&layout::changelog(&state.name)));
-        let Some((transit, changelog)) = topics.get(&repartition).zip(changelog) else { continue };
+        let changelog = topology.own(&layout::changelog(&state.name));
+        let Some((transit, kept)) = topics.get(&repartition).zip(topics.get(&changelog)) else { continue };
         // A partition of a state is begun together with an offset in the same partition of its repartition topic.
-        let mut partitions = transit.extents.iter().zip(&transit.offsets).zip(&changelog.extents);
-        if partitions.any(|((sent, offset), kept)| sent.end > 0 && kept.end > 0 && offset.is_none()) {
+        let partitions = (0..).zip(kept.extents.clone()).zip(transit.extents.iter().zip(&transit.offsets));
+        let doubted = partitions.filter(|(_, (sent, offset))| sent.end > 0 && offset.is_none());
+        if has_record(&changelog, &Vec::from_iter(doubted.map(|(partition, _)| partition)), inspector)? {
             return Err(Failure::Fatal(format!(
                 "`{name}` has state, but the group {} has no offsets, so its input would be applied twice; \
                  start with the `groupIdSuffix` that it last had, or set the group's offsets in its inputs and in \

@@ -1,6 +1,6 @@
 //! Finds records that are still on their way to a part.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use crate::kafka::{Described, Inspect, Result};
 use crate::layout::{Mark, Place, Stored, is_same_topic};
@@ -28,13 +28,7 @@ pub fn find(topics: &[String], group: &str, inspector: &mut dyn Inspect, stored:
             let reached = own.into_iter().chain(copy).filter(|(_, id)| is_same_topic(*id, topic.id));
             unread.push((place.1, reached.map(|(offset, _)| offset).fold(extent.start, i64::max)..extent.end));
         }
-        // Markers and aborted records take offsets too, so only reading tells.
-        let mut has_record = false;
-        inspector.scan(name, &unread, &mut |_| {
-            has_record = true;
-            ControlFlow::Break(())
-        })?;
-        if has_record {
+        if has_record(name, &unread, inspector)? {
             return Ok(Some(format!(
                 "{name} has records on their way to a part that this version removes or changes; \
                  run the version before until its lag is 0, or delete that topic to give them up"
@@ -42,4 +36,14 @@ pub fn find(topics: &[String], group: &str, inspector: &mut dyn Inspect, stored:
         }
     }
     Ok(None)
+}
+
+/// Markers and aborted records take offsets too, so only reading tells.
+pub fn has_record(topic: &str, extents: &[(i32, Range<i64>)], inspector: &mut dyn Inspect) -> Result<bool> {
+    let mut is_found = false;
+    inspector.scan(topic, extents, &mut |_| {
+        is_found = true;
+        ControlFlow::Break(())
+    })?;
+    Ok(is_found)
 }

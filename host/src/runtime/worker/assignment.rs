@@ -63,7 +63,7 @@ impl<B: Broker> Worker<B> {
         self.broker.inspector().disconnect();
         self.broker.assign(&tasks.iter().map(|(partition, task)| (*partition, task.next)).collect::<Vec<_>>())?;
         self.tasks.extend(tasks);
-        self.state = WorkerState::Running;
+        (self.state, self.has_committed) = (WorkerState::Running, false);
         self.drain.iter_mut().for_each(|drain| drain.start_over());
         self.housekeeping.note_assignment();
         self.carried.watchdog.start_over(self.broker.now().instant);
@@ -93,6 +93,10 @@ impl<B: Broker> Worker<B> {
         let has_new_group = ![&own.group, ""].contains(&&*own.former_group) && own.is_repartitioned();
         if has_new_group && let Some(reason) = admission::other_hosts(topology, &own.former_group, inspector)? {
             return Err(Failure::Broken(reason));
+        }
+        // Without transactions, a host that has lost its partitions may still write there. Those inputs are read again.
+        if !stored.has_late_worker(own) {
+            return Ok(());
         }
         let former: Vec<_> = own.former_topics.iter().map(|ending| topology.own(ending)).collect();
         backlog::find(&former, &own.former_group, inspector, stored)?

@@ -69,6 +69,10 @@ impl<B: Broker> Worker<B> {
         for holding in self.tasks.values_mut().flat_map(|task| &mut task.holding) {
             holding.send_changes(&mut self.broker)?;
         }
+        if !self.has_committed {
+            let record = Stored::joined_record(&self.around.layout);
+            self.broker.send(&Outgoing { topic: self.around.topology.positions, partition: Some(0), record })?;
+        }
         if exactly_once {
             self.send_positions(offsets)?;
         }
@@ -118,6 +122,7 @@ impl<B: Broker> Worker<B> {
 
     fn note_commit(&mut self, offsets: &[(Partition, i64)]) {
         std::mem::take(&mut self.epoch).release();
+        self.has_committed = true;
         self.refusals.note_commit(offsets);
         let mut lost = 0;
         for (partition, offset) in offsets {

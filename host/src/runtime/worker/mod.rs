@@ -93,6 +93,8 @@ pub struct Worker<B> {
     around: Surroundings,
     carried: Carried,
     state: WorkerState,
+    /// Since its latest assignment.
+    has_committed: bool,
     /// By the topic that each reads.
     stages: BTreeMap<TopicId, Stage>,
     tasks: BTreeMap<Partition, Task>,
@@ -117,6 +119,7 @@ impl<B: Broker> Worker<B> {
         carried.watchdog.start_over(now);
         Self {
             state: WorkerState::Joining,
+            has_committed: false,
             stages: Stage::all(&around.topology, &around.layout),
             tasks: BTreeMap::new(),
             epoch: Epoch::default(),
