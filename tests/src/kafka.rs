@@ -88,10 +88,14 @@ impl Kafka {
     }
 
     pub fn create(&self, topics: &[String], partitions: i32, settings: &[(&str, &str)]) {
+        // Tests stamp records with times long past, which the broker's retention would delete at its next look.
+        let retention =
+            [("retention.ms", "-1")].into_iter().filter(|(name, _)| settings.iter().all(|(own, _)| own != name));
+        let settings = Vec::from_iter(settings.iter().copied().chain(retention));
         let new: Vec<_> = topics
             .iter()
             .map(|name| NewTopic {
-                config: settings.into(),
+                config: settings.clone(),
                 ..NewTopic::new(name, partitions, TopicReplication::Fixed(-1))
             })
             .collect();
