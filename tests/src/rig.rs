@@ -81,6 +81,9 @@ impl Rig {
     /// Writes `apps/<name>/application.yaml`, with the test guests that it names beside it.
     /// An `@` ends a topic's name, as in `in@`, to make it this test's.
     pub fn application(&self, name: &str, manifest: &str) -> &Self {
+        // The mock would give it four partitions, which have no order between them. It may exist already.
+        let letters = self.name(&format!("weir.{name}.dead-letters"));
+        self.embedded.iter().for_each(|cluster| _ = cluster.create_topic(&letters, 1, 1));
         for file in manifest.split([' ', ',', '\n', '}']).filter(|word| word.ends_with(".wasm")) {
             let (path, built) = (format!("apps/{name}/{file}"), guest(file.trim_end_matches(".wasm")));
             if built.exists() && !self.path(&path).exists() {
