@@ -1,0 +1,77 @@
+//! A plain model of a join, and random inputs for it.
+
+use super::*;
+
+/// A message or a tombstone.
+#[derive(Clone)]
+pub struct Input {
+    pub key: Option<String>,
+    pub value: Option<Value>,
+    pub time: i64,
+}
+
+impl Input {
+    /// With few ids, keys and `on` values, and numbers in several forms. `n` tells it from all others.
+    pub fn random(random: &mut fastrand::Rng, n: usize, is_keyed_by_id: bool) -> Self {
+        let mut small = |count: u8| {
+            let (number, form) = (random.u8(1..=count), random.usize(..4));
+            let forms = [format!("\"{number}\""), format!("{number}"), format!("{number}.0"), format!("{number}0e-1")];
+            (number, serde_json::from_str::<Value>(&forms[form]).unwrap())
+        };
+        let ((number, id), (_, on), (other, _)) = (small(5), small(4), small(5));
+        let mut value = json!({"_id": id, "on": on, "n": n, "pad": "x".repeat([0, 0, 700][random.usize(..3)])});
+        for field in ["_id", "on"].into_iter().filter(|_| random.u8(..8) == 0) {
+            value[field] = Value::Null;
+        }
+        let key = match random.u8(..6) {
+            0 if !is_keyed_by_id => None,
+            1 | 2 if !is_keyed_by_id => Some(other.to_string()),
+            _ => Some(number.to_string()),
+        };
+        Self { key, value: Some(value).filter(|_| random.u8(..6) > 0), time: START + random.i64(..) % 100 }
+    }
+
+    pub fn record(&self) -> Record {
+        record(self.key.as_deref(), self.value.as_ref(), self.time)
+    }
+
+    pub fn number(&self, field: &str) -> Option<f64> {
+        let value = &self.value.as_ref()?[field];
+        value.as_f64().or_else(|| value.as_str()?.parse().ok())
+    }
+
+    pub fn id(&self) -> Option<(bool, f64)> {
+        Some((self.value.as_ref()?["_id"].is_string(), self.number("_id")?))
+    }
+}
+
+/// Takes one input at a time, and tries every pair.
+pub struct Model {
+    pub on: [&'static str; 2],
+    pub window: Option<i64>,
+    pub stored: [Vec<Input>; 2],
+}
+
+impl Model {
+    pub fn all() -> Vec<Self> {
+        let kinds = [(["on", "on"], None), (["on", "_id"], None), (["on", "on"], Some(50)), (["_id", "on"], Some(50))];
+        kinds.map(|(on, window)| Self { on, window, stored: Default::default() }).into()
+    }
+
+    pub fn part(&self) -> Value {
+        join(self.on, self.window.map_or(json!({}), |window| json!({"window": window})))
+    }
+
+    pub fn take(&mut self, side: usize, input: &Input) -> Vec<Value> {
+        if input.value.is_none() {
+            self.stored[side].retain(|stored| input.key.is_none() || stored.key != input.key);
+            return Vec::new();
+        }
+        self.stored[side].retain(|stored| input.id().is_none() || stored.id() != input.id());
+        let Some(on) = input.number(self.on[side]) else { return Vec::new() };
+        self.stored[side].push(input.clone());
+        let is_near = |other: &&Input| self.window.is_none_or(|window| (other.time - input.time).abs() <= window);
+        let others = self.stored[1 - side].iter().filter(|other| other.number(self.on[1 - side]) == Some(on));
+        others.filter(is_near).map(|other| json!({SIDES[side]: input.value, SIDES[1 - side]: other.value})).collect()
+    }
+}
