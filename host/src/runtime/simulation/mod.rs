@@ -135,27 +135,27 @@ fn sorter(guarantee: &str, name: &str, fields: Value) -> Value {
     json!({"guarantee": guarantee, "parts": [part]})
 }
 
-/// Versions between which a part is renamed, gains and loses `keyBy`, and is swapped.
-fn add_sorters(world: &mut World, guarantee: &str) {
+/// Plays parcels while a part is renamed, gains and loses `keyBy`, and is swapped. Gives the outputs and the letters.
+fn play_sorters(world: &mut World, guarantee: &str) -> (Vec<Value>, Vec<Value>) {
     world.version(sorter(guarantee, "sort", json!({"keyBy": "$depot"})), None);
     world.version(sorter(guarantee, "sort", json!({"keyBy": "$depot", "toString": true})), None);
     world.version(sorter(guarantee, "route", json!({"keyBy": "$depot"})), None);
     world.version(sorter(guarantee, "sort", json!({"keyBy": "$n"})), None);
     world.version(sorter(guarantee, "sort", json!({})), None);
+    let changes = [Event::Deploy, Event::Deploy, Event::LostGroup, Event::Recreation("parcels")];
+    world.play(&parcels(0..100, true), &[FAILURES, changes].concat());
+    assert_eq!(world.finish(), None, "seed {}", world.seed);
+    let letters = world.values(DEAD_LETTERS);
+    assert!(letters.iter().all(|letter| letter["note"] == POISON), "seed {}", world.seed);
+    (world.values("sorted"), letters)
 }
-
-const CHANGES: [Event; 4] = [Event::Deploy, Event::Deploy, Event::LostGroup, Event::Recreation("parcels")];
 
 #[test]
 fn exactly_once_holds_through_changes_of_graph_and_recreated_topics() {
     for seed in seeds(400..700) {
         let mut world = World::new(seed, ODDS);
-        add_sorters(&mut world, "exactly-once");
-        world.play(&parcels(0..100, true), &[FAILURES, CHANGES].concat());
-        assert_eq!(world.finish(), None, "seed {seed}");
-        let (sorted, letters) = (world.values("sorted"), world.values(DEAD_LETTERS));
+        let (sorted, letters) = play_sorters(&mut world, "exactly-once");
         assert_once(&world, 0..100, tally(sorted.iter().chain(&letters)));
-        assert!(letters.iter().all(|letter| letter["note"] == POISON), "seed {seed}");
         assert_counted(&world, ".out", sorted.len());
         assert_eq!(world.values("traces").len(), 2 * (sorted.len() + letters.len()), "seed {seed}");
     }
@@ -165,12 +165,8 @@ fn exactly_once_holds_through_changes_of_graph_and_recreated_topics() {
 fn at_least_once_loses_nothing_through_the_same() {
     for seed in seeds(700..900) {
         let mut world = World::new(seed, ODDS);
-        add_sorters(&mut world, "at-least-once");
-        world.play(&parcels(0..100, true), &[FAILURES, CHANGES].concat());
-        assert_eq!(world.finish(), None, "seed {seed}");
-        let (sorted, letters) = (world.values("sorted"), world.values(DEAD_LETTERS));
+        let (sorted, letters) = play_sorters(&mut world, "at-least-once");
         assert_once(&world, 0..100, tally(sorted.iter().chain(&letters)).into_keys().map(|n| (n, 1)).collect());
-        assert!(letters.iter().all(|letter| letter["note"] == POISON), "seed {seed}");
     }
 }
 
