@@ -127,6 +127,27 @@ fn a_topic_that_is_made_again_is_read_from_its_start() {
 }
 
 #[test]
+fn a_topic_that_is_made_again_repeats_nothing_from_the_others_without_transactions() {
+    let rig = Rig::real();
+    let copy = |input: &str| format!("type: stream, name: from-{input}, fromTopic: {input}@, toTopic: out@");
+    rig.configure("kafka.commit.interval.ms = 600000").topics(&["kept", "other", "out"], 1);
+    let host = rig.application("app", &manifest(1, &[&copy("kept"), &copy("other")])).run();
+    host.reaches("app", "running");
+
+    // One that it does not read is noticed by the clock, and an input by its next record.
+    for (round, topic) in ["weir.app.dead-letters", "other"].into_iter().enumerate() {
+        let first = 10 * round;
+        assert_numbered(rig.send("kept", (first..first + 5).map(numbered)), "out", first + 5);
+        rig.kafka.delete(&rig.name(topic));
+        rig.topics(&[topic], 1);
+        let early = if topic == "other" { 2 } else { 0 };
+        rig.send("other", (first + 5..first + 5 + early).map(numbered));
+        host.says(&["WARNING", &rig.name(topic), "deleted"]);
+        assert_numbered(rig.send("kept", (first + 5 + early..first + 10).map(numbered)), "out", first + 10);
+    }
+}
+
+#[test]
 fn a_gap_stops_the_application_unless_it_may_go_on_and_count_it() {
     let rig = Rig::real();
     copying(rig.topics(&["in"], 1), "strict", "in", PLAIN);

@@ -142,6 +142,14 @@ impl<B: Broker> Worker<B> {
         if self.epoch.opened().is_some() { self.rewind() } else { Ok(()) }
     }
 
+    /// Fails so that the clients are made anew. Without transactions it commits first, or its last outputs would come twice.
+    pub(super) fn reconnect<T>(&mut self, reason: String) -> Result<T> {
+        if !self.around.topology.exactly_once {
+            self.settle()?;
+        }
+        Err(Failure::Broken(reason))
+    }
+
     pub(super) fn recover(&mut self, outcome: Result<()>) -> Result<()> {
         let (name, topology) = (&self.around.topology.application, &self.around.topology);
         match outcome {

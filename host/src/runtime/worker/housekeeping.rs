@@ -163,7 +163,7 @@ impl<B: Broker> Worker<B> {
     fn check(&mut self) -> Result<Option<Failure>> {
         let topology = self.around.topology.clone();
         match self.ask(|broker| broker.find_replaced(&Vec::from_iter(topology.ids()))) {
-            Ok(Some(topic)) => return Err(self.replaced(topic)),
+            Ok(Some(topic)) => return self.reconnect(self.was_deleted(topic)),
             Ok(None) => {}
             Err(failure) => return Ok(Some(failure)),
         }

@@ -169,8 +169,7 @@ impl<B: Broker> Worker<B> {
     pub(super) fn turn(&mut self) -> Result<()> {
         let obstacle = self.around.standby.lock().obstacle();
         if let Some(reason) = obstacle {
-            self.settle()?;
-            return Err(Failure::Broken(reason));
+            return self.reconnect(reason);
         }
         let advanced = self.advance();
         self.recover(advanced)?;

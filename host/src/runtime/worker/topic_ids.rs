@@ -14,7 +14,10 @@ const TRUSTED_TIME: Duration = Duration::from_millis(100);
 impl<B: Broker> Worker<B> {
     /// Fails if one of these topics has been deleted since the worker connected. A transaction asks before it commits.
     pub(super) fn check_topics(&mut self, topics: BTreeSet<TopicId>) -> Result<()> {
-        self.broker.find_replaced(&Vec::from_iter(topics))?.map_or(Ok(()), |topic| Err(self.replaced(topic)))
+        match self.broker.find_replaced(&Vec::from_iter(topics))? {
+            Some(topic) => Err(Failure::Broken(self.was_deleted(topic))),
+            None => Ok(()),
+        }
     }
 
     /// The same for the topics that these batches come from, since without a transaction no output can be taken back.
@@ -30,7 +33,7 @@ impl<B: Broker> Worker<B> {
             return Ok(());
         }
         let time = match self.broker.find_replaced(&doubted) {
-            Ok(Some(topic)) => return Err(self.replaced(topic)),
+            Ok(Some(topic)) => return self.reconnect(self.was_deleted(topic)),
             Ok(None) => TRUSTED_TIME,
             // At worst some outputs are repeated, which at-least-once allows.
             Err(failure) => {
@@ -42,7 +45,7 @@ impl<B: Broker> Worker<B> {
         Ok(())
     }
 
-    pub(super) fn replaced(&self, topic: TopicId) -> Failure {
-        Failure::Broken(format!("the topic {} was deleted", self.around.topology.topic(topic).name))
+    pub(super) fn was_deleted(&self, topic: TopicId) -> String {
+        format!("the topic {} was deleted", self.around.topology.topic(topic).name)
     }
 }

@@ -124,7 +124,7 @@ impl<B: Broker> Worker<B> {
         watchdog.trouble = Some(trouble.clone());
         if std::mem::replace(&mut suspect.was_sought, true) {
             watchdog.patience = (2 * watchdog.patience).min(LONGEST_PATIENCE);
-            return Err(Failure::Broken(trouble));
+            return self.reconnect(trouble);
         }
         watchdog.suspect = Some(Suspect { since: now, ..suspect });
         self.seek(&[partition])
