@@ -1,6 +1,6 @@
 //! What a host checks before it runs a deployed version, so that the deployer hears of it.
 
-use super::plan::{lack_of, named_topics};
+use super::plan::lack_of;
 use crate::document::Invalid;
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::Application;
@@ -24,18 +24,22 @@ impl From<Invalid> for Obstacle {
 
 /// The version that runs is not given up for one that could only wait or stop.
 pub fn check_replacement(services: &Services, application: &Application, running: &Status) -> Checked {
-    check_topics(services, application, &named_topics(&running.release.revision.topology))?;
+    check_topics(services, application, &running.release.revision.topology.named_topics())?;
     // The supervisor makes the same check, but only once a worker has read the stored layout.
     if running.health.state == State::Running { Ok(()) } else { check_layout(services, application) }
 }
 
 /// Looks for the topics that it names, apart from those in `known`.
-pub fn check_topics(services: &Services, application: &Application, known: &[String]) -> Checked {
-    let mut topics = named_topics(&Topology::new(application, &services.config));
+pub fn check_topics(services: &Services, application: &Application, known: &[&str]) -> Checked {
+    let topology = Topology::new(application, &services.config);
+    let mut topics = topology.named_topics();
     topics.retain(|topic| !known.contains(topic));
     // Where there are ACLs, a misspelt name is one that this user may not see.
     match lack_of(&services.kafka, &topics).unwrap_or_else(|failure| Some(failure.to_string())) {
-        Some(reason) => Err(Obstacle { error: refusal(application, reason), awaited_topics: topics }),
+        Some(reason) => {
+            let awaited_topics = topics.into_iter().map(str::to_owned).collect();
+            Err(Obstacle { error: refusal(application, reason), awaited_topics })
+        }
         None => Ok(()),
     }
 }

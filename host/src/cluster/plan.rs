@@ -6,7 +6,7 @@ use crate::config::{Config, MASK};
 use crate::kafka::{self, Kafka};
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::Application;
-use crate::parts::{Role, Topology};
+use crate::parts::Topology;
 
 /// The fields of a part that neither its layout nor its topics depend on.
 const NEUTRAL_FIELDS: [&str; 7] = ["commands", "component", "grace", "jq", "onError", "settings", "window"];
@@ -40,7 +40,7 @@ impl Plan {
         }
         let topology = Topology::new(application, config);
         // A host checks the topics again, so one that this user may not see is no obstacle.
-        if let Ok(Some(reason)) = lack_of(kafka, &named_topics(&topology)) {
+        if let Ok(Some(reason)) = lack_of(kafka, &topology.named_topics()) {
             return Self::refusal(application.secrets.mask(&reason).into_owned());
         }
         match kafka.stored_layout(&topology.prefix) {
@@ -58,21 +58,13 @@ impl Plan {
     }
 }
 
-/// The topics that a manifest names, which weir does not create.
-pub(super) fn named_topics(topology: &Topology) -> Vec<String> {
-    topology.topics.iter().filter(|topic| topic.role == Role::Named).map(|topic| topic.name.to_string()).collect()
-}
-
 /// Names those of these topics that are missing, if any are.
-pub(super) fn lack_of(kafka: &Kafka, topics: &[String]) -> kafka::Result<Option<String>> {
+pub(super) fn lack_of(kafka: &Kafka, topics: &[impl AsRef<str>]) -> kafka::Result<Option<String>> {
     if topics.is_empty() {
         return Ok(None);
     }
-    let names: Vec<_> = topics.iter().map(String::as_str).collect();
-    let found = kafka.partition_counts(&names)?;
-    let missing: Vec<_> = names.into_iter().filter(|name| !found.contains_key(*name)).collect();
-    Ok((!missing.is_empty())
-        .then(|| format!("these topics do not exist; create them, or mend their names: {}", missing.join(", "))))
+    let names: Vec<_> = topics.iter().map(AsRef::as_ref).collect();
+    Ok(kafka::name_missing(&names, &kafka.partition_counts(&names)?))
 }
 
 /// `shown` is a manifest with its `config:` parameters masked.

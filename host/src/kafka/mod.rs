@@ -27,7 +27,7 @@ pub use lag::LagMeter;
 pub use reader::Reader;
 pub use session::Session;
 pub use sink::Sink;
-pub use topics::{Wanted, wanted_settings};
+pub use topics::{Wanted, name_missing, wanted_settings};
 
 use crate::layout::{GroupOffset, Place, Stored};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};

@@ -96,6 +96,13 @@ fn require(topic: &str, settings: Option<&Settings>, (name, wanted): (&str, &str
     }
 }
 
+/// Names those of these topics that were not found, if there are any.
+pub fn name_missing<T>(topics: &[&str], found: &HashMap<String, T>) -> Option<String> {
+    let missing: Vec<_> = topics.iter().copied().filter(|name| !found.contains_key(*name)).collect();
+    (!missing.is_empty())
+        .then(|| format!("these topics do not exist; create them, or mend their names: {}", missing.join(", ")))
+}
+
 impl Kafka {
     pub fn require_policy(&self, topic: &str, wanted: &str) -> Result<()> {
         require(topic, self.topic_settings(&[topic])?.get(topic), ("cleanup.policy", wanted))
@@ -184,11 +191,8 @@ impl Kafka {
     pub(super) fn prepare(&self, topology: &Topology) -> Result<Vec<TopicFacts>> {
         let names: Vec<_> = topology.topics.iter().map(|topic| &*topic.name).collect();
         let mut found = self.describe(&names)?;
-        let missing =
-            topology.topics.iter().filter(|topic| topic.role == Role::Named && !found.contains_key(&*topic.name));
-        let missing: Vec<_> = missing.map(|topic| &*topic.name).collect();
-        if !missing.is_empty() {
-            return Err(Failure::Broken(format!("these topics do not exist; create them: {}", missing.join(", "))));
+        if let Some(reason) = name_missing(&topology.named_topics(), &found) {
+            return Err(Failure::Broken(reason));
         }
         // The converter's own topics take their partition count from the traces topic.
         for traces_first in [true, false] {

@@ -195,6 +195,11 @@ impl Topology {
         (0..self.topics.len()).map(TopicId)
     }
 
+    /// The topics that the manifest names, which weir does not create.
+    pub fn named_topics(&self) -> Vec<&str> {
+        self.topics.iter().filter(|topic| topic.role == Role::Named).map(|topic| &*topic.name).collect()
+    }
+
     pub fn find(&self, name: &str) -> Option<TopicId> {
         self.ids().find(|&id| *self.topic(id).name == *name)
     }

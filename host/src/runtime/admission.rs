@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::adoption::adopt;
 use super::backlog::{self, places_of};
-use crate::kafka::{Failure, GroupMember, GroupOffsets, Inspect, Result};
+use crate::kafka::{Failure, GroupMember, GroupOffsets, Inspect, Result, name_missing};
 use crate::layout::{Change, Evidence, GroupOffset, Layout, Mark, Place, Stored, find_start, plan_change};
 use crate::parts::{Role, Topology};
 
@@ -57,13 +57,13 @@ pub const FIND_HANGING: &str = "if it lasts, look for it with `kafka-transaction
 
 /// The partitions of the topics that the manifest reads. It fails while one that it names is missing.
 pub fn find_inputs(topology: &Topology, inspector: &mut dyn Inspect) -> Result<Vec<Place>> {
-    let named = || topology.topics.iter().filter(|topic| topic.role == Role::Named);
-    let found = inspector.describe(&named().map(|topic| &*topic.name).collect::<Vec<_>>())?;
-    let missing: Vec<_> = named().map(|topic| &*topic.name).filter(|name| !found.contains_key(*name)).collect();
-    if !missing.is_empty() {
-        return Err(Failure::Broken(format!("these topics do not exist; create them: {}", missing.join(", "))));
+    let named = topology.named_topics();
+    let found = inspector.describe(&named)?;
+    if let Some(reason) = name_missing(&named, &found) {
+        return Err(Failure::Broken(reason));
     }
-    Ok(named().filter(|topic| topic.is_read).flat_map(|topic| places_of(&topic.name, &found[&*topic.name])).collect())
+    let inputs = topology.topics.iter().filter(|topic| topic.role == Role::Named && topic.is_read);
+    Ok(inputs.flat_map(|topic| places_of(&topic.name, &found[&*topic.name])).collect())
 }
 
 /// Refuses a group in which another application, or this one in another environment, reads the same topics.
