@@ -105,6 +105,17 @@ impl Event {
         unsafe { sys::rd_kafka_event_error(self.as_ptr()) }.into()
     }
 
+    /// The topic, partition and offset that it is about, if any.
+    fn place(&self) -> Option<(String, i32, i64)> {
+        // SAFETY: the event is live, and the copy that it gives is ours to destroy.
+        unsafe {
+            let own = sys::rd_kafka_event_topic_partition(self.as_ptr()).as_mut()?;
+            let place = (text(own.topic).into_owned(), own.partition, own.offset);
+            sys::rd_kafka_topic_partition_destroy(own);
+            Some(place)
+        }
+    }
+
     /// Call it once: an event gives up its record only the first time.
     #[inline]
     pub fn open(&self) -> Happening<'_> {
@@ -126,19 +137,22 @@ impl Event {
                     let oversize = (is_oversize && count > 1).then(bytes);
                     Happening::Delivered { record: at_fault.flatten().unwrap_or(first), count, oversize }
                 }
-                sys::RD_KAFKA_EVENT_ERROR if code() == Code::PartitionEOF => {
-                    let Some(end) = sys::rd_kafka_event_topic_partition(event).as_mut() else {
-                        return Happening::Other;
-                    };
-                    let (topic, partition, offset) = (text(end.topic).into_owned(), end.partition, end.offset);
-                    sys::rd_kafka_topic_partition_destroy(end);
-                    Happening::PartitionEnd { topic, partition, offset }
+                sys::RD_KAFKA_EVENT_ERROR => {
+                    let is_fatal = sys::rd_kafka_event_error_is_fatal(event) != 0;
+                    let words = text(sys::rd_kafka_event_error_string(event));
+                    match (code(), self.place()) {
+                        (Code::PartitionEOF, Some((topic, partition, offset))) => {
+                            Happening::PartitionEnd { topic, partition, offset }
+                        }
+                        (Code::PartitionEOF, None) => Happening::Other,
+                        // librdkafka's words seldom say where.
+                        (code, Some((topic, partition, _))) => {
+                            let text = format!("in partition {partition} of {topic}: {words}").into();
+                            Happening::Error { code, is_fatal, text }
+                        }
+                        (code, None) => Happening::Error { code, is_fatal, text: words },
+                    }
                 }
-                sys::RD_KAFKA_EVENT_ERROR => Happening::Error {
-                    code: code(),
-                    is_fatal: sys::rd_kafka_event_error_is_fatal(event) != 0,
-                    text: text(sys::rd_kafka_event_error_string(event)),
-                },
                 sys::RD_KAFKA_EVENT_REBALANCE => Happening::Rebalance {
                     is_assignment: code() == Code::AssignPartitions,
                     partitions: partitions(sys::rd_kafka_event_topic_partition_list(event)),
