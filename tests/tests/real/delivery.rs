@@ -136,6 +136,7 @@ fn what_the_broker_refuses_fails_only_its_record_and_counts_stay_true_through_ab
         }
         let packed = letters.last().unwrap();
         assert!(packed.header("weir.format") == "2" && packed.value.is_some() && packed.header("weir.offset") == "178");
+        assert_has(&get(&host.url("/api/dead-letters/app")).1, &["large-input"]);
         if guarantee == "exactly-once" {
             assert_eq!(field(&rig.values("out", 200), "n"), (0..200).collect::<Value>());
             assert_eq!(field(&rig.values("traces", 2), "name"), json!(["in", "dead-letter"]));

@@ -1,5 +1,6 @@
 //! What Kafka's clients do with odd records, settings and answers.
 
+mod progress;
 pub mod proxy;
 mod records;
 mod settings;
