@@ -8,11 +8,12 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use fjall::compaction::Leveled;
 use fjall::config::{PartitioningPolicy, PinningPolicy};
-use fjall::{Database, Keyspace, KeyspaceCreateOptions};
+use fjall::{AbstractTree, Database, Keyspace, KeyspaceCreateOptions, PersistMode};
 use parking_lot::Mutex;
 
 use super::recent::Recent;
@@ -100,6 +101,21 @@ impl Shared {
                 .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
         })?;
         Ok(Self { database, keyspace, recent: Recent::new(), folder: folder.into(), in_use: Mutex::default() })
+    }
+
+    /// Waits while one write buffer is full and another is not yet on disk.
+    /// The store's own thread would replace a full one, but it lets it grow for as long as it compacts.
+    fn make_room(&self) -> fjall::Result<()> {
+        while self.keyspace.tree.active_memtable().size() > WRITE_BUFFER_BYTES {
+            if self.keyspace.sealed_memtable_count() == 0 {
+                self.keyspace.rotate_memtable()?;
+            } else {
+                // It fails if that thread has.
+                self.database.persist(PersistMode::Buffer)?;
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+        Ok(())
     }
 
     /// Finds a table's number, or gives it the next one.
@@ -239,8 +255,9 @@ impl Table for DiskTable {
         }))
     }
 
-    /// Nothing waits for the disk: a crash loses whole batches, and the changelog has those.
+    /// Nothing is synced: a crash loses whole batches, and the changelog has those.
     fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
+        self.checked(self.shared.make_room())?;
         let Shared { database, keyspace, recent, .. } = &*self.shared;
         let mut batch = database.batch();
         // A batch has one sequence number, so it must have a key only once.
@@ -274,6 +291,7 @@ impl Table for DiskTable {
         self.checked(keyspace.remove(self.checkpoint_key()))?;
         self.checked(keyspace.prefix(self.id).try_for_each(|entry| {
             let key = entry.key()?;
+            self.shared.make_room()?;
             self.shared.recent.note(&key, None);
             keyspace.remove(key)
         }))
@@ -350,6 +368,23 @@ mod tests {
             let table = disk.open("log", number.into()).unwrap().unwrap();
             assert_eq!(table.checkpoint().unwrap().is_some(), is_kept);
             assert_eq!(table.get(&key).unwrap(), is_kept.then(|| "v".into()));
+        }
+    }
+
+    #[test]
+    fn writes_wait_for_the_disk_and_do_not_pile_up() {
+        const BATCH_BYTES: u64 = 4 << 20;
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+        let disk = Disk::new(folder.path());
+        let mut table = disk.open("log", 0).unwrap().unwrap();
+        let keyspace = disk.shared.lock().as_ref().unwrap().keyspace.clone();
+        let value: Bytes = (0..BATCH_BYTES / 64).map(|_| random.u8(..)).collect();
+        // Enough for a compaction, during which nothing is flushed.
+        for _ in 0..80 {
+            let writes = (0..64).map(|_| (random.u64(..).to_string().into(), Some(value.clone())));
+            table.apply(writes.collect(), CHECKPOINT).unwrap();
+            assert!(keyspace.tree.active_memtable().size() <= WRITE_BUFFER_BYTES + BATCH_BYTES);
+            assert!(keyspace.sealed_memtable_count() <= 1);
         }
     }
 
