@@ -29,7 +29,35 @@ struct Suspect {
     partition: Partition,
     next: i64,
     since: Instant,
+    /// When its next record was first seen not to be behind an open transaction, or when it was sought.
+    readable_since: Option<Instant>,
     was_sought: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Wait,
+    Undecided,
+    Seek,
+    Reconnect,
+}
+
+impl Suspect {
+    fn new((partition, next): (Partition, i64), now: Instant) -> Self {
+        Self { partition, next, since: now, readable_since: None, was_sought: false }
+    }
+
+    /// Time behind a transaction is not held against the consumer.
+    fn judge(&mut self, stable_end: i64, patience: Duration, now: Instant) -> Verdict {
+        if stable_end <= self.next {
+            return if now > self.since + USUAL_TRANSACTION { Verdict::Undecided } else { Verdict::Wait };
+        }
+        if now < *self.readable_since.get_or_insert(now) + patience {
+            return Verdict::Wait;
+        }
+        (self.since, self.readable_since) = (now, Some(now));
+        if std::mem::replace(&mut self.was_sought, true) { Verdict::Reconnect } else { Verdict::Seek }
+    }
 }
 
 impl Default for Watchdog {
@@ -71,25 +99,24 @@ impl<B: Broker> Worker<B> {
             Err(failure) => return Ok(Some(failure)),
         };
         let (now, watchdog) = (self.broker.now().instant, &mut self.carried.watchdog);
-        let Some(suspect) = watchdog.suspect.take().filter(|own| behind.contains(&(own.partition, own.next))) else {
+        let Some(mut suspect) = watchdog.suspect.take().filter(|own| behind.contains(&(own.partition, own.next)))
+        else {
             match behind.first() {
-                Some(&(partition, next)) => {
-                    watchdog.suspect = Some(Suspect { partition, next, since: now, was_sought: false })
-                }
+                Some(&first) => watchdog.suspect = Some(Suspect::new(first, now)),
                 None => (watchdog.patience, watchdog.trouble) = (FIRST_PATIENCE, None),
             }
             return Ok(None);
         };
-        let is_overdue = now > suspect.since + watchdog.patience && watchdog.emptied > Some(suspect.since);
-        if !is_overdue {
-            watchdog.suspect = Some(suspect);
-            return Ok(None);
+        // Until a poll has left nothing behind, its records may only be waiting their turn.
+        if watchdog.emptied > Some(suspect.since) {
+            let stable_end = self.ask(|broker| broker.stable_end(suspect.partition));
+            // Others get an answer, so if this consumer gets none, a seek will not help.
+            suspect.was_sought |= stable_end.is_err();
+            let verdict = suspect.judge(stable_end.unwrap_or(i64::MAX), self.carried.watchdog.patience, now);
+            self.remedy(&suspect, verdict)?;
         }
-        match self.ask(|broker| broker.stable_end(suspect.partition)) {
-            Ok(stable_end) => self.remedy(suspect, stable_end).map(|()| None),
-            // Others get an answer, so this consumer is at fault.
-            Err(_) => self.remedy(Suspect { was_sought: true, ..suspect }, i64::MAX).map(|()| None),
-        }
+        self.carried.watchdog.suspect = Some(suspect);
+        Ok(None)
     }
 
     /// The partitions that have given nothing lately and are not at their end, each with its next offset.
@@ -110,23 +137,51 @@ impl<B: Broker> Worker<B> {
             .collect())
     }
 
-    fn remedy(&mut self, mut suspect: Suspect, stable_end: i64) -> Result<()> {
-        let (now, place) = (self.broker.now().instant, self.describe(suspect.partition));
-        let (partition, watchdog) = (suspect.partition, &mut self.carried.watchdog);
-        if stable_end <= suspect.next {
-            if now > suspect.since + USUAL_TRANSACTION {
+    fn remedy(&mut self, suspect: &Suspect, verdict: Verdict) -> Result<()> {
+        let place = self.describe(suspect.partition);
+        let unread = format!("{place} has records from offset {}, and the consumer does not get them", suspect.next);
+        let watchdog = &mut self.carried.watchdog;
+        match verdict {
+            Verdict::Wait => Ok(()),
+            Verdict::Undecided => {
                 watchdog.trouble = Some(format!("{place} has records behind an undecided transaction; {FIND_HANGING}"));
+                Ok(())
             }
-            watchdog.suspect = Some(suspect);
-            return Ok(());
+            Verdict::Seek => {
+                watchdog.trouble = Some(unread);
+                self.seek(&[suspect.partition])
+            }
+            Verdict::Reconnect => {
+                watchdog.trouble = Some(unread.clone());
+                watchdog.patience = (2 * watchdog.patience).min(LONGEST_PATIENCE);
+                self.reconnect(unread)
+            }
         }
-        let trouble = format!("{place} has records from offset {}, and the consumer does not get them", suspect.next);
-        watchdog.trouble = Some(trouble.clone());
-        if std::mem::replace(&mut suspect.was_sought, true) {
-            watchdog.patience = (2 * watchdog.patience).min(LONGEST_PATIENCE);
-            return self.reconnect(trouble);
-        }
-        watchdog.suspect = Some(Suspect { since: now, ..suspect });
-        self.seek(&[partition])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::TopicId;
+
+    /// Judges a partition whose next offset is 7, at each of these seconds and with each stable end.
+    fn verdicts<const N: usize>(looks: [(u64, i64); N]) -> [Verdict; N] {
+        let began = Instant::now();
+        let mut suspect = Suspect::new((Partition { topic: TopicId(0), number: 0 }, 7), began);
+        looks.map(|(second, stable_end)| suspect.judge(stable_end, FIRST_PATIENCE, began + Duration::from_secs(second)))
+    }
+
+    #[test]
+    fn an_unread_partition_is_sought_and_then_gets_a_new_consumer() {
+        use Verdict::{Reconnect, Seek, Wait};
+        assert_eq!(verdicts([(5, 9), (10, 9), (15, 9), (20, 9), (25, 9)]), [Wait, Wait, Seek, Wait, Reconnect]);
+    }
+
+    #[test]
+    fn the_consumer_gets_its_full_time_after_a_long_transaction() {
+        use Verdict::{Seek, Undecided, Wait};
+        assert_eq!(verdicts([(5, 7), (30, 7), (35, 9), (40, 9), (45, 9)]), [Wait, Wait, Wait, Wait, Seek]);
+        assert_eq!(verdicts([(60, 7), (65, 7), (70, 9)]), [Wait, Undecided, Wait]);
     }
 }
