@@ -58,10 +58,10 @@ fn nothing_random_is_built_into_a_python_component() {
 #[test]
 fn nothing_random_or_stale_is_built_into_a_javascript_component() {
     let rig = Rig::embedded();
-    let source = "import { stream } from 'weir-guest';\nimport { draw } from '../shared.js';\n\
+    let source = "import { stream } from 'weir-guest';\nimport { draw } from '../draw.js';\n\
         export default stream((message, cx) => (message.back ? message : cx.emit({ own: draw() })));\n";
     rig.stream("component: part.wasm").write("apps/app/part/index.js", source);
-    rig.write("apps/app/shared.js", "export const draw = () => Math.random();\n");
+    rig.write("apps/app/draw.js", "export const draw = () => Math.random();\n");
     let outputs = outputs_of_two_starts(&rig);
     assert_ne!(outputs[0], outputs[1]);
 
@@ -71,6 +71,6 @@ fn nothing_random_or_stale_is_built_into_a_javascript_component() {
     Finished::of(rig.command(&["test", "apps"]).env("PATH", ""), b"").succeeded();
 
     // A source outside the part's folder counts too.
-    rig.write("apps/app/shared.js", "export const renamed = 1;\n");
-    rig.weir(&["test", "apps"]).failed(1, &["part.wasm may be older than its sources", "shared.js"]);
+    rig.write("apps/app/draw.js", "export const renamed = 1;\n");
+    rig.weir(&["test", "apps"]).failed(1, &["part.wasm may be older than its sources", "draw.js"]);
 }
