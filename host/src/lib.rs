@@ -32,5 +32,7 @@ pub mod document;
 pub mod folder;
 pub mod message;
 
+pub mod limit;
+
 /// weir's own version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::config::Limits;
 use crate::kafka::{Kafka, Result};
 use crate::message::object::Object;
-use crate::message::{Body, Corr, Record, json, wire};
+use crate::message::{Body, Codec, Corr, Format, Record, json};
 use crate::telemetry::clock;
 
 #[derive(Clone, Default, Serialize)]
@@ -33,7 +33,10 @@ pub struct Event {
 
 impl Event {
     pub fn read(record: &Record) -> Option<Self> {
-        let Body::Object(value) = wire::decode(record.value.as_ref(), Limits::default().message()) else { return None };
+        let Body::Object(value) = Codec::new(Format::Json, Limits::default().message()).decode(record.value.as_ref())
+        else {
+            return None;
+        };
         let fields = Object::parse(value.bytes());
         let text = |name| fields.string(name).map(String::from);
         let part =

@@ -9,7 +9,8 @@ use anyhow::{Result, anyhow};
 use super::arguments::Dev;
 use super::serve::{self, Host};
 use crate::config::{Config, KafkaSettings};
-use crate::dev::{Broker, Collector, TRACES_TOPIC, demo, report};
+use crate::dev::{Broker, Collector, demo, report};
+use crate::kafka::DEV_TRACES_TOPIC;
 use crate::state::Memory;
 
 const CONSOLE_PORT: u16 = 9347;
@@ -23,7 +24,7 @@ pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port, console
     let (broker, collector) = (Broker::start(port, runtime.handle())?, Collector::start(runtime.handle())?);
     config.kafka = KafkaSettings::for_broker(&broker.address);
     (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, Some(collector.endpoint.clone()));
-    config.traces.topic.get_or_insert_with(|| TRACES_TOPIC.into());
+    config.traces.topic.get_or_insert_with(|| DEV_TRACES_TOPIC.into());
     config.converter.enabled = true;
     if paths.is_empty() {
         // The demo's manifests name an aggregate's topic in full.

@@ -99,9 +99,7 @@ fn kafka(config: &Config, telemetry: &Telemetry) -> Result<Arc<Kafka>> {
 /// Kafka for a command that ends, and so fails if no broker answers.
 fn connect(config: &Config) -> Result<Arc<Kafka>> {
     let kafka = kafka(config, &telemetry(config))?;
-    kafka
-        .is_embedded()
-        .map_err(|failure| anyhow::anyhow!("{failure}\nStart it, or name another with --broker or -C."))?;
+    kafka.connect().map_err(|failure| anyhow::anyhow!("{failure}\nStart it, or name another with --broker or -C."))?;
     Ok(kafka)
 }
 

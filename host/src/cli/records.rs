@@ -11,8 +11,8 @@ use serde_json::json;
 use super::arguments::{Consume, Produce, WireFormat};
 use crate::config::Config;
 use crate::kafka::Kafka;
-use crate::message::wire::{self, Format};
 use crate::message::{Body, Incoming, Outgoing, Partition, Record, TopicId, json, object};
+use crate::message::{Codec, Format};
 
 pub fn partition_count(kafka: &Kafka, topic: &str) -> Result<i32> {
     kafka
@@ -35,7 +35,11 @@ pub fn produce(config: &Config, Produce { topic, key, format }: Produce) -> Resu
             .parse(Bytes::copy_from_slice(line))
             .map_err(|error| anyhow!("{error}; give one JSON object on each line"))?;
         let key = key.find(line).map(|value| object::as_text(value).into_owned().into());
-        let record = Record { key, value: Some(wire::encode(message.bytes(), format)?), ..Record::default() };
+        let record = Record {
+            key,
+            value: Some(Codec::new(format, config.limits.message()).encode(message.bytes())?),
+            ..Record::default()
+        };
         Ok(Outgoing { topic: TopicId(0), partition: None, record })
     };
     let (mut input, mut line, mut sent) = (std::io::stdin().lock(), Vec::new(), 0);
@@ -111,7 +115,7 @@ pub fn consume(config: &Config, Consume { topic, follow, count, envelope }: Cons
 /// A tombstone is `null`. Without an envelope, a value that is no message is only reported.
 fn line(config: &Config, partition: i32, Incoming { offset, record }: &Incoming, envelope: bool) -> Option<String> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let (value, error) = match wire::decode(record.value.as_ref(), config.limits.message()) {
+    let (value, error) = match Codec::new(config.serialisation, config.limits.message()).decode(record.value.as_ref()) {
         Body::Object(message) => (json::compact(message.bytes()), None),
         Body::Tombstone => ("null".into(), None),
         Body::Undecodable(cause) => (json!(record.value.as_deref().map(text)).to_string(), Some(cause.to_string())),

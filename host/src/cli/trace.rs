@@ -12,7 +12,7 @@ use crate::message::Corr;
 pub fn run(config: &Config, corr: Corr, since: Duration, as_json: bool) -> Result<()> {
     let kafka = super::connect(config)?;
     // `weir dev` needs no config, so neither does this beside it.
-    let topic = config.traces.topic.as_deref().or(kafka.is_embedded()?.then_some(crate::dev::TRACES_TOPIC));
+    let topic = config.traces.topic.as_deref().or(kafka.default_traces_topic()?);
     let topic = topic.ok_or_else(|| {
         config.location("tracesTopic").invalid("there is no `tracesTopic`; name the hosts' config with -C")
     })?;

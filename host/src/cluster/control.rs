@@ -13,6 +13,7 @@ use super::records::{CHUNK_BYTES, FORMAT_VERSION, File, Key, Version};
 use crate::config::Config;
 use crate::document::{self, Location};
 use crate::kafka::{Failure, Kafka, Reader, Result, Sink, Wanted};
+use crate::limit::Limit;
 use crate::manifest::Bundle;
 use crate::message::object::digest;
 use crate::message::{Outgoing, Partition, Record, TopicId};
@@ -88,7 +89,7 @@ impl Control {
             let at = Location::whole(Path::new(name).join(path));
             if file.size > limit.min(room) {
                 let problem = format_args!("it has {} bytes, which is more than this host takes", file.size);
-                return Ok(Err(at.passed("componentSize", problem)));
+                return Ok(Err(at.passed(Limit::ComponentSize, problem)));
             }
             room -= file.size;
             match self.fetch(file, &chunks_of(file))? {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::document::{Fields, Node, Result};
-use crate::message::wire::Bounds;
+use crate::message::Bounds;
 
 pub(super) const ENTRIES: &[&str] = &[
     "memory",

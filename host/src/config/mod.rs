@@ -22,7 +22,7 @@ pub use secrets::{MASK, Secrets};
 pub use tracing::{ConverterSettings, SamplerKind, TraceSettings};
 
 use crate::document::{Content, Fields, Invalid, Location, Node, Result, hocon};
-use crate::message::wire::Format;
+use crate::message::Format;
 
 const DEFAULT_FILE: &str = "conf/application.conf";
 

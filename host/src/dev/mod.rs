@@ -10,6 +10,3 @@ mod text;
 pub use broker::Broker;
 pub use collector::Collector;
 pub use text::{table, timeline};
-
-/// Where event traces go if the config does not say.
-pub const TRACES_TOPIC: &str = "traces";

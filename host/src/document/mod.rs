@@ -10,12 +10,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::limit::Limit;
+
 pub use fields::{Fields, suggestion};
 
 /// Trees are walked by recursion, so their depth is bounded.
 pub const MAX_DEPTH: usize = 64;
 /// The entries under `limits` that are for files.
-const FILE_LIMITS: [&str; 2] = ["fileSize", "componentSize"];
+const FILE_LIMITS: [Limit; 2] = [Limit::FileSize, Limit::ComponentSize];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
@@ -33,16 +35,15 @@ impl Location {
         Invalid { at: self.clone(), message: message.to_string(), limit: None }
     }
 
-    /// `limit` is an entry under `limits`.
-    pub fn passed(&self, limit: &'static str, what: impl fmt::Display) -> Invalid {
-        Invalid { limit: Some(limit), ..self.invalid(format_args!("{what} (limits.{limit})")) }
+    pub fn passed(&self, limit: Limit, what: impl fmt::Display) -> Invalid {
+        Invalid { limit: Some(limit), ..self.invalid(format_args!("{what} ({limit})")) }
     }
 
     /// Carries over the limit of an error from [`read_bytes`] or [`check_size`].
     pub fn unreadable(&self, file: impl fmt::Display, error: &std::io::Error) -> Invalid {
         let too_large = error.get_ref().and_then(|cause| cause.downcast_ref::<TooLarge>());
-        let entry = too_large.and_then(|too_large| too_large.entry.strip_prefix("limits."));
-        let limit = FILE_LIMITS.into_iter().find(|limit| Some(*limit) == entry);
+        let entry = too_large.map(|too_large| &too_large.entry);
+        let limit = FILE_LIMITS.into_iter().find(|limit| Some(&limit.to_string()) == entry);
         Invalid { limit, ..self.invalid(format_args!("cannot read {file}: {error}")) }
     }
 }
@@ -62,8 +63,8 @@ impl fmt::Display for Location {
 pub struct Invalid {
     pub at: Location,
     pub message: String,
-    /// The entry under `limits` that was passed.
-    pub limit: Option<&'static str>,
+    /// The limit that was exceeded, if that is the cause.
+    pub limit: Option<Limit>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -269,7 +270,7 @@ mod tests {
         let at = Location::whole("application.yaml");
         let too_large = at.unreadable("a.wasm", &check_size(2, 1, "limits.componentSize").unwrap_err());
         assert_eq!(too_large.message, "cannot read a.wasm: it is larger than 1 bytes (limits.componentSize)");
-        assert_eq!(too_large.limit, Some("componentSize"));
+        assert_eq!(too_large.limit, Some(Limit::ComponentSize));
         assert_eq!(at.unreadable("(limits.fileSize)", &std::io::Error::other("(limits.fileSize)")).limit, None);
     }
 }

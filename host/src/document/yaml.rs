@@ -6,6 +6,7 @@ use std::path::Path;
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::{Content, Location, MAX_DEPTH, Node, Result};
+use crate::limit::Limit;
 
 /// `max_size` bounds the document with its aliases written out.
 pub fn parse(text: &str, file: &Path, max_size: usize) -> Result<Node> {
@@ -73,7 +74,7 @@ impl<'a> Builder<'a> {
                 self.copied += node.weight();
                 if self.copied > self.max_size {
                     let what = format!("aliases make the file larger than {} bytes", self.max_size);
-                    return Err(at.passed("fileSize", what));
+                    return Err(at.passed(Limit::FileSize, what));
                 }
                 if depth + node.height() > MAX_DEPTH {
                     return too_deep(&at);
@@ -162,7 +163,7 @@ mod tests {
     fn an_alias_bomb_is_refused() {
         let lines: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
         let error = read(&format!("a0: &a0 x\n{lines}")).unwrap_err();
-        assert!(error.message.contains("limits.fileSize") && error.limit == Some("fileSize"));
+        assert!(error.message.contains("limits.fileSize") && error.limit == Some(Limit::FileSize));
     }
 
     #[test]

@@ -46,9 +46,19 @@ impl Kafka {
         self.admin.lease()
     }
 
+    /// Fails while no broker has answered.
+    pub fn connect(&self) -> Result<()> {
+        self.is_embedded().map(drop)
+    }
+
+    /// The topic that event traces go to on this cluster when the config names none.
+    pub fn default_traces_topic(&self) -> Result<Option<&'static str>> {
+        Ok(self.is_embedded()?.then_some(super::DEV_TRACES_TOPIC))
+    }
+
     /// Whether the broker is librdkafka's mock, which has no transactions and no administration.
     /// It fails while no broker answers.
-    pub fn is_embedded(&self) -> Result<bool> {
+    pub(super) fn is_embedded(&self) -> Result<bool> {
         if let Some(&known) = self.is_embedded.get() {
             return Ok(known);
         }

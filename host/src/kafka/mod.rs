@@ -34,6 +34,8 @@ use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::parts::{Refusal, TopicFacts};
 use crate::state::StateError;
 
+/// Where `weir dev` sends event traces, unless its config names a topic.
+pub const DEV_TRACES_TOPIC: &str = "traces";
 /// How long a broker may take over a simple question.
 const PATIENCE: Duration = Duration::from_secs(5);
 

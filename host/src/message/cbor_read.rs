@@ -13,6 +13,7 @@ use num_bigint::BigInt;
 
 use super::Malformed;
 use super::wire::{Bounds, MAX_DIGITS};
+use crate::limit::Limit;
 
 pub fn to_json(cbor: &[u8], bounds: Bounds) -> Result<Vec<u8>> {
     let mut reader = Reader { cbor: Decoder::new(cbor), out: Vec::with_capacity(cbor.len() * 3 / 2), bounds };
@@ -56,7 +57,10 @@ impl<'a> Reader<'a> {
                 _ => write!(self.out, "{}", self.cbor.int()?)?,
             }
             if self.out.len() > self.bounds.size {
-                bail!(Malformed::passed("messageSize", format_args!("more than {} bytes as JSON", self.bounds.size)));
+                bail!(Malformed::passed(
+                    Limit::MessageSize,
+                    format_args!("more than {} bytes as JSON", self.bounds.size)
+                ));
             }
             return Ok(());
         }

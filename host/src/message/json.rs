@@ -8,14 +8,15 @@ use bytes::Bytes;
 
 use super::Corr;
 use super::scan::{self, Fault, Name, peek};
+use crate::limit::Limit;
 
 /// Why a value is not a message.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{reason}")]
 pub struct Malformed {
     reason: Arc<str>,
-    /// The entry under `limits` that was passed.
-    pub limit: Option<&'static str>,
+    /// The limit that was exceeded, if that is the cause.
+    pub limit: Option<Limit>,
 }
 
 impl Malformed {
@@ -23,12 +24,12 @@ impl Malformed {
         Self { reason: reason.to_string().into(), limit: None }
     }
 
-    pub(super) fn passed(limit: &'static str, what: impl std::fmt::Display) -> Self {
-        Self { limit: Some(limit), ..Self::new(format_args!("{what} (limits.{limit})")) }
+    pub(super) fn passed(limit: Limit, what: impl std::fmt::Display) -> Self {
+        Self { limit: Some(limit), ..Self::new(format_args!("{what} ({limit})")) }
     }
 
     pub(super) fn too_deep(max_depth: usize) -> Self {
-        Self::passed("messageDepth", format_args!("nested more than {max_depth} deep"))
+        Self::passed(Limit::MessageDepth, format_args!("nested more than {max_depth} deep"))
     }
 }
 

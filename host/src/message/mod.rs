@@ -18,6 +18,7 @@ pub use corr::Corr;
 pub use headers::Headers;
 pub use json::{Json, Malformed};
 pub use path::FieldPath;
+pub use wire::{Bounds, Codec, Format, gzip};
 
 /// A topic's place in its application's list of topics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

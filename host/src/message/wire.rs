@@ -6,6 +6,7 @@ use bytes::Bytes;
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 
 use super::{Body, Json, Malformed, cbor_read, cbor_write};
+use crate::limit::Limit;
 
 /// The longest number that crosses between JSON and CBOR, since converting one takes quadratic time.
 pub(super) const MAX_DIGITS: usize = 10_000;
@@ -35,9 +36,32 @@ impl Bounds {
 
 fn admit(size: usize, limit: usize) -> Result<(), Malformed> {
     if size > limit {
-        return Err(Malformed::passed("messageSize", format_args!("{size} bytes, over the limit of {limit}")));
+        return Err(Malformed::passed(Limit::MessageSize, format_args!("{size} bytes, over the limit of {limit}")));
     }
     Ok(())
+}
+
+/// Turns record values into JSON objects and back. Parts see only the JSON.
+#[derive(Clone, Copy, Debug)]
+pub struct Codec {
+    format: Format,
+    bounds: Bounds,
+}
+
+impl Codec {
+    /// `format` is the one to write. Any format is read.
+    pub fn new(format: Format, bounds: Bounds) -> Self {
+        Self { format, bounds }
+    }
+
+    pub fn decode(&self, value: Option<&Bytes>) -> Body {
+        decode(value, self.bounds)
+    }
+
+    /// `json` must be validated text.
+    pub fn encode(&self, json: &Bytes) -> Result<Bytes, Malformed> {
+        encode(json, self.format)
+    }
 }
 
 pub fn decode(value: Option<&Bytes>, bounds: Bounds) -> Body {
@@ -199,8 +223,8 @@ mod tests {
         // The `false`s of this array are five times as long in JSON.
         let growing = [&[0x9f][..], &[0xf4; 500]].concat();
         let deep = format!("{{\"a\":{}", "[".repeat(20)).into_bytes();
-        assert_eq!([vec![b' '; 2000], gzip(&[0; 2000]), gzip(&growing)].map(limit), [Some("messageSize"); 3]);
-        assert_eq!([deep, gzip(&[0x81; 20])].map(limit), [Some("messageDepth"); 2]);
+        assert_eq!([vec![b' '; 2000], gzip(&[0; 2000]), gzip(&growing)].map(limit), [Some(Limit::MessageSize); 3]);
+        assert_eq!([deep, gzip(&[0x81; 20])].map(limit), [Some(Limit::MessageDepth); 2]);
         assert_eq!([b"{".to_vec(), gzip(&[0x81])].map(limit), [None; 2]);
     }
 

@@ -66,7 +66,7 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
             match self.attempt(index..index + 1, turn)? {
                 Attempt::Verdicts(mut verdicts) => return Ok(verdicts.swap_remove(0)),
                 Attempt::Trapped(Trap { reason, backtrace, limit }) if was_fresh => {
-                    limit.inspect(|limit| _ = self.seat.voice.logger.passed(limit));
+                    limit.inspect(|limit| _ = self.seat.voice.logger.passed(*limit));
                     if turn.conditions.on_probation {
                         let reason = format!(
                             "part `{}` trapped at {}: {reason}{backtrace}",

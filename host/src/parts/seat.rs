@@ -10,6 +10,7 @@ use super::dead_letter::{self, Written};
 use super::effects::{Halt, Turn};
 use super::topology::{Topology, Wiring};
 use crate::config::{Config, Level, Limits};
+use crate::limit::Limit;
 use crate::manifest::{Application, OnError, Part};
 use crate::message::wire::{self, Format};
 use crate::message::{Body, Malformed, Message, Outgoing, Record, TopicId};
@@ -24,8 +25,8 @@ pub struct Failure {
     pub whole: Option<String>,
     /// Only for the log.
     pub backtrace: String,
-    /// The entry under `limits` that was passed.
-    pub limit: Option<&'static str>,
+    /// The limit that was exceeded, if that is the cause.
+    pub limit: Option<Limit>,
     /// The guest did its work, but the result cannot be written.
     pub is_unwritable: bool,
     /// The manifest is at fault and not the record, so the application stops, whatever `onError` says.
@@ -41,8 +42,8 @@ impl Failure {
         Self { is_unwritable: true, ..Self::new(reason) }
     }
 
-    pub fn passed(limit: &'static str, what: impl Display) -> Self {
-        Self { limit: Some(limit), ..Self::new(format!("{what} (limits.{limit})")) }
+    pub fn passed(limit: Limit, what: impl Display) -> Self {
+        Self { limit: Some(limit), ..Self::new(format!("{what} ({limit})")) }
     }
 
     /// `subject` is no valid message.

@@ -12,6 +12,7 @@ use super::worker::{Carried, Surroundings, Worker};
 use super::{Services, Standby};
 use crate::kafka::{Failure, Inspector, Seating, Session};
 use crate::layout::Layout;
+use crate::limit::Limit;
 use crate::parts::Topology;
 use crate::telemetry::{Logger, instruments};
 
@@ -134,7 +135,7 @@ impl<'a> Connector<'a> {
         let standby = standby.lock().clone();
         let reason = standby.obstacle()?;
         // The heartbeats cannot be read while Kafka is down, which is then the thing to say.
-        let outage = || self.services.kafka.is_embedded().err().map(|failure| failure.to_string());
+        let outage = || self.services.kafka.connect().err().map(|failure| failure.to_string());
         match standby {
             Standby::Unknown => match outage() {
                 Some(cause) => self.wait(&cause),
@@ -180,7 +181,7 @@ impl<'a> Connector<'a> {
             instance: &config.instance,
             worker: self.index,
             buffer_bytes: config.limits.kafka_buffers / workers.max(FEWEST_SHARES),
-            full: telemetry.metrics.passed(&topology.application, None, "kafkaBuffers"),
+            full: telemetry.metrics.passed(&topology.application, None, Limit::KafkaBuffers),
         };
         let session = match Session::open(kafka, (&topology, &layout), &seating, inspector) {
             Ok(session) => session,

@@ -12,6 +12,7 @@ use super::staging::Host;
 use super::wit::{Batch, Results};
 use super::{Program, Reply, World};
 use crate::document::Invalid;
+use crate::limit::Limit;
 use crate::message::Message;
 use crate::state::{StateError, Store};
 use crate::telemetry::otlp::Span;
@@ -28,8 +29,8 @@ pub enum Fault {
 pub struct Trap {
     pub reason: String,
     pub backtrace: String,
-    /// The entry under `limits` that was passed.
-    pub limit: Option<&'static str>,
+    /// The limit that was exceeded, if that is the cause.
+    pub limit: Option<Limit>,
 }
 
 enum Handler {

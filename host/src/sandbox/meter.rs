@@ -5,13 +5,14 @@ use std::time::Duration;
 use wasmtime::{ResourceLimiter, Result};
 
 use crate::config::Limits;
+use crate::limit::Limit;
 use crate::telemetry::Share;
 
 /// Ends a call. `limit` is the entry's name under `limits`.
 #[derive(Debug, thiserror::Error)]
-#[error("{what} (limits.{limit})")]
+#[error("{what} ({limit})")]
 pub struct Passed {
-    pub limit: &'static str,
+    pub limit: Limit,
     what: String,
 }
 
@@ -49,7 +50,7 @@ impl Meter {
             return Ok(());
         }
         let did = if self.slept.is_zero() { "ran" } else { "would run and sleep" };
-        Err(Passed { limit: "cpuTime", what: format!("the guest {did} for more than {:?}", self.limits.cpu_time) }
+        Err(Passed { limit: Limit::CpuTime, what: format!("the guest {did} for more than {:?}", self.limits.cpu_time) }
             .into())
     }
 
@@ -70,7 +71,7 @@ impl Meter {
             "the guest's outputs, state writes and telemetry came to more than {} bytes",
             self.limits.batch_output
         );
-        Passed { limit: "batchOutput", what }
+        Passed { limit: Limit::BatchOutput, what }
     }
 
     /// A refusal is a trap, not a failed allocation, so that it can be named.
@@ -78,7 +79,7 @@ impl Meter {
         self.memory = self.memory.saturating_add(bytes);
         if self.memory > self.limits.memory {
             let what = format!("the guest asked for more than {} bytes of memory", self.limits.memory);
-            return Err(Passed { limit: "memory", what }.into());
+            return Err(Passed { limit: Limit::Memory, what }.into());
         }
         self.gauge.set(self.memory as u64);
         Ok(true)

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Metrics, Series, clock, cut, log_text, stderr};
 use crate::config::{Config, Level, Limits, LogFormat, LogLevels, Secrets};
+use crate::limit::Limit;
 use crate::message::Corr;
 
 const RUNTIME: &str = "net.pincette.json.streams";
@@ -266,7 +267,7 @@ impl Logger {
             })
             .collect();
         if is_cut {
-            self.passed("logRecord");
+            self.passed(Limit::LogRecord);
         }
         self.logs.write(LogRecord {
             nanos: clock::nanos(),
@@ -292,7 +293,7 @@ impl Logger {
             return true;
         }
         self.logs.metrics.dropped("logs", "rate").add(1);
-        if self.passed("logRate") == 1 {
+        if self.passed(Limit::LogRate) == 1 {
             let name = &self.speaker.logger;
             let text = format!("{name} logs more than {rate} records a second (limits.logRate); the rest are dropped");
             self.logs.own("").warning(text);
@@ -301,7 +302,7 @@ impl Logger {
     }
 
     /// Counts that a limit was passed, and says how often it has been.
-    pub fn passed(&self, limit: &str) -> u64 {
+    pub fn passed(&self, limit: Limit) -> u64 {
         let application = self.speaker.application.as_ref().map_or("", |(name, _)| name);
         let series = self.logs.metrics.passed(application, self.speaker.part.as_deref(), limit);
         series.add(1);

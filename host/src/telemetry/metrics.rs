@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::{SERVICE, clock, instruments};
+use crate::limit::Limit;
 
 /// How many ended series may wait for a collector that is down, or that there is not.
 const MOST_ENDED: usize = 10_000;
@@ -202,8 +203,8 @@ impl Metrics {
     }
 
     /// The counter of the times that a limit was passed.
-    pub fn passed(&self, application: &str, part: Option<&str>, limit: &str) -> Series {
-        let labels = [("application", Some(application)), ("part", part), ("limit", Some(limit))];
+    pub fn passed(&self, application: &str, part: Option<&str>, limit: Limit) -> Series {
+        let labels = [("application", Some(application)), ("part", part), ("limit", Some(limit.name()))];
         self.series(
             &instruments::LIMITS_PASSED,
             &labels.iter().filter_map(|&(name, value)| Some((name, value?))).collect::<Vec<_>>(),

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::event_trace::Tracer;
 use super::{Instrument, Logger, Metrics, Series, Speaker, Tally, Telemetry, Traces};
 use crate::config::{Config, Limits, Secrets};
+use crate::limit::Limit;
 use crate::manifest::Application;
 use crate::message::Message;
 use crate::message::object::quote;
@@ -135,7 +136,7 @@ impl Voice {
         let Some(corr) = tracer.kept(json) else { return };
         let payload = payload.map(|payload| {
             tracer.clean(payload).unwrap_or_else(|stand_in| {
-                self.logger.passed("tracePayload");
+                self.logger.passed(Limit::TracePayload);
                 stand_in
             })
         });
@@ -200,7 +201,7 @@ impl OwnSubparts {
             Ok(series) => Ok(self.insert(Some(subpart), series)),
             Err(all) => {
                 all.into_iter().for_each(|(name, series)| _ = self.insert(Some(&name), series));
-                if voice.logger.passed("subparts") == 1 {
+                if voice.logger.passed(Limit::Subparts) == 1 {
                     let text =
                         format!("it counts more than {MOST_OWN_SUBPARTS} subparts; further ones add up under `other`");
                     voice.logger.warning(text);

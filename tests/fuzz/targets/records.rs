@@ -6,6 +6,10 @@
 #[allow(dead_code, unused_imports)]
 mod message;
 
+#[path = "../../../host/src/limit.rs"]
+#[allow(dead_code)]
+mod limit;
+
 use bytes::Bytes;
 use message::wire::{self, Bounds, Format};
 use message::{Body, Corr, Headers, json, object};

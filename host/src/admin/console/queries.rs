@@ -17,7 +17,7 @@ use super::super::Admin;
 use super::super::traces::{self, Event, Trace};
 use crate::config::Level;
 use crate::kafka::Kafka;
-use crate::message::{Body, Corr, Incoming, wire};
+use crate::message::{Body, Codec, Corr, Format, Incoming};
 use crate::parts::dead_letter::{self, Letter};
 use crate::runtime::Services;
 use crate::telemetry::{LogRecord, clock, cut};
@@ -202,7 +202,7 @@ pub async fn dead_letters(State(admin): State<Arc<Admin>>, Path(application): Pa
         let (own, mut letters) = (&status.release.revision.application, Vec::new());
         tail(&services.kafka, &dead_letter::topic(&services.config, &application), MOST_ROWS as i64, |Incoming { record, .. }| {
             let Some(letter) = Letter::read(&record) else { return };
-            let (text, corr) = match wire::decode(letter.record.value.as_ref(), own.limits.message()) {
+            let (text, corr) = match Codec::new(Format::Json, own.limits.message()).decode(letter.record.value.as_ref()) {
                 Body::Object(json) => (Some(json.bytes().clone()), json.corr()),
                 _ => (letter.record.value.clone(), None),
             };

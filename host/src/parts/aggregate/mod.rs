@@ -350,7 +350,7 @@ fn exception(seat: &Seat, failure: &Failure) -> Reduction {
 /// Logs and counts a reducer's failure.
 fn report(seat: &Seat, command: &Message, Failure { reason, backtrace, limit, .. }: &Failure) {
     if let Some(limit) = limit {
-        seat.voice.logger.passed(limit);
+        seat.voice.logger.passed(*limit);
     }
     let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", command.origin);
     seat.voice.logger.log(Level::Warning, command.corr(), text, Vec::new());

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::command::{Command, sequence};
 use super::difference::{self, Difference};
 use super::is_deleted;
+use crate::limit::Limit;
 use crate::manifest::Purpose;
 use crate::message::object::{self, Object};
 use crate::message::{Outgoing, Record, wire};
@@ -171,7 +172,8 @@ impl Writer<'_> {
     fn check_size(&self, state: &[u8], is_kept: bool) -> Result<(), Failure> {
         // A guest must be able to take it.
         if state.len() > self.seat.limits.message_size {
-            let failure = Failure::passed("messageSize", format_args!("the state would have {} bytes", state.len()));
+            let failure =
+                Failure::passed(Limit::MessageSize, format_args!("the state would have {} bytes", state.len()));
             return Err(Failure { is_unwritable: true, ..failure });
         }
         match self.seat.wiring.changelog.filter(|_| is_kept) {

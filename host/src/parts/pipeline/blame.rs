@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::limit::Limit;
 use crate::parts::seat::Failure;
 use crate::parts::topology::Feed;
 use crate::parts::{Revision, Topology};
@@ -30,7 +31,10 @@ impl Costliest {
         let name = self.part.map(|part| revision.topology.part_name(part));
         let place = name.map(|name| format!(", most of them in part `{name}`")).unwrap_or_default();
         let limit = revision.application.limits.batch_output;
-        Failure::passed("batchOutput", format_args!("all that it leads to comes to more than {limit} bytes{place}"))
+        Failure::passed(
+            Limit::BatchOutput,
+            format_args!("all that it leads to comes to more than {limit} bytes{place}"),
+        )
     }
 }
 

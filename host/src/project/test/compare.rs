@@ -6,7 +6,7 @@ use super::case::{Case, DEAD_LETTERS};
 use super::world::Seen;
 use crate::admin::traces::Event;
 use crate::config::Limits;
-use crate::message::{Body, Record, wire};
+use crate::message::{Body, Codec, Format, Record};
 use crate::parts::{Role, Topology};
 
 pub fn problems(case: &Case, seen: &Seen, topology: &Topology) -> Vec<String> {
@@ -49,10 +49,11 @@ pub fn problems(case: &Case, seen: &Seen, topology: &Topology) -> Vec<String> {
 
 /// The messages on each side that have no equal on the other. Kafka keeps no order between keys, so none is asked.
 fn unmatched(expected: &[Value], written: &[Record]) -> Option<(Vec<Value>, Vec<Value>)> {
-    let value = |record: &Record| match wire::decode(record.value.as_ref(), Limits::default().message()) {
-        Body::Object(json) => serde_json::from_slice(json.bytes()).ok(),
-        _ => record.value.as_ref().map_or(Some(Value::Null), |bytes| serde_json::from_slice(bytes).ok()),
-    };
+    let value =
+        |record: &Record| match Codec::new(Format::Json, Limits::default().message()).decode(record.value.as_ref()) {
+            Body::Object(json) => serde_json::from_slice(json.bytes()).ok(),
+            _ => record.value.as_ref().map_or(Some(Value::Null), |bytes| serde_json::from_slice(bytes).ok()),
+        };
     let mut extra: Vec<_> =
         written.iter().map(|record| normal(&value(record).unwrap_or_else(|| "unreadable".into()))).collect();
     let mut is_missing =

@@ -8,7 +8,7 @@ use super::holding::Holding;
 use super::stage::StageState;
 use super::task::{Task, TaskState};
 use crate::kafka::{Broker, Failure, Result};
-use crate::message::wire::Bounds;
+use crate::message::Bounds;
 use crate::message::{Incoming, Partition, TopicId};
 use crate::parts::bootstrap::Published;
 use crate::parts::{Role, partition_of};

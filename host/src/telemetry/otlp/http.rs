@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::answer::{Answer, says_too_large, with_causes};
 use crate::config::{Endpoint, Protocol};
-use crate::message::wire;
+use crate::message;
 
 const LONGEST_RESPONSE: usize = 1 << 20;
 
@@ -48,7 +48,7 @@ impl Http {
     }
 
     pub async fn send(&self, body: Bytes) -> Answer {
-        let body = if self.gzip { wire::gzip(&body).into() } else { body };
+        let body = if self.gzip { message::gzip(&body).into() } else { body };
         let mut response = match self.client.post(self.url.clone()).body(body).send().await {
             Ok(response) => response,
             Err(error) => return Answer::Retry { reason: with_causes(&error.without_url()), after: None },
