@@ -47,9 +47,9 @@ impl Admin {
 
     /// Anyone may ask, so it has states and not their causes, which can quote a record.
     fn health(&self, status: &str) -> Json<Value> {
-        let application = |Status { release, health, .. }| {
-            let application = &release.revision.application;
-            json!({"name": application.name, "version": application.version, "revision": release.number, "state": health.state, "healthy": health.state.is_healthy()})
+        let application = |Status { revision, health, .. }| {
+            let application = &revision.compiled.manifest;
+            json!({"name": application.name, "version": application.version, "revision": revision.number, "state": health.state, "healthy": health.state.is_healthy()})
         };
         Json(json!({
             "status": status,

@@ -117,8 +117,8 @@ pub fn visit(
     mut found: impl FnMut(Event),
 ) -> Result<()> {
     let (id, since) = (corr.lower_case(), (clock::millis() - since.as_millis() as i64).max(0));
-    let extents: Vec<_> = (0..).zip(kafka.extents(topic, 0..partitions, Some(since))?).collect();
-    kafka.scan(topic, &extents, |_, incoming| {
+    let offset_ranges: Vec<_> = (0..).zip(kafka.offset_ranges(topic, 0..partitions, Some(since))?).collect();
+    kafka.scan(topic, &offset_ranges, |_, incoming| {
         // The key saves decoding nearly every record.
         let is_another_s =
             incoming.record.key.as_deref().and_then(Corr::parse).is_some_and(|key| key.lower_case() != id);

@@ -10,7 +10,7 @@ use crate::cluster::Control;
 use crate::config::Config;
 use crate::kafka::wanted_settings;
 use crate::manifest::{self, Bundle, Disk, Recorder};
-use crate::parts::{Revision, Role};
+use crate::parts::{CompiledApplication, Role};
 use crate::sandbox::Sandbox;
 use crate::telemetry::Telemetry;
 use crate::telemetry::otlp::Exporters;
@@ -21,17 +21,17 @@ pub fn load_all(
     telemetry: &Telemetry,
     sandbox: &Sandbox,
     paths: &[PathBuf],
-) -> Result<Vec<(Arc<Revision>, Bundle)>> {
-    let mut loaded: Vec<(Arc<Revision>, Bundle)> = Vec::new();
+) -> Result<Vec<(Arc<CompiledApplication>, Bundle)>> {
+    let mut loaded: Vec<(Arc<CompiledApplication>, Bundle)> = Vec::new();
     for path in super::manifests(paths)? {
         let files = Recorder::new(|_: &Path| {});
         let application = manifest::load(&path, &files, config)?;
-        manifest::check_against(&application, loaded.iter().map(|(revision, _)| &revision.application))?;
-        let revision = Revision::load(application, config, sandbox, telemetry)?;
-        if !revision.application.has_stand_ins {
-            revision.start()?;
+        manifest::check_against(&application, loaded.iter().map(|(compiled, _)| &compiled.manifest))?;
+        let compiled = CompiledApplication::load(application, config, sandbox, telemetry)?;
+        if !compiled.manifest.has_stand_ins {
+            compiled.start()?;
         }
-        loaded.push((revision, files.into_bundle(&path)));
+        loaded.push((compiled, files.into_bundle(&path)));
     }
     Ok(loaded)
 }
@@ -42,12 +42,12 @@ pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()>
     crate::kafka::check_settings(config).map_err(|failure| config.location("kafka").invalid(failure))?;
     Exporters::check(config, &telemetry, super::serve::runtime()?.handle())
         .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
-    let mut revisions: Vec<_> =
-        load_all(config, &telemetry, &sandbox, paths)?.into_iter().map(|(revision, _)| revision).collect();
+    let mut applications: Vec<_> =
+        load_all(config, &telemetry, &sandbox, paths)?.into_iter().map(|(compiled, _)| compiled).collect();
     if let Some(converter) = manifest::converter(&Disk, config)? {
-        revisions.push_mut(Revision::load(converter, config, &sandbox, &telemetry)?).start()?;
+        applications.push_mut(CompiledApplication::load(converter, config, &sandbox, &telemetry)?).start()?;
     }
-    for application in revisions.iter().map(|revision| &revision.application) {
+    for application in applications.iter().map(|compiled| &compiled.manifest) {
         let guarantee = if application.exactly_once { "exactly-once" } else { "at-least-once" };
         let parts: Vec<_> = application.parts.iter().map(|part| part.name.as_str()).collect();
         super::tell(format_args!(
@@ -57,11 +57,11 @@ pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()>
             parts.join(", ")
         ));
     }
-    if lists_topics { list(config, &revisions) } else { Ok(()) }
+    if lists_topics { list(config, &applications) } else { Ok(()) }
 }
 
 /// One resource a line: its kind, its name, the operations, and the settings of a topic that weir creates.
-fn list(config: &Config, revisions: &[Arc<Revision>]) -> Result<()> {
+fn list(config: &Config, applications: &[Arc<CompiledApplication>]) -> Result<()> {
     let settings = |settings: &[(&str, &str)]| {
         settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
     };
@@ -69,7 +69,7 @@ fn list(config: &Config, revisions: &[Arc<Revision>]) -> Result<()> {
         ["topic".into(), Control::topic_name(config), "read,write,create".into(), settings(Control::SETTINGS)],
         ["group".into(), format!("{}.*", config.prefix()), "read".into(), String::new()],
     ];
-    for topology in revisions.iter().map(|revision| &revision.topology) {
+    for topology in applications.iter().map(|compiled| &compiled.topology) {
         rows.push(["group".into(), topology.group.clone(), "read".into(), String::new()]);
         rows.extend(
             topology
@@ -86,7 +86,7 @@ fn list(config: &Config, revisions: &[Arc<Revision>]) -> Result<()> {
                         || matches!(topic.role, Role::Changelog { .. } | Role::DeadLetters | Role::Positions),
                 ),
                 ("write", topic.is_written || matches!(topic.role, Role::Replay { .. })),
-                ("create", topic.role != Role::Named),
+                ("create", topic.role != Role::NamedComponent),
                 ("delete", topic.role.is_in_transit()),
             ];
             let operations: Vec<_> =

@@ -22,17 +22,17 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Resu
     // As a host will read it, which has no other files.
     loaded
         .iter()
-        .try_for_each(|(revision, bundle)| bundle.load(Path::new(&revision.application.name), &config).map(drop))?;
+        .try_for_each(|(compiled, bundle)| bundle.load(Path::new(&compiled.manifest.name), &config).map(drop))?;
 
     let mut deployer = connect(&config)?;
-    for application in loaded.iter().map(|(revision, _)| &revision.application) {
+    for application in loaded.iter().map(|(compiled, _)| &compiled.manifest) {
         announce(&application.name, &application.version, &deployer.plan(&config, application))?;
     }
-    for (revision, bundle) in &loaded {
-        let name = &revision.application.name;
+    for (compiled, bundle) in &loaded {
+        let name = &compiled.manifest.name;
         let style = ProgressStyle::with_template("{prefix} {bar:30} {bytes} of {total_bytes}")?;
         let bar = ProgressBar::new(0).with_style(style).with_prefix(name.clone());
-        let change = deployer.deploy(&revision.application, bundle, |sent, total| {
+        let change = deployer.deploy(&compiled.manifest, bundle, |sent, total| {
             bar.set_length(total as u64);
             bar.set_position(sent as u64);
         });

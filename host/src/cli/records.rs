@@ -73,7 +73,8 @@ pub fn produce(config: &Config, Produce { topic, key, format }: Produce) -> Resu
 
 pub fn consume(config: &Config, Consume { topic, follow, count, envelope }: Consume) -> Result<()> {
     let kafka = super::connect(config)?;
-    let extents: Vec<_> = (0..).zip(kafka.extents(&topic, 0..partition_count(&kafka, &topic)?, None)?).collect();
+    let offset_ranges: Vec<_> =
+        (0..).zip(kafka.offset_ranges(&topic, 0..partition_count(&kafka, &topic)?, None)?).collect();
     let (mut out, mut left) = (BufWriter::new(std::io::stdout().lock()), count.unwrap_or(usize::MAX));
     let mut print = |out: &mut BufWriter<_>, partition, incoming| -> ControlFlow<std::io::Result<()>> {
         if let Some(line) = line(config, partition, &incoming, envelope).filter(|_| left > 0) {
@@ -88,7 +89,7 @@ pub fn consume(config: &Config, Consume { topic, follow, count, envelope }: Cons
     if follow || count.is_some_and(|count| count > 0) {
         let mut reader = kafka.reader(vec![topic.into()], true)?;
         reader.go_to(
-            &extents
+            &offset_ranges
                 .iter()
                 .map(|(number, extent)| (Partition { topic: TopicId(0), number: *number }, extent.start))
                 .collect::<Vec<_>>(),
@@ -105,7 +106,7 @@ pub fn consume(config: &Config, Consume { topic, follow, count, envelope }: Cons
             out.flush()?;
         };
     } else {
-        kafka.scan(&topic, &extents, |partition, record| {
+        kafka.scan(&topic, &offset_ranges, |partition, record| {
             print(&mut out, partition, record).map_break(|outcome| ended = outcome)
         })?;
     }

@@ -169,13 +169,13 @@ impl Host {
 fn follow(supervisor: &Supervisor, mut watcher: Watcher, mut follower: Option<Follower>, is_ready: &AtomicBool) -> ! {
     let mut has_started = false;
     loop {
-        for rollback in supervisor.tend() {
+        for rollback in supervisor.maintain() {
             follower.iter().for_each(|follower| follower.spread(&rollback));
         }
-        if follower.as_mut().is_none_or(Follower::look) && !std::mem::replace(&mut has_started, true) {
+        if follower.as_mut().is_none_or(Follower::poll) && !std::mem::replace(&mut has_started, true) {
             is_ready.store(true, SeqCst);
         }
-        watcher.look();
+        watcher.poll();
         std::thread::sleep(TICK);
     }
 }

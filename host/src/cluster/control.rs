@@ -12,7 +12,7 @@ use super::Board;
 use super::records::{CHUNK_BYTES, FORMAT_VERSION, File, Key, Version};
 use crate::config::Config;
 use crate::document::{self, Location};
-use crate::kafka::{Failure, Kafka, Reader, Result, Sink, Wanted};
+use crate::kafka::{Failure, Kafka, KafkaProducer, PartitionReader, Result, TopicSpec};
 use crate::limit::Limit;
 use crate::manifest::Bundle;
 use crate::message::object::digest;
@@ -29,12 +29,12 @@ pub struct Control {
 
 /// Follows the topic from its start.
 pub(super) struct Feed {
-    reader: Reader,
+    reader: PartitionReader,
     /// Where the topic ended when this began, until that is reached.
     backlog_end: Option<i64>,
 }
 
-pub(super) struct Pen(Sink);
+pub(super) struct Pen(KafkaProducer);
 
 impl Control {
     /// Heartbeats pile up until their segment is closed and compacted, and a new instance reads them all.
@@ -50,7 +50,12 @@ impl Control {
     }
 
     pub(super) fn ensure(&self) -> Result<()> {
-        self.kafka.ensure(&[Wanted { name: &self.topic, partitions: 1, settings: Self::SETTINGS, largest: None }])?;
+        self.kafka.ensure(&[TopicSpec {
+            name: &self.topic,
+            partitions: 1,
+            settings: Self::SETTINGS,
+            largest: None,
+        }])?;
         self.kafka.require_policy(&self.topic, "compact")
     }
 
@@ -64,7 +69,7 @@ impl Control {
     }
 
     pub(super) fn feed(&self) -> Result<Feed> {
-        let extent = self.kafka.extents(&self.topic, 0..1, None)?.remove(0);
+        let extent = self.kafka.offset_ranges(&self.topic, 0..1, None)?.remove(0);
         let mut reader = self.kafka.reader(vec![self.topic.as_str().into()], true)?;
         reader.go_to(&[(PARTITION, extent.start)])?;
         Ok(Feed { reader, backlog_end: (!extent.is_empty()).then_some(extent.end) })
@@ -89,7 +94,7 @@ impl Control {
             let at = Location::whole(Path::new(name).join(path));
             if file.size > limit.min(room) {
                 let problem = format_args!("it has {} bytes, which is more than this host takes", file.size);
-                return Ok(Err(at.passed(Limit::ComponentSize, problem)));
+                return Ok(Err(at.exceeded(Limit::ComponentSize, problem)));
             }
             room -= file.size;
             match self.fetch(file, &chunks_of(file))? {

@@ -9,7 +9,7 @@ use super::control::{Feed, Pen};
 use super::records::{self, CHUNK_BYTES, Deployment, FORMAT_VERSION, File, Key, Version};
 use super::{Board, Control, Plan};
 use crate::config::Config;
-use crate::manifest::{Application, Bundle};
+use crate::manifest::{Bundle, Manifest};
 use crate::message::object::digest;
 use crate::telemetry::clock;
 
@@ -47,7 +47,7 @@ impl Deployer {
         Ok(Self { control: control.clone(), board, feed, pen: control.pen()? })
     }
 
-    pub fn plan(&self, config: &Config, application: &Application) -> Plan {
+    pub fn plan(&self, config: &Config, application: &Manifest) -> Plan {
         Plan::make(&self.control.kafka, config, application, self.is_deployed(&application.name))
     }
 
@@ -68,7 +68,7 @@ impl Deployer {
     /// Sends the files that the cluster lacks, and only then the record that puts them in force.
     pub fn deploy(
         &mut self,
-        application: &Application,
+        application: &Manifest,
         bundle: &Bundle,
         mut progress: impl FnMut(usize, usize),
     ) -> Result<Change> {

@@ -12,8 +12,8 @@ use super::records::{self, Answer, Deployment, File, Key, Version};
 use crate::document;
 use crate::kafka::{Failure, Result};
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::{Application, CONVERTER};
-use crate::runtime::{Release, Rollback, State};
+use crate::manifest::{CONVERTER, Manifest};
+use crate::runtime::{Revision, Rollback, State};
 use crate::telemetry::cut;
 
 const LONGEST_REASON: usize = 1000;
@@ -42,7 +42,7 @@ impl Follower {
     }
 
     /// Applies the deployments that are new. Says whether it has now seen them all.
-    pub fn look(&mut self) -> bool {
+    pub fn poll(&mut self) -> bool {
         self.forget_those_with_their_topics();
         let Some(news) = self.news() else { return false };
         let mut has_seen_all = true;
@@ -62,7 +62,7 @@ impl Follower {
 
     /// Makes this instance's rollback the whole cluster's.
     pub fn spread(&self, Rollback { from, to, reason }: &Rollback) {
-        let application = from.revision.application.name.clone();
+        let application = from.compiled.manifest.name.clone();
         let Some(Followed { revision, deployment: failed, .. }) = self.followed.get(&application) else { return };
         let versions: Vec<_> =
             failed.versions.iter().skip_while(|version| version.bundle != to.bundle).cloned().collect();
@@ -127,13 +127,13 @@ impl Follower {
             return Ok(None);
         };
         let Some(running) = supervisor.status(name) else { return self.start(name, number, deployment) };
-        if running.release.bundle == wanted.bundle && running.health.state != State::Stopped {
+        if running.revision.bundle == wanted.bundle && running.health.state != State::Stopped {
             supervisor.renumber(name, number);
             return Ok(None);
         }
         // A rollback is on no probation: failing it would bring back the version that was just given up.
-        let can_go_back = deployment.versions.iter().any(|version| version.bundle == running.release.bundle);
-        let replace = |application: Application| -> Checked {
+        let can_go_back = deployment.versions.iter().any(|version| version.bundle == running.revision.bundle);
+        let replace = |application: Manifest| -> Checked {
             check_replacement(&supervisor.services, &application, &running)?;
             Ok(supervisor.run(self.compile(application, wanted, number)?, can_go_back)?)
         };
@@ -175,7 +175,7 @@ impl Follower {
             return Ok(false);
         };
         for version in earlier {
-            let fits = |application: &Application| {
+            let fits = |application: &Manifest| {
                 plan_change(&stored, &Layout::of(application)) == Change::Swap
                     && check_topics(&supervisor.services, application, &[]).is_ok()
             };
@@ -188,7 +188,7 @@ impl Follower {
         Ok(false)
     }
 
-    fn check_start(&self, application: &Application, deployment: &Deployment) -> Checked {
+    fn check_start(&self, application: &Manifest, deployment: &Deployment) -> Checked {
         let services = &self.member.supervisor.services;
         check_topics(services, application, &[])?;
         let is_refusal = |answer: &Answer| answer.to == deployment.id && answer.refusal.is_some();
@@ -227,7 +227,7 @@ impl Follower {
         Ok(())
     }
 
-    fn read(&self, name: &str, version: &Version) -> Result<document::Result<Application>> {
+    fn read(&self, name: &str, version: &Version) -> Result<document::Result<Manifest>> {
         let config = &self.member.supervisor.services.config;
         let chunks_of =
             |file: &File| self.member.board.lock().as_ref().map(|board| board.chunks_of(file)).unwrap_or_default();
@@ -241,8 +241,8 @@ impl Follower {
         }))
     }
 
-    fn compile(&self, application: Application, version: &Version, number: u64) -> document::Result<Release> {
-        Ok(Release { number, bundle: version.bundle.clone(), revision: self.member.supervisor.load(application)? })
+    fn compile(&self, application: Manifest, version: &Version, number: u64) -> document::Result<Revision> {
+        Ok(Revision { number, bundle: version.bundle.clone(), compiled: self.member.supervisor.load(application)? })
     }
 
     fn warn_of_fetch(&self, name: &str, failure: &Failure) {

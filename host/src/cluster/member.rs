@@ -184,11 +184,11 @@ impl Member {
 
     fn heartbeat(&self) -> Heartbeat {
         let short = |text: Option<String>| text.map(|text| cut(&text, LONGEST_ERROR).into_owned());
-        let running = |Status { release, health, last_error }| {
-            let (application, topics) = (&release.revision.application, &release.revision.topology.topics);
+        let running = |Status { revision, health, last_error }| {
+            let (application, topics) = (&revision.compiled.manifest, &revision.compiled.topology.topics);
             let running = Running {
                 version: application.version.clone(),
-                revision: release.number,
+                revision: revision.number,
                 state: health.state,
                 detail: short(health.detail),
                 last_error: short(last_error),

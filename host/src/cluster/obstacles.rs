@@ -3,7 +3,7 @@
 use super::plan::lack_of;
 use crate::document::Invalid;
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::Application;
+use crate::manifest::Manifest;
 use crate::parts::Topology;
 use crate::runtime::{Services, State, Status};
 
@@ -23,14 +23,14 @@ impl From<Invalid> for Obstacle {
 }
 
 /// The version that runs is not given up for one that could only wait or stop.
-pub fn check_replacement(services: &Services, application: &Application, running: &Status) -> Checked {
-    check_topics(services, application, &running.release.revision.topology.named_topics())?;
+pub fn check_replacement(services: &Services, application: &Manifest, running: &Status) -> Checked {
+    check_topics(services, application, &running.revision.compiled.topology.named_topics())?;
     // The supervisor makes the same check, but only once a worker has read the stored layout.
     if running.health.state == State::Running { Ok(()) } else { check_layout(services, application) }
 }
 
 /// Looks for the topics that it names, apart from those in `known`.
-pub fn check_topics(services: &Services, application: &Application, known: &[&str]) -> Checked {
+pub fn check_topics(services: &Services, application: &Manifest, known: &[&str]) -> Checked {
     let topology = Topology::new(application, &services.config);
     let mut topics = topology.named_topics();
     topics.retain(|topic| !known.contains(topic));
@@ -44,7 +44,7 @@ pub fn check_topics(services: &Services, application: &Application, known: &[&st
     }
 }
 
-pub fn check_layout(services: &Services, application: &Application) -> Checked {
+pub fn check_layout(services: &Services, application: &Manifest) -> Checked {
     match stored_layout(services, &application.name).map(|stored| plan_change(&stored, &Layout::of(application))) {
         Some(Change::Refuse(reason)) => Err(refusal(application, reason).into()),
         _ => Ok(()),
@@ -57,6 +57,6 @@ pub fn stored_layout(services: &Services, application: &str) -> Option<Layout> {
 }
 
 /// A topic's name or a key may come from the config, and a refusal goes into the heartbeat.
-fn refusal(application: &Application, reason: String) -> Invalid {
+fn refusal(application: &Manifest, reason: String) -> Invalid {
     application.secrets.mask_error(application.at.invalid(reason))
 }

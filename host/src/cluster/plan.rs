@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::config::{Config, MASK};
 use crate::kafka::{self, Kafka};
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::Application;
+use crate::manifest::Manifest;
 use crate::parts::Topology;
 
 /// The fields of a part that neither its layout nor its topics depend on.
@@ -34,7 +34,7 @@ impl Plan {
     }
 
     /// For a deployer, who may lack the hosts' parameters, their `groupIdSuffix` and their ACLs.
-    pub(super) fn make(kafka: &Kafka, config: &Config, application: &Application, is_deployed: bool) -> Self {
+    pub(super) fn make(kafka: &Kafka, config: &Config, application: &Manifest, is_deployed: bool) -> Self {
         if application.has_stand_ins && graph_has_parameters(&application.shown) {
             return Self::Unknown("its graph depends on the hosts' `config:` parameters".into());
         }

@@ -17,8 +17,8 @@ use tokio::runtime::Handle;
 use crate::admin::traces::Event;
 use crate::config::Endpoint;
 
-const MOST_TRACES: usize = 200;
-const MOST_SPANS: usize = 100;
+const MAX_TRACES: usize = 200;
+const MAX_SPANS: usize = 100;
 /// A trace has no end, so it counts as finished when nothing has come for this long.
 const QUIET: Duration = Duration::from_secs(1);
 
@@ -64,11 +64,11 @@ async fn receive(State(traces): State<Traces>, body: Bytes) -> StatusCode {
         let application = text(&service.resource.unwrap_or_default().attributes, "service.name").unwrap_or_default();
         for span in service.scope_spans.into_iter().flat_map(|scope| scope.spans) {
             // A trace whose root is gone from here would be shown in part.
-            if span.parent_span_id.is_empty() && traces.len() < MOST_TRACES {
+            if span.parent_span_id.is_empty() && traces.len() < MAX_TRACES {
                 traces.push_back(Trace { id: span.trace_id.clone(), events: Vec::new(), heard: Instant::now() });
             }
             let Some(trace) =
-                traces.iter_mut().rfind(|trace| trace.id == span.trace_id && trace.events.len() < MOST_SPANS)
+                traces.iter_mut().rfind(|trace| trace.id == span.trace_id && trace.events.len() < MAX_SPANS)
             else {
                 continue;
             };

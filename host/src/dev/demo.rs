@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::kafka::{self, Kafka};
 use crate::manifest::Bundle;
 use crate::message::{Outgoing, Record, TopicId};
-use crate::runtime::{Release, Supervisor};
+use crate::runtime::{Revision, Supervisor};
 
 /// Each has a manifest, and a component with its name.
 const APPLICATIONS: [(&[u8], &str, &[u8]); 2] = [
@@ -35,8 +35,8 @@ pub fn start(supervisor: &Arc<Supervisor>) -> Result<()> {
         let files = [("application.yaml", manifest), (name, component)]
             .map(|(name, bytes)| (name.into(), Bytes::from_static(bytes)));
         let bundle = Bundle { manifest: "application.yaml".into(), files: files.into() };
-        let revision = supervisor.load(bundle.load(Path::new("demo"), &supervisor.services.config)?)?;
-        supervisor.run(Release { number: 1, bundle: bundle.digest(), revision }, false)?;
+        let compiled = supervisor.load(bundle.load(Path::new("demo"), &supervisor.services.config)?)?;
+        supervisor.run(Revision { number: 1, bundle: bundle.digest(), compiled }, false)?;
     }
     let services = supervisor.services.clone();
     std::thread::Builder::new().name("traffic".into()).spawn(move || {

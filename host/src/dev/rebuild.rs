@@ -20,13 +20,13 @@ struct Rebuilder {
 /// Returns once every guest has a component, and goes on in a thread.
 pub fn start(paths: Vec<PathBuf>, config: &Config) -> std::io::Result<()> {
     let mut rebuilder = Rebuilder { paths, config: config.clone(), built: HashMap::new() };
-    while !rebuilder.look() {
+    while !rebuilder.poll() {
         std::thread::sleep(TICK);
     }
     let watch = move || {
         loop {
             std::thread::sleep(TICK);
-            rebuilder.look();
+            rebuilder.poll();
         }
     };
     std::thread::Builder::new().name("rebuild".into()).spawn(watch).map(drop)
@@ -34,7 +34,7 @@ pub fn start(paths: Vec<PathBuf>, config: &Config) -> std::io::Result<()> {
 
 impl Rebuilder {
     /// Says whether every guest has a component. What is wrong with a manifest is for the host to say.
-    fn look(&mut self) -> bool {
+    fn poll(&mut self) -> bool {
         let manifests = manifest::find(&self.paths).unwrap_or_default();
         let guests: Vec<_> =
             manifests.iter().flat_map(|manifest| project::guests(manifest, &self.config).unwrap_or_default()).collect();

@@ -35,7 +35,7 @@ impl Location {
         Invalid { at: self.clone(), message: message.to_string(), limit: None }
     }
 
-    pub fn passed(&self, limit: Limit, what: impl fmt::Display) -> Invalid {
+    pub fn exceeded(&self, limit: Limit, what: impl fmt::Display) -> Invalid {
         Invalid { limit: Some(limit), ..self.invalid(format_args!("{what} ({limit})")) }
     }
 

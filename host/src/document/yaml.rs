@@ -74,7 +74,7 @@ impl<'a> Builder<'a> {
                 self.copied += node.weight();
                 if self.copied > self.max_size {
                     let what = format!("aliases make the file larger than {} bytes", self.max_size);
-                    return Err(at.passed(Limit::FileSize, what));
+                    return Err(at.exceeded(Limit::FileSize, what));
                 }
                 if depth + node.height() > MAX_DEPTH {
                     return too_deep(&at);

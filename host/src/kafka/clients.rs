@@ -3,14 +3,14 @@
 use super::connection::fetch_settings;
 use super::sink::make_transactional;
 use super::source::Source;
-use super::{Kafka, Result, Sink};
-use crate::parts::{TopicFacts, Topology};
+use super::{Kafka, KafkaProducer, Result};
+use crate::parts::{TopicInfo, Topology};
 use crate::telemetry::Series;
 
 const LARGEST_BATCH: usize = 1_000_000;
 
 /// What tells one worker's clients from another's.
-pub struct Seating<'a> {
+pub struct ClientOptions<'a> {
     pub instance: &'a str,
     pub worker: usize,
     /// For its consumer and its producer together.
@@ -21,12 +21,17 @@ pub struct Seating<'a> {
 
 pub(super) struct Clients {
     pub source: Source,
-    pub sink: Sink,
+    pub sink: KafkaProducer,
 }
 
 impl Clients {
     /// Lowers each topic's `largest` in `facts` to what the producer will send.
-    pub fn open(kafka: &Kafka, topology: &Topology, seating: &Seating, facts: &mut [TopicFacts]) -> Result<Self> {
+    pub fn open(
+        kafka: &Kafka,
+        topology: &Topology,
+        seating: &ClientOptions,
+        topic_info: &mut [TopicInfo],
+    ) -> Result<Self> {
         let names = || topology.topics.iter().map(|topic| topic.name.clone());
         let client_id = format!("weir-{}", topology.application);
 
@@ -49,8 +54,9 @@ impl Clients {
         let source = Source::new(&config, names().collect(), kafka.troubles.clone())?;
 
         // librdkafka does not split a batch that a topic refuses.
-        let written = topology.topics.iter().zip(&*facts).filter(|(topic, _)| topic.is_written);
-        let batch_bytes = written.map(|(_, facts)| facts.largest).fold(LARGEST_BATCH, usize::min).max(1).to_string();
+        let written = topology.topics.iter().zip(&*topic_info).filter(|(topic, _)| topic.is_written);
+        let batch_bytes =
+            written.map(|(_, topic_info)| topic_info.largest).fold(LARGEST_BATCH, usize::min).max(1).to_string();
         let largest = topology.largest_record().to_string();
         let is_transactional = topology.exactly_once && !kafka.is_embedded()?;
         let timeout = if is_transactional { ("transaction.timeout.ms", "10000") } else { ("message.timeout.ms", "0") };
@@ -65,14 +71,14 @@ impl Clients {
         }
         let client_limit = config.get("message.max.bytes").and_then(|limit| limit.parse().ok()).unwrap_or(usize::MAX);
         let is_compressed = config.get("compression.type").is_some_and(|codec| codec != "none");
-        for facts in facts {
+        for topic_info in topic_info {
             // Only the broker can say whether a compressed record fits.
-            facts.largest = if is_compressed { client_limit } else { facts.largest.min(client_limit) };
+            topic_info.largest = if is_compressed { client_limit } else { topic_info.largest.min(client_limit) };
         }
         let topics = names().zip(topology.topics.iter().map(|topic| topic.is_written));
         // A transaction's records come all at once.
         let room = (seating.buffer_bytes / if topology.exactly_once { 2 } else { 8 }).max(1 << 19);
-        let mut sink = Sink::new(&config, topics, room, kafka.troubles.clone())?;
+        let mut sink = KafkaProducer::new(&config, topics, room, kafka.troubles.clone())?;
         let (full, logger, name) = (seating.full.clone(), kafka.troubles.logger.clone(), topology.application.clone());
         sink.when_full = Box::new(move || {
             full.add(1);

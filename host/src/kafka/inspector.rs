@@ -11,10 +11,10 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use super::admin::GroupAsker;
 use super::source::Source;
 use super::{
-    Described, Failure, GroupMember, GroupOffsets, Inspect, Kafka, PATIENCE, Reader, Result, Wanted, offsets,
-    wanted_settings,
+    Failure, GroupMember, GroupOffsets, Inspect, Kafka, PATIENCE, PartitionReader, Result, TopicDescription, TopicSpec,
+    offsets, wanted_settings,
 };
-use crate::layout::{self, GroupOffset, Layout, Place, Stored};
+use crate::layout::{self, GroupOffset, Layout, PositionsLog, TopicPartition};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::parts::Role;
 
@@ -29,7 +29,7 @@ pub struct Inspector {
     /// What the names of the application's own topics start with, before a dot.
     prefix: String,
     positions: String,
-    reader: Option<Reader>,
+    reader: Option<PartitionReader>,
     /// A consumer with this group's id, which it never joins.
     outsider: Option<(String, Source)>,
     groups: GroupAsker,
@@ -38,12 +38,12 @@ pub struct Inspector {
 impl Kafka {
     /// The layout of the application whose own topics start with `prefix`, once it has started.
     pub fn stored_layout(&self, prefix: &str) -> Result<Option<Layout>> {
-        let (topic, mut stored) = (format!("{prefix}.{}", layout::POSITIONS), Stored::default());
+        let (topic, mut stored) = (format!("{prefix}.{}", layout::POSITIONS), PositionsLog::default());
         if self.partition_count(&topic)?.is_none() {
             return Ok(None);
         }
         let mut outcome = Ok(());
-        self.scan(&topic, &[(0, self.extents(&topic, 0..1, None)?.remove(0))], |_, incoming| {
+        self.scan(&topic, &[(0, self.offset_ranges(&topic, 0..1, None)?.remove(0))], |_, incoming| {
             outcome = apply(&mut stored, &incoming, &topic);
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
@@ -51,7 +51,7 @@ impl Kafka {
     }
 }
 
-fn apply(stored: &mut Stored, incoming: &Incoming, topic: &str) -> Result<()> {
+fn apply(stored: &mut PositionsLog, incoming: &Incoming, topic: &str) -> Result<()> {
     stored.apply(incoming).map_err(|error| Failure::Fatal(format!("{topic} {error}")))
 }
 
@@ -75,7 +75,7 @@ impl Inspector {
             return Ok(id);
         }
         let settings = wanted_settings(&Role::Positions);
-        self.kafka.ensure(&[Wanted { name, partitions: 1, settings, largest: Some(LARGEST_RECORD) }])?;
+        self.kafka.ensure(&[TopicSpec { name, partitions: 1, settings, largest: Some(LARGEST_RECORD) }])?;
         id()?.ok_or_else(|| Failure::Broken(format!("the topic {name} is gone")))
     }
 
@@ -96,7 +96,7 @@ impl Inspector {
 }
 
 impl Inspect for Inspector {
-    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, Described>> {
+    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, TopicDescription>> {
         if topics.is_empty() { Ok(HashMap::new()) } else { self.kafka.describe(topics) }
     }
 
@@ -106,7 +106,7 @@ impl Inspect for Inspector {
         Ok(names.filter(|name| name.starts_with(&start)).collect())
     }
 
-    fn extents(&mut self, places: &[Place]) -> Result<Vec<Range<i64>>> {
+    fn offset_ranges(&mut self, places: &[TopicPartition]) -> Result<Vec<Range<i64>>> {
         let list = offsets::list_of(places);
         let starts = self.kafka.admin().bounds(&list, Offset::Beginning)?;
         let ends = self.kafka.admin().bounds(&list, Offset::End)?;
@@ -117,17 +117,17 @@ impl Inspect for Inspector {
     fn scan(
         &mut self,
         topic: &str,
-        extents: &[(i32, Range<i64>)],
+        offset_ranges: &[(i32, Range<i64>)],
         visit: &mut dyn FnMut(Incoming) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.kafka.scan(topic, extents, |_, incoming| visit(incoming))
+        self.kafka.scan(topic, offset_ranges, |_, incoming| visit(incoming))
     }
 
-    fn catch_up(&mut self, stored: &mut Stored) -> Result<bool> {
+    fn catch_up(&mut self, stored: &mut PositionsLog) -> Result<bool> {
         let topic_id = self.positions_id()?;
-        let extent = self.extents(&[(self.positions.clone(), 0)])?.remove(0);
+        let extent = self.offset_ranges(&[(self.positions.clone(), 0)])?.remove(0);
         if stored.topic_id != topic_id || stored.next > extent.end {
-            *stored = Stored::of(topic_id);
+            *stored = PositionsLog::of(topic_id);
         }
         stored.next = stored.next.max(extent.start);
         if stored.next == extent.end {
@@ -163,7 +163,7 @@ impl Inspect for Inspector {
         self.groups.members(&self.kafka, group)
     }
 
-    fn group_offsets(&mut self, group: &str, places: &[Place]) -> Result<GroupOffsets> {
+    fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<GroupOffsets> {
         let source = self.take_outsider(group)?;
         let found = offsets::committed(&source.consumer, places, 2 * PATIENCE)?;
         let found =
@@ -172,11 +172,11 @@ impl Inspect for Inspector {
         Ok(found)
     }
 
-    fn stable_group_offsets(&mut self, group: &str, places: &[Place]) -> Result<Option<GroupOffsets>> {
+    fn stable_group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<Option<GroupOffsets>> {
         offsets::committed(&self.outsider(group, "read_committed")?.consumer, places, PATIENCE)
     }
 
-    fn offer_offsets(&mut self, group: &str, offered: &[(Place, GroupOffset)]) {
+    fn offer_offsets(&mut self, group: &str, offered: &[(TopicPartition, GroupOffset)]) {
         // No other application can use the embedded broker's groups.
         if self.kafka.is_embedded().unwrap_or(true) {
             return;

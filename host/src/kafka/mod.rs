@@ -19,19 +19,19 @@ use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
-pub use admin::{Described, GroupMember};
-pub use clients::Seating;
+pub use admin::{GroupMember, TopicDescription};
+pub use clients::ClientOptions;
 pub use connection::{Kafka, check_settings};
 pub use inspector::Inspector;
 pub use lag::LagMeter;
-pub use reader::Reader;
-pub use session::Session;
-pub use sink::Sink;
-pub use topics::{Wanted, name_missing, wanted_settings};
+pub use reader::PartitionReader;
+pub use session::KafkaBroker;
+pub use sink::KafkaProducer;
+pub use topics::{TopicSpec, name_missing, wanted_settings};
 
-use crate::layout::{GroupOffset, Place, Stored};
+use crate::layout::{GroupOffset, PositionsLog, TopicPartition};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
-use crate::parts::{Refusal, TopicFacts};
+use crate::parts::{TopicInfo, WriteRefusal};
 use crate::state::StateError;
 
 /// Where `weir dev` sends event traces, unless its config names a topic.
@@ -47,7 +47,7 @@ pub enum Failure {
     Aborted(String),
     /// As `Aborted`, and some record for this topic will be refused again.
     #[error("{}", refusal.reason)]
-    Refused { topic: TopicId, refusal: Refusal },
+    Refused { topic: TopicId, refusal: WriteRefusal },
     /// Connect anew. Whether the last commit took effect is not known.
     #[error("{0}")]
     Broken(String),
@@ -124,24 +124,24 @@ pub type GroupOffsets = Vec<Option<GroupOffset>>;
 /// What can be asked and stored about one application from outside its group.
 pub trait Inspect {
     /// A topic that does not exist is left out.
-    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, Described>>;
+    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, TopicDescription>>;
 
     /// The topics that are named as the application's own, whatever version made them.
     fn own_topics(&mut self) -> Result<Vec<String>>;
 
     /// The offsets that each partition has, those of open transactions included.
-    fn extents(&mut self, places: &[Place]) -> Result<Vec<Range<i64>>>;
+    fn offset_ranges(&mut self, places: &[TopicPartition]) -> Result<Vec<Range<i64>>>;
 
     /// Visits the committed records at some offsets of some partitions of a topic.
     fn scan(
         &mut self,
         topic: &str,
-        extents: &[(i32, Range<i64>)],
+        offset_ranges: &[(i32, Range<i64>)],
         visit: &mut dyn FnMut(Incoming) -> ControlFlow<()>,
     ) -> Result<()>;
 
     /// Reads on in the positions topic. Says whether it got past all that had been written, decided or not.
-    fn catch_up(&mut self, stored: &mut Stored) -> Result<bool>;
+    fn catch_up(&mut self, stored: &mut PositionsLog) -> Result<bool>;
 
     /// Writes to the positions topic, in order and outside any transaction.
     fn store(&mut self, records: Vec<Record>) -> Result<()>;
@@ -149,13 +149,13 @@ pub trait Inspect {
     fn members(&mut self, group: &str) -> Result<Vec<GroupMember>>;
 
     /// The offsets that are committed now, whatever transactions are open.
-    fn group_offsets(&mut self, group: &str, places: &[Place]) -> Result<GroupOffsets>;
+    fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<GroupOffsets>;
 
     /// The same, but nothing while a transaction with one of them is undecided.
-    fn stable_group_offsets(&mut self, group: &str, places: &[Place]) -> Result<Option<GroupOffsets>>;
+    fn stable_group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<Option<GroupOffsets>>;
 
     /// Commits for a group, unless it has members.
-    fn offer_offsets(&mut self, group: &str, offsets: &[(Place, GroupOffset)]);
+    fn offer_offsets(&mut self, group: &str, offsets: &[(TopicPartition, GroupOffset)]);
 
     /// Ends its clients. The next question makes new ones.
     fn disconnect(&mut self);
@@ -166,7 +166,7 @@ pub trait Broker {
     fn now(&self) -> Now;
 
     /// By the topology's ids.
-    fn facts(&self) -> &[TopicFacts];
+    fn topic_info(&self) -> &[TopicInfo];
 
     fn inspector(&mut self) -> &mut dyn Inspect;
 

@@ -8,9 +8,11 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::{Failure, GroupOffsets, Result};
-use crate::layout::{GroupOffset, Place};
+use crate::layout::{GroupOffset, TopicPartition};
 
-pub(super) fn list<'o>(offsets: impl IntoIterator<Item = (Place, &'o GroupOffset)>) -> Result<TopicPartitionList> {
+pub(super) fn list<'o>(
+    offsets: impl IntoIterator<Item = (TopicPartition, &'o GroupOffset)>,
+) -> Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for ((topic, number), offset) in offsets {
         let mut element = list.add_partition(&topic, number);
@@ -20,14 +22,18 @@ pub(super) fn list<'o>(offsets: impl IntoIterator<Item = (Place, &'o GroupOffset
     Ok(list)
 }
 
-pub(super) fn list_of(places: &[Place]) -> TopicPartitionList {
+pub(super) fn list_of(places: &[TopicPartition]) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     places.iter().for_each(|(topic, number)| _ = list.add_partition(topic, *number));
     list
 }
 
 /// Gives nothing if the answer does not come in time, as it does not while a transaction is undecided.
-pub(super) fn committed(consumer: &BaseConsumer, places: &[Place], patience: Duration) -> Result<Option<GroupOffsets>> {
+pub(super) fn committed(
+    consumer: &BaseConsumer,
+    places: &[TopicPartition],
+    patience: Duration,
+) -> Result<Option<GroupOffsets>> {
     if places.is_empty() {
         return Ok(Some(Vec::new()));
     }

@@ -11,26 +11,26 @@ use super::source::Source;
 use super::{Batch, Failure, Kafka, PATIENCE, Rebalance, Result};
 use crate::message::{Incoming, Partition, TopicId};
 
-pub struct Reader(pub(super) Source);
+pub struct PartitionReader(pub(super) Source);
 
 impl Kafka {
     /// A reader whose topic ids are places in `topics`. One that will `follow` them asks less often.
-    pub fn reader(&self, topics: Vec<Arc<str>>, follow: bool) -> Result<Reader> {
+    pub fn reader(&self, topics: Vec<Arc<str>>, follow: bool) -> Result<PartitionReader> {
         // A move to another partition waits for the fetch that is under way.
         let defaults: &[_] = if follow { &[] } else { &[("fetch.wait.max.ms", "10")] };
         let mut config = self.consumer_config(&format!("{}.reader", self.prefix), defaults)?;
         config.remove("group.instance.id");
-        Source::new(&config, topics, self.troubles.clone()).map(Reader)
+        Source::new(&config, topics, self.troubles.clone()).map(PartitionReader)
     }
 
     /// Visits some offsets of some partitions of a topic, in order within each partition.
     pub fn scan(
         &self,
         topic: &str,
-        extents: &[(i32, Range<i64>)],
+        offset_ranges: &[(i32, Range<i64>)],
         mut visit: impl FnMut(i32, Incoming) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut pending: Vec<_> = extents.iter().filter(|(_, extent)| !extent.is_empty()).cloned().collect();
+        let mut pending: Vec<_> = offset_ranges.iter().filter(|(_, extent)| !extent.is_empty()).cloned().collect();
         if pending.is_empty() {
             return Ok(());
         }
@@ -64,12 +64,12 @@ impl Kafka {
     }
 
     /// Joins a group in which the member that gets partition 0 of `topic` leads.
-    pub fn candidate(&self, group: &str, topic: &str) -> Result<Reader> {
+    pub fn candidate(&self, group: &str, topic: &str) -> Result<PartitionReader> {
         let mut config = self.consumer_config(group, &[])?;
         config.remove("group.instance.id");
         let source = Source::new(&config, vec![topic.into()], self.troubles.clone())?;
         source.consumer.subscribe(&[topic])?;
-        Ok(Reader(source))
+        Ok(PartitionReader(source))
     }
 
     /// A group's offsets in a topic's partitions. It has 0 where it has committed none.
@@ -84,7 +84,7 @@ impl Kafka {
     /// Commits for a group that has no members, in `sink`'s transaction if it has one.
     pub fn set_bookmark(
         &self,
-        sink: &mut super::Sink,
+        sink: &mut super::KafkaProducer,
         group: &str,
         topic: &str,
         partition: i32,
@@ -101,7 +101,7 @@ impl Kafka {
     }
 }
 
-impl Reader {
+impl PartitionReader {
     /// Reads these partitions, and no others, from these offsets.
     pub fn go_to(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
         let consumer = &self.0.consumer;

@@ -10,7 +10,7 @@ use super::{Failure, PATIENCE, Result};
 /// Long enough to leave a group that is rebalancing, so that a successor need not wait for a session to time out.
 const ENDING_TIME: Duration = PATIENCE.saturating_mul(2);
 /// Past this many, no client is made, so that those that never end cannot pile up.
-const MOST_ENDING: usize = 256;
+const MAX_ENDING: usize = 256;
 
 static ENDING: AtomicUsize = AtomicUsize::new(0);
 
@@ -24,7 +24,7 @@ pub struct Retiring<T: Send + 'static> {
 impl<T: Send + 'static> Retiring<T> {
     pub(super) fn new(make: impl FnOnce() -> Result<T>) -> Result<Self> {
         match ENDING.load(SeqCst) {
-            ..MOST_ENDING => Ok(Self { client: Some(make()?), wait: ENDING_TIME }),
+            ..MAX_ENDING => Ok(Self { client: Some(make()?), wait: ENDING_TIME }),
             count => Err(Failure::Broken(format!("{count} Kafka clients have not ended; if that lasts, restart weir"))),
         }
     }

@@ -8,48 +8,48 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{TopicPartitionList, bindings as sys};
 
 use super::admin::Trimming;
-use super::clients::{Clients, Seating};
+use super::clients::{ClientOptions, Clients};
 use super::source::Source;
 use super::{
-    Batch, Broker, Commit, Failure, GroupOffsets, Inspect, Inspector, Kafka, Now, PATIENCE, Polled, Reader, Rebalance,
-    Result, Sink, offsets,
+    Batch, Broker, Commit, Failure, GroupOffsets, Inspect, Inspector, Kafka, KafkaProducer, Now, PATIENCE,
+    PartitionReader, Polled, Rebalance, Result, offsets,
 };
-use crate::layout::{GroupOffset, Layout, Place};
+use crate::layout::{GroupOffset, Layout, TopicPartition};
 use crate::message::{Outgoing, Partition, TopicId};
-use crate::parts::{TopicFacts, Topology};
+use crate::parts::{TopicInfo, Topology};
 use crate::telemetry::clock;
 
-pub struct Session {
+pub struct KafkaBroker {
     source: Source,
-    sink: Sink,
+    sink: KafkaProducer,
     inspector: Inspector,
     /// While state is restored, with the place that it is at.
-    reader: Option<(Reader, Option<(Partition, i64)>)>,
+    reader: Option<(PartitionReader, Option<(Partition, i64)>)>,
     trimming: Option<Trimming>,
-    facts: Vec<TopicFacts>,
+    topic_info: Vec<TopicInfo>,
     topology: Arc<Topology>,
     kafka: Arc<Kafka>,
 }
 
-impl Session {
+impl KafkaBroker {
     /// Creates the application's own topics, and joins its group. `topology` is bound to `layout`.
     pub fn open(
         kafka: &Arc<Kafka>,
         (topology, layout): (&Arc<Topology>, &Layout),
-        seating: &Seating,
+        seating: &ClientOptions,
         inspector: Inspector,
     ) -> Result<Self> {
-        let mut facts = kafka.prepare(topology)?;
-        topology.note_states(layout, &mut facts);
-        let Clients { source, sink } = Clients::open(kafka, topology, seating, &mut facts)?;
+        let mut topic_info = kafka.prepare(topology)?;
+        topology.note_states(layout, &mut topic_info);
+        let Clients { source, sink } = Clients::open(kafka, topology, seating, &mut topic_info)?;
         let read: Vec<_> = topology.topics.iter().filter(|topic| topic.is_read).map(|topic| &*topic.name).collect();
         source.consumer.subscribe(&read)?;
         sink.connect();
         let (topology, kafka) = (topology.clone(), kafka.clone());
-        Ok(Self { source, sink, inspector, reader: None, trimming: None, facts, topology, kafka })
+        Ok(Self { source, sink, inspector, reader: None, trimming: None, topic_info, topology, kafka })
     }
 
-    fn place(&self, partition: Partition) -> Place {
+    fn place(&self, partition: Partition) -> TopicPartition {
         self.topology.place(partition)
     }
 
@@ -85,13 +85,13 @@ impl Session {
     }
 }
 
-impl Broker for Session {
+impl Broker for KafkaBroker {
     fn now(&self) -> Now {
         Now { instant: Instant::now(), millis: clock::millis() }
     }
 
-    fn facts(&self) -> &[TopicFacts] {
-        &self.facts
+    fn topic_info(&self) -> &[TopicInfo] {
+        &self.topic_info
     }
 
     fn inspector(&mut self) -> &mut dyn Inspect {
@@ -105,7 +105,7 @@ impl Broker for Session {
         }
         let name = |id: &TopicId| &*self.topology.topic(*id).name;
         let found = self.kafka.describe(&topics.iter().map(name).collect::<Vec<_>>())?;
-        let is_replaced = |id: &&TopicId| found.get(name(id)).is_none_or(|topic| topic.id != self.facts[id.0].id);
+        let is_replaced = |id: &&TopicId| found.get(name(id)).is_none_or(|topic| topic.id != self.topic_info[id.0].id);
         Ok(topics.iter().find(is_replaced).copied())
     }
 

@@ -8,9 +8,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::admin::{Described, NewTopic, Refusal, Settings};
+use super::admin::{NewTopic, Refusal, Settings, TopicDescription};
 use super::{Failure, Kafka, PATIENCE, Result};
-use crate::parts::{Role, TopicFacts, Topology};
+use crate::parts::{Role, TopicInfo, Topology};
 
 /// A real broker's default, which the embedded one stands in for.
 const EMBEDDED_LARGEST: usize = 1_048_588;
@@ -19,7 +19,7 @@ const EMBEDDED_LARGEST: usize = 1_048_588;
 const SAFEGUARDS: [&str; 3] = ["cleanup.policy", "retention.ms", "retention.bytes"];
 
 /// A topic to be created.
-pub struct Wanted<'a> {
+pub struct TopicSpec<'a> {
     pub name: &'a str,
     /// -1 leaves it to the broker.
     pub partitions: i32,
@@ -44,7 +44,7 @@ impl Attempt {
         Self { is_tuned: false, is_raised: false },
     ];
 
-    fn new_topic<'a>(self, wanted: &Wanted<'a>, replicas: i32) -> NewTopic<'a> {
+    fn new_topic<'a>(self, wanted: &TopicSpec<'a>, replicas: i32) -> NewTopic<'a> {
         let settings = wanted.settings.iter().filter(|(name, _)| self.is_tuned || SAFEGUARDS.contains(name));
         let limit = wanted.largest.filter(|_| self.is_raised).map(|bytes| ("max.message.bytes", bytes.to_string()));
         let settings = settings.map(|&(name, value)| (name, value.into())).chain(limit).collect();
@@ -64,7 +64,7 @@ fn cannot_create(Refusal { topic, code, words }: &Refusal) -> Failure {
 /// What a topic of weir's own is created with.
 pub fn wanted_settings(role: &Role) -> &'static [(&'static str, &'static str)] {
     match role {
-        Role::Named | Role::Traces => &[],
+        Role::NamedComponent | Role::Traces => &[],
         Role::Changelog { .. } => &[("cleanup.policy", "compact"), ("segment.bytes", "67108864")],
         // Each start reads it whole, and only closed segments are compacted.
         Role::Positions => &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")],
@@ -130,7 +130,7 @@ impl Kafka {
     }
 
     /// The offsets of each partition of a topic, from its first record at or after `since`.
-    pub fn extents(&self, topic: &str, partitions: Range<i32>, since: Option<i64>) -> Result<Vec<Range<i64>>> {
+    pub fn offset_ranges(&self, topic: &str, partitions: Range<i32>, since: Option<i64>) -> Result<Vec<Range<i64>>> {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(topic, partitions.start, partitions.end - 1);
         // The embedded broker cannot search by time.
@@ -138,12 +138,12 @@ impl Kafka {
         let starts = self.admin().bounds(&list, since.map_or(Offset::Beginning, Offset::Offset))?;
         let ends = self.admin().bounds(&list, Offset::End)?;
         let extent = |number| Some((starts.get(&(topic.into(), number))?, ends.get(&(topic.into(), number))?));
-        let extents = partitions.map(|number| extent(number).map(|(&start, &end)| start.min(end)..end));
-        extents.collect::<Option<_>>().ok_or_else(|| self.admin().unreachable())
+        let offset_ranges = partitions.map(|number| extent(number).map(|(&start, &end)| start.min(end)..end));
+        offset_ranges.collect::<Option<_>>().ok_or_else(|| self.admin().unreachable())
     }
 
     /// Creates those that are missing, and returns once all can be used.
-    pub fn ensure(&self, wanted: &[Wanted]) -> Result<()> {
+    pub fn ensure(&self, wanted: &[TopicSpec]) -> Result<()> {
         let names: Vec<_> = wanted.iter().map(|topic| topic.name).collect();
         let found = self.describe(&names)?;
         let missing: Vec<_> = wanted.iter().filter(|topic| !found.contains_key(topic.name)).collect();
@@ -161,7 +161,7 @@ impl Kafka {
     }
 
     /// Asks for less and less while the broker objects to the settings.
-    fn create(&self, mut missing: Vec<&Wanted>) -> Result<()> {
+    fn create(&self, mut missing: Vec<&TopicSpec>) -> Result<()> {
         let replicas = self.settings.replication_factor.unwrap_or(-1);
         let mut objections: Vec<Refusal> = Vec::new();
         for attempt in Attempt::ALL {
@@ -188,7 +188,7 @@ impl Kafka {
     }
 
     /// Says what an application's topics are like, by the topology's ids.
-    pub(super) fn prepare(&self, topology: &Topology) -> Result<Vec<TopicFacts>> {
+    pub(super) fn prepare(&self, topology: &Topology) -> Result<Vec<TopicInfo>> {
         let names: Vec<_> = topology.topics.iter().map(|topic| &*topic.name).collect();
         let mut found = self.describe(&names)?;
         if let Some(reason) = name_missing(&topology.named_topics(), &found) {
@@ -206,40 +206,40 @@ impl Kafka {
         let settings = self.topic_settings(&names)?;
         // Where the limit is not known, the broker judges each record.
         let assumed_largest = if self.is_embedded()? { EMBEDDED_LARGEST } else { usize::MAX };
-        let mut facts = Vec::new();
+        let mut topic_info = Vec::new();
         for topic in &topology.topics {
             let name = &*topic.name;
-            let Described { id, partitions } =
+            let TopicDescription { id, partitions } =
                 *found.get(name).ok_or_else(|| Failure::Broken(format!("the topic {name} is gone")))?;
             let own = settings.get(name);
             required_settings(&topic.role).try_for_each(|required| require(name, own, required))?;
             let setting = |setting: &str| own?.get(setting);
-            facts.push(TopicFacts {
+            topic_info.push(TopicInfo {
                 id,
                 partitions,
                 largest: setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(assumed_largest),
                 needs_key: setting("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
                 tombstone_millis: setting("delete.retention.ms").and_then(|text| text.parse().ok()),
-                ..TopicFacts::default()
+                ..TopicInfo::default()
             });
         }
         for (id, changelog) in topology.ids().filter_map(|id| Some((id, topology.changelog_of(id)?))) {
-            if facts[id.0].partitions < facts[changelog.0].partitions {
+            if topic_info[id.0].partitions < topic_info[changelog.0].partitions {
                 let (name, other) = (&topology.topic(changelog).name, &topology.topic(id).name);
                 return Err(Failure::Fatal(format!(
                     "the topic {name} has more partitions than {other}, and state cannot move between partitions"
                 )));
             }
         }
-        Ok(facts)
+        Ok(topic_info)
     }
 
     fn plan<'t>(
         &self,
         topology: &'t Topology,
-        found: &HashMap<String, Described>,
+        found: &HashMap<String, TopicDescription>,
         traces: bool,
-    ) -> Result<Vec<Wanted<'t>>> {
+    ) -> Result<Vec<TopicSpec<'t>>> {
         let count = |id| found.get(&*topology.topic(id).name).map(|topic| topic.partitions);
         let mut wanted = Vec::new();
         for id in
@@ -256,13 +256,13 @@ impl Kafka {
                 _ => 1,
             };
             let largest = (!traces).then_some(topology.largest_record());
-            wanted.push(Wanted { name: &topic.name, partitions, settings: wanted_settings(&topic.role), largest });
+            wanted.push(TopicSpec { name: &topic.name, partitions, settings: wanted_settings(&topic.role), largest });
         }
         Ok(wanted)
     }
 
     /// The embedded broker has every topic that is asked for.
-    pub(super) fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
+    pub(super) fn describe(&self, names: &[&str]) -> Result<HashMap<String, TopicDescription>> {
         if !self.is_embedded()? {
             return self.admin().describe(names);
         }
@@ -285,7 +285,7 @@ impl Kafka {
             let id = u128::from_be_bytes(crate::message::object::short_hash(
                 self.admin().cluster_id().unwrap_or_default().as_bytes(),
             ));
-            described.extend((partitions > 0).then(|| (name.to_owned(), Described { id, partitions })));
+            described.extend((partitions > 0).then(|| (name.to_owned(), TopicDescription { id, partitions })));
         }
         Ok(described)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Basis, Input, Layout, Part, repartition, replay};
+use super::{Input, Layout, Part, StateBasis, repartition, replay};
 
 impl Layout {
     /// The topics from outside that it reads.
@@ -30,7 +30,7 @@ impl Layout {
         self.with_upstream(parts).into_iter().flat_map(topics).flatten().collect()
     }
 
-    pub(super) fn basis(&self, part: &Part) -> Basis {
+    pub(super) fn basis(&self, part: &Part) -> StateBasis {
         let sources = |input: &Input| match input {
             Input::Topic(topic) => [topic.clone()].into(),
             Input::Stream(name) => {
@@ -39,7 +39,7 @@ impl Layout {
             }
         };
         let inputs = part.inputs.iter().map(|input| (input.clone(), sources(input))).collect();
-        Basis { kind: part.kind.clone(), keying: part.keying.clone(), inputs }
+        StateBasis { kind: part.kind.clone(), keying: part.keying.clone(), inputs }
     }
 
     /// Those of these parts that it has, and the parts whose streams lead to them.

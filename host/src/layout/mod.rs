@@ -14,11 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use plan::{Change, plan_change};
-pub use position::{GroupOffset, Mark, Position, is_same_topic};
-pub use start::{Evidence, Notice, Obstacle, Start, find_start};
-pub use stored::{Place, Stored, UnknownFormat};
+pub use position::{CommittedBy, GroupOffset, Position, is_same_topic};
+pub use start::{Start, StartError, StartInputs, StartNotice, find_start};
+pub use stored::{PositionsLog, TopicPartition, UnknownFormat};
 
-use crate::manifest::{self, Application};
+use crate::manifest::{self, Manifest};
 
 /// The ending of the name of the topic that holds the layout and the positions.
 pub const POSITIONS: &str = "positions";
@@ -98,7 +98,7 @@ pub struct State {
 
 /// What a state was built from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Basis {
+pub struct StateBasis {
     pub kind: Option<String>,
     pub keying: Vec<String>,
     /// Each input, with the topics that lead to it.
@@ -110,7 +110,7 @@ pub struct Basis {
 pub struct Retired {
     pub part: String,
     pub state: State,
-    pub basis: Basis,
+    pub basis: StateBasis,
     /// Its input has been read on without it.
     pub is_stale: bool,
 }
@@ -118,21 +118,21 @@ pub struct Retired {
 /// What a changelog says of itself, so that it is known even without its layout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Descriptor {
+pub struct StateDescriptor {
     pub kind: Option<String>,
     pub keying: Vec<String>,
     pub keyed_by_text: bool,
     pub group: String,
 }
 
-impl Descriptor {
+impl StateDescriptor {
     /// Its key in each partition of the changelog.
     pub const KEY: &[u8] = b"hdescriptor";
 }
 
 impl Layout {
     /// As a manifest declares it, with no history.
-    pub fn of(application: &Application) -> Self {
+    pub fn of(application: &Manifest) -> Self {
         Self {
             group: application.group.clone(),
             exactly_once: application.exactly_once,
@@ -145,10 +145,10 @@ impl Layout {
         self.parts.get(part)?.state.as_ref()
     }
 
-    pub fn descriptor_of(&self, part: &str) -> Option<Descriptor> {
+    pub fn descriptor_of(&self, part: &str) -> Option<StateDescriptor> {
         let Part { kind, keying, state, .. } = self.parts.get(part)?;
         let keyed_by_text = state.as_ref()?.keyed_by_text;
-        Some(Descriptor { kind: kind.clone(), keying: keying.clone(), keyed_by_text, group: self.group.clone() })
+        Some(StateDescriptor { kind: kind.clone(), keying: keying.clone(), keyed_by_text, group: self.group.clone() })
     }
 
     /// The name that a part has now, if it is still there.

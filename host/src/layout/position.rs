@@ -30,12 +30,12 @@ pub fn is_same_topic(one: u128, other: u128) -> bool {
 #[derive(Clone, Debug, PartialEq)]
 pub struct GroupOffset {
     pub offset: i64,
-    pub mark: Mark,
+    pub committed_by: CommittedBy,
 }
 
 /// Who committed an offset, as its metadata says. An `owner` is what an application's own topics start with.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Mark {
+pub enum CommittedBy {
     /// A person, another program, or format 1 without state.
     None,
     /// Format 1, together with state.
@@ -49,34 +49,34 @@ pub enum Mark {
 impl GroupOffset {
     pub fn read(offset: i64, metadata: &[u8]) -> Self {
         let words: Vec<_> = str::from_utf8(metadata).unwrap_or_default().split(' ').collect();
-        let mark = match words[..] {
-            [STATE_MARK_1] => Mark::State1,
+        let committed_by = match words[..] {
+            [STATE_MARK_1] => CommittedBy::State1,
             // A tool that moves an offset may keep its metadata.
             [MARK, kind, owner, topic_id, marked] if marked.parse() == Ok(offset) => {
                 match (kind, owner.into(), u128::from_str_radix(topic_id, 16)) {
-                    ("start", owner, Ok(topic_id)) => Mark::Start { owner, topic_id },
-                    ("copy", owner, Ok(topic_id)) => Mark::Copy { owner, topic_id },
-                    _ => Mark::None,
+                    ("start", owner, Ok(topic_id)) => CommittedBy::Start { owner, topic_id },
+                    ("copy", owner, Ok(topic_id)) => CommittedBy::Copy { owner, topic_id },
+                    _ => CommittedBy::None,
                 }
             }
-            _ => Mark::None,
+            _ => CommittedBy::None,
         };
-        Self { offset, mark }
+        Self { offset, committed_by }
     }
 
     pub fn metadata(&self) -> String {
-        match &self.mark {
-            Mark::None => String::new(),
-            Mark::State1 => STATE_MARK_1.into(),
-            Mark::Start { owner, topic_id } => format!("{MARK} start {owner} {topic_id:x} {}", self.offset),
-            Mark::Copy { owner, topic_id } => format!("{MARK} copy {owner} {topic_id:x} {}", self.offset),
+        match &self.committed_by {
+            CommittedBy::None => String::new(),
+            CommittedBy::State1 => STATE_MARK_1.into(),
+            CommittedBy::Start { owner, topic_id } => format!("{MARK} start {owner} {topic_id:x} {}", self.offset),
+            CommittedBy::Copy { owner, topic_id } => format!("{MARK} copy {owner} {topic_id:x} {}", self.offset),
         }
     }
 
     pub fn owner(&self) -> Option<&str> {
-        match &self.mark {
-            Mark::Start { owner, .. } | Mark::Copy { owner, .. } => Some(owner),
-            Mark::None | Mark::State1 => None,
+        match &self.committed_by {
+            CommittedBy::Start { owner, .. } | CommittedBy::Copy { owner, .. } => Some(owner),
+            CommittedBy::None | CommittedBy::State1 => None,
         }
     }
 }
@@ -103,14 +103,18 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let (owner, topic_id, offset) = ("weir.shop-prod.a_b".to_owned(), random.u128(..), random.i64(0..i64::MAX));
-            let mark = if random.bool() { Mark::Start { owner, topic_id } } else { Mark::Copy { owner, topic_id } };
-            let written = GroupOffset { offset, mark };
+            let committed_by = if random.bool() {
+                CommittedBy::Start { owner, topic_id }
+            } else {
+                CommittedBy::Copy { owner, topic_id }
+            };
+            let written = GroupOffset { offset, committed_by };
             let mut metadata = written.metadata().into_bytes();
             assert_eq!(GroupOffset::read(offset, &metadata), written);
-            assert_eq!(GroupOffset::read(offset + 1, &metadata).mark, Mark::None);
+            assert_eq!(GroupOffset::read(offset + 1, &metadata).committed_by, CommittedBy::None);
             metadata.insert(random.usize(..metadata.len()), 0xff);
-            assert_eq!(GroupOffset::read(offset, &metadata).mark, Mark::None);
+            assert_eq!(GroupOffset::read(offset, &metadata).committed_by, CommittedBy::None);
         }
-        assert_eq!(GroupOffset::read(3, b"weir.state.1").mark, Mark::State1);
+        assert_eq!(GroupOffset::read(3, b"weir.state.1").committed_by, CommittedBy::State1);
     }
 }

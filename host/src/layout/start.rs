@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{GroupOffset, Mark, Position, is_same_topic};
+use super::{CommittedBy, GroupOffset, Position, is_same_topic};
 
 #[derive(Clone, Debug)]
-pub struct Evidence<'a> {
+pub struct StartInputs<'a> {
     pub position: Option<&'a Position>,
     pub group_offset: Option<&'a GroupOffset>,
     pub topic_id: u128,
@@ -25,12 +25,12 @@ pub struct Evidence<'a> {
 #[derive(Debug, PartialEq)]
 pub struct Start {
     pub offset: i64,
-    pub notices: Vec<Notice>,
+    pub notices: Vec<StartNotice>,
 }
 
 /// What the operator should hear about a start.
 #[derive(Debug, PartialEq)]
-pub enum Notice {
+pub enum StartNotice {
     /// The topic was deleted and made again.
     Recreated,
     /// The group's offset was moved from here, and is obeyed.
@@ -45,18 +45,18 @@ pub enum Notice {
 
 /// Why a task cannot start.
 #[derive(Debug, PartialEq)]
-pub enum Obstacle {
+pub enum StartError {
     /// These were deleted before they were read.
     Gap(Range<i64>),
     /// All that is known is this offset, which the partition has not reached.
     PastTheEnd(i64),
 }
 
-pub fn find_start(evidence: &Evidence) -> Result<Start, Obstacle> {
+pub fn find_start(evidence: &StartInputs) -> Result<Start, StartError> {
     let Range { start, end } = evidence.extent;
     let mut notices = Vec::new();
     let is_recreated = evidence.position.is_some_and(|position| !evidence.is_current(position.topic_id));
-    notices.extend(is_recreated.then_some(Notice::Recreated));
+    notices.extend(is_recreated.then_some(StartNotice::Recreated));
 
     let offset = match (evidence.own_offset(), evidence.set_offset()) {
         (None, None) if evidence.starts_at_end && !is_recreated => end,
@@ -70,16 +70,16 @@ pub fn find_start(evidence: &Evidence) -> Result<Start, Obstacle> {
     };
 
     if offset > end {
-        return Err(Obstacle::PastTheEnd(offset));
+        return Err(StartError::PastTheEnd(offset));
     }
     if offset < start && !evidence.skips_gaps {
-        return Err(Obstacle::Gap(offset..start));
+        return Err(StartError::Gap(offset..start));
     }
-    notices.extend((offset < start).then_some(Notice::Skipped(offset..start)));
+    notices.extend((offset < start).then_some(StartNotice::Skipped(offset..start)));
     Ok(Start { offset: offset.max(start), notices })
 }
 
-impl Evidence<'_> {
+impl StartInputs<'_> {
     fn is_current(&self, topic_id: u128) -> bool {
         is_same_topic(topic_id, self.topic_id)
     }
@@ -92,7 +92,9 @@ impl Evidence<'_> {
     fn own_offset(&self) -> Option<i64> {
         let position = self.current_position().map(|position| position.offset);
         match self.group_offset {
-            Some(&GroupOffset { offset, mark: Mark::Copy { topic_id, .. } }) if self.is_current(topic_id) => {
+            Some(&GroupOffset { offset, committed_by: CommittedBy::Copy { topic_id, .. } })
+                if self.is_current(topic_id) =>
+            {
                 match (self.exactly_once, self.is_in_transit) {
                     (true, _) => position.or(Some(offset)),
                     // Without a transaction the copy is written first. Another group may have got further.
@@ -100,7 +102,9 @@ impl Evidence<'_> {
                     (false, false) => Some(offset),
                 }
             }
-            Some(&GroupOffset { offset, mark: Mark::Start { topic_id, .. } }) if self.is_current(topic_id) => {
+            Some(&GroupOffset { offset, committed_by: CommittedBy::Start { topic_id, .. } })
+                if self.is_current(topic_id) =>
+            {
                 position.or(Some(offset))
             }
             _ => position,
@@ -112,17 +116,17 @@ impl Evidence<'_> {
         self.group_offset.filter(|found| found.owner().is_none()).map(|found| found.offset)
     }
 
-    fn choose(&self, own: i64, set: i64) -> (i64, Notice) {
+    fn choose(&self, own: i64, set: i64) -> (i64, StartNotice) {
         let has_fed_state = self.current_position().is_some_and(|position| !position.states.is_disjoint(self.states));
         // In a log that was cut back, only a person can say where to go on.
         let is_reachable = own <= self.extent.end;
         if set > self.extent.end {
-            (own, Notice::PastTheEnd(set))
+            (own, StartNotice::PastTheEnd(set))
         } else if set < own && is_reachable && (self.is_in_transit || has_fed_state) {
-            (own, Notice::NotMovedBack(set))
+            (own, StartNotice::NotMovedBack(set))
         } else {
             // What was read before it was deleted is no gap.
-            (set.max(own.min(self.extent.start)), Notice::Moved(own))
+            (set.max(own.min(self.extent.start)), StartNotice::Moved(own))
         }
     }
 }
@@ -136,15 +140,15 @@ mod tests {
     /// In a partition that has 10..100, for a task that feeds `states`, and whose position has fed `count`.
     fn start(
         position: Option<(i64, u128)>,
-        group: Option<(i64, Mark)>,
+        group: Option<(i64, CommittedBy)>,
         states: &[&str],
-        adjust: impl FnOnce(&mut Evidence),
-    ) -> Result<(i64, Vec<Notice>), Obstacle> {
+        adjust: impl FnOnce(&mut StartInputs),
+    ) -> Result<(i64, Vec<StartNotice>), StartError> {
         let fed = BTreeSet::from(["count".to_owned()]);
         let position =
             position.map(|(offset, topic_id)| Position { offset, topic_id, states: fed, ..Position::default() });
-        let group = group.map(|(offset, mark)| GroupOffset { offset, mark });
-        let mut evidence = Evidence {
+        let group = group.map(|(offset, committed_by)| GroupOffset { offset, committed_by });
+        let mut evidence = StartInputs {
             position: position.as_ref(),
             group_offset: group.as_ref(),
             topic_id: ID,
@@ -159,49 +163,49 @@ mod tests {
         find_start(&evidence).map(|start| (start.offset, start.notices))
     }
 
-    fn set(offset: i64) -> Option<(i64, Mark)> {
-        Some((offset, Mark::None))
+    fn set(offset: i64) -> Option<(i64, CommittedBy)> {
+        Some((offset, CommittedBy::None))
     }
 
-    fn copy(offset: i64, topic_id: u128) -> Option<(i64, Mark)> {
-        Some((offset, Mark::Copy { owner: "a".into(), topic_id }))
+    fn copy(offset: i64, topic_id: u128) -> Option<(i64, CommittedBy)> {
+        Some((offset, CommittedBy::Copy { owner: "a".into(), topic_id }))
     }
 
     #[test]
     fn start_at_is_for_a_first_start_only() {
-        let latest = |evidence: &mut Evidence| evidence.starts_at_end = true;
+        let latest = |evidence: &mut StartInputs| evidence.starts_at_end = true;
         assert_eq!(start(None, None, &[], |_| ()), Ok((10, vec![])));
         assert_eq!(start(None, None, &[], latest), Ok((100, vec![])));
         assert_eq!(start(Some((40, ID)), None, &[], latest), Ok((40, vec![])));
-        assert_eq!(start(Some((40, 6)), copy(40, 6), &[], latest), Ok((10, vec![Notice::Recreated])));
+        assert_eq!(start(Some((40, 6)), copy(40, 6), &[], latest), Ok((10, vec![StartNotice::Recreated])));
     }
 
     #[test]
     fn a_moved_offset_is_obeyed_unless_state_would_get_records_twice() {
         let at = Some((40, ID));
-        assert_eq!(start(at, set(20), &[], |_| ()), Ok((20, vec![Notice::Moved(40)])));
-        assert_eq!(start(at, set(0), &[], |_| ()), Ok((10, vec![Notice::Moved(40)])));
-        assert_eq!(start(at, set(20), &["count.2"], |_| ()), Ok((20, vec![Notice::Moved(40)])));
-        assert_eq!(start(at, set(60), &["count"], |_| ()), Ok((60, vec![Notice::Moved(40)])));
-        assert_eq!(start(at, set(20), &["count"], |_| ()), Ok((40, vec![Notice::NotMovedBack(20)])));
-        let in_transit = |evidence: &mut Evidence| evidence.is_in_transit = true;
-        assert_eq!(start(at, set(20), &[], in_transit), Ok((40, vec![Notice::NotMovedBack(20)])));
+        assert_eq!(start(at, set(20), &[], |_| ()), Ok((20, vec![StartNotice::Moved(40)])));
+        assert_eq!(start(at, set(0), &[], |_| ()), Ok((10, vec![StartNotice::Moved(40)])));
+        assert_eq!(start(at, set(20), &["count.2"], |_| ()), Ok((20, vec![StartNotice::Moved(40)])));
+        assert_eq!(start(at, set(60), &["count"], |_| ()), Ok((60, vec![StartNotice::Moved(40)])));
+        assert_eq!(start(at, set(20), &["count"], |_| ()), Ok((40, vec![StartNotice::NotMovedBack(20)])));
+        let in_transit = |evidence: &mut StartInputs| evidence.is_in_transit = true;
+        assert_eq!(start(at, set(20), &[], in_transit), Ok((40, vec![StartNotice::NotMovedBack(20)])));
     }
 
     #[test]
     fn past_the_end_is_not_the_start() {
-        assert_eq!(start(Some((40, ID)), set(105), &[], |_| ()), Ok((40, vec![Notice::PastTheEnd(105)])));
-        assert_eq!(start(None, set(105), &[], |_| ()), Err(Obstacle::PastTheEnd(105)));
-        assert_eq!(start(Some((105, ID)), copy(105, ID), &[], |_| ()), Err(Obstacle::PastTheEnd(105)));
-        assert_eq!(start(Some((105, ID)), set(90), &["count"], |_| ()), Ok((90, vec![Notice::Moved(105)])));
+        assert_eq!(start(Some((40, ID)), set(105), &[], |_| ()), Ok((40, vec![StartNotice::PastTheEnd(105)])));
+        assert_eq!(start(None, set(105), &[], |_| ()), Err(StartError::PastTheEnd(105)));
+        assert_eq!(start(Some((105, ID)), copy(105, ID), &[], |_| ()), Err(StartError::PastTheEnd(105)));
+        assert_eq!(start(Some((105, ID)), set(90), &["count"], |_| ()), Ok((90, vec![StartNotice::Moved(105)])));
     }
 
     #[test]
     fn a_gap_stops_it_unless_it_may_go_on() {
-        assert_eq!(start(Some((4, ID)), None, &[], |_| ()), Err(Obstacle::Gap(4..10)));
-        let skipping = |evidence: &mut Evidence| evidence.skips_gaps = true;
-        assert_eq!(start(Some((4, ID)), None, &[], skipping), Ok((10, vec![Notice::Skipped(4..10)])));
-        assert_eq!(start(Some((4, ID)), set(10), &["count"], |_| ()), Ok((10, vec![Notice::Moved(4)])));
+        assert_eq!(start(Some((4, ID)), None, &[], |_| ()), Err(StartError::Gap(4..10)));
+        let skipping = |evidence: &mut StartInputs| evidence.skips_gaps = true;
+        assert_eq!(start(Some((4, ID)), None, &[], skipping), Ok((10, vec![StartNotice::Skipped(4..10)])));
+        assert_eq!(start(Some((4, ID)), set(10), &["count"], |_| ()), Ok((10, vec![StartNotice::Moved(4)])));
     }
 
     #[test]
@@ -223,7 +227,8 @@ mod tests {
             match start(Some((own, ID)), group, &["count"], |evidence| evidence.skips_gaps = skips_gaps) {
                 Ok((offset, notices)) => {
                     assert!(offset >= own && (10..=100).contains(&offset));
-                    let is_told = |notice: &Notice| matches!(notice, Notice::Moved(_) | Notice::Skipped(_));
+                    let is_told =
+                        |notice: &StartNotice| matches!(notice, StartNotice::Moved(_) | StartNotice::Skipped(_));
                     assert_eq!(offset != own, notices.iter().any(is_told));
                 }
                 Err(obstacle) => assert!(own < 10 && !skips_gaps, "{obstacle:?}"),

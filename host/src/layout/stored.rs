@@ -11,14 +11,14 @@ use crate::message::{Incoming, Record};
 const FORMAT_VERSION: u32 = 2;
 
 /// A topic's name, and the number of one of its partitions.
-pub type Place = (String, i32);
+pub type TopicPartition = (String, i32);
 
 #[derive(Debug, thiserror::Error)]
 #[error("has a record at offset {0} in a format that this release of weir does not know")]
 pub struct UnknownFormat(i64);
 
 #[derive(Default)]
-pub struct Stored {
+pub struct PositionsLog {
     /// Of the positions topic.
     pub topic_id: u128,
     /// The offset up to which that has been read.
@@ -27,7 +27,7 @@ pub struct Stored {
     /// The generation that a worker last began to commit with, and the offset of the record that says so.
     joined: Option<(u64, i64)>,
     /// For each partition, by group.
-    positions: BTreeMap<Place, BTreeMap<String, Entry>>,
+    positions: BTreeMap<TopicPartition, BTreeMap<String, Entry>>,
 }
 
 struct Entry {
@@ -48,7 +48,7 @@ struct Versioned<T> {
     content: T,
 }
 
-impl Stored {
+impl PositionsLog {
     /// Before anything is read of the positions topic with this id.
     pub fn of(topic_id: u128) -> Self {
         Self { topic_id, ..Self::default() }
@@ -59,7 +59,7 @@ impl Stored {
     }
 
     /// A position that was taken from a group. It has a key of its own, so that a late one cannot replace a task's.
-    pub fn adopted_record(group: &str, (topic, partition): &Place, position: &Position) -> Record {
+    pub fn adopted_record(group: &str, (topic, partition): &TopicPartition, position: &Position) -> Record {
         record(format!("adopted/{topic}/{partition}/{group}"), Some(position))
     }
 
@@ -108,14 +108,14 @@ impl Stored {
     }
 
     /// Where an input goes on: from its group's position, or from that of another which fed one of these states.
-    pub fn input_position(&self, place: &Place, group: &str, states: &BTreeSet<String>) -> Option<&Position> {
+    pub fn input_position(&self, place: &TopicPartition, group: &str, states: &BTreeSet<String>) -> Option<&Position> {
         let entries = self.positions.get(place)?.iter();
         let entries = entries.filter(|(own, entry)| *own == group || !entry.position.states.is_disjoint(states));
         entries.max_by_key(|(_, entry)| entry.order).map(|(_, entry)| &entry.position)
     }
 
     /// The furthest that any group has got in a topic of weir's own.
-    pub fn transit_position(&self, place: &Place, topic_id: u128) -> Option<&Position> {
+    pub fn transit_position(&self, place: &TopicPartition, topic_id: u128) -> Option<&Position> {
         let rank =
             |Entry { position, order }: &&Entry| (is_same_topic(position.topic_id, topic_id), position.offset, *order);
         self.positions.get(place)?.values().max_by_key(rank).map(|entry| &entry.position)
@@ -150,8 +150,8 @@ fn decode<T: DeserializeOwned>(value: &[u8]) -> Option<T> {
 mod tests {
     use super::*;
 
-    fn read(records: impl IntoIterator<Item = Record>) -> Result<Stored, UnknownFormat> {
-        let mut stored = Stored::default();
+    fn read(records: impl IntoIterator<Item = Record>) -> Result<PositionsLog, UnknownFormat> {
+        let mut stored = PositionsLog::default();
         (0..).zip(records).try_for_each(|(offset, record)| stored.apply(&Incoming { offset, record }))?;
         Ok(stored)
     }
@@ -165,14 +165,14 @@ mod tests {
     fn the_first_layout_of_the_greatest_generation_is_in_force() {
         let layout = |generation, group: &str| Layout { generation, group: group.into(), ..Layout::default() };
         let written = [layout(1, "a"), layout(2, "b"), layout(2, "c"), layout(1, "d")];
-        assert_eq!(read(written.iter().flat_map(Stored::layout_records)).unwrap().layout, Some(layout(2, "b")));
+        assert_eq!(read(written.iter().flat_map(PositionsLog::layout_records)).unwrap().layout, Some(layout(2, "b")));
     }
 
     #[test]
     fn a_worker_is_late_if_it_joined_with_the_old_layout_after_the_drain() {
         let (old, new) = (Layout::default(), Layout { generation: 1, drained_at: 1, ..Layout::default() });
         let is_late = |joined: &[&Layout]| {
-            read(joined.iter().map(|own| Stored::joined_record(own))).unwrap().has_late_worker(&new)
+            read(joined.iter().map(|own| PositionsLog::joined_record(own))).unwrap().has_late_worker(&new)
         };
         assert_eq!([is_late(&[&old]), is_late(&[&old, &old]), is_late(&[&old, &new])], [false, true, false]);
     }
@@ -181,9 +181,9 @@ mod tests {
     fn another_group_counts_only_if_it_fed_the_state() {
         let place = ("in".to_owned(), 3);
         let stored = read([
-            Stored::position_record("a/1", "in", 3, &at(10, &["count"])),
-            Stored::position_record("b", "in", 3, &at(20, &["count"])),
-            Stored::adopted_record("b", &place, &at(5, &["count"])),
+            PositionsLog::position_record("a/1", "in", 3, &at(10, &["count"])),
+            PositionsLog::position_record("b", "in", 3, &at(20, &["count"])),
+            PositionsLog::adopted_record("b", &place, &at(5, &["count"])),
         ])
         .unwrap();
         let found = |group, states| stored.input_position(&place, group, &at(0, states).states).cloned();
@@ -194,7 +194,7 @@ mod tests {
 
     #[test]
     fn a_later_format_is_refused_and_damage_never_panics() {
-        let good = Stored::position_record("a", "in", 0, &at(10, &["count"]));
+        let good = PositionsLog::position_record("a", "in", 0, &at(10, &["count"]));
         let text = String::from_utf8(good.value.clone().unwrap().into()).unwrap();
         let later = Record { value: Some(text.replace("\"format\":2", "\"format\":3").into()), ..good.clone() };
         assert!(read([later]).is_err());

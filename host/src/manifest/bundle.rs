@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::{Application, Disk, Files};
+use super::{Disk, Files, Manifest};
 use crate::config::Config;
 use crate::document::Result;
 use crate::message::object::digest;
@@ -29,7 +29,7 @@ impl Bundle {
     }
 
     /// Reads it as if it lay in `folder`. Nothing is read from disk.
-    pub fn load(&self, folder: &Path, config: &Config) -> Result<Application> {
+    pub fn load(&self, folder: &Path, config: &Config) -> Result<Manifest> {
         let files: BTreeMap<PathBuf, Bytes> =
             self.files.iter().map(|(name, bytes)| (folder.join(name), bytes.clone())).collect();
         super::load(&folder.join(&self.manifest), &files, config)

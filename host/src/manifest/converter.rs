@@ -9,7 +9,7 @@ use crate::message::FieldPath;
 pub const CONVERTER: &str = "traces";
 
 /// The converter, if the config asks for one.
-pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Application>> {
+pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>> {
     let is_wanted = config.converter.enabled && config.otlp.spans.is_some();
     let Some(topic) = config.traces.topic.clone().filter(|_| is_wanted) else { return Ok(None) };
     let limits = config.limits_of(CONVERTER)?;
@@ -24,7 +24,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
     let settings = json!({"retentionMillis": config.converter.retention.as_millis() as u64});
     let shown = json!({"application": CONVERTER, "fromTopic": topic, "settings": settings});
     let stream = Stream {
-        logic: Some(Logic { code, settings, at: at.clone() }),
+        logic: Some(GuestSpec { code, settings, at: at.clone() }),
         routes: Vec::new(),
         stateful: true,
         key_by: FieldPath::parse("traceId").ok(),
@@ -41,7 +41,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Applicatio
         state_version: None,
         renamed_from: None,
     };
-    Ok(Some(Application {
+    Ok(Some(Manifest {
         name: CONVERTER.into(),
         version: crate::VERSION.into(),
         at,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display, Formatter};
 
-use super::{Code, Kind, Part, Purpose, Source};
+use super::{AggregateTopic, Code, Kind, Part, Source};
 use crate::document::{Invalid, Result, suggestion};
 
 /// Puts each part after the ones that it reads, and turns an aggregate's streams into their topics.
@@ -144,7 +144,7 @@ fn streams(parts: &[Part]) -> Result<HashMap<String, Option<Source>>> {
         let mut names = vec![(part.name.clone(), Some(Source::Stream(part.name.clone())))];
         if let Kind::Aggregate(aggregate) = &part.kind {
             names[0].1 = None;
-            let topics = Purpose::ALL.iter().zip(&aggregate.topics);
+            let topics = AggregateTopic::ALL.iter().zip(&aggregate.topics);
             names.extend(topics.map(|(purpose, topic)| {
                 (purpose.stream(&aggregate.aggregate_type), Some(Source::Topic(topic.clone())))
             }));

@@ -16,7 +16,7 @@ use std::path::Path;
 use bytes::Bytes;
 
 pub use bundle::{Bundle, Recorder};
-pub use components::{Named, components};
+pub use components::{NamedComponent, components};
 pub use converter::{CONVERTER, converter};
 pub use find::find;
 pub use model::*;
@@ -40,7 +40,7 @@ const FIELDS: &[&str] = &[
 ];
 
 /// Each part has a topic of its own, which every worker subscribes to.
-const MOST_PARTS: usize = 1000;
+const MAX_PARTS: usize = 1000;
 
 /// Where a manifest and the files that it names come from.
 pub trait Files {
@@ -64,7 +64,7 @@ impl Files for std::collections::BTreeMap<std::path::PathBuf, Bytes> {
     }
 }
 
-pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Application> {
+pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Manifest> {
     let (name, resolved) = resolve(path, files, config)?;
     let secrets = resolved.secrets.clone();
     read(name, resolved, files, config).map_err(|error| secrets.mask_error(error))
@@ -82,7 +82,7 @@ fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<(String, p
     Ok((name, resolved))
 }
 
-fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config: &Config) -> Result<Application> {
+fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config: &Config) -> Result<Manifest> {
     let fields = Fields::lenient(&resolved.manifest)?;
     let allowed = config.limits_of(&name)?;
     let limits = fields.optional("limits", |node| allowed.lowered(node))?.unwrap_or(allowed);
@@ -90,8 +90,8 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
     let reader = parts::Reader { files, config, limits, on_error };
     let parts = fields.required("parts", |node| match node.list()? {
         [] => Err(node.invalid("an application needs at least one part")),
-        parts if parts.len() > MOST_PARTS => {
-            Err(node.invalid(format_args!("an application has at most {MOST_PARTS} parts; split it")))
+        parts if parts.len() > MAX_PARTS => {
+            Err(node.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")))
         }
         parts => graph::order(parts.iter().map(|part| reader.part(part)).collect::<Result<_>>()?),
     })?;
@@ -105,7 +105,7 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
         (exactly_once, _) => Ok(exactly_once),
     };
     let version = |node: &Node| node.parsed("1 to 128 characters", |text| is_label(text).then(|| text.to_owned()));
-    Ok(Application {
+    Ok(Manifest {
         version: fields.required("version", version)?,
         at: fields.required("application", |node| Ok(node.at.clone()))?,
         traced: fields.optional("trace", Node::boolean)?.unwrap_or(true),
@@ -130,10 +130,7 @@ fn read(name: String, resolved: parameters::Resolved, files: &dyn Files, config:
 
 /// Refuses an application that would share a name, a topic of its own or an aggregate type with one of `others`,
 /// or make a loop with them that nothing can end.
-pub fn check_against<'a>(
-    application: &'a Application,
-    others: impl IntoIterator<Item = &'a Application>,
-) -> Result<()> {
+pub fn check_against<'a>(application: &'a Manifest, others: impl IntoIterator<Item = &'a Manifest>) -> Result<()> {
     let others = Vec::from_iter(others);
     for other in &others {
         if other.name == application.name {

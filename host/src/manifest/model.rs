@@ -7,7 +7,7 @@ use crate::document::Location;
 use crate::message::FieldPath;
 
 #[derive(Clone, Debug)]
-pub struct Application {
+pub struct Manifest {
     pub name: String,
     pub version: String,
     pub at: Location,
@@ -29,7 +29,7 @@ pub struct Application {
     pub has_stand_ins: bool,
 }
 
-impl Application {
+impl Manifest {
     pub fn aggregates(&self) -> impl Iterator<Item = (&Part, &Aggregate)> {
         self.parts.iter().filter_map(|part| match &part.kind {
             Kind::Aggregate(aggregate) => Some((part, aggregate)),
@@ -106,7 +106,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Stream {
     /// With none, messages pass through.
-    pub logic: Option<Logic>,
+    pub logic: Option<GuestSpec>,
     /// Each route's name and topic.
     pub routes: Vec<(String, String)>,
     pub stateful: bool,
@@ -126,11 +126,11 @@ pub struct Join {
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub aggregate_type: String,
-    /// In the order of [`Purpose::ALL`].
+    /// In the order of [`AggregateTopic::ALL`].
     pub topics: [String; 5],
-    pub component: Option<Logic>,
+    pub component: Option<GuestSpec>,
     /// The declared commands, each with its own reducer if it has one.
-    pub commands: Vec<(String, Option<Logic>)>,
+    pub commands: Vec<(String, Option<GuestSpec>)>,
     pub bootstrap: bool,
 }
 
@@ -138,7 +138,7 @@ pub const BUILT_IN_COMMANDS: [&str; 3] = ["put", "patch", "delete"];
 
 /// What one of an aggregate's topics is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
+pub enum AggregateTopic {
     Command,
     Event,
     EventFull,
@@ -146,7 +146,7 @@ pub enum Purpose {
     Reply,
 }
 
-impl Purpose {
+impl AggregateTopic {
     pub const ALL: [Self; 5] = [Self::Command, Self::Event, Self::EventFull, Self::Aggregate, Self::Reply];
 
     /// The name under which other parts read that topic.
@@ -157,7 +157,7 @@ impl Purpose {
 
 /// A guest and what it is started with.
 #[derive(Clone, Debug)]
-pub struct Logic {
+pub struct GuestSpec {
     pub code: Code,
     pub settings: serde_json::Value,
     pub at: Location,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Application, Part};
+use super::{Manifest, Part};
 use crate::document::Result;
 
 /// The topics that are named after these parts, as Kafka compares them.
@@ -33,7 +33,7 @@ pub fn check_within(application: &str, parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
-pub fn check_between(application: &Application, other: &Application) -> Result<()> {
+pub fn check_between(application: &Manifest, other: &Manifest) -> Result<()> {
     if !application.name.starts_with(&other.name) && !other.name.starts_with(&application.name) {
         return Ok(());
     }

@@ -112,7 +112,7 @@ impl Values {
         // Parameters that nest each other would otherwise grow without bound, in size or in depth.
         let fits = value.height() <= crate::document::MAX_DEPTH;
         self.room = (self.room.checked_sub(value.weight()).filter(|_| fits))
-            .ok_or_else(|| node.at.passed(Limit::FileSize, "parameters make the manifest too large"))?;
+            .ok_or_else(|| node.at.exceeded(Limit::FileSize, "parameters make the manifest too large"))?;
         Ok(value)
     }
 }

@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
     fn aggregate(&self, fields: &Fields, node: &Node) -> Result<(Kind, Vec<Input>)> {
         let (aggregate_type, type_at) =
             fields.required("aggregateType", |node| Ok((topic_name(node)?, node.at.clone())))?;
-        let topics = Purpose::ALL.map(|purpose| self.config.with_environment(&purpose.stream(&aggregate_type)));
+        let topics = AggregateTopic::ALL.map(|purpose| self.config.with_environment(&purpose.stream(&aggregate_type)));
         topics.iter().try_for_each(|topic| self.check_topic(topic, &type_at))?;
         let component = fields.optional("component", |node| self.component(node, fields))?;
         let command = |(name, node): &(String, Node)| {
@@ -135,7 +135,8 @@ impl<'a> Reader<'a> {
         };
         let commands =
             fields.optional("commands", |node| node.entries()?.iter().map(command).collect())?.unwrap_or_default();
-        let input = Input { source: Source::Topic(topics[Purpose::Command as usize].clone()), at: node.at.clone() };
+        let input =
+            Input { source: Source::Topic(topics[AggregateTopic::Command as usize].clone()), at: node.at.clone() };
         let bootstrap = fields.optional("bootstrap", Node::boolean)?.unwrap_or(false);
         Ok((Kind::Aggregate(Aggregate { aggregate_type, topics, component, commands, bootstrap }), vec![input]))
     }
@@ -168,7 +169,7 @@ impl<'a> Reader<'a> {
         Err(at.invalid(format_args!("the topic `{topic}` {objection}; choose another")))
     }
 
-    fn component(&self, node: &Node, part: &Fields) -> Result<Logic> {
+    fn component(&self, node: &Node, part: &Fields) -> Result<GuestSpec> {
         let bytes = self.file(node, self.limits.component_size, "limits.componentSize");
         let bytes = bytes.map_err(|mut error| {
             if error.message.contains("No such file") {
@@ -179,7 +180,7 @@ impl<'a> Reader<'a> {
         Ok(logic(Code::Component { file: node.string()?, bytes }, node, part))
     }
 
-    fn jq(&self, node: &Node, part: &Fields) -> Result<Logic> {
+    fn jq(&self, node: &Node, part: &Fields) -> Result<GuestSpec> {
         let text = node.text()?;
         // `.jq` and `.a.jq` are filters that read a field.
         let is_path = |text: &str| !text.starts_with('.') || text.starts_with("./") || text.starts_with("../");
@@ -202,8 +203,8 @@ pub fn beside(node: &Node) -> Result<std::path::PathBuf> {
     Ok(node.at.file.parent().unwrap_or(Path::new("")).join(node.text()?))
 }
 
-fn logic(code: Code, node: &Node, part: &Fields) -> Logic {
-    Logic {
+fn logic(code: Code, node: &Node, part: &Fields) -> GuestSpec {
+    GuestSpec {
         code,
         settings: part.node("settings").map_or_else(|| serde_json::json!({}), Node::to_json),
         at: node.at.clone(),

@@ -5,7 +5,7 @@ use super::*;
 const CONFIG: &str =
     "tracesTopic = events\nenvironment = tst\nshared.token = s3cret-token\napplications.other.key = theirs";
 
-fn load_text(manifest: &str) -> std::result::Result<Application, String> {
+fn load_text(manifest: &str) -> std::result::Result<Manifest, String> {
     let files = [("application.yaml", manifest), ("f.jq", "\u{feff}.a\r\n"), ("p.wasm", "")];
     let files: BTreeMap<_, _> = files.map(|(name, text)| (name.into(), Bytes::from(text.to_owned()))).into();
     load(Path::new("application.yaml"), &files, &crate::config::tests::load(CONFIG, &[]).unwrap())
@@ -31,7 +31,7 @@ fn parts_are_ordered_and_an_aggregates_streams_are_its_topics() {
     assert_eq!((application.version.as_str(), application.exactly_once), ("1.10", true));
     assert_eq!(application.parts.iter().map(|part| &part.name).collect::<Vec<_>>(), ["first", "all", "b"]);
     assert_eq!(application.parts[1].inputs[1].source, Source::Topic("a-b-event-tst".into()));
-    let Kind::Stream(Stream { logic: Some(Logic { code: Code::Jq(filter), .. }), .. }) = &application.parts[0].kind
+    let Kind::Stream(Stream { logic: Some(GuestSpec { code: Code::Jq(filter), .. }), .. }) = &application.parts[0].kind
     else {
         panic!()
     };
@@ -118,7 +118,7 @@ fn two_applications_cannot_share_a_name_or_an_aggregate_type() {
     assert!(check_against(&second, [&first]).unwrap_err().message.contains("belongs to the application `a`"));
 }
 
-fn load_named(application: &str, parts: &[&str]) -> std::result::Result<Application, String> {
+fn load_named(application: &str, parts: &[&str]) -> std::result::Result<Manifest, String> {
     load_text(&with_parts(parts).replace("application: a", &format!("application: {application}")))
 }
 

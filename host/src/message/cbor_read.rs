@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
                 _ => write!(self.out, "{}", self.cbor.int()?)?,
             }
             if self.out.len() > self.bounds.size {
-                bail!(Malformed::passed(
+                bail!(Malformed::exceeded(
                     Limit::MessageSize,
                     format_args!("more than {} bytes as JSON", self.bounds.size)
                 ));

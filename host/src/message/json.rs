@@ -24,12 +24,12 @@ impl Malformed {
         Self { reason: reason.to_string().into(), limit: None }
     }
 
-    pub(super) fn passed(limit: Limit, what: impl std::fmt::Display) -> Self {
+    pub(super) fn exceeded(limit: Limit, what: impl std::fmt::Display) -> Self {
         Self { limit: Some(limit), ..Self::new(format_args!("{what} ({limit})")) }
     }
 
     pub(super) fn too_deep(max_depth: usize) -> Self {
-        Self::passed(Limit::MessageDepth, format_args!("nested more than {max_depth} deep"))
+        Self::exceeded(Limit::MessageDepth, format_args!("nested more than {max_depth} deep"))
     }
 }
 

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::json::{elements, members, string};
 
 /// A number that would need more zeros than this is written with an exponent, so that its text stays short.
-const MOST_ZEROS: i128 = 40;
+const MAX_ZEROS: i128 = 40;
 
 /// How canonical JSON has its numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -236,7 +236,7 @@ fn plain_number(json: &[u8]) -> Option<String> {
     let trailing_zeros = (from_first.len() - digits.len()) as i128;
     let power = i128::from(exponent.parse::<i64>().ok()?) + trailing_zeros - fraction.len() as i128;
     let before_point = digits.len() as i128 + power;
-    Some(if power > MOST_ZEROS || before_point < -MOST_ZEROS {
+    Some(if power > MAX_ZEROS || before_point < -MAX_ZEROS {
         format!("{sign}{digits}e{power}")
     } else if power >= 0 {
         format!("{sign}{digits}{}", "0".repeat(power as usize))

@@ -36,7 +36,7 @@ impl Bounds {
 
 fn admit(size: usize, limit: usize) -> Result<(), Malformed> {
     if size > limit {
-        return Err(Malformed::passed(Limit::MessageSize, format_args!("{size} bytes, over the limit of {limit}")));
+        return Err(Malformed::exceeded(Limit::MessageSize, format_args!("{size} bytes, over the limit of {limit}")));
     }
     Ok(())
 }

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use bytes::Bytes;
 
-use super::TopicFacts;
+use super::TopicInfo;
 use crate::message::{Message, Outgoing};
-use crate::state::{StateError, Store};
+use crate::state::{StateError, StateStore};
 use crate::telemetry::otlp::Span;
-use crate::telemetry::{Tally, Traces};
+use crate::telemetry::{EventTraces, PendingCounts};
 
 /// Everything that a batch did, apart from its logs and its writes to the store.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Effects {
     /// Event traces come first, so that a trace's first event is ahead of those that its outputs cause.
     pub records: Vec<Outgoing>,
     pub spans: Vec<Span>,
-    pub tally: Tally,
+    pub counts: PendingCounts,
     /// The places in the batch of the records that failed somewhere.
     pub failed: Vec<usize>,
     /// The parts that changed a key or used a route, by their place in the manifest's list.
@@ -37,8 +37,8 @@ pub struct Attempts {
 
 /// What the caller knows about a batch.
 #[derive(Clone, Copy)]
-pub struct Conditions<'a> {
-    pub facts: &'a [TopicFacts],
+pub struct BatchInfo<'a> {
+    pub topic_info: &'a [TopicInfo],
     /// Milliseconds since the epoch.
     pub now: i64,
     /// A trap ends the batch, so that the caller can try the revision before.
@@ -92,12 +92,12 @@ impl Budget {
 }
 
 /// One attempt at a batch.
-pub(super) struct Turn<'a> {
-    pub conditions: &'a Conditions<'a>,
-    pub store: &'a mut Option<Store>,
+pub(super) struct BatchContext<'a> {
+    pub conditions: &'a BatchInfo<'a>,
+    pub store: &'a mut Option<StateStore>,
     /// Each with the place of the record that led to it.
     pub records: Vec<(usize, Outgoing)>,
-    pub traces: Traces,
+    pub traces: EventTraces,
     pub effects: Effects,
     pub budget: Budget,
     /// By the place of a record, its key if `keyBy` has parted it from others with that key.
@@ -109,11 +109,11 @@ pub(super) fn is_unordered(message: &Message, unordered: &[Option<Bytes>]) -> bo
     unordered.get(message.ordinal).is_some_and(|key| key.is_some() && *key == message.record.key)
 }
 
-impl<'a> Turn<'a> {
+impl<'a> BatchContext<'a> {
     /// What an entry of `records` takes, apart from its key, value and headers.
     pub const RECORD_BYTES: usize = size_of::<(usize, Outgoing)>();
 
-    pub fn new(conditions: &'a Conditions<'a>, store: &'a mut Option<Store>, budget: Budget) -> Self {
+    pub fn new(conditions: &'a BatchInfo<'a>, store: &'a mut Option<StateStore>, budget: Budget) -> Self {
         let (records, traces, effects) = Default::default();
         Self { conditions, store, records, traces, effects, budget, unordered: &[] }
     }
@@ -143,7 +143,7 @@ impl<'a> Turn<'a> {
         self.budget.spent.saturating_add(self.traces.size())
     }
 
-    pub fn store(&mut self) -> Result<&mut Store, StateError> {
+    pub fn store(&mut self) -> Result<&mut StateStore, StateError> {
         self.store.as_mut().ok_or_else(|| StateError("a stateful part was given no state".into()))
     }
 }

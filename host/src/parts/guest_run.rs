@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::effects::{Attempts, Halt, Turn};
-use super::seat::{Failure, Seat};
+use super::effects::{Attempts, BatchContext, Halt};
+use super::seat::{Failure, PartContext};
 use crate::message::Message;
-use crate::sandbox::{Fault, Guest, Output, Reason, Trap};
-use crate::state::Store;
+use crate::sandbox::{CallError, FailureReason, Guest, Output, Trap};
+use crate::state::StateStore;
 
 pub struct Run<'a, Judge> {
     pub guest: &'a mut Guest,
-    pub seat: &'a Seat,
+    pub seat: &'a PartContext,
     /// All are objects.
     pub messages: &'a Arc<Vec<Message>>,
     /// A reducer's, one for each message.
@@ -31,14 +31,14 @@ enum Attempt<T> {
 
 impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
     /// The guest's counts, event traces, spans and state writes for the good ones go into `turn`.
-    pub fn verdicts(mut self, turn: &mut Turn) -> Result<Vec<Result<T, Failure>>, Halt> {
+    pub fn verdicts(mut self, turn: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
         let verdicts = self.together_or_alone(turn)?;
         let failed = verdicts.iter().filter(|verdict| verdict.is_err()).count();
         turn.effects.attempts.push(Attempts { part: self.seat.index, messages: verdicts.len(), failed });
         Ok(verdicts)
     }
 
-    fn together_or_alone(&mut self, turn: &mut Turn) -> Result<Vec<Result<T, Failure>>, Halt> {
+    fn together_or_alone(&mut self, turn: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
         let count = self.messages.len();
         // Messages can share their text, which a call would copy for each.
         let size = || self.messages.iter().filter_map(Message::json).map(|json| json.bytes().len()).sum::<usize>();
@@ -58,7 +58,7 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
         Ok(verdicts)
     }
 
-    fn alone(&mut self, index: usize, turn: &mut Turn) -> Result<Result<T, Failure>, Halt> {
+    fn alone(&mut self, index: usize, turn: &mut BatchContext) -> Result<Result<T, Failure>, Halt> {
         let message = &self.messages[index];
         loop {
             turn.spend(message.ordinal, 0)?;
@@ -66,7 +66,7 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
             match self.attempt(index..index + 1, turn)? {
                 Attempt::Verdicts(mut verdicts) => return Ok(verdicts.swap_remove(0)),
                 Attempt::Trapped(Trap { reason, backtrace, limit }) if was_fresh => {
-                    limit.inspect(|limit| _ = self.seat.voice.logger.passed(*limit));
+                    limit.inspect(|limit| _ = self.seat.voice.logger.limit_exceeded(*limit));
                     if turn.conditions.on_probation {
                         let reason = format!(
                             "part `{}` trapped at {}: {reason}{backtrace}",
@@ -82,15 +82,15 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
         }
     }
 
-    fn attempt(&mut self, range: Range<usize>, turn: &mut Turn) -> Result<Attempt<T>, Halt> {
-        let savepoint = turn.store.as_ref().map(Store::savepoint);
+    fn attempt(&mut self, range: Range<usize>, turn: &mut BatchContext) -> Result<Attempt<T>, Halt> {
+        let savepoint = turn.store.as_ref().map(StateStore::savepoint);
         let roll_back =
-            |turn: &mut Turn| turn.store.iter_mut().zip(savepoint).for_each(|(store, to)| store.roll_back(to));
+            |turn: &mut BatchContext| turn.store.iter_mut().zip(savepoint).for_each(|(store, to)| store.roll_back(to));
         let ordinal = self.messages[range.start].ordinal;
-        let state = (&mut *turn.store, self.seat.largest_change(turn.conditions.facts));
+        let state = (&mut *turn.store, self.seat.largest_change(turn.conditions.topic_info));
         let mut reply = match self.guest.call(self.messages, self.states, range.clone(), state) {
             Ok(reply) => reply,
-            Err(Fault::Trap(trap)) => {
+            Err(CallError::Trap(trap)) => {
                 self.seat.voice.logger.fine(format_args!(
                     "a call with {} messages trapped: {}",
                     range.len(),
@@ -99,11 +99,11 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
                 roll_back(turn);
                 return Ok(Attempt::Trapped(trap));
             }
-            Err(Fault::State(error)) => return Err(error.into()),
-            Err(Fault::Start(error)) if turn.conditions.on_probation => {
+            Err(CallError::State(error)) => return Err(error.into()),
+            Err(CallError::Start(error)) if turn.conditions.on_probation => {
                 return Err(Halt::Trapped { ordinal, reason: error.to_string() });
             }
-            Err(Fault::Start(error)) => return Err(Halt::Stop { ordinal, reason: error.to_string() }),
+            Err(CallError::Start(error)) => return Err(Halt::Stop { ordinal, reason: error.to_string() }),
         };
 
         // Before the outputs are judged, which takes more memory than they do.
@@ -115,7 +115,7 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
             let own;
             (own, outputs) = outputs.split_at(outputs.iter().take_while(|output| output.input == input).count());
             let verdict = match reply.failures.get(&input) {
-                Some(Reason { shown, whole }) => Err(Failure { whole: whole.clone(), ..Failure::new(shown) }),
+                Some(FailureReason { shown, whole }) => Err(Failure { whole: whole.clone(), ..Failure::new(shown) }),
                 None => (self.judge)(range.start + input, own),
             };
             if verdict.is_err() {
@@ -131,7 +131,7 @@ impl<T, Judge: Fn(usize, &[Output]) -> Result<T, Failure>> Run<'_, Judge> {
             }
         }
         let traced_before = turn.traces.size();
-        self.guest.stage(reply, &mut turn.effects.tally, &mut turn.traces, &mut turn.effects.spans);
+        self.guest.stage(reply, &mut turn.effects.counts, &mut turn.traces, &mut turn.effects.spans);
         // Nothing is kept of a call whose messages all failed, and traces must not count twice.
         let freed = if verdicts.iter().all(Result::is_err) { size } else { turn.traces.size() - traced_before };
         turn.release(freed);

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::effects::{Turn, is_unordered};
-use super::seat::{Failure, Seat};
+use super::effects::{BatchContext, is_unordered};
+use super::seat::{Failure, PartContext};
 use crate::message::headers::{pack, put_field, take_field};
 use crate::message::{Headers, Message, Origin, Outgoing, Record, TopicId};
 
@@ -47,16 +47,16 @@ pub fn partition_of(key: &[u8], partitions: i32) -> i32 {
 
 /// Sends a message on to its part's second stage. With no key it stays with its source's partition.
 pub(super) fn send(
-    seat: &Seat,
+    seat: &PartContext,
     topic: TopicId,
     key: Option<Bytes>,
     side: usize,
     message: &Message,
-    turn: &mut Turn,
+    turn: &mut BatchContext,
 ) -> Result<(), Failure> {
-    let facts = turn.conditions.facts;
+    let topic_info = turn.conditions.topic_info;
     // State stays where it is if the repartition topic is given more partitions.
-    let partitions = facts[seat.wiring.changelog.unwrap_or(topic).0].partitions;
+    let partitions = topic_info[seat.wiring.changelog.unwrap_or(topic).0].partitions;
     let partition =
         key.as_ref().map_or(message.origin.partition.rem_euclid(partitions), |key| partition_of(key, partitions));
     let record = Record {
@@ -65,9 +65,9 @@ pub(super) fn send(
         headers: headers(message, side, is_unordered(message, turn.unordered)),
         timestamp: None,
     };
-    seat.admit(topic, record.size(), true, facts)?;
-    let made = Turn::RECORD_BYTES + record.key.as_ref().map_or(0, Bytes::len) + record.headers.packed().len();
-    // `Seat::fail` meets the same overrun, and ends the turn.
+    seat.admit(topic, record.size(), true, topic_info)?;
+    let made = BatchContext::RECORD_BYTES + record.key.as_ref().map_or(0, Bytes::len) + record.headers.packed().len();
+    // `PartContext::fail` meets the same overrun, and ends the turn.
     turn.hold(message.ordinal, made).map_err(|_| Failure::new("the batch is over its budget"))?;
     turn.records.push((message.ordinal, Outgoing { topic, partition: Some(partition), record }));
     Ok(())

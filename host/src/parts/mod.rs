@@ -2,22 +2,22 @@
 //! effects come out for the caller to commit or drop.
 
 mod aggregate;
+mod compiled;
 pub mod dead_letter;
+mod dry_run;
 mod effects;
 mod guest_run;
 mod join;
 mod keyed;
 mod pipeline;
-mod rehearsal;
-mod revision;
 mod seat;
 mod stream;
 mod topology;
 
 pub use aggregate::bootstrap;
-pub use effects::{Attempts, Conditions, Effects, Halt};
+pub use compiled::CompiledApplication;
+pub use dry_run::{DryRun, DryRunOutcome};
+pub use effects::{Attempts, BatchInfo, Effects, Halt};
 pub use keyed::partition_of;
 pub use pipeline::{Pipeline, Processed};
-pub use rehearsal::{Outcome, Rehearsal};
-pub use revision::Revision;
-pub use topology::{Refusal, Role, Topic, TopicFacts, Topology};
+pub use topology::{Role, Topic, TopicInfo, Topology, WriteRefusal};

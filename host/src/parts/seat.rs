@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::TopicFacts;
+use super::TopicInfo;
 use super::dead_letter::{self, Written};
-use super::effects::{Halt, Turn};
+use super::effects::{BatchContext, Halt};
 use super::topology::{Topology, Wiring};
 use crate::config::{Config, Level, Limits};
 use crate::limit::Limit;
-use crate::manifest::{Application, OnError, Part};
+use crate::manifest::{Manifest, OnError, Part};
 use crate::message::wire::{self, Format};
 use crate::message::{Body, Malformed, Message, Outgoing, Record, TopicId};
-use crate::telemetry::{Series, Subpart, Voice, instruments};
+use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
 
 /// Why a record failed at a part.
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Failure {
         Self { is_unwritable: true, ..Self::new(reason) }
     }
 
-    pub fn passed(limit: Limit, what: impl Display) -> Self {
+    pub fn exceeded(limit: Limit, what: impl Display) -> Self {
         Self { limit: Some(limit), ..Self::new(format!("{what} ({limit})")) }
     }
 
@@ -57,10 +57,10 @@ impl Failure {
     }
 }
 
-pub struct Seat {
+pub struct PartContext {
     /// Its place in the manifest's list.
     pub index: usize,
-    pub voice: Arc<Voice>,
+    pub voice: Arc<PartTelemetry>,
     pub wiring: Wiring,
     pub limits: Limits,
     pub format: Format,
@@ -74,12 +74,12 @@ pub struct Seat {
     failures: Series,
 }
 
-impl Seat {
+impl PartContext {
     pub fn new(
-        application: &Application,
+        application: &Manifest,
         index: usize,
         topology: Arc<Topology>,
-        voice: Arc<Voice>,
+        voice: Arc<PartTelemetry>,
         config: &Config,
     ) -> Self {
         let Part { on_error, to_string, .. } = application.parts[index];
@@ -100,27 +100,32 @@ impl Seat {
         }
     }
 
-    pub fn note<'m>(&self, subpart: &Subpart, messages: impl IntoIterator<Item = &'m Message>, turn: &mut Turn) {
-        self.voice.note(subpart, messages, &mut turn.effects.tally, &mut turn.traces);
+    pub fn note<'m>(
+        &self,
+        subpart: &Subpart,
+        messages: impl IntoIterator<Item = &'m Message>,
+        turn: &mut BatchContext,
+    ) {
+        self.voice.note(subpart, messages, &mut turn.effects.counts, &mut turn.traces);
     }
 
     /// A message as a record for a topic, if the topic will take it.
-    pub fn record(&self, topic: TopicId, message: &Message, facts: &[TopicFacts]) -> Result<Outgoing, Failure> {
+    pub fn record(&self, topic: TopicId, message: &Message, topic_info: &[TopicInfo]) -> Result<Outgoing, Failure> {
         let value = message.json().map(|json| wire::encode(json.bytes(), self.format)).transpose();
         let value = value.map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
         let Record { key, headers, timestamp, .. } = &message.record;
         let record = Record { key: key.clone(), value, headers: headers.clone(), timestamp: *timestamp };
-        self.admit(topic, record.size(), record.key.is_some(), facts)?;
+        self.admit(topic, record.size(), record.key.is_some(), topic_info)?;
         Ok(Outgoing { topic, partition: None, record })
     }
 
-    pub fn admit(&self, topic: TopicId, size: usize, has_key: bool, facts: &[TopicFacts]) -> Result<(), Failure> {
-        let problem = match &facts[topic.0] {
-            TopicFacts { refusal: Some(refusal), .. } => refusal.reason.clone(),
-            TopicFacts { largest, .. } if size > *largest => {
+    pub fn admit(&self, topic: TopicId, size: usize, has_key: bool, topic_info: &[TopicInfo]) -> Result<(), Failure> {
+        let problem = match &topic_info[topic.0] {
+            TopicInfo { refusal: Some(refusal), .. } => refusal.reason.clone(),
+            TopicInfo { largest, .. } if size > *largest => {
                 format!("it has {size} bytes, and the limit is {largest} (max.message.bytes)")
             }
-            TopicFacts { needs_key: true, .. } if !has_key => "it has no key, and the topic is compacted".into(),
+            TopicInfo { needs_key: true, .. } if !has_key => "it has no key, and the topic is compacted".into(),
             _ => return Ok(()),
         };
         Err(self.cannot_write(topic, &problem))
@@ -131,9 +136,9 @@ impl Seat {
     }
 
     /// The most bytes that a record of the part's changelog may have.
-    pub fn largest_change(&self, facts: &[TopicFacts]) -> usize {
-        let facts = self.wiring.changelog.map(|changelog| &facts[changelog.0]);
-        facts.filter(|facts| facts.refusal.is_none()).map_or(0, |facts| facts.largest)
+    pub fn largest_change(&self, topic_info: &[TopicInfo]) -> usize {
+        let topic_info = self.wiring.changelog.map(|changelog| &topic_info[changelog.0]);
+        topic_info.filter(|topic_info| topic_info.refusal.is_none()).map_or(0, |topic_info| topic_info.largest)
     }
 
     /// The failure of a message that could not be decoded.
@@ -148,7 +153,7 @@ impl Seat {
         message: &Message,
         failure: Failure,
         (side, component): (Option<usize>, Option<&str>),
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         turn.hold(message.ordinal, 0)?;
         let (logger, origin) = (&self.voice.logger, &message.origin);
@@ -174,7 +179,7 @@ impl Seat {
                     component,
                     error: &logger.mask(failure.whole.as_ref().unwrap_or(&failure.reason)),
                 };
-                let Some(written) = dead_letter::write(message, &cause, &turn.conditions.facts[topic.0]) else {
+                let Some(written) = dead_letter::write(message, &cause, &turn.conditions.topic_info[topic.0]) else {
                     let name = &self.topology.topic(topic).name;
                     return Err(stop(&format!("{name} cannot hold its dead letter; raise its max.message.bytes")));
                 };
@@ -183,7 +188,7 @@ impl Seat {
             }
         };
         if let Some(limit) = failure.limit {
-            logger.passed(limit);
+            logger.limit_exceeded(limit);
         }
         logger.log(
             Level::Warning,
@@ -195,18 +200,18 @@ impl Seat {
             let payload = json!({"error": reason, "topic": *origin.topic, "partition": origin.partition, "offset": origin.offset});
             self.voice.trace(name, message, Some(payload.to_string().as_bytes()), &mut turn.traces);
         }
-        turn.effects.tally.add(&self.failures, 1);
+        turn.effects.counts.add(&self.failures, 1);
         turn.effects.failed.push(message.ordinal);
         Ok(())
     }
 }
 
-fn post(letter: Written, topic: TopicId, ordinal: usize, turn: &mut Turn) -> Result<(), Halt> {
+fn post(letter: Written, topic: TopicId, ordinal: usize, turn: &mut BatchContext) -> Result<(), Halt> {
     let (made, partition, records) = match letter {
         Written::Plain(record) => (record.headers.packed().len(), None, vec![record]),
         Written::Packed(records) => (records.iter().map(Record::size).sum(), Some(0), records),
     };
-    turn.hold(ordinal, made + records.len() * Turn::RECORD_BYTES)?;
+    turn.hold(ordinal, made + records.len() * BatchContext::RECORD_BYTES)?;
     turn.records.extend(records.into_iter().map(|record| (ordinal, Outgoing { topic, partition, record })));
     Ok(())
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::effects::{Halt, Turn, is_unordered};
+use super::effects::{BatchContext, Halt, is_unordered};
 use super::guest_run::Run;
-use super::seat::{Failure, Seat};
-use super::{TopicFacts, keyed};
+use super::seat::{Failure, PartContext};
+use super::{TopicInfo, keyed};
 use crate::manifest;
 use crate::message::wire::Format;
 use crate::message::{Body, FieldPath, Message, Outgoing, TopicId, object};
@@ -43,23 +43,23 @@ struct Emitted {
 /// What decides whether a topic takes an output.
 #[derive(Clone, Copy)]
 struct Outlets<'a> {
-    facts: &'a [TopicFacts],
+    topic_info: &'a [TopicInfo],
     unordered: &'a [Option<Bytes>],
 }
 
 impl<'a> Outlets<'a> {
-    fn of(turn: &Turn<'a>) -> Self {
-        Self { facts: turn.conditions.facts, unordered: turn.unordered }
+    fn of(turn: &BatchContext<'a>) -> Self {
+        Self { topic_info: turn.conditions.topic_info, unordered: turn.unordered }
     }
 
     #[inline]
-    fn record(self, seat: &Seat, topic: TopicId, message: &Message) -> Result<Outgoing, Failure> {
-        if self.facts[topic.0].needs_key && is_unordered(message, self.unordered) {
+    fn record(self, seat: &PartContext, topic: TopicId, message: &Message) -> Result<Outgoing, Failure> {
+        if self.topic_info[topic.0].needs_key && is_unordered(message, self.unordered) {
             let problem = "the topic is compacted, and `keyBy` does not keep the order of the input's key, so an \
                 older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
             return Err(Failure { is_fatal: true, ..seat.cannot_write(topic, problem) });
         }
-        seat.record(topic, message, self.facts)
+        seat.record(topic, message, self.topic_info)
     }
 }
 
@@ -67,7 +67,7 @@ impl<'a> Outlets<'a> {
 type Outputs = (Option<Emitted>, Vec<Emitted>);
 
 impl Stream {
-    pub fn new(seat: &Seat, stream: &manifest::Stream, guest: Option<Guest>, closes_loop: bool) -> Self {
+    pub fn new(seat: &PartContext, stream: &manifest::Stream, guest: Option<Guest>, closes_loop: bool) -> Self {
         let rules = Rules {
             entered: Some(seat.voice.subpart("in")),
             left: seat.voice.subpart("out"),
@@ -79,7 +79,7 @@ impl Stream {
         Self { guest, rules }
     }
 
-    pub fn merge(seat: &Seat, closes_loop: bool) -> Self {
+    pub fn merge(seat: &PartContext, closes_loop: bool) -> Self {
         let rules = Rules {
             entered: None,
             left: seat.voice.subpart("merged"),
@@ -98,12 +98,12 @@ impl Stream {
     /// The first stage of a stream that has state or `keyBy`.
     pub fn repartition(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         topic: TopicId,
         messages: Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
-        let keyed_by_text = seat.wiring.changelog.is_some_and(|own| turn.conditions.facts[own.0].keyed_by_text);
+        let keyed_by_text = seat.wiring.changelog.is_some_and(|own| turn.conditions.topic_info[own.0].keyed_by_text);
         for message in messages {
             let key = seat.undecodable(&message).map_or_else(|| self.rules.key(&message, keyed_by_text), Err);
             if let Err(failure) = key.and_then(|key| keyed::send(seat, topic, key, 0, &message, turn)) {
@@ -114,13 +114,24 @@ impl Stream {
     }
 
     /// Counts a message as the part's input, and fails it.
-    pub fn reject(&self, seat: &Seat, message: &Message, failure: Failure, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn reject(
+        &self,
+        seat: &PartContext,
+        message: &Message,
+        failure: Failure,
+        turn: &mut BatchContext,
+    ) -> Result<(), Halt> {
         self.rules.enter(seat, std::slice::from_ref(message), turn)?;
         seat.fail(message, failure, (None, None), turn)
     }
 
     /// Gives the part's own stream.
-    pub fn process(&mut self, seat: &Seat, messages: Vec<Message>, turn: &mut Turn) -> Result<Vec<Message>, Halt> {
+    pub fn process(
+        &mut self,
+        seat: &PartContext,
+        messages: Vec<Message>,
+        turn: &mut BatchContext,
+    ) -> Result<Vec<Message>, Halt> {
         self.rules.enter(seat, &messages, turn)?;
         let mut stream = Vec::with_capacity(if seat.is_read { messages.len() } else { 0 });
         if self.guest.is_some() && messages.iter().all(|message| message.json().is_some()) {
@@ -137,7 +148,7 @@ impl Stream {
             self.call(seat, std::mem::take(&mut objects), &mut stream, turn)?;
             match self.rules.pass(seat, &message, turn) {
                 Ok(record) => {
-                    turn.hold(message.ordinal, if record.is_some() { Turn::RECORD_BYTES } else { 0 })?;
+                    turn.hold(message.ordinal, if record.is_some() { BatchContext::RECORD_BYTES } else { 0 })?;
                     self.rules.leave(seat, Emitted { message, record, is_routed: false }, &mut stream, turn)?;
                 }
                 Err(failure) => seat.fail(&message, failure, (None, None), turn)?,
@@ -149,10 +160,10 @@ impl Stream {
 
     fn call(
         &mut self,
-        seat: &Seat,
+        seat: &PartContext,
         messages: Vec<Message>,
         stream: &mut Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         let Some(guest) = self.guest.as_mut().filter(|_| !messages.is_empty()) else { return Ok(()) };
         let (messages, rules, outlets) = (Arc::new(messages), &self.rules, Outlets::of(turn));
@@ -167,12 +178,12 @@ impl Stream {
         };
         let spans_before = turn.effects.spans.len();
         let verdicts = Run { guest, seat, messages: &messages, states: &[], judge }.verdicts(turn)?;
-        rules.left.count((turn.effects.spans.len() - spans_before) as u64, &mut turn.effects.tally);
+        rules.left.count((turn.effects.spans.len() - spans_before) as u64, &mut turn.effects.counts);
         turn.records.reserve(messages.len());
         for (message, verdict) in messages.iter().zip(verdicts) {
             match verdict {
                 Ok(_) if rules.is_converter => {}
-                Ok((None, _)) => turn.effects.tally.add(&seat.filtered, 1),
+                Ok((None, _)) => turn.effects.counts.add(&seat.filtered, 1),
                 Ok((Some(first), rest)) => {
                     for emitted in std::iter::once(first).chain(rest) {
                         let is_moved = emitted.is_routed || emitted.message.record.key != message.record.key;
@@ -190,7 +201,7 @@ impl Stream {
 }
 
 impl Rules {
-    fn enter(&self, seat: &Seat, messages: &[Message], turn: &mut Turn) -> Result<(), Halt> {
+    fn enter(&self, seat: &PartContext, messages: &[Message], turn: &mut BatchContext) -> Result<(), Halt> {
         let Some(entered) = &self.entered else { return Ok(()) };
         messages.chunks(TRACED_AT_ONCE).try_for_each(|some| {
             seat.note(entered, some, turn);
@@ -201,10 +212,10 @@ impl Rules {
     #[inline]
     fn leave(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         Emitted { message, record, is_routed }: Emitted,
         stream: &mut Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         seat.note(&self.left, [&message], turn);
         // As JSON, a record shares its message's text.
@@ -227,7 +238,7 @@ impl Rules {
     }
 
     /// The record for a message that no guest sees.
-    fn pass(&self, seat: &Seat, message: &Message, turn: &Turn) -> Result<Option<Outgoing>, Failure> {
+    fn pass(&self, seat: &PartContext, message: &Message, turn: &BatchContext) -> Result<Option<Outgoing>, Failure> {
         if let Some(failure) = seat.undecodable(message) {
             return Err(failure);
         }
@@ -238,7 +249,7 @@ impl Rules {
     }
 
     /// A tombstone passes only where it is sure to follow its key's values, and to come to an end.
-    fn admit_tombstone(&self, seat: &Seat, turn: &Turn) -> Result<(), Failure> {
+    fn admit_tombstone(&self, seat: &PartContext, turn: &BatchContext) -> Result<(), Failure> {
         // Only an earlier version lets one into the repartition topic.
         if let Some(path) = &self.key_by {
             return Err(unkeyed_tombstone(path));
@@ -255,7 +266,7 @@ impl Rules {
     }
 
     #[inline]
-    fn emit(&self, seat: &Seat, input: &Message, output: &Output, outlets: Outlets) -> Result<Emitted, Failure> {
+    fn emit(&self, seat: &PartContext, input: &Message, output: &Output, outlets: Outlets) -> Result<Emitted, Failure> {
         let value = match input.json().filter(|json| *json.bytes() == output.value) {
             Some(unchanged) => unchanged.clone(),
             None => (seat.limits.message().parse(output.value.clone()))
@@ -276,7 +287,7 @@ impl Rules {
         Ok(Emitted { message, record, is_routed: route.is_some() })
     }
 
-    fn route(&self, seat: &Seat, name: &str) -> Result<TopicId, Failure> {
+    fn route(&self, seat: &PartContext, name: &str) -> Result<TopicId, Failure> {
         let place = self.routes.iter().position(|route| route == name);
         let undeclared = || Failure::new(format!("the route {:?} is not among the part's `routes`", cut(name, 128)));
         place.map(|place| seat.wiring.others[place]).ok_or_else(undeclared)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::config::Config;
-use crate::layout::{self, Layout, Place};
-use crate::manifest::{Application, Kind, Part, Purpose, Source};
+use crate::layout::{self, Layout, TopicPartition};
+use crate::manifest::{AggregateTopic, Kind, Manifest, Part, Source};
 use crate::message::{Partition, TopicId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Topic {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     /// The manifest names it, and someone else creates it.
-    Named,
+    NamedComponent,
     Traces,
     DeadLetters,
     /// Where each task has got to, and the application's layout. Only its partition 0 is used.
@@ -49,14 +49,14 @@ impl Role {
 
 /// What the broker says about a topic.
 #[derive(Clone, Debug)]
-pub struct TopicFacts {
+pub struct TopicInfo {
     pub id: u128,
     pub partitions: i32,
     /// In the terms of `Record::size`.
     pub largest: usize,
     pub needs_key: bool,
     /// Why the broker refused what the current record gave.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<WriteRefusal>,
     /// Of a changelog: how long it keeps a tombstone (`delete.retention.ms`), if that can be read.
     pub tombstone_millis: Option<i64>,
     /// Of a changelog: its stream's state is from format 1, in which a `keyBy` value is its own text.
@@ -65,12 +65,12 @@ pub struct TopicFacts {
 
 /// Why the broker does not take a record.
 #[derive(Clone, Debug, Default)]
-pub struct Refusal {
+pub struct WriteRefusal {
     pub reason: String,
     pub is_for_size: bool,
 }
 
-impl Default for TopicFacts {
+impl Default for TopicInfo {
     fn default() -> Self {
         Self {
             id: 0,
@@ -122,7 +122,7 @@ pub struct Topology {
 }
 
 impl Topology {
-    pub fn new(application: &Application, config: &Config) -> Self {
+    pub fn new(application: &Manifest, config: &Config) -> Self {
         let mut topology = Self {
             application: application.name.clone(),
             group: application.group.clone(),
@@ -166,15 +166,15 @@ impl Topology {
     }
 
     /// Adds what a stored layout says about each state to the facts of its changelog.
-    pub fn note_states(&self, stored: &Layout, facts: &mut [TopicFacts]) {
+    pub fn note_states(&self, stored: &Layout, topic_info: &mut [TopicInfo]) {
         for wiring in &self.parts {
             if let Some((id, state)) = wiring.changelog.zip(stored.state_of(&wiring.name)) {
-                facts[id.0].keyed_by_text = state.keyed_by_text;
+                topic_info[id.0].keyed_by_text = state.keyed_by_text;
             }
         }
     }
 
-    pub fn place(&self, partition: Partition) -> Place {
+    pub fn place(&self, partition: Partition) -> TopicPartition {
         (self.topic(partition.topic).name.to_string(), partition.number)
     }
 
@@ -197,7 +197,7 @@ impl Topology {
 
     /// The topics that the manifest names, which weir does not create.
     pub fn named_topics(&self) -> Vec<&str> {
-        self.topics.iter().filter(|topic| topic.role == Role::Named).map(|topic| &*topic.name).collect()
+        self.topics.iter().filter(|topic| topic.role == Role::NamedComponent).map(|topic| &*topic.name).collect()
     }
 
     pub fn find(&self, name: &str) -> Option<TopicId> {
@@ -232,11 +232,11 @@ impl Topology {
         let index = self.parts.len();
         let feeds: Vec<_> = (part.inputs.iter())
             .filter_map(|input| match &input.source {
-                Source::Topic(name) => Some(Feed::Topic(self.add(name, Role::Named, true, false))),
+                Source::Topic(name) => Some(Feed::Topic(self.add(name, Role::NamedComponent, true, false))),
                 Source::Stream(name) => self.parts.iter().position(|other| other.name == *name).map(Feed::Part),
             })
             .collect();
-        let mut written = |name: &String| self.add(name, Role::Named, false, true);
+        let mut written = |name: &String| self.add(name, Role::NamedComponent, false, true);
         let to_topic = part.to_topic.as_ref().map(&mut written);
         let others: Vec<_> = match &part.kind {
             Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| written(topic)).collect(),
@@ -246,7 +246,7 @@ impl Topology {
         let earlier = match &part.kind {
             // A `stateVersion` asks for an empty start, whatever was published before.
             Kind::Aggregate(aggregate) if aggregate.bootstrap || part.state_version.is_none() => {
-                Some((others[Purpose::Aggregate as usize - 1], aggregate.bootstrap))
+                Some((others[AggregateTopic::Aggregate as usize - 1], aggregate.bootstrap))
             }
             _ => None,
         };

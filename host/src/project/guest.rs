@@ -12,7 +12,7 @@ use super::sdk;
 use super::tools::{self, Compiled};
 use crate::config::Config;
 use crate::document;
-use crate::manifest::{self, Named};
+use crate::manifest::{self, NamedComponent};
 use crate::message::object::digest;
 
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,7 @@ impl Built {
 /// A manifest's guests that have sources. A component with none must be there already.
 pub fn guests(manifest: &Path, config: &Config) -> document::Result<Vec<Guest>> {
     let mut guests = Vec::new();
-    for Named { file, world, at } in manifest::components(manifest, config)? {
+    for NamedComponent { file, world, at } in manifest::components(manifest, config)? {
         let (sources, application) = (file.with_extension(""), manifest.parent().unwrap_or(Path::new("")).to_owned());
         match MARKERS.iter().find(|(marker, _)| sources.join(marker).is_file()) {
             Some(&(_, language)) => guests.push(Guest { component: file, sources, world, language, application }),

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::adoption::adopt;
 use super::backlog::{self, places_of};
 use crate::kafka::{Failure, GroupMember, GroupOffsets, Inspect, Result, name_missing};
-use crate::layout::{Change, Evidence, GroupOffset, Layout, Mark, Place, Stored, find_start, plan_change};
+use crate::layout::{
+    Change, CommittedBy, GroupOffset, Layout, PositionsLog, StartInputs, TopicPartition, find_start, plan_change,
+};
 use crate::parts::{Role, Topology};
 
 pub enum Admission {
@@ -27,7 +29,7 @@ pub struct Applicant<'a> {
     pub may_change: bool,
 }
 
-pub fn admit(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut Stored) -> Result<Admission> {
+pub fn admit(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut PositionsLog) -> Result<Admission> {
     let topology = applicant.topology;
     let inputs = find_inputs(topology, inspector)?;
     let offsets = inspector.group_offsets(&topology.group, &inputs)?;
@@ -56,18 +58,18 @@ pub fn undecided_positions(topology: &Topology) -> String {
 pub const FIND_HANGING: &str = "if it lasts, look for it with `kafka-transactions.sh find-hanging`";
 
 /// The partitions of the topics that the manifest reads. It fails while one that it names is missing.
-pub fn find_inputs(topology: &Topology, inspector: &mut dyn Inspect) -> Result<Vec<Place>> {
+pub fn find_inputs(topology: &Topology, inspector: &mut dyn Inspect) -> Result<Vec<TopicPartition>> {
     let named = topology.named_topics();
     let found = inspector.describe(&named)?;
     if let Some(reason) = name_missing(&named, &found) {
         return Err(Failure::Broken(reason));
     }
-    let inputs = topology.topics.iter().filter(|topic| topic.role == Role::Named && topic.is_read);
+    let inputs = topology.topics.iter().filter(|topic| topic.role == Role::NamedComponent && topic.is_read);
     Ok(inputs.flat_map(|topic| places_of(&topic.name, &found[&*topic.name])).collect())
 }
 
 /// Refuses a group in which another application, or this one in another environment, reads the same topics.
-pub fn check_owner(topology: &Topology, places: &[Place], offsets: &GroupOffsets) -> Result<()> {
+pub fn check_owner(topology: &Topology, places: &[TopicPartition], offsets: &GroupOffsets) -> Result<()> {
     let mut owners =
         places.iter().zip(offsets).filter_map(|((topic, _), offset)| Some((topic, offset.as_ref()?.owner()?)));
     match owners.find(|(_, owner)| *owner != topology.prefix) {
@@ -81,7 +83,7 @@ pub fn check_owner(topology: &Topology, places: &[Place], offsets: &GroupOffsets
 }
 
 /// Stores the next layout, or says what is in the way.
-fn change(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut Stored) -> Result<Option<Admission>> {
+fn change(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut PositionsLog) -> Result<Option<Admission>> {
     let &Applicant { topology, declared, .. } = applicant;
     let is_independent = stored.layout.as_ref().is_some_and(|old| old.is_independent_of(declared));
     if let Some(Change::Refuse(reason)) = stored.layout.as_ref().map(|old| plan_change(old, declared)) {
@@ -122,13 +124,13 @@ fn change(applicant: &Applicant, inspector: &mut dyn Inspect, stored: &mut Store
     }
 
     let next = Layout { drained_at: stored.next, ..next };
-    records.extend(Stored::layout_records(&next));
+    records.extend(PositionsLog::layout_records(&next));
     inspector.store(records)?;
     // Compaction keeps the last of two hosts' records, and readers must keep the first.
     if inspector.catch_up(stored)?
         && let Some(winner) = stored.layout.as_ref().filter(|winner| **winner != next)
     {
-        inspector.store(Stored::layout_records(winner))?;
+        inspector.store(PositionsLog::layout_records(winner))?;
     }
     Ok(None)
 }
@@ -149,21 +151,21 @@ pub fn other_hosts(topology: &Topology, group: &str, inspector: &mut dyn Inspect
 
 /// Gives the group an offset where it has none. That marks it as this application's, and fixes a first start.
 fn mark_starts(
-    places: &[Place],
+    places: &[TopicPartition],
     is_group_new: bool,
     (topology, layout): (&Topology, &Layout),
     inspector: &mut dyn Inspect,
-    stored: &Stored,
+    stored: &PositionsLog,
 ) -> Result<()> {
     if places.is_empty() {
         return Ok(());
     }
     let topics = BTreeSet::from_iter(places.iter().map(|(topic, _)| topic.as_str()));
-    let (found, extents) = (inspector.describe(&Vec::from_iter(topics))?, inspector.extents(places)?);
+    let (found, offset_ranges) = (inspector.describe(&Vec::from_iter(topics))?, inspector.offset_ranges(places)?);
     let starts_at_end = topology.start_at_latest && is_group_new && !stored.has_positions_of(&topology.group);
-    let start = |(place, extent): (&Place, _)| {
+    let start = |(place, extent): (&TopicPartition, _)| {
         let (topic_id, states) = (found.get(&place.0)?.id, layout.states_fed_by(&place.0));
-        let evidence = Evidence {
+        let evidence = StartInputs {
             position: stored.input_position(place, &topology.group, &states),
             group_offset: None,
             topic_id,
@@ -175,9 +177,12 @@ fn mark_starts(
             skips_gaps: false,
         };
         let offset = find_start(&evidence).ok()?.offset;
-        Some((place.clone(), GroupOffset { offset, mark: Mark::Start { owner: topology.prefix.clone(), topic_id } }))
+        Some((
+            place.clone(),
+            GroupOffset { offset, committed_by: CommittedBy::Start { owner: topology.prefix.clone(), topic_id } },
+        ))
     };
-    let starts: Vec<_> = places.iter().zip(extents).filter_map(start).collect();
+    let starts: Vec<_> = places.iter().zip(offset_ranges).filter_map(start).collect();
     if !starts.is_empty() {
         inspector.offer_offsets(&topology.group, &starts);
     }

@@ -9,8 +9,8 @@ use std::ops::{ControlFlow, Range};
 use super::backlog::{has_record, places_of};
 use crate::kafka::{Failure, Inspect, Result};
 use crate::layout::{
-    self, Basis, Change, Descriptor, GroupOffset, Layout, Mark, Part, Place, Position, Retired, State, Stored,
-    plan_change,
+    self, Change, CommittedBy, GroupOffset, Layout, Part, Position, PositionsLog, Retired, State, StateBasis,
+    StateDescriptor, TopicPartition, plan_change,
 };
 use crate::message::Record;
 use crate::parts::Topology;
@@ -21,17 +21,17 @@ use crate::state;
 struct Survey {
     id: u128,
     /// By partition.
-    extents: Vec<Range<i64>>,
+    offset_ranges: Vec<Range<i64>>,
     offsets: Vec<Option<GroupOffset>>,
 }
 
 impl Survey {
     fn was_written(&self) -> bool {
-        self.extents.iter().any(|extent| extent.end > 0)
+        self.offset_ranges.iter().any(|extent| extent.end > 0)
     }
 
     fn is_of_format_1(&self) -> bool {
-        self.offsets.iter().flatten().any(|offset| offset.mark == Mark::State1)
+        self.offsets.iter().flatten().any(|offset| offset.committed_by == CommittedBy::State1)
     }
 }
 
@@ -88,7 +88,7 @@ fn survey(
     let is_of_a_part = |name: &String| [".changelog", ".repartition", ".replay"].iter().any(|end| name.ends_with(end));
     let own: Vec<_> = inspector.own_topics()?.into_iter().filter(is_of_a_part).collect();
     let found = inspector.describe(&own.iter().map(String::as_str).chain(declared.inputs()).collect::<Vec<_>>())?;
-    let places: Vec<Place> = found.iter().flat_map(|(name, topic)| places_of(name, topic)).collect();
+    let places: Vec<TopicPartition> = found.iter().flat_map(|(name, topic)| places_of(name, topic)).collect();
     // Only an application that has run can have left a transaction open.
     let offsets = match own.is_empty() {
         true => Some(inspector.group_offsets(&topology.group, &places)?),
@@ -96,19 +96,19 @@ fn survey(
     };
     let Some(offsets) = offsets else { return Ok(None) };
     let mut topics = BTreeMap::<String, Survey>::new();
-    for (((name, _), extent), offset) in places.iter().zip(inspector.extents(&places)?).zip(offsets) {
+    for (((name, _), extent), offset) in places.iter().zip(inspector.offset_ranges(&places)?).zip(offsets) {
         let topic = topics.entry(name.clone()).or_default();
         topic.id = found[name].id;
-        topic.extents.push(extent);
+        topic.offset_ranges.push(extent);
         topic.offsets.push(offset);
     }
     Ok(Some(topics))
 }
 
-fn read_descriptor(name: &str, changelog: &Survey, inspector: &mut dyn Inspect) -> Result<Option<Descriptor>> {
+fn read_descriptor(name: &str, changelog: &Survey, inspector: &mut dyn Inspect) -> Result<Option<StateDescriptor>> {
     let mut descriptor = None;
-    inspector.scan(name, &[(0, changelog.extents[0].clone())], &mut |incoming| {
-        let value = incoming.record.value.filter(|_| incoming.record.key.as_deref() == Some(Descriptor::KEY));
+    inspector.scan(name, &[(0, changelog.offset_ranges[0].clone())], &mut |incoming| {
+        let value = incoming.record.value.filter(|_| incoming.record.key.as_deref() == Some(StateDescriptor::KEY));
         descriptor = value.and_then(|value| serde_json::from_slice(&state::decode_entry(&value).ok()?.0).ok());
         if descriptor.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
@@ -121,7 +121,7 @@ fn add_states(old: &mut Layout, declared: &Layout, mut states: Vec<(&str, State)
     states.sort_by_key(|(part, state)| !is_declared(part, state));
     for (name, state) in states {
         if old.parts.contains_key(name) {
-            let basis = Basis { kind: None, keying: Vec::new(), inputs: Vec::new() };
+            let basis = StateBasis { kind: None, keying: Vec::new(), inputs: Vec::new() };
             old.retired.push(Retired { part: name.into(), state, basis, is_stale: true });
             continue;
         }
@@ -145,7 +145,7 @@ fn check_offsets_are_known(
         let changelog = topology.own(&layout::changelog(&state.name));
         let Some((transit, kept)) = topics.get(&repartition).zip(topics.get(&changelog)) else { continue };
         // A partition of a state is begun together with an offset in the same partition of its repartition topic.
-        let partitions = (0..).zip(kept.extents.clone()).zip(transit.extents.iter().zip(&transit.offsets));
+        let partitions = (0..).zip(kept.offset_ranges.clone()).zip(transit.offset_ranges.iter().zip(&transit.offsets));
         let doubted = partitions.filter(|(_, (sent, offset))| sent.end > 0 && offset.is_none());
         if has_record(&changelog, &Vec::from_iter(doubted.map(|(partition, _)| partition)), inspector)? {
             return Err(Failure::Fatal(format!(
@@ -164,14 +164,14 @@ fn positions(topology: &Topology, next: &Layout, name: &str, topic: &Survey) -> 
     let fed = next.states_fed_by(name);
     let part = name.strip_prefix(&topology.own("")).and_then(|ending| ending.strip_suffix(".repartition"));
     let position = |(number, found): (i32, &Option<GroupOffset>)| {
-        let GroupOffset { offset, mark } = found.as_ref()?;
-        let (topic_id, states) = match mark {
-            Mark::State1 => (topic.id, BTreeSet::from_iter(part.map(str::to_owned))),
-            Mark::None => (topic.id, fed.clone()),
-            Mark::Start { topic_id, .. } | Mark::Copy { topic_id, .. } => (*topic_id, fed.clone()),
+        let GroupOffset { offset, committed_by } = found.as_ref()?;
+        let (topic_id, states) = match committed_by {
+            CommittedBy::State1 => (topic.id, BTreeSet::from_iter(part.map(str::to_owned))),
+            CommittedBy::None => (topic.id, fed.clone()),
+            CommittedBy::Start { topic_id, .. } | CommittedBy::Copy { topic_id, .. } => (*topic_id, fed.clone()),
         };
         let position = Position { offset: *offset, topic_id, states, rekeying: BTreeSet::new() };
-        Some(Stored::adopted_record(&topology.group, &(name.into(), number), &position))
+        Some(PositionsLog::adopted_record(&topology.group, &(name.into(), number), &position))
     };
     (0..).zip(&topic.offsets).filter_map(position).collect()
 }

@@ -2,28 +2,34 @@
 
 use std::ops::{ControlFlow, Range};
 
-use crate::kafka::{Described, Inspect, Result};
-use crate::layout::{Mark, Place, Stored, is_same_topic};
+use crate::kafka::{Inspect, Result, TopicDescription};
+use crate::layout::{CommittedBy, PositionsLog, TopicPartition, is_same_topic};
 
-pub fn places_of<'t>(name: &'t str, topic: &Described) -> impl Iterator<Item = Place> + use<'t> {
+pub fn places_of<'t>(name: &'t str, topic: &TopicDescription) -> impl Iterator<Item = TopicPartition> + use<'t> {
     (0..topic.partitions).map(|number| (name.to_owned(), number))
 }
 
 /// Names the first of these repartition and replay topics that has a record which `group` has not processed.
-pub fn find(topics: &[String], group: &str, inspector: &mut dyn Inspect, stored: &Stored) -> Result<Option<String>> {
+pub fn find(
+    topics: &[String],
+    group: &str,
+    inspector: &mut dyn Inspect,
+    stored: &PositionsLog,
+) -> Result<Option<String>> {
     let found = inspector.describe(&topics.iter().map(String::as_str).collect::<Vec<_>>())?;
     for (name, topic) in topics.iter().filter_map(|name| Some((name, found.get(name)?))) {
         let places: Vec<_> = places_of(name, topic).collect();
-        let extents = inspector.extents(&places)?;
-        if extents.iter().all(|extent| extent.is_empty()) {
+        let offset_ranges = inspector.offset_ranges(&places)?;
+        if offset_ranges.iter().all(|extent| extent.is_empty()) {
             continue;
         }
         let mut unread = Vec::new();
-        for ((place, extent), offset) in places.iter().zip(extents).zip(inspector.group_offsets(group, &places)?) {
+        for ((place, extent), offset) in places.iter().zip(offset_ranges).zip(inspector.group_offsets(group, &places)?)
+        {
             let own = stored.transit_position(place, topic.id).map(|position| (position.offset, position.topic_id));
-            let copy = offset.map(|found| match found.mark {
-                Mark::Start { topic_id, .. } | Mark::Copy { topic_id, .. } => (found.offset, topic_id),
-                Mark::None | Mark::State1 => (found.offset, topic.id),
+            let copy = offset.map(|found| match found.committed_by {
+                CommittedBy::Start { topic_id, .. } | CommittedBy::Copy { topic_id, .. } => (found.offset, topic_id),
+                CommittedBy::None | CommittedBy::State1 => (found.offset, topic.id),
             });
             let reached = own.into_iter().chain(copy).filter(|(_, id)| is_same_topic(*id, topic.id));
             unread.push((place.1, reached.map(|(offset, _)| offset).fold(extent.start, i64::max)..extent.end));
@@ -39,9 +45,9 @@ pub fn find(topics: &[String], group: &str, inspector: &mut dyn Inspect, stored:
 }
 
 /// Markers and aborted records take offsets too, so only reading tells.
-pub fn has_record(topic: &str, extents: &[(i32, Range<i64>)], inspector: &mut dyn Inspect) -> Result<bool> {
+pub fn has_record(topic: &str, offset_ranges: &[(i32, Range<i64>)], inspector: &mut dyn Inspect) -> Result<bool> {
     let mut is_found = false;
-    inspector.scan(topic, extents, &mut |_| {
+    inspector.scan(topic, offset_ranges, &mut |_| {
         is_found = true;
         ControlFlow::Break(())
     })?;

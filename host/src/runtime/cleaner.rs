@@ -21,7 +21,7 @@ impl Cleaner {
     }
 
     /// Starts a round, if one is due.
-    pub fn tend(&mut self, tables: &Arc<dyn Tables>, telemetry: &Telemetry, now: Instant) {
+    pub fn maintain(&mut self, tables: &Arc<dyn Tables>, telemetry: &Telemetry, now: Instant) {
         if now < self.due || self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) {
             return;
         }
@@ -73,7 +73,7 @@ mod tests {
         let (start, tables) = (Instant::now(), Arc::new(FullDisk) as _);
         let mut cleaner = Cleaner::new(start);
         for minutes in (0..=150).step_by(10) {
-            cleaner.tend(&tables, &telemetry, start + Duration::from_secs(60 * minutes));
+            cleaner.maintain(&tables, &telemetry, start + Duration::from_secs(60 * minutes));
             cleaner.thread.take().into_iter().for_each(|thread| thread.join().unwrap());
         }
         assert_eq!(telemetry.metrics.series(&instruments::HOUSEKEEPING_FAILURES, &[("task", "clean")]).get(), 2);

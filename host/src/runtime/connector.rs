@@ -10,7 +10,7 @@ use super::desk::{Connection, Desk, Handover, Health, State};
 use super::succession::Succession;
 use super::worker::{Carried, Surroundings, Worker};
 use super::{Services, Standby};
-use crate::kafka::{Failure, Inspector, Seating, Session};
+use crate::kafka::{ClientOptions, Failure, Inspector, KafkaBroker};
 use crate::layout::Layout;
 use crate::limit::Limit;
 use crate::parts::Topology;
@@ -61,16 +61,15 @@ impl<'a> Connector<'a> {
         logger: &'a Logger,
         handover: Handover,
     ) -> Self {
-        let revision = handover.release.revision.clone();
-        let handover_time =
-            services.telemetry.metrics.of_application(&instruments::HANDOVER, &revision.application.name);
+        let compiled = handover.revision.compiled.clone();
+        let handover_time = services.telemetry.metrics.of_application(&instruments::HANDOVER, &compiled.manifest.name);
         Self {
             services,
             index,
             desk,
             logger,
-            topology: revision.topology.clone(),
-            declared: revision.layout.clone(),
+            topology: compiled.topology.clone(),
+            declared: compiled.layout.clone(),
             carried: Carried::new(Succession::new(handover, services.config.probation, handover_time)),
             inspector: None,
             delay: FIRST_DELAY,
@@ -177,13 +176,13 @@ impl<'a> Connector<'a> {
     ) -> (Self, Result<(), Failure>) {
         let Services { config, telemetry, kafka, tables, spans, .. } = self.services;
         let topology = Arc::new(self.topology.bound(&layout));
-        let seating = Seating {
+        let seating = ClientOptions {
             instance: &config.instance,
             worker: self.index,
             buffer_bytes: config.limits.kafka_buffers / workers.max(FEWEST_SHARES),
-            full: telemetry.metrics.passed(&topology.application, None, Limit::KafkaBuffers),
+            full: telemetry.metrics.limit_exceeded(&topology.application, None, Limit::KafkaBuffers),
         };
-        let session = match Session::open(kafka, (&topology, &layout), &seating, inspector) {
+        let session = match KafkaBroker::open(kafka, (&topology, &layout), &seating, inspector) {
             Ok(session) => session,
             Err(failure) => return (self, Err(failure)),
         };

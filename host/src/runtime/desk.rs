@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Release;
+use super::Revision;
 use super::probation::Trial;
 use crate::parts::Pipeline;
 
@@ -58,11 +58,11 @@ impl Health {
 
 /// A release with its guests started.
 pub struct Handover {
-    pub release: Release,
+    pub revision: Revision,
     pub pipeline: Pipeline,
     pub on_probation: bool,
     /// For a probation after a change of graph, with the release before.
-    pub trial: Option<(Release, Trial)>,
+    pub trial: Option<(Revision, Trial)>,
 }
 
 /// Tells a worker to process what these topics hold, to read nothing new, and then to end.
@@ -80,8 +80,8 @@ impl DrainOrder {
 
 /// A worker has gone back to an earlier release, or after a change of graph asks for that.
 pub struct Rollback {
-    pub from: Release,
-    pub to: Release,
+    pub from: Revision,
+    pub to: Revision,
     pub reason: String,
 }
 

@@ -25,7 +25,7 @@ pub use watcher::Watcher;
 
 use crate::config::Config;
 use crate::kafka::Kafka;
-use crate::parts::Revision;
+use crate::parts::CompiledApplication;
 use crate::sandbox::Sandbox;
 use crate::state::Tables;
 use crate::telemetry::Telemetry;
@@ -43,16 +43,16 @@ pub struct Services {
 
 /// A revision with its place in the application's history.
 #[derive(Clone)]
-pub struct Release {
+pub struct Revision {
     /// It only ever rises: a rollback has a new one.
     pub number: u64,
     /// The digest of the manifest and the files that it names.
     pub bundle: String,
-    pub revision: Arc<Revision>,
+    pub compiled: Arc<CompiledApplication>,
 }
 
-impl std::fmt::Display for Release {
+impl std::fmt::Display for Revision {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "version {} (revision {})", self.revision.application.version, self.number)
+        write!(f, "version {} (revision {})", self.compiled.manifest.version, self.number)
     }
 }

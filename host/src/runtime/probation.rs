@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::message::{Incoming, TopicId};
-use crate::parts::{Conditions, Outcome, Rehearsal};
-use crate::state::{StateError, Store};
+use crate::parts::{BatchInfo, DryRun, DryRunOutcome};
+use crate::state::{StateError, StateStore};
 
 /// Of so many recent records, nine in ten must fail.
 const FEWEST_RECORDS: usize = 20;
@@ -38,7 +38,7 @@ pub struct FailureRates {
 
 impl FailureRates {
     /// Says whether some of these failed where nearly all do. The count then starts again.
-    pub fn add(&mut self, outcome: &Outcome) -> bool {
+    pub fn add(&mut self, outcome: &DryRunOutcome) -> bool {
         let mut is_failing = false;
         for (topic, &(seen, failed)) in &outcome.records {
             is_failing |= self.topics.entry(*topic).or_default().add(seen, failed) && failed > 0;
@@ -64,8 +64,8 @@ pub fn accepts_most(old_failures: usize, new_failures: usize) -> bool {
 
 /// After a change of graph the old version cannot take the new one's place in a batch, so both rehearse it first.
 pub struct Trial {
-    pub old: Rehearsal,
-    pub new: Rehearsal,
+    pub old: DryRun,
+    pub new: DryRun,
 }
 
 impl Trial {
@@ -73,15 +73,15 @@ impl Trial {
     pub fn object(
         &mut self,
         (topic, records): (&str, &[Incoming]),
-        store: &mut Option<Store>,
-        conditions: &Conditions,
+        store: &mut Option<StateStore>,
+        conditions: &BatchInfo,
         rates: &mut FailureRates,
     ) -> Result<Option<String>, StateError> {
         if !self.old.reads(topic) {
             return Ok(None);
         }
-        let mut play = |version: &mut Rehearsal, records| version.play((topic, records), store, conditions);
-        let passes = |old: Outcome| old.trap.is_none() && old.failures() == 0;
+        let mut play = |version: &mut DryRun, records| version.play((topic, records), store, conditions);
+        let passes = |old: DryRunOutcome| old.trap.is_none() && old.failures() == 0;
         let new = play(&mut self.new, records)?;
         let Some(reason) = new.trap else {
             if !rates.add(&new) {

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 
 use super::connector::{Connector, Ending};
 use super::desk::{Connection, Desk, DrainOrder, Handover, Health, Rollback, State};
-use super::{Release, Services, Standby};
+use super::{Revision, Services, Standby};
 use crate::layout::{Change, Layout, plan_change};
-use crate::parts::{Revision, Role};
+use crate::parts::{CompiledApplication, Role};
 use crate::telemetry::{Logger, Series, instruments};
 
 /// How often a worker looks whether its predecessor has left, and tries again while only that version can go on.
@@ -36,7 +36,7 @@ pub struct Runner {
 struct Shared {
     host: Arc<Host>,
     /// The latest that was handed over. All have one topology.
-    release: Mutex<Release>,
+    revision: Mutex<Revision>,
     logger: Logger,
     /// An earlier topology's workers, which must have left first.
     predecessor: Mutex<Option<Runner>>,
@@ -51,25 +51,25 @@ struct History {
     /// As a worker last read it.
     stored: Option<Layout>,
     /// The last release that was let into the group, or one that was offered in its place.
-    admitted: Option<Release>,
+    admitted: Option<Revision>,
     wants_earlier: bool,
 }
 
 impl Runner {
     /// Starts a worker for each handover. The predecessor has been told to leave.
     pub fn start(host: &Arc<Host>, handovers: Vec<Handover>, predecessor: Option<Runner>) -> Self {
-        let (metrics, name) = (&host.services.telemetry.metrics, &handovers[0].release.revision.application.name);
+        let (metrics, name) = (&host.services.telemetry.metrics, &handovers[0].revision.compiled.manifest.name);
         metrics.of_application(&instruments::STARTS, name).add(1);
         let stops = metrics.of_application(&instruments::STOPS, name);
         let history = predecessor.as_ref().map_or_else(Arc::default, |runner| runner.shared.history.clone());
         history.lock().wants_earlier = false;
-        let shared = Shared::new(host, &handovers[0].release, history);
+        let shared = Shared::new(host, &handovers[0].revision, history);
         (*shared.predecessor.lock(), *shared.stops.lock()) = (predecessor, Some(stops));
         Self::spawn(shared, handovers, None)
     }
 
     fn spawn(shared: Arc<Shared>, handovers: Vec<Handover>, order: Option<Arc<DrainOrder>>) -> Self {
-        let (stopping, name) = (Arc::new(AtomicBool::new(false)), shared.revision().application.name.clone());
+        let (stopping, name) = (Arc::new(AtomicBool::new(false)), shared.compiled().manifest.name.clone());
         let mut runner = Self { desks: Vec::new(), threads: Vec::new(), shared: shared.clone() };
         for (index, handover) in handovers.into_iter().enumerate() {
             let desk = runner.desks.push_mut(Arc::new(Desk::new(stopping.clone())));
@@ -90,26 +90,26 @@ impl Runner {
 
     /// Every batch that starts from now on meets the new release.
     pub fn swap(&self, handovers: Vec<Handover>) {
-        let release = handovers[0].release.clone();
-        let old = std::mem::replace(&mut *self.shared.release.lock(), release.clone());
-        let is_old = |admitted: &&mut Release| Arc::ptr_eq(&admitted.revision, &old.revision);
+        let revision = handovers[0].revision.clone();
+        let old = std::mem::replace(&mut *self.shared.revision.lock(), revision.clone());
+        let is_old = |admitted: &&mut Revision| Arc::ptr_eq(&admitted.compiled, &old.compiled);
         if let Some(admitted) = self.shared.history.lock().admitted.as_mut().filter(is_old) {
-            *admitted = release;
+            *admitted = revision;
         }
         self.desks.iter().zip(handovers).for_each(|(desk, handover)| desk.hand_over(handover));
     }
 
     /// Has the workers drain the topics with these endings, and then leave the group.
     pub fn leave_for_change(&self, endings: &[String]) {
-        let revision = self.shared.revision();
-        let is_admitted = self.admitted().is_some_and(|admitted| Arc::ptr_eq(&admitted.revision, &revision));
-        let topics = endings.iter().filter(|_| is_admitted).map(|ending| revision.topology.own(ending));
+        let compiled = self.shared.compiled();
+        let is_admitted = self.admitted().is_some_and(|admitted| Arc::ptr_eq(&admitted.compiled, &compiled));
+        let topics = endings.iter().filter(|_| is_admitted).map(|ending| compiled.topology.own(ending));
         self.order(DrainOrder { topics: topics.collect(), deadline: None });
     }
 
     /// Has the workers drain their repartition topics until the deadline, commit and end.
     pub fn leave(&self, deadline: Instant) {
-        let topics = self.shared.revision().topology.topics.clone().into_iter();
+        let topics = self.shared.compiled().topology.topics.clone().into_iter();
         let topics = topics.filter(|topic| matches!(topic.role, Role::Repartition { .. }));
         self.order(DrainOrder {
             topics: topics.map(|topic| topic.name.to_string()).collect(),
@@ -171,7 +171,7 @@ impl Runner {
         self.shared.history.lock().stored.clone()
     }
 
-    pub fn admitted(&self) -> Option<Release> {
+    pub fn admitted(&self) -> Option<Revision> {
         self.shared.history.lock().admitted.clone()
     }
 
@@ -179,11 +179,11 @@ impl Runner {
         self.shared.history.lock().wants_earlier
     }
 
-    pub fn offer_earlier(&self, release: Release) -> bool {
+    pub fn offer_earlier(&self, revision: Revision) -> bool {
         let mut history = self.shared.history.lock();
-        let fits = history.fits(&release);
+        let fits = history.fits(&revision);
         if fits {
-            (history.admitted, history.wants_earlier) = (Some(release), false);
+            (history.admitted, history.wants_earlier) = (Some(revision), false);
         }
         fits
     }
@@ -191,25 +191,25 @@ impl Runner {
 
 impl History {
     /// Whether a release has the graph that is stored.
-    fn fits(&self, release: &Release) -> bool {
-        self.stored.as_ref().is_some_and(|stored| plan_change(stored, &release.revision.layout) == Change::Swap)
+    fn fits(&self, revision: &Revision) -> bool {
+        self.stored.as_ref().is_some_and(|stored| plan_change(stored, &revision.compiled.layout) == Change::Swap)
     }
 }
 
 impl Shared {
-    fn new(host: &Arc<Host>, release: &Release, history: Arc<Mutex<History>>) -> Arc<Self> {
+    fn new(host: &Arc<Host>, revision: &Revision, history: Arc<Mutex<History>>) -> Arc<Self> {
         Arc::new(Self {
             host: host.clone(),
-            release: Mutex::new(release.clone()),
-            logger: host.services.telemetry.runtime_logger().masking(&release.revision.application.secrets),
+            revision: Mutex::new(revision.clone()),
+            logger: host.services.telemetry.runtime_logger().masking(&revision.compiled.manifest.secrets),
             predecessor: Mutex::default(),
             history,
             stops: Mutex::default(),
         })
     }
 
-    fn revision(&self) -> Arc<Revision> {
-        self.release.lock().revision.clone()
+    fn compiled(&self) -> Arc<CompiledApplication> {
+        self.revision.lock().compiled.clone()
     }
 
     fn work(&self, index: usize, desk: &Arc<Desk>, handover: Handover) {
@@ -231,10 +231,10 @@ impl Shared {
                 continue;
             }
             let note = |stored: Option<&Layout>, is_admitted: bool| {
-                let (release, mut history) = (self.release.lock().clone(), self.history.lock());
+                let (revision, mut history) = (self.revision.lock().clone(), self.history.lock());
                 history.stored = stored.cloned();
                 if is_admitted {
-                    (history.admitted, history.wants_earlier) = (Some(release), false);
+                    (history.admitted, history.wants_earlier) = (Some(revision), false);
                 }
             };
             let ending;
@@ -266,7 +266,7 @@ impl Shared {
                 self.history
                     .lock()
                     .admitted
-                    .take_if(|admitted| Arc::ptr_eq(&admitted.revision, &runner.shared.revision()));
+                    .take_if(|admitted| Arc::ptr_eq(&admitted.compiled, &runner.shared.compiled()));
             }
             *predecessor = None;
             return false;
@@ -283,27 +283,27 @@ impl Shared {
         let mut predecessor = self.predecessor.lock();
         let earlier = {
             let mut history = self.history.lock();
-            let earlier = history.admitted.clone().filter(|release| history.fits(release));
+            let earlier = history.admitted.clone().filter(|revision| history.fits(revision));
             history.wants_earlier = earlier.is_none();
             earlier
         };
-        let Some(release) = earlier else { return false };
+        let Some(revision) = earlier else { return false };
         // It takes the first worker's place in Kafka.
         if predecessor.is_some() || index > 0 {
             drop(predecessor);
             std::thread::sleep(BACKLOG_INTERVAL / 10);
             return true;
         }
-        let Ok(pipeline) = release.revision.start() else { return false };
-        self.logger.info(format_args!("{} drains with {release} first", release.revision.application.name));
-        let shared = Self::new(&self.host, &release, self.history.clone());
-        let handover = Handover { release, pipeline, on_probation: false, trial: None };
+        let Ok(pipeline) = revision.compiled.start() else { return false };
+        self.logger.info(format_args!("{} drains with {revision} first", revision.compiled.manifest.name));
+        let shared = Self::new(&self.host, &revision, self.history.clone());
+        let handover = Handover { revision, pipeline, on_probation: false, trial: None };
         *predecessor = Some(Runner::spawn(shared, vec![handover], Some(DrainOrder { topics, deadline: None }.into())));
         true
     }
 
     fn give_up(&self, desk: &Desk, reason: &str) {
-        self.logger.severe(format_args!("{} stops: {reason}", self.revision().application.name));
+        self.logger.severe(format_args!("{} stops: {reason}", self.compiled().manifest.name));
         desk.give_up(self.logger.mask(reason.lines().next().unwrap_or_default()).into_owned());
         self.count_stop();
     }

@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use super::Release;
+use super::Revision;
 use super::desk::{Desk, Handover, Rollback};
 use super::probation::{self, FailureRates, Trial};
 use crate::message::{Incoming, Partition};
-use crate::parts::{Conditions, Halt, Outcome, Pipeline, Processed};
-use crate::state::{Savepoint, Store};
+use crate::parts::{BatchInfo, DryRunOutcome, Halt, Pipeline, Processed};
+use crate::state::{Savepoint, StateStore};
 use crate::telemetry::Series;
 
 /// As many as a pipeline takes at once.
 const REHEARSED_RECORDS: usize = 128;
 
 struct Running {
-    release: Release,
+    revision: Revision,
     pipeline: Pipeline,
     /// When it first handled a record.
     since: Option<Instant>,
@@ -26,7 +26,7 @@ enum Standing {
     /// It was swapped for this one, which can take over again at once.
     Swapped(Box<Running>),
     /// It changed the graph of this one.
-    Restarted(Release, Box<Trial>),
+    Restarted(Revision, Box<Trial>),
     /// It changed the graph and has failed. Only the supervisor can plan the way back.
     Withdrawn,
 }
@@ -43,18 +43,18 @@ pub struct Succession {
 pub struct Work<'a> {
     pub from: Partition,
     pub records: &'a [Incoming],
-    pub store: &'a mut Option<Store>,
-    pub conditions: Conditions<'a>,
+    pub store: &'a mut Option<StateStore>,
+    pub conditions: BatchInfo<'a>,
 }
 
 impl Succession {
     pub fn new(
-        Handover { release, pipeline, trial, .. }: Handover,
+        Handover { revision, pipeline, trial, .. }: Handover,
         probation: Duration,
         handover_time: Series,
     ) -> Self {
         Self {
-            current: Running { release, pipeline, since: None },
+            current: Running { revision, pipeline, since: None },
             standing: trial.map_or(Standing::Trusted, |(old, trial)| Standing::Restarted(old, trial.into())),
             rates: FailureRates::default(),
             probation,
@@ -64,9 +64,9 @@ impl Succession {
 
     /// Swaps, if a new release waits. Says whether it did.
     pub fn take_over(&mut self, desk: &Desk) -> bool {
-        let Some(Handover { release, pipeline, on_probation, .. }) = desk.take_handover() else { return false };
+        let Some(Handover { revision, pipeline, on_probation, .. }) = desk.take_handover() else { return false };
         let began = Instant::now();
-        let mut old = std::mem::replace(&mut self.current, Running { release, pipeline, since: None });
+        let mut old = std::mem::replace(&mut self.current, Running { revision, pipeline, since: None });
         old.pipeline.forget();
         self.standing = match std::mem::replace(&mut self.standing, Standing::Trusted) {
             _ if !on_probation || self.probation.is_zero() => Standing::Trusted,
@@ -103,12 +103,12 @@ impl Succession {
             Standing::Swapped(_) => return self.process_beside_old(work, now, desk),
             Standing::Restarted(old, trial) => {
                 work.records = &work.records[..work.records.len().min(REHEARSED_RECORDS)];
-                let topic = &self.current.release.revision.topology.topic(work.from.topic).name;
+                let topic = &self.current.revision.compiled.topology.topic(work.from.topic).name;
                 if let Some(reason) =
                     trial.object((topic, work.records), work.store, &work.conditions, &mut self.rates)?
                 {
                     *desk.rollback.lock() =
-                        Some(Rollback { from: self.current.release.clone(), to: old.clone(), reason });
+                        Some(Rollback { from: self.current.revision.clone(), to: old.clone(), reason });
                     self.standing = Standing::Withdrawn;
                     return Ok(Processed::default());
                 }
@@ -119,7 +119,7 @@ impl Succession {
     }
 
     fn process_beside_old(&mut self, mut work: Work, now: Instant, desk: &Desk) -> Result<Processed, Halt> {
-        let savepoint = work.store.as_ref().map(Store::savepoint);
+        let savepoint = work.store.as_ref().map(StateStore::savepoint);
         let (ordinal, reason) = match work.run(&mut self.current.pipeline, true) {
             Err(Halt::Trapped { ordinal, reason }) | Ok(Processed { count: ordinal, stop: Some(reason), .. }) => {
                 (ordinal, reason)
@@ -172,7 +172,7 @@ impl Succession {
         match work.run(&mut old.pipeline, true) {
             Ok(rerun) if rerun.stop.is_none() && is_better(work, &rerun) => {
                 std::mem::swap(&mut self.current, old);
-                let (from, to) = (old.release.clone(), self.current.release.clone());
+                let (from, to) = (old.revision.clone(), self.current.revision.clone());
                 *desk.rollback.lock() = Some(Rollback { from, to, reason });
                 self.standing = Standing::Trusted;
                 Ok(Some(rerun))
@@ -189,15 +189,15 @@ impl Succession {
 
 impl Work<'_> {
     fn run(&mut self, pipeline: &mut Pipeline, on_probation: bool) -> Result<Processed, Halt> {
-        pipeline.process(self.from, self.records, self.store, &Conditions { on_probation, ..self.conditions })
+        pipeline.process(self.from, self.records, self.store, &BatchInfo { on_probation, ..self.conditions })
     }
 
     fn roll_back(&mut self, savepoint: Option<Savepoint>) {
         self.store.iter_mut().zip(savepoint).for_each(|(store, savepoint)| store.roll_back(savepoint));
     }
 
-    fn outcome(&self, processed: &Processed) -> Outcome {
-        let mut outcome = Outcome::default();
+    fn outcome(&self, processed: &Processed) -> DryRunOutcome {
+        let mut outcome = DryRunOutcome::default();
         outcome.note(self.from.topic, processed.count, &processed.effects);
         outcome
     }

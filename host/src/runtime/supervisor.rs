@@ -11,11 +11,11 @@ use super::cleaner::Cleaner;
 use super::desk::{Handover, Health, Rollback};
 use super::probation::Trial;
 use super::runner::{Host, Runner};
-use super::{Release, Services, Standby};
+use super::{Revision, Services, Standby};
 use crate::document::{Invalid, Result};
 use crate::layout::Change;
-use crate::manifest::{self, Application};
-use crate::parts::{Rehearsal, Revision};
+use crate::manifest::{self, Manifest};
+use crate::parts::{CompiledApplication, DryRun};
 use crate::telemetry::{Instrument, Logger, Telemetry, instruments};
 
 /// How long an application that stops may drain, so that it can start again with another graph.
@@ -23,14 +23,14 @@ const LEAVING_DRAIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Status {
-    pub release: Release,
+    pub revision: Revision,
     pub health: Health,
     /// Why the latest version that was refused or rolled back is not running.
     pub last_error: Option<String>,
 }
 
 struct Entry {
-    release: Release,
+    revision: Revision,
     runner: Runner,
     last_error: Option<String>,
 }
@@ -69,9 +69,9 @@ impl Supervisor {
     }
 
     /// Compiles an application. Nothing changes until it is run.
-    pub fn load(&self, application: Application) -> Result<Arc<Revision>> {
+    pub fn load(&self, application: Manifest) -> Result<Arc<CompiledApplication>> {
         let Services { config, sandbox, telemetry, .. } = &*self.services;
-        Revision::load(application, config, sandbox, telemetry)
+        CompiledApplication::load(application, config, sandbox, telemetry)
     }
 
     /// Says how many applications are about to run, so that the first leave buffers for the last.
@@ -80,19 +80,19 @@ impl Supervisor {
     }
 
     /// Starts an application, or has a release take over from the one that runs. If that fails, nothing changes.
-    pub fn run(&self, release: Release, on_probation: bool) -> Result<()> {
-        let application = &release.revision.application;
+    pub fn run(&self, revision: Revision, on_probation: bool) -> Result<()> {
+        let application = &revision.compiled.manifest;
         let (name, telemetry) = (application.name.clone(), &self.services.telemetry);
-        let (change, previous) = self.plan(&release);
+        let (change, previous) = self.plan(&revision);
         if let Change::Refuse(reason) = change {
             return Err(application.at.invalid(reason));
         }
         let previous = previous.filter(|_| on_probation && change != Change::Swap);
-        let handovers = self.start_guests(&release, on_probation, previous)?;
+        let handovers = self.start_guests(&revision, on_probation, previous)?;
 
         let mut applications = self.applications.lock();
         let others = applications.running.iter().filter(|(other, _)| **other != name);
-        manifest::check_against(application, others.map(|(_, entry)| &entry.release.revision.application))?;
+        manifest::check_against(application, others.map(|(_, entry)| &entry.revision.compiled.manifest))?;
         if applications.is_closed {
             return Ok(());
         }
@@ -103,61 +103,66 @@ impl Supervisor {
         let old = applications.running.remove(&name);
         self.expect(applications.running.len() + 1);
         let runner = match (old, change) {
-            (Some(Entry { release: old, runner, .. }), Change::Swap) if !runner.is_stopping() => {
+            (Some(Entry { revision: old, runner, .. }), Change::Swap) if !runner.is_stopping() => {
                 runner.swap(handovers);
-                self.logger.info(format_args!("{name} swaps {old} for {release}"));
+                self.logger.info(format_args!("{name} swaps {old} for {revision}"));
                 self.count(&instruments::SWAPS, &name);
                 runner
             }
             (Some(Entry { runner, .. }), change) => {
                 let cause =
                     if runner.is_stopping() { "it had stopped" } else { "its topics or its graph have changed" };
-                self.logger.info(format_args!("{name} restarts with {release}, since {cause}"));
+                self.logger.info(format_args!("{name} restarts with {revision}, since {cause}"));
                 self.count(&instruments::SWAPS, &name);
                 runner.leave_for_change(if let Change::Restart { drain, .. } = &change { drain } else { &[] });
                 Runner::start(&self.host, handovers, Some(runner))
             }
             (None, _) => {
-                self.logger.info(format_args!("{name} starts with {release}"));
+                self.logger.info(format_args!("{name} starts with {revision}"));
                 Runner::start(&self.host, handovers, applications.leaving.remove(&name))
             }
         };
-        self.keep_series(&name, Some(&release));
-        applications.running.insert(name, Entry { release, runner, last_error: None });
+        self.keep_series(&name, Some(&revision));
+        applications.running.insert(name, Entry { revision, runner, last_error: None });
         Ok(())
     }
 
     /// The way from what runs here to a release, and the last release that has had records.
     /// Each worker plans again from what is stored before it joins the group.
-    fn plan(&self, Release { revision, .. }: &Release) -> (Change, Option<Release>) {
+    fn plan(&self, Revision { compiled, .. }: &Revision) -> (Change, Option<Revision>) {
         // Whoever mends a stopped application may also have changed what is stored.
-        match self.applications.lock().running.get(&revision.application.name).filter(|old| !old.runner.is_stopping()) {
-            Some(Entry { release, runner, .. }) => {
-                (release.revision.plan_change_to(revision, runner.stored_layout().as_ref()), runner.admitted())
+        match self.applications.lock().running.get(&compiled.manifest.name).filter(|old| !old.runner.is_stopping()) {
+            Some(Entry { revision, runner, .. }) => {
+                (revision.compiled.plan_change_to(compiled, runner.stored_layout().as_ref()), runner.admitted())
             }
-            None => (Change::Restart { drain: Vec::new(), layout: revision.layout.clone() }, None),
+            None => (Change::Restart { drain: Vec::new(), layout: compiled.layout.clone() }, None),
         }
     }
 
     /// One set for each worker. With `previous`, the release is on probation after a change of graph.
-    fn start_guests(&self, release: &Release, on_probation: bool, previous: Option<Release>) -> Result<Vec<Handover>> {
+    fn start_guests(
+        &self,
+        revision: &Revision,
+        on_probation: bool,
+        previous: Option<Revision>,
+    ) -> Result<Vec<Handover>> {
         let Services { config, sandbox, .. } = &*self.services;
         // What a guest counts and logs in a rehearsal must not be seen.
-        let silenced = |release: &Release| {
-            Revision::load(release.revision.application.clone(), config, sandbox, &Telemetry::silent(config))
+        let silenced = |revision: &Revision| {
+            CompiledApplication::load(revision.compiled.manifest.clone(), config, sandbox, &Telemetry::silent(config))
         };
         let rehearsed = match previous.filter(|_| !config.probation.is_zero()) {
-            Some(previous) => Some((silenced(&previous)?, silenced(release)?, previous)),
+            Some(previous) => Some((silenced(&previous)?, silenced(revision)?, previous)),
             None => None,
         };
         let start = |_| {
             let trial = match &rehearsed {
                 Some((old, new, previous)) => {
-                    Some((previous.clone(), Trial { old: Rehearsal::start(old)?, new: Rehearsal::start(new)? }))
+                    Some((previous.clone(), Trial { old: DryRun::start(old)?, new: DryRun::start(new)? }))
                 }
                 None => None,
             };
-            Ok(Handover { release: release.clone(), pipeline: release.revision.start()?, on_probation, trial })
+            Ok(Handover { revision: revision.clone(), pipeline: revision.compiled.start()?, on_probation, trial })
         };
         (0..config.kafka.threads).map(start).collect()
     }
@@ -168,13 +173,13 @@ impl Supervisor {
     }
 
     /// Gives it a release to drain with. Says whether that has the graph that is stored.
-    pub fn offer_earlier(&self, name: &str, release: Release) -> bool {
-        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.offer_earlier(release))
+    pub fn offer_earlier(&self, name: &str, revision: Revision) -> bool {
+        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.offer_earlier(revision))
     }
 
     /// Gives the release that runs another number, as when the cluster confirms a rollback.
     pub fn renumber(&self, name: &str, number: u64) {
-        self.applications.lock().running.entry(name.into()).and_modify(|entry| entry.release.number = number);
+        self.applications.lock().running.entry(name.into()).and_modify(|entry| entry.revision.number = number);
     }
 
     /// Reports a version that does not load.
@@ -183,13 +188,13 @@ impl Supervisor {
         match name.and_then(|name| Some((name, applications.running.get_mut(name)?))) {
             Some((name, entry)) => {
                 self.logger
-                    .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", entry.release));
+                    .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", entry.revision));
                 entry.last_error = Some(error.to_string());
                 self.count(&instruments::REFUSED_SWAPS, name);
                 if let Some(limit) = error.limit {
-                    self.services.telemetry.metrics.passed(name, None, limit).add(1);
+                    self.services.telemetry.metrics.limit_exceeded(name, None, limit).add(1);
                 }
-                self.keep_series(name, Some(&entry.release));
+                self.keep_series(name, Some(&entry.revision));
             }
             None => {
                 self.logger.severe(format_args!("an application is refused: {error}"));
@@ -209,8 +214,8 @@ impl Supervisor {
     }
 
     /// Does the chores, and completes the rollbacks that workers have begun. Call it often.
-    pub fn tend(&self) -> Vec<Rollback> {
-        self.cleaner.lock().tend(&self.services.tables, &self.services.telemetry, Instant::now());
+    pub fn maintain(&self) -> Vec<Rollback> {
+        self.cleaner.lock().maintain(&self.services.tables, &self.services.telemetry, Instant::now());
         let mut begun = Vec::new();
         {
             let mut applications = self.applications.lock();
@@ -220,14 +225,14 @@ impl Supervisor {
                 healthy.set(entry.runner.health().state.is_healthy().into());
                 let current = (entry.runner.take_rollbacks())
                     .into_iter()
-                    .find(|rollback| Arc::ptr_eq(&rollback.from.revision, &entry.release.revision));
-                begun.extend(current.map(|rollback| Rollback { from: entry.release.clone(), ..rollback }));
+                    .find(|rollback| Arc::ptr_eq(&rollback.from.compiled, &entry.revision.compiled));
+                begun.extend(current.map(|rollback| Rollback { from: entry.revision.clone(), ..rollback }));
             }
         }
         begun.retain_mut(|Rollback { from, to, reason }| {
-            let name = from.revision.application.name.clone();
+            let name = from.compiled.manifest.name.clone();
             to.number = from.number + 1;
-            let logger = self.logger.clone().masking(&from.revision.application.secrets);
+            let logger = self.logger.clone().masking(&from.compiled.manifest.secrets);
             logger.severe(format_args!("{name} rolls back from {from}, which failed its probation: {reason}"));
             let cause = logger.mask(reason.lines().next().unwrap_or_default()).into_owned();
             let outcome = self.run(to.clone(), false);
@@ -281,16 +286,15 @@ impl Supervisor {
         self.services.telemetry.metrics.of_application(instrument, name).add(1);
     }
 
-    fn keep_series(&self, name: &str, release: Option<&Release>) {
-        let parts = release.map(|release| {
-            release.revision.application.parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>()
-        });
+    fn keep_series(&self, name: &str, revision: Option<&Revision>) {
+        let parts = revision
+            .map(|revision| revision.compiled.manifest.parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>());
         self.services.telemetry.metrics.keep_parts(name, parts.as_deref());
     }
 }
 
 impl Entry {
     fn status(&self) -> Status {
-        Status { release: self.release.clone(), health: self.runner.health(), last_error: self.last_error.clone() }
+        Status { revision: self.revision.clone(), health: self.runner.health(), last_error: self.last_error.clone() }
     }
 }

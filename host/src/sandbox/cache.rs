@@ -17,7 +17,7 @@ use wasmtime::component::Component;
 
 use crate::telemetry::Logger;
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 pub struct Cache {
     folder: Option<PathBuf>,
@@ -100,7 +100,7 @@ fn prune(folder: &Path) -> io::Result<()> {
     let mut total = 0;
     for (_, size, path) in files.iter().rev() {
         total += size;
-        if total > MOST_BYTES {
+        if total > MAX_BYTES {
             let _ = fs::remove_file(path);
         }
     }

@@ -7,18 +7,18 @@ use bytes::Bytes;
 use wasmtime::component::TypedFunc;
 use wasmtime::{UpdateDeadline, WasmBacktrace};
 
-use super::meter::Passed;
+use super::meter::LimitExceeded;
 use super::staging::Host;
 use super::wit::{Batch, Results};
 use super::{Program, Reply, World};
 use crate::document::Invalid;
 use crate::limit::Limit;
 use crate::message::Message;
-use crate::state::{StateError, Store};
+use crate::state::{StateError, StateStore};
 use crate::telemetry::otlp::Span;
-use crate::telemetry::{Series, Tally, Traces, cut, instruments};
+use crate::telemetry::{EventTraces, PendingCounts, Series, cut, instruments};
 
-pub enum Fault {
+pub enum CallError {
     /// The call ended early, and the instance is gone.
     Trap(Trap),
     /// No instance could be made, which is no record's fault.
@@ -80,9 +80,10 @@ impl Guest {
         messages: &Arc<Vec<Message>>,
         states: &[Bytes],
         range: Range<usize>,
-        (state, largest): (&mut Option<Store>, usize),
-    ) -> Result<Reply, Fault> {
-        let mut instance = self.instance.take().map_or_else(|| instantiate(&self.program), Ok).map_err(Fault::Start)?;
+        (state, largest): (&mut Option<StateStore>, usize),
+    ) -> Result<Reply, CallError> {
+        let mut instance =
+            self.instance.take().map_or_else(|| instantiate(&self.program), Ok).map_err(CallError::Start)?;
         let store = &mut instance.store;
         let batch = Batch::of(messages[range.clone()].iter().filter_map(Message::json).map(|json| &json.bytes()[..]));
         let host = store.data_mut();
@@ -109,17 +110,17 @@ impl Guest {
             Err(error) => Err(error.downcast::<StateError>().map_or_else(
                 |error| {
                     self.traps.add(1);
-                    Fault::Trap(describe(&error, host))
+                    CallError::Trap(describe(&error, host))
                 },
-                Fault::State,
+                CallError::State,
             )),
         }
     }
 
     /// Hands over the telemetry of the latest call, less that of the inputs in its `failures`.
-    pub fn stage(&self, reply: Reply, tally: &mut Tally, traces: &mut Traces, spans: &mut Vec<Span>) {
+    pub fn stage(&self, reply: Reply, counts: &mut PendingCounts, traces: &mut EventTraces, spans: &mut Vec<Span>) {
         if let Some(instance) = &self.instance {
-            instance.store.data().stage(reply, tally, traces, spans);
+            instance.store.data().stage(reply, counts, traces, spans);
         }
     }
 }
@@ -163,7 +164,7 @@ fn describe(error: &wasmtime::Error, host: &Host) -> Trap {
     let cause = error.root_cause().to_string();
     // Wasmtime has no public type for this one.
     let flooded = cause.contains("fuel allocated for hostcalls").then(|| host.meter.too_much_output());
-    let passed = error.downcast_ref::<Passed>().or(flooded.as_ref());
+    let passed = error.downcast_ref::<LimitExceeded>().or(flooded.as_ref());
     let reason = match (passed, error.downcast_ref::<wasmtime_wasi::I32Exit>(), error.downcast_ref::<wasmtime::Trap>())
     {
         (Some(passed), ..) => passed.to_string(),

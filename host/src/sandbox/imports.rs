@@ -7,7 +7,7 @@ use wasmtime::{Engine, Result, StoreContextMut, bail, ensure};
 use super::staging::{Changes, Host};
 use super::{World, spans, wasi, wit};
 use crate::message::{Json, Message};
-use crate::state::{Expiry, Store};
+use crate::state::{Expiry, StateStore};
 use crate::telemetry::check_subpart;
 
 const LONGEST_STATE_KEY: usize = 4096;
@@ -156,12 +156,18 @@ fn add_state(mut state: LinkerInstance<Host>) -> Result<()> {
         })
     })?;
     state.func_wrap("delete", |mut cx: Cx, (input, key): (u32, Vec<u8>)| {
-        write(cx.data_mut(), input, &key, 0, Store::delete)
+        write(cx.data_mut(), input, &key, 0, StateStore::delete)
     })
 }
 
-fn write(host: &mut Host, input: u32, key: &[u8], size: usize, change: impl FnOnce(&mut Store, Bytes)) -> Result<()> {
-    host.meter.spend_output(Store::OVERHEAD + key.len() + size)?;
+fn write(
+    host: &mut Host,
+    input: u32,
+    key: &[u8],
+    size: usize,
+    change: impl FnOnce(&mut StateStore, Bytes),
+) -> Result<()> {
+    host.meter.spend_output(StateStore::OVERHEAD + key.len() + size)?;
     if let Some((store, key)) = access(host, input, key, size)? {
         change(store, key);
         host.reply.writers.push(input as usize);
@@ -170,12 +176,12 @@ fn write(host: &mut Host, input: u32, key: &[u8], size: usize, change: impl FnOn
 }
 
 /// The store and the guest's key in it, unless the sizes fail the input.
-fn access<'h>(host: &'h mut Host, input: u32, key: &[u8], size: usize) -> Result<Option<(&'h mut Store, Bytes)>> {
+fn access<'h>(host: &'h mut Host, input: u32, key: &[u8], size: usize) -> Result<Option<(&'h mut StateStore, Bytes)>> {
     host.input(input)?;
     let Some((_, largest)) = host.state else { bail!("the guest has no state during this call") };
     if key.len() > LONGEST_STATE_KEY {
         host.fail(input, &format!("a state key has {} bytes, and may have {LONGEST_STATE_KEY}", key.len()));
-    } else if Store::OVERHEAD + key.len() + size > largest {
+    } else if StateStore::OVERHEAD + key.len() + size > largest {
         host.fail(
             input,
             &format!("a state value of {size} bytes is too large for the changelog, which takes {largest}"),

@@ -3,7 +3,7 @@
 //! jaq gives an error only as text. What comes out here is made of fixed words alone, so a text that is
 //! misread loses detail, and never shows a value.
 
-use super::Reason;
+use super::FailureReason;
 
 /// jaq's errors, with `{}` for a value. After a `: ` at the end, any text may follow, and is dropped.
 const FORMS: [&str; 22] = [
@@ -32,10 +32,10 @@ const FORMS: [&str; 22] = [
 ];
 const ANY_OTHER: &str = "a built-in function cannot use its input";
 /// How many times a filter may have put words of its own, and a `: `, before an error that it caught.
-const MOST_WRAPPINGS: usize = 4;
+const MAX_WRAPPINGS: usize = 4;
 
 /// Reads what the stock jq guest gave as its reason. It starts with the kind of the error.
-pub fn reason(text: &str) -> Reason {
+pub fn reason(text: &str) -> FailureReason {
     let (shown, whole) = match text.split_once(": ") {
         Some(("worded", error)) => (format!("jq: {}", worded(error)), format!("jq: {error}")),
         Some(("built-in", error)) => {
@@ -45,12 +45,12 @@ pub fn reason(text: &str) -> Reason {
         Some((start, _)) => (start.into(), text.into()),
         None => (text.into(), text.into()),
     };
-    Reason { whole: (whole != shown).then_some(whole), shown }
+    FailureReason { whole: (whole != shown).then_some(whole), shown }
 }
 
 /// A filter's own words stay. It may end them with an error of jaq's that it caught.
 fn worded(error: &str) -> String {
-    let later = error.match_indices(": ").map(|(place, mark)| place + mark.len()).take(MOST_WRAPPINGS);
+    let later = error.match_indices(": ").map(|(place, mark)| place + mark.len()).take(MAX_WRAPPINGS);
     let caught = |start: usize| Some(format!("{}{}", &error[..start], with_types(&error[start..])?));
     std::iter::once(0).chain(later).find_map(caught).unwrap_or_else(|| error.into())
 }
@@ -149,7 +149,7 @@ mod tests {
     #[test]
     fn a_filter_s_own_words_stay_and_what_it_caught_loses_its_values() {
         let own = "cannot ship 5: parcel has no length";
-        assert_eq!(reason(&format!("worded: {own}")), Reason { shown: format!("jq: {own}"), whole: None });
+        assert_eq!(reason(&format!("worded: {own}")), FailureReason { shown: format!("jq: {own}"), whole: None });
         assert_eq!(shown("worded: cannot calculate \"a: b\" + 7"), "jq: cannot calculate string + number");
         assert_eq!(
             shown("worded: bad order: cannot index 7 with \"a\""),

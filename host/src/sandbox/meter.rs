@@ -6,12 +6,12 @@ use wasmtime::{ResourceLimiter, Result};
 
 use crate::config::Limits;
 use crate::limit::Limit;
-use crate::telemetry::Share;
+use crate::telemetry::GaugeShare;
 
 /// Ends a call. `limit` is the entry's name under `limits`.
 #[derive(Debug, thiserror::Error)]
 #[error("{what} ({limit})")]
-pub struct Passed {
+pub struct LimitExceeded {
     pub limit: Limit,
     what: String,
 }
@@ -19,7 +19,7 @@ pub struct Passed {
 pub struct Meter {
     limits: Limits,
     memory: usize,
-    gauge: Share,
+    gauge: GaugeShare,
     /// The thread's CPU time when the call began, so that a busy machine is held against no guest.
     began: Duration,
     slept: Duration,
@@ -27,7 +27,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(limits: Limits, gauge: Share) -> Self {
+    pub fn new(limits: Limits, gauge: GaugeShare) -> Self {
         Self { limits, memory: 0, gauge, began: thread_cpu_time(), slept: Duration::ZERO, output: 0 }
     }
 
@@ -50,8 +50,11 @@ impl Meter {
             return Ok(());
         }
         let did = if self.slept.is_zero() { "ran" } else { "would run and sleep" };
-        Err(Passed { limit: Limit::CpuTime, what: format!("the guest {did} for more than {:?}", self.limits.cpu_time) }
-            .into())
+        Err(LimitExceeded {
+            limit: Limit::CpuTime,
+            what: format!("the guest {did} for more than {:?}", self.limits.cpu_time),
+        }
+        .into())
     }
 
     /// Counts bytes without a check. The next [`spend_output`](Self::spend_output) makes it.
@@ -66,12 +69,12 @@ impl Meter {
         if self.output > self.limits.batch_output { Err(self.too_much_output().into()) } else { Ok(()) }
     }
 
-    pub fn too_much_output(&self) -> Passed {
+    pub fn too_much_output(&self) -> LimitExceeded {
         let what = format!(
             "the guest's outputs, state writes and telemetry came to more than {} bytes",
             self.limits.batch_output
         );
-        Passed { limit: Limit::BatchOutput, what }
+        LimitExceeded { limit: Limit::BatchOutput, what }
     }
 
     /// A refusal is a trap, not a failed allocation, so that it can be named.
@@ -79,7 +82,7 @@ impl Meter {
         self.memory = self.memory.saturating_add(bytes);
         if self.memory > self.limits.memory {
             let what = format!("the guest asked for more than {} bytes of memory", self.limits.memory);
-            return Err(Passed { limit: Limit::Memory, what }.into());
+            return Err(LimitExceeded { limit: Limit::Memory, what }.into());
         }
         self.gauge.set(self.memory as u64);
         Ok(true)

@@ -18,9 +18,9 @@ use std::time::Duration;
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
-pub use guest::{Fault, Guest, Trap};
+pub use guest::{CallError, Guest, Trap};
 pub use program::Program;
-pub use reason::Reason;
+pub use reason::FailureReason;
 pub use staging::{Output, Reply};
 
 use self::cache::Cache;

@@ -9,9 +9,9 @@ use super::staging::Host;
 use super::{Sandbox, World};
 use crate::config::Limits;
 use crate::document::{Location, Result};
-use crate::manifest::{Code, Logic};
+use crate::manifest::{Code, GuestSpec};
 use crate::message::object::digest;
-use crate::telemetry::{Voice, cut};
+use crate::telemetry::{PartTelemetry, cut};
 
 const JQ: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_jq.wasm"));
 const CONVERTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_converter.wasm"));
@@ -27,7 +27,7 @@ pub struct Program {
     /// `start`, and `process` or `reduce`.
     pub(super) exports: [ComponentExportIndex; 2],
     pub(super) settings: String,
-    pub(super) voice: Arc<Voice>,
+    pub(super) voice: Arc<PartTelemetry>,
     pub(super) limits: Limits,
     /// What errors call it, and where the manifest has it.
     pub(super) named: (String, Location),
@@ -36,7 +36,13 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn load(sandbox: &Sandbox, logic: &Logic, world: World, voice: Arc<Voice>, limits: Limits) -> Result<Self> {
+    pub fn load(
+        sandbox: &Sandbox,
+        logic: &GuestSpec,
+        world: World,
+        voice: Arc<PartTelemetry>,
+        limits: Limits,
+    ) -> Result<Self> {
         let (name, bytes, digest, settings) = match &logic.code {
             Code::Component { file, bytes } => (file.as_str(), &bytes[..], digest(bytes), logic.settings.clone()),
             Code::Jq(filter) => ("jq", JQ, JQ_DIGEST.clone(), json!({"filter": filter, "settings": logic.settings})),

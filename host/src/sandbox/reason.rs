@@ -5,14 +5,14 @@ use crate::telemetry::{Logger, cut};
 const LONGEST: usize = 4096;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Reason {
+pub struct FailureReason {
     /// Fit for logs, event traces and replies.
     pub shown: String,
     /// The reason with the values that `shown` leaves out, if there are any.
     pub whole: Option<String>,
 }
 
-impl Reason {
+impl FailureReason {
     /// In the words of the guest's author.
     pub(super) fn plain(text: &str) -> Self {
         Self { shown: text.into(), whole: None }

@@ -10,33 +10,35 @@ use wasmtime::{Result, bail, ensure};
 
 use super::jq_errors;
 use super::meter::Meter;
-use super::reason::Reason;
+use super::reason::FailureReason;
 use super::spans::Sources;
 use super::wasi::Wasi;
 use super::wit::Results;
 use crate::config::Limits;
 use crate::message::{Headers, Message};
-use crate::state::Store;
+use crate::state::StateStore;
 use crate::telemetry::otlp::Span;
-use crate::telemetry::{OwnSubparts, Series, Share, Tally, Traces, Voice, cut, instruments};
+use crate::telemetry::{
+    EventTraces, GaugeShare, GuestSubparts, PartTelemetry, PendingCounts, Series, cut, instruments,
+};
 
 /// What an output costs the host beyond its text, on its way to a topic or to the next part.
 const OUTPUT_BYTES: usize = 640;
 
 /// The host's side of one guest instance.
 pub struct Host {
-    pub voice: Arc<Voice>,
+    pub voice: Arc<PartTelemetry>,
     pub limits: Limits,
     is_jq: bool,
     pub meter: Meter,
     pub wasi: Wasi,
-    pub subparts: OwnSubparts,
+    pub subparts: GuestSubparts,
     pub refused_calls: Series,
     pub span_sources: Sources,
     /// The current call's inputs are these messages in that range.
     pub inputs: (Arc<Vec<Message>>, Range<usize>),
     /// The state, with the most bytes that a record of its changelog may have.
-    pub state: Option<(Store, usize)>,
+    pub state: Option<(StateStore, usize)>,
     pub changes: BTreeMap<u32, Changes>,
     pub reply: Reply,
 }
@@ -62,26 +64,26 @@ pub struct Output {
 pub struct Reply {
     /// In the order of their inputs.
     pub outputs: Vec<Output>,
-    pub failures: BTreeMap<usize, Reason>,
+    pub failures: BTreeMap<usize, FailureReason>,
     /// The inputs that wrote state.
     pub writers: Vec<usize>,
     /// Roughly the bytes of it all.
     pub size: usize,
     /// Each has an input, a place in the instance's subparts, and an amount.
     pub(super) counts: Vec<(usize, usize, u64)>,
-    pub(super) traces: Traces,
+    pub(super) traces: EventTraces,
     pub(super) traced_inputs: Vec<usize>,
     pub(super) spans: Vec<(usize, Span)>,
 }
 
 impl Host {
-    pub fn new(voice: Arc<Voice>, limits: Limits, is_jq: bool) -> Self {
+    pub fn new(voice: Arc<PartTelemetry>, limits: Limits, is_jq: bool) -> Self {
         Self {
             limits,
             is_jq,
-            meter: Meter::new(limits, Share::of(voice.series(&instruments::MEMORY))),
+            meter: Meter::new(limits, GaugeShare::of(voice.series(&instruments::MEMORY))),
             wasi: Wasi::new(&voice.logger, limits.log_record),
-            subparts: OwnSubparts::default(),
+            subparts: GuestSubparts::default(),
             refused_calls: voice.series(&instruments::REFUSED_CALLS),
             span_sources: Sources::default(),
             inputs: Default::default(),
@@ -104,7 +106,7 @@ impl Host {
     /// The first reason stays.
     pub fn fail(&mut self, input: u32, text: &str) {
         if let Entry::Vacant(entry) = self.reply.failures.entry(input as usize) {
-            let reason = if self.is_jq { jq_errors::reason(text) } else { Reason::plain(text) };
+            let reason = if self.is_jq { jq_errors::reason(text) } else { FailureReason::plain(text) };
             let reason = entry.insert(reason.cleaned(&self.voice.logger));
             self.meter.note_output(reason.size());
         }
@@ -159,10 +161,10 @@ impl Host {
     }
 
     /// Hands over the telemetry of the inputs that did not fail.
-    pub fn stage(&self, reply: Reply, tally: &mut Tally, traces: &mut Traces, spans: &mut Vec<Span>) {
+    pub fn stage(&self, reply: Reply, counts: &mut PendingCounts, traces: &mut EventTraces, spans: &mut Vec<Span>) {
         let is_kept = |input: &usize| !reply.failures.contains_key(input);
         for (_, place, amount) in reply.counts.iter().filter(|(input, ..)| is_kept(input)) {
-            tally.add(self.subparts.series(*place), *amount);
+            counts.add(self.subparts.series(*place), *amount);
         }
         traces.extend_from(&reply.traces, |index| is_kept(&reply.traced_inputs[index]));
         spans.extend(reply.spans.into_iter().filter(|(input, _)| is_kept(input)).map(|(_, span)| span));

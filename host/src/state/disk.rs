@@ -24,7 +24,7 @@ const CACHE_BYTES: u64 = 40 << 20;
 const WRITE_BUFFER_BYTES: u64 = 16 << 20;
 /// More mean less rewriting, and a filter answers for each in a lookup.
 const UNMERGED_RUNS: u8 = 8;
-const MOST_PROCESSES: usize = 64;
+const MAX_PROCESSES: usize = 64;
 
 /// So short that a key of 17 bytes, as most are, lies inside the store's own nodes.
 type TableId = [u8; 3];
@@ -62,7 +62,7 @@ impl Disk {
 
     /// Takes the first numbered folder that no other process has.
     fn open_database(&self) -> Result<Shared> {
-        for slot in 0..MOST_PROCESSES {
+        for slot in 0..MAX_PROCESSES {
             let folder = self.folder.join(slot.to_string());
             let emptied = crate::folder::make_private(&folder).map_err(|error| failure(&folder, error.into()))?;
             emptied.into_iter().for_each(|warning| self.warn(warning));
@@ -79,7 +79,7 @@ impl Disk {
             }
         }
         Err(StateError(format!(
-            "{MOST_PROCESSES} processes use {}; give this one another dataDirectory",
+            "{MAX_PROCESSES} processes use {}; give this one another dataDirectory",
             self.folder.display()
         )))
     }

@@ -14,7 +14,7 @@ use bytes::Bytes;
 pub use disk::Disk;
 pub use entry::{Expiry, decode as decode_entry};
 pub use memory::Memory;
-pub use store::{Entry, Savepoint, Store};
+pub use store::{Entry, Savepoint, StateStore};
 
 /// The local store failed, or holds what this release cannot read.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-const MOST_BYTES: u64 = 8 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 /// Roughly what an entry takes besides its key and value.
 const ENTRY_BYTES: u64 = 160;
 
@@ -22,7 +22,7 @@ pub struct Recent(Cache<Vec<u8>, Bytes, Size>);
 
 impl Recent {
     pub fn new() -> Self {
-        Self(Cache::with_weighter((MOST_BYTES / 512) as usize, MOST_BYTES, Size))
+        Self(Cache::with_weighter((MAX_BYTES / 512) as usize, MAX_BYTES, Size))
     }
 
     pub fn get_or_read<E>(

@@ -17,7 +17,7 @@ const PARTITIONS_KEY: &[u8] = b"hpartitions";
 /// Holds the latest record time seen.
 const RECORD_TIME_KEY: &[u8] = b"htime";
 /// A record time that is further past the clock is not believed. A producer's clock may be this far ahead.
-const MOST_MILLIS_AHEAD: i64 = 60_000;
+const MAX_MILLIS_AHEAD: i64 = 60_000;
 
 /// What a scan finds.
 pub struct Entry {
@@ -33,7 +33,7 @@ pub struct Savepoint {
     record_time: i64,
 }
 
-pub struct Store {
+pub struct StateStore {
     table: Box<dyn Table>,
     overlay: BTreeMap<Bytes, Option<Bytes>>,
     /// Each key that was written, with what the overlay had for it before.
@@ -47,7 +47,7 @@ pub struct Store {
     sweep: Sweep,
 }
 
-impl Store {
+impl StateStore {
     /// What a changelog record has besides its key and value.
     pub const OVERHEAD: usize = entry::HEADER_SIZE + 128;
 
@@ -95,7 +95,7 @@ impl Store {
     }
 
     fn is_ahead(&self, time: i64) -> bool {
-        time > self.now.saturating_add(MOST_MILLIS_AHEAD)
+        time > self.now.saturating_add(MAX_MILLIS_AHEAD)
     }
 
     /// The partition count that the state was begun with, unless it is new.
@@ -249,7 +249,7 @@ mod tests {
     fn a_store_behaves_like_a_map_through_commits_and_roll_backs() {
         for seed in 0..50 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let mut store = Store::new(Box::new(MemoryTable::default())).unwrap();
+            let mut store = StateStore::new(Box::new(MemoryTable::default())).unwrap();
             let (mut model, mut committed) = (BTreeMap::new(), BTreeMap::new());
             let mut saved = (store.savepoint(), model.clone());
             for step in 0..200_u8 {
@@ -284,8 +284,8 @@ mod tests {
     const HOUR: i64 = 3_600_000;
 
     /// Its entry `k` expires an hour after 1970, and its clock says ten hours.
-    fn store_with_an_old_entry() -> Store {
-        let mut store = Store::new(Box::new(MemoryTable::default())).unwrap();
+    fn store_with_an_old_entry() -> StateStore {
+        let mut store = StateStore::new(Box::new(MemoryTable::default())).unwrap();
         store.put("k".into(), b"v", Expiry::after(HOUR, 0, 0));
         store.set_clock(10 * HOUR);
         store
@@ -318,7 +318,7 @@ mod tests {
         let time = entry::encode(&(11 * HOUR).to_be_bytes(), Expiry::NEVER);
         let old = entry::encode(b"v", Expiry::after(HOUR, 0, 0));
         table.apply(vec![(RECORD_TIME_KEY.into(), Some(time)), ("k".into(), Some(old))], CHECKPOINT).unwrap();
-        let mut store = Store::new(Box::new(table)).unwrap();
+        let mut store = StateStore::new(Box::new(table)).unwrap();
         store.set_clock(10 * HOUR);
         assert!(store.get(b"k").unwrap().is_some());
     }
@@ -327,7 +327,7 @@ mod tests {
     fn an_entry_goes_only_when_both_its_times_have_passed() {
         for (now, record_time, is_kept) in [(5000, 50, true), (50, 5000, true), (5000, 5000, false)] {
             let table = MemoryTable::default();
-            let mut store = Store::new(Box::new(table.clone())).unwrap();
+            let mut store = StateStore::new(Box::new(table.clone())).unwrap();
             store.put("k".into(), b"v", Expiry::after(100, 10, 10));
             store.commit(CHECKPOINT).unwrap();
             store.set_clock(now);

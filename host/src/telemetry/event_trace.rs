@@ -14,12 +14,12 @@ const LONGEST_USERNAME: usize = 4096;
 
 /// Event traces as JSON text, each after its key, in one buffer.
 #[derive(Debug, Default)]
-pub struct Traces {
+pub struct EventTraces {
     text: BytesMut,
     ends: Vec<usize>,
 }
 
-impl Traces {
+impl EventTraces {
     const KEY_LENGTH: usize = 36;
 
     pub fn size(&self) -> usize {
@@ -27,7 +27,7 @@ impl Traces {
     }
 
     /// Adds the traces of `other` at whose places `is_kept` holds.
-    pub fn extend_from(&mut self, other: &Traces, is_kept: impl Fn(usize) -> bool) {
+    pub fn extend_from(&mut self, other: &EventTraces, is_kept: impl Fn(usize) -> bool) {
         let mut start = 0;
         for (index, &end) in other.ends.iter().enumerate() {
             if is_kept(index) {
@@ -84,7 +84,7 @@ impl Tracer {
     }
 
     /// `name` is JSON text.
-    pub fn write(&self, out: &mut Traces, corr: Corr, message: &Json, name: &[u8], payload: Option<&[u8]>) {
+    pub fn write(&self, out: &mut EventTraces, corr: Corr, message: &Json, name: &[u8], payload: Option<&[u8]>) {
         let (id, text) = (corr.lower_case(), &mut out.text);
         text.put_slice(&id);
         text.put_slice(&self.head);

@@ -101,7 +101,7 @@ impl Value {
 mod tests {
     use super::*;
     use crate::config::Level;
-    use crate::telemetry::Speaker;
+    use crate::telemetry::LogSource;
 
     #[test]
     fn guest_text_cannot_forge_a_line_or_drive_the_terminal() {
@@ -109,7 +109,7 @@ mod tests {
         let record = LogRecord {
             nanos: 0,
             level: Level::Info,
-            speaker: Speaker { logger: "orders".into(), application: None, part: None }.into(),
+            speaker: LogSource { logger: "orders".into(), application: None, part: None }.into(),
             text: hostile.into(),
             corr: None,
             attributes: vec![(hostile.into(), Value::Text(hostile.into()))],

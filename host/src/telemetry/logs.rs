@@ -16,7 +16,7 @@ use crate::message::Corr;
 const RUNTIME: &str = "net.pincette.json.streams";
 const EXPORT_QUEUE_BYTES: usize = 16 << 20;
 const RECENT_BYTES: usize = 4 << 20;
-const MOST_ATTRIBUTES: usize = 128;
+const MAX_ATTRIBUTES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
@@ -28,7 +28,7 @@ pub enum Value {
 
 /// Who a record comes from.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Speaker {
+pub struct LogSource {
     pub logger: String,
     /// Its name and version.
     pub application: Option<(String, String)>,
@@ -39,7 +39,7 @@ pub struct Speaker {
 pub struct LogRecord {
     pub nanos: u64,
     pub level: Level,
-    pub speaker: Arc<Speaker>,
+    pub speaker: Arc<LogSource>,
     pub text: String,
     pub corr: Option<Corr>,
     pub attributes: Vec<(String, Value)>,
@@ -145,10 +145,10 @@ impl Logs {
         let logger = if name.is_empty() { RUNTIME.into() } else { format!("{RUNTIME}.{name}") };
         // A resolved manifest is logged whole.
         let limits = Limits { log_record: self.limits.file_size, ..self.limits };
-        self.logger(Speaker { logger, application: None, part: None }, self.secrets.clone(), limits)
+        self.logger(LogSource { logger, application: None, part: None }, self.secrets.clone(), limits)
     }
 
-    pub(super) fn logger(self: &Arc<Self>, speaker: Speaker, secrets: Secrets, limits: Limits) -> Logger {
+    pub(super) fn logger(self: &Arc<Self>, speaker: LogSource, secrets: Secrets, limits: Limits) -> Logger {
         let (levels, gates) = &mut *self.gates.lock();
         let gate = gates.entry(speaker.logger.clone()).or_insert_with(|| {
             let allowance = Mutex::new((f64::MAX, Instant::now()));
@@ -178,7 +178,7 @@ impl Logs {
             let notice = LogRecord {
                 nanos: record.nanos,
                 level: Level::Warning,
-                speaker: Speaker { logger: RUNTIME.into(), application: None, part: None }.into(),
+                speaker: LogSource { logger: RUNTIME.into(), application: None, part: None }.into(),
                 text: format!("{count} lines were dropped, since standard error was not read in time"),
                 corr: None,
                 attributes: Vec::new(),
@@ -205,7 +205,7 @@ impl Logs {
 pub struct Logger {
     logs: Arc<Logs>,
     gate: Arc<Gate>,
-    speaker: Arc<Speaker>,
+    speaker: Arc<LogSource>,
     secrets: Secrets,
     limits: Limits,
 }
@@ -260,14 +260,14 @@ impl Logger {
         let text = fit(&text.to_string()).unwrap_or_default();
         let attributes = (attributes.into_iter())
             .filter(|(name, _)| !matches!(name.as_str(), "application" | "part" | "instance"))
-            .take(MOST_ATTRIBUTES)
+            .take(MAX_ATTRIBUTES)
             .map_while(|(name, value)| match value {
                 Value::Text(text) => Some((fit(&name)?, Value::Text(fit(&text)?))),
                 other => Some((fit(&name)?, other)),
             })
             .collect();
         if is_cut {
-            self.passed(Limit::LogRecord);
+            self.limit_exceeded(Limit::LogRecord);
         }
         self.logs.write(LogRecord {
             nanos: clock::nanos(),
@@ -293,7 +293,7 @@ impl Logger {
             return true;
         }
         self.logs.metrics.dropped("logs", "rate").add(1);
-        if self.passed(Limit::LogRate) == 1 {
+        if self.limit_exceeded(Limit::LogRate) == 1 {
             let name = &self.speaker.logger;
             let text = format!("{name} logs more than {rate} records a second (limits.logRate); the rest are dropped");
             self.logs.own("").warning(text);
@@ -302,9 +302,9 @@ impl Logger {
     }
 
     /// Counts that a limit was passed, and says how often it has been.
-    pub fn passed(&self, limit: Limit) -> u64 {
+    pub fn limit_exceeded(&self, limit: Limit) -> u64 {
         let application = self.speaker.application.as_ref().map_or("", |(name, _)| name);
-        let series = self.logs.metrics.passed(application, self.speaker.part.as_deref(), limit);
+        let series = self.logs.metrics.limit_exceeded(application, self.speaker.part.as_deref(), limit);
         series.add(1);
         series.get()
     }

@@ -11,7 +11,7 @@ use super::{SERVICE, clock, instruments};
 use crate::limit::Limit;
 
 /// How many ended series may wait for a collector that is down, or that there is not.
-const MOST_ENDED: usize = 10_000;
+const MAX_ENDED: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -76,12 +76,12 @@ impl Series {
 }
 
 /// What one owner adds to a gauge that has several. Dropping it takes that back.
-pub struct Share {
+pub struct GaugeShare {
     gauge: Series,
     amount: u64,
 }
 
-impl Share {
+impl GaugeShare {
     pub fn of(gauge: Series) -> Self {
         Self { gauge, amount: 0 }
     }
@@ -92,7 +92,7 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for GaugeShare {
     fn drop(&mut self) {
         self.set(0);
     }
@@ -100,9 +100,9 @@ impl Drop for Share {
 
 /// Counts that wait for a commit. Dropping it drops them.
 #[derive(Debug, Default)]
-pub struct Tally(Vec<(Series, u64)>);
+pub struct PendingCounts(Vec<(Series, u64)>);
 
-impl Tally {
+impl PendingCounts {
     pub fn add(&mut self, series: &Series, amount: u64) {
         match self.0.iter_mut().rfind(|(own, _)| Arc::ptr_eq(&own.0, &series.0)) {
             Some((_, sum)) => *sum = sum.saturating_add(amount),
@@ -110,11 +110,11 @@ impl Tally {
         }
     }
 
-    pub fn absorb(&mut self, other: Tally) {
+    pub fn merge(&mut self, other: PendingCounts) {
         other.0.iter().for_each(|(series, amount)| self.add(series, *amount));
     }
 
-    pub fn release(self) {
+    pub fn publish(self) {
         self.0.iter().for_each(|(series, amount)| series.add(*amount));
     }
 }
@@ -203,7 +203,7 @@ impl Metrics {
     }
 
     /// The counter of the times that a limit was passed.
-    pub fn passed(&self, application: &str, part: Option<&str>, limit: Limit) -> Series {
+    pub fn limit_exceeded(&self, application: &str, part: Option<&str>, limit: Limit) -> Series {
         let labels = [("application", Some(application)), ("part", part), ("limit", Some(limit.name()))];
         self.series(
             &instruments::LIMITS_PASSED,
@@ -231,11 +231,11 @@ impl Metrics {
         entries.retain(|_, entry| {
             let has_ended = entry.has_ended();
             ended += usize::from(has_ended);
-            !has_ended || ended <= MOST_ENDED
+            !has_ended || ended <= MAX_ENDED
         });
         drop(entries);
-        if ended > MOST_ENDED {
-            self.dropped("metrics", "queue-full").add((ended - MOST_ENDED) as u64);
+        if ended > MAX_ENDED {
+            self.dropped("metrics", "queue-full").add((ended - MAX_ENDED) as u64);
         }
     }
 
@@ -340,12 +340,12 @@ mod tests {
     fn a_tally_counts_only_when_it_is_released() {
         let metrics = Metrics::new("i");
         let series = metrics.subpart("a", "p", "in");
-        let (mut dropped, mut kept) = (Tally::default(), Tally::default());
+        let (mut dropped, mut kept) = (PendingCounts::default(), PendingCounts::default());
         dropped.add(&series, 5);
         kept.add(&series, 2);
         kept.add(&series, 1);
         assert_eq!(parts(metrics.points()), []);
-        kept.release();
+        kept.publish();
         assert_eq!(parts(metrics.points()), [("p.in".into(), 3)]);
     }
 
@@ -383,10 +383,10 @@ mod tests {
     #[test]
     fn ended_series_that_no_collector_takes_are_bounded_and_counted() {
         let metrics = Metrics::new("i");
-        (0..MOST_ENDED + 7).for_each(|number| metrics.subpart("a", &number.to_string(), "in").add(1));
+        (0..MAX_ENDED + 7).for_each(|number| metrics.subpart("a", &number.to_string(), "in").add(1));
         metrics.keep_parts("a", None);
         assert_eq!(metrics.dropped("metrics", "queue-full").get(), 7);
-        assert_eq!(metrics.entries.lock().len(), MOST_ENDED + 1);
+        assert_eq!(metrics.entries.lock().len(), MAX_ENDED + 1);
     }
 
     #[test]

@@ -13,12 +13,12 @@ mod voice;
 
 use std::sync::Arc;
 
-pub use event_trace::Traces;
+pub use event_trace::EventTraces;
 pub use log_text::{cut, printable};
-pub use logs::{LogRecord, Logger, Logs, Speaker, Value};
-pub use metrics::{Instrument, Kind, Metrics, Point, Series, Share, Tally};
+pub use logs::{LogRecord, LogSource, Logger, Logs, Value};
+pub use metrics::{GaugeShare, Instrument, Kind, Metrics, PendingCounts, Point, Series};
 pub use sampler::Sampler;
-pub use voice::{OwnSubparts, Subpart, Voice, check_subpart};
+pub use voice::{GuestSubparts, PartTelemetry, Subpart, check_subpart};
 
 use crate::config::{Config, LogFormat};
 

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::event_trace::Tracer;
-use super::{Instrument, Logger, Metrics, Series, Speaker, Tally, Telemetry, Traces};
+use super::{EventTraces, Instrument, LogSource, Logger, Metrics, PendingCounts, Series, Telemetry};
 use crate::config::{Config, Limits, Secrets};
 use crate::limit::Limit;
-use crate::manifest::Application;
+use crate::manifest::Manifest;
 use crate::message::Message;
 use crate::message::object::quote;
 
-const MOST_OWN_SUBPARTS: usize = 100;
+const MAX_OWN_SUBPARTS: usize = 100;
 
 pub(super) struct Identity<'a> {
     pub application: &'a str,
@@ -32,12 +32,12 @@ pub struct Subpart {
 
 impl Subpart {
     /// Counts what has no event traces.
-    pub fn count(&self, amount: u64, tally: &mut Tally) {
-        tally.add(&self.series, amount);
+    pub fn count(&self, amount: u64, counts: &mut PendingCounts) {
+        counts.add(&self.series, amount);
     }
 }
 
-pub struct Voice {
+pub struct PartTelemetry {
     pub application: String,
     pub part: String,
     pub logger: Logger,
@@ -47,11 +47,11 @@ pub struct Voice {
     own_subparts: Mutex<HashMap<String, Series>>,
 }
 
-impl Voice {
-    pub fn new(telemetry: &Telemetry, config: &Config, application: &Application, part: &str) -> Self {
-        let Application { name, version, secrets, limits, .. } = application;
+impl PartTelemetry {
+    pub fn new(telemetry: &Telemetry, config: &Config, application: &Manifest, part: &str) -> Self {
+        let Manifest { name, version, secrets, limits, .. } = application;
         let identity = Identity { application: name, version, part, secrets, limits: *limits };
-        let speaker = Speaker {
+        let speaker = LogSource {
             logger: name.clone(),
             application: Some((name.clone(), version.clone())),
             part: Some(part.into()),
@@ -82,13 +82,13 @@ impl Voice {
         if let Some(series) = own.get(name) {
             return Ok(series.clone());
         }
-        if own.len() >= MOST_OWN_SUBPARTS {
+        if own.len() >= MAX_OWN_SUBPARTS {
             return Err(own.clone());
         }
         let series = self.metrics.subpart(&self.application, &self.part, name);
         own.insert(name.to_owned(), series.clone());
         // An earlier version's names stay until their places are needed, so that a count goes on across a swap.
-        self.metrics.displace_subparts(&self.application, &self.part, MOST_OWN_SUBPARTS, |name| own.contains_key(name));
+        self.metrics.displace_subparts(&self.application, &self.part, MAX_OWN_SUBPARTS, |name| own.contains_key(name));
         Ok(series)
     }
 
@@ -97,15 +97,15 @@ impl Voice {
         &self,
         subpart: &Subpart,
         messages: impl IntoIterator<Item = &'m Message>,
-        tally: &mut Tally,
-        traces: &mut Traces,
+        counts: &mut PendingCounts,
+        traces: &mut EventTraces,
     ) {
         let mut count = 0;
         for message in messages {
             count += 1;
             self.write(traces, message, &subpart.name, None);
         }
-        tally.add(&subpart.series, count);
+        counts.add(&subpart.series, count);
     }
 
     /// As [`note`](Self::note) for one message, whose trace has a JSON object as its payload.
@@ -114,15 +114,15 @@ impl Voice {
         subpart: &Subpart,
         message: &Message,
         payload: &[u8],
-        tally: &mut Tally,
-        traces: &mut Traces,
+        counts: &mut PendingCounts,
+        traces: &mut EventTraces,
     ) {
-        tally.add(&subpart.series, 1);
+        counts.add(&subpart.series, 1);
         self.write(traces, message, &subpart.name, Some(payload));
     }
 
     /// Makes an event trace and no count. A payload is a valid JSON object.
-    pub fn trace(&self, name: &str, message: &Message, payload: Option<&[u8]>, traces: &mut Traces) {
+    pub fn trace(&self, name: &str, message: &Message, payload: Option<&[u8]>, traces: &mut EventTraces) {
         self.write(traces, message, &quote(name), payload);
     }
 
@@ -131,12 +131,12 @@ impl Voice {
     }
 
     #[inline]
-    fn write(&self, traces: &mut Traces, message: &Message, name: &[u8], payload: Option<&[u8]>) {
+    fn write(&self, traces: &mut EventTraces, message: &Message, name: &[u8], payload: Option<&[u8]>) {
         let Some((tracer, json)) = self.tracer.as_ref().zip(message.json()) else { return };
         let Some(corr) = tracer.kept(json) else { return };
         let payload = payload.map(|payload| {
             tracer.clean(payload).unwrap_or_else(|stand_in| {
-                self.logger.passed(Limit::TracePayload);
+                self.logger.limit_exceeded(Limit::TracePayload);
                 stand_in
             })
         });
@@ -178,21 +178,21 @@ pub fn check_subpart(part: &str, subpart: &str) -> Result<(), &'static str> {
 
 /// The subparts that a guest has counted, so that counting one again takes no lock.
 #[derive(Default)]
-pub struct OwnSubparts {
+pub struct GuestSubparts {
     places: HashMap<Box<str>, usize>,
     series: Vec<Series>,
     /// The place of `other`, once the part has all the subparts that it may have.
     overflow: Option<usize>,
 }
 
-impl OwnSubparts {
+impl GuestSubparts {
     /// The place of a subpart that was counted before.
     #[inline]
     pub fn find(&self, subpart: &str) -> Option<usize> {
         self.places.get(subpart).copied()
     }
 
-    pub fn admit(&mut self, voice: &Voice, subpart: &str) -> Result<usize, &'static str> {
+    pub fn admit(&mut self, voice: &PartTelemetry, subpart: &str) -> Result<usize, &'static str> {
         check_subpart(&voice.part, subpart)?;
         if let Some(overflow) = self.overflow {
             return Ok(overflow);
@@ -201,9 +201,9 @@ impl OwnSubparts {
             Ok(series) => Ok(self.insert(Some(subpart), series)),
             Err(all) => {
                 all.into_iter().for_each(|(name, series)| _ = self.insert(Some(&name), series));
-                if voice.logger.passed(Limit::Subparts) == 1 {
+                if voice.logger.limit_exceeded(Limit::Subparts) == 1 {
                     let text =
-                        format!("it counts more than {MOST_OWN_SUBPARTS} subparts; further ones add up under `other`");
+                        format!("it counts more than {MAX_OWN_SUBPARTS} subparts; further ones add up under `other`");
                     voice.logger.warning(text);
                 }
                 let other = self.insert(None, voice.subpart("other").series);

@@ -9,7 +9,7 @@ use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
 
 /// `points` are the application's.
-pub fn application(Status { release, health, last_error }: &Status, points: &[&Point]) -> Value {
+pub fn application(Status { revision, health, last_error }: &Status, points: &[&Point]) -> Value {
     let by = |instrument: &Instrument, label| -> BTreeMap<&str, u64> {
         points
             .iter()
@@ -26,7 +26,7 @@ pub fn application(Status { release, health, last_error }: &Status, points: &[&P
     let fates = [&instruments::FILTERED, &instruments::SKIPPED, &instruments::DEAD_LETTERED]
         .map(|instrument| by(instrument, "part"));
 
-    let application = &release.revision.application;
+    let application = &revision.compiled.manifest;
     let (mut edges, mut parts) = (Vec::new(), Vec::new());
     for part in &application.parts {
         let (name, id) = (part.name.as_str(), format!("part:{}", part.name));
@@ -61,7 +61,7 @@ pub fn application(Status { release, health, last_error }: &Status, points: &[&P
     json!({
         "name": application.name,
         "version": application.version,
-        "revision": release.number,
+        "revision": revision.number,
         "guarantee": if application.exactly_once { "exactly-once" } else { "at-least-once" },
         "state": health.state,
         "problem": health.detail.as_ref().or(last_error.as_ref()),

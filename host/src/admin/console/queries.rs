@@ -18,16 +18,16 @@ use super::super::traces::{self, Event, Trace};
 use crate::config::Level;
 use crate::kafka::Kafka;
 use crate::message::{Body, Codec, Corr, Format, Incoming};
-use crate::parts::dead_letter::{self, Letter};
+use crate::parts::dead_letter::{self, DeadLetter};
 use crate::runtime::Services;
 use crate::telemetry::{LogRecord, clock, cut};
 
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 /// How many of a topic's last offsets are searched for recent traces.
 const RECENT_OFFSETS: i64 = 4000;
 /// A trace that goes round a loop of topics has no end.
-const MOST_EVENTS: usize = 1000;
-const MOST_EVENT_BYTES: usize = 8 << 20;
+const MAX_EVENTS: usize = 1000;
+const MAX_EVENT_BYTES: usize = 8 << 20;
 const LONGEST_VALUE: usize = 8192;
 
 type Answer = Result<Json<Value>, (StatusCode, String)>;
@@ -52,7 +52,7 @@ pub async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
     let application = |status: &crate::runtime::Status| {
         super::graph::application(
             status,
-            by_application.get(&Some(&*status.release.revision.application.name)).map_or(&[], Vec::as_slice),
+            by_application.get(&Some(&*status.revision.compiled.manifest.name)).map_or(&[], Vec::as_slice),
         )
     };
     Json(json!({
@@ -69,7 +69,7 @@ pub async fn overview(State(admin): State<Arc<Admin>>) -> Json<Value> {
 /// The latest that `is_wanted` holds for, oldest first.
 fn log_records(services: &Services, is_wanted: impl Fn(&LogRecord) -> bool) -> Value {
     let wanted: Vec<_> = services.telemetry.logs.recent().into_iter().filter(|record| is_wanted(record)).collect();
-    wanted[wanted.len().saturating_sub(MOST_ROWS)..].iter().map(|record| record.to_json()).collect()
+    wanted[wanted.len().saturating_sub(MAX_ROWS)..].iter().map(|record| record.to_json()).collect()
 }
 
 pub async fn logs(State(admin): State<Arc<Admin>>, Query(filter): Query<Filter>) -> Json<Value> {
@@ -104,11 +104,11 @@ async fn ask(admin: Arc<Admin>, question: impl FnOnce(&Services) -> anyhow::Resu
 fn tail(kafka: &Kafka, topic: &str, count: i64, mut visit: impl FnMut(Incoming)) -> anyhow::Result<()> {
     let Some(partitions) = kafka.partition_count(topic)? else { return Ok(()) };
     let share = (count / i64::from(partitions)).max(10);
-    let extents: Vec<_> = (0..)
-        .zip(kafka.extents(topic, 0..partitions, None)?)
+    let offset_ranges: Vec<_> = (0..)
+        .zip(kafka.offset_ranges(topic, 0..partitions, None)?)
         .map(|(number, all)| (number, all.start.max(all.end - share)..all.end))
         .collect();
-    Ok(kafka.scan(topic, &extents, |_, incoming| {
+    Ok(kafka.scan(topic, &offset_ranges, |_, incoming| {
         visit(incoming);
         ControlFlow::Continue(())
     })?)
@@ -158,7 +158,7 @@ pub async fn traces(State(admin): State<Arc<Admin>>, Query(filter): Query<Filter
         };
         let mut wanted: Vec<_> = summaries.into_values().filter(is_wanted).collect();
         wanted.sort_by(|a, b| (b.began, &b.id).cmp(&(a.began, &a.id)));
-        wanted.truncate(MOST_ROWS / 4);
+        wanted.truncate(MAX_ROWS / 4);
         Ok(json!(wanted))
     })
     .await
@@ -173,7 +173,7 @@ pub async fn trace(State(admin): State<Arc<Admin>>, Path(corr): Path<String>, Qu
         .map_or(24 * 3600, |began| clock::millis().saturating_sub(began).clamp(0, 1 << 40) as u64 / 1000 + 600);
     ask(admin, move |services| {
         let topic = traces_topic(services)?;
-        let mut trace = Trace::up_to(MOST_EVENTS, MOST_EVENT_BYTES);
+        let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
         if let Some(partitions) = services.kafka.partition_count(topic)? {
             let since = Duration::from_secs(age);
             traces::visit(&services.kafka, topic, partitions, corr, since, |event| trace.add(event))?;
@@ -199,9 +199,9 @@ pub async fn dead_letters(State(admin): State<Arc<Admin>>, Path(application): Pa
         .status(&application)
         .ok_or((StatusCode::NOT_FOUND, "No such application runs here.".into()))?;
     ask(admin, move |services| {
-        let (own, mut letters) = (&status.release.revision.application, Vec::new());
-        tail(&services.kafka, &dead_letter::topic(&services.config, &application), MOST_ROWS as i64, |Incoming { record, .. }| {
-            let Some(letter) = Letter::read(&record) else { return };
+        let (own, mut letters) = (&status.revision.compiled.manifest, Vec::new());
+        tail(&services.kafka, &dead_letter::topic(&services.config, &application), MAX_ROWS as i64, |Incoming { record, .. }| {
+            let Some(letter) = DeadLetter::read(&record) else { return };
             let (text, corr) = match Codec::new(Format::Json, own.limits.message()).decode(letter.record.value.as_ref()) {
                 Body::Object(json) => (Some(json.bytes().clone()), json.corr()),
                 _ => (letter.record.value.clone(), None),
@@ -217,7 +217,7 @@ pub async fn dead_letters(State(admin): State<Arc<Admin>>, Path(application): Pa
             }));
         })?;
         letters.sort_by_key(|letter| letter["time"].as_i64());
-        Ok(letters.into_iter().rev().take(MOST_ROWS / 4).collect())
+        Ok(letters.into_iter().rev().take(MAX_ROWS / 4).collect())
     })
     .await
 }

@@ -15,7 +15,7 @@ use self::routing::Router;
 use self::sender::Sender;
 use crate::config::{Config, is_topic_name};
 use crate::kafka::{Inspect, Inspector};
-use crate::layout::{self, Stored};
+use crate::layout::{self, PositionsLog};
 use crate::parts::dead_letter;
 
 /// Hosts wait for the transaction of a replay that was killed.
@@ -91,8 +91,8 @@ pub fn run(mut config: Config, application: &str) -> Result<()> {
     outcome.and_then(|()| report.verdict(&names.dead_letters))
 }
 
-fn read_stored(names: &Names, inspector: &mut dyn Inspect) -> Result<Stored> {
-    let (mut stored, mut tries) = (Stored::default(), 1..CATCH_UP_TRIES);
+fn read_stored(names: &Names, inspector: &mut dyn Inspect) -> Result<PositionsLog> {
+    let (mut stored, mut tries) = (PositionsLog::default(), 1..CATCH_UP_TRIES);
     while !inspector.catch_up(&mut stored)? {
         ensure!(tries.next().is_some(), "a transaction in {} stays undecided; try again", names.positions);
     }

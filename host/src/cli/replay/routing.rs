@@ -10,7 +10,7 @@ use super::start::Start;
 use crate::kafka::Kafka;
 use crate::layout::{self, Layout};
 use crate::message::{Incoming, Outgoing, Record, TopicId};
-use crate::parts::dead_letter::{self, Letter, Pieces};
+use crate::parts::dead_letter::{self, DeadLetter, Pieces};
 
 /// How far back a letter's pieces are first looked for, in offsets.
 const FIRST_WINDOW: i64 = 64;
@@ -54,7 +54,7 @@ impl<'a> Router<'a> {
         if dead_letter::is_piece(&record) {
             return Ok(None);
         }
-        let letter = Letter::read(&record);
+        let letter = DeadLetter::read(&record);
         let part = letter.as_ref().and_then(|letter| letter.fact("part")).unwrap_or_default().to_owned();
         if !start.progress.is_due(offset, &part) {
             return Ok(None);
@@ -105,7 +105,7 @@ impl<'a> Router<'a> {
     }
 }
 
-fn why_not_whole(letter: &Letter) -> String {
+fn why_not_whole(letter: &DeadLetter) -> String {
     let cause = match letter.fact("omitted") {
         Some(_) => "its record was too large to keep",
         None => "some pieces of its record are gone",

@@ -9,8 +9,8 @@ use super::progress::Progress;
 use super::routing::{Entry, Fate, Router};
 use super::start::{Start, read_progress};
 use super::{Names, Report};
-use crate::kafka::{self, Failure, Inspect, Kafka, Sink};
-use crate::layout::Stored;
+use crate::kafka::{self, Failure, Inspect, Kafka, KafkaProducer};
+use crate::layout::PositionsLog;
 use crate::message::{Outgoing, TopicId};
 
 /// The sink's first topic.
@@ -19,16 +19,16 @@ const POSITIONS: TopicId = TopicId(0);
 const BATCH_LETTERS: usize = 2000;
 const BATCH_BYTES: usize = 512 << 10;
 /// Their offsets must fit in one record.
-const MOST_KEPT_LETTERS: usize = 10_000;
+const MAX_KEPT_LETTERS: usize = 10_000;
 
 pub struct Sender<'a> {
     pub kafka: &'a Kafka,
     pub names: &'a Names,
-    pub sink: Sink,
-    pub open_sink: &'a dyn Fn() -> kafka::Result<Sink>,
+    pub sink: KafkaProducer,
+    pub open_sink: &'a dyn Fn() -> kafka::Result<KafkaProducer>,
     pub inspector: &'a mut dyn Inspect,
     /// It has the layout by which letters are routed.
-    pub stored: Stored,
+    pub stored: PositionsLog,
     pub report: &'a mut Report,
 }
 
@@ -79,8 +79,8 @@ impl Sender<'_> {
     fn commit(&mut self, partition: i32, progress: &mut Progress, entries: &mut [Entry], reached: i64) -> Result<()> {
         let next = advanced(progress, entries, reached);
         ensure!(
-            next.letters.len() + next.parts.len() <= MOST_KEPT_LETTERS,
-            "over {MOST_KEPT_LETTERS} letters would be left out; mend their cause, or delete them from {}",
+            next.letters.len() + next.parts.len() <= MAX_KEPT_LETTERS,
+            "over {MAX_KEPT_LETTERS} letters would be left out; mend their cause, or delete them from {}",
             self.names.dead_letters
         );
         let reason = match self.transact(partition, &next, entries) {
@@ -131,7 +131,7 @@ impl Sender<'_> {
 
     /// A host drains a replay topic before its part goes, but cannot know of letters that are about to come.
     fn check_layout(&mut self, committed: &[Entry]) -> Result<()> {
-        let generation = |stored: &Stored| stored.layout.as_ref().map(|layout| layout.generation);
+        let generation = |stored: &PositionsLog| stored.layout.as_ref().map(|layout| layout.generation);
         let before = generation(&self.stored);
         self.inspector.catch_up(&mut self.stored)?;
         if generation(&self.stored) == before {

@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail};
 
 use super::progress::Progress;
 use super::{Names, Report};
-use crate::kafka::{Described, Inspect};
-use crate::layout::{Evidence, GroupOffset, Layout, Notice, Obstacle, Place, Position, find_start, is_same_topic};
+use crate::kafka::{Inspect, TopicDescription};
+use crate::layout::{
+    GroupOffset, Layout, Position, StartError, StartInputs, StartNotice, TopicPartition, find_start, is_same_topic,
+};
 
 pub struct Start {
     pub partition: i32,
@@ -20,19 +22,19 @@ pub struct Start {
 /// Any earlier replay must have been fenced.
 pub fn find(
     names: &Names,
-    (letters, layout): (Described, &Layout),
+    (letters, layout): (TopicDescription, &Layout),
     inspector: &mut dyn Inspect,
     report: &mut Report,
 ) -> Result<Vec<Start>> {
     let Names { dead_letters, group, .. } = names;
-    let places: Vec<Place> = (0..letters.partitions).map(|number| (dead_letters.clone(), number)).collect();
+    let places: Vec<TopicPartition> = (0..letters.partitions).map(|number| (dead_letters.clone(), number)).collect();
     let stored = read_progress(&names.positions, inspector)?;
     let offsets = inspector.stable_group_offsets(group, &places)?;
     let offsets = offsets.with_context(|| format!("Kafka holds back the offsets of the group {group}; try again"))?;
-    let extents = inspector.extents(&places)?;
+    let offset_ranges = inspector.offset_ranges(&places)?;
 
     let is_unknown = stored.is_empty() && offsets.iter().all(Option::is_none);
-    if is_unknown && extents.iter().any(|extent| !extent.is_empty()) && has_replayed(inspector)? {
+    if is_unknown && offset_ranges.iter().any(|extent| !extent.is_empty()) && has_replayed(inspector)? {
         bail!(
             "there has been a replay, and nothing says which letters it has sent; \
              set the offset of the group {group} in {dead_letters} to the first letter to send"
@@ -45,11 +47,11 @@ pub fn find(
         let progress = finder.resume(stored.get(&partition), offset, (partition, &extent), report)?;
         Ok(Start { partition, extent, progress })
     };
-    (0..).zip(extents).zip(offsets).map(start).collect()
+    (0..).zip(offset_ranges).zip(offsets).map(start).collect()
 }
 
 pub fn read_progress(positions: &str, inspector: &mut dyn Inspect) -> Result<BTreeMap<i32, Progress>> {
-    let (extent, mut latest) = (inspector.extents(&[(positions.into(), 0)])?.remove(0), BTreeMap::new());
+    let (extent, mut latest) = (inspector.offset_ranges(&[(positions.into(), 0)])?.remove(0), BTreeMap::new());
     inspector.scan(positions, &[(0, extent)], &mut |incoming| {
         if let Some(partition) = Progress::partition_of(&incoming.record) {
             latest.insert(partition, incoming.record.value);
@@ -64,8 +66,8 @@ pub fn read_progress(positions: &str, inspector: &mut dyn Inspect) -> Result<BTr
 /// Only a replay writes to a replay topic.
 fn has_replayed(inspector: &mut dyn Inspect) -> Result<bool> {
     let topics = inspector.own_topics()?.into_iter().filter(|name| name.ends_with(".replay"));
-    let places: Vec<Place> = topics.map(|name| (name, 0)).collect();
-    Ok(inspector.extents(&places)?.iter().any(|extent| extent.end > 0))
+    let places: Vec<TopicPartition> = topics.map(|name| (name, 0)).collect();
+    Ok(inspector.offset_ranges(&places)?.iter().any(|extent| extent.end > 0))
 }
 
 struct Finder<'a> {
@@ -94,7 +96,7 @@ impl Finder<'_> {
         });
         // A replay commits a copy of its offset, so any other has been set by someone else.
         let set = group_offset.filter(|found| stored.is_none_or(|stored| stored.offset != found.offset));
-        let found = find_start(&Evidence {
+        let found = find_start(&StartInputs {
             position: position.as_ref(),
             group_offset: set.as_ref(),
             topic_id: self.topic_id,
@@ -107,7 +109,7 @@ impl Finder<'_> {
         });
         let start = match found {
             Ok(start) => start,
-            Err(Obstacle::PastTheEnd(offset) | Obstacle::Gap(Range { start: offset, .. })) => bail!(
+            Err(StartError::PastTheEnd(offset) | StartError::Gap(Range { start: offset, .. })) => bail!(
                 "the last replay got to offset {offset}, which {place} does not have; \
                  set the offset of the group {group} there to the first letter to send"
             ),
@@ -117,24 +119,26 @@ impl Finder<'_> {
         let mut gap_start = None;
         for notice in start.notices {
             match notice {
-                Notice::Recreated if stored.is_some_and(|stored| stored.first_due() < stored.offset) => {
+                StartNotice::Recreated if stored.is_some_and(|stored| stored.first_due() < stored.offset) => {
                     report.lose(format!("{dead_letters} was made again, so the letters that were left out are gone"))
                 }
-                Notice::Recreated => report.note(format!("{dead_letters} was made again, and is read from its start")),
-                Notice::Moved(from) => {
+                StartNotice::Recreated => {
+                    report.note(format!("{dead_letters} was made again, and is read from its start"))
+                }
+                StartNotice::Moved(from) => {
                     kept = None;
                     report.note(format!(
                         "the group {group} was moved from offset {from} to {} in {place}, so no earlier letter is sent",
                         start.offset
                     ));
                 }
-                Notice::NotMovedBack(to) => report.note(format!(
+                StartNotice::NotMovedBack(to) => report.note(format!(
                     "the group {group} was moved back to offset {to} in {place}, \
                      which is not obeyed, since state would get letters twice"
                 )),
-                Notice::PastTheEnd(to) => report
+                StartNotice::PastTheEnd(to) => report
                     .note(format!("the group {group} is at offset {to}, past the end of {place}, which is not obeyed")),
-                Notice::Skipped(gap) => gap_start = Some(gap.start),
+                StartNotice::Skipped(gap) => gap_start = Some(gap.start),
             }
         }
 

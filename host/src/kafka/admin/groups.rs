@@ -11,7 +11,7 @@ use rdkafka::{TopicPartitionList, bindings as sys};
 use super::ask;
 use crate::kafka::events::{self, Event};
 use crate::kafka::retire::retire;
-use crate::kafka::{Failure, Kafka, Reader, Result};
+use crate::kafka::{Failure, Kafka, PartitionReader, Result};
 
 /// If a request times out and its coordinator is found later, librdkafka frees it twice. So the client ends first.
 const NEVER: Duration = Duration::from_secs(3600);
@@ -28,7 +28,7 @@ pub struct GroupMember {
 pub struct GroupAsker {
     /// A consumer, since librdkafka crashes any other client that is told "not coordinator".
     /// It is not used again after a failure, since it would keep asking the same broker.
-    client: Option<Reader>,
+    client: Option<PartitionReader>,
 }
 
 impl GroupAsker {

@@ -17,7 +17,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 pub(super) use request::ask;
-pub use topics::{Described, NewTopic, Refusal, Settings};
+pub use topics::{NewTopic, Refusal, Settings, TopicDescription};
 pub use trimming::Trimming;
 
 use super::events::Queue;

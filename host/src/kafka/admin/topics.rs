@@ -17,7 +17,7 @@ const SETTINGS_TRIES: usize = 5;
 const SETTINGS_DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy)]
-pub struct Described {
+pub struct TopicDescription {
     pub id: u128,
     pub partitions: i32,
 }
@@ -57,7 +57,7 @@ fn c_string(text: &str) -> CString {
 
 impl Admin {
     /// A topic that does not exist is left out.
-    pub fn describe(&self, names: &[&str]) -> Result<HashMap<String, Described>> {
+    pub fn describe(&self, names: &[&str]) -> Result<HashMap<String, TopicDescription>> {
         let names: Vec<_> = names.iter().filter_map(|&name| CString::new(name).ok()).collect();
         let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: the request copies its arguments, and the results are read while their event lives.
@@ -83,7 +83,8 @@ impl Admin {
                     [sys::rd_kafka_Uuid_most_significant_bits(id), sys::rd_kafka_Uuid_least_significant_bits(id)];
                 let id = u128::from(halves[0] as u64) << 64 | u128::from(halves[1] as u64);
                 described.extend(
-                    (partitions > 0).then(|| (name.into_owned(), Described { id, partitions: partitions as i32 })),
+                    (partitions > 0)
+                        .then(|| (name.into_owned(), TopicDescription { id, partitions: partitions as i32 })),
                 );
             }
             Ok(described)

@@ -24,9 +24,9 @@ use super::retire::Retiring;
 use super::troubles::{Contact, Troubles};
 use super::{Failure, Kafka, PATIENCE, Result};
 use crate::message::{Outgoing, Partition, TopicId};
-use crate::parts::Refusal;
+use crate::parts::WriteRefusal;
 
-pub struct Sink {
+pub struct KafkaProducer {
     client: Retiring<Client>,
     /// With transactions: whether one is open.
     transaction: Option<bool>,
@@ -88,7 +88,7 @@ impl Drop for TopicHandle {
 
 impl Kafka {
     /// A sink whose topic ids are places in `topics`. It gives up on a record after half a minute.
-    pub fn sink(&self, topics: &[&str], largest: usize, transactional_id: Option<&str>) -> Result<Sink> {
+    pub fn sink(&self, topics: &[&str], largest: usize, transactional_id: Option<&str>) -> Result<KafkaProducer> {
         let largest = largest.to_string();
         let mut config = self.producer_config(&[
             ("message.max.bytes", &largest),
@@ -98,11 +98,11 @@ impl Kafka {
         if let Some(id) = transactional_id.filter(|_| self.is_embedded().is_ok_and(|is_embedded| !is_embedded)) {
             make_transactional(&mut config, id);
         }
-        Sink::new(&config, topics.iter().map(|&name| (name.into(), true)), 16 << 20, self.troubles.clone())
+        KafkaProducer::new(&config, topics.iter().map(|&name| (name.into(), true)), 16 << 20, self.troubles.clone())
     }
 }
 
-impl Sink {
+impl KafkaProducer {
     /// `topics` says of each whether it will be written.
     pub(super) fn new(
         config: &ClientConfig,
@@ -260,7 +260,7 @@ impl Sink {
                 let is_for_size = matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge);
                 Failure::Refused {
                     topic,
-                    refusal: Refusal { reason: format!("Kafka refuses it: {code}"), is_for_size },
+                    refusal: WriteRefusal { reason: format!("Kafka refuses it: {code}"), is_for_size },
                 }
             }
             // After an abort, the broker would miss the sequence numbers of what timed out.

@@ -8,7 +8,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{ClientConfig, TopicPartitionList};
 
-use super::Sink;
+use super::KafkaProducer;
 use crate::kafka::{Failure, PATIENCE, Result};
 
 /// How long a transaction is waited for once the broker must have ended it.
@@ -18,7 +18,7 @@ const COMMIT_OVERTIME: Duration = Duration::from_secs(120);
 
 pub(in crate::kafka) fn make_transactional(config: &mut ClientConfig, id: &str) {
     config.set("transactional.id", id);
-    // A producer that was left waiting in `Sink::commit` ends when one of its connections does.
+    // A producer that was left waiting in `KafkaProducer::commit` ends when one of its connections does.
     config.set("connections.max.idle.ms", config.get("connections.max.idle.ms").unwrap_or("60000").to_owned());
     // librdkafka refuses longer ones than the transaction's, and derives those that are not set from it.
     let allowed = 1..=transaction_millis(config);
@@ -33,7 +33,7 @@ pub(super) fn transaction_millis(config: &ClientConfig) -> u64 {
     config.get("transaction.timeout.ms").and_then(|millis| millis.parse().ok()).unwrap_or(60_000)
 }
 
-impl Sink {
+impl KafkaProducer {
     /// Commits the transaction, after a flush.
     pub(in crate::kafka) fn commit(&mut self, offsets: TopicPartitionList, group: ConsumerGroupMetadata) -> Result<()> {
         self.begin()?;

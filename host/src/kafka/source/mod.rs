@@ -19,8 +19,8 @@ use super::troubles::{Contact, Troubles};
 use super::{Batch, Polled, Rebalance, Result};
 use crate::message::{Headers, Incoming, Partition, Record, TopicId, headers};
 
-const MOST_RECORDS: usize = 512;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_RECORDS: usize = 512;
+const MAX_BYTES: usize = 4 << 20;
 const ARENA_BYTES: usize = 64 << 10;
 
 pub struct Source {
@@ -95,7 +95,7 @@ impl Source {
 
     fn take_events(&mut self, mut wait: Duration) -> Result<Polled> {
         let (mut polled, mut size) = (Polled::default(), 0);
-        for _ in 0..MOST_RECORDS {
+        for _ in 0..MAX_RECORDS {
             let Some(event) = self.consumer.queue.next(std::mem::take(&mut wait)) else { break };
             match event.open() {
                 Happening::Record(message) => {
@@ -126,7 +126,7 @@ impl Source {
                 }
                 other => self.contact.hear(other)?,
             }
-            if size > MOST_BYTES {
+            if size > MAX_BYTES {
                 break;
             }
         }

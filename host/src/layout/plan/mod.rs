@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Basis, Layout, Part, Retired, State};
+use super::{Layout, Part, Retired, State, StateBasis};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -181,9 +181,9 @@ impl<'a> Planner<'a> {
 }
 
 /// Refuses to use a state under another meaning than the one that it was built with.
-fn check_basis(name: &str, old: &Basis, new: &Basis) -> Result<(), String> {
+fn check_basis(name: &str, old: &StateBasis, new: &StateBasis) -> Result<(), String> {
     let (Some(old_kind), Some(kind)) = (old.kind.as_deref(), new.kind.as_deref()) else { return Ok(()) };
-    let keying = |basis: &Basis| if basis.keying.is_empty() { "none".into() } else { basis.keying.join(" and ") };
+    let keying = |basis: &StateBasis| if basis.keying.is_empty() { "none".into() } else { basis.keying.join(" and ") };
     let change = if old_kind != kind {
         format!("its `type` from {old_kind} to {kind}")
     } else if old.keying != new.keying {
@@ -204,7 +204,7 @@ fn check_basis(name: &str, old: &Basis, new: &Basis) -> Result<(), String> {
 }
 
 /// Whether one side of a join now reads what the other side did.
-fn has_other_sides(old: &Basis, new: &Basis) -> bool {
+fn has_other_sides(old: &StateBasis, new: &StateBasis) -> bool {
     let ([_, _], [_, _]) = (&old.inputs[..], &new.inputs[..]) else { return false };
     (0..2).any(|side| {
         let (now, own, other) = (&new.inputs[side], &old.inputs[side], &old.inputs[1 - side]);

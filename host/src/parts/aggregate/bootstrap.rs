@@ -6,16 +6,16 @@ use super::{is_deleted, state_key};
 use crate::message::object::Object;
 use crate::message::wire::{self, Bounds};
 use crate::message::{Body, Record};
-use crate::state::{Expiry, Result, Store};
+use crate::state::{Expiry, Result, StateStore};
 
 /// One record of an aggregate topic.
-pub struct Published {
+pub struct PublishedState {
     pub id: String,
     /// A tombstone has none.
     state: Option<Bytes>,
 }
 
-impl Published {
+impl PublishedState {
     /// Says why, if the record is no state.
     pub fn read(record: &Record, bounds: Bounds) -> std::result::Result<Self, String> {
         let key = || record.key.as_deref().map(String::from_utf8_lossy);
@@ -37,7 +37,7 @@ impl Published {
     }
 
     /// An instance's records can lie in several partitions, so its `_timestamp` decides between them.
-    pub fn load(self, store: &mut Store) -> Result<()> {
+    pub fn load(self, store: &mut StateStore) -> Result<()> {
         let time = |state: &[u8]| str::from_utf8(Object::parse(state).get("_timestamp")?).ok()?.parse::<i64>().ok();
         let key = state_key(self.id.as_bytes());
         match self.state {

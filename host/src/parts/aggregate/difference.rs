@@ -14,7 +14,7 @@ pub const TECHNICAL: [&str; 10] =
 /// An array with more operations than this is replaced whole, if that is shorter.
 const MANY_OPERATIONS: usize = 64;
 /// What the arrays of one state may take to align. A count, so that a change always gives the same event.
-const MOST_STEPS: usize = 2_000_000;
+const MAX_STEPS: usize = 2_000_000;
 
 pub struct Difference {
     /// A JSON array.
@@ -27,7 +27,7 @@ pub struct Difference {
 pub fn between(before: &Object, after: &Object) -> serde_json::Result<Option<Difference>> {
     let (mut old, new) = (changed(before, after), changed(after, before));
     let shrinks = size(&new) < size(&old);
-    let mut operations = Operations { text: Vec::new(), count: 0, path: String::new(), steps_left: MOST_STEPS };
+    let mut operations = Operations { text: Vec::new(), count: 0, path: String::new(), steps_left: MAX_STEPS };
     for (name, value) in new {
         let value = serde_json::from_slice(value)?;
         let earlier: Option<Value> = old.remove(name).map(serde_json::from_slice).transpose()?;

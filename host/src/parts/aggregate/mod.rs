@@ -22,10 +22,10 @@ use foldhash::{HashMap, HashMapExt};
 use self::command::{Arrival, Command};
 use self::outcome::{Change, Outcome, Reduction, Writer};
 use self::reducers::Reducer;
-use super::effects::{Halt, Turn};
+use super::effects::{BatchContext, Halt};
 use super::guest_run::Run;
 use super::keyed;
-use super::seat::{Failure, Seat};
+use super::seat::{Failure, PartContext};
 use crate::config::Level;
 use crate::manifest::{self, BUILT_IN_COMMANDS};
 use crate::message::object::{self, Object};
@@ -74,7 +74,7 @@ fn is_deleted(state: &Object) -> bool {
 }
 
 impl Aggregate {
-    pub fn new(seat: &Seat, spec: &manifest::Aggregate, guests: Vec<Guest>) -> Self {
+    pub fn new(seat: &PartContext, spec: &manifest::Aggregate, guests: Vec<Guest>) -> Self {
         let subparts = |name: &str| {
             let [command, event, invalid] =
                 ["command", "event", "invalid-command"].map(|kind| seat.voice.subpart(&format!("{kind}.{name}")));
@@ -110,10 +110,10 @@ impl Aggregate {
     /// The first stage, which sends each command to its instance's partition.
     pub fn repartition(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         topic: TopicId,
         messages: Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         for message in messages {
             let arrival = (message, Default::default());
@@ -127,7 +127,13 @@ impl Aggregate {
     }
 
     /// Counts a message as the part's input, and fails it.
-    pub fn reject(&self, seat: &Seat, message: &Message, failure: Failure, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn reject(
+        &self,
+        seat: &PartContext,
+        message: &Message,
+        failure: Failure,
+        turn: &mut BatchContext,
+    ) -> Result<(), Halt> {
         let arrival = (message.clone(), Default::default());
         let Some(command) = self.rules.read(seat, &arrival, turn)? else { return Ok(()) };
         seat.note(&self.rules.subparts(&command).command, [message], turn);
@@ -135,7 +141,7 @@ impl Aggregate {
     }
 
     /// Works in waves that have at most one command for an instance, so that a wave is one call.
-    pub fn process(&mut self, seat: &Seat, messages: Vec<Message>, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn process(&mut self, seat: &PartContext, messages: Vec<Message>, turn: &mut BatchContext) -> Result<(), Halt> {
         let arrivals: Vec<Arrival> = messages.into_iter().map(|message| (message, Default::default())).collect();
         let (mut waves, mut seen) =
             (Vec::<Vec<Command>>::new(), HashMap::<Bytes, usize>::with_capacity(arrivals.len()));
@@ -172,19 +178,24 @@ impl Rules {
         &self.commands[command.place].2
     }
 
-    fn writer<'a, 't: 'a>(&self, seat: &'a Seat, admitted: &'a Admitted, turn: &Turn<'t>) -> Writer<'a> {
+    fn writer<'a, 't: 'a>(&self, seat: &'a PartContext, admitted: &'a Admitted, turn: &BatchContext<'t>) -> Writer<'a> {
         Writer { seat, command: &admitted.command, state: &admitted.state, conditions: turn.conditions }
     }
 
     /// Gives a command that is well formed. Any other message is dealt with here.
-    fn read<'m>(&self, seat: &Seat, arrival: &'m Arrival, turn: &mut Turn) -> Result<Option<Command<'m>>, Halt> {
+    fn read<'m>(
+        &self,
+        seat: &PartContext,
+        arrival: &'m Arrival,
+        turn: &mut BatchContext,
+    ) -> Result<Option<Command<'m>>, Halt> {
         let (message, _) = arrival;
         if let Some(failure) = seat.undecodable(message) {
             seat.note(&self.unknown.command, [message], turn);
             return seat.fail(message, failure, (None, None), turn).map(|()| None);
         }
         let Body::Object(json) = &message.body else {
-            turn.effects.tally.add(&seat.tombstones, 1);
+            turn.effects.counts.add(&seat.tombstones, 1);
             return Ok(None);
         };
         let fields = Object::parse(json.bytes());
@@ -203,10 +214,10 @@ impl Rules {
     /// Checks for a duplicate, a wrong `_seq` and access, in that order.
     fn admit<'m>(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         command: Command<'m>,
         is_alone: bool,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Option<Admitted<'m>>, Halt> {
         let subparts = self.subparts(&command);
         seat.note(&subparts.command, [command.original], turn);
@@ -215,7 +226,7 @@ impl Rules {
         let store = turn.store()?;
         let applied = store.get(&content_key)?.and_then(|stored| stored.first_chunk().copied().map(i64::from_be_bytes));
         if applied.is_some_and(|applied| applied.abs_diff(time) <= DUPLICATE_WINDOW_MILLIS as u64) {
-            turn.effects.tally.add(&self.duplicates, 1);
+            turn.effects.counts.add(&self.duplicates, 1);
             return Ok(None);
         }
         let new = || Object::default().copy(&command.fields, "_id").copy(&command.fields, "_type").write();
@@ -237,7 +248,13 @@ impl Rules {
         Ok(None)
     }
 
-    fn reduce(&self, seat: &Seat, guest: &mut Guest, admitted: &[Admitted], turn: &mut Turn) -> Result<(), Halt> {
+    fn reduce(
+        &self,
+        seat: &PartContext,
+        guest: &mut Guest,
+        admitted: &[Admitted],
+        turn: &mut BatchContext,
+    ) -> Result<(), Halt> {
         let messages = Arc::new(admitted.iter().map(|admitted| admitted.command.message.clone()).collect());
         let states: Vec<_> = admitted.iter().map(|admitted| admitted.state.clone()).collect();
         let writers: Vec<_> = admitted.iter().map(|admitted| self.writer(seat, admitted, turn)).collect();
@@ -265,11 +282,11 @@ impl Rules {
 
     fn settle(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         admitted: &Admitted,
         outcome: Result<Outcome, Failure>,
         digest: Option<&str>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         let (message, subparts) = (admitted.command.original, self.subparts(&admitted.command));
         let outcome = match outcome {
@@ -289,7 +306,7 @@ impl Rules {
             turn.spend(message.ordinal, outcome.size())?;
         }
         match outcome {
-            Outcome::Unchanged => turn.effects.tally.add(&seat.filtered, 1),
+            Outcome::Unchanged => turn.effects.counts.add(&seat.filtered, 1),
             Outcome::Refused(reply) => {
                 turn.records.push((message.ordinal, *reply));
                 refuse(seat, subparts, message, "see its reply", turn);
@@ -305,25 +322,25 @@ impl Rules {
     /// Fails a command by `onError`, and tells its sender, unless the reply cannot be written either.
     fn fail(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         command: &Command,
         failure: Failure,
         digest: Option<&str>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         let (message, conditions) = (command.original, turn.conditions);
         let reply = Writer { seat, command, state: b"{}", conditions }.outcome(exception(seat, &failure));
         note_invalid(seat, self.subparts(command), message, turn);
         seat.fail(message, failure, (None, digest), turn)?;
         if let Ok(Outcome::Refused(reply)) = reply {
-            turn.spend(message.ordinal, Turn::RECORD_BYTES + reply.record.size())?;
+            turn.spend(message.ordinal, BatchContext::RECORD_BYTES + reply.record.size())?;
             turn.records.push((message.ordinal, *reply));
         }
         Ok(())
     }
 }
 
-fn apply(seat: &Seat, admitted: &Admitted, change: Change, turn: &mut Turn) -> Result<(), Halt> {
+fn apply(seat: &PartContext, admitted: &Admitted, change: Change, turn: &mut BatchContext) -> Result<(), Halt> {
     let Admitted { command, state_key, content_key, .. } = admitted;
     let (message, now) = (command.original, turn.conditions.now);
     let time = command.time(now);
@@ -343,26 +360,26 @@ fn apply(seat: &Seat, admitted: &Admitted, change: Change, turn: &mut Turn) -> R
     Ok(())
 }
 
-fn exception(seat: &Seat, failure: &Failure) -> Reduction {
+fn exception(seat: &PartContext, failure: &Failure) -> Reduction {
     Reduction::Exception(seat.voice.logger.mask(&failure.reason).into())
 }
 
 /// Logs and counts a reducer's failure.
-fn report(seat: &Seat, command: &Message, Failure { reason, backtrace, limit, .. }: &Failure) {
+fn report(seat: &PartContext, command: &Message, Failure { reason, backtrace, limit, .. }: &Failure) {
     if let Some(limit) = limit {
-        seat.voice.logger.passed(*limit);
+        seat.voice.logger.limit_exceeded(*limit);
     }
     let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", command.origin);
     seat.voice.logger.log(Level::Warning, command.corr(), text, Vec::new());
 }
 
-fn refuse(seat: &Seat, subparts: &Subparts, command: &Message, reason: &str, turn: &mut Turn) {
+fn refuse(seat: &PartContext, subparts: &Subparts, command: &Message, reason: &str, turn: &mut BatchContext) {
     let text = format_args!("the command at {} is invalid: {reason}", command.origin);
     seat.voice.logger.log(Level::Fine, command.corr(), text, Vec::new());
     note_invalid(seat, subparts, command, turn);
 }
 
-fn note_invalid(seat: &Seat, subparts: &Subparts, command: &Message, turn: &mut Turn) {
+fn note_invalid(seat: &PartContext, subparts: &Subparts, command: &Message, turn: &mut BatchContext) {
     let original = command.json().map_or(&b"{}"[..], |json| json.bytes());
-    seat.voice.note_with(&subparts.invalid, command, original, &mut turn.effects.tally, &mut turn.traces);
+    seat.voice.note_with(&subparts.invalid, command, original, &mut turn.effects.counts, &mut turn.traces);
 }

@@ -6,18 +6,18 @@ use super::command::{Command, sequence};
 use super::difference::{self, Difference};
 use super::is_deleted;
 use crate::limit::Limit;
-use crate::manifest::Purpose;
+use crate::manifest::AggregateTopic;
 use crate::message::object::{self, Object};
 use crate::message::{Outgoing, Record, wire};
-use crate::parts::Conditions;
-use crate::parts::effects::Turn;
-use crate::parts::seat::{Failure, Seat};
-use crate::state::Store;
+use crate::parts::BatchInfo;
+use crate::parts::effects::BatchContext;
+use crate::parts::seat::{Failure, PartContext};
+use crate::state::StateStore;
 
 /// A record of this size is sent even if the broker has just found a larger one too large.
 const SMALL_RECORD: usize = 4096;
 /// What a state's entry in the changelog has besides the state.
-const ENTRY_OVERHEAD: usize = Store::OVERHEAD + 17;
+const ENTRY_OVERHEAD: usize = StateStore::OVERHEAD + 17;
 
 pub enum Reduction {
     /// A valid JSON object.
@@ -49,7 +49,7 @@ pub struct Change {
 impl Outcome {
     /// The memory that it takes until it is committed.
     pub fn size(&self) -> usize {
-        let size = |outgoing: &Outgoing| Turn::RECORD_BYTES + outgoing.record.size();
+        let size = |outgoing: &Outgoing| BatchContext::RECORD_BYTES + outgoing.record.size();
         match self {
             Self::Unchanged => 0,
             Self::Refused(reply) => size(reply),
@@ -69,11 +69,11 @@ enum Form {
 }
 
 pub struct Writer<'a> {
-    pub seat: &'a Seat,
+    pub seat: &'a PartContext,
     pub command: &'a Command<'a>,
     /// The instance as the command met it.
     pub state: &'a [u8],
-    pub conditions: &'a Conditions<'a>,
+    pub conditions: &'a BatchInfo<'a>,
 }
 
 impl Writer<'_> {
@@ -94,7 +94,7 @@ impl Writer<'_> {
         let reply = |fields: &Object, form| {
             let mut reply = fields.clone();
             more.iter().fold(reply.set("_error", b"true"), |reply, (name, value)| reply.set(name, value));
-            self.record(Purpose::Reply, reply.write(), form)
+            self.record(AggregateTopic::Reply, reply.write(), form)
         };
         let brief = |_| {
             let mut brief = Object::default();
@@ -146,10 +146,10 @@ impl Writer<'_> {
         event.copy(command, "_command").set("_ops", &difference.operations);
         event.copy(command, "_jwt").copy(command, "_languages");
         let replacing;
-        let event_record = match self.record(Purpose::Event, event.write(), form) {
+        let event_record = match self.record(AggregateTopic::Event, event.write(), form) {
             Err(_) if form == Form::Abridged => {
                 replacing = difference::replacing(&after);
-                self.record(Purpose::Event, event.set("_ops", &replacing).write(), form)
+                self.record(AggregateTopic::Event, event.set("_ops", &replacing).write(), form)
             }
             record => record,
         }?;
@@ -158,8 +158,8 @@ impl Writer<'_> {
         let records = vec![
             event_record,
             full_record,
-            self.record(Purpose::Aggregate, published.clone(), form)?,
-            self.record(Purpose::Reply, published, form)?,
+            self.record(AggregateTopic::Aggregate, published.clone(), form)?,
+            self.record(AggregateTopic::Reply, published, form)?,
         ];
         Ok(Change {
             state: is_kept.then_some(state),
@@ -173,11 +173,13 @@ impl Writer<'_> {
         // A guest must be able to take it.
         if state.len() > self.seat.limits.message_size {
             let failure =
-                Failure::passed(Limit::MessageSize, format_args!("the state would have {} bytes", state.len()));
+                Failure::exceeded(Limit::MessageSize, format_args!("the state would have {} bytes", state.len()));
             return Err(Failure { is_unwritable: true, ..failure });
         }
         match self.seat.wiring.changelog.filter(|_| is_kept) {
-            Some(changelog) => self.seat.admit(changelog, ENTRY_OVERHEAD + state.len(), true, self.conditions.facts),
+            Some(changelog) => {
+                self.seat.admit(changelog, ENTRY_OVERHEAD + state.len(), true, self.conditions.topic_info)
+            }
             None => Ok(()),
         }
     }
@@ -189,18 +191,18 @@ impl Writer<'_> {
             ("_after", br#"["_before","_after"]"#),
             ("_ops", br#"["_before","_after","_ops"]"#),
         ];
-        let mut record = self.record(Purpose::EventFull, event.write(), form);
+        let mut record = self.record(AggregateTopic::EventFull, event.write(), form);
         if form == Form::Abridged {
             let mut event = event.clone();
             for (name, omitted) in OMISSIONS {
                 let shorter = event.remove(name).set("_omitted", omitted);
-                record = record.or_else(|_| self.record(Purpose::EventFull, shorter.write(), form));
+                record = record.or_else(|_| self.record(AggregateTopic::EventFull, shorter.write(), form));
             }
         }
         record
     }
 
-    fn record(&self, purpose: Purpose, text: Bytes, form: Form) -> Result<Outgoing, Failure> {
+    fn record(&self, purpose: AggregateTopic, text: Bytes, form: Form) -> Result<Outgoing, Failure> {
         let topic = self.seat.wiring.others[purpose as usize - 1];
         let value = wire::encode(&text, self.seat.format)
             .map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
@@ -208,10 +210,10 @@ impl Writer<'_> {
         let key = Some(self.command.id.clone());
         let record = Record { key, value: Some(value), headers: headers.clone(), timestamp: *timestamp };
         // With compression, or a limit that weir may not read, a refusal is all that tells of the limit.
-        let facts = &self.conditions.facts[topic.0];
-        let was_too_large = facts.refusal.as_ref().is_some_and(|refusal| refusal.is_for_size);
-        if !(form == Form::Abridged && was_too_large && record.size() <= SMALL_RECORD.min(facts.largest)) {
-            self.seat.admit(topic, record.size(), true, self.conditions.facts)?;
+        let topic_info = &self.conditions.topic_info[topic.0];
+        let was_too_large = topic_info.refusal.as_ref().is_some_and(|refusal| refusal.is_for_size);
+        if !(form == Form::Abridged && was_too_large && record.size() <= SMALL_RECORD.min(topic_info.largest)) {
+            self.seat.admit(topic, record.size(), true, self.conditions.topic_info)?;
         }
         Ok(Outgoing { topic, partition: None, record })
     }

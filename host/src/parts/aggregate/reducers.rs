@@ -10,7 +10,7 @@ use crate::parts::seat::Failure;
 use crate::sandbox::Output;
 
 /// A `copy` can double a state, so a few dozen could fill the host's memory.
-const MOST_COPIED_BYTES: usize = 16 << 20;
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Reducer {
@@ -49,7 +49,7 @@ fn patch(command: &[u8], state: &[u8]) -> anyhow::Result<Bytes> {
         // Trees are walked by recursion, so no step may make one much deeper than a message.
         let text = moved.map(ToString::to_string).unwrap_or_default();
         copied += text.len();
-        anyhow::ensure!(copied <= MOST_COPIED_BYTES, "it copies more than {MOST_COPIED_BYTES} bytes");
+        anyhow::ensure!(copied <= MAX_COPIED_BYTES, "it copies more than {MAX_COPIED_BYTES} bytes");
         anyhow::ensure!(operation.path().count() + moved.map_or(0, height) <= 512, "it nests the state too deep");
         json_patch::patch(&mut state, std::slice::from_ref(operation))
             .map_err(|error| anyhow::anyhow!("at {}: {}", error.path, error.kind))?;

@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::manifest::Bundle;
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
-use crate::parts::{Conditions, Revision, TopicFacts};
+use crate::parts::{BatchInfo, CompiledApplication, TopicInfo};
 use crate::sandbox::Sandbox;
-use crate::state::{Memory, Store, Tables};
+use crate::state::{Memory, StateStore, Tables};
 use crate::telemetry::Telemetry;
 
 const BUDGET: usize = 1 << 20;
@@ -25,16 +25,18 @@ fn run(commands: impl Iterator<Item = (usize, &'static str, Value)>) -> Vec<Vec<
     let manifest = json!({"application": "a", "version": "1", "limits": {"batchOutput": BUDGET}, "parts": [part]});
     let bundle = Bundle { manifest: "m".into(), files: [("m".into(), manifest.to_string().into())].into() };
     let sandbox = Sandbox::new(folder.path(), telemetry.runtime_logger()).unwrap();
-    let revision = Revision::load(bundle.load("".as_ref(), &config).unwrap(), &config, &sandbox, &telemetry).unwrap();
-    let (topology, mut pipeline) = (&revision.topology, revision.start().unwrap());
+    let compiled =
+        CompiledApplication::load(bundle.load("".as_ref(), &config).unwrap(), &config, &sandbox, &telemetry).unwrap();
+    let (topology, mut pipeline) = (&compiled.topology, compiled.start().unwrap());
     let topic = |end: &str| topology.ids().find(|&id| topology.topic(id).name.ends_with(end)).unwrap();
-    let mut facts = vec![TopicFacts::default(); topology.topics.len()];
+    let mut topic_info = vec![TopicInfo::default(); topology.topics.len()];
     for end in ["t-event", "t-event-full", "t-aggregate", "t-reply"] {
-        facts[topic(end).0].largest = LARGEST;
+        topic_info[topic(end).0].largest = LARGEST;
     }
-    let conditions = Conditions { facts: &facts, now: 1, on_probation: false, rekeying: &[], stopping: &false.into() };
+    let conditions =
+        BatchInfo { topic_info: &topic_info, now: 1, on_probation: false, rekeying: &[], stopping: &false.into() };
 
-    let mut process = |topic: TopicId, records: Vec<Record>, store: &mut Option<Store>| {
+    let mut process = |topic: TopicId, records: Vec<Record>, store: &mut Option<StateStore>| {
         let records: Vec<_> = (0..).zip(records).map(|(offset, record)| Incoming { offset, record }).collect();
         let (mut rest, mut batches) = (&records[..], Vec::<Vec<Outgoing>>::new());
         while !rest.is_empty() {
@@ -51,7 +53,7 @@ fn run(commands: impl Iterator<Item = (usize, &'static str, Value)>) -> Vec<Vec<
     };
     let keyed = process(topic("t-command"), commands.into_iter().enumerate().map(record).collect(), &mut None);
     let keyed = keyed.into_iter().flatten().map(|outgoing| outgoing.record).collect();
-    let mut store = Some(Store::new(Memory::default().open("", 0).unwrap().unwrap()).unwrap());
+    let mut store = Some(StateStore::new(Memory::default().open("", 0).unwrap().unwrap()).unwrap());
     let named = |outgoing: Outgoing| (topology.topic(outgoing.topic).name.to_string(), outgoing.record);
     let batches = process(topic("repartition"), keyed, &mut store);
     batches.into_iter().map(|batch| batch.into_iter().map(named).collect()).collect()

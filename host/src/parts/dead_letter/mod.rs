@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 pub use packed::{Pieces, is_piece};
 
-use super::TopicFacts;
+use super::TopicInfo;
 use crate::config::Config;
 use crate::message::{Headers, Message, Origin, Record};
 
@@ -43,7 +43,7 @@ pub(super) enum Written {
 }
 
 /// Gives nothing if the topic cannot hold the input in any form.
-pub(super) fn write(message: &Message, cause: &Cause, topic: &TopicFacts) -> Option<Written> {
+pub(super) fn write(message: &Message, cause: &Cause, topic: &TopicInfo) -> Option<Written> {
     let Message { record, origin, .. } = message;
     let facts = [
         ("weir.application", Some(cause.application.to_owned())),
@@ -95,14 +95,14 @@ impl Facts {
 }
 
 /// A dead letter, taken apart.
-pub struct Letter {
+pub struct DeadLetter {
     /// The part's input, if the letter [is whole](Self::is_whole).
     pub record: Record,
     is_whole: bool,
     facts: Facts,
 }
 
-impl Letter {
+impl DeadLetter {
     /// Gives nothing for a piece, and for a record that is no dead letter of a known format.
     pub fn read(letter: &Record) -> Option<Self> {
         let (own_headers, facts) = Facts::split(letter)?;
@@ -150,7 +150,7 @@ mod tests {
     use super::*;
     use crate::message::{Body, random};
 
-    fn written(record: &Record, topic: &TopicFacts) -> Option<Vec<Record>> {
+    fn written(record: &Record, topic: &TopicInfo) -> Option<Vec<Record>> {
         let origin = Origin { topic: "in".into(), partition: 1, offset: 7 };
         let message = Message { record: record.clone(), body: Body::Tombstone, origin, ordinal: 0 };
         let cause = Cause { application: "a", version: "1", part: "p", side: Some(1), component: None, error: "no" };
@@ -164,8 +164,8 @@ mod tests {
         (0..length).map(|_| random.u8(..)).collect()
     }
 
-    fn taking(largest: usize) -> TopicFacts {
-        TopicFacts { largest, ..TopicFacts::default() }
+    fn taking(largest: usize) -> TopicInfo {
+        TopicInfo { largest, ..TopicInfo::default() }
     }
 
     #[test]
@@ -185,14 +185,14 @@ mod tests {
             let timestamp = [None, Some(0), Some(5)][random.usize(..3)];
             let record = Record { key, value, headers: headers.into_iter().collect(), timestamp };
             let refusal = (random.u8(..5) == 0).then(Default::default);
-            let topic = TopicFacts { refusal, ..taking(random.usize(1000..12_000)) };
+            let topic = TopicInfo { refusal, ..taking(random.usize(1000..12_000)) };
 
             let mut records = written(&record, &topic).unwrap();
             assert!(records.iter().all(|record| record.size() <= topic.largest));
             let mut letter = records.pop().unwrap();
             assert!(!is_piece(&letter));
-            assert!(records.iter().all(|piece| is_piece(piece) && Letter::read(piece).is_none()));
-            assert_eq!(Letter::read(&letter).unwrap().is_whole(), records.is_empty());
+            assert!(records.iter().all(|piece| is_piece(piece) && DeadLetter::read(piece).is_none()));
+            assert_eq!(DeadLetter::read(&letter).unwrap().is_whole(), records.is_empty());
             if let Some(mut pieces) = Pieces::wanted_by(&letter) {
                 random.shuffle(&mut records);
                 for piece in &records {
@@ -201,7 +201,7 @@ mod tests {
                 }
                 letter = pieces.joined().unwrap();
             }
-            let read = Letter::read(&letter).unwrap();
+            let read = DeadLetter::read(&letter).unwrap();
             assert_eq!((&read.record, read.is_whole(), read.side()), (&record, true, 1));
             assert_eq!((read.fact("error"), read.origin().unwrap().offset), (Some("no"), 7));
             forms.insert((read.fact("format").unwrap().to_owned(), records.is_empty()));
@@ -218,7 +218,7 @@ mod tests {
         topic.extend(written(&own, &taking(1500)).unwrap());
         let mut pieces = Pieces::wanted_by(topic.last().unwrap()).unwrap();
         topic.iter().for_each(|record| pieces.offer(record));
-        assert_eq!(Letter::read(&pieces.joined().unwrap()).unwrap().record, own);
+        assert_eq!(DeadLetter::read(&pieces.joined().unwrap()).unwrap().record, own);
     }
 
     #[test]
@@ -230,7 +230,7 @@ mod tests {
     fn a_note_of_an_earlier_release_is_not_taken_for_a_tombstone() {
         let headers = [header(FORMAT, PLAIN), header("weir.omitted", "30000")].into_iter().collect();
         let note = Record { headers, ..Record::default() };
-        assert!(!Letter::read(&note).unwrap().is_whole() && Pieces::wanted_by(&note).is_none());
+        assert!(!DeadLetter::read(&note).unwrap().is_whole() && Pieces::wanted_by(&note).is_none());
     }
 
     #[test]
@@ -241,7 +241,7 @@ mod tests {
         for _ in 0..1000 {
             let mut value = letter.value.as_deref().unwrap().to_vec();
             random::damage(random, &mut value);
-            let read = Letter::read(&Record { value: Some(value.into()), ..letter.clone() });
+            let read = DeadLetter::read(&Record { value: Some(value.into()), ..letter.clone() });
             assert!(read.is_none_or(|read| read.record == record));
         }
     }

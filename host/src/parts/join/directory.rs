@@ -9,16 +9,16 @@ use bytes::Bytes;
 
 use super::damaged;
 use super::label::{Age, Label, Name, Scope};
-use crate::state::{Expiry, Result, Store};
+use crate::state::{Expiry, Result, StateStore};
 
 const SIDES: [u8; 2] = *b"LR";
 /// An entry with no version is kept this long, against the report of a partition that has yet to be migrated.
 const EMPTY_MILLIS: i64 = 7 * 24 * 3600 * 1000;
 /// Format 1 kept a version for each `on` value. Those of one record time all stay, up to this many.
-const MOST_TIED: usize = 256;
+const MAX_TIED: usize = 256;
 
 /// Takes note of a version, which is stored until `expiry`.
-pub fn add(store: &mut Store, label: Label, expiry: Expiry) -> Result<Vec<Label>> {
+pub fn add(store: &mut StateStore, label: Label, expiry: Expiry) -> Result<Vec<Label>> {
     let entry = Entry::read(store, label.name)?;
     let order = match &entry {
         None => Ordering::Greater,
@@ -29,7 +29,7 @@ pub fn add(store: &mut Store, label: Label, expiry: Expiry) -> Result<Vec<Label>
         },
     };
     match (order, entry) {
-        (Ordering::Equal, Some(mut entry)) if entry.versions.len() < MOST_TIED => {
+        (Ordering::Equal, Some(mut entry)) if entry.versions.len() < MAX_TIED => {
             entry.versions.push(label);
             write(store, label.name, &entry.versions, entry.expiry.or(expiry));
             Ok(Vec::new())
@@ -43,21 +43,21 @@ pub fn add(store: &mut Store, label: Label, expiry: Expiry) -> Result<Vec<Label>
 }
 
 /// For a version that is not stored.
-pub fn remove_all(store: &mut Store, name: Name) -> Result<Vec<Label>> {
+pub fn remove_all(store: &mut StateStore, name: Name) -> Result<Vec<Label>> {
     remove(store, name, |_| true)
 }
 
 /// For a tombstone whose key is the message's `_id`.
-pub fn remove_by_key(store: &mut Store, name: Name) -> Result<Vec<Label>> {
+pub fn remove_by_key(store: &mut StateStore, name: Name) -> Result<Vec<Label>> {
     remove(store, name, |version| version.scope == Scope::AnywhereByKey)
 }
 
 /// For a version that is gone already.
-pub fn forget(store: &mut Store, label: Label) -> Result<()> {
+pub fn forget(store: &mut StateStore, label: Label) -> Result<()> {
     remove(store, label.name, |version| *version == label).map(drop)
 }
 
-fn remove(store: &mut Store, name: Name, goes: impl Fn(&Label) -> bool) -> Result<Vec<Label>> {
+fn remove(store: &mut StateStore, name: Name, goes: impl Fn(&Label) -> bool) -> Result<Vec<Label>> {
     let Entry { versions, expiry } =
         Entry::read(store, name)?.unwrap_or(Entry { versions: Vec::new(), expiry: Expiry::NEVER });
     let (gone, kept): (Vec<_>, Vec<_>) = versions.into_iter().partition(goes);
@@ -76,14 +76,14 @@ struct Entry {
 }
 
 impl Entry {
-    fn read(store: &Store, name: Name) -> Result<Option<Self>> {
+    fn read(store: &StateStore, name: Name) -> Result<Option<Self>> {
         let Some((stored, expiry)) = store.get_with_expiry(&key(name))? else { return Ok(None) };
         let versions = stored.chunks(Label::BYTES).map(|mut version| Label::take(&mut version).ok_or_else(damaged));
         Ok(Some(Self { versions: versions.collect::<Result<_>>()?, expiry }))
     }
 }
 
-fn write(store: &mut Store, name: Name, versions: &[Label], expiry: Expiry) {
+fn write(store: &mut StateStore, name: Name, versions: &[Label], expiry: Expiry) {
     let mut value = Vec::with_capacity(versions.len() * Label::BYTES);
     versions.iter().for_each(|version| version.put(&mut value));
     store.put(Bytes::copy_from_slice(&key(name)), &value, expiry);

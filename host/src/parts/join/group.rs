@@ -10,7 +10,7 @@ use bytes::{Buf, BufMut, Bytes};
 
 use super::damaged;
 use super::label::{Hash, Label, Scope, take_hash, take_one_of};
-use crate::state::{Expiry, Result, Store};
+use crate::state::{Expiry, Result, StateStore};
 
 const SMALL: u8 = 0;
 const LARGE: u8 = 1;
@@ -19,7 +19,7 @@ const SMALL_BYTES: usize = 2048;
 /// The most that a member has besides its text.
 const MEMBER_BYTES: usize = Label::BYTES + 37;
 /// The most that a member with an entry of its own has in the changelog besides its text.
-pub const OVERHEAD: usize = Store::OVERHEAD + 1 + Label::BYTES + MEMBER_BYTES;
+pub const OVERHEAD: usize = StateStore::OVERHEAD + 1 + Label::BYTES + MEMBER_BYTES;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
@@ -48,7 +48,7 @@ enum Shape {
 }
 
 impl Group {
-    pub fn read(store: &Store, hash: Hash) -> Result<Self> {
+    pub fn read(store: &StateStore, hash: Hash) -> Result<Self> {
         let shape = match store.get_with_expiry(&group_key(&hash))? {
             Some((stored, expiry)) => Shape::read(store, stored, expiry).ok_or_else(damaged)?,
             None => Shape::Small(Vec::new()),
@@ -59,7 +59,7 @@ impl Group {
     /// Visits one side's members that have a record time in `times`, while `visit` says to go on.
     pub fn visit(
         &self,
-        store: &Store,
+        store: &StateStore,
         side: usize,
         times: RangeInclusive<i64>,
         mut visit: impl FnMut(&Member) -> bool,
@@ -82,7 +82,7 @@ impl Group {
     }
 
     /// The member that has a label's name, in whichever version.
-    pub fn find(&self, store: &Store, label: &Label) -> Result<Option<Member>> {
+    pub fn find(&self, store: &StateStore, label: &Label) -> Result<Option<Member>> {
         let time = match &self.shape {
             Shape::Small(members) => return Ok(members.iter().find(|own| own.label.name == label.name).cloned()),
             Shape::Large { .. } if label.scope == Scope::Nowhere => label.time,
@@ -96,7 +96,7 @@ impl Group {
     }
 
     /// The label must be a member's.
-    pub fn remove(&mut self, store: &mut Store, label: &Label) {
+    pub fn remove(&mut self, store: &mut StateStore, label: &Label) {
         self.is_changed = true;
         match &mut self.shape {
             Shape::Small(members) => members.retain(|member| member.label.name != label.name),
@@ -111,7 +111,7 @@ impl Group {
     }
 
     /// No member may have its name.
-    pub fn add(&mut self, store: &mut Store, member: Member) {
+    pub fn add(&mut self, store: &mut StateStore, member: Member) {
         self.is_changed = true;
         match &mut self.shape {
             Shape::Small(members) => members.push(member),
@@ -123,7 +123,7 @@ impl Group {
     }
 
     /// `largest` is the most bytes that a record of the changelog may have.
-    pub fn save(self, store: &mut Store, largest: usize) {
+    pub fn save(self, store: &mut StateStore, largest: usize) {
         if !self.is_changed {
             return;
         }
@@ -150,7 +150,7 @@ impl Group {
 }
 
 impl Shape {
-    fn read(store: &Store, mut stored: Bytes, expiry: Expiry) -> Option<Self> {
+    fn read(store: &StateStore, mut stored: Bytes, expiry: Expiry) -> Option<Self> {
         if take_one_of(&mut stored, [SMALL, LARGE])? == LARGE {
             return Some(Self::Large { count: stored.try_get_u64().ok()?, expiry });
         }
@@ -206,7 +206,7 @@ impl Member {
         out.put_slice(&self.text);
     }
 
-    fn put_alone(&self, store: &mut Store) {
+    fn put_alone(&self, store: &mut StateStore) {
         store.put(member_key(&self.label).into(), &self.bytes(), self.expiry);
         if self.label.scope != Scope::Nowhere {
             store.put(name_key(&self.label).into(), &self.label.time.to_be_bytes(), self.expiry);
@@ -226,7 +226,7 @@ mod tests {
     fn a_group_of_any_size_has_each_member_until_that_is_removed_or_expires() {
         for seed in 0..100 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let mut store = Store::new(Memory::default().open("log", 0).unwrap().unwrap()).unwrap();
+            let mut store = StateStore::new(Memory::default().open("log", 0).unwrap().unwrap()).unwrap();
             let (mut model, mut now, longest) = (BTreeMap::<_, Member>::new(), 0, random.usize(10..1500));
             for number in 0..200 {
                 now += random.i64(0..8);

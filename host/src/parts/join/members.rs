@@ -8,10 +8,10 @@ use bytes::Bytes;
 use super::damaged;
 use super::group::{Group, Member};
 use super::label::{Age, Hash, Label};
-use crate::state::{Entry, Result, Store};
+use crate::state::{Entry, Result, StateStore};
 
 pub struct Members<'a> {
-    pub store: &'a mut Store,
+    pub store: &'a mut StateStore,
     /// The most bytes that a record of the changelog may have.
     pub largest: usize,
 }

@@ -6,15 +6,15 @@ use bytes::{Buf, Bytes};
 
 use super::damaged;
 use super::label::{Hash, take_hash, take_one_of};
-use crate::state::{Entry, Expiry, Result, Store};
+use crate::state::{Entry, Expiry, Result, StateStore};
 
 /// The keys of format 1 start with `j`, `l` or `r`.
 const FIRST_KEY: &[u8] = b"j";
 const LAST_KEY: &[u8] = b"r";
 /// Holds the key to go on from, since a scan from the start would pass all that has been deleted.
 const CURSOR_KEY: &[u8] = b"M";
-const MOST_MESSAGES: usize = 1000;
-const MOST_BYTES: usize = 1 << 20;
+const MAX_MESSAGES: usize = 1000;
+const MAX_BYTES: usize = 1 << 20;
 
 pub struct Stored {
     /// The hash of its `on` value, with numbers as they were written.
@@ -30,12 +30,12 @@ pub struct Piece {
     pub is_last: bool,
 }
 
-pub fn take_piece(store: &mut Store) -> Result<Piece> {
+pub fn take_piece(store: &mut StateStore) -> Result<Piece> {
     let cursor = store.get(CURSOR_KEY)?;
     let (mut keys, mut messages, mut size) = (Vec::new(), Vec::new(), 0);
     let (mut next, mut is_damaged) = (None, false);
     store.scan_between(cursor.as_deref().unwrap_or(FIRST_KEY), LAST_KEY, |entry| {
-        if keys.len().max(messages.len()) >= MOST_MESSAGES || size >= MOST_BYTES {
+        if keys.len().max(messages.len()) >= MAX_MESSAGES || size >= MAX_BYTES {
             next = Some(entry.key);
             return false;
         }

@@ -21,8 +21,8 @@ use self::label::Age;
 use self::outbox::Outbox;
 use self::second_stage::SecondStage;
 use self::sender::{Route, Sender};
-use super::effects::{Halt, Turn};
-use super::seat::{Failure, Seat};
+use super::effects::{BatchContext, Halt};
+use super::seat::{Failure, PartContext};
 use crate::manifest;
 use crate::message::{Body, Message, TopicId};
 use crate::state::StateError;
@@ -33,7 +33,7 @@ pub struct Join {
 }
 
 impl Join {
-    pub fn new(seat: &Seat, spec: &manifest::Join) -> Self {
+    pub fn new(seat: &PartContext, spec: &manifest::Join) -> Self {
         let subparts = |names: [&str; 2]| names.map(|name| seat.voice.subpart(name));
         let (entered, left) = (subparts(["left.in", "right.in"]), subparts(["left.out", "right.out"]));
         Self { rules: second_stage::Rules { spec: spec.clone(), entered, left }, sender: Sender::new(&spec.on) }
@@ -42,19 +42,19 @@ impl Join {
     /// The first stage. Both sides go into one topic, which fixes the order of their arrival.
     pub fn repartition(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         topic: TopicId,
         side: usize,
         messages: Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
-        let mut outbox = Outbox::new(seat, topic, turn.conditions.facts);
+        let mut outbox = Outbox::new(seat, topic, turn.conditions.topic_info);
         for mut message in messages {
             outbox.ordinal = message.ordinal;
             let sent = match &message.body {
                 Body::Object(_) => self.send(seat, &mut outbox, side, &mut message, turn)?,
                 Body::Tombstone => {
-                    turn.effects.tally.add(&seat.tombstones, 1);
+                    turn.effects.counts.add(&seat.tombstones, 1);
                     if message.record.key.is_none() {
                         continue;
                     }
@@ -71,9 +71,9 @@ impl Join {
 
     pub fn process(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         arrivals: impl Iterator<Item = (usize, Message)>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
         let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
         for (side, message) in arrivals {
@@ -85,11 +85,11 @@ impl Join {
     /// Counts a record as the part's input, and fails it.
     pub fn reject(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         side: usize,
         message: &Message,
         failure: Failure,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         if turn.store.is_none() {
             return self.rules.fail(seat, side, message, failure, turn);
@@ -101,7 +101,7 @@ impl Join {
     }
 
     /// Brings some of a partition's state up to this release's format. Says whether all of it is.
-    pub fn migrate(&self, seat: &Seat, partition: i32, turn: &mut Turn) -> Result<bool, Halt> {
+    pub fn migrate(&self, seat: &PartContext, partition: i32, turn: &mut BatchContext) -> Result<bool, Halt> {
         let piece = migration::take_piece(turn.store()?)?;
         let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
         for stored in piece.messages {
@@ -113,11 +113,11 @@ impl Join {
 
     fn send(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         outbox: &mut Outbox,
         side: usize,
         message: &mut Message,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Result<(), Failure>, Halt> {
         let time = message.record.timestamp.unwrap_or(turn.conditions.now);
         match self.sender.route(side, message, self.sender.stamp(Age::Current), time, outbox.partitions) {
@@ -130,7 +130,7 @@ impl Join {
             Route::Unjoined(None) => {}
         }
         seat.note(&self.rules.entered[side], [&*message], turn);
-        turn.effects.tally.add(&seat.filtered, 1);
+        turn.effects.counts.add(&seat.filtered, 1);
         Ok(Ok(()))
     }
 }

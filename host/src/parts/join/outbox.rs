@@ -7,15 +7,15 @@ use bytes::Bytes;
 use super::envelope::{self, Content, Notice};
 use super::label::{Label, Name};
 use crate::message::{Body, Message, Origin, Record, TopicId};
-use crate::parts::effects::{Halt, Turn};
-use crate::parts::seat::{Failure, Seat};
-use crate::parts::{TopicFacts, keyed};
+use crate::parts::effects::{BatchContext, Halt};
+use crate::parts::seat::{Failure, PartContext};
+use crate::parts::{TopicInfo, keyed};
 
 /// Notices that come to this much wait no longer for a message.
-const MOST_NOTICE_BYTES: usize = 4096;
+const MAX_NOTICE_BYTES: usize = 4096;
 
 pub struct Outbox<'a> {
-    seat: &'a Seat,
+    seat: &'a PartContext,
     topic: TopicId,
     /// The changelog's, since state stays where it is if the repartition topic is given more.
     pub partitions: i32,
@@ -26,9 +26,9 @@ pub struct Outbox<'a> {
 }
 
 impl<'a> Outbox<'a> {
-    pub fn new(seat: &'a Seat, topic: TopicId, facts: &[TopicFacts]) -> Self {
-        let partitions = facts[seat.wiring.changelog.unwrap_or(topic).0].partitions;
-        let most_notice_bytes = MOST_NOTICE_BYTES.min(facts[topic.0].largest / 4);
+    pub fn new(seat: &'a PartContext, topic: TopicId, topic_info: &[TopicInfo]) -> Self {
+        let partitions = topic_info[seat.wiring.changelog.unwrap_or(topic).0].partitions;
+        let most_notice_bytes = MAX_NOTICE_BYTES.min(topic_info[topic.0].largest / 4);
         Self { seat, topic, partitions, most_notice_bytes, waiting: BTreeMap::new(), ordinal: 0 }
     }
 
@@ -47,7 +47,7 @@ impl<'a> Outbox<'a> {
     }
 
     /// Has a notice go with the next record for its partition.
-    pub fn post(&mut self, notice: Notice, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn post(&mut self, notice: Notice, turn: &mut BatchContext) -> Result<(), Halt> {
         let partition = self.destination(&notice);
         let waiting = self.waiting.entry(partition).or_default();
         notice.put(waiting);
@@ -60,7 +60,7 @@ impl<'a> Outbox<'a> {
         label: Label,
         on: Bytes,
         message: &mut Message,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Result<(), Failure>, Halt> {
         let sent = self.send(label.partition, Content::Message(label), (Some(on), label.name.side), message, turn)?;
         // A directory in the group's own partition is told on arrival.
@@ -75,7 +75,7 @@ impl<'a> Outbox<'a> {
         &mut self,
         side: usize,
         tombstone: &mut Message,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Result<(), Failure>, Halt> {
         for partition in 0..self.partitions {
             if let Err(failure) = self.send(partition, Content::Tombstone, (None, side), tombstone, turn)? {
@@ -86,7 +86,7 @@ impl<'a> Outbox<'a> {
     }
 
     /// Sends the notices that wait for a partition by themselves. They belong to no one record, so none can fail for them.
-    pub fn flush(&mut self, partition: i32, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn flush(&mut self, partition: i32, turn: &mut BatchContext) -> Result<(), Halt> {
         let origin = Origin { topic: "".into(), partition, offset: -1 };
         let mut empty = Message { record: Record::default(), body: Body::Tombstone, origin, ordinal: self.ordinal };
         let Err(failure) = self.write(partition, Content::Nothing, (None, 0), &mut empty, turn) else { return Ok(()) };
@@ -95,7 +95,7 @@ impl<'a> Outbox<'a> {
         Err(Halt::Stop { ordinal: self.ordinal, reason })
     }
 
-    pub fn finish(mut self, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn finish(mut self, turn: &mut BatchContext) -> Result<(), Halt> {
         while let Some((&partition, _)) = self.waiting.first_key_value() {
             self.flush(partition, turn)?;
         }
@@ -108,7 +108,7 @@ impl<'a> Outbox<'a> {
         content: Content,
         key_and_side: (Option<Bytes>, usize),
         message: &mut Message,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Result<(), Failure>, Halt> {
         let sent = self.write(partition, content, key_and_side.clone(), message, turn);
         if sent.is_ok() || !self.waiting.contains_key(&partition) {
@@ -126,7 +126,7 @@ impl<'a> Outbox<'a> {
         content: Content,
         (key, side): (Option<Bytes>, usize),
         message: &mut Message,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Failure> {
         let notices = self.waiting.get(&partition).map_or(&[][..], Vec::as_slice);
         let sealed = envelope::seal(&message.record.headers, partition, content, notices);

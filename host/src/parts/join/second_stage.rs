@@ -15,9 +15,9 @@ use super::{damaged, directory, identity};
 use crate::manifest;
 use crate::message::object::{self, Object};
 use crate::message::{Body, Json, Message, Origin, Outgoing, Record};
-use crate::parts::effects::{Halt, Turn};
+use crate::parts::effects::{BatchContext, Halt};
 use crate::parts::keyed;
-use crate::parts::seat::{Failure, Seat};
+use crate::parts::seat::{Failure, PartContext};
 use crate::state::{Expiry, StateError};
 use crate::telemetry::Subpart;
 
@@ -34,11 +34,11 @@ impl Rules {
     /// Counts a record as the part's input, and fails it.
     pub fn fail(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         side: usize,
         message: &Message,
         failure: Failure,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         seat.note(&self.entered[side], [message], turn);
         seat.fail(message, failure, (Some(side), None), turn)
@@ -59,7 +59,7 @@ type Pairs = Vec<(Message, Option<Outgoing>)>;
 pub struct SecondStage<'a> {
     rules: &'a Rules,
     sender: &'a Sender,
-    seat: &'a Seat,
+    seat: &'a PartContext,
     outbox: Outbox<'a>,
     /// The one that the record in hand was read from.
     partition: i32,
@@ -67,14 +67,14 @@ pub struct SecondStage<'a> {
 }
 
 impl<'a> SecondStage<'a> {
-    pub fn new(rules: &'a Rules, sender: &'a Sender, seat: &'a Seat, turn: &Turn) -> Result<Self, Halt> {
+    pub fn new(rules: &'a Rules, sender: &'a Sender, seat: &'a PartContext, turn: &BatchContext) -> Result<Self, Halt> {
         let topic = seat.wiring.repartition.ok_or_else(|| StateError("a join has no repartition topic".into()))?;
-        let outbox = Outbox::new(seat, topic, turn.conditions.facts);
+        let outbox = Outbox::new(seat, topic, turn.conditions.topic_info);
         Ok(Self { rules, sender, seat, outbox, partition: 0, stream: Vec::new() })
     }
 
     /// Gives the part's own stream.
-    pub fn finish(self, turn: &mut Turn) -> Result<Vec<Message>, Halt> {
+    pub fn finish(self, turn: &mut BatchContext) -> Result<Vec<Message>, Halt> {
         self.outbox.finish(turn)?;
         Ok(self.stream)
     }
@@ -85,7 +85,7 @@ impl<'a> SecondStage<'a> {
         side: usize,
         mut message: Message,
         failure: Option<Failure>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         self.outbox.ordinal = message.ordinal;
         let failure = failure.or_else(|| self.seat.undecodable(&message));
@@ -117,7 +117,7 @@ impl<'a> SecondStage<'a> {
         side: usize,
         mut message: Message,
         failure: Option<Failure>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         if let Some(failure) = failure {
             return self.rules.fail(self.seat, side, &message, failure, turn);
@@ -130,7 +130,7 @@ impl<'a> SecondStage<'a> {
         let written = message.json().and_then(|json| self.rules.spec.on[side].find(json.bytes()));
         let (Route::ToGroup { label, on }, Some(written)) = (route, written) else {
             self.seat.note(&self.rules.entered[side], [&message], turn);
-            turn.effects.tally.add(&self.seat.filtered, 1);
+            turn.effects.counts.add(&self.seat.filtered, 1);
             return Ok(());
         };
         self.partition = keyed::partition_of(object::as_text(written).as_bytes(), self.outbox.partitions);
@@ -143,7 +143,7 @@ impl<'a> SecondStage<'a> {
     }
 
     /// Stores a message of format 1 anew, or sends it to the partition that its `on` value has now.
-    pub fn adopt(&mut self, partition: i32, stored: Stored, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn adopt(&mut self, partition: i32, stored: Stored, turn: &mut BatchContext) -> Result<(), Halt> {
         let Stored { group, side, expiry, time, text } = stored;
         self.partition = partition;
         let object = Object::parse(&text);
@@ -184,7 +184,7 @@ impl<'a> SecondStage<'a> {
         label: Label,
         message: &Message,
         failure: Option<Failure>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         let side = label.name.side;
         if label.stamp.age != Age::Stored {
@@ -217,17 +217,23 @@ impl<'a> SecondStage<'a> {
     }
 
     /// A message as it is to be stored, if the changelog will take it.
-    fn admit(&self, label: Label, message: &Message, expiry: Expiry, turn: &Turn) -> Result<Member, Failure> {
+    fn admit(&self, label: Label, message: &Message, expiry: Expiry, turn: &BatchContext) -> Result<Member, Failure> {
         let text = message.json().ok_or_else(|| Failure::new("it has no value"))?.bytes().clone();
         if let Some(changelog) = self.seat.wiring.changelog {
-            self.seat.admit(changelog, group::OVERHEAD + text.len(), true, turn.conditions.facts)?;
+            self.seat.admit(changelog, group::OVERHEAD + text.len(), true, turn.conditions.topic_info)?;
         }
         let key = message.record.key.as_deref().filter(|_| label.scope != Scope::AnywhereByKey);
         Ok(Member { label, key: key.map(object::short_hash), expiry, text })
     }
 
     /// The texts that an arrival pairs with.
-    fn matches(&self, group: &Group, arrival: &Member, ordinal: usize, turn: &mut Turn) -> Result<Vec<Bytes>, Halt> {
+    fn matches(
+        &self,
+        group: &Group,
+        arrival: &Member,
+        ordinal: usize,
+        turn: &mut BatchContext,
+    ) -> Result<Vec<Bytes>, Halt> {
         let Label { name, stamp, time, .. } = arrival.label;
         let around = |window| time.saturating_sub(window)..=time.saturating_add(window);
         let times = self.rules.spec.window.map(millis).map_or(i64::MIN..=i64::MAX, around);
@@ -244,7 +250,13 @@ impl<'a> SecondStage<'a> {
         Ok(others)
     }
 
-    fn pair(&self, arrival: &Member, message: &Message, others: &[Bytes], turn: &Turn) -> Result<Pairs, Failure> {
+    fn pair(
+        &self,
+        arrival: &Member,
+        message: &Message,
+        others: &[Bytes],
+        turn: &BatchContext,
+    ) -> Result<Pairs, Failure> {
         if others.is_empty() {
             return Ok(Vec::new());
         }
@@ -259,14 +271,14 @@ impl<'a> SecondStage<'a> {
             let joined = seat.limits.message().parse(joined.write());
             let mut pair = message.with_value(joined.map_err(|error| Failure::malformed("a pair", &error))?);
             pair.record.key = Some(key.clone());
-            let record = seat.wiring.to_topic.map(|topic| seat.record(topic, &pair, turn.conditions.facts));
+            let record = seat.wiring.to_topic.map(|topic| seat.record(topic, &pair, turn.conditions.topic_info));
             Ok((pair, record.transpose()?))
         };
         others.iter().map(pair).collect()
     }
 
     /// Removes what a tombstone's key has stored, as far as this partition knows of it.
-    fn delete(&mut self, side: usize, tombstone: &Message, turn: &mut Turn) -> Result<(), Halt> {
+    fn delete(&mut self, side: usize, tombstone: &Message, turn: &mut BatchContext) -> Result<(), Halt> {
         let Some(key) = &tombstone.record.key else { return Ok(()) };
         let most = self.seat.limits.batch_output / STEP_BYTES + 1;
         let labels = self.members(turn)?.with_key(side, &object::short_hash(key), most)?;
@@ -287,7 +299,7 @@ impl<'a> SecondStage<'a> {
         }
     }
 
-    fn obey(&mut self, notice: Notice, turn: &mut Turn) -> Result<(), Halt> {
+    fn obey(&mut self, notice: Notice, turn: &mut BatchContext) -> Result<(), Halt> {
         let outdated = match notice {
             Notice::Sent(label) => {
                 let expiry = self.rules.expiry(label.time, turn.conditions.now);
@@ -304,24 +316,24 @@ impl<'a> SecondStage<'a> {
     }
 
     /// Tells the directory of a message from format 1 that has been stored here.
-    fn report(&mut self, label: Label, turn: &mut Turn) -> Result<(), Halt> {
+    fn report(&mut self, label: Label, turn: &mut BatchContext) -> Result<(), Halt> {
         if label.is_in_directory() { self.tell(Notice::Sent(label), turn) } else { Ok(()) }
     }
 
-    fn tell_outdated(&mut self, labels: Vec<Label>, turn: &mut Turn) -> Result<(), Halt> {
+    fn tell_outdated(&mut self, labels: Vec<Label>, turn: &mut BatchContext) -> Result<(), Halt> {
         labels.into_iter().try_for_each(|label| self.tell(Notice::Outdated(label), turn))
     }
 
     /// What is for this partition takes effect at once.
-    fn tell(&mut self, notice: Notice, turn: &mut Turn) -> Result<(), Halt> {
+    fn tell(&mut self, notice: Notice, turn: &mut BatchContext) -> Result<(), Halt> {
         match self.outbox.destination(&notice) == self.partition {
             true => self.obey(notice, turn),
             false => self.outbox.post(notice, turn),
         }
     }
 
-    fn members<'t>(&self, turn: &'t mut Turn) -> Result<Members<'t>, StateError> {
-        let largest = self.seat.largest_change(turn.conditions.facts);
+    fn members<'t>(&self, turn: &'t mut BatchContext) -> Result<Members<'t>, StateError> {
+        let largest = self.seat.largest_change(turn.conditions.topic_info);
         Ok(Members { store: turn.store()?, largest })
     }
 }

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use crate::limit::Limit;
 use crate::parts::seat::Failure;
 use crate::parts::topology::Feed;
-use crate::parts::{Revision, Topology};
+use crate::parts::{CompiledApplication, Topology};
 
 /// Each try can take a whole budget's work. After so many, the record fails at every reader.
-const MOST_TRIES: usize = 4;
+const MAX_TRIES: usize = 4;
 
 /// The part that has spent the most in a turn.
 #[derive(Clone, Copy, Default)]
@@ -27,11 +27,11 @@ impl Costliest {
         }
     }
 
-    pub fn failure(self, revision: &Revision) -> Failure {
-        let name = self.part.map(|part| revision.topology.part_name(part));
+    pub fn failure(self, compiled: &CompiledApplication) -> Failure {
+        let name = self.part.map(|part| compiled.topology.part_name(part));
         let place = name.map(|name| format!(", most of them in part `{name}`")).unwrap_or_default();
-        let limit = revision.application.limits.batch_output;
-        Failure::passed(
+        let limit = compiled.manifest.limits.batch_output;
+        Failure::exceeded(
             Limit::BatchOutput,
             format_args!("all that it leads to comes to more than {limit} bytes{place}"),
         )
@@ -56,7 +56,7 @@ impl Blame {
     pub fn add(&mut self, topology: &Topology, entries: impl Iterator<Item = usize>, costliest: Costliest) {
         let unblamed: BTreeSet<_> = entries.filter(|&part| self.of(part).is_none()).collect();
         let guilty = &unblamed & &upstream(topology, costliest.part);
-        let is_last_try = guilty.is_empty() || self.0.len() + 1 >= MOST_TRIES;
+        let is_last_try = guilty.is_empty() || self.0.len() + 1 >= MAX_TRIES;
         self.0.push((if is_last_try { unblamed } else { guilty }, costliest));
     }
 }

@@ -4,12 +4,12 @@ use bytes::Bytes;
 
 use crate::manifest::Kind;
 use crate::message::{Body, Incoming, Malformed, Message, Origin, Partition, wire};
-use crate::parts::dead_letter::Letter;
+use crate::parts::dead_letter::DeadLetter;
 use crate::parts::keyed::{self, Arrival};
-use crate::parts::{Revision, Role};
+use crate::parts::{CompiledApplication, Role};
 
 /// A batch ends with the record that takes its decoded values past this.
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Decoded {
@@ -20,11 +20,11 @@ pub struct Decoded {
     pub unordered: Vec<Option<Bytes>>,
 }
 
-pub fn decode(revision: &Revision, from: Partition, records: &[Incoming]) -> Decoded {
-    let (topic, bounds) = (revision.topology.topic(from.topic), revision.application.limits.message());
+pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incoming]) -> Decoded {
+    let (topic, bounds) = (compiled.topology.topic(from.topic), compiled.manifest.limits.message());
     let has_key_by = match topic.role {
         Role::Repartition { part, .. } => {
-            matches!(&revision.application.parts[part].kind, Kind::Stream(stream) if stream.key_by.is_some())
+            matches!(&compiled.manifest.parts[part].kind, Kind::Stream(stream) if stream.key_by.is_some())
         }
         _ => false,
     };
@@ -37,7 +37,7 @@ pub fn decode(revision: &Revision, from: Partition, records: &[Incoming]) -> Dec
         };
         let arrival = match topic.role {
             Role::Repartition { .. } => keyed::read(read, decoded.messages.last().map(|last| &last.origin.topic)),
-            Role::Replay { .. } => Letter::read(read).filter(Letter::is_whole).and_then(replayed),
+            Role::Replay { .. } => DeadLetter::read(read).filter(DeadLetter::is_whole).and_then(replayed),
             _ => Some(as_read()),
         };
         let body = match &arrival {
@@ -47,7 +47,7 @@ pub fn decode(revision: &Revision, from: Partition, records: &[Incoming]) -> Dec
             )),
         };
         let Arrival { record, origin, side, is_unordered } = arrival.unwrap_or_else(as_read);
-        if topic.role != Role::Named {
+        if topic.role != Role::NamedComponent {
             let is_unordered = is_unordered || has_key_by && record.key != read.key;
             decoded.unordered.push(record.key.clone().filter(|_| is_unordered));
             decoded.sides.push(side);
@@ -57,13 +57,13 @@ pub fn decode(revision: &Revision, from: Partition, records: &[Incoming]) -> Dec
         // A packed letter grows when it is read, whether or not its input can be decoded.
         size += message.record.size().saturating_sub(read.size());
         decoded.messages.push(message);
-        if size > MOST_BYTES {
+        if size > MAX_BYTES {
             break;
         }
     }
     decoded
 }
 
-fn replayed(letter: Letter) -> Option<Arrival> {
+fn replayed(letter: DeadLetter) -> Option<Arrival> {
     Some(Arrival { origin: letter.origin()?, side: letter.side(), record: letter.record, is_unordered: false })
 }

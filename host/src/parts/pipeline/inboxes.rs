@@ -2,8 +2,8 @@
 
 use crate::manifest::Kind;
 use crate::message::Message;
-use crate::parts::Revision;
-use crate::parts::effects::{Halt, Turn};
+use crate::parts::CompiledApplication;
+use crate::parts::effects::{BatchContext, Halt};
 use crate::parts::topology::Feed;
 
 /// Where messages go into a part. Only a join has a second side.
@@ -19,11 +19,11 @@ pub struct Readers {
 }
 
 impl Readers {
-    pub fn new(Revision { application, topology, .. }: &Revision) -> Self {
+    pub fn new(CompiledApplication { manifest, topology, .. }: &CompiledApplication) -> Self {
         let mut of_topic = vec![Vec::new(); topology.topics.len()];
         let mut of_part = vec![Vec::new(); topology.parts.len()];
         for (part, wiring) in topology.parts.iter().enumerate() {
-            let is_join = matches!(application.parts[part].kind, Kind::Join(_));
+            let is_join = matches!(manifest.parts[part].kind, Kind::Join(_));
             for (input, feed) in wiring.feeds.iter().enumerate() {
                 let readers = match *feed {
                     Feed::Topic(topic) => &mut of_topic[topic.0],
@@ -59,7 +59,12 @@ impl Inboxes {
     }
 
     /// Each reader but the last gets copies, which count against the budget.
-    pub fn deliver(&mut self, readers: &[Reader], mut messages: Vec<Message>, turn: &mut Turn) -> Result<(), Halt> {
+    pub fn deliver(
+        &mut self,
+        readers: &[Reader],
+        mut messages: Vec<Message>,
+        turn: &mut BatchContext,
+    ) -> Result<(), Halt> {
         let (Some((last, others)), Some(latest)) = (readers.split_last(), messages.last()) else { return Ok(()) };
         for reader in others {
             turn.hold(latest.ordinal, size_of_val(&messages[..]))?;

@@ -2,14 +2,17 @@
 
 use super::inboxes::Readers;
 use crate::manifest::Kind;
-use crate::parts::Revision;
+use crate::parts::CompiledApplication;
 use crate::parts::topology::Feed;
 
 /// For each part, whether a tombstone that it wrote to its topic would come back to it.
-pub fn closing_parts(Revision { application, topology, .. }: &Revision, readers: &Readers) -> Vec<bool> {
+pub fn closing_parts(
+    CompiledApplication { manifest, topology, .. }: &CompiledApplication,
+    readers: &Readers,
+) -> Vec<bool> {
     // The parts come first among the nodes, and then the topics.
     let written = |part: usize| topology.parts[part].to_topic.map(|topic| topology.parts.len() + topic.0);
-    let passes_tombstones = |part: &usize| match &application.parts[*part].kind {
+    let passes_tombstones = |part: &usize| match &manifest.parts[*part].kind {
         Kind::Stream(stream) => stream.key_by.is_none(),
         Kind::Merge => true,
         Kind::Join(_) | Kind::Aggregate(_) => false,

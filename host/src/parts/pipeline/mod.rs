@@ -14,19 +14,19 @@ use self::blame::{Blame, Costliest};
 use self::decode::{Decoded, decode};
 use self::inboxes::{Inboxes, Reader, Readers};
 use super::aggregate::Aggregate;
-use super::effects::{Budget, Turn};
+use super::effects::{BatchContext, Budget};
 use super::join::Join;
-use super::seat::{Failure, Seat};
+use super::seat::{Failure, PartContext};
 use super::stream::Stream;
 use super::topology::Feed;
-use super::{Conditions, Effects, Halt, Revision, Role};
+use super::{BatchInfo, CompiledApplication, Effects, Halt, Role};
 use crate::manifest::Kind;
 use crate::message::{Incoming, Message, Outgoing, Partition, Record, TopicId, wire};
 use crate::sandbox::Guest;
-use crate::state::Store;
+use crate::state::StateStore;
 
 /// A batch of so many stays in the processor's cache.
-const MOST_RECORDS: usize = 128;
+const MAX_RECORDS: usize = 128;
 
 enum Logic {
     Stream(Stream),
@@ -38,10 +38,10 @@ impl Logic {
     /// Takes messages from a part's input. Gives its own stream, unless it has a second stage.
     fn first_stage(
         &mut self,
-        seat: &Seat,
+        seat: &PartContext,
         side: usize,
         messages: Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
         match (self, seat.wiring.repartition) {
             (Self::Stream(stream), None) => return stream.process(seat, messages, turn),
@@ -56,10 +56,10 @@ impl Logic {
     /// Takes messages from a part's repartition topic, and gives its own stream.
     fn second_stage(
         &mut self,
-        seat: &Seat,
+        seat: &PartContext,
         sides: Vec<usize>,
         messages: Vec<Message>,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
         match self {
             Self::Stream(stream) => stream.process(seat, messages, turn),
@@ -71,11 +71,11 @@ impl Logic {
     /// Counts a message as the part's input, and fails it.
     fn reject(
         &self,
-        seat: &Seat,
+        seat: &PartContext,
         side: usize,
         message: &Message,
         failure: Failure,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         match self {
             Self::Stream(stream) => stream.reject(seat, message, failure, turn),
@@ -86,7 +86,7 @@ impl Logic {
 }
 
 pub struct Pipeline {
-    pub revision: Arc<Revision>,
+    pub compiled: Arc<CompiledApplication>,
     parts: Vec<Logic>,
     readers: Readers,
     /// Shrinks when batches overrun, and grows back while they are quick.
@@ -103,11 +103,11 @@ pub struct Processed {
 }
 
 impl Pipeline {
-    pub(super) fn start(revision: Arc<Revision>) -> crate::document::Result<Self> {
-        let readers = Readers::new(&revision);
-        let closes_loop = loops::closing_parts(&revision, &readers);
+    pub(super) fn start(compiled: Arc<CompiledApplication>) -> crate::document::Result<Self> {
+        let readers = Readers::new(&compiled);
+        let closes_loop = loops::closing_parts(&compiled, &readers);
         let mut parts = Vec::new();
-        for (part, (seat, programs)) in revision.application.parts.iter().zip(&revision.seats) {
+        for (part, (seat, programs)) in compiled.manifest.parts.iter().zip(&compiled.seats) {
             let mut guests: Vec<_> = programs.iter().cloned().map(Guest::start).collect::<Result<_, _>>()?;
             parts.push(match &part.kind {
                 Kind::Stream(stream) => Logic::Stream(Stream::new(seat, stream, guests.pop(), closes_loop[seat.index])),
@@ -116,7 +116,7 @@ impl Pipeline {
                 Kind::Aggregate(aggregate) => Logic::Aggregate(Aggregate::new(seat, aggregate, guests)),
             });
         }
-        Ok(Self { revision, parts, readers, batch_limit: MOST_RECORDS })
+        Ok(Self { compiled, parts, readers, batch_limit: MAX_RECORDS })
     }
 
     /// Drops the guest instances, whose memory may hold what was never committed.
@@ -135,29 +135,29 @@ impl Pipeline {
         &mut self,
         from: Partition,
         records: &[Incoming],
-        store: &mut Option<Store>,
-        conditions: &Conditions,
+        store: &mut Option<StateStore>,
+        conditions: &BatchInfo,
     ) -> Result<Processed, Halt> {
-        let (began, limits) = (Instant::now(), self.revision.application.limits);
+        let (began, limits) = (Instant::now(), self.compiled.manifest.limits);
         let (mut records, mut stop) = (&records[..records.len().min(self.batch_limit)], None);
         store.iter_mut().for_each(|store| store.set_clock(conditions.now));
-        let savepoint = store.as_ref().map(Store::savepoint);
+        let savepoint = store.as_ref().map(StateStore::savepoint);
         let mut blame = Blame::default();
         loop {
-            let Decoded { messages, sides, unordered } = decode(&self.revision, from, records);
+            let Decoded { messages, sides, unordered } = decode(&self.compiled, from, records);
             let count = messages.len();
             // One record that never ends takes three time limits to be blamed.
             let deadline = (count > 1).then(|| Instant::now() + limits.cpu_time * 4);
-            let mut turn = Turn::new(conditions, store, Budget::new(limits.batch_output, deadline));
+            let mut turn = BatchContext::new(conditions, store, Budget::new(limits.batch_output, deadline));
             turn.unordered = &unordered;
             let mut costliest = Costliest::default();
             let halt = match self.flow(from.topic, (messages, sides), &blame, &mut costliest, &mut turn) {
                 Ok(()) => {
                     if began.elapsed() < limits.cpu_time / 8 {
-                        self.batch_limit = MOST_RECORDS.min(self.batch_limit.max(2 * count));
+                        self.batch_limit = MAX_RECORDS.min(self.batch_limit.max(2 * count));
                     }
-                    turn.effects.tally.add(&self.revision.traffic[from.topic.0][0], count as u64);
-                    self.revision.batch_duration.record(began.elapsed());
+                    turn.effects.counts.add(&self.compiled.traffic[from.topic.0][0], count as u64);
+                    self.compiled.batch_duration.record(began.elapsed());
                     return Ok(Processed { count, effects: self.collect(turn), stop });
                 }
                 Err(halt) => halt,
@@ -171,13 +171,13 @@ impl Pipeline {
                     return Ok(Processed::default());
                 }
                 Halt::Overrun { ordinal } if conditions.on_probation => {
-                    let (topic, offset) = (&self.revision.topology.topic(from.topic).name, records[0].offset);
+                    let (topic, offset) = (&self.compiled.topology.topic(from.topic).name, records[0].offset);
                     let place = format!("topic {topic}, partition {}, offset {offset}", from.number);
-                    let reason = format!("the record at {place} fails: {}", costliest.failure(&self.revision).reason);
+                    let reason = format!("the record at {place} fails: {}", costliest.failure(&self.compiled).reason);
                     return Err(Halt::Trapped { ordinal, reason });
                 }
                 Halt::Overrun { .. } => {
-                    blame.add(&self.revision.topology, self.entries(from.topic).into_iter(), costliest)
+                    blame.add(&self.compiled.topology, self.entries(from.topic).into_iter(), costliest)
                 }
                 other => return Err(other),
             }
@@ -188,22 +188,22 @@ impl Pipeline {
     pub fn migrate(
         &mut self,
         from: Partition,
-        store: &mut Option<Store>,
-        conditions: &Conditions,
+        store: &mut Option<StateStore>,
+        conditions: &BatchInfo,
     ) -> Result<(bool, Effects), Halt> {
-        let Role::Repartition { part, .. } = self.revision.topology.topic(from.topic).role else {
+        let Role::Repartition { part, .. } = self.compiled.topology.topic(from.topic).role else {
             return Ok((true, Effects::default()));
         };
         let Logic::Join(join) = &self.parts[part] else { return Ok((true, Effects::default())) };
         store.iter_mut().for_each(|store| store.set_clock(conditions.now));
-        let mut turn = Turn::new(conditions, store, Budget::UNLIMITED);
-        let is_done = join.migrate(&self.revision.seats[part].0, from.number, &mut turn)?;
+        let mut turn = BatchContext::new(conditions, store, Budget::UNLIMITED);
+        let is_done = join.migrate(&self.compiled.seats[part].0, from.number, &mut turn)?;
         Ok((is_done, self.collect(turn)))
     }
 
     /// The parts at which a topic's records enter.
     fn entries(&self, from: TopicId) -> Vec<usize> {
-        match self.revision.topology.topic(from).role {
+        match self.compiled.topology.topic(from).role {
             Role::Repartition { part, .. } | Role::Replay { part } => vec![part],
             _ => self.readers.of(Feed::Topic(from)).iter().map(|reader| reader.part).collect(),
         }
@@ -216,18 +216,18 @@ impl Pipeline {
         (messages, sides): (Vec<Message>, Vec<usize>),
         blame: &Blame,
         costliest: &mut Costliest,
-        turn: &mut Turn,
+        turn: &mut BatchContext,
     ) -> Result<(), Halt> {
         let mut inboxes = Inboxes::new(self.parts.len());
-        let revision = self.revision.clone();
-        match revision.topology.topic(from).role {
+        let compiled = self.compiled.clone();
+        match compiled.topology.topic(from).role {
             Role::Repartition { part, .. } | Role::Replay { part } if !blame.is_empty() => {
                 for (side, message) in sides.into_iter().zip(&messages) {
                     self.reject(self.own_reader(part, side), message, blame, turn)?;
                 }
             }
             Role::Repartition { part, .. } => {
-                let seat = &revision.seats[part].0;
+                let seat = &compiled.seats[part].0;
                 let delivered = (self.parts[part].second_stage(seat, sides, messages, turn))
                     .and_then(|stream| inboxes.deliver(self.readers.of(Feed::Part(part)), stream, turn));
                 costliest.note(part, turn.spent());
@@ -248,7 +248,7 @@ impl Pipeline {
                 inboxes.deliver(&others, messages, turn)?;
             }
         }
-        for (part, (logic, (seat, _))) in self.parts.iter_mut().zip(&revision.seats).enumerate() {
+        for (part, (logic, (seat, _))) in self.parts.iter_mut().zip(&compiled.seats).enumerate() {
             for side in 0..2 {
                 let mut messages = inboxes.take(Reader { part, side });
                 if messages.is_empty() {
@@ -273,9 +273,9 @@ impl Pipeline {
     }
 
     /// Fails a record at a part that is to blame for its passing the budget. This cannot overrun in turn.
-    fn reject(&self, reader: Reader, message: &Message, blame: &Blame, turn: &mut Turn) -> Result<(), Halt> {
-        let seat = &self.revision.seats[reader.part].0;
-        let overrun = || blame.of(reader.part).unwrap_or_default().failure(&self.revision);
+    fn reject(&self, reader: Reader, message: &Message, blame: &Blame, turn: &mut BatchContext) -> Result<(), Halt> {
+        let seat = &self.compiled.seats[reader.part].0;
+        let overrun = || blame.of(reader.part).unwrap_or_default().failure(&self.compiled);
         let failure = seat.undecodable(message).unwrap_or_else(overrun);
         let budget = std::mem::replace(&mut turn.budget, Budget::UNLIMITED);
         self.parts[reader.part].reject(seat, reader.side, message, failure, turn)?;
@@ -283,21 +283,21 @@ impl Pipeline {
         Ok(())
     }
 
-    fn collect(&self, turn: Turn) -> Effects {
-        let Turn { mut records, traces, mut effects, conditions, .. } = turn;
-        if let Some(topic) = self.revision.topology.traces {
-            let facts = &conditions.facts[topic.0];
+    fn collect(&self, turn: BatchContext) -> Effects {
+        let BatchContext { mut records, traces, mut effects, conditions, .. } = turn;
+        if let Some(topic) = self.compiled.topology.traces {
+            let topic_info = &conditions.topic_info[topic.0];
             for (key, text) in traces.into_records() {
-                let value = wire::encode(&text, self.revision.trace_format).ok();
+                let value = wire::encode(&text, self.compiled.trace_format).ok();
                 let record = Record { key: Some(key), value, timestamp: Some(conditions.now), ..Record::default() };
-                match record.value.is_some() && record.size() <= facts.largest && facts.refusal.is_none() {
+                match record.value.is_some() && record.size() <= topic_info.largest && topic_info.refusal.is_none() {
                     true => effects.records.push(Outgoing { topic, partition: None, record }),
-                    false => effects.tally.add(&self.revision.dropped_traces, 1),
+                    false => effects.counts.add(&self.compiled.dropped_traces, 1),
                 }
             }
         }
         for run in records.chunk_by(|(_, a), (_, b)| a.topic == b.topic) {
-            effects.tally.add(&self.revision.traffic[run[0].1.topic.0][1], run.len() as u64);
+            effects.counts.add(&self.compiled.traffic[run[0].1.topic.0][1], run.len() as u64);
         }
         // Parts that write to one topic keep the order of their inputs.
         if !records.is_sorted_by_key(|(ordinal, _)| *ordinal) {

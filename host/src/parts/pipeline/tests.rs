@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::Config;
-use crate::manifest::{Application, Bundle};
-use crate::parts::dead_letter::Letter;
-use crate::parts::{Attempts, TopicFacts};
+use crate::manifest::{Bundle, Manifest};
+use crate::parts::dead_letter::DeadLetter;
+use crate::parts::{Attempts, TopicInfo};
 use crate::sandbox::Sandbox;
 use crate::state::{Memory, Tables};
 use crate::telemetry::Telemetry;
@@ -15,7 +15,7 @@ const LETTERS: &str = "dead-letters";
 /// A pipeline, and what its caller would tell it.
 struct Bench {
     pipeline: Pipeline,
-    facts: Vec<TopicFacts>,
+    topic_info: Vec<TopicInfo>,
     rekeying: Vec<usize>,
     on_probation: bool,
     _folder: tempfile::TempDir,
@@ -26,7 +26,7 @@ impl Bench {
         Self::adjusted(parts, |_| ())
     }
 
-    fn adjusted(parts: Value, adjust: impl FnOnce(&mut Application)) -> Self {
+    fn adjusted(parts: Value, adjust: impl FnOnce(&mut Manifest)) -> Self {
         let (config, folder) = (Config::load_with(None, &Default::default()).unwrap(), tempfile::tempdir().unwrap());
         let telemetry = Telemetry::silent(&config);
         let manifest = json!({"application": "a", "version": "1", "limits": {"batchOutput": "1MiB"}, "parts": parts});
@@ -34,31 +34,37 @@ impl Bench {
         let sandbox = Sandbox::new(folder.path(), telemetry.runtime_logger()).unwrap();
         let mut application = bundle.load("".as_ref(), &config).unwrap();
         adjust(&mut application);
-        let revision = Revision::load(application, &config, &sandbox, &telemetry).unwrap();
-        let facts = vec![TopicFacts::default(); revision.topology.topics.len()];
-        Self { pipeline: revision.start().unwrap(), facts, rekeying: Vec::new(), on_probation: false, _folder: folder }
+        let compiled = CompiledApplication::load(application, &config, &sandbox, &telemetry).unwrap();
+        let topic_info = vec![TopicInfo::default(); compiled.topology.topics.len()];
+        Self {
+            pipeline: compiled.start().unwrap(),
+            topic_info,
+            rekeying: Vec::new(),
+            on_probation: false,
+            _folder: folder,
+        }
     }
 
     /// By the end of its name.
     fn topic(&self, name: &str) -> TopicId {
-        let topology = &self.pipeline.revision.topology;
+        let topology = &self.pipeline.compiled.topology;
         topology.ids().find(|&id| topology.topic(id).name.ends_with(name)).unwrap()
     }
 
-    fn facts(&mut self, topic: &str) -> &mut TopicFacts {
+    fn topic_info(&mut self, topic: &str) -> &mut TopicInfo {
         let topic = self.topic(topic);
-        &mut self.facts[topic.0]
+        &mut self.topic_info[topic.0]
     }
 
     /// Gives the records to the pipeline until it has taken some, with an empty state.
     fn process(&mut self, topic: &str, records: &[Record]) -> Result<Processed, Halt> {
         let from = Partition { topic: self.topic(topic), number: 0 };
-        let changelog = self.pipeline.revision.topology.changelog_of(from.topic);
-        let mut store = changelog.map(|_| Store::new(Memory::default().open("", 0).unwrap().unwrap()).unwrap());
+        let changelog = self.pipeline.compiled.topology.changelog_of(from.topic);
+        let mut store = changelog.map(|_| StateStore::new(Memory::default().open("", 0).unwrap().unwrap()).unwrap());
         let records: Vec<_> =
             (0..).zip(records).map(|(offset, own)| Incoming { offset, record: own.clone() }).collect();
-        let conditions = Conditions {
-            facts: &self.facts,
+        let conditions = BatchInfo {
+            topic_info: &self.topic_info,
             now: 1_000_000,
             on_probation: self.on_probation,
             rekeying: &self.rekeying,
@@ -86,7 +92,7 @@ impl Bench {
     /// The part of each dead letter. All must have `cause` in their error.
     fn failed_at(&self, processed: &Processed, cause: &str) -> Vec<String> {
         let part = |letter: &Record| {
-            let letter = Letter::read(letter).unwrap();
+            let letter = DeadLetter::read(letter).unwrap();
             assert!(letter.fact("error").unwrap().contains(cause), "{:?}", letter.fact("error"));
             letter.fact("part").unwrap().to_owned()
         };
@@ -190,7 +196,7 @@ fn a_guest_s_attempts_and_its_changes_of_key_are_reported() {
 #[test]
 fn equal_numbers_meet_under_key_by_unless_the_state_is_keyed_by_their_text() {
     // A manifest would need a component for it.
-    let make_stateful = |application: &mut Application| match &mut application.parts[0].kind {
+    let make_stateful = |application: &mut Manifest| match &mut application.parts[0].kind {
         Kind::Stream(stream) => stream.stateful = true,
         _ => unreachable!(),
     };
@@ -198,7 +204,7 @@ fn equal_numbers_meet_under_key_by_unless_the_state_is_keyed_by_their_text() {
     let mut bench = Bench::adjusted(parts, make_stateful);
     let inputs = [r#"{"n":7}"#, r#"{"n":7.0}"#].map(|text| Record { value: Some(text.into()), ..Record::default() });
     assert_eq!(keys(&bench.pass("in", &inputs, "repartition")), ["7", "7"]);
-    bench.facts("changelog").keyed_by_text = true;
+    bench.topic_info("changelog").keyed_by_text = true;
     assert_eq!(keys(&bench.pass("in", &inputs, "repartition")), ["7", "7.0"]);
 }
 
@@ -215,7 +221,7 @@ fn a_compacted_topic_is_refused_a_key_whose_order_any_key_by_has_lost() {
     assert_eq!(keys(&bench.pass("far.repartition", &twice, "second")), ["t", "k"]);
 
     for (from, records, to) in [("p.repartition", &once, "first"), ("far.repartition", &twice, "second")] {
-        bench.facts(to).needs_key = true;
+        bench.topic_info(to).needs_key = true;
         bench.on_probation = false;
         let processed = bench.process(from, records).unwrap();
         assert_eq!(keys(&bench.written(&processed, to)), ["t"]);
@@ -230,9 +236,10 @@ fn the_time_0_comes_through_a_repartition_topic_and_a_dead_letter() {
     let mut bench =
         Bench::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$n", "toTopic": "out"}]));
     let input = Record { timestamp: Some(0), ..record("k", json!({"n": 1})) };
-    bench.facts("repartition").refusal = Some(crate::parts::Refusal { reason: "no".into(), is_for_size: false });
+    bench.topic_info("repartition").refusal =
+        Some(crate::parts::WriteRefusal { reason: "no".into(), is_for_size: false });
     let letters = bench.pass("in", std::slice::from_ref(&input), LETTERS);
-    bench.facts("repartition").refusal = None;
+    bench.topic_info("repartition").refusal = None;
     let sent = bench.pass("replay", &letters, "repartition");
     assert_eq!(bench.pass("repartition", &sent, "out"), [input]);
 }
@@ -242,7 +249,7 @@ fn a_letter_without_its_input_is_never_replayed_as_a_tombstone() {
     let mut bench = Bench::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out"}]));
     let random = &mut fastrand::Rng::with_seed(1);
     let noise = Record { value: Some((0..5000).map(|_| random.u8(..)).collect()), ..Record::default() };
-    bench.facts(LETTERS).largest = 2000;
+    bench.topic_info(LETTERS).largest = 2000;
     let written = bench.pass("in", &[noise], LETTERS);
     assert!(written.len() > 2);
     let processed = bench.process("replay", &written).unwrap();

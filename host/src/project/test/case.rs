@@ -91,7 +91,7 @@ fn topics(
     fits: fn(&Topic) -> bool,
 ) -> Result<Vec<(TopicId, PathBuf)>> {
     let named = topology.ids().filter(|&id| fits(topology.topic(id))).filter_map(|id| match topology.topic(id).role {
-        Role::Named => Some((&*topology.topic(id).name, id)),
+        Role::NamedComponent => Some((&*topology.topic(id).name, id)),
         Role::DeadLetters => Some((DEAD_LETTERS, id)),
         _ => None,
     });

@@ -13,8 +13,8 @@ use anyhow::Result;
 use self::case::Case;
 pub use self::layout::cases;
 use crate::config::{Config, Level, LogLevels, SamplerKind};
-use crate::manifest::Application;
-use crate::parts::Revision;
+use crate::manifest::Manifest;
+use crate::parts::CompiledApplication;
 use crate::sandbox::Sandbox;
 use crate::telemetry::Telemetry;
 
@@ -28,12 +28,12 @@ pub fn configure(mut config: Config) -> Config {
 }
 
 /// Gives what is wrong, for a person to read. With nothing, the case passes.
-pub fn run(folder: &Path, application: Application, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
+pub fn run(folder: &Path, application: Manifest, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
     let telemetry = Telemetry::silent(config);
-    let revision: Arc<Revision> = Revision::load(application, config, sandbox, &telemetry)?;
-    let case = Case::read(folder, &revision.topology, config)?;
-    let seen = world::play(&revision, &case.inputs, &telemetry)?;
-    let problems = compare::problems(&case, &seen, &revision.topology);
+    let compiled: Arc<CompiledApplication> = CompiledApplication::load(application, config, sandbox, &telemetry)?;
+    let case = Case::read(folder, &compiled.topology, config)?;
+    let seen = world::play(&compiled, &case.inputs, &telemetry)?;
+    let problems = compare::problems(&case, &seen, &compiled.topology);
     let log: String = seen.logs.iter().map(|line| format!("  {line}\n")).collect();
     Ok((!problems.is_empty()).then(|| problems.concat() + if log.is_empty() { "" } else { "It logged:\n" } + &log))
 }

@@ -8,12 +8,12 @@ use bytes::Bytes;
 
 use crate::message::object::{self, Object};
 use crate::message::{Incoming, Partition, Record, TopicId};
-use crate::parts::{Conditions, Revision, Role, TopicFacts};
-use crate::state::{Memory, Store, Tables};
+use crate::parts::{BatchInfo, CompiledApplication, Role, TopicInfo};
+use crate::state::{Memory, StateStore, Tables};
 use crate::telemetry::{Telemetry, clock, instruments};
 
 /// One input that leads to more than this has gone round a loop of topics.
-const MOST_STEPS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 /// A broker's default for a topic that weir does not create.
 const LARGEST_RECORD: usize = 1_048_588;
 
@@ -28,24 +28,24 @@ pub struct Seen {
 }
 
 /// Follows each input to its end before the next.
-pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &Telemetry) -> Result<Seen> {
-    let (topology, mut pipeline) = (&revision.topology, revision.start()?);
-    let largest = |role: &Role| if *role == Role::Named { LARGEST_RECORD } else { topology.largest_record() };
-    let facts: Vec<_> = topology
+pub fn play(compiled: &Arc<CompiledApplication>, inputs: &[(TopicId, Bytes)], telemetry: &Telemetry) -> Result<Seen> {
+    let (topology, mut pipeline) = (&compiled.topology, compiled.start()?);
+    let largest = |role: &Role| if *role == Role::NamedComponent { LARGEST_RECORD } else { topology.largest_record() };
+    let topic_info: Vec<_> = topology
         .topics
         .iter()
-        .map(|topic| TopicFacts { largest: largest(&topic.role), ..TopicFacts::default() })
+        .map(|topic| TopicInfo { largest: largest(&topic.role), ..TopicInfo::default() })
         .collect();
     let store = |id| {
         topology
             .changelog_of(id)
             .and_then(|_| Memory::default().open("", 0).transpose())
-            .map(|table| Store::new(table?))
+            .map(|table| StateStore::new(table?))
             .transpose()
     };
     let mut stores = topology.ids().map(store).collect::<Result<Vec<_>, _>>()?;
-    let (mut seen, mut offsets) = (Seen::default(), vec![0; facts.len()]);
-    let mut rekeying = vec![Vec::new(); facts.len()];
+    let (mut seen, mut offsets) = (Seen::default(), vec![0; topic_info.len()]);
+    let mut rekeying = vec![Vec::new(); topic_info.len()];
 
     'inputs: for (topic, text) in inputs {
         let key = Object::parse(text).get("_id").map(|id| object::as_text(id).into_owned().into());
@@ -53,9 +53,9 @@ pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &T
         let (mut pending, mut steps) = (VecDeque::from([(*topic, Record { key, value, ..Record::default() })]), 0);
         while let Some((topic, record)) = pending.pop_front() {
             steps += 1;
-            ensure!(steps <= MOST_STEPS, "one input has led to {MOST_STEPS} records; look for a loop through a topic");
-            let conditions = Conditions {
-                facts: &facts,
+            ensure!(steps <= MAX_STEPS, "one input has led to {MAX_STEPS} records; look for a loop through a topic");
+            let conditions = BatchInfo {
+                topic_info: &topic_info,
                 now: clock::millis(),
                 on_probation: false,
                 rekeying: &rekeying[topic.0],
@@ -69,7 +69,7 @@ pub fn play(revision: &Arc<Revision>, inputs: &[(TopicId, Bytes)], telemetry: &T
             let processed =
                 pipeline.process(Partition { topic, number: 0 }, &[incoming], &mut stores[topic.0], &conditions);
             let processed = processed.map_err(|halt| anyhow!("a batch ended in {halt:?}"))?;
-            processed.effects.tally.release();
+            processed.effects.counts.publish();
             rekeying[topic.0].extend(processed.effects.rekeying);
             for outgoing in processed.effects.records {
                 pending

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use super::model::{ClientId, Model};
 use crate::kafka::{
-    Batch, Broker, Commit, Described, Failure, GroupMember, GroupOffsets, Inspect, Now, Polled, Rebalance, Result,
+    Batch, Broker, Commit, Failure, GroupMember, GroupOffsets, Inspect, Now, Polled, Rebalance, Result,
+    TopicDescription,
 };
-use crate::layout::{GroupOffset, Place, Stored};
+use crate::layout::{GroupOffset, PositionsLog, TopicPartition};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
-use crate::parts::{Role, TopicFacts, Topology};
+use crate::parts::{Role, TopicInfo, Topology};
 
 /// The model refuses a record that holds this, once it is outside weir's own topics.
 pub const POISON: &str = "poison";
@@ -28,7 +29,7 @@ pub struct Client {
     model: Rc<RefCell<Model>>,
     id: ClientId,
     topology: Arc<Topology>,
-    facts: Vec<TopicFacts>,
+    topic_info: Vec<TopicInfo>,
     membership: Membership,
     assigned: BTreeMap<Partition, Fetch>,
     sent: Vec<Outgoing>,
@@ -55,13 +56,13 @@ impl Client {
     pub fn connect(inspector: Inspector, topology: Arc<Topology>) -> Self {
         let (model, shared) = (&mut *inspector.model.borrow_mut(), inspector.model.clone());
         let found = topology.topics.iter().map(|topic| model.ensure(&topic.name));
-        let facts = found.map(|(id, partitions)| TopicFacts { id, partitions, ..TopicFacts::default() }).collect();
+        let topic_info = found.map(|(id, partitions)| TopicInfo { id, partitions, ..TopicInfo::default() }).collect();
         let client = Self {
             inspector: Inspector { model: shared.clone(), prefix: inspector.prefix.clone() },
             model: shared,
             id: model.next_serial(),
             topology,
-            facts,
+            topic_info,
             membership: Membership::Joining,
             assigned: BTreeMap::new(),
             sent: Vec::new(),
@@ -88,8 +89,10 @@ impl Client {
                 return None;
             }
             (Membership::Joining, Some(member)) => {
-                let partition =
-                    |(topic, number): &Place| Partition { topic: self.topology.find(topic).unwrap(), number: *number };
+                let partition = |(topic, number): &TopicPartition| Partition {
+                    topic: self.topology.find(topic).unwrap(),
+                    number: *number,
+                };
                 Rebalance::Assigned(member.assignment.as_ref()?.iter().map(partition).collect())
             }
             (Membership::Assigned, None) if is_told => Rebalance::Lost(held()),
@@ -104,7 +107,7 @@ impl Client {
     fn deliver(&mut self, model: &mut Model) -> Result<Vec<(Partition, i64)>> {
         let is_poison = |sent: &Outgoing| {
             let value = sent.record.value.as_deref().unwrap_or_default();
-            self.topology.topic(sent.topic).role == Role::Named
+            self.topology.topic(sent.topic).role == Role::NamedComponent
                 && memchr::memmem::find(value, POISON.as_bytes()).is_some()
         };
         let refused = self.sent.iter().find(|sent| is_poison(sent)).map(|sent| sent.topic);
@@ -141,8 +144,8 @@ impl Broker for Client {
         self.model.borrow().now
     }
 
-    fn facts(&self) -> &[TopicFacts] {
-        &self.facts
+    fn topic_info(&self) -> &[TopicInfo] {
+        &self.topic_info
     }
 
     fn inspector(&mut self) -> &mut dyn Inspect {
@@ -153,7 +156,7 @@ impl Broker for Client {
         let model = &mut *self.model.borrow_mut();
         model.maybe_break()?;
         let id = |topic: TopicId| model.topics.get(&*self.topology.topic(topic).name).map(|topic| topic.id);
-        Ok(topics.iter().copied().find(|&topic| id(topic) != Some(self.facts[topic.0].id)))
+        Ok(topics.iter().copied().find(|&topic| id(topic) != Some(self.topic_info[topic.0].id)))
     }
 
     fn poll(&mut self, _: Duration) -> Result<Polled> {
@@ -290,18 +293,18 @@ impl Broker for Client {
 }
 
 impl Inspector {
-    fn positions(&self) -> Place {
+    fn positions(&self) -> TopicPartition {
         (format!("{}.positions", self.prefix), 0)
     }
 }
 
 impl Inspect for Inspector {
-    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, Described>> {
+    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, TopicDescription>> {
         let model = &mut *self.model.borrow_mut();
         model.maybe_break()?;
         let found = model.topics.iter().filter(|(name, _)| topics.contains(&name.as_str()));
         Ok(found
-            .map(|(name, topic)| (name.clone(), Described { id: topic.id, partitions: topic.logs.len() as i32 }))
+            .map(|(name, topic)| (name.clone(), TopicDescription { id: topic.id, partitions: topic.logs.len() as i32 }))
             .collect())
     }
 
@@ -309,17 +312,17 @@ impl Inspect for Inspector {
         Ok(self.model.borrow().topics.keys().filter(|name| name.starts_with(&self.prefix)).cloned().collect())
     }
 
-    fn extents(&mut self, places: &[Place]) -> Result<Vec<Range<i64>>> {
+    fn offset_ranges(&mut self, places: &[TopicPartition]) -> Result<Vec<Range<i64>>> {
         places.iter().map(|place| Ok(self.model.borrow_mut().log(place)?.extent())).collect()
     }
 
     fn scan(
         &mut self,
         topic: &str,
-        extents: &[(i32, Range<i64>)],
+        offset_ranges: &[(i32, Range<i64>)],
         visit: &mut dyn FnMut(Incoming) -> ControlFlow<()>,
     ) -> Result<()> {
-        for (number, extent) in extents.iter().filter(|(_, extent)| !extent.is_empty()) {
+        for (number, extent) in offset_ranges.iter().filter(|(_, extent)| !extent.is_empty()) {
             let (records, next) = self.model.borrow_mut().log(&(topic.into(), *number))?.read(extent.clone());
             if records.into_iter().try_for_each(&mut *visit).is_break() {
                 break;
@@ -331,12 +334,12 @@ impl Inspect for Inspector {
         Ok(())
     }
 
-    fn catch_up(&mut self, stored: &mut Stored) -> Result<bool> {
+    fn catch_up(&mut self, stored: &mut PositionsLog) -> Result<bool> {
         let (model, place) = (&mut *self.model.borrow_mut(), self.positions());
         model.maybe_break()?;
         let (id, _) = model.ensure(&place.0);
         if stored.topic_id != id {
-            *stored = Stored::of(id);
+            *stored = PositionsLog::of(id);
         }
         let log = model.log(&place)?;
         let (records, next) = log.read(stored.next..i64::MAX);
@@ -364,16 +367,16 @@ impl Inspect for Inspector {
         Ok(group.members.values().map(member).collect())
     }
 
-    fn group_offsets(&mut self, group: &str, places: &[Place]) -> Result<GroupOffsets> {
+    fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<GroupOffsets> {
         Ok(self.model.borrow_mut().group_offsets(group, places))
     }
 
-    fn stable_group_offsets(&mut self, group: &str, places: &[Place]) -> Result<Option<GroupOffsets>> {
+    fn stable_group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<Option<GroupOffsets>> {
         let model = &mut *self.model.borrow_mut();
         Ok((model.are_stable(group, places) && !model.happens()).then(|| model.group_offsets(group, places)))
     }
 
-    fn offer_offsets(&mut self, group: &str, offsets: &[(Place, GroupOffset)]) {
+    fn offer_offsets(&mut self, group: &str, offsets: &[(TopicPartition, GroupOffset)]) {
         let model = &mut *self.model.borrow_mut();
         if model.group(group).members.is_empty() {
             model.group(group).offsets.extend(offsets.iter().cloned());

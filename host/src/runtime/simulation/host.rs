@@ -9,8 +9,8 @@ use super::client::{Client, Inspector};
 use super::model::Model;
 use crate::kafka::Failure;
 use crate::layout::{Change, Layout, plan_change};
-use crate::parts::Rehearsal;
-use crate::runtime::Release;
+use crate::parts::DryRun;
+use crate::runtime::Revision;
 use crate::runtime::admission::{Admission, Applicant, admit};
 use crate::runtime::desk::{Desk, DrainOrder, Handover, Health, Rollback};
 use crate::runtime::probation::Trial;
@@ -25,8 +25,8 @@ const PROBATION: Duration = Duration::from_secs(3600);
 /// A release, and the same with telemetry that nobody sees.
 #[derive(Clone)]
 pub struct Version {
-    pub release: Release,
-    pub silenced: Release,
+    pub revision: Revision,
+    pub silenced: Revision,
 }
 
 pub struct Host {
@@ -77,19 +77,19 @@ impl Host {
         let old = std::mem::replace(&mut self.wanted, version.clone());
         self.stop = None;
         let Some(runner) = self.runner.as_mut().filter(|runner| runner.desk.drain_order().is_none()) else { return };
-        let (release, revision) = (version.release.clone(), &version.release.revision);
-        match runner.version.release.revision.plan_change_to(revision, self.stored.as_ref()) {
+        let (revision, compiled) = (version.revision.clone(), &version.revision.compiled);
+        match runner.version.revision.compiled.plan_change_to(compiled, self.stored.as_ref()) {
             Change::Swap => {
                 runner.desk.hand_over(Handover {
-                    release,
-                    pipeline: revision.start().unwrap(),
+                    revision,
+                    pipeline: compiled.start().unwrap(),
                     on_probation,
                     trial: None,
                 });
                 runner.version = version.clone();
             }
             Change::Restart { drain, .. } => {
-                let topics = drain.iter().map(|ending| revision.topology.own(ending)).collect();
+                let topics = drain.iter().map(|ending| compiled.topology.own(ending)).collect();
                 runner.desk.drain(DrainOrder { topics, deadline: None }.into());
                 self.previous = on_probation.then_some(old);
             }
@@ -124,11 +124,11 @@ impl Host {
     }
 
     fn start(&mut self, version: Version, drain: Option<Vec<String>>) -> Runner {
-        let rehearsal = |version: &Version| Rehearsal::start(&version.silenced.revision).unwrap();
-        let trial = |old: &Version| (old.release.clone(), Trial { old: rehearsal(old), new: rehearsal(&version) });
+        let dry_run = |version: &Version| DryRun::start(&version.silenced.compiled).unwrap();
+        let trial = |old: &Version| (old.revision.clone(), Trial { old: dry_run(old), new: dry_run(&version) });
         let handover = Handover {
-            release: version.release.clone(),
-            pipeline: version.release.revision.start().unwrap(),
+            revision: version.revision.clone(),
+            pipeline: version.revision.compiled.start().unwrap(),
             on_probation: false,
             trial: self.previous.as_ref().filter(|_| drain.is_none()).map(trial),
         };
@@ -147,16 +147,16 @@ impl Host {
         mut carried: Box<Carried>,
         earlier: &[Version],
     ) -> Result<Option<Work>, (Failure, Carried)> {
-        let (revision, is_draining) = (&version.release.revision, desk.drain_order().is_some());
-        let mut inspector = Inspector { model: self.model.clone(), prefix: revision.topology.prefix.clone() };
+        let (compiled, is_draining) = (&version.revision.compiled, desk.drain_order().is_some());
+        let mut inspector = Inspector { model: self.model.clone(), prefix: compiled.topology.prefix.clone() };
         let applicant =
-            Applicant { topology: &revision.topology, declared: &revision.layout, may_change: !is_draining };
+            Applicant { topology: &compiled.topology, declared: &compiled.layout, may_change: !is_draining };
         let admission = admit(&applicant, &mut inspector, &mut carried.stored);
         self.stored.clone_from(&carried.stored.layout);
         match admission {
             Err(failure) => Err((failure, *carried)),
             Ok(Admission::Granted(layout)) => {
-                let topology = Arc::new(revision.topology.bound(&layout));
+                let topology = Arc::new(compiled.topology.bound(&layout));
                 let around = Surroundings {
                     topology: topology.clone(),
                     layout,
@@ -175,7 +175,7 @@ impl Host {
                 let fits = |version: &&Version| {
                     self.stored
                         .as_ref()
-                        .is_some_and(|stored| plan_change(stored, &version.release.revision.layout) == Change::Swap)
+                        .is_some_and(|stored| plan_change(stored, &version.revision.compiled.layout) == Change::Swap)
                 };
                 match earlier.iter().find(fits) {
                     Some(version) => self.runner = Some(self.start(version.clone(), Some(topics))),

@@ -41,10 +41,10 @@ fn parcels(numbers: Range<u64>, is_poisoned: bool) -> Vec<(&'static str, Value)>
 }
 
 /// How often each `n` is among some values.
-fn tally<'v>(values: impl IntoIterator<Item = &'v Value>) -> BTreeMap<u64, usize> {
-    let mut tally = BTreeMap::new();
-    values.into_iter().for_each(|value| *tally.entry(value["n"].as_u64().unwrap()).or_default() += 1);
-    tally
+fn counts<'v>(values: impl IntoIterator<Item = &'v Value>) -> BTreeMap<u64, usize> {
+    let mut counts = BTreeMap::new();
+    values.into_iter().for_each(|value| *counts.entry(value["n"].as_u64().unwrap()).or_default() += 1);
+    counts
 }
 
 /// Each of `numbers` is there once. One whose input Kafka deleted may be missing.
@@ -92,9 +92,9 @@ fn play_bank(world: &mut World, events: &[Event]) {
     world.play(&inputs.collect::<Vec<_>>(), &[&FAILURES, events].concat());
     assert_eq!(world.finish(), None, "seed {}", world.seed);
 
-    assert_once(world, 0..40, tally(world.values("pairs").iter().map(|pair| &pair["left"])));
+    assert_once(world, 0..40, counts(world.values("pairs").iter().map(|pair| &pair["left"])));
     let (states, letters) = (world.values("t-aggregate"), world.values(DEAD_LETTERS));
-    assert_once(world, 0..40, tally(states.iter().chain(&letters)));
+    assert_once(world, 0..40, counts(states.iter().chain(&letters)));
     assert!(letters.iter().all(|letter| letter["note"] == POISON), "seed {}", world.seed);
     for id in (0..5).map(|id| format!("id-{id}")) {
         let own: Vec<_> = states.iter().filter(|state| state["_id"] == id).collect();
@@ -155,7 +155,7 @@ fn exactly_once_holds_through_changes_of_graph_and_recreated_topics() {
     for seed in seeds(400..700) {
         let mut world = World::new(seed, ODDS);
         let (sorted, letters) = play_sorters(&mut world, "exactly-once");
-        assert_once(&world, 0..100, tally(sorted.iter().chain(&letters)));
+        assert_once(&world, 0..100, counts(sorted.iter().chain(&letters)));
         assert_counted(&world, ".out", sorted.len());
         assert_eq!(world.values("traces").len(), 2 * (sorted.len() + letters.len()), "seed {seed}");
     }
@@ -166,7 +166,7 @@ fn at_least_once_loses_nothing_through_the_same() {
     for seed in seeds(700..900) {
         let mut world = World::new(seed, ODDS);
         let (sorted, letters) = play_sorters(&mut world, "at-least-once");
-        assert_once(&world, 0..100, tally(sorted.iter().chain(&letters)).into_keys().map(|n| (n, 1)).collect());
+        assert_once(&world, 0..100, counts(sorted.iter().chain(&letters)).into_keys().map(|n| (n, 1)).collect());
     }
 }
 
@@ -177,7 +177,11 @@ fn at_least_once_counts_each_input_once() {
         world.version(sorter("at-least-once", "sort", json!({})), None);
         world.play(&parcels(0..100, true), &FAILURES);
         assert_eq!(world.finish(), None, "seed {seed}");
-        assert_eq!(Vec::from_iter(tally(&world.values(DEAD_LETTERS)).into_keys()), [16, 33, 50, 67, 84], "seed {seed}");
+        assert_eq!(
+            Vec::from_iter(counts(&world.values(DEAD_LETTERS)).into_keys()),
+            [16, 33, 50, 67, 84],
+            "seed {seed}"
+        );
         assert_counted(&world, ".in", 100);
         assert_counted(&world, ".out", 95);
     }
@@ -196,7 +200,7 @@ fn records_that_retention_takes_are_named_or_counted() {
         world.model.borrow_mut().odds = ODDS;
         world
             .play(&parcels(0..100, false), &[&FAILURES[..], &[Event::Retention("parcels"), Event::LostGroup]].concat());
-        let (stop, sorted) = (world.finish(), tally(&world.values("sorted")));
+        let (stop, sorted) = (world.finish(), counts(&world.values("sorted")));
         assert!(sorted.values().all(|&times| times == 1), "seed {seed}");
         match stop {
             Some(reason) => {
@@ -228,7 +232,7 @@ fn a_version_that_rejects_every_record_is_rolled_back_after_a_few_dozen() {
         world.play(&parcels(20..220, false), &[]);
         assert_eq!(world.finish(), None, "seed {seed}");
         let (sorted, letters) = (world.values("sorted"), world.values(DEAD_LETTERS));
-        assert_once(&world, 0..220, tally(sorted.iter().chain(&letters)));
+        assert_once(&world, 0..220, counts(sorted.iter().chain(&letters)));
         assert!(world.rollbacks > 0 && letters.len() <= 48, "seed {seed}: {} letters", letters.len());
     }
 }
@@ -240,7 +244,7 @@ fn swaps_and_rollbacks_lose_and_double_nothing() {
         add_good_and_bad(&mut world);
         world.play(&parcels(0..150, true), &[&FAILURES[..], &[Event::Deploy]].concat());
         assert_eq!(world.finish(), None, "seed {seed}");
-        assert_once(&world, 0..150, tally(world.values("sorted").iter().chain(&world.values(DEAD_LETTERS))));
+        assert_once(&world, 0..150, counts(world.values("sorted").iter().chain(&world.values(DEAD_LETTERS))));
     }
 }
 

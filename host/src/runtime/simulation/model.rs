@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::kafka::{Failure, Now, Result};
-use crate::layout::{GroupOffset, Place};
+use crate::layout::{GroupOffset, TopicPartition};
 use crate::message::{Incoming, Record};
 use crate::parts::partition_of;
 
@@ -38,7 +38,7 @@ pub struct Topic {
 
 #[derive(Default)]
 pub struct Group {
-    pub offsets: BTreeMap<Place, GroupOffset>,
+    pub offsets: BTreeMap<TopicPartition, GroupOffset>,
     pub members: BTreeMap<ClientId, Member>,
     pub is_rebalancing: bool,
 }
@@ -46,14 +46,14 @@ pub struct Group {
 pub struct Member {
     pub topics: Vec<String>,
     /// It has none while it waits for the others to join.
-    pub assignment: Option<Vec<Place>>,
+    pub assignment: Option<Vec<TopicPartition>>,
 }
 
 #[derive(Default)]
 pub struct Transaction {
-    written: BTreeSet<Place>,
+    written: BTreeSet<TopicPartition>,
     /// With their group.
-    pub offsets: Option<(String, Vec<(Place, GroupOffset)>)>,
+    pub offsets: Option<(String, Vec<(TopicPartition, GroupOffset)>)>,
     /// The coordinator has decided to commit it, though its client will not hear.
     pub will_commit: bool,
 }
@@ -161,17 +161,17 @@ impl Model {
         self.groups.values_mut().for_each(|group| group.offsets.retain(|(topic, _), _| topic != name));
     }
 
-    pub fn log(&mut self, (topic, number): &Place) -> Result<&mut Log> {
+    pub fn log(&mut self, (topic, number): &TopicPartition) -> Result<&mut Log> {
         let log = self.topics.get_mut(topic).and_then(|topic| topic.logs.get_mut(*number as usize));
         log.ok_or_else(|| Failure::Broken(format!("{topic} does not exist")))
     }
 
-    pub fn place_for(topic: &str, partition: Option<i32>, record: &Record) -> Place {
+    pub fn place_for(topic: &str, partition: Option<i32>, record: &Record) -> TopicPartition {
         (topic.into(), partition.unwrap_or_else(|| partition_of(record.key.as_deref().unwrap_or_default(), PARTITIONS)))
     }
 
     /// Gives the offset after it.
-    pub fn append(&mut self, place: &Place, record: Record, transaction: Option<ClientId>) -> Result<i64> {
+    pub fn append(&mut self, place: &TopicPartition, record: Record, transaction: Option<ClientId>) -> Result<i64> {
         let log = self.log(place)?;
         log.entries.push(match transaction {
             Some(client) => Entry::Open(client, record),
@@ -206,12 +206,12 @@ impl Model {
         self.groups.entry(name.into()).or_default()
     }
 
-    pub fn group_offsets(&mut self, group: &str, places: &[Place]) -> Vec<Option<GroupOffset>> {
+    pub fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Vec<Option<GroupOffset>> {
         places.iter().map(|place| self.group(group).offsets.get(place).cloned()).collect()
     }
 
     /// Whether no open transaction has one of these offsets.
-    pub fn are_stable(&self, group: &str, places: &[Place]) -> bool {
+    pub fn are_stable(&self, group: &str, places: &[TopicPartition]) -> bool {
         let pending = self.transactions.values().flat_map(|open| &open.offsets).filter(|(own, _)| own == group);
         pending.flat_map(|(_, offsets)| offsets).all(|(place, _)| !places.contains(place))
     }

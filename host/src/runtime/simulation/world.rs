@@ -15,11 +15,11 @@ use serde_json::{Value, json};
 use super::host::{Host, Version};
 use super::model::Model;
 use crate::config::Config;
-use crate::layout::{GroupOffset, Mark};
-use crate::manifest::{self, Application, Bundle};
+use crate::layout::{CommittedBy, GroupOffset};
+use crate::manifest::{self, Bundle, Manifest};
 use crate::message::Record;
-use crate::parts::Revision;
-use crate::runtime::{Release, State};
+use crate::parts::CompiledApplication;
+use crate::runtime::{Revision, State};
 use crate::sandbox::Sandbox;
 use crate::telemetry::otlp::{Delivery, Span, SpanSink};
 use crate::telemetry::{Instrument, Telemetry};
@@ -28,14 +28,14 @@ const STEPS_PER_INPUT: usize = 8;
 const STEP: Duration = Duration::from_millis(15);
 /// It has finished once nothing has been written for this many steps, in which every timer has gone off.
 const QUIET_STEPS: usize = 120;
-const MOST_CALM_STEPS: usize = 20_000;
+const MAX_CALM_STEPS: usize = 20_000;
 
 /// It keeps what it has compiled for the next seed.
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     let folder: PathBuf = std::env::current_exe().unwrap().with_file_name("simulation");
     Sandbox::new(&folder, Telemetry::silent(&config()).runtime_logger()).unwrap()
 });
-static LOADED: Mutex<Vec<Arc<Revision>>> = Mutex::new(Vec::new());
+static LOADED: Mutex<Vec<Arc<CompiledApplication>>> = Mutex::new(Vec::new());
 
 fn config() -> Config {
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT".to_owned(), "http://127.0.0.1:1".to_owned())].into();
@@ -133,18 +133,18 @@ impl World {
         self.add(manifest::converter(&manifest::Disk, &self.config).unwrap().unwrap());
     }
 
-    fn add(&mut self, application: Application) {
-        let load = |telemetry: &Telemetry| Release {
+    fn add(&mut self, application: Manifest) {
+        let load = |telemetry: &Telemetry| Revision {
             number: self.versions.len() as u64,
             bundle: String::new(),
-            revision: Revision::load(application.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
+            compiled: CompiledApplication::load(application.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
         };
-        let version = Version { release: load(&self.telemetry), silenced: load(&Telemetry::silent(&self.config)) };
+        let version = Version { revision: load(&self.telemetry), silenced: load(&Telemetry::silent(&self.config)) };
         let mut loaded = LOADED.lock();
-        if loaded.iter().all(|revision| revision.application.shown != application.shown) {
-            loaded.push(version.silenced.revision.clone());
+        if loaded.iter().all(|compiled| compiled.manifest.shown != application.shown) {
+            loaded.push(version.silenced.compiled.clone());
         }
-        for topic in version.release.revision.topology.topics.iter().filter(|topic| !topic.name.starts_with("weir.")) {
+        for topic in version.revision.compiled.topology.topics.iter().filter(|topic| !topic.name.starts_with("weir.")) {
             self.model.borrow_mut().ensure(&topic.name);
         }
         self.versions.push(version);
@@ -182,7 +182,7 @@ impl World {
         self.model.borrow_mut().odds = 0;
         self.collector.drops_next.store(false, SeqCst);
         let mut quiet = (0, self.written());
-        for step in 0..MOST_CALM_STEPS {
+        for step in 0..MAX_CALM_STEPS {
             self.step();
             if let Some(reason) = self.hosts.iter().find_map(|host| host.stop.clone()) {
                 return Some(reason);
@@ -280,11 +280,14 @@ impl World {
             Event::Rewind => {
                 for group in shared.borrow_mut().groups.values_mut() {
                     group.members.clear();
-                    group.offsets.values_mut().for_each(|offset| *offset = GroupOffset { offset: 0, mark: Mark::None });
+                    group
+                        .offsets
+                        .values_mut()
+                        .for_each(|offset| *offset = GroupOffset { offset: 0, committed_by: CommittedBy::None });
                 }
             }
             Event::LostPositions => {
-                let topology = &self.versions[0].release.revision.topology;
+                let topology = &self.versions[0].revision.compiled.topology;
                 shared.borrow_mut().delete(&topology.topic(topology.positions).name);
             }
             Event::Recreation(topic) => {

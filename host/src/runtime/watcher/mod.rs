@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::marks::Marks;
-use super::{Release, Supervisor};
+use super::{Revision, Supervisor};
 use crate::document::{Location, Result};
-use crate::manifest::{self, Application, Recorder};
+use crate::manifest::{self, Manifest, Recorder};
 
 const SEARCH_INTERVAL: Duration = Duration::from_millis(500);
 /// For each application, the least time between two looks, which keeps a full host quiet.
@@ -51,29 +51,29 @@ impl Watcher {
         }
         let mut watcher =
             Self { supervisor, paths, watched: BTreeMap::new(), searched: Instant::now(), looked: Instant::now() };
-        let mut releases: Vec<Release> = Vec::new();
+        let mut releases: Vec<Revision> = Vec::new();
         for key in manifests.into_iter().map(Some).chain([None]) {
             let (marks, read) = watcher.read(&key);
             let Some((application, bundle)) = read? else { continue };
-            manifest::check_against(&application, releases.iter().map(|release| &release.revision.application))?;
+            manifest::check_against(&application, releases.iter().map(|revision| &revision.compiled.manifest))?;
             let watched = Watched {
                 marks,
                 name: Some(application.name.clone()),
                 tried: Some(bundle.clone()),
                 ..Watched::default()
             };
-            let revision = watcher.supervisor.load(application)?;
-            revision.start()?;
+            let compiled = watcher.supervisor.load(application)?;
+            compiled.start()?;
             watcher.watched.insert(key, watched);
-            releases.push(Release { number: 1, bundle, revision });
+            releases.push(Revision { number: 1, bundle, compiled });
         }
         watcher.supervisor.expect(releases.len());
-        releases.into_iter().try_for_each(|release| watcher.supervisor.run(release, false))?;
+        releases.into_iter().try_for_each(|revision| watcher.supervisor.run(revision, false))?;
         Ok(watcher)
     }
 
     /// Applies the changes that are complete. Call it several times a second.
-    pub fn look(&mut self) {
+    pub fn poll(&mut self) {
         if self.looked.elapsed() < REST_EACH * self.watched.len() as u32 {
             return;
         }
@@ -104,7 +104,7 @@ impl Watcher {
     }
 
     /// Gives the application with its bundle's digest, unless it is a converter that is not wanted.
-    fn read(&self, key: &Key) -> (Marks, Result<Option<(Application, String)>>) {
+    fn read(&self, key: &Key) -> (Marks, Result<Option<(Manifest, String)>>) {
         let (marks, config) = (RefCell::new(Marks::default()), &self.supervisor.services.config);
         let files = Recorder::new(|path: &Path| marks.borrow_mut().add(path));
         let read = match key {
@@ -115,7 +115,7 @@ impl Watcher {
         (marks.into_inner(), read.map(|application| application.map(|application| (application, bundle.digest()))))
     }
 
-    fn apply(&mut self, watched: &mut Watched, application: Application, bundle: String) -> Result<()> {
+    fn apply(&mut self, watched: &mut Watched, application: Manifest, bundle: String) -> Result<()> {
         let name = application.name.clone();
         let status = self.supervisor.status(&name);
         let has_stopped = status.as_ref().is_some_and(|status| status.health.state == super::State::Stopped);
@@ -128,14 +128,14 @@ impl Watcher {
                 .at
                 .invalid(format_args!("the application `{name}` is also defined in {}", path.display())));
         }
-        let revision = self.supervisor.load(application)?;
+        let compiled = self.supervisor.load(application)?;
         if let Some(old_name) = watched.name.as_ref().filter(|old_name| **old_name != name) {
-            revision.start()?;
+            compiled.start()?;
             self.supervisor.remove(old_name);
             watched.name = None;
         }
-        let number = self.supervisor.status(&name).map_or(1, |status| status.release.number + 1);
-        self.supervisor.run(Release { number, bundle: bundle.clone(), revision }, true)?;
+        let number = self.supervisor.status(&name).map_or(1, |status| status.revision.number + 1);
+        self.supervisor.run(Revision { number, bundle: bundle.clone(), compiled }, true)?;
         // The manifest has moved here.
         holder.into_iter().for_each(|(_, other)| other.name = None);
         (watched.name, watched.tried) = (Some(name), Some(bundle));

@@ -7,7 +7,9 @@ use std::time::Duration;
 use super::task::{Task, TaskState};
 use super::{Worker, WorkerState};
 use crate::kafka::{Broker, Failure, GroupOffsets, Rebalance, Result};
-use crate::layout::{Evidence, GroupOffset, Mark, Notice, Obstacle, Place, Position, find_start, is_same_topic};
+use crate::layout::{
+    CommittedBy, GroupOffset, Position, StartError, StartInputs, StartNotice, TopicPartition, find_start, is_same_topic,
+};
 use crate::message::Partition;
 use crate::parts::Role;
 use crate::runtime::{admission, backlog};
@@ -106,11 +108,11 @@ impl<B: Broker> Worker<B> {
     fn make_tasks(&mut self, partitions: &[Partition], offsets: GroupOffsets) -> Result<Vec<(Partition, Task)>> {
         let places: Vec<_> = partitions.iter().map(|&partition| self.around.topology.place(partition)).collect();
         admission::check_owner(&self.around.topology, &places, &offsets)?;
-        let extents = self.broker.inspector().extents(&places)?;
+        let offset_ranges = self.broker.inspector().offset_ranges(&places)?;
         // After the extents, so that they are known to be those of the same topics.
         self.check_topics(BTreeSet::from_iter(partitions.iter().map(|partition| partition.topic)))?;
         let is_first_start = self.around.topology.start_at_latest && self.is_group_new()?;
-        let found = places.iter().zip(offsets).zip(extents);
+        let found = places.iter().zip(offsets).zip(offset_ranges);
         let task = |(&partition, ((place, offset), extent))| {
             Ok((partition, self.make_task((partition, place), offset, extent, is_first_start)?))
         };
@@ -128,18 +130,18 @@ impl<B: Broker> Worker<B> {
 
     fn make_task(
         &self,
-        (partition, place): (Partition, &Place),
+        (partition, place): (Partition, &TopicPartition),
         group_offset: Option<GroupOffset>,
         extent: Range<i64>,
         is_first_start: bool,
     ) -> Result<Task> {
-        let (topology, stored, facts) = (&self.around.topology, &self.carried.stored, self.broker.facts());
-        let (stage, topic_id) = (&self.stages[&partition.topic], facts[partition.topic.0].id);
+        let (topology, stored, topic_info) = (&self.around.topology, &self.carried.stored, self.broker.topic_info());
+        let (stage, topic_id) = (&self.stages[&partition.topic], topic_info[partition.topic.0].id);
         let earlier = match stage.is_in_transit {
             true => stored.transit_position(place, topic_id),
             false => stored.input_position(place, &topology.group, &stage.fed_states),
         };
-        let evidence = Evidence {
+        let evidence = StartInputs {
             position: earlier,
             group_offset: group_offset.as_ref(),
             topic_id,
@@ -164,11 +166,15 @@ impl<B: Broker> Worker<B> {
         // A letter does not say what became of its key's values.
         let is_replay = matches!(topology.topic(partition.topic).role, Role::Replay { .. });
         let rekeys = |(_, name): &(usize, &str)| is_replay || position.rekeying.contains(*name);
-        let copy = GroupOffset { offset: start.offset, mark: Mark::Copy { owner: topology.prefix.clone(), topic_id } };
-        let lost = |notice: &Notice| if let Notice::Skipped(gap) = notice { gap.start.abs_diff(gap.end) } else { 0 };
+        let copy = GroupOffset {
+            offset: start.offset,
+            committed_by: CommittedBy::Copy { owner: topology.prefix.clone(), topic_id },
+        };
+        let lost =
+            |notice: &StartNotice| if let StartNotice::Skipped(gap) = notice { gap.start.abs_diff(gap.end) } else { 0 };
         Ok(Task {
             state: match &stage.state {
-                Some(state) if partition.number >= facts[state.changelog.0].partitions => TaskState::Unused,
+                Some(state) if partition.number >= topic_info[state.changelog.0].partitions => TaskState::Unused,
                 Some(_) => TaskState::Opening,
                 None => TaskState::Running,
             },
@@ -183,40 +189,40 @@ impl<B: Broker> Worker<B> {
         })
     }
 
-    fn explain(&self, partition: Partition, obstacle: Obstacle) -> String {
+    fn explain(&self, partition: Partition, obstacle: StartError) -> String {
         let (place, group) = (self.describe(partition), &self.around.topology.group);
         match obstacle {
-            Obstacle::Gap(Range { start, end }) => format!(
+            StartError::Gap(Range { start, end }) => format!(
                 "Kafka has deleted offsets {start} to {} in {place} before they were read; \
                  write `onGap: continue` in the manifest, or set the offset of the group {group} there to {end}",
                 end - 1
             ),
-            Obstacle::PastTheEnd(offset) => format!(
+            StartError::PastTheEnd(offset) => format!(
                 "its offset {offset} is past the end of {place}, whose log may have been cut back; \
                  set the offset of the group {group} there to where it should go on"
             ),
         }
     }
 
-    fn announce(&self, partition: Partition, start: i64, notice: &Notice) {
+    fn announce(&self, partition: Partition, start: i64, notice: &StartNotice) {
         let (name, place, group) = (self.name(), self.describe(partition), &self.around.topology.group);
         let logger = &self.around.logger;
         match notice {
-            Notice::Recreated => {
+            StartNotice::Recreated => {
                 logger.warning(format_args!("{name} reads {place} from offset {start}, since the topic was made again"));
             }
-            Notice::Moved(from) => logger.info(format_args!(
+            StartNotice::Moved(from) => logger.info(format_args!(
                 "{name} goes on at offset {start} in {place}, and not at {from}, since the group {group} was set there"
             )),
-            Notice::NotMovedBack(to) => logger.warning(format_args!(
+            StartNotice::NotMovedBack(to) => logger.warning(format_args!(
                 "{name} goes on at offset {start} in {place}, though the group {group} was moved back to {to}: \
                  those records would be applied twice; to start over, move the offsets of its inputs \
                  and write a new `stateVersion` on each part with state"
             )),
-            Notice::PastTheEnd(offset) => logger.warning(format_args!(
+            StartNotice::PastTheEnd(offset) => logger.warning(format_args!(
                 "{name} goes on at offset {start} in {place}, since the offset {offset} of the group {group} is past the end"
             )),
-            Notice::Skipped(gap) => logger.warning(format_args!(
+            StartNotice::Skipped(gap) => logger.warning(format_args!(
                 "{name} has lost offsets {} to {} in {place}, which Kafka deleted before they were read",
                 gap.start,
                 gap.end - 1

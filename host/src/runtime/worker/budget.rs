@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::message::Incoming;
 
 const FIRST_BYTES: usize = 256 << 10;
-const MOST_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
 /// A tenth and a quarter of the usual `transaction.timeout.ms`.
 const QUICK: Duration = Duration::from_secs(1);
 const SLOW: Duration = Duration::from_millis(2500);
@@ -26,20 +26,20 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { limit: FIRST_BYTES, threshold: MOST_BYTES, trouble: None }
+        Self { limit: FIRST_BYTES, threshold: MAX_BYTES, trouble: None }
     }
 }
 
 impl Budget {
     /// An epoch that holds more is committed before its time.
     pub fn limit(&self, exactly_once: bool) -> usize {
-        if exactly_once { self.limit } else { MOST_BYTES }
+        if exactly_once { self.limit } else { MAX_BYTES }
     }
 
     /// The first of these records, so that one batch cannot take an epoch far past the limit.
     pub fn narrow<'r>(&self, records: &'r [Incoming], exactly_once: bool) -> &'r [Incoming] {
         let mut room = self.limit(exactly_once);
-        if room == MOST_BYTES {
+        if room == MAX_BYTES {
             return records;
         }
         let fits =
@@ -53,7 +53,7 @@ impl Budget {
             self.shrink(bytes, 2);
         } else if took < QUICK && bytes > self.limit / 2 {
             let more = if self.limit < self.threshold { self.limit } else { self.limit / 16 + 1 };
-            self.limit = (self.limit + more).min(MOST_BYTES);
+            self.limit = (self.limit + more).min(MAX_BYTES);
         }
         if had_inputs {
             self.trouble = None;
@@ -116,11 +116,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let (mut budget, slow) = (Budget::default(), 1000 << random.u32(..10));
-            assert_eq!(commit_over(&mut budget, 1 << 30), (0, MOST_BYTES));
+            assert_eq!(commit_over(&mut budget, 1 << 30), (0, MAX_BYTES));
             let (timeouts, limit) = commit_over(&mut budget, slow);
             assert!(timeouts <= 4 && (slow / 2..=3 * slow).contains(&limit), "{slow}: {timeouts}, {limit}");
             commit_over(&mut budget, 1 << 30);
-            assert_eq!(commit_over(&mut budget, 1 << 30), (0, MOST_BYTES));
+            assert_eq!(commit_over(&mut budget, 1 << 30), (0, MAX_BYTES));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::task::Task;
 use super::{IDLE_WAIT, Worker};
 use crate::kafka::{Broker, Commit, Failure, Result};
-use crate::layout::{GroupOffset, Mark, Position, Stored};
+use crate::layout::{CommittedBy, GroupOffset, Position, PositionsLog};
 use crate::message::{Outgoing, Partition};
 use crate::telemetry::instruments;
 
@@ -70,7 +70,7 @@ impl<B: Broker> Worker<B> {
             holding.send_changes(&mut self.broker)?;
         }
         if !self.has_committed {
-            let record = Stored::joined_record(&self.around.layout);
+            let record = PositionsLog::joined_record(&self.around.layout);
             self.broker.send(&Outgoing { topic: self.around.topology.positions, partition: Some(0), record })?;
         }
         if exactly_once {
@@ -106,7 +106,7 @@ impl<B: Broker> Worker<B> {
             let Some(task) = self.tasks.get(&partition) else { continue };
             let (topic, position) =
                 (&topology.topic(partition.topic).name, Position { offset, ..task.position.clone() });
-            let record = Stored::position_record(&topology.group, topic, partition.number, &position);
+            let record = PositionsLog::position_record(&topology.group, topic, partition.number, &position);
             self.broker.send(&Outgoing { topic: topology.positions, partition: Some(0), record })?;
         }
         Ok(())
@@ -114,14 +114,15 @@ impl<B: Broker> Worker<B> {
 
     fn copies(&self, offsets: &[(Partition, i64)]) -> Vec<(Partition, GroupOffset)> {
         let copy = |&(partition, offset): &(Partition, i64)| {
-            let (owner, topic_id) = (self.around.topology.prefix.clone(), self.broker.facts()[partition.topic.0].id);
-            (partition, GroupOffset { offset, mark: Mark::Copy { owner, topic_id } })
+            let (owner, topic_id) =
+                (self.around.topology.prefix.clone(), self.broker.topic_info()[partition.topic.0].id);
+            (partition, GroupOffset { offset, committed_by: CommittedBy::Copy { owner, topic_id } })
         };
         offsets.iter().map(copy).collect()
     }
 
     fn note_commit(&mut self, offsets: &[(Partition, i64)]) {
-        std::mem::take(&mut self.epoch).release();
+        std::mem::take(&mut self.epoch).publish();
         self.has_committed = true;
         self.refusals.note_commit(offsets);
         let mut lost = 0;

@@ -59,8 +59,8 @@ impl<B: Broker> Worker<B> {
             return Ok(false);
         }
         let places: Vec<_> = partitions.iter().map(|&partition| self.around.topology.place(partition)).collect();
-        let extents = self.ask(|broker| broker.inspector().extents(&places))?;
-        drain.ends = partitions.into_iter().zip(extents.into_iter().map(|extent| extent.end)).collect();
+        let offset_ranges = self.ask(|broker| broker.inspector().offset_ranges(&places))?;
+        drain.ends = partitions.into_iter().zip(offset_ranges.into_iter().map(|extent| extent.end)).collect();
         drain.passes += 1;
         Ok(self.has_reached(&drain.ends) || drain.passes > drain.topics.len() + SPARE_PASSES)
     }

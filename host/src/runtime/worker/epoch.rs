@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::kafka::{Broker, Result};
 use crate::message::{Incoming, Outgoing, Partition};
 use crate::parts::Effects;
-use crate::telemetry::Tally;
+use crate::telemetry::PendingCounts;
 use crate::telemetry::otlp::{Delivery, Span, SpanSink};
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Epoch {
     /// Every task is paused until the collector has taken its spans.
     pub awaits_collector: bool,
     pub held_bytes: usize,
-    tally: Tally,
+    counts: PendingCounts,
     covered: BTreeMap<Partition, Range<i64>>,
     /// How many records were read.
     pub inputs: usize,
@@ -38,12 +38,12 @@ impl Epoch {
         self.opened = Some(now);
     }
 
-    pub fn absorb(&mut self, Effects { records, spans, tally, .. }: Effects, from: Partition, inputs: &[Incoming]) {
+    pub fn merge(&mut self, Effects { records, spans, counts, .. }: Effects, from: Partition, inputs: &[Incoming]) {
         self.held_bytes += records.iter().map(|outgoing| outgoing.record.size()).sum::<usize>();
         self.held_bytes += spans.iter().map(|span| 2 * span.size()).sum::<usize>();
         self.unsent.push(records);
         self.spans.extend(spans);
-        self.tally.absorb(tally);
+        self.counts.merge(counts);
         self.inputs += inputs.len();
         self.last_input = inputs.last().map(|last| (from, last.offset)).or(self.last_input);
     }
@@ -76,7 +76,7 @@ impl Epoch {
     }
 
     /// Lets the counts be seen, once it is committed.
-    pub fn release(self) {
-        self.tally.release();
+    pub fn publish(self) {
+        self.counts.publish();
     }
 }

@@ -1,26 +1,26 @@
 //! A partition's state while a worker has it, and its part in a commit.
 
 use crate::kafka::{Broker, Failure, Result};
-use crate::layout::Descriptor;
+use crate::layout::StateDescriptor;
 use crate::message::{Outgoing, Partition, Record};
-use crate::state::{Checkpoint, Store};
-use crate::telemetry::Share;
+use crate::state::{Checkpoint, StateStore};
+use crate::telemetry::GaugeShare;
 
 pub struct Holding {
     /// A guest has it during a call.
-    pub store: Option<Store>,
+    pub store: Option<StateStore>,
     pub changelog: Partition,
     pub checkpoint: Checkpoint,
-    pub size: Share,
+    pub size: GaugeShare,
 }
 
 impl Holding {
     pub fn written_bytes(&self) -> usize {
-        self.store.as_ref().map_or(0, Store::written_bytes)
+        self.store.as_ref().map_or(0, StateStore::written_bytes)
     }
 
     pub fn discard(&mut self) {
-        self.store.iter_mut().for_each(Store::discard);
+        self.store.iter_mut().for_each(StateStore::discard);
     }
 
     /// Says whether there is something to commit.
@@ -32,12 +32,12 @@ impl Holding {
     }
 
     pub fn has_changes(&self) -> bool {
-        self.store.as_ref().is_some_and(Store::has_changes)
+        self.store.as_ref().is_some_and(StateStore::has_changes)
     }
 
     /// What the state says that it was built from. Format 1 says nothing.
-    pub fn descriptor(&self) -> Result<Option<Descriptor>> {
-        let text = self.store.as_ref().map(|store| store.get(Descriptor::KEY)).transpose()?.flatten();
+    pub fn descriptor(&self) -> Result<Option<StateDescriptor>> {
+        let text = self.store.as_ref().map(|store| store.get(StateDescriptor::KEY)).transpose()?.flatten();
         let unknown =
             |_| Failure::Fatal("its changelog describes itself in a way that this release does not know".into());
         text.map(|text| serde_json::from_slice(&text).map_err(unknown)).transpose()
@@ -45,7 +45,7 @@ impl Holding {
 
     pub fn send_changes(&mut self, broker: &mut impl Broker) -> Result<()> {
         let Partition { topic, number } = self.changelog;
-        for (key, value) in self.store.iter_mut().flat_map(Store::changes) {
+        for (key, value) in self.store.iter_mut().flat_map(StateStore::changes) {
             let record = Record { key: Some(key.clone()), value: value.clone(), ..Record::default() };
             broker.send(&Outgoing { topic, partition: Some(number), record })?;
         }

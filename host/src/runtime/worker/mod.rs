@@ -37,9 +37,9 @@ use super::Standby;
 use super::desk::{Desk, Health, State};
 use super::succession::{Succession, Work};
 use crate::kafka::{Batch, Broker, Failure, Rebalance, Result};
-use crate::layout::{Layout, Stored};
+use crate::layout::{Layout, PositionsLog};
 use crate::message::{Incoming, Partition, TopicId};
-use crate::parts::{Conditions, Halt, Topology};
+use crate::parts::{BatchInfo, Halt, Topology};
 use crate::state::Tables;
 use crate::telemetry::otlp::SpanSink;
 use crate::telemetry::{Logger, Metrics, instruments};
@@ -65,14 +65,14 @@ pub struct Surroundings {
 /// What a worker takes along from one connection to the next.
 pub struct Carried {
     pub succession: Succession,
-    pub stored: Stored,
+    pub stored: PositionsLog,
     budget: Budget,
     watchdog: Watchdog,
 }
 
 impl Carried {
     pub fn new(succession: Succession) -> Self {
-        Self { succession, stored: Stored::default(), budget: Budget::default(), watchdog: Watchdog::default() }
+        Self { succession, stored: PositionsLog::default(), budget: Budget::default(), watchdog: Watchdog::default() }
     }
 }
 
@@ -294,10 +294,10 @@ impl<B: Broker> Worker<B> {
     fn process_some(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
         let now = self.broker.now();
         let records = self.carried.budget.narrow(records, self.around.topology.exactly_once);
-        let (records, facts) = self.refusals.narrow(partition, records, &self.epoch, self.broker.facts());
+        let (records, topic_info) = self.refusals.narrow(partition, records, &self.epoch, self.broker.topic_info());
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(records.len()) };
-        let conditions = Conditions {
-            facts: &facts,
+        let conditions = BatchInfo {
+            topic_info: &topic_info,
             now: now.millis,
             on_probation: false,
             rekeying: &task.rekeying,
@@ -311,7 +311,7 @@ impl<B: Broker> Worker<B> {
         task.note_rekeying(&processed.effects.rekeying, &self.around.topology);
         let (done, worked) = (&records[..processed.count], now.instant..self.broker.now().instant);
         self.strain.note(partition.topic, done.len(), &processed.effects.failed, worked);
-        self.epoch.absorb(processed.effects, partition, done);
+        self.epoch.merge(processed.effects, partition, done);
         if let Some(last) = done.last() {
             self.move_on(partition, last.offset + 1);
         }

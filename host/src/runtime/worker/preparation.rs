@@ -8,9 +8,9 @@ use super::stage::StageState;
 use super::task::TaskState;
 use super::{LONGEST_TURN, Worker, halted};
 use crate::kafka::{Broker, Failure, Result};
-use crate::layout::Descriptor;
+use crate::layout::StateDescriptor;
 use crate::message::Partition;
-use crate::parts::{Conditions, Role};
+use crate::parts::{BatchInfo, Role};
 use crate::state::Expiry;
 
 /// About as long as a commit takes, which the running tasks make between two turns.
@@ -84,10 +84,11 @@ impl<B: Broker> Worker<B> {
     ) -> Result<TaskState> {
         let (topology, part) = (&self.around.topology, &state.part);
         let (changelog, partitions) =
-            (topology.topic(state.changelog), self.broker.facts()[state.changelog.0].partitions);
+            (topology.topic(state.changelog), self.broker.topic_info()[state.changelog.0].partitions);
         let start_empty = format!("write a new `stateVersion` on `{part}` to start empty");
-        let is_same =
-            |found: &Descriptor| (&found.kind, &found.keying) == (&state.descriptor.kind, &state.descriptor.keying);
+        let is_same = |found: &StateDescriptor| {
+            (&found.kind, &found.keying) == (&state.descriptor.kind, &state.descriptor.keying)
+        };
         let problem = match holding.store.as_ref().map(|store| store.partitions()).transpose()?.flatten() {
             None if was_begun && !matches!(changelog.role, Role::Changelog { earlier: Some((_, true)), .. }) => {
                 format!(
@@ -103,7 +104,7 @@ impl<B: Broker> Worker<B> {
                 changelog.name
             ),
             Some(_) => match holding.descriptor()?.filter(|found| !is_same(found)) {
-                Some(Descriptor { kind, keying, .. }) => format!(
+                Some(StateDescriptor { kind, keying, .. }) => format!(
                     "{} has the state of a {} keyed by [{}], which `{part}` is not; undo that change, or {start_empty}",
                     changelog.name,
                     kind.unwrap_or_default(),
@@ -164,13 +165,13 @@ impl<B: Broker> Worker<B> {
         let Some(holding) = &mut task.holding else { return Ok(true) };
         if holding.descriptor()?.as_ref() != Some(&state.descriptor) {
             let text = serde_json::to_vec(&state.descriptor).unwrap_or_default();
-            holding.store.iter_mut().for_each(|store| store.put(Descriptor::KEY.into(), &text, Expiry::NEVER));
+            holding.store.iter_mut().for_each(|store| store.put(StateDescriptor::KEY.into(), &text, Expiry::NEVER));
         }
         // The state is begun, so from now on its loss is noticed.
         task.is_stored &= !task.position.states.insert(state.name.clone());
 
-        let conditions = Conditions {
-            facts: self.broker.facts(),
+        let conditions = BatchInfo {
+            topic_info: self.broker.topic_info(),
             now: self.broker.now().millis,
             on_probation: false,
             rekeying: &[],
@@ -179,7 +180,7 @@ impl<B: Broker> Worker<B> {
         let pipeline = self.carried.succession.pipeline();
         let (is_done, effects) = pipeline.migrate(partition, &mut holding.store, &conditions).map_err(halted)?;
         task.is_stored &= effects.records.is_empty();
-        self.epoch.absorb(effects, partition, &[]);
+        self.epoch.merge(effects, partition, &[]);
         Ok(is_done)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::epoch::Epoch;
 use crate::message::{Incoming, Partition, TopicId};
-use crate::parts::{Refusal, TopicFacts};
+use crate::parts::{TopicInfo, WriteRefusal};
 
 #[derive(Default)]
 pub struct Refusals {
@@ -14,12 +14,12 @@ pub struct Refusals {
     /// The offsets that must be committed before the search is over.
     suspects: BTreeMap<Partition, i64>,
     /// Inputs that were refused alone, with the topics that refused and why.
-    culprits: BTreeMap<(Partition, i64), Vec<(TopicId, Refusal)>>,
+    culprits: BTreeMap<(Partition, i64), Vec<(TopicId, WriteRefusal)>>,
 }
 
 impl Refusals {
     /// Says whether another try could end differently.
-    pub fn note_refusal(&mut self, epoch: &Epoch, topic: TopicId, refusal: Refusal) -> bool {
+    pub fn note_refusal(&mut self, epoch: &Epoch, topic: TopicId, refusal: WriteRefusal) -> bool {
         self.limit = (epoch.inputs / 2).max(1);
         for (partition, covered) in epoch.covered() {
             self.suspects.entry(*partition).and_modify(|end| *end = covered.end.max(*end)).or_insert(covered.end);
@@ -56,19 +56,19 @@ impl Refusals {
         partition: Partition,
         records: &'r [Incoming],
         epoch: &Epoch,
-        facts: &'f [TopicFacts],
-    ) -> (&'r [Incoming], Cow<'f, [TopicFacts]>) {
+        topic_info: &'f [TopicInfo],
+    ) -> (&'r [Incoming], Cow<'f, [TopicInfo]>) {
         if self.suspects.is_empty() && self.culprits.is_empty() {
-            return (records, facts.into());
+            return (records, topic_info.into());
         }
         if let Some(refusals) = self.culprits.get(&(partition, records[0].offset)) {
-            let mut facts = facts.to_vec();
-            refusals.iter().for_each(|(topic, refusal)| facts[topic.0].refusal = Some(refusal.clone()));
-            return (&records[..1], facts.into());
+            let mut topic_info = topic_info.to_vec();
+            refusals.iter().for_each(|(topic, refusal)| topic_info[topic.0].refusal = Some(refusal.clone()));
+            return (&records[..1], topic_info.into());
         }
         let room = self.limit.saturating_sub(epoch.inputs).max(1);
         let innocent =
             records.iter().take(room).take_while(|record| !self.culprits.contains_key(&(partition, record.offset)));
-        (&records[..innocent.count()], facts.into())
+        (&records[..innocent.count()], topic_info.into())
     }
 }

@@ -7,8 +7,8 @@ use super::holding::Holding;
 use super::stage::StageState;
 use crate::kafka::{Broker, Result};
 use crate::message::Partition;
-use crate::state::{Checkpoint, Store, Table};
-use crate::telemetry::{Instrument, Share, instruments};
+use crate::state::{Checkpoint, StateStore, Table};
+use crate::telemetry::{GaugeShare, Instrument, instruments};
 
 /// Kafka's default for `delete.retention.ms`, for a changelog whose own cannot be read.
 const USUAL_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
@@ -22,8 +22,8 @@ pub struct Restore {
     end: i64,
     /// When it first read, and when it last logged.
     times: Option<(Instant, Instant)>,
-    remaining: Share,
-    size: Share,
+    remaining: GaugeShare,
+    size: GaugeShare,
 }
 
 impl Restore {
@@ -39,24 +39,24 @@ impl Restore {
         let opened = around.tables.open(&place.0, number);
         around.tables.take_warnings().into_iter().for_each(|warning| around.logger.warning(warning));
         let Some(mut table) = opened? else { return Ok(None) };
-        let extent = broker.inspector().extents(&[place])?.remove(0);
-        let (facts, now) = (&broker.facts()[changelog.topic.0], broker.now().millis);
+        let extent = broker.inspector().offset_ranges(&[place])?.remove(0);
+        let (topic_info, now) = (&broker.topic_info()[changelog.topic.0], broker.now().millis);
         let is_usable = |kept: &Checkpoint| {
             // The last offset is a transaction's marker.
             let is_whole = kept.offset + 1 >= extent.end;
             // A table that is further behind may have missed a tombstone.
-            let is_recent = now - kept.time < facts.tombstone_millis.unwrap_or(USUAL_TOMBSTONE_MILLIS);
+            let is_recent = now - kept.time < topic_info.tombstone_millis.unwrap_or(USUAL_TOMBSTONE_MILLIS);
             // A broker without topic ids gives 0, also for a changelog that was made anew.
-            let is_of_this_log = facts.id != 0 && kept.log_id == facts.id;
+            let is_of_this_log = topic_info.id != 0 && kept.log_id == topic_info.id;
             is_of_this_log && (extent.start..=extent.end).contains(&kept.offset) && (is_whole || is_recent)
         };
         let checkpoint = match table.checkpoint()?.filter(is_usable) {
             Some(kept) => kept,
-            None => table.clear().map(|()| Checkpoint { log_id: facts.id, offset: extent.start, time: now })?,
+            None => table.clear().map(|()| Checkpoint { log_id: topic_info.id, offset: extent.start, time: now })?,
         };
         let share = |instrument: &'static Instrument| {
             let labels = [("application", &*around.topology.application), ("part", &state.part)];
-            Share::of(around.metrics.series(instrument, &labels))
+            GaugeShare::of(around.metrics.series(instrument, &labels))
         };
         let (mut remaining, size) = (share(&instruments::RESTORE_REMAINING), share(&instruments::STATE_SIZE));
         remaining.set(extent.end.abs_diff(checkpoint.offset));
@@ -103,6 +103,6 @@ impl Restore {
 
     pub fn finish(self) -> Result<Holding> {
         let Self { table, changelog, checkpoint, size, .. } = self;
-        Ok(Holding { store: Some(Store::new(table)?), changelog, checkpoint, size })
+        Ok(Holding { store: Some(StateStore::new(table)?), changelog, checkpoint, size })
     }
 }

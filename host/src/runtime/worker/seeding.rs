@@ -10,9 +10,9 @@ use super::task::{Task, TaskState};
 use crate::kafka::{Broker, Failure, Result};
 use crate::message::Bounds;
 use crate::message::{Incoming, Partition, TopicId};
-use crate::parts::bootstrap::Published;
+use crate::parts::bootstrap::PublishedState;
 use crate::parts::{Role, partition_of};
-use crate::state::Store;
+use crate::state::StateStore;
 
 #[derive(Default)]
 pub struct Seeding {
@@ -46,7 +46,7 @@ impl Seeding {
         let mut stores: BTreeMap<_, _> = own
             .filter_map(|(partition, task)| Some((partition.number, task.holding.as_mut()?.store.as_mut()?)))
             .collect();
-        let partitions = broker.facts()[state.changelog.0].partitions;
+        let partitions = broker.topic_info()[state.changelog.0].partitions;
         if let Role::Changelog { earlier: Some((topic, may_load)), .. } = around.topology.topic(state.changelog).role
             && let Some(records) = self.read(topic, broker, around)?
         {
@@ -72,11 +72,11 @@ impl Seeding {
                 }
                 done => done.map_or(0, |(number, _)| number + 1),
             };
-            if number == broker.facts()[topic.0].partitions {
+            if number == broker.topic_info()[topic.0].partitions {
                 return Ok(None);
             }
             let place = around.topology.place(Partition { topic, number });
-            self.place = Some((number, broker.inspector().extents(&[place])?.remove(0)));
+            self.place = Some((number, broker.inspector().offset_ranges(&[place])?.remove(0)));
         }
     }
 }
@@ -85,7 +85,7 @@ impl Seeding {
 fn load(
     records: Vec<Incoming>,
     (topic, may_load): (TopicId, bool),
-    (stores, partitions): (&mut BTreeMap<i32, &mut Store>, i32),
+    (stores, partitions): (&mut BTreeMap<i32, &mut StateStore>, i32),
     around: &Surroundings,
 ) -> Result<()> {
     let name = &around.topology.topic(topic).name;
@@ -96,7 +96,7 @@ fn load(
         ))
     };
     for Incoming { offset, record } in records {
-        match Published::read(&record, Bounds { size: around.topology.message_size, depth: 512 }) {
+        match PublishedState::read(&record, Bounds { size: around.topology.message_size, depth: 512 }) {
             Err(_) if !may_load => return Err(refusal()),
             Err(cause) => {
                 around.logger.warning(format_args!("the record at offset {offset} of {name} is not loaded: {cause}"))

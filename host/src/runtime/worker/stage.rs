@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::layout::{Descriptor, Layout};
+use crate::layout::{Layout, StateDescriptor};
 use crate::message::TopicId;
 use crate::parts::{Role, Topology};
 
@@ -19,7 +19,7 @@ pub struct StageState {
     pub name: String,
     pub part: String,
     pub changelog: TopicId,
-    pub descriptor: Descriptor,
+    pub descriptor: StateDescriptor,
 }
 
 impl Stage {

@@ -128,10 +128,10 @@ impl<B: Broker> Worker<B> {
             .filter(|(_, task)| !task.is_paused && task.fetched.is_none_or(|fetched| now > fetched + IDLE_TIME));
         let silent: Vec<_> = silent.map(|(partition, task)| (*partition, task.next)).collect();
         let places: Vec<_> = silent.iter().map(|(partition, _)| self.around.topology.place(*partition)).collect();
-        let extents = self.ask(|broker| broker.inspector().extents(&places))?;
+        let offset_ranges = self.ask(|broker| broker.inspector().offset_ranges(&places))?;
         Ok(silent
             .into_iter()
-            .zip(extents)
+            .zip(offset_ranges)
             .filter(|((_, next), extent)| *next < extent.end)
             .map(|(own, _)| own)
             .collect())

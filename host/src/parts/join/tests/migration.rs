@@ -31,7 +31,7 @@ impl World {
         while let Some(from) = self.random.choice(waiting.clone()) {
             let (mut store, stopping) = (self.store(from), &false.into());
             let conditions =
-                Conditions { facts: &self.facts, now: self.now, on_probation: false, rekeying: &[], stopping };
+                BatchInfo { topic_info: &self.topic_info, now: self.now, on_probation: false, rekeying: &[], stopping };
             let (is_done, effects) =
                 self.workers[self.random.usize(..2)].migrate(from, &mut store, &conditions).unwrap();
             if self.random.u8(..3) > 0 {
@@ -52,11 +52,11 @@ impl World {
 fn what_0_1_0_stored_and_had_on_its_way_is_migrated_whole_through_interruptions() {
     let fixture = fixture();
     let (changelog, queued) = (recorded(&fixture["changelog"]), recorded(&fixture["repartition"]));
-    let revision = revision(json!([join(["customer", "_id"], json!({"window": "1h", "grace": "876000h"}))]));
+    let compiled = compiled(json!([join(["customer", "_id"], json!({"window": "1h", "grace": "876000h"}))]));
     let each = |name: &dyn Fn(i32) -> String| (0..6).map(name).collect::<Vec<_>>();
     let customers = |ids: &[&str]| ids.iter().map(|id| json!({"_id": id})).collect::<Vec<_>>();
     for seed in 0..8 {
-        let mut world = World::new(&revision, 3, seed);
+        let mut world = World::new(&compiled, 3, seed);
         let topic = world.topic("j.repartition");
         for (number, Record { key, value, .. }) in changelog.clone() {
             world.table(Partition { topic, number }).apply(vec![(key.unwrap(), value)], CHECKPOINT).unwrap();

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::manifest::Bundle;
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
-use crate::parts::{Conditions, Pipeline, Revision, TopicFacts, partition_of};
+use crate::parts::{BatchInfo, CompiledApplication, Pipeline, TopicInfo, partition_of};
 use crate::sandbox::Sandbox;
-use crate::state::{self, Checkpoint, Memory, Store, Table, Tables, Write};
+use crate::state::{self, Checkpoint, Memory, StateStore, Table, Tables, Write};
 use crate::telemetry::Telemetry;
 
 const SIDES: [&str; 2] = ["left", "right"];
@@ -25,13 +25,13 @@ const CHECKPOINT: Checkpoint = Checkpoint { log_id: 0, offset: 0, time: 0 };
 const START: i64 = 1_700_000_000_000;
 const HOUR: i64 = 3_600_000;
 
-fn revision(parts: Value) -> Arc<Revision> {
+fn compiled(parts: Value) -> Arc<CompiledApplication> {
     let (config, folder) = (Config::load_with(None, &Default::default()).unwrap(), tempfile::tempdir().unwrap());
     let telemetry = Telemetry::silent(&config);
     let manifest = json!({"application": "a", "version": "1", "limits": {"batchOutput": "8MiB"}, "parts": parts});
     let bundle = Bundle { manifest: "m".into(), files: [("m".into(), manifest.to_string().into())].into() };
     let sandbox = Sandbox::new(folder.path(), telemetry.runtime_logger()).unwrap();
-    Revision::load(bundle.load("".as_ref(), &config).unwrap(), &config, &sandbox, &telemetry).unwrap()
+    CompiledApplication::load(bundle.load("".as_ref(), &config).unwrap(), &config, &sandbox, &telemetry).unwrap()
 }
 
 /// The join `j` of the topics `left` and `right`, with `fields` laid over it.
@@ -74,10 +74,10 @@ impl Table for Counting {
 
 struct World {
     random: fastrand::Rng,
-    revision: Arc<Revision>,
+    compiled: Arc<CompiledApplication>,
     workers: [Pipeline; 2],
     partitions: i32,
-    facts: Vec<TopicFacts>,
+    topic_info: Vec<TopicInfo>,
     now: i64,
     unread: BTreeMap<Partition, VecDeque<Incoming>>,
     offset: i64,
@@ -88,13 +88,13 @@ struct World {
 }
 
 impl World {
-    fn new(revision: &Arc<Revision>, partitions: i32, seed: u64) -> Self {
+    fn new(compiled: &Arc<CompiledApplication>, partitions: i32, seed: u64) -> Self {
         Self {
             random: fastrand::Rng::with_seed(seed),
-            revision: revision.clone(),
-            workers: [(); 2].map(|()| revision.start().unwrap()),
+            compiled: compiled.clone(),
+            workers: [(); 2].map(|()| compiled.start().unwrap()),
             partitions,
-            facts: vec![TopicFacts { partitions, ..TopicFacts::default() }; revision.topology.topics.len()],
+            topic_info: vec![TopicInfo { partitions, ..TopicInfo::default() }; compiled.topology.topics.len()],
             now: START + HOUR,
             unread: BTreeMap::new(),
             offset: 0,
@@ -106,21 +106,21 @@ impl World {
 
     /// By the end of its name.
     fn topic(&self, name: &str) -> TopicId {
-        let topology = &self.revision.topology;
+        let topology = &self.compiled.topology;
         topology.ids().find(|&id| topology.topic(id).name.ends_with(name)).unwrap()
     }
 
     fn table(&self, Partition { topic, number }: Partition) -> Box<dyn Table> {
-        self.tables.open(&self.revision.topology.topic(topic).name, number).unwrap().unwrap()
+        self.tables.open(&self.compiled.topology.topic(topic).name, number).unwrap().unwrap()
     }
 
-    fn store(&self, partition: Partition) -> Option<Store> {
-        let changelog = self.revision.topology.changelog_of(partition.topic);
-        changelog.map(|_| Store::new(Box::new(Counting(self.table(partition), self.reads.clone()))).unwrap())
+    fn store(&self, partition: Partition) -> Option<StateStore> {
+        let changelog = self.compiled.topology.changelog_of(partition.topic);
+        changelog.map(|_| StateStore::new(Box::new(Counting(self.table(partition), self.reads.clone()))).unwrap())
     }
 
     fn append(&mut self, Outgoing { topic, partition, record }: Outgoing) {
-        if !self.revision.topology.topic(topic).is_read {
+        if !self.compiled.topology.topic(topic).is_read {
             return self.written.entry(topic).or_default().push(record);
         }
         let number = partition.unwrap_or_else(|| partition_of(record.key.as_deref().unwrap_or(b""), self.partitions));
@@ -145,7 +145,8 @@ impl World {
         let unread = self.unread.get_mut(&from).unwrap();
         let batch: Vec<_> = unread.iter().take(self.random.usize(1..12)).cloned().collect();
         let stopping = &false.into();
-        let conditions = Conditions { facts: &self.facts, now: self.now, on_probation: false, rekeying: &[], stopping };
+        let conditions =
+            BatchInfo { topic_info: &self.topic_info, now: self.now, on_probation: false, rekeying: &[], stopping };
         let processed = self.workers[worker].process(from, &batch, &mut store, &conditions).unwrap();
         assert_eq!(processed.stop, None);
         unread.drain(..processed.count);
@@ -203,7 +204,7 @@ impl World {
     }
 }
 
-fn commit(store: &mut Store) {
+fn commit(store: &mut StateStore) {
     store.changes().for_each(drop);
     store.commit(CHECKPOINT).unwrap();
 }

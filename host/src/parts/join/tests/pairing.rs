@@ -6,9 +6,9 @@ use super::*;
 #[test]
 fn a_join_equals_the_model_over_any_partitions_and_keeps_nothing_of_what_is_deleted() {
     for mut model in Model::all() {
-        let (revision, mut count) = (revision(json!([model.part()])), 0);
+        let (compiled, mut count) = (compiled(json!([model.part()])), 0);
         for seed in 0..20 {
-            let mut world = World::new(&revision, 1 + seed as i32 % 5, seed);
+            let mut world = World::new(&compiled, 1 + seed as i32 % 5, seed);
             model.stored = Default::default();
             // One side sends at a time, since two topics have no order between them.
             for round in 0..20 {
@@ -42,9 +42,9 @@ fn with_one_partition_both_sides_of_one_topic_keep_its_order() {
     for mut model in Model::all() {
         let mut part = model.part();
         part["right"]["fromTopic"] = json!("left");
-        let revision = revision(json!([part]));
+        let compiled = compiled(json!([part]));
         for seed in 0..10 {
-            let (mut world, mut expected) = (World::new(&revision, 1, seed), Vec::new());
+            let (mut world, mut expected) = (World::new(&compiled, 1, seed), Vec::new());
             model.stored = Default::default();
             for n in 0..100 {
                 let input = Input::random(&mut world.random, n, false);
@@ -58,9 +58,9 @@ fn with_one_partition_both_sides_of_one_topic_keep_its_order() {
 
 #[test]
 fn of_versions_that_race_from_several_partitions_exactly_one_stays() {
-    let revision = revision(json!([join(["on", "_id"], json!({}))]));
+    let compiled = compiled(json!([join(["on", "_id"], json!({}))]));
     for seed in 0..300 {
-        let mut world = World::new(&revision, 2 + seed as i32 % 3, seed);
+        let mut world = World::new(&compiled, 2 + seed as i32 % 3, seed);
         let mut latest = BTreeMap::new();
         for n in 0..30 {
             let (id, partition) = (n % 3, world.random.i32(0..world.partitions));
@@ -87,7 +87,7 @@ fn pairs_that_are_joined_again_replace_only_those_with_their_two_sides() {
         json!({"left": {"fromStream": "j", "on": "left.product"}, "right": {"fromTopic": "products", "on": "_id"}});
     let mut second = join(["", ""], sides);
     second["name"] = json!("again");
-    let mut world = World::new(&revision(json!([first, second])), 3, 1);
+    let mut world = World::new(&compiled(json!([first, second])), 3, 1);
     world.play("right", [json!({"_id": "c", "email": "old"})]);
     let order = |id: Value| json!({"_id": id, "customer": "c", "product": "p"});
     world.play("left", (0..5).map(|n| order(json!(format!("o{n}")))));
@@ -102,7 +102,7 @@ fn pairs_that_are_joined_again_replace_only_those_with_their_two_sides() {
 #[test]
 fn an_arrival_reads_only_its_window() {
     const COUNT: i64 = 600;
-    let mut world = World::new(&revision(json!([join(["on", "on"], json!({"window": 100}))])), 1, 1);
+    let mut world = World::new(&compiled(json!([join(["on", "on"], json!({"window": 100}))])), 1, 1);
     for (side, n) in (0..COUNT).flat_map(|n| SIDES.map(|side| (side, n))) {
         world.send(side, None, record(Some("k"), Some(&json!({"_id": n, "on": "one"})), START + 1000 * n));
     }
@@ -113,7 +113,7 @@ fn an_arrival_reads_only_its_window() {
 
 #[test]
 fn everything_of_a_windowed_join_expires() {
-    let mut world = World::new(&revision(json!([join(["on", "on"], json!({"window": 50, "grace": 50}))])), 3, 1);
+    let mut world = World::new(&compiled(json!([join(["on", "on"], json!({"window": 50, "grace": 50}))])), 3, 1);
     for n in 0..300 {
         let input = Input::random(&mut world.random, n, false);
         world.send(SIDES[n % 2], None, input.record());
@@ -133,7 +133,7 @@ fn everything_of_a_windowed_join_expires() {
 
 #[test]
 fn a_record_from_the_future_empties_no_window() {
-    let mut world = World::new(&revision(json!([join(["on", "on"], json!({"window": "3s", "grace": "2s"}))])), 1, 1);
+    let mut world = World::new(&compiled(json!([join(["on", "on"], json!({"window": "3s", "grace": "2s"}))])), 1, 1);
     let (then, message) = (world.now, |on: i64| json!({"_id": on, "on": on}));
     let stray = |world: &mut World| world.send("left", None, record(None, Some(&message(-1)), then + 50 * 60_000));
     stray(&mut world);
@@ -148,9 +148,9 @@ fn a_record_from_the_future_empties_no_window() {
 
 #[test]
 fn a_message_with_too_many_pairs_fails_alone_and_what_rides_with_it_does_not() {
-    let revision = revision(json!([join(["on", "on"], json!({}))]));
+    let compiled = compiled(json!([join(["on", "on"], json!({}))]));
     for seed in 0..3 {
-        let mut world = World::new(&revision, 2, seed);
+        let mut world = World::new(&compiled, 2, seed);
         world.play("right", (0..20).map(|n| json!({"_id": n, "on": "crowded", "pad": "x".repeat(500_000)})));
         let orders = |on: &'static str| (0..8).map(move |n| json!({"_id": format!("o{n}"), "on": on}));
         world.play("left", orders("old"));
@@ -163,7 +163,7 @@ fn a_message_with_too_many_pairs_fails_alone_and_what_rides_with_it_does_not() {
 
 #[test]
 fn a_tombstone_that_removes_too_much_fails_and_removes_nothing() {
-    let mut world = World::new(&revision(json!([join(["on", "on"], json!({}))])), 1, 1);
+    let mut world = World::new(&compiled(json!([join(["on", "on"], json!({}))])), 1, 1);
     for n in 0..17_000 {
         world.send("left", None, record(Some("k"), Some(&json!({"on": n})), START));
     }

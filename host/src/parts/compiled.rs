@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use super::seat::Seat;
+use super::seat::PartContext;
 use super::{Pipeline, Role, Topic, Topology};
 use crate::config::Config;
 use crate::document::Result;
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::{Application, Kind, Logic};
+use crate::manifest::{GuestSpec, Kind, Manifest};
 use crate::message::wire::Format;
 use crate::sandbox::{Program, Sandbox, World};
-use crate::telemetry::{Series, Telemetry, Voice, instruments};
+use crate::telemetry::{PartTelemetry, Series, Telemetry, instruments};
 
-pub struct Revision {
-    pub application: Application,
+pub struct CompiledApplication {
+    pub manifest: Manifest,
     pub topology: Arc<Topology>,
     /// As the manifest declares it.
     pub layout: Layout,
     /// In the manifest's order, each with its programs.
-    pub(super) seats: Vec<(Seat, Vec<Arc<Program>>)>,
+    pub(super) seats: Vec<(PartContext, Vec<Arc<Program>>)>,
     /// For each topic, the records read and those written.
     pub(super) traffic: Vec<[Series; 2]>,
     pub(super) trace_format: Format,
@@ -26,24 +26,19 @@ pub struct Revision {
     pub(super) batch_duration: Series,
 }
 
-impl Revision {
+impl CompiledApplication {
     /// Compiles what is not cached, which can take seconds.
-    pub fn load(
-        application: Application,
-        config: &Config,
-        sandbox: &Sandbox,
-        telemetry: &Telemetry,
-    ) -> Result<Arc<Self>> {
-        let topology = Arc::new(Topology::new(&application, config));
+    pub fn load(manifest: Manifest, config: &Config, sandbox: &Sandbox, telemetry: &Telemetry) -> Result<Arc<Self>> {
+        let topology = Arc::new(Topology::new(&manifest, config));
         if let Some(topic) = topology.topics.iter().find(|topic| !crate::config::is_topic_name(&topic.name)) {
-            return Err(application
+            return Err(manifest
                 .at
                 .invalid(format_args!("the name {} is too long for a topic; shorten a name in it", topic.name)));
         }
         let mut seats = Vec::new();
-        for (index, part) in application.parts.iter().enumerate() {
-            let voice = Arc::new(Voice::new(telemetry, config, &application, &part.name));
-            let (logic, world): (Vec<&Logic>, _) = match &part.kind {
+        for (index, part) in manifest.parts.iter().enumerate() {
+            let voice = Arc::new(PartTelemetry::new(telemetry, config, &manifest, &part.name));
+            let (logic, world): (Vec<&GuestSpec>, _) = match &part.kind {
                 Kind::Stream(stream) if stream.privileged => (stream.logic.iter().collect(), World::Converter),
                 Kind::Stream(stream) => {
                     (stream.logic.iter().collect(), if stream.stateful { World::Stateful } else { World::Stream })
@@ -54,18 +49,18 @@ impl Revision {
                 }
                 Kind::Merge | Kind::Join(_) => (Vec::new(), World::Stream),
             };
-            let load = |logic| Program::load(sandbox, logic, world, voice.clone(), application.limits).map(Arc::new);
+            let load = |logic| Program::load(sandbox, logic, world, voice.clone(), manifest.limits).map(Arc::new);
             let programs = logic
                 .into_iter()
                 .map(load)
                 .collect::<Result<_>>()
-                .map_err(|error| application.secrets.mask_error(error))?;
-            seats.push((Seat::new(&application, index, topology.clone(), voice, config), programs));
+                .map_err(|error| manifest.secrets.mask_error(error))?;
+            seats.push((PartContext::new(&manifest, index, topology.clone(), voice, config), programs));
         }
         let traffic = |topic: &Topic| {
-            let labels = [("application", &*application.name), ("topic", &topic.name)];
+            let labels = [("application", &*manifest.name), ("topic", &topic.name)];
             let series = |(instrument, is_used): (_, bool)| {
-                (is_used && topic.role == Role::Named).then(|| telemetry.metrics.series(instrument, &labels))
+                (is_used && topic.role == Role::NamedComponent).then(|| telemetry.metrics.series(instrument, &labels))
             };
             [(&instruments::READ, topic.is_read), (&instruments::WRITTEN, topic.is_written)]
                 .map(series)
@@ -75,9 +70,9 @@ impl Revision {
             traffic: topology.topics.iter().map(traffic).collect(),
             trace_format: config.serialisation,
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
-            batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &application.name),
-            layout: Layout::of(&application),
-            application,
+            batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &manifest.name),
+            layout: Layout::of(&manifest),
+            manifest,
             topology,
             seats,
         }))

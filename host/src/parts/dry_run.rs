@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::{Attempts, Conditions, Halt, Pipeline, Revision, Role, TopicFacts};
+use super::{Attempts, BatchInfo, CompiledApplication, Halt, Pipeline, Role, TopicInfo};
 use crate::message::{Incoming, Partition, TopicId};
-use crate::state::{Memory, StateError, Store, Tables};
+use crate::state::{Memory, StateError, StateStore, Tables};
 
 /// Past this, what the first records cause is not followed further.
-const MOST_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 /// How a revision fared with some records.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct DryRunOutcome {
     /// Why a guest trapped, or the application would stop.
     pub trap: Option<String>,
     /// For each topic, the records that were read there and how many of them failed.
@@ -20,7 +20,7 @@ pub struct Outcome {
     pub attempts: Vec<Attempts>,
 }
 
-impl Outcome {
+impl DryRunOutcome {
     /// Adds a batch that was read from a topic.
     pub fn note(&mut self, topic: TopicId, count: usize, effects: &super::Effects) {
         let failed = std::collections::BTreeSet::from_iter(&effects.failed).len();
@@ -36,19 +36,19 @@ impl Outcome {
     }
 }
 
-pub struct Rehearsal {
+pub struct DryRun {
     pipeline: Pipeline,
-    facts: Vec<TopicFacts>,
+    topic_info: Vec<TopicInfo>,
 }
 
-impl Rehearsal {
+impl DryRun {
     /// Its guests log through the telemetry that `revision` was loaded with.
-    pub fn start(revision: &Arc<Revision>) -> crate::document::Result<Self> {
-        Ok(Self { pipeline: revision.start()?, facts: vec![TopicFacts::default(); revision.topology.topics.len()] })
+    pub fn start(compiled: &Arc<CompiledApplication>) -> crate::document::Result<Self> {
+        Ok(Self { pipeline: compiled.start()?, topic_info: vec![TopicInfo::default(); compiled.topology.topics.len()] })
     }
 
     pub fn reads(&self, topic: &str) -> bool {
-        let topology = &self.pipeline.revision.topology;
+        let topology = &self.pipeline.compiled.topology;
         topology.find(topic).is_some_and(|id| topology.topic(id).is_read)
     }
 
@@ -56,12 +56,12 @@ impl Rehearsal {
     pub fn play(
         &mut self,
         (topic, records): (&str, &[Incoming]),
-        store: &mut Option<Store>,
-        conditions: &Conditions,
-    ) -> Result<Outcome, StateError> {
-        let topology = self.pipeline.revision.topology.clone();
-        let Some(first) = topology.find(topic) else { return Ok(Outcome::default()) };
-        let savepoint = store.as_ref().map(Store::savepoint);
+        store: &mut Option<StateStore>,
+        conditions: &BatchInfo,
+    ) -> Result<DryRunOutcome, StateError> {
+        let topology = self.pipeline.compiled.topology.clone();
+        let Some(first) = topology.find(topic) else { return Ok(DryRunOutcome::default()) };
+        let savepoint = store.as_ref().map(StateStore::savepoint);
         let mut stores = BTreeMap::new();
         if store.is_some() && topology.changelog_of(first).is_some() {
             stores.insert(first, store.take());
@@ -78,28 +78,28 @@ impl Rehearsal {
     fn follow(
         &mut self,
         first: (TopicId, Vec<Incoming>),
-        stores: &mut BTreeMap<TopicId, Option<Store>>,
-        conditions: &Conditions,
-    ) -> Result<Outcome, StateError> {
-        let topology = self.pipeline.revision.topology.clone();
-        let conditions = Conditions { facts: &self.facts, on_probation: true, rekeying: &[], ..*conditions };
-        let (mut outcome, mut pending, mut bytes) = (Outcome::default(), VecDeque::from([first]), 0);
-        while let Some((topic, mut records)) = pending.pop_front().filter(|_| bytes < MOST_BYTES) {
+        stores: &mut BTreeMap<TopicId, Option<StateStore>>,
+        conditions: &BatchInfo,
+    ) -> Result<DryRunOutcome, StateError> {
+        let topology = self.pipeline.compiled.topology.clone();
+        let conditions = BatchInfo { topic_info: &self.topic_info, on_probation: true, rekeying: &[], ..*conditions };
+        let (mut outcome, mut pending, mut bytes) = (DryRunOutcome::default(), VecDeque::from([first]), 0);
+        while let Some((topic, mut records)) = pending.pop_front().filter(|_| bytes < MAX_BYTES) {
             let store = stores.entry(topic).or_default();
             if store.is_none() && topology.changelog_of(topic).is_some() {
-                *store = Memory::default().open("", 0)?.map(Store::new).transpose()?;
+                *store = Memory::default().open("", 0)?.map(StateStore::new).transpose()?;
             }
             let processed = match self.pipeline.process(Partition { topic, number: 0 }, &records, store, &conditions) {
                 Ok(processed) => processed,
                 Err(Halt::State(error)) => return Err(error),
                 Err(Halt::Trapped { reason, .. } | Halt::Stop { reason, .. }) => {
-                    return Ok(Outcome { trap: Some(reason), ..outcome });
+                    return Ok(DryRunOutcome { trap: Some(reason), ..outcome });
                 }
                 Err(Halt::Overrun { .. }) => break,
             };
             outcome.note(topic, processed.count, &processed.effects);
             if processed.stop.is_some() || conditions.stopping.load(std::sync::atomic::Ordering::Relaxed) {
-                return Ok(Outcome { trap: processed.stop, ..outcome });
+                return Ok(DryRunOutcome { trap: processed.stop, ..outcome });
             }
             if processed.count < records.len() {
                 pending.push_back((topic, records.split_off(processed.count)));
