@@ -6,6 +6,7 @@ mod commands;
 mod guests;
 mod joins;
 mod logs;
+mod manual;
 mod projects;
 mod refusals;
 mod releases;
