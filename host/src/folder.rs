@@ -11,9 +11,7 @@ pub fn make_private(folder: &Path) -> io::Result<Option<String>> {
     let create = || DirBuilder::new().recursive(true).mode(0o700).create(folder);
     create()?;
     let found = fs::symlink_metadata(folder)?;
-    #[allow(unsafe_code)]
-    // SAFETY: `geteuid` has no preconditions.
-    let user = unsafe { libc::geteuid() };
+    let user = rustix::process::geteuid().as_raw();
     if found.uid() != user || !found.is_dir() {
         return Err(io::Error::other("it is a link, or belongs to another user"));
     }
