@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use parking_lot::Mutex;
@@ -14,9 +15,14 @@ use super::json::ToJson;
 use crate::config::{Endpoint, Protocol, Secrets};
 use crate::telemetry::{Logger, Series, Telemetry, cut};
 
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_DELAY: Duration = Duration::from_secs(5);
-/// A server's hint is followed up to this.
+/// The jitter adds up to as much again, so the delays grow from 50-100 ms to 2.5-5 s.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(2500))
+    .with_jitter()
+    .without_max_times();
+/// A server's hint is followed within these bounds.
+const SHORTEST_HINT: Duration = Duration::from_millis(100);
 const LONGEST_HINT: Duration = Duration::from_secs(300);
 /// The least pause after an answer that will not change before someone acts.
 const PAUSE_FOR_PEOPLE: Duration = Duration::from_secs(2);
@@ -116,9 +122,9 @@ impl Client {
 
     /// Tries until there is a verdict.
     async fn send(&self, body: Bytes) -> Verdict {
-        let mut delay = FIRST_DELAY;
+        let mut delays = BACKOFF.build();
         loop {
-            let jittered = delay.mul_f64(0.5 + fastrand::f64() / 2.0);
+            let jittered = delays.next().expect("the back-off has no limit on its attempts");
             let (trouble, reason, pause) = match self.attempt(body.clone()).await {
                 Answer::Accepted(response) => return Verdict::Accepted(response),
                 Answer::TooLarge(reason) => return Verdict::TooLarge(reason),
@@ -130,14 +136,15 @@ impl Client {
                 Answer::Denied(reason) | Answer::Unserved(reason) => {
                     (Trouble::Unwilling, reason, jittered.max(PAUSE_FOR_PEOPLE))
                 }
-                Answer::Retry { reason, after } => {
-                    (Trouble::Unavailable, reason, after.map_or(jittered, |hint| hint.clamp(FIRST_DELAY, LONGEST_HINT)))
-                }
+                Answer::Retry { reason, after } => (
+                    Trouble::Unavailable,
+                    reason,
+                    after.map_or(jittered, |hint| hint.clamp(SHORTEST_HINT, LONGEST_HINT)),
+                ),
             };
             let what = format!("cannot export {} to {}, and keeps trying", self.signal, self.endpoint.origin());
             self.report(trouble, &what, &reason);
             tokio::time::sleep(pause).await;
-            delay = LONGEST_DELAY.min(delay * 2);
         }
     }
 
