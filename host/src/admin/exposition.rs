@@ -1,58 +1,171 @@
-//! Metrics in Prometheus' text format, with the names and labels that they have after a Collector.
+//! Metrics in Prometheus' text format.
+//!
+//! They have the names and labels that they would have after an OpenTelemetry Collector, so one dashboard
+//! works for both.
 
-use std::fmt::Write;
+use std::fmt;
+
+use prometheus_client::collector::Collector;
+pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
+use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::{Registry, Unit};
 
 use crate::telemetry::{Instrument, Kind, Point, SERVICE};
 
-fn name(instrument: &Instrument) -> String {
-    let unit = match instrument.unit {
-        "s" => "_seconds",
-        "By" => "_bytes",
-        "1" => "_ratio",
-        _ => "",
-    };
-    format!(
-        "{}{unit}{}",
-        instrument.name.replace('.', "_"),
-        if instrument.kind == Kind::Counter { "_total" } else { "" }
-    )
+/// Gives the body of a response to a scrape. `points` must be ordered by instrument.
+pub fn encode(points: Vec<Point>, namespace: &str) -> String {
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(Scrape { points, namespace: namespace.to_owned() }));
+
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry).expect("writing to a string does not fail");
+    text
 }
 
-/// `points` are ordered by instrument.
-pub fn write(points: &[Point], namespace: &str) -> String {
-    let resource = [("service.name", SERVICE), ("service.namespace", namespace), ("service.version", crate::VERSION)];
-    let label = |(name, value): (&str, &str)| {
-        format!(
-            "{}=\"{}\"",
-            name.replace('.', "_"),
-            value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
-        )
-    };
-    let mut out = String::new();
-    for points in points.chunk_by(|a, b| a.instrument.name == b.instrument.name) {
-        let (instrument, name) = (points[0].instrument, name(points[0].instrument));
-        let _ = writeln!(
-            out,
-            "# HELP {name} {}\n# TYPE {name} {}",
-            instrument.description,
-            format!("{:?}", instrument.kind).to_lowercase()
-        );
-        for point in points {
-            let labels = point.labels.iter().map(|(name, value)| (*name, value.as_str())).chain(resource);
-            let (labels, value) = (labels.map(label).collect::<Vec<_>>().join(","), instrument.scaled(point.value));
-            if instrument.kind != Kind::Histogram {
-                let _ = writeln!(out, "{name}{{{labels}}} {value}");
-                continue;
+/// The points of one scrape.
+#[derive(Debug)]
+struct Scrape {
+    points: Vec<Point>,
+    namespace: String,
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        for points in self.points.chunk_by(|a, b| a.instrument.name == b.instrument.name) {
+            let instrument = points[0].instrument;
+            let name = prometheus_name(instrument.name);
+            let unit = unit_suffix(instrument);
+            let mut family =
+                encoder.encode_descriptor(&name, instrument.description, unit.as_ref(), metric_type(instrument))?;
+
+            for point in points {
+                let labels = self.labels(point);
+                encode_value(point, family.encode_family(&labels)?)?;
             }
-            let mut count = 0;
-            for (bound, bucket) in
-                Instrument::BOUNDS.iter().map(f64::to_string).chain(["+Inf".into()]).zip(&point.buckets)
-            {
-                count += bucket;
-                let _ = writeln!(out, "{name}_bucket{{{labels},le=\"{bound}\"}} {count}");
-            }
-            let _ = writeln!(out, "{name}_sum{{{labels}}} {value}\n{name}_count{{{labels}}} {count}");
+        }
+        Ok(())
+    }
+}
+
+impl Scrape {
+    /// The point's labels, followed by the attributes of the process's resource.
+    fn labels<'a>(&'a self, point: &'a Point) -> Vec<(String, &'a str)> {
+        let of_point = point.labels.iter().map(|(name, value)| (*name, value.as_str()));
+        let of_resource =
+            [("service.name", SERVICE), ("service.namespace", &self.namespace), ("service.version", crate::VERSION)];
+        of_point.chain(of_resource).map(|(name, value)| (prometheus_name(name), value)).collect()
+    }
+}
+
+fn prometheus_name(name: &str) -> String {
+    name.replace('.', "_")
+}
+
+/// A unit in braces, such as `{record}`, adds nothing to the name.
+fn unit_suffix(instrument: &Instrument) -> Option<Unit> {
+    match instrument.unit {
+        "s" => Some(Unit::Seconds),
+        "By" => Some(Unit::Bytes),
+        // `Unit::Ratios` is a plural, and the Collector's suffix is not.
+        "1" => Some(Unit::Other("ratio".into())),
+        _ => None,
+    }
+}
+
+fn metric_type(instrument: &Instrument) -> MetricType {
+    match instrument.kind {
+        Kind::Counter => MetricType::Counter,
+        Kind::Gauge => MetricType::Gauge,
+        Kind::Histogram => MetricType::Histogram,
+    }
+}
+
+fn encode_value(point: &Point, mut encoder: MetricEncoder) -> fmt::Result {
+    let instrument = point.instrument;
+    let scaled = instrument.scaled(point.value);
+    // Whole numbers go to the encoder as integers, since it would write a float as `3.0`.
+    let is_in_seconds = instrument.unit == "s";
+    match instrument.kind {
+        Kind::Counter if is_in_seconds => encoder.encode_counter::<NoLabelSet, f64, f64>(&scaled, None),
+        Kind::Counter => encoder.encode_counter::<NoLabelSet, u64, f64>(&point.value, None),
+        Kind::Gauge if is_in_seconds => encoder.encode_gauge(&scaled),
+        Kind::Gauge => encoder.encode_gauge(&point.value),
+        Kind::Histogram => {
+            let upper_bounds = Instrument::BOUNDS.into_iter().chain([f64::INFINITY]);
+            let buckets: Vec<_> = upper_bounds.zip(point.buckets.iter().copied()).collect();
+            let count = point.buckets.iter().sum();
+            encoder.encode_histogram::<NoLabelSet>(scaled, count, &buckets, None)
         }
     }
-    out
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::telemetry::{Metrics, instruments};
+
+    /// The lines of a scrape, with `…` for the labels that every series has.
+    fn scrape(metrics: &Metrics) -> Vec<String> {
+        let shared = format!(
+            r#"instance="i",service_name="json-streams",service_namespace="n",service_version="{}""#,
+            crate::VERSION
+        );
+        encode(metrics.points(), "n").lines().map(|line| line.replace(&shared, "…")).collect()
+    }
+
+    #[test]
+    fn awkward_label_values_are_escaped_and_stay_on_their_line() {
+        let metrics = Metrics::new("i");
+        metrics.series(&instruments::READ, &[("topic", "a\"b\\c\nd} 1,é=\t\\n")]).add(3);
+        metrics.series(&instruments::READ, &[("topic", "")]).add(4);
+        assert_eq!(
+            scrape(&metrics),
+            [
+                "# HELP weir_records_read_total Records read from a topic that the manifest names",
+                "# TYPE weir_records_read_total counter",
+                r#"weir_records_read_total{topic="",…} 4"#,
+                "weir_records_read_total{topic=\"a\\\"b\\\\c\\nd} 1,é=\t\\\\n\",…} 3",
+            ]
+        );
+    }
+
+    #[test]
+    fn units_become_the_suffixes_that_a_collector_gives_them() {
+        let metrics = Metrics::new("i");
+        metrics.series(&instruments::DESIRED_INSTANCES, &[]).set(2);
+        metrics.series(&instruments::CPU_TIME, &[]).record(Duration::from_millis(1500));
+        metrics.series(&instruments::MEMORY, &[]).set(65536);
+        let lines = scrape(&metrics);
+        for expected in [
+            "# TYPE json_streams_desired_instances_ratio gauge",
+            "weir_guest_cpu_time_seconds_total{…} 1.5",
+            "weir_guest_memory_usage_bytes{…} 65536",
+        ] {
+            assert!(lines.iter().any(|line| line == expected), "{expected} is not in {lines:#?}");
+        }
+    }
+
+    #[test]
+    fn a_histogram_has_cumulative_buckets_a_sum_and_a_count() {
+        let metrics = Metrics::new("i");
+        let durations = metrics.series(&instruments::BATCH_DURATION, &[]);
+        durations.record(Duration::from_millis(500));
+        durations.record(Duration::from_secs(7));
+        let lines = scrape(&metrics);
+        assert_eq!(lines[2], r#"weir_batch_duration_seconds_bucket{…,le="0.0001"} 0"#);
+        assert_eq!(
+            lines[10..],
+            [
+                r#"weir_batch_duration_seconds_bucket{…,le="0.25"} 0"#,
+                r#"weir_batch_duration_seconds_bucket{…,le="1"} 1"#,
+                r#"weir_batch_duration_seconds_bucket{…,le="5"} 1"#,
+                r#"weir_batch_duration_seconds_bucket{…,le="+Inf"} 2"#,
+                "weir_batch_duration_seconds_sum{…} 7.5",
+                "weir_batch_duration_seconds_count{…} 2",
+            ]
+        );
+    }
 }

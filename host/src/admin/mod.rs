@@ -73,6 +73,6 @@ async fn readyz(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
     let services = &admin.supervisor.services;
-    let text = exposition::write(&services.telemetry.metrics.points(), &services.config.namespace);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    let text = exposition::encode(services.telemetry.metrics.points(), &services.config.namespace);
+    ([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], text)
 }

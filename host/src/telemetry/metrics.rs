@@ -120,6 +120,7 @@ impl PendingCounts {
 }
 
 /// A series at one moment.
+#[derive(Debug)]
 pub struct Point {
     pub instrument: &'static Instrument,
     pub labels: Labels,
