@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use wasmtime::component::TypedFunc;
 use wasmtime::{UpdateDeadline, WasmBacktrace};
 
 use super::meter::LimitExceeded;
+use super::program::ExportIndices;
 use super::staging::Host;
-use super::wit::{Batch, Results};
-use super::{Program, Reply, World};
+use super::wit::{Batch, processor, reducer};
+use super::{Program, Reply};
 use crate::document::Invalid;
 use crate::limit::Limit;
 use crate::message::Message;
@@ -34,8 +34,8 @@ pub struct Trap {
 }
 
 enum Handler {
-    Process(TypedFunc<(Batch,), (Results,)>),
-    Reduce(TypedFunc<(Batch, Batch), (Results,)>),
+    Process(processor::Guest),
+    Reduce(reducer::Guest),
 }
 
 struct Instance {
@@ -92,16 +92,17 @@ impl Guest {
         host.meter.begin_call();
         store.set_epoch_deadline(1);
         let results = match &instance.handler {
-            Handler::Process(process) => process.call(&mut *store, (batch,)),
+            Handler::Process(process) => process.call_process(&mut *store, &batch),
             Handler::Reduce(reduce) => {
-                reduce.call(&mut *store, (batch, Batch::of(states[range].iter().map(|state| &state[..]))))
+                reduce.call_reduce(&mut *store, &batch, &Batch::of(states[range].iter().map(|state| &state[..])))
             }
         };
+        drop(batch);
         let host = store.data_mut();
         self.cpu_time.record(host.meter.cpu_time());
         host.wasi.flush();
         *state = host.state.take().map(|(state, _)| state);
-        match results.and_then(|(results,)| host.finish(results)) {
+        match results.and_then(|results| host.finish(results)) {
             Ok(reply) => {
                 host.inputs = Default::default();
                 self.instance = Some(Instance { is_used: true, ..instance });
@@ -126,7 +127,7 @@ impl Guest {
 }
 
 fn instantiate(program: &Program) -> Result<Instance, Invalid> {
-    let host = Host::new(program.voice.clone(), program.limits, program.is_jq);
+    let host = Host::new(program.voice.clone(), program.limits, program.world, program.is_jq);
     let mut store = wasmtime::Store::new(program.linked.engine(), host);
     store.limiter(|host| &mut host.meter);
     store.set_hostcall_fuel(program.limits.batch_output);
@@ -136,14 +137,16 @@ fn instantiate(program: &Program) -> Result<Instance, Invalid> {
     });
 
     let mut start = || -> wasmtime::Result<Result<Handler, String>> {
-        let [start, handle] = &program.exports;
         let instance = program.linked.instantiate(&mut store)?;
-        let handler = match program.world {
-            World::Reducer => Handler::Reduce(instance.get_typed_func(&mut store, handle)?),
-            _ => Handler::Process(instance.get_typed_func(&mut store, handle)?),
+        let handler = match &program.exports {
+            ExportIndices::Processor(indices) => Handler::Process(indices.load(&mut store, &instance)?),
+            ExportIndices::Reducer(indices) => Handler::Reduce(indices.load(&mut store, &instance)?),
         };
-        let start = instance.get_typed_func::<(&str,), (Result<(), String>,)>(&mut store, start)?;
-        Ok(start.call(&mut store, (&program.settings,))?.0.map(|()| handler))
+        let started = match &handler {
+            Handler::Process(processor) => processor.call_start(&mut store, &program.settings)?,
+            Handler::Reduce(reducer) => reducer.call_start(&mut store, &program.settings)?,
+        };
+        Ok(started.map(|()| handler))
     };
     let started = start();
     store.data().wasi.flush();

@@ -7,7 +7,7 @@ mod jq_errors;
 mod meter;
 mod program;
 mod reason;
-mod spans;
+mod span_sources;
 mod staging;
 mod wasi;
 mod wit;

@@ -3,9 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
-use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
+use wasmtime::component::{Component, InstancePre};
 
 use super::staging::Host;
+use super::wit::{processor, reducer};
 use super::{Sandbox, World};
 use crate::config::Limits;
 use crate::document::{Location, Result};
@@ -17,6 +18,12 @@ const JQ: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_jq.wasm"));
 const CONVERTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_converter.wasm"));
 static JQ_DIGEST: LazyLock<String> = LazyLock::new(|| digest(JQ));
 
+/// Where a component has the functions that the host calls.
+pub(super) enum ExportIndices {
+    Processor(processor::GuestIndices),
+    Reducer(reducer::GuestIndices),
+}
+
 pub struct Program {
     /// The component's SHA-256.
     pub digest: String,
@@ -24,8 +31,7 @@ pub struct Program {
     /// It is the stock jq guest.
     pub(super) is_jq: bool,
     pub(super) linked: InstancePre<Host>,
-    /// `start`, and `process` or `reduce`.
-    pub(super) exports: [ComponentExportIndex; 2],
+    pub(super) exports: ExportIndices,
     pub(super) settings: String,
     pub(super) voice: Arc<PartTelemetry>,
     pub(super) limits: Limits,
@@ -60,22 +66,27 @@ impl Program {
             _ => ("weir:streams/processor@1.0.0", "process", "a stream part"),
         };
         let export = |name| component.get_export_index(Some(&component.get_export_index(None, interface)?), name);
-        let Some((start, handle)) = export("start").zip(export(function)) else {
+        if export("start").is_none() || export(function).is_none() {
             let exports: Vec<_> = ty.exports(&sandbox.engine).map(|(name, _)| name).collect();
             return Err(invalid(format!(
                 "is not {kind}: it must export {interface}, and exports [{}]",
                 exports.join(", ")
             )));
-        };
+        }
         let linked = (sandbox.linkers[world as usize].instantiate_pre(&component)).map_err(|error| {
             invalid(format!("needs what this host does not have; check its WIT and its SDK's version ({error:#})"))
         })?;
+        let exports = match world {
+            World::Reducer => reducer::GuestIndices::new(&linked).map(ExportIndices::Reducer),
+            _ => processor::GuestIndices::new(&linked).map(ExportIndices::Processor),
+        };
+        let exports = exports.map_err(|error| invalid(error.to_string()))?;
         Ok(Self {
             digest,
             world,
             is_jq: matches!(logic.code, Code::Jq(_)),
             linked,
-            exports: [start, handle],
+            exports,
             settings: settings.to_string(),
             voice,
             limits,

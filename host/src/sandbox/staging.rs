@@ -8,19 +8,17 @@ use std::sync::Arc;
 use bytes::Bytes;
 use wasmtime::{Result, bail, ensure};
 
-use super::jq_errors;
 use super::meter::Meter;
 use super::reason::FailureReason;
-use super::spans::Sources;
+use super::span_sources::SpanSources;
 use super::wasi::Wasi;
 use super::wit::Results;
+use super::{World, jq_errors};
 use crate::config::Limits;
 use crate::message::{Headers, Message};
 use crate::state::StateStore;
 use crate::telemetry::otlp::Span;
-use crate::telemetry::{
-    EventTraces, GaugeShare, GuestSubparts, PartTelemetry, PendingCounts, Series, cut, instruments,
-};
+use crate::telemetry::{EventTraces, GaugeShare, GuestSubparts, PartTelemetry, PendingCounts, Series, instruments};
 
 /// What an output costs the host beyond its text, on its way to a topic or to the next part.
 const OUTPUT_BYTES: usize = 640;
@@ -29,12 +27,13 @@ const OUTPUT_BYTES: usize = 640;
 pub struct Host {
     pub voice: Arc<PartTelemetry>,
     pub limits: Limits,
+    pub world: World,
     is_jq: bool,
     pub meter: Meter,
     pub wasi: Wasi,
     pub subparts: GuestSubparts,
     pub refused_calls: Series,
-    pub span_sources: Sources,
+    pub span_sources: SpanSources,
     /// The current call's inputs are these messages in that range.
     pub inputs: (Arc<Vec<Message>>, Range<usize>),
     /// The state, with the most bytes that a record of its changelog may have.
@@ -77,15 +76,16 @@ pub struct Reply {
 }
 
 impl Host {
-    pub fn new(voice: Arc<PartTelemetry>, limits: Limits, is_jq: bool) -> Self {
+    pub fn new(voice: Arc<PartTelemetry>, limits: Limits, world: World, is_jq: bool) -> Self {
         Self {
             limits,
+            world,
             is_jq,
             meter: Meter::new(limits, GaugeShare::of(voice.series(&instruments::MEMORY))),
             wasi: Wasi::new(&voice.logger, limits.log_record),
             subparts: GuestSubparts::default(),
             refused_calls: voice.series(&instruments::REFUSED_CALLS),
-            span_sources: Sources::default(),
+            span_sources: SpanSources::default(),
             inputs: Default::default(),
             state: None,
             changes: BTreeMap::new(),
@@ -104,28 +104,11 @@ impl Host {
     }
 
     /// The first reason stays.
-    pub fn fail(&mut self, input: u32, text: &str) {
+    pub fn fail_input(&mut self, input: u32, text: &str) {
         if let Entry::Vacant(entry) = self.reply.failures.entry(input as usize) {
             let reason = if self.is_jq { jq_errors::reason(text) } else { FailureReason::plain(text) };
             let reason = entry.insert(reason.cleaned(&self.voice.logger));
             self.meter.note_output(reason.size());
-        }
-    }
-
-    /// Reports a call of `count` or `trace` that changes nothing.
-    pub fn refuse(&self, input: u32, function: &str, subpart: &str, reason: &str) {
-        self.refused_calls.add(1);
-        // The same mistake tends to come with every message.
-        let seen = self.refused_calls.get();
-        if seen <= 32 || seen.is_power_of_two() {
-            let subpart = self.voice.logger.mask(subpart);
-            let text = format!("{function}({:?}) is ignored: {reason}", cut(&subpart, 128));
-            self.voice.logger.log(
-                crate::config::Level::Warning,
-                self.input(input).ok().and_then(Message::corr),
-                text,
-                Vec::new(),
-            );
         }
     }
 

@@ -55,7 +55,6 @@ impl WasiView for Host {
 /// Files and sockets are linked, since interpreters import them, but none is granted.
 pub fn add_to(linker: &mut Linker<Host>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
-    linker.allow_shadowing(true);
     monotonic_clock::add_to_linker::<_, HasSelf<Host>>(linker, |host| host)
 }
 

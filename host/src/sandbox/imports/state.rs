@@ -1,0 +1,78 @@
+//! The `state` interface: a stateful part's keys and values.
+
+use bytes::Bytes;
+use wasmtime::{Result, bail};
+
+use crate::sandbox::staging::Host;
+use crate::sandbox::wit;
+use crate::state::{Expiry, StateStore};
+
+const MAX_KEY_BYTES: usize = 4096;
+/// Keeps a guest's keys apart from the host's in the same store.
+const GUEST_KEY_PREFIX: &[u8] = b"g";
+
+/// A guest's key in its state store.
+struct StateEntry<'a> {
+    store: &'a mut StateStore,
+    /// The key with its prefix.
+    key: Bytes,
+}
+
+impl wit::state::Host for Host {
+    fn get(&mut self, input: u32, key: Vec<u8>) -> Result<Option<Vec<u8>>> {
+        let Some(entry) = self.state_entry(input, &key, 0)? else {
+            return Ok(None);
+        };
+        Ok(entry.store.get(&entry.key)?.map(Vec::from))
+    }
+
+    fn set(&mut self, input: u32, key: Vec<u8>, value: Vec<u8>, lifetime: Option<u64>) -> Result<()> {
+        self.meter.spend_output(StateStore::OVERHEAD + key.len() + value.len())?;
+        let Some(entry) = self.state_entry(input, &key, value.len())? else {
+            return Ok(());
+        };
+        let expiry = match lifetime {
+            Some(millis) => Expiry::on_the_clock(entry.store.clock().saturating_add_unsigned(millis)),
+            None => Expiry::NEVER,
+        };
+        entry.store.put(entry.key, &value, expiry);
+        self.reply.writers.push(input as usize);
+        Ok(())
+    }
+
+    fn delete(&mut self, input: u32, key: Vec<u8>) -> Result<()> {
+        self.meter.spend_output(StateStore::OVERHEAD + key.len())?;
+        let Some(entry) = self.state_entry(input, &key, 0)? else {
+            return Ok(());
+        };
+        entry.store.delete(entry.key);
+        self.reply.writers.push(input as usize);
+        Ok(())
+    }
+}
+
+impl Host {
+    /// Finds the entry for a guest's key. If the key or a value of `value_size` bytes is too large, this fails
+    /// the input and gives `None`.
+    fn state_entry(&mut self, input: u32, key: &[u8], value_size: usize) -> Result<Option<StateEntry<'_>>> {
+        self.input(input)?;
+        let Some((_, max_record_bytes)) = self.state else {
+            bail!("the guest has no state during this call");
+        };
+
+        if key.len() > MAX_KEY_BYTES {
+            self.fail_input(input, &format!("a state key has {} bytes, and may have {MAX_KEY_BYTES}", key.len()));
+            return Ok(None);
+        }
+        if StateStore::OVERHEAD + key.len() + value_size > max_record_bytes {
+            let reason = format!(
+                "a state value of {value_size} bytes is too large for the changelog, which takes {max_record_bytes}"
+            );
+            self.fail_input(input, &reason);
+            return Ok(None);
+        }
+
+        let key = [GUEST_KEY_PREFIX, key].concat().into();
+        Ok(self.state.as_mut().map(|(store, _)| StateEntry { store, key }))
+    }
+}

@@ -1,0 +1,163 @@
+//! The `telemetry` interface: a guest's counts, event traces and logs.
+
+use wasmtime::component::{Linker, WasmStr};
+use wasmtime::{Result, StoreContextMut};
+
+use crate::config::Level;
+use crate::message::{Corr, Json, Message};
+use crate::sandbox::staging::Host;
+use crate::sandbox::wit::{self, Attribute};
+use crate::telemetry::{check_subpart, cut};
+
+/// What staging one count costs the host.
+const COUNT_BYTES: usize = 64;
+/// After this many refused calls, only each power of two is logged.
+const REFUSALS_LOGGED_IN_FULL: u64 = 32;
+const MAX_QUOTED_SUBPART_BYTES: usize = 128;
+
+impl wit::telemetry::Host for Host {
+    /// Guests get [`count_in_place`] instead.
+    fn count(&mut self, input: u32, subpart: String, amount: u64) -> Result<()> {
+        self.input(input)?;
+        match self.subparts.find(&subpart) {
+            Some(index) => self.stage_count(input, index, amount),
+            None => self.count_new_subpart(input, &subpart, amount),
+        }
+    }
+
+    fn trace(&mut self, input: u32, subpart: String, payload: Option<String>) -> Result<()> {
+        let is_traced = self.voice.is_traced(self.input(input)?);
+        if let Err(reason) = check_subpart(&self.voice.part, &subpart) {
+            self.report_refused_call(input, "trace", &subpart, reason);
+            return Ok(());
+        }
+        if !is_traced {
+            return Ok(());
+        }
+
+        // The event trace around the payload takes one level.
+        let max_depth = self.limits.message_depth - 1;
+        match payload.map(|text| Json::parse(text.into(), max_depth)).transpose() {
+            Ok(payload) => self.stage_trace(input, &subpart, payload.as_ref()),
+            Err(error) => {
+                self.report_refused_call(input, "trace", &subpart, &format!("its payload is {error}"));
+                Ok(())
+            }
+        }
+    }
+
+    fn is_traced(&mut self, input: u32) -> Result<bool> {
+        Ok(self.voice.is_traced(self.input(input)?))
+    }
+
+    /// Guests get [`log_in_place`] instead.
+    fn log(
+        &mut self,
+        input: Option<u32>,
+        level: wit::telemetry::Level,
+        text: String,
+        attributes: Vec<Attribute>,
+    ) -> Result<()> {
+        self.write_log(self.corr_of(input)?, level.into(), &text, attributes);
+        Ok(())
+    }
+
+    fn is_logged(&mut self, level: wit::telemetry::Level) -> Result<bool> {
+        Ok(self.voice.logger.is_on(level.into()))
+    }
+}
+
+/// Replaces the generated `count` and `log` with functions that read their text in the guest's memory.
+///
+/// A guest may call both for every message, and the generated ones would allocate a `String` each time. That is
+/// wasted on a subpart that was counted before, and on a record that the log's level or rate drops.
+pub fn link_in_place_functions(linker: &mut Linker<Host>) -> Result<()> {
+    let mut interface = linker.instance("weir:streams/telemetry@1.0.0")?;
+    interface.func_wrap("count", count_in_place)?;
+    interface.func_wrap("log", log_in_place)
+}
+
+fn count_in_place(mut store: StoreContextMut<Host>, (input, subpart, amount): (u32, WasmStr, u64)) -> Result<()> {
+    store.data().input(input)?;
+    let subpart = subpart.to_str(&store)?;
+    match store.data().subparts.find(&subpart) {
+        Some(index) => store.data_mut().stage_count(input, index, amount),
+        None => {
+            // The text borrows the store, which is about to change.
+            let subpart = subpart.into_owned();
+            store.data_mut().count_new_subpart(input, &subpart, amount)
+        }
+    }
+}
+
+fn log_in_place(
+    store: StoreContextMut<Host>,
+    (input, level, text, attributes): (Option<u32>, wit::telemetry::Level, WasmStr, Vec<Attribute>),
+) -> Result<()> {
+    let host = store.data();
+    let corr = host.corr_of(input)?;
+    host.write_log(corr, level.into(), &text.to_str(&store)?, attributes);
+    Ok(())
+}
+
+impl Host {
+    fn count_new_subpart(&mut self, input: u32, subpart: &str, amount: u64) -> Result<()> {
+        match self.subparts.admit(&self.voice, subpart) {
+            Ok(index) => self.stage_count(input, index, amount),
+            Err(reason) => {
+                self.report_refused_call(input, "count", subpart, reason);
+                Ok(())
+            }
+        }
+    }
+
+    #[inline]
+    fn stage_count(&mut self, input: u32, subpart_index: usize, amount: u64) -> Result<()> {
+        self.reply.counts.push((input as usize, subpart_index, amount));
+        self.meter.spend_output(COUNT_BYTES)
+    }
+
+    fn stage_trace(&mut self, input: u32, subpart: &str, payload: Option<&Json>) -> Result<()> {
+        let message = &self.inputs.0[self.inputs.1.start + input as usize];
+        let traces = &mut self.reply.traces;
+        let size_before = traces.size();
+        self.voice.trace(subpart, message, payload.map(|json| &json.bytes()[..]), traces);
+
+        // The sampler's percentage may have changed since it was asked, and then nothing was written.
+        let written = traces.size() - size_before;
+        if written > 0 {
+            self.reply.traced_inputs.push(input as usize);
+            self.meter.spend_output(written)?;
+        }
+        Ok(())
+    }
+
+    /// The trace id of the input that a log record is about, if it is about one.
+    fn corr_of(&self, input: Option<u32>) -> Result<Option<Corr>> {
+        match input {
+            Some(input) => Ok(self.input(input)?.corr()),
+            None => Ok(None),
+        }
+    }
+
+    fn write_log(&self, corr: Option<Corr>, level: Level, text: &str, attributes: Vec<Attribute>) {
+        let attributes = attributes.into_iter().map(|Attribute { name, value }| (name, value.into())).collect();
+        self.voice.logger.log(level, corr, text, attributes);
+    }
+
+    /// Counts and logs a call of `count` or `trace` that changes nothing.
+    fn report_refused_call(&self, input: u32, function: &str, subpart: &str, reason: &str) {
+        self.refused_calls.add(1);
+
+        // The same mistake tends to come with every message.
+        let refusals = self.refused_calls.get();
+        if refusals > REFUSALS_LOGGED_IN_FULL && !refusals.is_power_of_two() {
+            return;
+        }
+        let logger = &self.voice.logger;
+        let subpart = logger.mask(subpart);
+        let text = format!("{function}({:?}) is ignored: {reason}", cut(&subpart, MAX_QUOTED_SUBPART_BYTES));
+        let corr = self.input(input).ok().and_then(Message::corr);
+        logger.log(Level::Warning, corr, text, Vec::new());
+    }
+}
