@@ -5,29 +5,40 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-/// Creates the folder, or takes over one of this user's. What others could have put there is removed,
-/// and then this gives a warning for the log.
+const OWNER_ONLY: u32 = 0o700;
+const WRITABLE_BY_OTHERS: u32 = 0o022;
+const PERMISSION_BITS: u32 = 0o777;
+
+/// Creates the folder, or takes over one that belongs to this user.
+///
+/// If other users could write to it, its contents cannot be trusted and are removed. This then gives a warning
+/// for the log.
 pub fn make_private(folder: &Path) -> io::Result<Option<String>> {
-    let create = || DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    create()?;
-    let found = fs::symlink_metadata(folder)?;
-    let user = rustix::process::geteuid().as_raw();
-    if found.uid() != user || !found.is_dir() {
+    create(folder)?;
+    let metadata = fs::symlink_metadata(folder)?;
+    if metadata.uid() != rustix::process::geteuid().as_raw() || !metadata.is_dir() {
         return Err(io::Error::other("it is a link, or belongs to another user"));
     }
-    let is_suspect = found.mode() & 0o022 != 0;
-    let had_contents = is_suspect && fs::read_dir(folder)?.next().is_some();
-    if is_suspect {
+
+    let mut warning = None;
+    if metadata.mode() & WRITABLE_BY_OTHERS != 0 {
+        let has_contents = fs::read_dir(folder)?.next().is_some();
+        if has_contents {
+            warning = Some(format!(
+                "{} (dataDirectory) was emptied, since other users could write to it (mode {:o}); \
+                 if Kubernetes' fsGroup did that, set fsGroupChangePolicy: OnRootMismatch",
+                folder.display(),
+                metadata.mode() & PERMISSION_BITS
+            ));
+        }
         fs::remove_dir_all(folder)?;
-        create()?;
+        create(folder)?;
     }
-    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    Ok(had_contents.then(|| {
-        format!(
-            "{} (dataDirectory) was emptied, since other users could write to it (mode {:o}); \
-             if Kubernetes' fsGroup did that, set fsGroupChangePolicy: OnRootMismatch",
-            folder.display(),
-            found.mode() & 0o777
-        )
-    }))
+
+    fs::set_permissions(folder, Permissions::from_mode(OWNER_ONLY))?;
+    Ok(warning)
+}
+
+fn create(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(folder)
 }

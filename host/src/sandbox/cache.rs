@@ -4,9 +4,10 @@
 //! from a folder that no other user can write.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -15,72 +16,100 @@ use parking_lot::Mutex;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::folder::make_private;
 use crate::telemetry::Logger;
 
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_FOLDER_BYTES: u64 = 1 << 30;
 
-pub struct Cache {
+/// Saves compiling a component again.
+pub struct ComponentCache {
+    /// `None` if the folder cannot be used. Components are then shared only in memory.
     folder: Option<PathBuf>,
-    /// Tells this engine's files from those of other versions and processors.
-    engine_mark: u64,
+    /// Tells this engine's files from those of other Wasmtime versions and processors.
+    compatibility_hash: u64,
+    /// The components that programs hold, by digest.
     in_use: Mutex<HashMap<String, Weak<Component>>>,
     logger: Logger,
 }
 
-impl Cache {
+impl ComponentCache {
     pub fn new(engine: &Engine, data_directory: &Path, logger: Logger) -> Self {
-        let folder = data_directory.join("components");
-        let usable = crate::folder::make_private(&folder).inspect_err(|error| {
-            logger.warning(format_args!(
-                "compiled components are not kept in {} (dataDirectory): {error}",
-                folder.display()
-            ));
-        });
-        if let Ok(Some(warning)) = &usable {
-            logger.warning(format_args!("{warning}"));
-        }
+        let folder = prepare_folder(data_directory.join("components"), &logger);
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { folder: usable.ok().map(|_| folder), engine_mark: hasher.finish(), in_use: Mutex::default(), logger }
+        Self { folder, compatibility_hash: hasher.finish(), in_use: Mutex::default(), logger }
     }
 
-    pub fn compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Arc<Component>> {
+    pub fn get_or_compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Arc<Component>> {
         if let Some(component) = self.in_use.lock().get(digest).and_then(Weak::upgrade) {
             return Ok(component);
         }
-        let file = self.folder.as_ref().map(|folder| folder.join(format!("{digest}-{:016x}", self.engine_mark)));
-        let component = Arc::new(match file.as_ref().and_then(|file| read(engine, file)) {
-            Some(component) => component,
-            None => {
-                let compile = std::panic::AssertUnwindSafe(|| Component::from_binary(engine, bytes));
-                let component =
-                    std::panic::catch_unwind(compile).map_err(|_| wasmtime::format_err!("the compiler failed"))??;
-                if let Some(Err(error)) = file.map(|file| write(&component, &file)) {
-                    self.logger
-                        .warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
-                }
-                component
-            }
-        });
+        let component = Arc::new(self.read_or_compile(engine, bytes, digest)?);
+
         let mut in_use = self.in_use.lock();
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use.insert(digest.into(), Arc::downgrade(&component));
         Ok(component)
     }
+
+    fn read_or_compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Component> {
+        let Some(folder) = &self.folder else {
+            return compile(engine, bytes);
+        };
+        let file = folder.join(format!("{digest}-{:016x}", self.compatibility_hash));
+        if let Some(component) = read(engine, &file) {
+            return Ok(component);
+        }
+
+        let component = compile(engine, bytes)?;
+        if let Err(error) = write(&component, folder, &file) {
+            self.logger.warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
+        }
+        Ok(component)
+    }
 }
 
+/// Gives the folder back if it could be made private, and logs why if not.
+fn prepare_folder(folder: PathBuf, logger: &Logger) -> Option<PathBuf> {
+    match make_private(&folder) {
+        Ok(warning) => {
+            if let Some(warning) = warning {
+                logger.warning(warning);
+            }
+            Some(folder)
+        }
+        Err(error) => {
+            let folder = folder.display();
+            logger.warning(format_args!("compiled components are not kept in {folder} (dataDirectory): {error}"));
+            None
+        }
+    }
+}
+
+/// A component that makes the compiler panic is refused like any other that does not compile.
+fn compile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
+    match catch_unwind(AssertUnwindSafe(|| Component::from_binary(engine, bytes))) {
+        Ok(compiled) => compiled,
+        Err(_panic) => wasmtime::bail!("the compiler failed"),
+    }
+}
+
+/// Gives `None` for a file that is missing or damaged.
 #[allow(unsafe_code)]
 fn read(engine: &Engine, file: &Path) -> Option<Component> {
     let stored = fs::read(file).ok()?;
-    let (code, _) =
-        stored.split_last_chunk().filter(|(code, sum)| libdeflater::crc32(code) == u32::from_be_bytes(**sum))?;
+    let (code, checksum) = stored.split_last_chunk()?;
+    if libdeflater::crc32(code) != u32::from_be_bytes(*checksum) {
+        return None;
+    }
+
+    // Pruning takes the time of modification for the time of last use.
     let _ = File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
     // SAFETY: only this user can write the folder, and the checksum shows that the file is whole.
     unsafe { Component::deserialize(engine, code) }.ok()
 }
 
-fn write(component: &Component, file: &Path) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
+fn write(component: &Component, folder: &Path, file: &Path) -> io::Result<()> {
     let code = component.serialize().map_err(io::Error::other)?;
     let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
     temporary.write_all(&code)?;
@@ -89,19 +118,31 @@ fn write(component: &Component, file: &Path) -> io::Result<()> {
     prune(folder)
 }
 
-/// Removes the files that were used longest ago.
+/// A file in the cache's folder. Files sort by their last use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CachedFile {
+    last_used: SystemTime,
+    size: u64,
+    path: PathBuf,
+}
+
+impl CachedFile {
+    fn of(entry: DirEntry) -> Option<Self> {
+        let metadata = entry.metadata().ok()?;
+        Some(Self { last_used: metadata.modified().ok()?, size: metadata.len(), path: entry.path() })
+    }
+}
+
+/// Removes the files that were used longest ago, until the rest fit.
 fn prune(folder: &Path) -> io::Result<()> {
-    let described = |entry: fs::DirEntry| {
-        let about = entry.metadata().ok()?;
-        Some((about.modified().ok()?, about.len(), entry.path()))
-    };
-    let mut files: Vec<_> = folder.read_dir()?.flatten().filter_map(described).collect();
+    let mut files: Vec<_> = folder.read_dir()?.flatten().filter_map(CachedFile::of).collect();
     files.sort();
-    let mut total = 0;
-    for (_, size, path) in files.iter().rev() {
-        total += size;
-        if total > MAX_BYTES {
-            let _ = fs::remove_file(path);
+
+    let mut total_size = 0;
+    for file in files.iter().rev() {
+        total_size += file.size;
+        if total_size > MAX_FOLDER_BYTES {
+            let _ = fs::remove_file(&file.path);
         }
     }
     Ok(())

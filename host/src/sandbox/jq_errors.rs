@@ -1,9 +1,10 @@
 //! Puts types in place of the values that jaq's errors quote.
 //!
-//! jaq gives an error only as text. What comes out here is made of fixed words alone, so a text that is
-//! misread loses detail, and never shows a value.
+//! A value may be personal data, which does not belong in logs and event traces. jaq gives an error only as text,
+//! so the text is what is read here. What comes out is made of fixed words alone, so a text that is misread
+//! loses detail, and never shows a value.
 
-use super::FailureReason;
+use super::failure_reason::FailureReason;
 
 /// jaq's errors, with `{}` for a value. After a `: ` at the end, any text may follow, and is dropped.
 const FORMS: [&str; 22] = [
@@ -30,52 +31,71 @@ const FORMS: [&str; 22] = [
     "index {} out of bounds",
     "{} has no length",
 ];
-const ANY_OTHER: &str = "a built-in function cannot use its input";
+/// What is shown for an error of no known form.
+const UNKNOWN_FORM: &str = "a built-in function cannot use its input";
 /// How many times a filter may have put words of its own, and a `: `, before an error that it caught.
 const MAX_WRAPPINGS: usize = 4;
 
-/// Reads what the stock jq guest gave as its reason. It starts with the kind of the error.
+/// Reads the reason that the stock jq guest gave for failing an input. It starts with the kind of the error.
 pub fn reason(text: &str) -> FailureReason {
-    let (shown, whole) = match text.split_once(": ") {
-        Some(("worded", error)) => (format!("jq: {}", worded(error)), format!("jq: {error}")),
-        Some(("built-in", error)) => {
-            (format!("jq: {}", with_types(error).as_deref().unwrap_or(ANY_OTHER)), format!("jq: {error}"))
-        }
-        // Such as "panicked at <place>: <message>".
-        Some((start, _)) => (start.into(), text.into()),
-        None => (text.into(), text.into()),
+    let Some((kind, error)) = text.split_once(": ") else {
+        return FailureReason::verbatim(text);
     };
-    FailureReason { whole: (whole != shown).then_some(whole), shown }
+    let shown = match kind {
+        // The filter raised it, with words of its own.
+        "worded" => redact_caught_error(error),
+        "built-in" => redact(error).unwrap_or_else(|| UNKNOWN_FORM.into()),
+        // Such as "panicked at <place>: <message>".
+        _ => return FailureReason { shown: kind.into(), whole: Some(text.into()) },
+    };
+
+    let whole = if shown == error { None } else { Some(format!("jq: {error}")) };
+    FailureReason { shown: format!("jq: {shown}"), whole }
 }
 
-/// A filter's own words stay. It may end them with an error of jaq's that it caught.
-fn worded(error: &str) -> String {
-    let later = error.match_indices(": ").map(|(place, mark)| place + mark.len()).take(MAX_WRAPPINGS);
-    let caught = |start: usize| Some(format!("{}{}", &error[..start], with_types(&error[start..])?));
-    std::iter::once(0).chain(later).find_map(caught).unwrap_or_else(|| error.into())
-}
-
-fn with_types(error: &str) -> Option<String> {
-    FORMS.iter().find_map(|form| {
-        let mut words = form.split("{}");
-        let mut shown = words.next()?.to_owned();
-        let mut rest = error.strip_prefix(shown.as_str())?;
-        for words in words {
-            let (value, after) = rest.split_at(value_length(rest));
-            rest = after.strip_prefix(words)?;
-            shown.extend([type_of(value)?, words]);
+/// Keeps a filter's own words. It may end them with an error of jaq's that it caught, and that is redacted.
+fn redact_caught_error(error: &str) -> String {
+    let after_colons = error.match_indices(": ").map(|(index, colon)| index + colon.len()).take(MAX_WRAPPINGS);
+    for start in std::iter::once(0).chain(after_colons) {
+        let (own_words, caught) = error.split_at(start);
+        if let Some(redacted) = redact(caught) {
+            return format!("{own_words}{redacted}");
         }
-        match shown.strip_suffix(": ") {
-            Some(start) => Some(start.into()),
-            None => rest.is_empty().then_some(shown),
-        }
-    })
+    }
+    error.into()
 }
 
-/// A value ends at the first space that is in no string, array or object.
+/// The error with types in place of its values, if it has a known form.
+fn redact(error: &str) -> Option<String> {
+    FORMS.iter().find_map(|form| redact_as(form, error))
+}
+
+/// The error with types in place of its values, if it has this form.
+fn redact_as(form: &str, error: &str) -> Option<String> {
+    let mut fixed_parts = form.split("{}");
+    let opening = fixed_parts.next()?;
+    let mut unread = error.strip_prefix(opening)?;
+    let mut redacted = opening.to_owned();
+
+    for fixed in fixed_parts {
+        let (value, after_value) = unread.split_at(value_length(unread));
+        unread = after_value.strip_prefix(fixed)?;
+        redacted.push_str(type_of(value)?);
+        redacted.push_str(fixed);
+    }
+
+    if let Some(without_free_text) = redacted.strip_suffix(": ") {
+        return Some(without_free_text.into());
+    }
+    if unread.is_empty() { Some(redacted) } else { None }
+}
+
+/// The length of the value that `text` starts with. It ends at the first space that is in no string, array or object.
 fn value_length(text: &str) -> usize {
-    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
-    let ends_it = |byte| {
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    for (index, byte) in text.bytes().enumerate() {
         match byte {
             _ if is_escaped => is_escaped = false,
             b'\\' => is_escaped = true,
@@ -83,22 +103,24 @@ fn value_length(text: &str) -> usize {
             _ if in_string => {}
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => return byte == b' ' && depth == 0,
+            b' ' if depth == 0 => return index,
+            _ => {}
         }
-        false
-    };
-    text.bytes().position(ends_it).unwrap_or(text.len())
+    }
+    text.len()
 }
 
 fn type_of(value: &str) -> Option<&'static str> {
-    Some(match value.as_bytes() {
-        b"null" => "null",
-        b"true" | b"false" => "boolean",
-        [b'"', ..] | [b'b', b'"', ..] => "string",
-        [b'[', ..] => "array",
-        [b'{', ..] => "object",
-        _ => value.parse::<f64>().map(|_| "number").ok()?,
-    })
+    match value.as_bytes() {
+        b"null" => Some("null"),
+        b"true" | b"false" => Some("boolean"),
+        // jaq writes a string of bytes as b"...".
+        [b'"', ..] | [b'b', b'"', ..] => Some("string"),
+        [b'[', ..] => Some("array"),
+        [b'{', ..] => Some("object"),
+        _ if value.parse::<f64>().is_ok() => Some("number"),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -116,7 +138,8 @@ mod tests {
     fn any_value_in_any_form_becomes_its_type() {
         let random = &mut fastrand::Rng::with_seed(1);
         for form in FORMS.iter().cycle().take(2000) {
-            let (mut error, mut expected) = (String::new(), String::new());
+            let mut error = String::new();
+            let mut expected = String::new();
             for (index, words) in form.split("{}").enumerate() {
                 if index > 0 {
                     let object = random::object(random, 2);
@@ -142,7 +165,7 @@ mod tests {
             let mut damaged = error.into_bytes();
             random::damage(random, &mut damaged);
             let shown = shown(&format!("built-in: {}", String::from_utf8_lossy(&damaged)));
-            assert!(!shown.contains(|letter: char| letter.is_ascii_digit() || "\"[{".contains(letter)), "{shown}");
+            assert!(!shown.contains(|c: char| c.is_ascii_digit() || "\"[{".contains(c)), "{shown}");
         }
     }
 
@@ -159,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_text_of_no_known_form_is_not_shown() {
-        assert_eq!(shown("built-in: failed to parse \"4111\""), format!("jq: {ANY_OTHER}"));
+        assert_eq!(shown("built-in: failed to parse \"4111\""), format!("jq: {UNKNOWN_FORM}"));
         assert_eq!(shown("panicked at src/lib.rs:1:2: byte 1 is inside `é4111`"), "panicked at src/lib.rs:1:2");
     }
 }

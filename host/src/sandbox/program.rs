@@ -1,22 +1,47 @@
-//! A part's logic, compiled and checked against its world.
+//! A part's logic, compiled, checked against its world and linked.
 
 use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use wasmtime::component::{Component, InstancePre};
 
-use super::staging::Host;
+use super::engine::Sandbox;
+use super::host_state::{GuestKind, HostState};
+use super::validation;
 use super::wit::{processor, reducer};
-use super::{Sandbox, World};
+use super::world::World;
 use crate::config::Limits;
-use crate::document::{Location, Result};
+use crate::document::{Invalid, Location};
 use crate::manifest::{Code, GuestSpec};
 use crate::message::object::digest;
 use crate::telemetry::{PartTelemetry, cut};
 
 const JQ: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_jq.wasm"));
 const CONVERTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_converter.wasm"));
+/// Many parts use the jq guest, so it is hashed only once.
 static JQ_DIGEST: LazyLock<String> = LazyLock::new(|| digest(JQ));
+
+const MAX_PROBLEM_BYTES: usize = 2048;
+
+/// All that is needed to make the guest instances of one part. Every worker shares it.
+pub struct Program {
+    /// The component's SHA-256.
+    pub digest: String,
+    pub(super) world: World,
+    pub(super) kind: GuestKind,
+    pub(super) instance_pre: InstancePre<HostState>,
+    pub(super) exports: ExportIndices,
+    /// The JSON text that `start` gets.
+    pub(super) settings: String,
+    pub(super) telemetry: Arc<PartTelemetry>,
+    pub(super) limits: Limits,
+    /// What errors call the component.
+    pub(super) name: String,
+    /// Where the manifest names it.
+    pub(super) location: Location,
+    /// The cache shares a component for as long as a program holds it.
+    _component: Arc<Component>,
+}
 
 /// Where a component has the functions that the host calls.
 pub(super) enum ExportIndices {
@@ -24,98 +49,89 @@ pub(super) enum ExportIndices {
     Reducer(reducer::GuestIndices),
 }
 
-pub struct Program {
-    /// The component's SHA-256.
-    pub digest: String,
-    pub(super) world: World,
-    /// It is the stock jq guest.
-    pub(super) is_jq: bool,
-    pub(super) linked: InstancePre<Host>,
-    pub(super) exports: ExportIndices,
-    pub(super) settings: String,
-    pub(super) voice: Arc<PartTelemetry>,
-    pub(super) limits: Limits,
-    /// What errors call it, and where the manifest has it.
-    pub(super) named: (String, Location),
-    /// Keeps it in the cache.
-    _component: Arc<Component>,
-}
-
 impl Program {
     pub fn load(
         sandbox: &Sandbox,
-        logic: &GuestSpec,
+        spec: &GuestSpec,
         world: World,
-        voice: Arc<PartTelemetry>,
+        telemetry: Arc<PartTelemetry>,
         limits: Limits,
-    ) -> Result<Self> {
-        let (name, bytes, digest, settings) = match &logic.code {
-            Code::Component { file, bytes } => (file.as_str(), &bytes[..], digest(bytes), logic.settings.clone()),
-            Code::Jq(filter) => ("jq", JQ, JQ_DIGEST.clone(), json!({"filter": filter, "settings": logic.settings})),
-            Code::StockConverter => ("the converter", CONVERTER, digest(CONVERTER), logic.settings.clone()),
-        };
-        let invalid = |problem: String| logic.at.invalid(format_args!("{name} {}", cut(&problem, 2048)));
-        check_header(bytes).map_err(|problem| invalid(problem.into()))?;
-        let component = (sandbox.cache.compile(&sandbox.engine, bytes, &digest))
-            .map_err(|error| invalid(format!("is damaged or cut short; build it again ({})", error.root_cause())))?;
-        let ty = component.component_type();
-        ty.imports(&sandbox.engine).try_for_each(|(import, _)| check_import(import, world)).map_err(invalid)?;
+    ) -> Result<Self, Invalid> {
+        let ComponentSource { name, bytes, digest, settings, kind } = ComponentSource::of(spec);
+        let invalid = |problem: String| spec.at.invalid(format_args!("{name} {}", cut(&problem, MAX_PROBLEM_BYTES)));
 
-        let (interface, function, kind) = match world {
-            World::Reducer => ("weir:streams/reducer@1.0.0", "reduce", "a reducer"),
-            _ => ("weir:streams/processor@1.0.0", "process", "a stream part"),
-        };
-        let export = |name| component.get_export_index(Some(&component.get_export_index(None, interface)?), name);
-        if export("start").is_none() || export(function).is_none() {
-            let exports: Vec<_> = ty.exports(&sandbox.engine).map(|(name, _)| name).collect();
-            return Err(invalid(format!(
-                "is not {kind}: it must export {interface}, and exports [{}]",
-                exports.join(", ")
-            )));
-        }
-        let linked = (sandbox.linkers[world as usize].instantiate_pre(&component)).map_err(|error| {
+        validation::check_header(bytes).map_err(invalid)?;
+        let component = sandbox
+            .compile(bytes, &digest)
+            .map_err(|error| invalid(format!("is damaged or cut short; build it again ({})", error.root_cause())))?;
+        validation::check_imports(&component, world).map_err(invalid)?;
+        validation::check_exports(&component, world).map_err(invalid)?;
+
+        let instance_pre = sandbox.linker(world).instantiate_pre(&component).map_err(|error| {
             invalid(format!("needs what this host does not have; check its WIT and its SDK's version ({error:#})"))
         })?;
-        let exports = match world {
-            World::Reducer => reducer::GuestIndices::new(&linked).map(ExportIndices::Reducer),
-            _ => processor::GuestIndices::new(&linked).map(ExportIndices::Processor),
-        };
-        let exports = exports.map_err(|error| invalid(error.to_string()))?;
+        let exports = ExportIndices::find(&instance_pre, world).map_err(|error| invalid(error.to_string()))?;
+
         Ok(Self {
             digest,
             world,
-            is_jq: matches!(logic.code, Code::Jq(_)),
-            linked,
+            kind,
+            instance_pre,
             exports,
-            settings: settings.to_string(),
-            voice,
+            settings,
+            telemetry,
             limits,
-            named: (name.into(), logic.at.clone()),
+            name: name.into(),
+            location: spec.at.clone(),
             _component: component,
         })
     }
 }
 
-fn check_header(bytes: &[u8]) -> std::result::Result<(), &'static str> {
-    match bytes {
-        [] => Err("is empty; build it again"),
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-            Err("is a core Wasm module, not a component; build it for wasm32-wasip2")
+impl ExportIndices {
+    fn find(instance_pre: &InstancePre<HostState>, world: World) -> wasmtime::Result<Self> {
+        match world {
+            World::Reducer => reducer::GuestIndices::new(instance_pre).map(Self::Reducer),
+            World::Stream | World::Stateful | World::Converter => {
+                processor::GuestIndices::new(instance_pre).map(Self::Processor)
+            }
         }
-        [0, b'a', b's', b'm', ..] => Ok(()),
-        _ => Err("is not WebAssembly; name the .wasm file that the build makes"),
     }
 }
 
-/// The linker would refuse these too, but in less helpful words.
-fn check_import(import: &str, world: World) -> std::result::Result<(), String> {
-    let objection = match (import.split('@').next().unwrap_or_default(), world) {
-        ("weir:streams/spans", World::Converter) => return Ok(()),
-        ("weir:streams/spans", _) => "which only the converter may; use `trace` instead",
-        ("weir:streams/state", World::Stream) => "so its part needs `stateful: true`",
-        ("weir:streams/state", World::Reducer) => "which a reducer may not; its state is the aggregate's",
-        (name, _) if name.starts_with("wasi:http/") => "but a guest has no network; build it without HTTP",
-        _ => return Ok(()),
-    };
-    Err(format!("imports {import}, {objection}"))
+/// The component that a manifest asks for, which is a file of the application's or one that is built into weir.
+struct ComponentSource<'a> {
+    name: &'a str,
+    bytes: &'a [u8],
+    digest: String,
+    settings: String,
+    kind: GuestKind,
+}
+
+impl<'a> ComponentSource<'a> {
+    fn of(spec: &'a GuestSpec) -> Self {
+        match &spec.code {
+            Code::Component { file, bytes } => Self {
+                name: file,
+                bytes,
+                digest: digest(bytes),
+                settings: spec.settings.to_string(),
+                kind: GuestKind::Other,
+            },
+            Code::Jq(filter) => Self {
+                name: "jq",
+                bytes: JQ,
+                digest: JQ_DIGEST.clone(),
+                settings: json!({"filter": filter, "settings": spec.settings}).to_string(),
+                kind: GuestKind::StockJq,
+            },
+            Code::StockConverter => Self {
+                name: "the converter",
+                bytes: CONVERTER,
+                digest: digest(CONVERTER),
+                settings: spec.settings.to_string(),
+                kind: GuestKind::Other,
+            },
+        }
+    }
 }

@@ -8,23 +8,25 @@ mod outputs;
 mod spans;
 mod state;
 mod telemetry;
+mod wasi;
 
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Engine, Result};
 
-use super::staging::Host;
-use super::{World, wasi, wit};
+use super::host_state::HostState;
+use super::wit;
+use super::world::World;
 
 /// Tells the generated bindings that the store's data itself implements their traits.
-type Implementor = HasSelf<Host>;
+type Implementor = HasSelf<HostState>;
 
 /// Makes a linker with the interfaces that a guest of `world` may import, and no others.
-pub fn linker(engine: &Engine, world: World) -> Result<Linker<Host>> {
+pub fn linker(engine: &Engine, world: World) -> Result<Linker<HostState>> {
     let mut linker = Linker::new(engine);
     // A few functions are first linked with their interface, and then replaced.
     linker.allow_shadowing(true);
 
-    wasi::add_to(&mut linker)?;
+    wasi::add_to_linker(&mut linker)?;
     wit::types::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     wit::inputs::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     wit::outputs::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
@@ -41,4 +43,4 @@ pub fn linker(engine: &Engine, world: World) -> Result<Linker<Host>> {
 }
 
 /// The `types` interface has no functions.
-impl wit::types::Host for Host {}
+impl wit::types::Host for HostState {}

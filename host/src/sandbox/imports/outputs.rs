@@ -4,18 +4,19 @@ use bytes::Bytes;
 use wasmtime::{Result, ensure};
 
 use crate::message::Headers;
-use crate::sandbox::World;
-use crate::sandbox::staging::{Changes, Host};
+use crate::sandbox::effects::OutputOverrides;
+use crate::sandbox::host_state::HostState;
 use crate::sandbox::wit::{self, Header};
+use crate::sandbox::world::World;
 
 /// What holding one override costs the host, beyond the bytes of its value.
 const OVERRIDE_BYTES: usize = 256;
 
-impl wit::outputs::Host for Host {
+impl wit::outputs::Host for HostState {
     fn fail(&mut self, input: u32, reason: String) -> Result<()> {
-        self.input(input)?;
+        self.check_input(input)?;
         self.fail_input(input, &reason);
-        self.meter.spend_output(0)
+        self.limiter.check_output()
     }
 
     fn set_route(&mut self, output: u32, route: String) -> Result<()> {
@@ -45,12 +46,12 @@ impl wit::outputs::Host for Host {
     }
 }
 
-impl Host {
-    /// Charges the guest for a value of `value_size` bytes, and gives the place for it.
+impl HostState {
+    /// Charges the guest for a value of `value_size` bytes, and gives the overrides to put it in.
     /// Whether the output exists is known only when the call returns.
-    fn overrides_of(&mut self, output: u32, value_size: usize) -> Result<&mut Changes> {
+    fn overrides_of(&mut self, output: u32, value_size: usize) -> Result<&mut OutputOverrides> {
         ensure!(self.world != World::Reducer, "a reducer cannot set an output's route, key, headers or timestamp");
-        self.meter.spend_output(OVERRIDE_BYTES + value_size)?;
-        Ok(self.changes.entry(output).or_default())
+        self.limiter.charge_output(OVERRIDE_BYTES + value_size)?;
+        Ok(self.overrides.entry(output).or_default())
     }
 }

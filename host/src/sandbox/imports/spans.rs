@@ -4,23 +4,24 @@ use opentelemetry_proto::tonic::trace::v1 as otlp;
 use prost::Message;
 use wasmtime::Result;
 
+use crate::sandbox::effects::StagedSpan;
+use crate::sandbox::host_state::HostState;
 use crate::sandbox::span_sources::SpanSources;
-use crate::sandbox::staging::Host;
 use crate::sandbox::wit::spans::SpanKind;
 use crate::sandbox::wit::{self, Attribute};
 use crate::telemetry::otlp::{Span, attribute};
 
-impl wit::spans::Host for Host {
+impl wit::spans::Host for HostState {
     fn emit(&mut self, input: u32, span: wit::spans::Span) -> Result<()> {
-        self.input(input)?;
+        self.check_input(input)?;
         if let Err(reason) = check(&span) {
             self.fail_input(input, reason);
             return Ok(());
         }
 
         let span = encode(span, &mut self.span_sources);
-        self.meter.spend_output(span.size() + size_of::<Span>())?;
-        self.reply.spans.push((input as usize, span));
+        self.limiter.charge_output(span.size() + size_of::<Span>())?;
+        self.effects.spans.push(StagedSpan { input: input as usize, span });
         Ok(())
     }
 }

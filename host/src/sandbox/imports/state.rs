@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use wasmtime::{Result, bail};
 
-use crate::sandbox::staging::Host;
+use crate::sandbox::host_state::{HostState, LentState};
 use crate::sandbox::wit;
 use crate::state::{Expiry, StateStore};
 
@@ -18,7 +18,7 @@ struct StateEntry<'a> {
     key: Bytes,
 }
 
-impl wit::state::Host for Host {
+impl wit::state::Host for HostState {
     fn get(&mut self, input: u32, key: Vec<u8>) -> Result<Option<Vec<u8>>> {
         let Some(entry) = self.state_entry(input, &key, 0)? else {
             return Ok(None);
@@ -27,7 +27,7 @@ impl wit::state::Host for Host {
     }
 
     fn set(&mut self, input: u32, key: Vec<u8>, value: Vec<u8>, lifetime: Option<u64>) -> Result<()> {
-        self.meter.spend_output(StateStore::OVERHEAD + key.len() + value.len())?;
+        self.limiter.charge_output(StateStore::OVERHEAD + key.len() + value.len())?;
         let Some(entry) = self.state_entry(input, &key, value.len())? else {
             return Ok(());
         };
@@ -36,27 +36,27 @@ impl wit::state::Host for Host {
             None => Expiry::NEVER,
         };
         entry.store.put(entry.key, &value, expiry);
-        self.reply.writers.push(input as usize);
+        self.effects.writers.push(input as usize);
         Ok(())
     }
 
     fn delete(&mut self, input: u32, key: Vec<u8>) -> Result<()> {
-        self.meter.spend_output(StateStore::OVERHEAD + key.len())?;
+        self.limiter.charge_output(StateStore::OVERHEAD + key.len())?;
         let Some(entry) = self.state_entry(input, &key, 0)? else {
             return Ok(());
         };
         entry.store.delete(entry.key);
-        self.reply.writers.push(input as usize);
+        self.effects.writers.push(input as usize);
         Ok(())
     }
 }
 
-impl Host {
+impl HostState {
     /// Finds the entry for a guest's key. If the key or a value of `value_size` bytes is too large, this fails
     /// the input and gives `None`.
     fn state_entry(&mut self, input: u32, key: &[u8], value_size: usize) -> Result<Option<StateEntry<'_>>> {
-        self.input(input)?;
-        let Some((_, max_record_bytes)) = self.state else {
+        self.check_input(input)?;
+        let Some(LentState { max_record_bytes, .. }) = self.state else {
             bail!("the guest has no state during this call");
         };
 
@@ -73,6 +73,6 @@ impl Host {
         }
 
         let key = [GUEST_KEY_PREFIX, key].concat().into();
-        Ok(self.state.as_mut().map(|(store, _)| StateEntry { store, key }))
+        Ok(self.state.as_mut().map(|lent| StateEntry { store: &mut lent.store, key }))
     }
 }

@@ -5,7 +5,8 @@ use wasmtime::{Result, StoreContextMut};
 
 use crate::config::Level;
 use crate::message::{Corr, Json, Message};
-use crate::sandbox::staging::Host;
+use crate::sandbox::effects::StagedCount;
+use crate::sandbox::host_state::HostState;
 use crate::sandbox::wit::{self, Attribute};
 use crate::telemetry::{check_subpart, cut};
 
@@ -15,10 +16,10 @@ const COUNT_BYTES: usize = 64;
 const REFUSALS_LOGGED_IN_FULL: u64 = 32;
 const MAX_QUOTED_SUBPART_BYTES: usize = 128;
 
-impl wit::telemetry::Host for Host {
+impl wit::telemetry::Host for HostState {
     /// Guests get [`count_in_place`] instead.
     fn count(&mut self, input: u32, subpart: String, amount: u64) -> Result<()> {
-        self.input(input)?;
+        self.check_input(input)?;
         match self.subparts.find(&subpart) {
             Some(index) => self.stage_count(input, index, amount),
             None => self.count_new_subpart(input, &subpart, amount),
@@ -26,8 +27,8 @@ impl wit::telemetry::Host for Host {
     }
 
     fn trace(&mut self, input: u32, subpart: String, payload: Option<String>) -> Result<()> {
-        let is_traced = self.voice.is_traced(self.input(input)?);
-        if let Err(reason) = check_subpart(&self.voice.part, &subpart) {
+        let is_traced = self.telemetry.is_traced(self.inputs.get(input)?);
+        if let Err(reason) = check_subpart(&self.telemetry.part, &subpart) {
             self.report_refused_call(input, "trace", &subpart, reason);
             return Ok(());
         }
@@ -47,7 +48,7 @@ impl wit::telemetry::Host for Host {
     }
 
     fn is_traced(&mut self, input: u32) -> Result<bool> {
-        Ok(self.voice.is_traced(self.input(input)?))
+        Ok(self.telemetry.is_traced(self.inputs.get(input)?))
     }
 
     /// Guests get [`log_in_place`] instead.
@@ -63,7 +64,7 @@ impl wit::telemetry::Host for Host {
     }
 
     fn is_logged(&mut self, level: wit::telemetry::Level) -> Result<bool> {
-        Ok(self.voice.logger.is_on(level.into()))
+        Ok(self.telemetry.logger.is_on(level.into()))
     }
 }
 
@@ -71,14 +72,14 @@ impl wit::telemetry::Host for Host {
 ///
 /// A guest may call both for every message, and the generated ones would allocate a `String` each time. That is
 /// wasted on a subpart that was counted before, and on a record that the log's level or rate drops.
-pub fn link_in_place_functions(linker: &mut Linker<Host>) -> Result<()> {
+pub fn link_in_place_functions(linker: &mut Linker<HostState>) -> Result<()> {
     let mut interface = linker.instance("weir:streams/telemetry@1.0.0")?;
     interface.func_wrap("count", count_in_place)?;
     interface.func_wrap("log", log_in_place)
 }
 
-fn count_in_place(mut store: StoreContextMut<Host>, (input, subpart, amount): (u32, WasmStr, u64)) -> Result<()> {
-    store.data().input(input)?;
+fn count_in_place(mut store: StoreContextMut<HostState>, (input, subpart, amount): (u32, WasmStr, u64)) -> Result<()> {
+    store.data().check_input(input)?;
     let subpart = subpart.to_str(&store)?;
     match store.data().subparts.find(&subpart) {
         Some(index) => store.data_mut().stage_count(input, index, amount),
@@ -91,7 +92,7 @@ fn count_in_place(mut store: StoreContextMut<Host>, (input, subpart, amount): (u
 }
 
 fn log_in_place(
-    store: StoreContextMut<Host>,
+    store: StoreContextMut<HostState>,
     (input, level, text, attributes): (Option<u32>, wit::telemetry::Level, WasmStr, Vec<Attribute>),
 ) -> Result<()> {
     let host = store.data();
@@ -100,9 +101,9 @@ fn log_in_place(
     Ok(())
 }
 
-impl Host {
+impl HostState {
     fn count_new_subpart(&mut self, input: u32, subpart: &str, amount: u64) -> Result<()> {
-        match self.subparts.admit(&self.voice, subpart) {
+        match self.subparts.admit(&self.telemetry, subpart) {
             Ok(index) => self.stage_count(input, index, amount),
             Err(reason) => {
                 self.report_refused_call(input, "count", subpart, reason);
@@ -113,21 +114,21 @@ impl Host {
 
     #[inline]
     fn stage_count(&mut self, input: u32, subpart_index: usize, amount: u64) -> Result<()> {
-        self.reply.counts.push((input as usize, subpart_index, amount));
-        self.meter.spend_output(COUNT_BYTES)
+        self.effects.counts.push(StagedCount { input: input as usize, subpart_index, amount });
+        self.limiter.charge_output(COUNT_BYTES)
     }
 
     fn stage_trace(&mut self, input: u32, subpart: &str, payload: Option<&Json>) -> Result<()> {
-        let message = &self.inputs.0[self.inputs.1.start + input as usize];
-        let traces = &mut self.reply.traces;
+        let message = self.inputs.get(input)?;
+        let traces = &mut self.effects.traces;
         let size_before = traces.size();
-        self.voice.trace(subpart, message, payload.map(|json| &json.bytes()[..]), traces);
+        self.telemetry.trace(subpart, message, payload.map(|json| &json.bytes()[..]), traces);
 
         // The sampler's percentage may have changed since it was asked, and then nothing was written.
         let written = traces.size() - size_before;
         if written > 0 {
-            self.reply.traced_inputs.push(input as usize);
-            self.meter.spend_output(written)?;
+            self.effects.traced_inputs.push(input as usize);
+            self.limiter.charge_output(written)?;
         }
         Ok(())
     }
@@ -135,14 +136,14 @@ impl Host {
     /// The trace id of the input that a log record is about, if it is about one.
     fn corr_of(&self, input: Option<u32>) -> Result<Option<Corr>> {
         match input {
-            Some(input) => Ok(self.input(input)?.corr()),
+            Some(input) => Ok(self.inputs.get(input)?.corr()),
             None => Ok(None),
         }
     }
 
     fn write_log(&self, corr: Option<Corr>, level: Level, text: &str, attributes: Vec<Attribute>) {
         let attributes = attributes.into_iter().map(|Attribute { name, value }| (name, value.into())).collect();
-        self.voice.logger.log(level, corr, text, attributes);
+        self.telemetry.logger.log(level, corr, text, attributes);
     }
 
     /// Counts and logs a call of `count` or `trace` that changes nothing.
@@ -154,10 +155,10 @@ impl Host {
         if refusals > REFUSALS_LOGGED_IN_FULL && !refusals.is_power_of_two() {
             return;
         }
-        let logger = &self.voice.logger;
+        let logger = &self.telemetry.logger;
         let subpart = logger.mask(subpart);
         let text = format!("{function}({:?}) is ignored: {reason}", cut(&subpart, MAX_QUOTED_SUBPART_BYTES));
-        let corr = self.input(input).ok().and_then(Message::corr);
+        let corr = self.inputs.get(input).ok().and_then(Message::corr);
         logger.log(Level::Warning, corr, text, Vec::new());
     }
 }

@@ -1,0 +1,35 @@
+//! Why a guest failed an input.
+
+use crate::telemetry::{Logger, cut};
+
+const MAX_REASON_BYTES: usize = 4096;
+
+/// The reason that a guest gave to `outputs.fail`, or that the host gave on its behalf.
+#[derive(Debug, Default, PartialEq)]
+pub struct FailureReason {
+    /// The text for logs, event traces and replies.
+    pub shown: String,
+    /// The reason with the message's values that `shown` leaves out, if there are any.
+    pub whole: Option<String>,
+}
+
+impl FailureReason {
+    /// A reason that is shown as the guest's author wrote it.
+    pub(super) fn verbatim(text: &str) -> Self {
+        Self { shown: text.into(), whole: None }
+    }
+
+    /// Masks the logger's secrets and limits the length.
+    pub(super) fn sanitized(self, logger: &Logger) -> Self {
+        Self { shown: sanitize(&self.shown, logger), whole: self.whole.map(|whole| sanitize(&whole, logger)) }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.shown.len() + self.whole.as_ref().map_or(0, String::len)
+    }
+}
+
+/// The text is masked before it is cut, since half a secret would not be found.
+fn sanitize(text: &str, logger: &Logger) -> String {
+    cut(&logger.mask(text), MAX_REASON_BYTES).into_owned()
+}
