@@ -11,7 +11,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, 
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::{Registry, Unit};
 
-use crate::telemetry::{Instrument, Kind, Point, SERVICE};
+use crate::telemetry::{Instrument, InstrumentKind, Point, SERVICE};
 
 /// Gives the body of a response to a scrape. `points` must be ordered by instrument.
 pub fn encode(points: Vec<Point>, namespace: &str) -> String {
@@ -75,9 +75,9 @@ fn unit_suffix(instrument: &Instrument) -> Option<Unit> {
 
 fn metric_type(instrument: &Instrument) -> MetricType {
     match instrument.kind {
-        Kind::Counter => MetricType::Counter,
-        Kind::Gauge => MetricType::Gauge,
-        Kind::Histogram => MetricType::Histogram,
+        InstrumentKind::Counter => MetricType::Counter,
+        InstrumentKind::Gauge => MetricType::Gauge,
+        InstrumentKind::Histogram => MetricType::Histogram,
     }
 }
 
@@ -85,14 +85,14 @@ fn encode_value(point: &Point, mut encoder: MetricEncoder) -> fmt::Result {
     let instrument = point.instrument;
     let scaled = instrument.scaled(point.value);
     // Whole numbers go to the encoder as integers, since it would write a float as `3.0`.
-    let is_in_seconds = instrument.unit == "s";
+    let is_in_seconds = instrument.is_in_seconds();
     match instrument.kind {
-        Kind::Counter if is_in_seconds => encoder.encode_counter::<NoLabelSet, f64, f64>(&scaled, None),
-        Kind::Counter => encoder.encode_counter::<NoLabelSet, u64, f64>(&point.value, None),
-        Kind::Gauge if is_in_seconds => encoder.encode_gauge(&scaled),
-        Kind::Gauge => encoder.encode_gauge(&point.value),
-        Kind::Histogram => {
-            let upper_bounds = Instrument::BOUNDS.into_iter().chain([f64::INFINITY]);
+        InstrumentKind::Counter if is_in_seconds => encoder.encode_counter::<NoLabelSet, f64, f64>(&scaled, None),
+        InstrumentKind::Counter => encoder.encode_counter::<NoLabelSet, u64, f64>(&point.value, None),
+        InstrumentKind::Gauge if is_in_seconds => encoder.encode_gauge(&scaled),
+        InstrumentKind::Gauge => encoder.encode_gauge(&point.value),
+        InstrumentKind::Histogram => {
+            let upper_bounds = Instrument::BUCKET_BOUNDS.into_iter().chain([f64::INFINITY]);
             let buckets: Vec<_> = upper_bounds.zip(point.buckets.iter().copied()).collect();
             let count = point.buckets.iter().sum();
             encoder.encode_histogram::<NoLabelSet>(scaled, count, &buckets, None)

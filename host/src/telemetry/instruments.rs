@@ -1,16 +1,16 @@
 //! Every metric that weir has. Each name is a public promise.
 
-use super::{Instrument, Kind};
+use super::metrics::{Instrument, InstrumentKind};
 
+/// Declares a static for each `CONSTANT = Kind "name" "unit" "description";`, and `ALL` with all of them.
 macro_rules! instruments {
     ($($constant:ident = $kind:ident $name:literal $unit:literal $description:literal;)*) => {
         $(pub static $constant: Instrument =
-            Instrument { kind: Kind::$kind, name: $name, unit: $unit, description: $description };)*
+            Instrument { kind: InstrumentKind::$kind, name: $name, unit: $unit, description: $description };)*
         pub static ALL: &[&Instrument] = &[$(&$constant),*];
     };
 }
 
-// A series in seconds holds nanoseconds.
 instruments! {
     MESSAGES = Counter "json_streams.messages" "" "Messages that entered or left a part";
     STARTS = Counter "json_streams.starts" "" "Application starts";

@@ -1,67 +1,41 @@
-//! Who said what, and how it leaves the process: counters, event traces, logs and OTLP.
+//! Metrics, logs and event traces, and how they leave the process.
+//!
+//! - [`Telemetry`] (`process`) is the process's handle on `metrics`, `logs` and the `sampler`.
+//! - [`PartTelemetry`] (`part`) binds those to one part, so that a guest cannot report as another.
+//!   `subpart_names` and `guest_subparts` decide what a guest may count.
+//! - `tracer` writes a part's event traces into `event_traces`, after `payload` has removed what may not be shown.
+//! - [`instruments`] lists every metric.
+//! - [`otlp`] exports metrics, logs and spans, and [`stderr`] takes the log's lines. Event traces go to Kafka, with
+//!   the batch that made them.
+//! - [`clock`], `text` and `value` are what all of these share.
 
 pub mod clock;
-mod event_trace;
+mod event_traces;
+mod guest_subparts;
 pub mod instruments;
-mod log_text;
 mod logs;
 mod metrics;
 pub mod otlp;
+mod part;
+mod payload;
+mod process;
 mod sampler;
 pub mod stderr;
-mod voice;
+mod subpart_names;
+mod text;
+mod tracer;
+mod value;
 
-use std::sync::Arc;
-
-pub use event_trace::EventTraces;
-pub use log_text::{cut, printable};
-pub use logs::{LogRecord, LogSource, Logger, Logs, Value};
-pub use metrics::{GaugeShare, Instrument, Kind, Metrics, PendingCounts, Point, Series};
+pub use event_traces::EventTraces;
+pub use guest_subparts::GuestSubparts;
+pub use logs::{LogRecord, LogSource, Logger, Logs};
+pub use metrics::{GaugeShare, Instrument, InstrumentKind, Metrics, PendingCounts, Point, Series};
+pub use part::{PartTelemetry, Subpart};
+pub use process::Telemetry;
 pub use sampler::Sampler;
-pub use voice::{GuestSubparts, PartTelemetry, Subpart, check_subpart};
-
-use crate::config::{Config, LogFormat};
+pub use subpart_names::check_subpart;
+pub use text::{cut, printable};
+pub use value::Value;
 
 /// The value of `profile.frame.type`, and the service that the runtime's own telemetry comes from.
 pub const SERVICE: &str = "json-streams";
-
-/// The process's telemetry.
-#[derive(Clone)]
-pub struct Telemetry {
-    pub metrics: Arc<Metrics>,
-    pub logs: Arc<Logs>,
-    pub sampler: Arc<Sampler>,
-}
-
-impl Telemetry {
-    pub fn new(config: &Config) -> Self {
-        let telemetry = Self::with_format(config, Some(config.log_format));
-        let logger = telemetry.runtime_logger();
-        clock::on_step_back(move |step| {
-            logger.warning(format_args!("the system's clock went back by {step:.0?}, and weir's time follows it"))
-        });
-        telemetry
-    }
-
-    /// One whose logs are kept and not written.
-    pub fn silent(config: &Config) -> Self {
-        Self::with_format(config, None)
-    }
-
-    fn with_format(config: &Config, format: Option<LogFormat>) -> Self {
-        let metrics = Arc::new(Metrics::new(&config.instance));
-        let sampler = Arc::new(Sampler::new(config.traces.sampler, config.traces.percentage));
-        Self { logs: Arc::new(Logs::new(config, format, metrics.clone())), metrics, sampler }
-    }
-
-    /// Takes over the entries that may change while the process runs.
-    pub fn reconfigure(&self, config: &Config) {
-        self.logs.set_levels(config.log_levels.clone());
-        self.sampler.set_percentage(config.traces.percentage);
-    }
-
-    /// The logger of the runtime's own messages.
-    pub fn runtime_logger(&self) -> Logger {
-        self.logs.own("")
-    }
-}

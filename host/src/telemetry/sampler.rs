@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use crate::config::SamplerKind;
 use crate::message::Corr;
 
+const UUID_LENGTH: usize = 36;
+
+/// Chooses the traces that get event traces. Its percentage can change while the process runs.
 pub struct Sampler {
     kind: SamplerKind,
     percentage: AtomicU8,
@@ -19,31 +22,50 @@ impl Sampler {
         self.percentage.store(percentage, Ordering::Relaxed);
     }
 
+    /// Whether the trace with this id is kept.
     pub fn keeps(&self, corr: Corr) -> bool {
-        match (self.percentage.load(Ordering::Relaxed), self.kind) {
-            (100.., _) => true,
-            (percentage, SamplerKind::Exact) => {
-                let hash = java_hash(&corr.lower_case()).unsigned_abs();
-                hash % 10 * 10 + hash / 10 % 10 < percentage.into()
-            }
-            (percentage, SamplerKind::JsonStreams) => {
-                java_hash(corr.as_received()) % 10 <= (i32::from(percentage) - 1) / 10
-            }
+        let percentage = self.percentage.load(Ordering::Relaxed);
+        if percentage >= 100 {
+            return true;
+        }
+        match self.kind {
+            SamplerKind::Exact => exact_sampler_keeps(corr, percentage),
+            SamplerKind::JsonStreams => json_streams_sampler_keeps(corr, percentage),
         }
     }
 }
 
-/// `String.hashCode`, as a sum of products, whose terms need not wait for each other.
-fn java_hash(id: &[u8; 36]) -> i32 {
-    const WEIGHTS: [i32; 36] = {
-        let (mut weights, mut index) = ([0; 36], 0);
-        while index < 36 {
-            weights[index] = 31_i32.wrapping_pow(35 - index as u32);
-            index += 1;
-        }
-        weights
-    };
-    id.iter().zip(WEIGHTS).fold(0, |sum, (&byte, weight)| sum.wrapping_add(weight.wrapping_mul(byte.into())))
+/// Keeps the configured share of all ids, whatever their letter case.
+fn exact_sampler_keeps(corr: Corr, percentage: u8) -> bool {
+    let hash = java_hash(&corr.lower_case()).unsigned_abs();
+    // The last digit weighs most, since it is the one that JSON Streams' sampler goes by.
+    let last_digit = hash % 10;
+    let second_last_digit = hash / 10 % 10;
+    let percentile = last_digit * 10 + second_last_digit;
+    percentile < percentage.into()
+}
+
+/// Decides as JSON Streams does. That works in steps of ten percent, and keeps every id whose hash is negative.
+fn json_streams_sampler_keeps(corr: Corr, percentage: u8) -> bool {
+    let highest_kept_digit = (i32::from(percentage) - 1) / 10;
+    java_hash(corr.as_received()) % 10 <= highest_kept_digit
+}
+
+/// What each character of a UUID is multiplied by in Java's hash: the powers of 31, highest first.
+const HASH_WEIGHTS: [i32; UUID_LENGTH] = {
+    let mut weights = [0; UUID_LENGTH];
+    let mut index = 0;
+    while index < UUID_LENGTH {
+        weights[index] = 31_i32.wrapping_pow((UUID_LENGTH - 1 - index) as u32);
+        index += 1;
+    }
+    weights
+};
+
+/// Java's `String.hashCode`. As a sum of products it is faster than Java's loop, where each step waits for the last.
+fn java_hash(id: &[u8; UUID_LENGTH]) -> i32 {
+    let terms = id.iter().zip(HASH_WEIGHTS).map(|(&byte, weight)| weight.wrapping_mul(byte.into()));
+    terms.fold(0, i32::wrapping_add)
 }
 
 #[cfg(test)]

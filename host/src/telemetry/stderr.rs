@@ -8,19 +8,19 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const QUEUE_BYTES: usize = 8 << 20;
-/// At exit, a reader that has not taken one line in this time is given up.
-const STALL: Duration = Duration::from_secs(2);
+/// A flush gives up on a reader that has not taken one line in this time.
+const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 static QUEUE: OnceLock<Queue> = OnceLock::new();
 
 /// From now on lines wait in a queue, and a thread writes them. Call [`flush`] before the process ends.
 pub fn start_queue() -> std::io::Result<()> {
-    std::thread::Builder::new().name("stderr".into()).spawn(|| QUEUE.wait().drain(&mut std::io::stderr()))?;
+    std::thread::Builder::new().name("stderr".into()).spawn(|| QUEUE.wait().write_forever(&mut std::io::stderr()))?;
     QUEUE.get_or_init(|| Queue::new(QUEUE_BYTES));
     Ok(())
 }
 
-/// Takes a line with its end. Says whether there was room for it.
+/// Writes or queues a line, which must end with its newline. Says whether there was room for it.
 pub fn write(line: String) -> bool {
     match QUEUE.get() {
         Some(queue) => queue.push(line),
@@ -32,7 +32,7 @@ pub fn write(line: String) -> bool {
     }
 }
 
-/// Has [`flush`] end by `deadline`, however slow the reader is.
+/// Makes [`flush`] end by `deadline`, however slow the reader is.
 pub fn flush_by(deadline: Instant) {
     if let Some(queue) = QUEUE.get() {
         queue.state.lock().deadline = Some(deadline);
@@ -42,70 +42,78 @@ pub fn flush_by(deadline: Instant) {
 /// Waits until the queued lines are written, for as long as the reader goes on taking them.
 pub fn flush() {
     if let Some(queue) = QUEUE.get() {
-        queue.flush(STALL);
+        queue.flush(STALL_TIMEOUT);
     }
 }
 
+/// The lines that wait for the writing thread.
 struct Queue {
+    /// In bytes.
     capacity: usize,
     state: Mutex<State>,
-    queued: Condvar,
-    written: Condvar,
+    line_queued: Condvar,
+    line_written: Condvar,
 }
 
+/// What the queue's lock guards.
 #[derive(Default)]
 struct State {
     lines: VecDeque<String>,
+    /// The memory of `lines`, and of the line that is being written.
     bytes: usize,
-    /// It stays full until it is half empty, so that a slow reader gets runs of lines and few gaps.
+    /// The queue stays full until it is half empty, so that a slow reader gets runs of lines and few gaps.
     is_full: bool,
     /// When the write that is under way began.
     writing_since: Option<Instant>,
+    /// When a flush must end.
     deadline: Option<Instant>,
 }
 
 impl Queue {
     fn new(capacity: usize) -> Self {
-        Self { capacity, state: Mutex::default(), queued: Condvar::new(), written: Condvar::new() }
+        Self { capacity, state: Mutex::default(), line_queued: Condvar::new(), line_written: Condvar::new() }
     }
 
     fn push(&self, line: String) -> bool {
         let mut state = self.state.lock();
-        state.is_full = state.bytes >= if state.is_full { self.capacity / 2 } else { self.capacity };
+        let full_from = if state.is_full { self.capacity / 2 } else { self.capacity };
+        state.is_full = state.bytes >= full_from;
         if state.is_full {
             return false;
         }
         state.bytes += line.capacity();
         state.lines.push_back(line);
-        self.queued.notify_one();
+        self.line_queued.notify_one();
         true
     }
 
-    /// It never returns.
-    fn drain(&self, out: &mut impl Write) {
+    /// Writes lines as they come. It never returns.
+    fn write_forever(&self, out: &mut impl Write) {
         let mut state = self.state.lock();
         loop {
             let Some(line) = state.lines.pop_front() else {
-                self.queued.wait(&mut state);
+                self.line_queued.wait(&mut state);
                 continue;
             };
             state.writing_since = Some(Instant::now());
             let _ = MutexGuard::unlocked(&mut state, || out.write_all(line.as_bytes()));
             state.writing_since = None;
             state.bytes -= line.capacity();
-            self.written.notify_all();
+            self.line_written.notify_all();
         }
     }
 
-    fn flush(&self, stall: Duration) {
+    fn flush(&self, stall_timeout: Duration) {
         let mut state = self.state.lock();
         while state.bytes > 0 {
-            let stalled = state.writing_since.unwrap_or_else(Instant::now) + stall;
-            let end = state.deadline.map_or(stalled, |deadline| deadline.min(stalled));
-            if Instant::now() >= end {
+            let mut give_up_at = state.writing_since.unwrap_or_else(Instant::now) + stall_timeout;
+            if let Some(deadline) = state.deadline {
+                give_up_at = give_up_at.min(deadline);
+            }
+            if Instant::now() >= give_up_at {
                 return;
             }
-            self.written.wait_until(&mut state, end);
+            self.line_written.wait_until(&mut state, give_up_at);
         }
     }
 }
@@ -119,9 +127,10 @@ mod tests {
 
     #[test]
     fn lines_wait_for_a_reader_that_hangs_and_those_that_find_no_room_are_refused() {
-        let (queue, (reader, mut writer)) = (Arc::new(Queue::new(1 << 16)), std::io::pipe().unwrap());
-        let draining = queue.clone();
-        std::thread::spawn(move || draining.drain(&mut writer));
+        let queue = Arc::new(Queue::new(1 << 16));
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        let writing_queue = queue.clone();
+        std::thread::spawn(move || writing_queue.write_forever(&mut writer));
         let lines = (0..10_000).map(|number| format!("{number:1000}"));
         let taken: Vec<_> = lines.filter(|line| queue.push(format!("{line}\n"))).collect();
         assert!((1..5000).contains(&taken.len()), "{}", taken.len());

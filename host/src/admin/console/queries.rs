@@ -77,8 +77,8 @@ pub async fn logs(State(admin): State<Arc<Admin>>, Query(filter): Query<Filter>)
         .into_iter()
         .find(|level| level.name() == filter.level);
     // The runtime's own lines about an application start with its name.
-    let is_its = |record: &LogRecord| match &record.speaker.application {
-        Some((name, _)) => *name == filter.application,
+    let is_its = |record: &LogRecord| match record.speaker.application_name() {
+        Some(name) => name == filter.application,
         None => record.text.split([' ', ':']).next() == Some(&filter.application),
     };
     Json(log_records(&admin.supervisor.services, |record| {

@@ -103,7 +103,7 @@ fn log_in_place(
 
 impl HostState {
     fn count_new_subpart(&mut self, input: u32, subpart: &str, amount: u64) -> Result<()> {
-        match self.subparts.admit(&self.telemetry, subpart) {
+        match self.subparts.register(&self.telemetry, subpart) {
             Ok(index) => self.stage_count(input, index, amount),
             Err(reason) => {
                 self.report_refused_call(input, "count", subpart, reason);

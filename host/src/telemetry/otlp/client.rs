@@ -2,18 +2,23 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
-use parking_lot::Mutex;
 use prost::Message;
 
-use super::answer::Answer;
-use super::grpc::Grpc;
-use super::http::Http;
+use super::grpc::GrpcTransport;
+use super::http::HttpTransport;
 use super::json::ToJson;
-use crate::config::{Endpoint, Protocol, Secrets};
-use crate::telemetry::{Logger, Series, Telemetry, cut};
+use super::outcome::Outcome;
+use super::partial_success::PartialSuccess;
+use super::problem_log::{ProblemKind, ProblemLog};
+use super::signal::Signal;
+use crate::config::{Endpoint, Protocol};
+use crate::telemetry::{Series, Telemetry};
+
+/// This is below the 4 MiB that a collector takes by default.
+pub const MAX_REQUEST_BYTES: usize = 3 << 20;
 
 /// The jitter adds up to as much again, so the delays grow from 50-100 ms to 2.5-5 s.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -21,190 +26,208 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_millis(2500))
     .with_jitter()
     .without_max_times();
-/// A server's hint is followed within these bounds.
-const SHORTEST_HINT: Duration = Duration::from_millis(100);
-const LONGEST_HINT: Duration = Duration::from_secs(300);
-/// The least pause after an answer that will not change before someone acts.
-const PAUSE_FOR_PEOPLE: Duration = Duration::from_secs(2);
-const LONGEST_REASON: usize = 1024;
+/// The delay that a server asks for is followed within these bounds.
+const MIN_SERVER_DELAY: Duration = Duration::from_millis(100);
+const MAX_SERVER_DELAY: Duration = Duration::from_secs(300);
+/// The least delay after a failure that will not end before someone changes a setting.
+const MIN_MISCONFIGURED_DELAY: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Trouble {
-    Unavailable,
-    Unwilling,
-    Refused,
-    Remarked,
-}
-
-enum Verdict {
+/// An [`Outcome`] after which the same request is not sent again.
+enum FinalOutcome {
     Accepted(Bytes),
     TooLarge(String),
     Refused(String),
 }
 
+/// How requests reach the collector.
 enum Transport {
-    Grpc(Grpc),
-    Http(Http),
+    Grpc(GrpcTransport),
+    Http(HttpTransport),
 }
 
-pub struct Client {
-    transport: Transport,
-    endpoint: Endpoint,
-    signal: &'static str,
-    logger: Logger,
-    refused: Series,
-    /// For the collector's words, which may quote the request.
-    secrets: Secrets,
-    /// With its latest line. It is logged when it starts or changes, or the logs about logs would never end.
-    trouble: Mutex<Option<(Trouble, String)>>,
-}
-
-impl Client {
-    pub fn new(endpoint: &Endpoint, signal: &'static str, telemetry: &Telemetry) -> anyhow::Result<Self> {
+impl Transport {
+    fn new(endpoint: &Endpoint, signal: Signal) -> anyhow::Result<Self> {
         // This fails only if there is a provider already.
         #[expect(deprecated, reason = "the other provider needs CMake to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let transport = match endpoint.protocol {
-            Protocol::Grpc => Grpc::new(endpoint, signal).map(Transport::Grpc),
-            Protocol::HttpProtobuf | Protocol::HttpJson => Http::new(endpoint).map(Transport::Http),
-        };
+        match endpoint.protocol {
+            Protocol::Grpc => GrpcTransport::new(endpoint, signal).map(Self::Grpc),
+            Protocol::HttpProtobuf | Protocol::HttpJson => HttpTransport::new(endpoint).map(Self::Http),
+        }
+    }
+
+    async fn send(&self, body: Bytes) -> Outcome {
+        match self {
+            Self::Grpc(grpc) => grpc.send(body).await,
+            Self::Http(http) => http.send(body).await,
+        }
+    }
+}
+
+/// Delivers one signal to its endpoint.
+pub struct Client {
+    transport: Transport,
+    endpoint: Endpoint,
+    signal: Signal,
+    /// Counts the items that the collector refused for good.
+    refused: Series,
+    problems: ProblemLog,
+}
+
+impl Client {
+    pub fn new(endpoint: &Endpoint, signal: Signal, telemetry: &Telemetry) -> anyhow::Result<Self> {
+        let transport =
+            Transport::new(endpoint, signal).with_context(|| format!("cannot set up the export of {signal}"))?;
+        let secrets = telemetry.logs.secrets().and_endpoint(endpoint);
         Ok(Self {
-            transport: transport.map_err(|error| error.context(format!("cannot set up the export of {signal}")))?,
+            transport,
             endpoint: endpoint.clone(),
             signal,
-            logger: telemetry.runtime_logger(),
-            refused: telemetry.metrics.dropped(signal, "refused"),
-            secrets: telemetry.logs.secrets().and_endpoint(endpoint),
-            trouble: Mutex::default(),
+            refused: telemetry.metrics.dropped(signal.name(), "refused"),
+            problems: ProblemLog::new(signal, telemetry.runtime_logger(), secrets),
         })
     }
 
+    /// The timeout of one request, if there is one.
     pub fn timeout(&self) -> Option<Duration> {
         self.endpoint.timeout
     }
 
     /// Why a request is being tried again, if one is.
-    pub fn cause_of_waiting(&self) -> Option<String> {
-        let (trouble, line) = self.trouble.lock().clone()?;
-        matches!(trouble, Trouble::Unavailable | Trouble::Unwilling).then_some(line)
+    pub fn retry_reason(&self) -> Option<String> {
+        self.problems.retry_reason()
     }
 
-    /// Returns when every item is accepted, or refused for good and counted. Says whether all were accepted.
+    /// Sends the items in order, in as many requests as they need. `size_of` estimates an item's bytes in a request.
+    ///
+    /// It returns when every item is accepted, or refused for good and counted. It says whether all were accepted.
     pub async fn deliver<T, R: Message + ToJson>(
         &self,
         items: &[T],
-        size: impl Fn(&T) -> usize,
-        request: impl Fn(&[T]) -> R,
+        size_of: impl Fn(&T) -> usize,
+        build_request: impl Fn(&[T]) -> R,
     ) -> bool {
-        let (mut rest, mut most_bytes, mut refused) = (items, super::REQUEST_BYTES, 0);
-        while !rest.is_empty() {
-            let sums = rest.iter().scan(0, |sum, item| {
-                *sum += size(item);
-                Some(*sum)
-            });
-            let (count, bytes) = (1..).zip(sums).take_while(|&(_, sum)| sum <= most_bytes).last().unwrap_or((1, 0));
-            let body = match self.endpoint.protocol {
-                Protocol::HttpJson => request(&rest[..count]).to_json(),
-                _ => request(&rest[..count]).encode_to_vec(),
-            };
-            refused += match self.send(body.into()).await {
-                Verdict::Accepted(response) => self.read_response(&response, count),
-                Verdict::TooLarge(_) if count > 1 => {
-                    most_bytes = bytes / 2;
+        let mut unsent = items;
+        let mut max_bytes = MAX_REQUEST_BYTES;
+        let mut all_accepted = true;
+        while !unsent.is_empty() {
+            let Chunk { count, bytes } = first_chunk(unsent.iter().map(&size_of), max_bytes);
+            let body = self.serialize(&build_request(&unsent[..count]));
+
+            match self.send_with_retries(body).await {
+                FinalOutcome::Accepted(response) => {
+                    let rejected = self.handle_response(&response, count);
+                    if rejected > 0 {
+                        all_accepted = false;
+                    }
+                }
+                FinalOutcome::TooLarge(_) if count > 1 => {
+                    max_bytes = bytes / 2;
                     continue;
                 }
-                Verdict::TooLarge(reason) | Verdict::Refused(reason) => self.count_refused(count, &reason),
-            };
-            rest = &rest[count..];
-        }
-        refused == 0
-    }
-
-    /// Tries until there is a verdict.
-    async fn send(&self, body: Bytes) -> Verdict {
-        let mut delays = BACKOFF.build();
-        loop {
-            let jittered = delays.next().expect("the back-off has no limit on its attempts");
-            let (trouble, reason, pause) = match self.attempt(body.clone()).await {
-                Answer::Accepted(response) => return Verdict::Accepted(response),
-                Answer::TooLarge(reason) => return Verdict::TooLarge(reason),
-                Answer::Refused(reason) => return Verdict::Refused(reason),
-                // The next export has the same sums.
-                Answer::Denied(reason) if self.signal == "metrics" => return Verdict::Refused(reason),
-                // Many a collector takes spans alone, and only spans can wait in Kafka until the address is mended.
-                Answer::Unserved(reason) if self.signal != "spans" => return Verdict::Refused(reason),
-                Answer::Denied(reason) | Answer::Unserved(reason) => {
-                    (Trouble::Unwilling, reason, jittered.max(PAUSE_FOR_PEOPLE))
+                FinalOutcome::TooLarge(reason) | FinalOutcome::Refused(reason) => {
+                    self.report_refused(count, &reason);
+                    all_accepted = false;
                 }
-                Answer::Retry { reason, after } => (
-                    Trouble::Unavailable,
-                    reason,
-                    after.map_or(jittered, |hint| hint.clamp(SHORTEST_HINT, LONGEST_HINT)),
-                ),
+            }
+            unsent = &unsent[count..];
+        }
+        all_accepted
+    }
+
+    fn serialize(&self, request: &(impl Message + ToJson)) -> Bytes {
+        match self.endpoint.protocol {
+            Protocol::HttpJson => request.to_json().into(),
+            Protocol::Grpc | Protocol::HttpProtobuf => request.encode_to_vec().into(),
+        }
+    }
+
+    /// Sends a request until its outcome is final. A caller that cannot wait for that drops the future.
+    async fn send_with_retries(&self, body: Bytes) -> FinalOutcome {
+        let mut backoff = BACKOFF.build();
+        loop {
+            let backoff_delay = backoff.next().expect("the back-off has no limit on its attempts");
+            let delay = match self.send_once(body.clone()).await {
+                Outcome::Accepted(response) => return FinalOutcome::Accepted(response),
+                Outcome::TooLarge(reason) => return FinalOutcome::TooLarge(reason),
+                Outcome::Refused(reason) => return FinalOutcome::Refused(reason),
+                // Nothing is lost, since the next export has the same sums.
+                Outcome::Unauthorized(reason) if self.signal == Signal::Metrics => {
+                    return FinalOutcome::Refused(reason);
+                }
+                // Many collectors take only spans, and only spans can wait in Kafka until the address is corrected.
+                Outcome::WrongEndpoint(reason) if self.signal != Signal::Spans => return FinalOutcome::Refused(reason),
+                Outcome::Unauthorized(reason) | Outcome::WrongEndpoint(reason) => {
+                    self.report_retry(ProblemKind::Misconfigured, &reason);
+                    backoff_delay.max(MIN_MISCONFIGURED_DELAY)
+                }
+                Outcome::Retry { reason, after } => {
+                    self.report_retry(ProblemKind::Unavailable, &reason);
+                    match after {
+                        Some(server_delay) => server_delay.clamp(MIN_SERVER_DELAY, MAX_SERVER_DELAY),
+                        None => backoff_delay,
+                    }
+                }
             };
-            let what = format!("cannot export {} to {}, and keeps trying", self.signal, self.endpoint.origin());
-            self.report(trouble, &what, &reason);
-            tokio::time::sleep(pause).await;
+            tokio::time::sleep(delay).await;
         }
     }
 
-    async fn attempt(&self, body: Bytes) -> Answer {
-        let answer = async {
-            match &self.transport {
-                Transport::Grpc(grpc) => grpc.send(body).await,
-                Transport::Http(http) => http.send(body).await,
-            }
+    async fn send_once(&self, body: Bytes) -> Outcome {
+        let Some(timeout) = self.endpoint.timeout else {
+            return self.transport.send(body).await;
         };
-        let silence = |_| Answer::Retry { reason: "no answer in time".into(), after: None };
-        match self.endpoint.timeout {
-            Some(timeout) => tokio::time::timeout(timeout, answer).await.unwrap_or_else(silence),
-            None => answer.await,
+        match tokio::time::timeout(timeout, self.transport.send(body)).await {
+            Ok(outcome) => outcome,
+            Err(_elapsed) => Outcome::Retry { reason: "no answer in time".into(), after: None },
         }
     }
 
-    /// Gives the number of items that were refused.
-    fn read_response(&self, response: &[u8], sent: usize) -> usize {
-        match partial_success(response, self.endpoint.protocol) {
-            Some((rejected @ 1.., reason)) => return self.count_refused(sent.min(rejected as usize), &reason),
-            Some((_, remark)) if !remark.is_empty() => {
-                self.report(Trouble::Remarked, &format!("the collector took the {}, but says", self.signal), &remark)
-            }
-            _ if self.trouble.lock().take().is_some() => {
-                self.logger.info(format_args!("exports {} again", self.signal))
-            }
-            _ => {}
+    /// Reports what the collector says of a request of `sent` items that it accepted. Gives how many it rejected.
+    fn handle_response(&self, response: &[u8], sent: usize) -> usize {
+        let PartialSuccess { rejected, message } = PartialSuccess::read(response, self.endpoint.protocol);
+        if rejected > 0 {
+            let rejected = sent.min(rejected as usize);
+            self.report_refused(rejected, &message);
+            return rejected;
+        }
+
+        if message.is_empty() {
+            self.problems.report_success();
+        } else {
+            let summary = format!("the collector took the {}, but says", self.signal);
+            self.problems.report(ProblemKind::Warning, &summary, &message);
         }
         0
     }
 
-    fn count_refused(&self, count: usize, reason: &str) -> usize {
-        self.refused.add(count as u64);
-        let what = format!("{} refused {count} {} for good", self.endpoint.origin(), self.signal);
-        self.report(Trouble::Refused, &what, reason);
-        count
+    fn report_retry(&self, kind: ProblemKind, reason: &str) {
+        let summary = format!("cannot export {} to {}, and keeps trying", self.signal, self.endpoint.origin());
+        self.problems.report(kind, &summary, reason);
     }
 
-    fn report(&self, trouble: Trouble, what: &str, reason: &str) {
-        // Masked before it is cut, or half a secret could stay.
-        let masked = self.secrets.mask(reason);
-        let line = format!("{what}: {}", Vec::from_iter(cut(&masked, LONGEST_REASON).split_whitespace()).join(" "));
-        let before = self.trouble.lock().replace((trouble, line.clone()));
-        if before.is_none_or(|(before, _)| before != trouble) {
-            self.logger.warning(line);
-        }
+    fn report_refused(&self, count: usize, reason: &str) {
+        self.refused.add(count as u64);
+        let summary = format!("{} refused {count} {} for good", self.endpoint.origin(), self.signal);
+        self.problems.report(ProblemKind::Refused, &summary, reason);
     }
 }
 
-/// The number of rejected items, and the server's words.
-fn partial_success(response: &[u8], protocol: Protocol) -> Option<(i64, String)> {
-    if protocol != Protocol::HttpJson {
-        // The three signals' responses are the same on the wire.
-        let partial = ExportTraceServiceResponse::decode(response).ok()?.partial_success?;
-        return Some((partial.rejected_spans, partial.error_message));
+/// The items that go into one request.
+struct Chunk {
+    count: usize,
+    bytes: usize,
+}
+
+/// Takes items from the start for as long as they fit in `max_bytes`. It takes the first whatever its size.
+fn first_chunk(sizes: impl Iterator<Item = usize>, max_bytes: usize) -> Chunk {
+    let mut chunk = Chunk { count: 0, bytes: 0 };
+    for size in sizes {
+        if chunk.count > 0 && chunk.bytes + size > max_bytes {
+            break;
+        }
+        chunk.count += 1;
+        chunk.bytes += size;
     }
-    let response: serde_json::Value = serde_json::from_slice(response).ok()?;
-    let partial = response["partialSuccess"].as_object()?;
-    let rejected = partial.iter().find(|(name, _)| name.starts_with("rejected"));
-    let rejected = rejected.and_then(|(_, count)| count.as_i64().or_else(|| count.as_str()?.parse().ok()));
-    Some((rejected.unwrap_or(0), response["partialSuccess"]["errorMessage"].as_str().unwrap_or_default().to_owned()))
+    chunk
 }

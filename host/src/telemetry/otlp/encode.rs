@@ -1,4 +1,4 @@
-//! Metrics and logs as OTLP requests.
+//! Builds the OTLP requests for metrics and logs.
 
 use std::sync::Arc;
 
@@ -10,13 +10,24 @@ use opentelemetry_proto::tonic::metrics::v1::{self as metrics, metric::Data, num
 use opentelemetry_proto::tonic::resource::v1::Resource;
 
 use crate::config::Config;
-use crate::telemetry::{Instrument, Kind, LogRecord, Point, SERVICE, Value};
+use crate::telemetry::{Instrument, InstrumentKind, LogRecord, Point, SERVICE, Value};
 
+/// The config cannot set these attributes of a resource. weir sets the first three itself. `service.instance.id`
+/// would collide with the `instance` label in Prometheus, which then loses the metric.
+const RESERVED_RESOURCE_ATTRIBUTES: [&str; 4] =
+    ["service.name", "service.namespace", "service.version", "service.instance.id"];
+const SPAN_ID_BYTES: usize = 8;
+
+/// An attribute in OTLP's form.
 pub fn attribute(key: String, value: Value) -> KeyValue {
-    KeyValue { key, value: Some(any(value)), ..Default::default() }
+    KeyValue { key, value: Some(any_value(value)), ..Default::default() }
 }
 
-fn any(value: Value) -> AnyValue {
+fn text_attribute(key: &str, value: &str) -> KeyValue {
+    attribute(key.into(), Value::Text(value.into()))
+}
+
+fn any_value(value: Value) -> AnyValue {
     let value = match value {
         Value::Text(text) => any_value::Value::StringValue(text),
         Value::Integer(number) => any_value::Value::IntValue(number),
@@ -26,129 +37,119 @@ fn any(value: Value) -> AnyValue {
     AnyValue { value: Some(value) }
 }
 
-fn text(key: &str, value: &str) -> KeyValue {
-    attribute(key.into(), Value::Text(value.into()))
-}
-
-/// What the process says about itself.
-pub struct Resources {
+/// Builds requests, and adds to them what the process says about itself.
+pub struct Encoder {
     instance: String,
-    shared: Vec<KeyValue>,
+    /// The attributes that every resource has.
+    common_attributes: Vec<KeyValue>,
 }
 
-impl Resources {
+impl Encoder {
     pub fn new(config: &Config) -> Self {
-        // `service.instance.id` would collide with `instance` in Prometheus, which then loses the metric.
-        let is_ours = |name: &str| {
-            ["service.name", "service.namespace", "service.version", "service.instance.id"].contains(&name)
-        };
-        let given =
-            config.otlp.resource.iter().filter(|(name, _)| !is_ours(name)).map(|(name, value)| text(name, value));
-        Self {
-            instance: config.instance.clone(),
-            shared: given.chain([text("service.namespace", &config.namespace)]).collect(),
+        let mut common_attributes = Vec::new();
+        for (name, value) in &config.otlp.resource {
+            if !RESERVED_RESOURCE_ATTRIBUTES.contains(&name.as_str()) {
+                common_attributes.push(text_attribute(name, value));
+            }
         }
+        common_attributes.push(text_attribute("service.namespace", &config.namespace));
+        Self { instance: config.instance.clone(), common_attributes }
     }
 
-    fn resource(&self, service: &str, version: &str) -> Option<Resource> {
-        let own = [text("service.name", service), text("service.version", version)];
-        Some(Resource { attributes: [&self.shared[..], &own].concat(), ..Default::default() })
+    fn resource(&self, service: &str, version: &str) -> Resource {
+        let mut attributes = self.common_attributes.clone();
+        attributes.push(text_attribute("service.name", service));
+        attributes.push(text_attribute("service.version", version));
+        Resource { attributes, ..Default::default() }
     }
 
+    /// `points` must be ordered by instrument.
     pub fn metrics(&self, points: &[Point]) -> ExportMetricsServiceRequest {
-        let scope = metrics::ScopeMetrics {
-            scope: Some(InstrumentationScope {
-                name: "weir".into(),
-                version: crate::VERSION.into(),
-                ..Default::default()
-            }),
-            metrics: points.chunk_by(|a, b| a.instrument.name == b.instrument.name).map(metric).collect(),
+        let scope = InstrumentationScope { name: "weir".into(), version: crate::VERSION.into(), ..Default::default() };
+        let by_instrument = points.chunk_by(|a, b| a.instrument.name == b.instrument.name);
+        let scope_metrics = metrics::ScopeMetrics {
+            scope: Some(scope),
+            metrics: by_instrument.map(metric).collect(),
             ..Default::default()
         };
-        let resource = self.resource(SERVICE, crate::VERSION);
-        ExportMetricsServiceRequest {
-            resource_metrics: vec![metrics::ResourceMetrics {
-                resource,
-                scope_metrics: vec![scope],
-                ..Default::default()
-            }],
-        }
+        let resource_metrics = metrics::ResourceMetrics {
+            resource: Some(self.resource(SERVICE, crate::VERSION)),
+            scope_metrics: vec![scope_metrics],
+            ..Default::default()
+        };
+        ExportMetricsServiceRequest { resource_metrics: vec![resource_metrics] }
     }
 
     pub fn logs(&self, records: &[Arc<LogRecord>]) -> ExportLogsServiceRequest {
-        let of_one_speaker = |records: &[Arc<LogRecord>]| {
-            let speaker = &records[0].speaker;
-            let scope = logs::ScopeLogs {
-                scope: Some(InstrumentationScope { name: speaker.logger.clone(), ..Default::default() }),
-                log_records: records.iter().map(|record| self.log(record)).collect(),
-                ..Default::default()
-            };
-            let resource = match &speaker.application {
-                Some((name, version)) => self.resource(name, version),
-                None => self.resource(SERVICE, crate::VERSION),
-            };
-            logs::ResourceLogs { resource, scope_logs: vec![scope], ..Default::default() }
-        };
-        ExportLogsServiceRequest {
-            resource_logs: records.chunk_by(|a, b| a.speaker == b.speaker).map(of_one_speaker).collect(),
-        }
+        let by_source = records.chunk_by(|a, b| a.speaker == b.speaker);
+        ExportLogsServiceRequest { resource_logs: by_source.map(|records| self.resource_logs(records)).collect() }
     }
 
-    fn log(&self, record: &LogRecord) -> logs::LogRecord {
-        let mut attributes: Vec<_> =
-            record.attributes.iter().cloned().map(|(name, value)| attribute(name, value)).collect();
-        attributes.extend(record.speaker.application.as_ref().map(|(name, _)| text("application", name)));
-        attributes.extend(record.speaker.part.as_ref().map(|part| text("part", part)));
-        attributes.push(text("instance", &self.instance));
-        let trace_id = record.corr.map(|corr| corr.trace_id());
-        logs::LogRecord {
+    /// The records are all from one source. An application is a service of its own.
+    fn resource_logs(&self, records: &[Arc<LogRecord>]) -> logs::ResourceLogs {
+        let source = &records[0].speaker;
+        let resource = match &source.application {
+            Some(application) => self.resource(&application.name, &application.version),
+            None => self.resource(SERVICE, crate::VERSION),
+        };
+        let scope_logs = logs::ScopeLogs {
+            scope: Some(InstrumentationScope { name: source.logger.clone(), ..Default::default() }),
+            log_records: records.iter().map(|record| self.log_record(record)).collect(),
+            ..Default::default()
+        };
+        logs::ResourceLogs { resource: Some(resource), scope_logs: vec![scope_logs], ..Default::default() }
+    }
+
+    fn log_record(&self, record: &LogRecord) -> logs::LogRecord {
+        let mut encoded = logs::LogRecord {
             time_unix_nano: record.nanos,
             observed_time_unix_nano: record.nanos,
             severity_number: record.level.severity(),
             severity_text: record.level.name().into(),
-            body: Some(any(Value::Text(record.text.clone()))),
-            attributes,
-            trace_id: trace_id.map(Vec::from).unwrap_or_default(),
-            span_id: trace_id.map(|id| id[..8].to_vec()).filter(|id| *id != [0; 8]).unwrap_or_default(),
+            body: Some(any_value(Value::Text(record.text.clone()))),
+            attributes: self.log_attributes(record),
             ..Default::default()
+        };
+        if let Some(corr) = record.corr {
+            let trace_id = corr.trace_id();
+            encoded.trace_id = trace_id.into();
+            // The root span's id is the first half of the trace id. An id of zeroes is invalid.
+            let root_span_id = &trace_id[..SPAN_ID_BYTES];
+            if root_span_id != [0; SPAN_ID_BYTES] {
+                encoded.span_id = root_span_id.into();
+            }
         }
+        encoded
+    }
+
+    fn log_attributes(&self, record: &LogRecord) -> Vec<KeyValue> {
+        let source = &record.speaker;
+        let mut attributes: Vec<_> =
+            record.attributes.iter().map(|(name, value)| attribute(name.clone(), value.clone())).collect();
+        if let Some(application) = source.application_name() {
+            attributes.push(text_attribute("application", application));
+        }
+        if let Some(part) = &source.part {
+            attributes.push(text_attribute("part", part));
+        }
+        attributes.push(text_attribute("instance", &self.instance));
+        attributes
     }
 }
 
 /// The points are all of one instrument.
 fn metric(points: &[Point]) -> metrics::Metric {
     let instrument = points[0].instrument;
-    let attributes = |point: &Point| point.labels.iter().map(|(name, value)| text(name, value)).collect();
-    let number = |point: &Point| metrics::NumberDataPoint {
-        attributes: attributes(point),
-        start_time_unix_nano: point.start_nanos,
-        time_unix_nano: point.nanos,
-        value: Some(match instrument.unit {
-            "s" => number_data_point::Value::AsDouble(instrument.scaled(point.value)),
-            _ => number_data_point::Value::AsInt(point.value as i64),
-        }),
-        ..Default::default()
-    };
-    let histogram = |point: &Point| metrics::HistogramDataPoint {
-        attributes: attributes(point),
-        start_time_unix_nano: point.start_nanos,
-        time_unix_nano: point.nanos,
-        count: point.buckets.iter().sum(),
-        sum: Some(instrument.scaled(point.value)),
-        bucket_counts: point.buckets.clone(),
-        explicit_bounds: Instrument::BOUNDS.into(),
-        ..Default::default()
-    };
     let aggregation_temporality = metrics::AggregationTemporality::Cumulative.into();
     let data = match instrument.kind {
-        Kind::Counter => Data::Sum(metrics::Sum {
-            data_points: points.iter().map(number).collect(),
+        InstrumentKind::Counter => Data::Sum(metrics::Sum {
+            data_points: points.iter().map(number_point).collect(),
             aggregation_temporality,
             is_monotonic: true,
         }),
-        Kind::Gauge => Data::Gauge(metrics::Gauge { data_points: points.iter().map(number).collect() }),
-        Kind::Histogram => Data::Histogram(metrics::Histogram {
-            data_points: points.iter().map(histogram).collect(),
+        InstrumentKind::Gauge => Data::Gauge(metrics::Gauge { data_points: points.iter().map(number_point).collect() }),
+        InstrumentKind::Histogram => Data::Histogram(metrics::Histogram {
+            data_points: points.iter().map(histogram_point).collect(),
             aggregation_temporality,
         }),
     };
@@ -159,4 +160,36 @@ fn metric(points: &[Point]) -> metrics::Metric {
         data: Some(data),
         ..Default::default()
     }
+}
+
+fn number_point(point: &Point) -> metrics::NumberDataPoint {
+    let value = if point.instrument.is_in_seconds() {
+        number_data_point::Value::AsDouble(point.instrument.scaled(point.value))
+    } else {
+        number_data_point::Value::AsInt(point.value as i64)
+    };
+    metrics::NumberDataPoint {
+        attributes: point_attributes(point),
+        start_time_unix_nano: point.start_nanos,
+        time_unix_nano: point.nanos,
+        value: Some(value),
+        ..Default::default()
+    }
+}
+
+fn histogram_point(point: &Point) -> metrics::HistogramDataPoint {
+    metrics::HistogramDataPoint {
+        attributes: point_attributes(point),
+        start_time_unix_nano: point.start_nanos,
+        time_unix_nano: point.nanos,
+        count: point.buckets.iter().sum(),
+        sum: Some(point.instrument.scaled(point.value)),
+        bucket_counts: point.buckets.clone(),
+        explicit_bounds: Instrument::BUCKET_BOUNDS.into(),
+        ..Default::default()
+    }
+}
+
+fn point_attributes(point: &Point) -> Vec<KeyValue> {
+    point.labels.iter().map(|(name, value)| text_attribute(name, value)).collect()
 }

@@ -1,5 +1,6 @@
 //! OTLP over gRPC.
 
+use std::error::Error;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
@@ -11,92 +12,113 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use super::answer::{Answer, says_too_large, with_causes};
+use super::outcome::{Outcome, says_too_large, with_causes};
+use super::signal::Signal;
 use crate::config::Endpoint;
 
-/// For a connection and for a ping, where requests have no limit.
-const CONNECTION_PATIENCE: Duration = Duration::from_secs(10);
+/// How long connecting and a ping may take, where requests have no timeout.
+const DEFAULT_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+const MIN_PING_INTERVAL: Duration = Duration::from_secs(30);
 
-pub struct Grpc {
+/// Calls one signal's `Export` method. It connects when it is first used.
+pub struct GrpcTransport {
     client: tonic::client::Grpc<Channel>,
-    path: PathAndQuery,
+    method: PathAndQuery,
     metadata: MetadataMap,
 }
 
-impl Grpc {
-    pub fn new(endpoint: &Endpoint, signal: &str) -> anyhow::Result<Self> {
-        let patience = endpoint.timeout.unwrap_or(CONNECTION_PATIENCE);
+impl GrpcTransport {
+    pub fn new(endpoint: &Endpoint, signal: Signal) -> anyhow::Result<Self> {
+        // tonic takes the user agent from the channel, and not from a request's metadata.
         let mut headers = endpoint.headers.clone();
         let user_agent = headers.remove(USER_AGENT).unwrap_or(HeaderValue::from_static(super::USER_AGENT));
-        let mut channel = Channel::from_shared(endpoint.origin())?
-            .user_agent(user_agent)?
-            .connect_timeout(patience)
-            // Without these, a connection that died in silence is used for ever.
-            .http2_keep_alive_interval(patience.max(Duration::from_secs(30)))
-            .keep_alive_timeout(patience);
-        if endpoint.url.scheme() == "https" {
-            let mut tls = match &endpoint.certificate {
-                Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
-                None => ClientTlsConfig::new().with_native_roots(),
-            };
-            if let Some((certificate, key)) = endpoint.client_certificate.as_ref().zip(endpoint.client_key.as_ref()) {
-                tls = tls.identity(Identity::from_pem(certificate, key));
-            }
-            channel = channel.tls_config(tls)?;
-        }
-        let mut client = tonic::client::Grpc::new(channel.connect_lazy()).accept_compressed(CompressionEncoding::Gzip);
+        let channel = lazy_channel(endpoint, user_agent)?;
+
+        let mut client = tonic::client::Grpc::new(channel).accept_compressed(CompressionEncoding::Gzip);
         if endpoint.gzip {
             client = client.send_compressed(CompressionEncoding::Gzip);
         }
-        let path = PathAndQuery::from_static(match signal {
-            "metrics" => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
-            "logs" => "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
-            _ => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
-        });
-        Ok(Self { client, path, metadata: MetadataMap::from_headers(headers) })
+        Ok(Self { client, method: export_method(signal), metadata: MetadataMap::from_headers(headers) })
     }
 
-    pub async fn send(&self, body: Bytes) -> Answer {
+    pub async fn send(&self, body: Bytes) -> Outcome {
         let mut client = self.client.clone();
         if let Err(error) = client.ready().await {
-            return Answer::Retry { reason: with_causes(&error), after: None };
+            return Outcome::Retry { reason: with_causes(&error), after: None };
         }
         let request = tonic::Request::from_parts(self.metadata.clone(), Default::default(), body);
-        match client.unary(request, self.path.clone(), Encoded).await {
-            Ok(response) => Answer::Accepted(response.into_inner()),
-            Err(status) => judge(&status),
+        match client.unary(request, self.method.clone(), BytesCodec).await {
+            Ok(response) => Outcome::Accepted(response.into_inner()),
+            Err(status) => classify_failure(&status),
         }
     }
 }
 
-fn judge(status: &Status) -> Answer {
-    let hint = status.get_details_retry_info();
-    // A status with a source was made on this side, from a broken connection, and is no verdict.
-    let source = std::error::Error::source(status);
-    let reason = source.map_or_else(|| format!("{:?}: {}", status.code(), status.message()), with_causes);
-    let is_too_large = hint.is_none() && says_too_large(status.message());
-    let retry = |reason| Answer::Retry { reason, after: hint.and_then(|hint| hint.retry_delay) };
+fn lazy_channel(endpoint: &Endpoint, user_agent: HeaderValue) -> anyhow::Result<Channel> {
+    let timeout = endpoint.timeout.unwrap_or(DEFAULT_CONNECTION_TIMEOUT);
+    let mut builder = Channel::from_shared(endpoint.origin())?
+        .user_agent(user_agent)?
+        .connect_timeout(timeout)
+        // Without pings, a connection that died in silence is used for ever.
+        .http2_keep_alive_interval(timeout.max(MIN_PING_INTERVAL))
+        .keep_alive_timeout(timeout);
+    if endpoint.url.scheme() == "https" {
+        builder = builder.tls_config(tls_config(endpoint))?;
+    }
+    Ok(builder.connect_lazy())
+}
+
+fn tls_config(endpoint: &Endpoint) -> ClientTlsConfig {
+    let mut tls = match &endpoint.certificate {
+        Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
+        None => ClientTlsConfig::new().with_native_roots(),
+    };
+    if let Some(certificate) = &endpoint.client_certificate
+        && let Some(key) = &endpoint.client_key
+    {
+        tls = tls.identity(Identity::from_pem(certificate, key));
+    }
+    tls
+}
+
+fn export_method(signal: Signal) -> PathAndQuery {
+    PathAndQuery::from_static(match signal {
+        Signal::Metrics => "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+        Signal::Logs => "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+        Signal::Spans => "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+    })
+}
+
+fn classify_failure(status: &Status) -> Outcome {
+    let retry_info = status.get_details_retry_info();
+    let after = retry_info.as_ref().and_then(|info| info.retry_delay);
+    // A status with a source was made on this side, from a broken connection. Its code is not the server's.
+    if let Some(source) = status.source() {
+        return Outcome::Retry { reason: with_causes(source), after };
+    }
+
+    let reason = format!("{:?}: {}", status.code(), status.message());
+    // A rate limit has the same code as a limit on size, so only the text tells them apart.
+    let is_too_large = retry_info.is_none() && says_too_large(status.message());
     match status.code() {
-        _ if source.is_some() => retry(reason),
-        // A rate limit has the same code as a limit on size, so only the text tells them apart.
-        Code::ResourceExhausted | Code::OutOfRange if is_too_large => Answer::TooLarge(reason),
+        Code::ResourceExhausted | Code::OutOfRange if is_too_large => Outcome::TooLarge(reason),
         Code::ResourceExhausted
         | Code::Cancelled
         | Code::DeadlineExceeded
         | Code::Aborted
         | Code::OutOfRange
         | Code::Unavailable
-        | Code::DataLoss => retry(reason),
-        Code::Unauthenticated | Code::PermissionDenied => Answer::Denied(reason),
-        Code::Unimplemented | Code::NotFound => Answer::Unserved(reason),
-        _ => Answer::Refused(reason),
+        | Code::DataLoss => Outcome::Retry { reason, after },
+        Code::Unauthenticated | Code::PermissionDenied => Outcome::Unauthorized(reason),
+        Code::Unimplemented | Code::NotFound => Outcome::WrongEndpoint(reason),
+        _ => Outcome::Refused(reason),
     }
 }
 
 /// Passes on messages that are encoded already, so that a retry need not copy them.
-struct Encoded;
+struct BytesCodec;
 
-impl Codec for Encoded {
+impl Codec for BytesCodec {
     type Encode = Bytes;
     type Decode = Bytes;
     type Encoder = Self;
@@ -111,7 +133,7 @@ impl Codec for Encoded {
     }
 }
 
-impl Encoder for Encoded {
+impl Encoder for BytesCodec {
     type Item = Bytes;
     type Error = Status;
 
@@ -121,7 +143,7 @@ impl Encoder for Encoded {
     }
 }
 
-impl Decoder for Encoded {
+impl Decoder for BytesCodec {
     type Item = Bytes;
     type Error = Status;
 

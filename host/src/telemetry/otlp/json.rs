@@ -1,20 +1,22 @@
-//! Requests as OTLP/JSON.
+//! Serializes requests as OTLP/JSON.
 
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
+use opentelemetry_proto::tonic::trace::v1::ResourceSpans;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::telemetry::logs::non_finite_name;
+use crate::telemetry::value::non_finite_name;
 
+/// A request that can be sent as OTLP/JSON. Its serde form is nearly that, and each implementation mends the rest.
 pub trait ToJson {
     fn to_json(&self) -> Vec<u8>;
 }
 
 impl ToJson for ExportMetricsServiceRequest {
-    /// Its numbers are all finite. But serde writes a histogram's absent `min` and `max` as null,
+    /// The numbers of metrics are all finite. But serde writes a histogram's absent `min` and `max` as null,
     /// for which the Collector refuses the whole request.
     fn to_json(&self) -> Vec<u8> {
         let mut tree = serde_json::to_value(self).unwrap_or_default();
@@ -26,19 +28,22 @@ impl ToJson for ExportMetricsServiceRequest {
 impl ToJson for ExportLogsServiceRequest {
     fn to_json(&self) -> Vec<u8> {
         let scopes = self.resource_logs.iter().flat_map(|service| &service.scope_logs);
-        write(self, scopes.flat_map(|scope| &scope.log_records).flat_map(|record| &record.attributes))
+        let records = scopes.flat_map(|scope| &scope.log_records);
+        serialize_naming_non_finite(self, records.flat_map(|record| &record.attributes))
     }
 }
 
 impl ToJson for ExportTraceServiceRequest {
     fn to_json(&self) -> Vec<u8> {
-        let attributes = self.resource_spans.iter().flat_map(|service| {
-            let spans = service.scope_spans.iter().flat_map(|scope| &scope.spans);
-            let of_resource = service.resource.iter().flat_map(|resource| &resource.attributes);
-            of_resource.chain(spans.flat_map(|span| &span.attributes))
-        });
-        write(self, attributes)
+        serialize_naming_non_finite(self, self.resource_spans.iter().flat_map(attributes_of))
     }
+}
+
+/// The attributes of a resource, and then those of its spans.
+fn attributes_of(service: &ResourceSpans) -> impl Iterator<Item = &KeyValue> {
+    let of_resource = service.resource.iter().flat_map(|resource| &resource.attributes);
+    let spans = service.scope_spans.iter().flat_map(|scope| &scope.spans);
+    of_resource.chain(spans.flat_map(|span| &span.attributes))
 }
 
 fn remove_nulls(value: &mut Value) {
@@ -52,29 +57,40 @@ fn remove_nulls(value: &mut Value) {
     }
 }
 
-/// serde writes a NaN or an infinity as null, for which a collector refuses the whole request.
-/// So each gets its name afterwards. `attributes` are all that a guest can set, in the order of the text.
-fn write<'a>(request: &impl Serialize, attributes: impl Iterator<Item = &'a KeyValue>) -> Vec<u8> {
-    // A string cannot hold this, as its quotes are escaped.
-    const LOST: &str = r#"{"doubleValue":null}"#;
-    let names = attributes.filter_map(|attribute| match attribute.value.as_ref()?.value {
-        Some(any_value::Value::DoubleValue(number)) => non_finite_name(number),
-        _ => None,
-    });
+/// Serializes a request, and puts its name in the place of each NaN or infinity.
+///
+/// serde writes those as null, for which a collector refuses the whole request. `attributes` must be all that a
+/// guest can set, in the order in which they are serialized.
+fn serialize_naming_non_finite<'a>(
+    request: &impl Serialize,
+    attributes: impl Iterator<Item = &'a KeyValue>,
+) -> Vec<u8> {
+    // This cannot occur inside a string, where its quotes would be escaped.
+    const NULL_DOUBLE: &str = r#"{"doubleValue":null}"#;
+
     let text = serde_json::to_string(request).unwrap_or_default();
-    let (mut mended, mut rest) = (String::with_capacity(text.len()), text.as_str());
-    for name in names {
-        let Some((before, after)) = rest.split_once(LOST) else { break };
+    let mut mended = String::with_capacity(text.len());
+    let mut unread = text.as_str();
+    for name in attributes.filter_map(double_value).filter_map(non_finite_name) {
+        let Some((before, after)) = unread.split_once(NULL_DOUBLE) else { break };
         mended.extend([before, r#"{"doubleValue":""#, name, r#""}"#]);
-        rest = after;
+        unread = after;
     }
-    (mended + rest).into_bytes()
+    mended.push_str(unread);
+    mended.into_bytes()
+}
+
+fn double_value(attribute: &KeyValue) -> Option<f64> {
+    match attribute.value.as_ref()?.value {
+        Some(any_value::Value::DoubleValue(number)) => Some(number),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use opentelemetry_proto::tonic::resource::v1::Resource;
-    use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
+    use opentelemetry_proto::tonic::trace::v1::{ScopeSpans, Span};
     use serde_json::json;
 
     use super::*;

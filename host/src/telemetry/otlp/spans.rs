@@ -14,53 +14,70 @@ use tokio::task::AbortHandle;
 use super::client::Client;
 use super::json::ToJson;
 
+/// What a span takes in a request beyond its own bytes, for its field's tag and length.
+const SPAN_OVERHEAD: usize = 8;
+
+/// The service and the instrumentation scope in whose name a span is sent.
+#[derive(Debug)]
+pub struct SpanSource {
+    pub resource: Resource,
+    pub scope: InstrumentationScope,
+}
+
+/// A finished span that waits to be sent.
 #[derive(Clone, Debug)]
 pub struct Span {
-    /// Spans of one service and scope share it, and are grouped by its address.
-    pub source: Arc<(Resource, InstrumentationScope)>,
-    /// As protobuf, which is smaller to hold and is made only once.
+    /// Spans of one service and scope share their source, and are grouped by its address.
+    pub source: Arc<SpanSource>,
+    /// The span as protobuf, which is smaller to hold and need not be encoded again for each request.
     pub encoded: Bytes,
 }
 
 impl Span {
+    /// Roughly how many bytes it takes in a request.
     pub fn size(&self) -> usize {
-        self.encoded.len() + 8
+        self.encoded.len() + SPAN_OVERHEAD
     }
 }
 
+/// Where workers send spans: a collector, or a model of one in tests.
 pub trait SpanSink: Send + Sync {
+    /// Starts to deliver the spans, and returns at once.
     fn submit(self: Arc<Self>, spans: Vec<Span>) -> Delivery;
 
-    /// Why spans are not taken, if that is known. It is one line, with no secret.
+    /// Why spans are not being accepted, if that is known. It is one line, with no secret.
     fn trouble(&self) -> Option<String> {
         None
     }
 }
 
-/// Spans on their way. Dropping it gives them up.
+/// Spans on their way to a collector. Dropping it gives them up.
 pub struct Delivery {
     done: mpsc::Receiver<()>,
     task: Option<AbortHandle>,
 }
 
 impl Delivery {
-    /// One that ends when the sender of `done` says so.
+    /// Makes a delivery that ends when `done` gets a message.
     pub fn until(done: mpsc::Receiver<()>) -> Self {
         Self { done, task: None }
     }
 
-    /// Whether the collector has accepted them all, or refused them for good.
-    pub fn wait(&self, patience: Duration) -> bool {
-        self.done.recv_timeout(patience).is_ok()
+    /// Waits for up to `timeout`, and says whether the collector has accepted each span or refused it for good.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.done.recv_timeout(timeout).is_ok()
     }
 }
 
 impl Drop for Delivery {
     fn drop(&mut self) {
-        self.task.iter().for_each(AbortHandle::abort);
+        if let Some(task) = &self.task {
+            task.abort();
+        }
     }
 }
 
+/// The [`SpanSink`] that sends to a collector over OTLP.
 pub struct SpanSender {
     client: Client,
     runtime: Handle,
@@ -77,24 +94,25 @@ impl SpanSink for SpanSender {
         let (finished, done) = mpsc::channel();
         let task = self.runtime.clone().spawn(async move {
             spans.sort_by_key(|span| Arc::as_ptr(&span.source).addr());
-            self.client.deliver(&spans, Span::size, request).await;
+            self.client.deliver(&spans, Span::size, build_request).await;
             let _ = finished.send(());
         });
         Delivery { done, task: Some(task.abort_handle()) }
     }
 
     fn trouble(&self) -> Option<String> {
-        self.client.cause_of_waiting()
+        self.client.retry_reason()
     }
 }
 
-/// On the wire this is an [`ExportTraceServiceRequest`].
+/// On the wire this is an [`ExportTraceServiceRequest`], but it takes spans that are encoded already.
 #[derive(Message)]
 struct Request {
     #[prost(message, repeated, tag = "1")]
     resource_spans: Vec<ResourceSpans>,
 }
 
+/// OTLP's message of this name, with exactly one scope.
 #[derive(Message)]
 struct ResourceSpans {
     #[prost(message, required, tag = "1")]
@@ -103,6 +121,7 @@ struct ResourceSpans {
     scope_spans: ScopeSpans,
 }
 
+/// OTLP's message of this name. On the wire, a field of bytes is the same as one with a nested message.
 #[derive(Message)]
 struct ScopeSpans {
     #[prost(message, required, tag = "1")]
@@ -113,15 +132,23 @@ struct ScopeSpans {
 
 impl ToJson for Request {
     fn to_json(&self) -> Vec<u8> {
-        ExportTraceServiceRequest::decode(&self.encode_to_vec()[..]).unwrap_or_default().to_json()
+        let protobuf = self.encode_to_vec();
+        let decoded = ExportTraceServiceRequest::decode(&protobuf[..]).unwrap_or_default();
+        decoded.to_json()
     }
 }
 
-fn request(spans: &[Span]) -> Request {
-    let of_one_source = |spans: &[Span]| {
-        let (resource, scope) = (*spans[0].source).clone();
-        let spans = spans.iter().map(|span| span.encoded.clone()).collect();
-        ResourceSpans { resource, scope_spans: ScopeSpans { scope, spans } }
-    };
-    Request { resource_spans: spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source)).map(of_one_source).collect() }
+fn build_request(spans: &[Span]) -> Request {
+    let by_source = spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
+    Request { resource_spans: by_source.map(resource_spans).collect() }
+}
+
+/// The spans all have one source.
+fn resource_spans(spans: &[Span]) -> ResourceSpans {
+    let source = &spans[0].source;
+    let encoded = spans.iter().map(|span| span.encoded.clone()).collect();
+    ResourceSpans {
+        resource: source.resource.clone(),
+        scope_spans: ScopeSpans { scope: source.scope.clone(), spans: encoded },
+    }
 }

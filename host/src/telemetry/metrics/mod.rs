@@ -1,0 +1,17 @@
+//! Counters, gauges and histograms.
+//!
+//! An [`Instrument`] describes a metric. The registry, [`Metrics`], has a [`Series`] for each set of labels that an
+//! instrument is used with, and reads them as [`Point`]s. Counts of messages wait in [`PendingCounts`] until their
+//! batch is committed, which is why this is not the OpenTelemetry SDK.
+
+mod instrument;
+mod pending;
+mod point;
+mod registry;
+mod series;
+
+pub use instrument::{Instrument, InstrumentKind};
+pub use pending::PendingCounts;
+pub use point::Point;
+pub use registry::Metrics;
+pub use series::{GaugeShare, Series};
