@@ -2,12 +2,11 @@
 
 use super::metrics::{Instrument, InstrumentKind};
 
-/// Declares a static for each `CONSTANT = Kind "name" "unit" "description";`, and `ALL` with all of them.
+/// Declares a static for each `CONSTANT = Kind "name" "unit" "description";`.
 macro_rules! instruments {
     ($($constant:ident = $kind:ident $name:literal $unit:literal $description:literal;)*) => {
         $(pub static $constant: Instrument =
             Instrument { kind: InstrumentKind::$kind, name: $name, unit: $unit, description: $description };)*
-        pub static ALL: &[&Instrument] = &[$(&$constant),*];
     };
 }
 

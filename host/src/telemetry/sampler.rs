@@ -38,7 +38,7 @@ impl Sampler {
 /// Keeps the configured share of all ids, whatever their letter case.
 fn exact_sampler_keeps(corr: Corr, percentage: u8) -> bool {
     let hash = java_hash(&corr.lower_case()).unsigned_abs();
-    // The last digit weighs most, since it is the one that JSON Streams' sampler goes by.
+    // Every instance must decide alike, so this formula is documented and may not change.
     let last_digit = hash % 10;
     let second_last_digit = hash / 10 % 10;
     let percentile = last_digit * 10 + second_last_digit;
