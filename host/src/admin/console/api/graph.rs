@@ -1,86 +1,192 @@
-//! An application as nodes and edges, each edge with the number of messages that it has carried here.
+//! An application as nodes and edges, each edge with the number of messages that it has carried on this instance.
 
 use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::manifest::{Code, Kind, Part, Source};
+use crate::manifest::{Code, Kind, Part, Source, Stream};
 use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
 
-/// `points` are the application's.
-pub fn application(Status { revision, health, last_error }: &Status, points: &[&Point]) -> Value {
-    let by = |instrument: &Instrument, label| -> BTreeMap<&str, u64> {
-        points
-            .iter()
-            .filter(|point| point.instrument.name == instrument.name)
-            .filter_map(|point| Some((point.label(label)?, point.value)))
-            .collect()
-    };
-    let (counts, read, written) =
-        (by(&instruments::MESSAGES, "part"), by(&instruments::READ, "topic"), by(&instruments::WRITTEN, "topic"));
-    let count = |part: &str, subparts: &[&str]| {
-        subparts.iter().filter_map(|subpart| counts.get(&*format!("{part}.{subpart}"))).sum::<u64>()
-    };
-    let made = |part: &str| count(part, &["out", "merged", "left.out", "right.out"]);
-    let fates = [&instruments::FILTERED, &instruments::SKIPPED, &instruments::DEAD_LETTERED]
-        .map(|instrument| by(instrument, "part"));
+/// The subparts under which the kinds of parts count what they put on their own streams.
+const OUTPUT_SUBPARTS: [&str; 4] = ["out", "merged", "left.out", "right.out"];
+/// The subparts under which a join counts what comes from its first and second inputs.
+const JOIN_INPUT_SUBPARTS: [&str; 2] = ["left.in", "right.in"];
 
-    let application = &revision.compiled.manifest;
-    let (mut edges, mut parts) = (Vec::new(), Vec::new());
-    for part in &application.parts {
-        let (name, id) = (part.name.as_str(), format!("part:{}", part.name));
-        for (side, input) in part.inputs.iter().enumerate() {
-            let (from, otherwise) = match &input.source {
-                Source::Topic(topic) => (format!("topic:{topic}"), read.get(&**topic).copied().unwrap_or(0)),
-                Source::Stream(other) => (format!("part:{other}"), made(other)),
-            };
-            let total = match part.kind {
-                Kind::Stream(_) => count(name, &["in"]),
-                Kind::Join(_) => count(name, &[["left.in", "right.in"][side]]),
-                Kind::Merge | Kind::Aggregate(_) => otherwise,
-            };
-            edges.push(json!({"from": from, "to": id, "total": total}));
+/// One end of an edge.
+enum Node<'a> {
+    Topic(&'a str),
+    Part(&'a str),
+}
+
+impl Serialize for Node<'_> {
+    /// A topic and a part may have the same name, so a node's id starts with its kind.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Topic(name) => serializer.collect_str(&format_args!("topic:{name}")),
+            Self::Part(name) => serializer.collect_str(&format_args!("part:{name}")),
         }
-        let others: Vec<_> = match &part.kind {
-            Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| topic).collect(),
-            Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().collect(),
-            Kind::Merge | Kind::Join(_) => Vec::new(),
-        };
-        for topic in part.to_topic.iter().chain(others.iter().copied()) {
-            let total = if others.is_empty() { made(name) } else { written.get(&**topic).copied().unwrap_or(0) };
-            edges.push(json!({"from": id, "to": format!("topic:{topic}"), "total": total}));
-        }
-        let own =
-            counts.iter().filter_map(|(label, count)| Some((label.strip_prefix(name)?.strip_prefix('.')?, count)));
-        let [filtered, skipped, dead_lettered] = fates.each_ref().map(|fate| fate.get(name).copied().unwrap_or(0));
-        let counts: BTreeMap<_, _> = own.collect();
-        parts.push(json!({"name": name, "kind": kind(part), "counts": counts, "filtered": filtered, "skipped": skipped, "deadLettered": dead_lettered}));
     }
-    let entered = edges.iter().filter(|edge| edge["from"].as_str().is_some_and(|from| from.starts_with("topic:")));
+}
+
+/// A way that messages take.
+#[derive(Serialize)]
+struct Edge<'a> {
+    from: Node<'a>,
+    to: Node<'a>,
+    /// How many have taken it.
+    total: u64,
+}
+
+/// Describes an application for the overview. `points` are the application's.
+pub fn describe(status: &Status, points: &[&Point]) -> Value {
+    let manifest = &status.revision.compiled.manifest;
+    let counts = Counts::of(points);
+
+    let mut parts = Vec::new();
+    let mut edges = Vec::new();
+    for part in &manifest.parts {
+        parts.push(describe_part(part, &counts));
+        edges.extend(input_edges(part, &counts));
+        edges.extend(output_edges(part, &counts));
+    }
+    let from_topics = edges.iter().filter(|edge| matches!(edge.from, Node::Topic(_)));
+    let total_read: u64 = from_topics.map(|edge| edge.total).sum();
+
     json!({
-        "name": application.name,
-        "version": application.version,
-        "revision": revision.number,
-        "guarantee": if application.exactly_once { "exactly-once" } else { "at-least-once" },
-        "state": health.state,
-        "problem": health.detail.as_ref().or(last_error.as_ref()),
-        "total": entered.filter_map(|edge| edge["total"].as_u64()).sum::<u64>(),
+        "name": manifest.name,
+        "version": manifest.version,
+        "revision": status.revision.number,
+        "guarantee": if manifest.exactly_once { "exactly-once" } else { "at-least-once" },
+        "state": status.health.state,
+        "problem": status.health.detail.as_ref().or(status.last_error.as_ref()),
+        "total": total_read,
         "parts": parts,
         "edges": edges,
     })
 }
 
-fn kind(part: &Part) -> &'static str {
+fn describe_part(part: &Part, counts: &Counts) -> Value {
+    json!({
+        "name": part.name,
+        "kind": kind_name(part),
+        "counts": counts.subparts_of(&part.name),
+        "filtered": counts.filtered.get(&part.name),
+        "skipped": counts.skipped.get(&part.name),
+        "deadLettered": counts.dead_lettered.get(&part.name),
+    })
+}
+
+fn kind_name(part: &Part) -> &'static str {
     match &part.kind {
         Kind::Stream(stream) if stream.privileged => "converter",
         Kind::Stream(stream) if stream.stateful => "stateful stream",
-        Kind::Stream(stream) if stream.logic.as_ref().is_some_and(|logic| matches!(logic.code, Code::Jq(_))) => {
-            "jq stream"
-        }
+        Kind::Stream(stream) if is_jq(stream) => "jq stream",
         Kind::Stream(_) => "stream",
         Kind::Merge => "merge",
         Kind::Join(_) => "join",
         Kind::Aggregate(_) => "aggregate",
+    }
+}
+
+fn is_jq(stream: &Stream) -> bool {
+    stream.logic.as_ref().is_some_and(|logic| matches!(logic.code, Code::Jq(_)))
+}
+
+fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
+    let mut edges = Vec::new();
+    for (index, input) in part.inputs.iter().enumerate() {
+        let from = match &input.source {
+            Source::Topic(topic) => Node::Topic(topic),
+            Source::Stream(other_part) => Node::Part(other_part),
+        };
+        let total = match part.kind {
+            Kind::Stream(_) => counts.subpart(&part.name, "in"),
+            Kind::Join(_) => counts.subpart(&part.name, JOIN_INPUT_SUBPARTS[index]),
+            // These have no count for each input, so the count of its source stands in.
+            Kind::Merge | Kind::Aggregate(_) => counts.leaving(&from),
+        };
+        edges.push(Edge { from, to: Node::Part(&part.name), total });
+    }
+    edges
+}
+
+/// The edges from a part to topics. Those to other parts are among those parts' input edges.
+fn output_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
+    let further_topics: Vec<_> = match &part.kind {
+        Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| topic).collect(),
+        // The first is the topic of its commands, which it reads.
+        Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().collect(),
+        Kind::Merge | Kind::Join(_) => Vec::new(),
+    };
+
+    let mut edges = Vec::new();
+    for topic in part.to_topic.iter().chain(further_topics.iter().copied()) {
+        let from = Node::Part(&part.name);
+        // A part does not count by topic. With several, what the application wrote to each stands in.
+        let total = if further_topics.is_empty() { counts.leaving(&from) } else { counts.written.get(topic) };
+        edges.push(Edge { from, to: Node::Topic(topic), total });
+    }
+    edges
+}
+
+/// The counters of one application.
+struct Counts<'a> {
+    /// By `<part>.<subpart>`.
+    messages: CountsByLabel<'a>,
+    /// These two are by topic.
+    read: CountsByLabel<'a>,
+    written: CountsByLabel<'a>,
+    /// These three are by part.
+    filtered: CountsByLabel<'a>,
+    skipped: CountsByLabel<'a>,
+    dead_lettered: CountsByLabel<'a>,
+}
+
+impl<'a> Counts<'a> {
+    fn of(points: &[&'a Point]) -> Self {
+        Self {
+            messages: CountsByLabel::of(points, &instruments::MESSAGES, "part"),
+            read: CountsByLabel::of(points, &instruments::READ, "topic"),
+            written: CountsByLabel::of(points, &instruments::WRITTEN, "topic"),
+            filtered: CountsByLabel::of(points, &instruments::FILTERED, "part"),
+            skipped: CountsByLabel::of(points, &instruments::SKIPPED, "part"),
+            dead_lettered: CountsByLabel::of(points, &instruments::DEAD_LETTERED, "part"),
+        }
+    }
+
+    fn subpart(&self, part: &str, subpart: &str) -> u64 {
+        self.messages.get(&format!("{part}.{subpart}"))
+    }
+
+    /// The counts of a part's messages, by subpart.
+    fn subparts_of(&self, part: &str) -> BTreeMap<&'a str, u64> {
+        let prefix = format!("{part}.");
+        let all = self.messages.0.iter();
+        all.filter_map(|(label, count)| Some((label.strip_prefix(&prefix)?, *count))).collect()
+    }
+
+    /// How many messages were read from a topic, or put out by a part.
+    fn leaving(&self, node: &Node) -> u64 {
+        match node {
+            Node::Topic(topic) => self.read.get(topic),
+            Node::Part(part) => OUTPUT_SUBPARTS.iter().map(|subpart| self.subpart(part, subpart)).sum(),
+        }
+    }
+}
+
+/// The values of one instrument, by the value of one label.
+struct CountsByLabel<'a>(BTreeMap<&'a str, u64>);
+
+impl<'a> CountsByLabel<'a> {
+    fn of(points: &[&'a Point], instrument: &Instrument, label: &str) -> Self {
+        let of_instrument = points.iter().filter(|point| point.instrument.name == instrument.name);
+        Self(of_instrument.filter_map(|point| Some((point.label(label)?, point.value))).collect())
+    }
+
+    /// What has not been counted yet is zero.
+    fn get(&self, label_value: &str) -> u64 {
+        self.0.get(label_value).copied().unwrap_or(0)
     }
 }

@@ -1,11 +1,13 @@
-/** What the routes under /api answer. */
+// The types of what the routes under /api answer. Times that are numbers are milliseconds since the epoch.
 
+/** A way that messages take. Each end is `topic:<name>` or `part:<name>`. */
 export interface Edge {
   from: string;
   to: string;
   total: number;
 }
 
+/** A part, with what it has counted on this instance. */
 export interface Part {
   name: string;
   kind: string;
@@ -15,6 +17,7 @@ export interface Part {
   deadLettered: number;
 }
 
+/** An application that runs on this instance. */
 export interface Application {
   name: string;
   version: string;
@@ -27,6 +30,7 @@ export interface Application {
   edges: Edge[];
 }
 
+/** What the control topic says of all instances and applications. */
 export interface Cluster {
   leader: string | null;
   instances: { id: string; version: string; runs: string; lastHeard: string; applications: string[] }[];
@@ -41,6 +45,7 @@ export interface Cluster {
   }[];
 }
 
+/** The answer of /api/overview. */
 export interface Overview {
   time: number;
   weir: string;
@@ -51,6 +56,7 @@ export interface Overview {
   cluster: Cluster | null;
 }
 
+/** An item of /api/logs. */
 export interface LogRecord {
   time: string;
   level: string;
@@ -61,7 +67,8 @@ export interface LogRecord {
   attributes?: object;
 }
 
-export interface Summary {
+/** An item of /api/traces. */
+export interface TraceSummary {
   id: string;
   began: number;
   ended: number;
@@ -71,25 +78,32 @@ export interface Summary {
   failure: string | null;
 }
 
+/** The answer of /api/traces/{corr}. `moments` may have fewer events than `count`. */
 export interface Trace {
   began: number;
   lasts: number;
   count: number;
   logs: LogRecord[];
-  moments: {
-    after: number;
-    event: {
-      application: string;
-      version: string;
-      name: string;
-      isFailure: boolean;
-      username: string | null;
-      payload: string | null;
-    };
-  }[];
+  moments: Moment[];
 }
 
-export interface Letter {
+/** An event of a trace. */
+export interface Moment {
+  /** Milliseconds since the trace's first event. */
+  after: number;
+  event: {
+    application: string;
+    version: string;
+    name: string;
+    isFailure: boolean;
+    username: string | null;
+    /** JSON text. */
+    payload: string | null;
+  };
+}
+
+/** An item of /api/dead-letters/{application}. */
+export interface DeadLetter {
   time: number;
   part: string;
   version: string;
@@ -102,7 +116,7 @@ export interface Letter {
 /** What a page is drawn from. */
 export interface View {
   overview: Overview;
-  /** A few seconds older, for rates. */
+  /** An overview that is a few seconds older, for rates. */
   earlier: Overview;
   /** What follows the page's name in the address. */
   subject: string;

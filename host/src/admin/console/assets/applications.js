@@ -1,192 +1,226 @@
-// The pages about what runs: applications, and the cluster.
+// The page of the applications that run on this instance, and the page of one of them.
 
-/** @import { Application, Part, View } from "./api.js" */
-import { address, counted, empty, h, number, perSecond, pill, quiet, table, time } from "./dom.js";
+/** @import { Application, Edge, Part, View } from "./api.js" */
+import { h } from "./dom.js";
+import { formatNumber, formatRate } from "./format.js";
 import { graph, invalidCommands } from "./graph.js";
+import { address } from "./route.js";
+import { code, emptyState, link, muted, numberColumn, pill, table, wideColumn } from "./widgets.js";
 
-/** With more than this many, a table takes the place of the graphs. */
-const MOST_GRAPHS = 4;
+/** With more applications than this, a table takes the place of their graphs. */
+const MAX_GRAPHS = 4;
 
-/** @param {View} view @param {Application} application @param {(own: Application) => number | undefined} total */
-function rate({ overview, earlier }, application, total) {
-  const before = earlier.applications.find(({ name }) => name === application.name);
-  const [now, then] = [total(application) ?? 0, before && total(before)];
-  return then === undefined || overview.time === earlier.time
-    ? 0
-    : (Math.max(now - then, 0) * 1000) / (overview.time - earlier.time);
+/**
+ * @param {View} view
+ * @returns {Element[]}
+ */
+export function applicationsPage(view) {
+  return view.subject ? oneApplication(view) : allApplications(view);
 }
 
-/** @param {View} view @param {Application} application */
-function lag({ overview }, application) {
-  const found = overview.cluster?.applications.find(({ name }) => name === application.name)?.lag;
-  return typeof found === "number" ? number(found) : "–";
-}
-
-/** @param {View} view @param {Application} application */
-function card(view, application) {
-  const { name, version, revision, state, problem, guarantee, edges } = application;
-  const rates = edges.map(({ from, to }) =>
-    rate(view, application, (own) => own.edges.find((edge) => edge.from === from && edge.to === to)?.total),
-  );
-  return h(
-    "section",
-    { class: "card" },
-    h(
-      "div",
-      { class: "bar" },
-      h("h2", {}, h("a", { href: address("applications", name) }, name)),
-      pill(state),
-      quiet(`version ${version} · revision ${revision} · ${guarantee} · lag ${lag(view, application)}`),
-      h("a", { class: "push", href: address("traces", "", { application: name }) }, "Traces"),
-      h("a", { href: address("logs", "", { application: name }) }, "Logs"),
-      h("a", { href: address("dead-letters", "", { application: name }) }, "Dead letters"),
-    ),
-    problem && h("p", { class: "notice" }, problem),
-    graph(application, rates),
-  );
-}
-
-/** @param {number} count */
-function failures(count) {
-  return h("span", { class: count ? "bad" : "quiet" }, number(count));
-}
-
-/** @param {Application} application */
-function counts({ parts }) {
-  /** @param {Part} part */
-  const subparts = (part) =>
-    Object.entries(part.counts).map(([name, count]) => h("span", { class: "count" }, quiet(`${name} `), number(count)));
-  return table(
-    ["Part", "Kind", "Messages on this instance|wide", "Filtered|number", "Skipped|number", "Dead-lettered|number"],
-    parts.map((part) => [
-      part.name,
-      quiet(part.kind),
-      subparts(part).length ? subparts(part) : quiet("none yet"),
-      number(part.filtered),
-      failures(part.skipped),
-      failures(part.deadLettered),
-    ]),
-  );
-}
-
-/** @param {View} view @param {Application[]} all */
-function list(view, all) {
-  /** @param {Application} application @param {(part: Part) => number} count */
-  const sum = (application, count) => failures(application.parts.reduce((total, part) => total + count(part), 0));
-  const troubledFirst = all.toSorted(
-    (a, b) =>
-      Number(a.state === "running") - Number(b.state === "running") ||
-      a.name.localeCompare(b.name, "en", { numeric: true }),
-  );
-  return table(
-    [
-      "Application",
-      "State",
-      "Version",
-      "Reads|number",
-      "Lag|number",
-      "Invalid|number",
-      "Failed|number",
-      "Problem|wide",
-    ],
-    troubledFirst.map((own) => [
-      h("a", { href: address("applications", own.name) }, own.name),
-      pill(own.state),
-      own.version,
-      perSecond(rate(view, own, ({ total }) => total)),
-      lag(view, own),
-      sum(own, invalidCommands),
-      sum(own, (part) => part.skipped + part.deadLettered),
-      quiet(own.problem),
-    ]),
-  );
-}
-
-/** @param {View} view @returns {Element[]} */
-export function applications(view) {
-  const all = view.overview.applications;
-  if (view.subject) {
-    const own = all.find(({ name }) => name === view.subject);
-    return own
-      ? [h("h1", {}, own.name), card(view, own), counts(own)]
-      : [empty("No such application runs here", h("a", { href: "#/applications" }, "See those that do"))];
+/** @param {View} view */
+function oneApplication(view) {
+  const application = view.overview.applications.find(({ name }) => name === view.subject);
+  if (!application) {
+    return [emptyState("No such application runs here", link("#/applications", "See those that do"))];
   }
+  return [h("h1", {}, application.name), applicationCard(view, application), partsTable(application)];
+}
+
+/** @param {View} view */
+function allApplications(view) {
+  const all = view.overview.applications;
   const search = view.query.get("name") ?? "";
+  const heading = listHeading(view, search);
+  if (all.length === 0) {
+    const advice = ["Make an application with ", code("weir new"), ", or send one with ", code("weir deploy"), "."];
+    return [heading, emptyState("Nothing runs here yet", ...advice)];
+  }
+
   const shown = all.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
-  const running = all.filter(({ state }) => state === "running").length;
-  const heading = h(
-    "div",
-    { class: "bar" },
-    h("h1", {}, "Applications"),
-    quiet(`${running} of ${all.length} running in ${view.overview.namespace}`),
-    all.length > MOST_GRAPHS &&
+  if (shown.length === 0) {
+    return [heading, emptyState("No application has that in its name")];
+  }
+  if (shown.length > MAX_GRAPHS) {
+    return [heading, applicationsTable(view, shown)];
+  }
+  return [heading, ...shown.map((application) => applicationCard(view, application))];
+}
+
+/**
+ * @param {View} view
+ * @param {string} search What the reader has typed to filter the list.
+ */
+function listHeading({ overview }, search) {
+  const all = overview.applications;
+  const summary = muted(`${all.filter(isRunning).length} of ${all.length} running in ${overview.namespace}`);
+  const heading = h("div", { class: "bar" }, h("h1", {}, "Applications"), summary);
+  if (all.length > MAX_GRAPHS) {
+    const label = "Filter by name";
+    heading.append(
       h("input", {
         class: "push",
         type: "search",
         name: "name",
         value: search,
-        placeholder: "Filter by name",
-        "aria-label": "Filter by name",
+        placeholder: label,
+        "aria-label": label,
       }),
-  );
-  if (all.length === 0)
-    return [
-      heading,
-      empty(
-        "Nothing runs here yet",
-        "Make an application with ",
-        h("code", {}, "weir new"),
-        ", or send one with ",
-        h("code", {}, "weir deploy"),
-        ".",
-      ),
-    ];
-  if (shown.length === 0) return [heading, empty("No application has that in its name")];
-  return [heading, ...(shown.length > MOST_GRAPHS ? [list(view, shown)] : shown.map((own) => card(view, own)))];
+    );
+  }
+  return heading;
 }
 
-/** @param {View} view @returns {Element[]} */
-export function cluster({ overview }) {
-  const { cluster, namespace, instance } = overview;
-  if (!cluster)
-    return [
-      h("h1", {}, "Cluster"),
-      empty(
-        "This instance has not joined yet",
-        "It joins once it can read and write the control topic. ",
-        h("a", { href: "#/logs" }, "The log"),
-        " says what it waits for.",
-      ),
-    ];
-  return [
-    h(
-      "div",
-      { class: "bar" },
-      h("h1", {}, "Cluster"),
-      quiet(`${counted(cluster.instances.length, "instance")} in ${namespace}`),
-    ),
-    table(
-      ["Instance|wide", "Role", "weir", "Runs", "Applications|number", "Last heard"],
-      cluster.instances.map((own) => [
-        [h("code", {}, own.id), own.id === instance && quiet(" (this one)")],
-        pill(own.id === cluster.leader ? "leader" : "member"),
-        own.version,
-        own.runs,
-        own.applications.length,
-        time(own.lastHeard),
-      ]),
-    ),
-    table(
-      ["Application", "State", "Version", "Revision|number", "Instances|number", "Lag|number", "Last error|wide"],
-      cluster.applications.map((own) => [
-        own.name,
-        pill(own.state),
-        own.version,
-        own.revision,
-        own.instances,
-        own.lag === null ? "–" : number(own.lag),
-        quiet(own.lastError),
-      ]),
-    ),
+/**
+ * An application's state and graph.
+ * @param {View} view
+ * @param {Application} application
+ */
+function applicationCard(view, application) {
+  const { name, version, revision, state, problem, guarantee, edges } = application;
+  const bar = h(
+    "div",
+    { class: "bar" },
+    h("h2", {}, link(address("applications", name), name)),
+    pill(state),
+    muted(`version ${version} · revision ${revision} · ${guarantee} · lag ${lagText(view, application)}`),
+    h("a", { class: "push", href: address("traces", "", { application: name }) }, "Traces"),
+    link(address("logs", "", { application: name }), "Logs"),
+    link(address("dead-letters", "", { application: name }), "Dead letters"),
+  );
+  const notice = problem ? h("p", { class: "notice" }, problem) : null;
+  const rates = edges.map((edge) => rate(view, application, (sample) => totalOn(edge, sample)));
+  return h("section", { class: "card" }, bar, notice, graph(application, rates));
+}
+
+/**
+ * @param {View} view
+ * @param {Application[]} applications
+ */
+function applicationsTable(view, applications) {
+  const columns = [
+    "Application",
+    "State",
+    "Version",
+    numberColumn("Reads"),
+    numberColumn("Lag"),
+    numberColumn("Invalid"),
+    numberColumn("Failed"),
+    wideColumn("Problem"),
   ];
+  const rows = applications
+    .toSorted(compareForList)
+    .map((application) => [
+      link(address("applications", application.name), application.name),
+      pill(application.state),
+      application.version,
+      formatRate(rate(view, application, (sample) => sample.total)),
+      lagText(view, application),
+      failureCount(sumOverParts(application, invalidCommands)),
+      failureCount(sumOverParts(application, (part) => part.skipped + part.deadLettered)),
+      muted(application.problem),
+    ]);
+  return table(columns, rows);
+}
+
+/**
+ * Applications that do not run come first. Otherwise they are ordered by name.
+ * @param {Application} a
+ * @param {Application} b
+ */
+function compareForList(a, b) {
+  if (isRunning(a) !== isRunning(b)) {
+    return isRunning(a) ? 1 : -1;
+  }
+  return a.name.localeCompare(b.name, "en", { numeric: true });
+}
+
+/** @param {Application} application */
+function partsTable({ parts }) {
+  const columns = [
+    "Part",
+    "Kind",
+    wideColumn("Messages on this instance"),
+    numberColumn("Filtered"),
+    numberColumn("Skipped"),
+    numberColumn("Dead-lettered"),
+  ];
+  const rows = parts.map((part) => [
+    part.name,
+    muted(part.kind),
+    subpartCounts(part),
+    formatNumber(part.filtered),
+    failureCount(part.skipped),
+    failureCount(part.deadLettered),
+  ]);
+  return table(columns, rows);
+}
+
+/** @param {Part} part */
+function subpartCounts(part) {
+  const counts = Object.entries(part.counts);
+  if (counts.length === 0) {
+    return muted("none yet");
+  }
+  return counts.map(([subpart, count]) => h("span", { class: "count" }, muted(`${subpart} `), formatNumber(count)));
+}
+
+/**
+ * A number that stands out unless it is zero.
+ * @param {number} count
+ */
+function failureCount(count) {
+  return h("span", { class: count > 0 ? "bad" : "quiet" }, formatNumber(count));
+}
+
+/**
+ * How fast one of an application's totals has grown since the earlier overview, per second.
+ * @param {View} view
+ * @param {Application} application
+ * @param {(sample: Application) => number | undefined} totalOf
+ */
+function rate({ overview, earlier }, application, totalOf) {
+  const earlierSample = earlier.applications.find(({ name }) => name === application.name);
+  const elapsedMillis = overview.time - earlier.time;
+  if (!earlierSample || elapsedMillis === 0) {
+    return 0;
+  }
+  const earlierTotal = totalOf(earlierSample);
+  if (earlierTotal === undefined) {
+    return 0;
+  }
+  // A total falls when the host restarts.
+  const growth = Math.max((totalOf(application) ?? 0) - earlierTotal, 0);
+  return (growth * 1000) / elapsedMillis;
+}
+
+/**
+ * The total of the edge with the same ends in a sample of the application, if that has one.
+ * @param {Edge} edge
+ * @param {Application} sample
+ */
+function totalOn(edge, sample) {
+  return sample.edges.find(({ from, to }) => from === edge.from && to === edge.to)?.total;
+}
+
+/**
+ * @param {View} view
+ * @param {Application} application
+ */
+function lagText({ overview }, application) {
+  const lag = overview.cluster?.applications.find(({ name }) => name === application.name)?.lag;
+  return typeof lag === "number" ? formatNumber(lag) : "–";
+}
+
+/**
+ * @param {Application} application
+ * @param {(part: Part) => number} countOf
+ */
+function sumOverParts(application, countOf) {
+  return application.parts.reduce((total, part) => total + countOf(part), 0);
+}
+
+/** @param {Application} application */
+function isRunning(application) {
+  return application.state === "running";
 }

@@ -1,139 +1,190 @@
-// Draws an application from left to right.
+// Draws an application as SVG: a box for each topic and part, and an arrow with its rate for each edge.
 
-/** @import { Application, Edge, Part } from "./api.js" */
-import { address, h, number, perSecond } from "./dom.js";
+/** @import { Application, Part } from "./api.js" */
+/** @import { Box } from "./layout.js" */
+import { h } from "./dom.js";
+import { formatNumber, formatRate } from "./format.js";
+import { BOX_HEIGHT, COLUMN_GAP, layOut, MARGIN, MAX_NAME_LENGTH, ROW_HEIGHT } from "./layout.js";
+import { address } from "./route.js";
 
-const [HEIGHT, ROW, GAP, MARGIN, LETTER, LONGEST] = [46, 64, 68, 20, 7.2, 28];
+/** @typedef {{ x: number, y: number }} Point */
+/**
+ * The way that an edge takes: its SVG path commands after the start, and the middle of its label's baseline.
+ * @typedef {{ commands: string, label: Point }} Curve
+ */
 
-/** @typedef {{ id: string, name: string, column: number, x: number, y: number, width: number }} Box */
+const ARROW_LENGTH = 6;
+const ARROW_HALF_WIDTH = 4;
+/** How far a detour swings out from its boxes, and how far on it becomes straight. */
+const DETOUR_BEND = 30;
+const DETOUR_LEAD = 50;
+/** Where a label lies, relative to its line. */
+const LABEL_ABOVE_LINE = -7;
+const LABEL_BELOW_SLOPE = 16;
+const LABEL_ON_DETOUR = 4;
+const LABEL_AFTER_START = 18;
+const LABEL_BEFORE_END = 12;
 
-/** Each node's column. An edge that closes a loop through a topic does not count. @param {Edge[]} edges */
-function columnsOf(edges) {
-  /** @type {Map<string, number>} */
-  const columns = new Map();
-  /** @param {string} id @returns {number} */
-  const columnOf = (id) => {
-    if (!columns.has(id)) {
-      columns.set(id, -1);
-      columns.set(id, Math.max(-1, ...edges.filter((edge) => edge.to === id).map((edge) => columnOf(edge.from))) + 1);
+/** Where a box's text lies, from its edges. */
+const TEXT_LEFT = 12;
+const TEXT_RIGHT = 8;
+const FIRST_LINE = 18;
+const SECOND_LINE = 35;
+const PART_CORNER_RADIUS = 8;
+const TOPIC_CORNER_RADIUS = 3;
+/** A shortened name keeps this many characters of its end, where similar names tend to differ. */
+const KEPT_ENDING = 8;
+
+/**
+ * @param {Application} application
+ * @param {number[]} rates The messages per second on each of its edges.
+ */
+export function graph(application, rates) {
+  const boxes = layOut(application.edges);
+  const arrows = [];
+  const labels = [];
+  for (const [index, edge] of application.edges.entries()) {
+    const from = boxes.find((box) => box.id === edge.from);
+    const to = boxes.find((box) => box.id === edge.to);
+    if (from && to) {
+      const { arrow, label } = drawEdge(from, to, rates[index] ?? 0, edge.total);
+      arrows.push(arrow);
+      labels.push(label);
     }
-    return columns.get(id) ?? 0;
-  };
-  for (const edge of edges) columnOf(edge.to);
-  // A source stands just before its first reader.
-  for (const id of [...columns.keys()].filter((id) => edges.every((edge) => edge.to !== id))) {
-    columns.set(id, Math.min(...edges.filter((edge) => edge.from === id).map((edge) => columnOf(edge.to))) - 1);
   }
-  return columns;
+  const nodes = boxes.map((box) => drawBox(box, application));
+
+  const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN;
+  const height = Math.max(...boxes.map((box) => box.y)) + BOX_HEIGHT + MARGIN;
+  const attributes = { class: "graph", width, height, role: "group", "aria-label": `The graph of ${application.name}` };
+  // The labels come last, so that they lie over every arrow.
+  return h("svg", attributes, arrows, nodes, labels);
 }
 
-/** @param {Edge[]} edges @returns {Box[]} */
-function layOut(edges) {
-  const boxes = [...columnsOf(edges)].map(([id, column]) => ({
-    id,
-    name: id.slice(id.indexOf(":") + 1),
-    column,
-    x: 0,
-    y: 0,
-    width: 0,
-  }));
-  let x = MARGIN;
-  for (const column of [...new Set(boxes.map((box) => box.column))].sort((a, b) => a - b)) {
-    /** @param {Box} box */
-    const pull = (box) => {
-      const before = boxes.filter(
-        (other) => other.column < column && edges.some((edge) => edge.from === other.id && edge.to === box.id),
-      );
-      return before.length ? before.reduce((sum, other) => sum + other.y, 0) / before.length : 1e9;
-    };
-    /** Those that lead on stand above those that end here. @param {Box} box */
-    const ends = (box) => Number(edges.every((edge) => edge.from !== box.id));
-    const own = boxes.filter((box) => box.column === column).sort((a, b) => ends(a) - ends(b) || pull(a) - pull(b));
-    const width = 26 + LETTER * Math.max(12, ...own.map((box) => Math.min(box.name.length, LONGEST)));
-    for (const [row, box] of own.entries()) Object.assign(box, { x, y: MARGIN + row * ROW, width });
-    x += width + GAP;
-  }
-  return boxes;
-}
-
-/** The path, and its label apart, which must lie over every path. @param {Box} from @param {Box} to @param {number} rate @param {number} total */
+/**
+ * @param {Box} from
+ * @param {Box} to
+ * @param {number} rate
+ * @param {number} total
+ */
 function drawEdge(from, to, rate, total) {
-  const [x1, y1, x2, y2] = [from.x + from.width, from.y + HEIGHT / 2, to.x - 6, to.y + HEIGHT / 2];
-  const isDirect = to.column === from.column + 1;
-  // Any other runs between the rows, where no box is.
-  const lane = Math.max(y1, y2) + ROW / 2;
-  const curve = isDirect
-    ? `C${x1 + GAP / 2},${y1} ${x2 - GAP / 2},${y2} ${x2},${y2}`
-    : `C${x1 + 30},${y1} ${x1 + 30},${lane} ${x1 + (x2 > x1 ? 50 : 0)},${lane} H${x2 - (x2 > x1 ? 50 : 0)} C${x2 - 30},${lane} ${x2 - 30},${y2} ${x2},${y2}`;
+  const start = { x: from.x + from.width, y: from.y + BOX_HEIGHT / 2 };
+  const end = { x: to.x - ARROW_LENGTH, y: to.y + BOX_HEIGHT / 2 };
+  const curve = to.column === from.column + 1 ? directCurve(start, end) : detourCurve(start, end);
+
+  const line = h("path", { class: rate > 0 ? "edge flowing" : "edge", d: `M${start.x},${start.y} ${curve.commands}` });
+  const headSides = `l${ARROW_LENGTH},${ARROW_HALF_WIDTH} l${-ARROW_LENGTH},${ARROW_HALF_WIDTH}z`;
+  const head = h("path", { class: "arrow", d: `M${end.x},${end.y - ARROW_HALF_WIDTH} ${headSides}` });
+
+  const tooltip = h("title", {}, `${formatNumber(total)} in all`);
+  const label = h("text", { class: "rate", ...curve.label, "text-anchor": "middle" }, formatRate(rate), tooltip);
+  return { arrow: h("g", {}, line, head), label };
+}
+
+/**
+ * The curve to a box in the next column.
+ * @param {Point} start
+ * @param {Point} end
+ * @returns {Curve}
+ */
+function directCurve(start, end) {
+  const commands = `C${start.x + COLUMN_GAP / 2},${start.y} ${end.x - COLUMN_GAP / 2},${end.y} ${end.x},${end.y}`;
+  if (start.y === end.y) {
+    return { commands, label: { x: (start.x + end.x) / 2, y: start.y + LABEL_ABOVE_LINE } };
+  }
   // A slope's label lies under its lower end, since slopes cross in the middle.
-  const [x, y] =
-    isDirect && y1 !== y2
-      ? [y2 > y1 ? x2 - 12 : x1 + 18, Math.max(y1, y2) + 23]
-      : [(x1 + x2) / 2, isDirect ? y1 : lane + 11];
+  if (end.y > start.y) {
+    return { commands, label: { x: end.x - LABEL_BEFORE_END, y: end.y + LABEL_BELOW_SLOPE } };
+  }
+  return { commands, label: { x: start.x + LABEL_AFTER_START, y: start.y + LABEL_BELOW_SLOPE } };
+}
+
+/**
+ * The curve to a box in any other column. It runs between the rows, where no box is.
+ * @param {Point} start
+ * @param {Point} end
+ * @returns {Curve}
+ */
+function detourCurve(start, end) {
+  const lane = Math.max(start.y, end.y) + ROW_HEIGHT / 2;
+  const lead = end.x > start.x ? DETOUR_LEAD : 0;
+  const intoLane = `C${start.x + DETOUR_BEND},${start.y} ${start.x + DETOUR_BEND},${lane} ${start.x + lead},${lane}`;
+  const alongLane = `H${end.x - lead}`;
+  const outOfLane = `C${end.x - DETOUR_BEND},${lane} ${end.x - DETOUR_BEND},${end.y} ${end.x},${end.y}`;
+  return {
+    commands: `${intoLane} ${alongLane} ${outOfLane}`,
+    label: { x: (start.x + end.x) / 2, y: lane + LABEL_ON_DETOUR },
+  };
+}
+
+/**
+ * @param {Box} box
+ * @param {Application} application
+ */
+function drawBox(box, application) {
+  const part = application.parts.find(({ name }) => box.id === `part:${name}`);
+  if (part) {
+    return drawPart(box, part, application);
+  }
+  return h("g", { class: "node topic" }, h("title", {}, box.name), boxContent(box, "topic", TOPIC_CORNER_RADIUS));
+}
+
+/**
+ * A part links to its application's traces, and only to those with a failure if it has had one.
+ * @param {Box} box
+ * @param {Part} part
+ * @param {Application} application
+ */
+function drawPart(box, part, application) {
+  const attributes = { class: "node part", "aria-label": `${part.kind} ${box.name}` };
+  const content = boxContent(box, part.kind, PART_CORNER_RADIUS);
+  const failures = part.skipped + part.deadLettered + invalidCommands(part);
+  if (failures === 0) {
+    const href = address("traces", "", { application: application.name });
+    return h("svg:a", { ...attributes, href }, h("title", {}, box.name), content);
+  }
+
+  const href = address("traces", "", { application: application.name, failed: "yes" });
+  const tooltip = h("title", {}, `${box.name}: ${formatNumber(failures)} failed or invalid`);
+  const badge = h(
+    "text",
+    { x: box.x + box.width - TEXT_RIGHT, y: box.y + FIRST_LINE, class: "failed", "text-anchor": "end" },
+    `✕${failures.toLocaleString("en", { notation: "compact" })}`,
+  );
+  return h("svg:a", { ...attributes, href }, tooltip, content, badge);
+}
+
+/**
+ * @param {Box} box
+ * @param {string} kind
+ * @param {number} cornerRadius
+ */
+function boxContent({ name, x, y, width }, kind, cornerRadius) {
   return [
-    h(
-      "g",
-      {},
-      h("path", { class: rate > 0 ? "edge flowing" : "edge", d: `M${x1},${y1} ${curve}` }),
-      h("path", { class: "arrow", d: `M${x2},${y2 - 4} l6,4 l-6,4z` }),
-    ),
-    h(
-      "text",
-      { class: "rate", x, y: y - 7, "text-anchor": "middle" },
-      perSecond(rate),
-      h("title", {}, `${number(total)} in all`),
-    ),
+    h("rect", { x, y, width, height: BOX_HEIGHT, rx: cornerRadius }),
+    h("text", { x: x + TEXT_LEFT, y: y + FIRST_LINE, class: "kind" }, kind),
+    h("text", { x: x + TEXT_LEFT, y: y + SECOND_LINE }, shorten(name)),
   ];
 }
 
-/** @param {Part} part */
+/** @param {string} name */
+function shorten(name) {
+  if (name.length <= MAX_NAME_LENGTH) {
+    return name;
+  }
+  return `${name.slice(0, MAX_NAME_LENGTH - KEPT_ENDING - 1)}…${name.slice(-KEPT_ENDING)}`;
+}
+
+/**
+ * How many commands a part has found invalid.
+ * @param {Part} part
+ */
 export function invalidCommands(part) {
-  return Object.entries(part.counts).reduce(
-    (sum, [name, count]) => sum + (name.startsWith("invalid-command.") ? count : 0),
-    0,
-  );
-}
-
-/** A part leads to its application's traces, those with a failure if it has had one. @param {Box} box @param {Application} application */
-function drawBox({ id, name, x, y, width }, application) {
-  const part = application.parts.find((part) => id === `part:${part.name}`);
-  const failures = part ? part.skipped + part.deadLettered + invalidCommands(part) : 0;
-  const href = address("traces", "", { application: application.name, ...(failures ? { failed: "yes" } : {}) });
-  return h(
-    part ? "svg:a" : "g",
-    { class: part ? "node part" : "node topic", href: part && href, "aria-label": part && `${part.kind} ${name}` },
-    h("title", {}, failures ? `${name}: ${number(failures)} failed or invalid` : name),
-    h("rect", { x, y, width, height: HEIGHT, rx: part ? 8 : 3 }),
-    h("text", { x: x + 12, y: y + 18, class: "kind" }, part?.kind ?? "topic"),
-    h(
-      "text",
-      { x: x + 12, y: y + 35 },
-      name.length > LONGEST ? `${name.slice(0, LONGEST - 9)}…${name.slice(-8)}` : name,
-    ),
-    failures > 0 &&
-      h(
-        "text",
-        { x: x + width - 8, y: y + 18, class: "failed", "text-anchor": "end" },
-        `✕${failures.toLocaleString("en", { notation: "compact" })}`,
-      ),
-  );
-}
-
-/** @param {Application} application @param {number[]} rates One for each edge. */
-export function graph(application, rates) {
-  const { edges } = application;
-  const boxes = layOut(edges);
-  const drawn = edges.map((edge, index) => {
-    const [from, to] = [edge.from, edge.to].map((id) => boxes.find((box) => box.id === id));
-    return from && to ? drawEdge(from, to, rates[index] ?? 0, edge.total) : [];
-  });
-  const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN;
-  const height = Math.max(...boxes.map((box) => box.y)) + HEIGHT + MARGIN;
-  return h(
-    "svg",
-    { class: "graph", width, height, role: "group", "aria-label": `The graph of ${application.name}` },
-    drawn.map(([path]) => path),
-    boxes.map((box) => drawBox(box, application)),
-    drawn.map(([, label]) => label),
-  );
+  let total = 0;
+  for (const [subpart, count] of Object.entries(part.counts)) {
+    if (subpart.startsWith("invalid-command.")) {
+      total += count;
+    }
+  }
+  return total;
 }

@@ -1,0 +1,91 @@
+//! `/api/dead-letters`: an application's latest dead letters.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::ApiResult;
+use super::kafka::{run_query, visit_tail};
+use crate::admin::state::Admin;
+use crate::manifest::Manifest;
+use crate::message::{Body, Codec, Format, Record};
+use crate::parts::dead_letter::{self, DeadLetter};
+use crate::runtime::Services;
+use crate::telemetry::cut;
+
+/// How many of the topic's last offsets are read.
+const RECENT_OFFSETS: i64 = 200;
+const MAX_ROWS: usize = 50;
+const MAX_VALUE_BYTES: usize = 8192;
+
+/// A dead letter as the page shows it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    /// The dead letter's timestamp, in milliseconds since the epoch.
+    time: Option<i64>,
+    part: Option<String>,
+    version: Option<String>,
+    error: Option<String>,
+    /// The topic, partition and offset of the record that failed.
+    origin: Option<String>,
+    trace_id: Option<String>,
+    /// The value of the record that failed, masked and cut.
+    value: Option<String>,
+}
+
+pub async fn list(State(admin): State<Arc<Admin>>, Path(application): Path<String>) -> ApiResult {
+    let Some(status) = admin.supervisor.status(&application) else {
+        return Err((StatusCode::NOT_FOUND, "No such application runs here.".into()));
+    };
+    run_query(admin, move |services| latest_rows(services, &status.revision.compiled.manifest)).await
+}
+
+/// The latest dead letters, latest first.
+fn latest_rows(services: &Services, manifest: &Manifest) -> anyhow::Result<Value> {
+    let topic = dead_letter::topic(&services.config, &manifest.name);
+    let mut rows = Vec::new();
+    visit_tail(&services.kafka, &topic, RECENT_OFFSETS, |incoming| {
+        if let Some(row) = Row::read(&incoming.record, manifest) {
+            rows.push(row);
+        }
+    })?;
+
+    rows.sort_by_key(|row| row.time);
+    rows.reverse();
+    rows.truncate(MAX_ROWS);
+    Ok(json!(rows))
+}
+
+impl Row {
+    /// Gives `None` for a record that is no dead letter.
+    fn read(record: &Record, manifest: &Manifest) -> Option<Self> {
+        let dead_letter = DeadLetter::read(record)?;
+        let stored_value = dead_letter.record.value.as_ref();
+
+        // A value that can be decoded is shown as JSON, whatever its encoding. Any other is shown as it is.
+        let body = Codec::new(Format::Json, manifest.limits.message()).decode(stored_value);
+        let (value, corr) = match &body {
+            Body::Object(json) => (Some(json.bytes()), json.corr()),
+            _ => (stored_value, None),
+        };
+
+        Some(Self {
+            time: record.timestamp,
+            part: dead_letter.fact("part").map(String::from),
+            version: dead_letter.fact("version").map(String::from),
+            error: dead_letter.fact("error").map(String::from),
+            origin: dead_letter.origin().map(|origin| origin.to_string()),
+            trace_id: corr.map(|corr| String::from_utf8_lossy(&corr.lower_case()).into_owned()),
+            value: value.map(|value| value_to_show(value, manifest)),
+        })
+    }
+}
+
+fn value_to_show(value: &[u8], manifest: &Manifest) -> String {
+    let text = String::from_utf8_lossy(value);
+    cut(&manifest.secrets.mask(&text), MAX_VALUE_BYTES).into_owned()
+}

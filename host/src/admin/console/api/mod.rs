@@ -1,0 +1,35 @@
+//! The routes under `/api`. They serve the page alone, and are no promise. `assets/api.d.ts` has their types.
+//!
+//! `overview`, with each application's `graph`, and `logs` answer from memory. `traces` and `dead_letters` read
+//! from `kafka` when they are asked, so the data path does nothing for the console.
+
+pub mod dead_letters;
+mod graph;
+mod kafka;
+pub mod logs;
+pub mod overview;
+pub mod traces;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The JSON that a route answers with, or a status and a sentence for the page to show.
+type ApiResult = Result<Json<Value>, (StatusCode, String)>;
+
+/// The query string of a request. The page passes on that of its own address, and each route takes what it needs.
+#[derive(Deserialize)]
+pub struct Parameters {
+    /// If this is not empty, only what is about this application is listed.
+    #[serde(default)]
+    application: String,
+    /// The least level of the log records to list.
+    #[serde(default)]
+    level: String,
+    /// If this is not empty, only the traces in which something failed are listed.
+    #[serde(default)]
+    failed: String,
+    /// When the trace to show began, in milliseconds since the epoch.
+    began: Option<i64>,
+}

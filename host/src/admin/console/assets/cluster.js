@@ -1,0 +1,67 @@
+// The page of the cluster: its instances, and the applications that are deployed to it.
+
+/** @import { Cluster, View } from "./api.js" */
+import { h } from "./dom.js";
+import { formatCount, formatNumber } from "./format.js";
+import { code, emptyState, link, muted, numberColumn, pill, table, timestamp, wideColumn } from "./widgets.js";
+
+/**
+ * @param {View} view
+ * @returns {Element[]}
+ */
+export function clusterPage({ overview }) {
+  const { cluster, namespace, instance } = overview;
+  const title = h("h1", {}, "Cluster");
+  if (!cluster) {
+    const notJoined = emptyState(
+      "This instance has not joined yet",
+      "It joins once it can read and write the control topic. ",
+      link("#/logs", "The log"),
+      " says what it waits for.",
+    );
+    return [title, notJoined];
+  }
+
+  const summary = muted(`${formatCount(cluster.instances.length, "instance")} in ${namespace}`);
+  return [h("div", { class: "bar" }, title, summary), instancesTable(cluster, instance), applicationsTable(cluster)];
+}
+
+/**
+ * @param {Cluster} cluster
+ * @param {string} thisInstance The id of the instance that serves the page.
+ */
+function instancesTable(cluster, thisInstance) {
+  const columns = [wideColumn("Instance"), "Role", "weir", "Runs", numberColumn("Applications"), "Last heard"];
+  const rows = cluster.instances.map((instance) => [
+    [code(instance.id), instance.id === thisInstance ? muted(" (this one)") : null],
+    pill(instance.id === cluster.leader ? "leader" : "member"),
+    instance.version,
+    instance.runs,
+    instance.applications.length,
+    timestamp(instance.lastHeard),
+  ]);
+  return table(columns, rows);
+}
+
+/** @param {Cluster} cluster */
+function applicationsTable(cluster) {
+  const columns = [
+    "Application",
+    "State",
+    "Version",
+    numberColumn("Revision"),
+    numberColumn("Instances"),
+    numberColumn("Lag"),
+    wideColumn("Last error"),
+  ];
+  const rows = cluster.applications.map((application) => [
+    application.name,
+    pill(application.state),
+    application.version,
+    application.revision,
+    application.instances,
+    application.lag === null ? "–" : formatNumber(application.lag),
+    muted(application.lastError),
+  ]);
+  return table(columns, rows);
+}

@@ -1,0 +1,149 @@
+// Places an application's topics and parts in columns, so that messages flow from left to right. Sizes are in pixels.
+
+/** @import { Edge } from "./api.js" */
+
+/**
+ * A topic or a part, with its position.
+ * @typedef {{ id: string, name: string, column: number, x: number, y: number, width: number }} Box
+ */
+
+export const BOX_HEIGHT = 46;
+export const ROW_HEIGHT = 64;
+export const COLUMN_GAP = 68;
+export const MARGIN = 20;
+/** A longer name is shortened. */
+export const MAX_NAME_LENGTH = 28;
+
+/** A box has room for at least this many characters. */
+const MIN_NAME_LENGTH = 12;
+const CHARACTER_WIDTH = 7.2;
+const BOX_PADDING = 26;
+/** The height that a box is drawn towards when nothing before it leads to it. It is below any other. */
+const BOTTOM = 1e9;
+
+/**
+ * @param {Edge[]} edges
+ * @returns {Box[]}
+ */
+export function layOut(edges) {
+  /** @type {Box[]} */
+  const boxes = [];
+  for (const [id, column] of assignColumns(edges)) {
+    // An id is `topic:<name>` or `part:<name>`.
+    const name = id.slice(id.indexOf(":") + 1);
+    boxes.push({ id, name, column, x: 0, y: 0, width: 0 });
+  }
+
+  const columns = [...new Set(boxes.map((box) => box.column))].sort((a, b) => a - b);
+  let x = MARGIN;
+  for (const column of columns) {
+    const inColumn = boxes.filter((box) => box.column === column);
+    inColumn.sort((a, b) => compareRows(a, b, boxes, edges));
+    const width = columnWidth(inColumn);
+    for (const [row, box] of inColumn.entries()) {
+      box.x = x;
+      box.y = MARGIN + row * ROW_HEIGHT;
+      box.width = width;
+    }
+    x += width + COLUMN_GAP;
+  }
+  return boxes;
+}
+
+/**
+ * Gives each node's column, by its id.
+ * @param {Edge[]} edges
+ */
+function assignColumns(edges) {
+  /** @type {Map<string, number>} */
+  const columns = new Map();
+  for (const edge of edges) {
+    columnOf(edge.to, edges, columns);
+  }
+
+  // A node that nothing leads to stands just before its first reader.
+  for (const id of [...columns.keys()]) {
+    if (predecessors(id, edges).length === 0) {
+      const readerColumns = successors(id, edges).map((reader) => columnOf(reader, edges, columns));
+      columns.set(id, Math.min(...readerColumns) - 1);
+    }
+  }
+  return columns;
+}
+
+/**
+ * Gives a node's column, which is the one after those of all that lead to it, and adds it to `columns`.
+ * @param {string} id
+ * @param {Edge[]} edges
+ * @param {Map<string, number>} columns
+ * @returns {number}
+ */
+function columnOf(id, edges, columns) {
+  const known = columns.get(id);
+  if (known !== undefined) {
+    return known;
+  }
+
+  // A loop through a topic comes back to this node and finds -1, so the edge that closes it does not count.
+  columns.set(id, -1);
+  let lastBefore = -1;
+  for (const predecessor of predecessors(id, edges)) {
+    lastBefore = Math.max(lastBefore, columnOf(predecessor, edges, columns));
+  }
+  columns.set(id, lastBefore + 1);
+  return lastBefore + 1;
+}
+
+/**
+ * Orders the boxes of a column. Those that lead on stand above those that end here. Otherwise each stands near
+ * what leads to it.
+ * @param {Box} a
+ * @param {Box} b
+ * @param {Box[]} boxes
+ * @param {Edge[]} edges
+ */
+function compareRows(a, b, boxes, edges) {
+  const aLeadsOn = successors(a.id, edges).length > 0;
+  const bLeadsOn = successors(b.id, edges).length > 0;
+  if (aLeadsOn !== bLeadsOn) {
+    return aLeadsOn ? -1 : 1;
+  }
+  return preferredY(a, boxes, edges) - preferredY(b, boxes, edges);
+}
+
+/**
+ * The mean height of the boxes in earlier columns that lead to this one.
+ * @param {Box} box
+ * @param {Box[]} boxes
+ * @param {Edge[]} edges
+ */
+function preferredY(box, boxes, edges) {
+  const ids = predecessors(box.id, edges);
+  const earlier = boxes.filter((other) => other.column < box.column && ids.includes(other.id));
+  if (earlier.length === 0) {
+    return BOTTOM;
+  }
+  return earlier.reduce((sum, other) => sum + other.y, 0) / earlier.length;
+}
+
+/** @param {Box[]} inColumn */
+function columnWidth(inColumn) {
+  const nameLengths = inColumn.map((box) => Math.min(box.name.length, MAX_NAME_LENGTH));
+  return BOX_PADDING + CHARACTER_WIDTH * Math.max(MIN_NAME_LENGTH, ...nameLengths);
+}
+
+/**
+ * @param {string} id
+ * @param {Edge[]} edges
+ */
+function predecessors(id, edges) {
+  return edges.filter((edge) => edge.to === id).map((edge) => edge.from);
+}
+
+/**
+ * @param {string} id
+ * @param {Edge[]} edges
+ */
+function successors(id, edges) {
+  return edges.filter((edge) => edge.from === id).map((edge) => edge.to);
+}
