@@ -1,65 +1,92 @@
-//! What lies upstream and downstream in a layout.
+//! Finds what lies upstream and downstream in a layout.
 
 use std::collections::BTreeSet;
 
-use super::{Input, Layout, Part, StateBasis, repartition, replay};
+use super::model::{Input, InputSources, Layout, Part, StateBasis};
+use super::topic_names::{repartition, replay};
 
 impl Layout {
-    /// The topics from outside that it reads.
+    /// The input topics, which are those that the manifest names and reads.
     pub fn inputs(&self) -> BTreeSet<&str> {
-        self.parts.values().flat_map(Part::topics_read).collect()
+        self.parts.values().flat_map(topics_read_by).collect()
     }
 
-    /// The names of the states that a topic's records reach, also by way of other topics, and must reach only once.
+    /// The names of the states that a topic's records reach, and must reach only once. The way may lead through other
+    /// topics.
     pub fn states_fed_by(&self, topic: &str) -> BTreeSet<String> {
-        let (mut pending, mut unreached) = (vec![Input::Topic(topic.into())], Vec::from_iter(&self.parts));
         let mut states = BTreeSet::new();
-        while let Some(input) = pending.pop() {
-            for (name, part) in unreached.extract_if(.., |(_, part)| part.inputs.contains(&input)) {
-                states.extend(part.state.iter().filter(|_| !part.is_idempotent).map(|state| state.name.clone()));
-                pending.push(Input::Stream(name.clone()));
-                pending.extend(part.outputs.iter().cloned().map(Input::Topic));
+        let mut unreached_parts = Vec::from_iter(&self.parts);
+        let mut to_visit = vec![Input::Topic(topic.into())];
+        while let Some(input) = to_visit.pop() {
+            let readers = unreached_parts.extract_if(.., |(_, part)| part.inputs.contains(&input));
+            for (name, part) in readers {
+                if let Some(state) = &part.state
+                    && !part.is_idempotent
+                {
+                    states.insert(state.name.clone());
+                }
+                to_visit.push(Input::Stream(name.clone()));
+                to_visit.extend(part.outputs.iter().cloned().map(Input::Topic));
             }
         }
         states
     }
 
-    /// The endings of the topics in which records can be on their way to these parts.
-    pub(super) fn topics_on_the_way<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-        let topics = |name| [Some(replay(name)), self.parts[name].is_repartitioned.then(|| repartition(name))];
-        self.with_upstream(parts).into_iter().flat_map(topics).flatten().collect()
-    }
-
-    pub(super) fn basis(&self, part: &Part) -> StateBasis {
-        let sources = |input: &Input| match input {
-            Input::Topic(topic) => [topic.clone()].into(),
-            Input::Stream(name) => {
-                let upstream = self.with_upstream([name.as_str()]).into_iter();
-                upstream.flat_map(|name| self.parts[name].topics_read()).map(str::to_owned).collect()
+    /// The relative names of the replay and repartition topics in which records can be on their way to these parts.
+    pub(super) fn transit_topics_to<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+        let mut topics = Vec::new();
+        for name in self.with_upstream_parts(parts) {
+            topics.push(replay(name));
+            if self.parts[name].is_repartitioned {
+                topics.push(repartition(name));
             }
-        };
-        let inputs = part.inputs.iter().map(|input| (input.clone(), sources(input))).collect();
-        StateBasis { kind: part.kind.clone(), keying: part.keying.clone(), inputs }
+        }
+        topics
     }
 
-    /// Those of these parts that it has, and the parts whose streams lead to them.
-    fn with_upstream<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
-        let (mut pending, mut found) = (Vec::from_iter(parts), BTreeSet::new());
-        while let Some(name) = pending.pop() {
-            if let Some(part) = self.parts.get(name).filter(|_| found.insert(name)) {
-                pending.extend(part.streams_read());
+    /// What a part of this layout builds its state from.
+    pub(super) fn state_basis(&self, part: &Part) -> StateBasis {
+        let inputs =
+            part.inputs.iter().map(|input| InputSources { input: input.clone(), topics: self.source_topics(input) });
+        StateBasis { kind: part.kind.clone(), keying: part.keying.clone(), inputs: inputs.collect() }
+    }
+
+    /// The topics that lead to an input.
+    fn source_topics(&self, input: &Input) -> BTreeSet<String> {
+        match input {
+            Input::Topic(topic) => BTreeSet::from([topic.clone()]),
+            Input::Stream(name) => {
+                let upstream = self.with_upstream_parts([name.as_str()]);
+                upstream.into_iter().flat_map(|name| topics_read_by(&self.parts[name])).map(str::to_owned).collect()
+            }
+        }
+    }
+
+    /// Those of these parts that the layout has, together with the parts whose streams lead to them.
+    fn with_upstream_parts<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut found = BTreeSet::new();
+        let mut to_visit = Vec::from_iter(parts);
+        while let Some(name) = to_visit.pop() {
+            let Some(part) = self.parts.get(name) else { continue };
+            let is_new = found.insert(name);
+            if is_new {
+                to_visit.extend(streams_read_by(part));
             }
         }
         found
     }
 }
 
-impl Part {
-    fn topics_read(&self) -> impl Iterator<Item = &str> {
-        self.inputs.iter().filter_map(|input| if let Input::Topic(name) = input { Some(name.as_str()) } else { None })
-    }
+fn topics_read_by(part: &Part) -> impl Iterator<Item = &str> {
+    part.inputs.iter().filter_map(|input| match input {
+        Input::Topic(name) => Some(name.as_str()),
+        Input::Stream(_) => None,
+    })
+}
 
-    fn streams_read(&self) -> impl Iterator<Item = &str> {
-        self.inputs.iter().filter_map(|input| if let Input::Stream(name) = input { Some(name.as_str()) } else { None })
-    }
+fn streams_read_by(part: &Part) -> impl Iterator<Item = &str> {
+    part.inputs.iter().filter_map(|input| match input {
+        Input::Stream(name) => Some(name.as_str()),
+        Input::Topic(_) => None,
+    })
 }

@@ -9,7 +9,7 @@ use std::ops::{ControlFlow, Range};
 use super::backlog::{has_record, places_of};
 use crate::kafka::{Failure, Inspect, Result};
 use crate::layout::{
-    self, Change, CommittedBy, GroupOffset, Layout, Part, Position, PositionsLog, Retired, State, StateBasis,
+    self, Change, CommittedBy, GroupOffset, Layout, Part, PartState, Position, PositionsLog, RetiredState, StateBasis,
     StateDescriptor, TopicPartition, plan_change,
 };
 use crate::message::Record;
@@ -54,7 +54,7 @@ pub fn adopt(
         let keyed_by_text = topics.get(&topology.own(&layout::repartition(part))).is_some_and(Survey::is_of_format_1)
             || read_descriptor(&topology.own(&layout::changelog(name)), changelog, inspector)?
                 .is_none_or(|descriptor| descriptor.keyed_by_text);
-        states.push((part, State { name: name.into(), version, keyed_by_text }));
+        states.push((part, PartState { name: name.into(), version, keyed_by_text }));
     }
     add_states(&mut old, declared, states);
     for (name, part) in declared.parts.iter().filter(|(_, part)| part.state.is_none()) {
@@ -116,13 +116,13 @@ fn read_descriptor(name: &str, changelog: &Survey, inspector: &mut dyn Inspect) 
 }
 
 /// A state that the manifest declares is taken to be as declared. Of any other, only its name is known.
-fn add_states(old: &mut Layout, declared: &Layout, mut states: Vec<(&str, State)>) {
-    let is_declared = |part: &str, state: &State| declared.state_of(part).is_some_and(|own| own.name == state.name);
+fn add_states(old: &mut Layout, declared: &Layout, mut states: Vec<(&str, PartState)>) {
+    let is_declared = |part: &str, state: &PartState| declared.state_of(part).is_some_and(|own| own.name == state.name);
     states.sort_by_key(|(part, state)| !is_declared(part, state));
     for (name, state) in states {
         if old.parts.contains_key(name) {
             let basis = StateBasis { kind: None, keying: Vec::new(), inputs: Vec::new() };
-            old.retired.push(Retired { part: name.into(), state, basis, is_stale: true });
+            old.retired.push(RetiredState { part: name.into(), state, basis, is_stale: true });
             continue;
         }
         let known = declared.parts.get(name).filter(|_| is_declared(name, &state)).cloned().unwrap_or_default();

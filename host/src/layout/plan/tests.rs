@@ -1,7 +1,12 @@
+//! Tests of `plan_change`, each over a history of manifests.
+
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
-use super::*;
+use super::{Change, plan_change};
 use crate::config::Config;
+use crate::layout::Layout;
 use crate::manifest::Bundle;
 
 fn declared(parts: &[Value]) -> Layout {
@@ -30,33 +35,42 @@ fn join(left: (&str, &str), right: (&str, &str)) -> Value {
     json!({"type": "join", "name": "j", "left": side(left), "right": side(right), "toTopic": "out"})
 }
 
-/// Runs each version in turn. Gives the last plan, and the layout after it.
-fn history(versions: &[&[Value]]) -> (String, Layout) {
-    let (mut said, mut stored) = (String::new(), Layout::default());
-    for parts in versions {
-        assert!(!said.starts_with("refuse"), "{said}");
-        let change = plan_change(&stored, &declared(parts));
-        said = change.to_string();
-        if let Change::Restart { layout, .. } = change {
+/// Where a history of revisions ends.
+struct Outcome {
+    /// The plan for the last revision.
+    change: Change,
+    /// The layout that is stored after it.
+    layout: Layout,
+}
+
+/// Deploys each revision in turn. Only the last may be refused.
+fn history(revisions: &[&[Value]]) -> Outcome {
+    let mut change = Change::Swap;
+    let mut stored = Layout::default();
+    for parts in revisions {
+        assert!(!matches!(change, Change::Refuse(_)), "{change}");
+        change = plan_change(&stored, &declared(parts));
+        if let Change::Restart { layout, .. } = &change {
             stored = serde_json::from_value(serde_json::to_value(layout).unwrap()).unwrap();
             assert_eq!(plan_change(&stored, &declared(parts)), Change::Swap, "a start after a stop changes nothing");
         }
     }
-    (said, stored)
+    Outcome { change, layout: stored }
 }
 
 #[track_caller]
-fn assert_refused(versions: &[&[Value]], advice: &str) {
-    let (said, _) = history(versions);
-    assert!(said.starts_with("refuse") && said.contains(advice), "{said}");
+fn assert_refused(revisions: &[&[Value]], advice: &str) {
+    let change = history(revisions).change;
+    assert!(matches!(&change, Change::Refuse(reason) if reason.contains(advice)), "{change}");
 }
 
 #[test]
 fn only_what_is_on_its_way_to_a_changed_part_is_drained() {
     let sort = stream("sort", json!({"keyBy": "$depot"}));
-    let (after, other) = (stream("after", json!({"fromStream": "sort"})), stream("other", json!({"keyBy": "$x"})));
+    let after = stream("after", json!({"fromStream": "sort"}));
+    let other = stream("other", json!({"keyBy": "$x"}));
     let old = [sort.clone(), after.clone(), other.clone()];
-    let plan = |new: &[Value]| history(&[&old, new]).0;
+    let plan = |new: &[Value]| history(&[&old, new]).change.to_string();
     assert_eq!(plan(&[other.clone(), with(sort.clone(), json!({"jq": "."})), after.clone()]), "swap");
     assert_eq!(plan(&[with(sort.clone(), json!({"toTopic": "elsewhere"})), after.clone(), other.clone()]), "restart");
     assert_eq!(
@@ -84,41 +98,48 @@ fn state_is_not_used_under_another_meaning() {
     ] {
         let old = [old];
         assert_refused(&[&old, std::slice::from_ref(&new)], cause);
-        let (said, layout) = history(&[&old, &[with(new, json!({"stateVersion": 2}))]]);
-        assert!(said.contains(".repartition, then restart"), "{said}");
+        let Outcome { change, layout } = history(&[&old, &[with(new, json!({"stateVersion": 2}))]]);
+        assert!(change.to_string().contains(".repartition, then restart"), "{change}");
         assert!(layout.parts.values().all(|part| part.state.as_ref().unwrap().name.ends_with(".2")));
     }
-    let moved = history(&[&[by_ref], &[join(("invoices-2", "ref"), ("payments", "$ref"))]]).0;
+    let moved = history(&[&[by_ref], &[join(("invoices-2", "ref"), ("payments", "$ref"))]]).change.to_string();
     assert_eq!(moved, "drain j.replay, j.repartition, then restart");
 }
 
 #[test]
 fn a_renamed_part_keeps_its_state_or_says_that_it_does_not() {
-    let (a, b) = ([counter("a", json!({}))], [counter("b", json!({}))]);
-    let (renamed, emptied) = ([counter("b", json!({"renamedFrom": "a"}))], [counter("b", json!({"stateVersion": 1}))]);
+    let a = [counter("a", json!({}))];
+    let b = [counter("b", json!({}))];
+    let renamed = [counter("b", json!({"renamedFrom": "a"}))];
+    let emptied = [counter("b", json!({"stateVersion": 1}))];
     assert_refused(&[&a, &b], "`renamedFrom: a`");
     assert_refused(&[&a, &[counter("b", json!({"renamedFrom": "typo"}))]], "`renamedFrom: a`");
     assert_refused(&[&[counter("a", json!({"stateVersion": 1}))], &emptied], "`renamedFrom: a`");
-    assert_eq!(history(&[&a, &emptied]).1.state_of("b").unwrap().name, "b.1");
+    assert_eq!(history(&[&a, &emptied]).layout.state_of("b").unwrap().name, "b.1");
 
-    let (said, layout) = history(&[&a, &renamed, &b]);
-    assert_eq!((&*said, &*layout.state_of("b").unwrap().name, layout.current_name("a")), ("swap", "a", Some("b")));
-    let (_, layout) = history(&[&a, &renamed, &a]);
-    assert_eq!((&*layout.state_of("a").unwrap().name, layout.current_name("b")), ("a", Some("a")));
+    let Outcome { change, layout } = history(&[&a, &renamed, &b]);
+    assert_eq!(change, Change::Swap);
+    assert_eq!(layout.state_of("b").unwrap().name, "a");
+    assert_eq!(layout.current_name("a"), Some("b"));
+    let layout = history(&[&a, &renamed, &a]).layout;
+    assert_eq!(layout.state_of("a").unwrap().name, "a");
+    assert_eq!(layout.current_name("b"), Some("a"));
     assert_refused(&[&a, &renamed, &[b[0].clone(), a[0].clone()]], "`stateVersion`");
 }
 
 #[test]
 fn a_state_that_has_missed_records_does_not_come_back_unasked() {
-    let (a, second) = ([counter("a", json!({}))], [counter("a", json!({"stateVersion": 2}))]);
+    let a = [counter("a", json!({}))];
+    let second = [counter("a", json!({"stateVersion": 2}))];
     assert_refused(&[&a, &second, &a], "has missed records");
     assert_refused(&[&a, &[stream("a", json!({}))], &a], "has missed records");
     assert_refused(&[&second, &a], "`stateVersion: 2`");
     let asked = [counter("a", json!({"renamedFrom": "a"}))];
-    assert_eq!(history(&[&a, &second, &asked]).1.state_of("a").unwrap().name, "a");
+    assert_eq!(history(&[&a, &second, &asked]).layout.state_of("a").unwrap().name, "a");
     // Nothing read its input meanwhile.
-    let (_, layout) = history(&[&a, &[stream("other", json!({"fromTopic": "elsewhere"}))], &a]);
-    assert_eq!((&*layout.state_of("a").unwrap().name, layout.retired.len()), ("a", 0));
+    let layout = history(&[&a, &[stream("other", json!({"fromTopic": "elsewhere"}))], &a]).layout;
+    assert_eq!(layout.state_of("a").unwrap().name, "a");
+    assert!(layout.retired.is_empty());
 }
 
 #[test]
@@ -136,17 +157,18 @@ fn state_is_reached_through_streams_and_topics() {
 fn no_history_gives_a_changelog_two_meanings_or_two_parts() {
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut stored, mut keyings) = (Layout::default(), BTreeMap::new());
+        let mut stored = Layout::default();
+        let mut keyings = BTreeMap::new();
         for _ in 0..12 {
             let mut names = ["a", "b", "c", "d"];
             random.shuffle(&mut names);
-            let part = |place: usize| {
+            let part = |index: usize| {
                 let fields = json!({
                     "keyBy": random.choice(["$x", "$x", "$x", "$y"]),
                     "stateVersion": random.choice([None, None, Some(1), Some(2)]),
-                    "renamedFrom": random.choice([None, None, Some(names[place]), Some(names[place + 2])]),
+                    "renamedFrom": random.choice([None, None, Some(names[index]), Some(names[index + 2])]),
                 });
-                counter(names[place], fields)
+                counter(names[index], fields)
             };
             let parts: Vec<_> = (0..1 + seed as usize % 2).map(part).collect();
             let Change::Restart { layout, drain } = plan_change(&stored, &declared(&parts)) else { continue };

@@ -1,0 +1,55 @@
+//! Refuses to use a state under another meaning than the one that it was built with.
+
+use crate::layout::model::{AGGREGATE_KIND, InputSources, JOIN_KIND, StateBasis};
+
+/// Fails with advice if the part `name` cannot go on with a state that was built from `old`.
+pub fn check_same_basis(name: &str, old: &StateBasis, new: &StateBasis) -> Result<(), String> {
+    let Some(change) = describe_change(old, new) else { return Ok(()) };
+    Err(format!(
+        "`{name}` changes {change}, which its state does not fit; \
+         undo that, or write a new `stateVersion` on it to start empty"
+    ))
+}
+
+/// Names the first difference that matters. A basis of unknown kind differs from none.
+fn describe_change(old: &StateBasis, new: &StateBasis) -> Option<String> {
+    let old_kind = old.kind.as_deref()?;
+    let new_kind = new.kind.as_deref()?;
+    if old_kind != new_kind {
+        return Some(format!("its `type` from {old_kind} to {new_kind}"));
+    }
+    if old.keying != new.keying {
+        let field = keying_field(new_kind);
+        return Some(format!("`{field}` from {} to {}", describe_keying(old), describe_keying(new)));
+    }
+    if has_switched_sides(old, new) {
+        return Some("an input between `left` and `right`".into());
+    }
+    None
+}
+
+/// The manifest's field that holds the keying of a part of this kind.
+fn keying_field(kind: &str) -> &'static str {
+    match kind {
+        JOIN_KIND => "on",
+        AGGREGATE_KIND => "aggregateType",
+        _ => "keyBy",
+    }
+}
+
+fn describe_keying(basis: &StateBasis) -> String {
+    if basis.keying.is_empty() { "none".into() } else { basis.keying.join(" and ") }
+}
+
+/// Whether one side of a join now reads what the other side did.
+fn has_switched_sides(old: &StateBasis, new: &StateBasis) -> bool {
+    let [old_left, old_right] = &old.inputs[..] else { return false };
+    let [new_left, new_right] = &new.inputs[..] else { return false };
+    reads_other_side(new_left, old_left, old_right) || reads_other_side(new_right, old_right, old_left)
+}
+
+fn reads_other_side(new: &InputSources, old_same_side: &InputSources, old_other_side: &InputSources) -> bool {
+    let has_its_input = new.input != old_same_side.input && new.input == old_other_side.input;
+    let has_its_topics = new.topics != old_same_side.topics && new.topics == old_other_side.topics;
+    has_its_input || has_its_topics
+}

@@ -1,0 +1,25 @@
+//! The names of an application's internal topics.
+//!
+//! These are relative names. A topic's full name is the application's prefix, a dot, and the relative name.
+
+/// The relative name of the topic that holds the layout and the positions.
+pub const POSITIONS: &str = "positions";
+
+pub const CHANGELOG_SUFFIX: &str = ".changelog";
+pub const REPARTITION_SUFFIX: &str = ".repartition";
+pub const REPLAY_SUFFIX: &str = ".replay";
+
+/// The relative name of a state's changelog.
+pub fn changelog(state: &str) -> String {
+    format!("{state}{CHANGELOG_SUFFIX}")
+}
+
+/// The relative name of a part's repartition topic.
+pub fn repartition(part: &str) -> String {
+    format!("{part}{REPARTITION_SUFFIX}")
+}
+
+/// The relative name of a part's replay topic.
+pub fn replay(part: &str) -> String {
+    format!("{part}{REPLAY_SUFFIX}")
+}
