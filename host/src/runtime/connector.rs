@@ -1,219 +1,266 @@
-//! One worker's connections: for each, its admission to the group, its clients and its work.
+//! One worker's connections. For each, it asks for admission to the group, makes the clients, and runs the worker.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
-use super::admission::{Admission, Applicant, admit};
-use super::desk::{Connection, Desk, Handover, Health, State};
-use super::succession::Succession;
-use super::worker::{Carried, Surroundings, Worker};
-use super::{Services, Standby};
+use super::admission::{Admission, AdmissionRequest, GRAPH_WAS_CHANGED, admit};
+use super::health::{Health, State};
+use super::reconnect_backoff::ReconnectBackoff;
+use super::services::{ProcessContext, Services};
+use super::standby::Standby;
+use super::worker::{RetainedState, Worker, WorkerContext};
+use super::worker_handle::{Connection, WorkerHandle};
 use crate::kafka::{ClientOptions, Failure, Inspector, KafkaBroker};
 use crate::layout::Layout;
 use crate::limit::Limit;
-use crate::parts::Topology;
-use crate::telemetry::{Logger, instruments};
+use crate::parts::{CompiledApplication, Topology};
+use crate::telemetry::Logger;
 
-const FIRST_DELAY: Duration = Duration::from_millis(250);
-const LONGEST_DELAY: Duration = Duration::from_secs(3);
-/// How often it asks while other hosts may be about to leave, and for how long that is no cause for concern.
-const ASKING_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a wait for admission is no cause for concern, since other hosts may be about to leave.
 const USUAL_WAIT: Duration = Duration::from_secs(5);
+/// How often a worker asks for admission during the usual wait, and after it.
+const ADMISSION_RETRY: Duration = Duration::from_millis(100);
+const SLOW_ADMISSION_RETRY: Duration = Duration::from_millis(500);
+/// How often a worker looks whether its host still stands by.
+const STANDBY_RETRY: Duration = Duration::from_millis(20);
 /// A host whose graph another has replaced puts its own back only once the others have been gone for this long.
-const ABSENCE: Duration = Duration::from_secs(30);
+const OTHER_GRAPH_GRACE: Duration = Duration::from_secs(30);
 /// Buffers are shared out as if there were at least this many workers, so that later ones find room.
-const FEWEST_SHARES: usize = 8;
+const MIN_BUFFER_SHARES: usize = 8;
 
-/// How a connection ended, if the application need not stop.
-pub enum Ending {
-    /// It was told to.
-    Left,
-    Retry(Duration),
-    /// The version that is stored must first process what these topics hold.
-    Backlog {
+/// Connects one worker again and again, and remembers what it must between two connections.
+pub struct Connector<'a> {
+    process: &'a ProcessContext,
+    worker_index: usize,
+    handle: &'a Arc<WorkerHandle>,
+    logger: &'a Logger,
+    topology: Arc<Topology>,
+    /// The layout that the manifest declares.
+    declared: Layout,
+    /// The inspector is kept while the worker waits for admission.
+    inspector: Option<Inspector>,
+    backoff: ReconnectBackoff,
+    waiting_since: Option<Instant>,
+    /// When the worker last ran, or since then last saw hosts with another graph. It is `None` until it has run.
+    last_contested: Option<Instant>,
+}
+
+/// What the caller does after a connection.
+pub enum NextStep {
+    /// End the thread, since the worker was told to leave.
+    Leave,
+    RetryAfter(Duration),
+    /// Have the revision with the stored layout process what these topics hold.
+    DrainFirst {
         topics: Vec<String>,
         reason: String,
     },
+    /// Stop the application, for this reason.
+    Stop(String),
 }
 
-pub struct Connector<'a> {
-    services: &'a Services,
-    index: usize,
-    desk: &'a Arc<Desk>,
-    logger: &'a Logger,
-    topology: Arc<Topology>,
-    declared: Layout,
-    carried: Carried,
-    /// Kept while it waits to be let in.
-    inspector: Option<Inspector>,
-    delay: Duration,
-    waiting_since: Option<Instant>,
-    /// Once it has been let in: when another graph was last seen to be in use, or that time.
-    others_seen: Option<Instant>,
+/// What a request for admission has shown.
+pub struct AdmissionReport<'a> {
+    pub stored_layout: Option<&'a Layout>,
+    pub is_granted: bool,
+}
+
+/// How a connection ended. It gives back the state that the worker had for that time.
+pub struct Ended<T> {
+    pub retained: RetainedState,
+    pub outcome: T,
 }
 
 impl<'a> Connector<'a> {
     pub fn new(
-        services: &'a Services,
-        (index, desk): (usize, &'a Arc<Desk>),
+        process: &'a ProcessContext,
+        worker_index: usize,
+        handle: &'a Arc<WorkerHandle>,
         logger: &'a Logger,
-        handover: Handover,
+        compiled: &CompiledApplication,
     ) -> Self {
-        let compiled = handover.revision.compiled.clone();
-        let handover_time = services.telemetry.metrics.of_application(&instruments::HANDOVER, &compiled.manifest.name);
         Self {
-            services,
-            index,
-            desk,
+            process,
+            worker_index,
+            handle,
             logger,
             topology: compiled.topology.clone(),
             declared: compiled.layout.clone(),
-            carried: Carried::new(Succession::new(handover, services.config.probation, handover_time)),
             inspector: None,
-            delay: FIRST_DELAY,
+            backoff: ReconnectBackoff::new(),
             waiting_since: None,
-            others_seen: None,
+            last_contested: None,
         }
     }
 
-    /// Asks to be let in, and if it is, works until that ends. An error is why the application must stop.
-    /// `note` hears which layout is stored, and whether it is this one.
+    /// Asks for admission, and if that is granted, runs a worker until it ends. `on_admission` is called in between.
     pub fn connect(
-        mut self,
-        standby: &Arc<Mutex<Standby>>,
-        workers: usize,
-        note: impl FnOnce(Option<&Layout>, bool),
-    ) -> (Self, Result<Ending, String>) {
+        &mut self,
+        mut retained: RetainedState,
+        on_admission: impl FnOnce(AdmissionReport),
+    ) -> Ended<NextStep> {
         let began = Instant::now();
-        if let Some(delay) = self.stand_by(standby) {
-            return (self, Ok(Ending::Retry(delay)));
+        let standby = self.process.standby.lock().clone();
+        if let Some(reason) = standby.reason() {
+            self.report_standby(&standby, reason);
+            return Ended { retained, outcome: NextStep::RetryAfter(STANDBY_RETRY) };
         }
-        let mut inspector =
-            self.inspector.take().unwrap_or_else(|| Inspector::new(&self.services.kafka, &self.topology.prefix));
-        let is_draining = self.desk.drain_order().is_some();
-        let may_change = !is_draining && self.others_seen.is_none_or(|seen| seen.elapsed() > ABSENCE);
-        let applicant = Applicant { topology: &self.topology, declared: &self.declared, may_change };
-        let admission = admit(&applicant, &mut inspector, &mut self.carried.stored);
-        note(self.carried.stored.layout.as_ref(), matches!(admission, Ok(Admission::Granted(_))));
-        let outcome = match admission {
+
+        let mut inspector = self.take_inspector();
+        let is_draining = self.handle.drain_order().is_some();
+        let may_change_layout = !is_draining && self.is_uncontested();
+        let request = AdmissionRequest { topology: &self.topology, declared: &self.declared, may_change_layout };
+        let admission = admit(&request, &mut inspector, &mut retained.positions_log);
+        on_admission(AdmissionReport {
+            stored_layout: retained.positions_log.layout.as_ref(),
+            is_granted: matches!(admission, Ok(Admission::Granted(_))),
+        });
+
+        let next_step = match admission {
             Ok(Admission::Granted(layout)) => {
-                let outcome;
-                (self, outcome) = self.work(layout, inspector, standby, workers);
-                (self.waiting_since, self.others_seen) = (None, Some(Instant::now()));
-                outcome.map(|()| Ending::Left)
+                let ended = self.run_worker(layout, inspector, retained);
+                retained = ended.retained;
+                self.waiting_since = None;
+                self.last_contested = Some(Instant::now());
+                match ended.outcome {
+                    Ok(()) => NextStep::Leave,
+                    Err(failure) => self.after_failure(failure, began),
+                }
             }
-            // Its successor finds out what is left to drain.
-            Ok(_) if is_draining => Ok(Ending::Left),
-            Ok(obstacle) => {
+            // The next runner finds out what is left to drain.
+            Ok(_) if is_draining => NextStep::Leave,
+            Ok(not_granted) => {
                 self.inspector = Some(inspector);
-                Ok(self.meet(obstacle))
+                self.after_refusal(not_granted)
             }
-            Err(failure) => Err(failure),
+            Err(failure) => self.after_failure(failure, began),
         };
-        let ending = match outcome {
-            Ok(ending) => Ok(ending),
-            Err(Failure::Fatal(reason)) => Err(reason),
-            Err(failure) => {
-                self.wait(&failure.to_string());
-                let has_worked = began.elapsed() > 10 * LONGEST_DELAY;
-                self.delay = if has_worked { FIRST_DELAY } else { LONGEST_DELAY.min(self.delay * 2) };
-                Ok(Ending::Retry(self.delay))
-            }
-        };
-        (self, ending)
+        Ended { retained, outcome: next_step }
     }
 
-    pub fn wait(&self, reason: &str) {
-        report_wait(self.desk, self.logger, &self.topology.application, reason);
-    }
-
-    /// Gives the time until it should look again, if the host must not work.
-    fn stand_by(&mut self, standby: &Mutex<Standby>) -> Option<Duration> {
-        let standby = standby.lock().clone();
-        let reason = standby.obstacle()?;
-        // The heartbeats cannot be read while Kafka is down, which is then the thing to say.
-        let outage = || self.services.kafka.connect().err().map(|failure| failure.to_string());
-        match standby {
-            Standby::Unknown => match outage() {
-                Some(cause) => self.wait(&cause),
-                None => _ = self.wait_briefly(reason),
-            },
-            _ => self.wait(&reason),
+    /// Shows that the worker waits, and warns of each new reason.
+    pub fn report_waiting(&self, reason: &str) {
+        let health = Health::new(State::Waiting, self.logger.mask(reason).into_owned());
+        let has_changed = self.handle.report_health(health);
+        if has_changed {
+            self.logger.warning(format_args!("{} waits and tries again: {reason}", self.topology.application));
         }
-        Some(ASKING_INTERVAL / 5)
     }
 
-    /// Says whether the wait is still a usual one.
-    fn wait_briefly(&mut self, reason: String) -> bool {
-        let is_usual = self.waiting_since.get_or_insert_with(Instant::now).elapsed() < USUAL_WAIT;
-        match is_usual {
-            true => _ = self.desk.report(Health::new(State::Starting, reason)),
-            false => self.wait(&reason),
+    fn take_inspector(&mut self) -> Inspector {
+        match self.inspector.take() {
+            Some(inspector) => inspector,
+            None => Inspector::new(&self.process.services.kafka, &self.topology.prefix),
         }
-        is_usual
     }
 
-    fn meet(&mut self, obstacle: Admission) -> Ending {
-        let reason = match obstacle {
-            Admission::Drain { topics, reason } => return Ending::Backlog { topics, reason },
-            Admission::Wait(reason) => {
-                self.others_seen = self.others_seen.map(|_| Instant::now());
-                reason
-            }
-            Admission::Withheld | Admission::Granted(_) => "another host has changed its graph".into(),
-        };
-        Ending::Retry(if self.wait_briefly(reason) { ASKING_INTERVAL } else { 5 * ASKING_INTERVAL })
+    /// Whether no other host can be thought to want the graph that has replaced this one.
+    fn is_uncontested(&self) -> bool {
+        self.last_contested.is_none_or(|time| time.elapsed() > OTHER_GRAPH_GRACE)
     }
 
-    fn work(
-        mut self,
-        layout: Layout,
-        inspector: Inspector,
-        standby: &Arc<Mutex<Standby>>,
-        workers: usize,
-    ) -> (Self, Result<(), Failure>) {
-        let Services { config, telemetry, kafka, tables, spans, .. } = self.services;
+    fn run_worker(&self, layout: Layout, inspector: Inspector, retained: RetainedState) -> Ended<Result<(), Failure>> {
         let topology = Arc::new(self.topology.bound(&layout));
-        let seating = ClientOptions {
+        let broker = match self.open_broker(&topology, &layout, inspector) {
+            Ok(broker) => broker,
+            Err(failure) => return Ended { retained, outcome: Err(failure) },
+        };
+        let context = self.worker_context(topology, layout);
+
+        self.handle.set_connection(Connection::Open);
+        let mut worker = Worker::new(broker, context, retained);
+        let outcome = worker.run();
+
+        self.handle.set_connection(Connection::Idle { since: Instant::now() });
+        // Closing the clients can take long, and `running` would not be true meanwhile.
+        if let Err(Failure::Broken(reason)) = &outcome {
+            self.report_waiting(reason);
+        }
+        let retained = worker.close();
+        self.handle.set_connection(Connection::Closed);
+        Ended { retained, outcome }
+    }
+
+    fn open_broker(
+        &self,
+        topology: &Arc<Topology>,
+        layout: &Layout,
+        inspector: Inspector,
+    ) -> Result<KafkaBroker, Failure> {
+        let Services { config, telemetry, kafka, .. } = &*self.process.services;
+        let buffer_shares = self.process.worker_count.load(SeqCst).max(MIN_BUFFER_SHARES);
+        let options = ClientOptions {
             instance: &config.instance,
-            worker: self.index,
-            buffer_bytes: config.limits.kafka_buffers / workers.max(FEWEST_SHARES),
+            worker: self.worker_index,
+            buffer_bytes: config.limits.kafka_buffers / buffer_shares,
             full: telemetry.metrics.limit_exceeded(&topology.application, None, Limit::KafkaBuffers),
         };
-        let session = match KafkaBroker::open(kafka, (&topology, &layout), &seating, inspector) {
-            Ok(session) => session,
-            Err(failure) => return (self, Err(failure)),
-        };
-        let around = Surroundings {
+        KafkaBroker::open(kafka, (topology, layout), &options, inspector)
+    }
+
+    fn worker_context(&self, topology: Arc<Topology>, layout: Layout) -> WorkerContext {
+        let services = &self.process.services;
+        WorkerContext {
             topology,
             layout,
-            desk: self.desk.clone(),
-            standby: standby.clone(),
-            tables: tables.clone(),
-            spans: spans.clone(),
-            metrics: telemetry.metrics.clone(),
+            handle: self.handle.clone(),
+            standby: self.process.standby.clone(),
+            tables: services.tables.clone(),
+            spans: services.spans.clone(),
+            metrics: services.telemetry.metrics.clone(),
             logger: self.logger.clone(),
-            commit_interval: config.kafka.commit_interval,
-        };
-        *self.desk.connection.lock() = Connection::Open;
-        let mut worker = Worker::new(session, around, self.carried);
-        let outcome = worker.run();
-        *self.desk.connection.lock() = Connection::Idle(Instant::now());
-        // Closing the clients can take long, and `running` would no longer be true.
-        if let Err(Failure::Broken(reason)) = &outcome {
-            report_wait(self.desk, self.logger, &self.topology.application, reason);
+            commit_interval: services.config.kafka.commit_interval,
         }
-        self.carried = worker.close();
-        *self.desk.connection.lock() = Connection::None;
-        (self, outcome)
     }
-}
 
-/// Shows that a worker waits, and warns of each new reason.
-fn report_wait(desk: &Desk, logger: &Logger, application: &str, reason: &str) {
-    if desk.report(Health::new(State::Waiting, logger.mask(reason).into_owned())) {
-        logger.warning(format_args!("{application} waits and tries again: {reason}"));
+    fn after_failure(&mut self, failure: Failure, began: Instant) -> NextStep {
+        if let Failure::Fatal(reason) = failure {
+            return NextStep::Stop(reason);
+        }
+        self.report_waiting(&failure.to_string());
+        NextStep::RetryAfter(self.backoff.next_delay(began.elapsed()))
+    }
+
+    fn after_refusal(&mut self, admission: Admission) -> NextStep {
+        let reason = match admission {
+            Admission::Drain { topics, reason } => return NextStep::DrainFirst { topics, reason },
+            Admission::Wait(reason) => {
+                if self.last_contested.is_some() {
+                    self.last_contested = Some(Instant::now());
+                }
+                reason
+            }
+            Admission::ChangeNotAllowed | Admission::Granted(_) => GRAPH_WAS_CHANGED.into(),
+        };
+
+        self.report_starting_or_waiting(reason);
+        NextStep::RetryAfter(if self.is_wait_usual() { ADMISSION_RETRY } else { SLOW_ADMISSION_RETRY })
+    }
+
+    fn report_standby(&mut self, standby: &Standby, reason: String) {
+        if *standby != Standby::Unknown {
+            self.report_waiting(&reason);
+            return;
+        }
+        // The heartbeats cannot be read while Kafka is down, which is then the thing to say.
+        match self.process.services.kafka.connect() {
+            Ok(_) => self.report_starting_or_waiting(reason),
+            Err(failure) => self.report_waiting(&failure.to_string()),
+        }
+    }
+
+    /// Reports a wait that is part of a normal start, unless it has gone on for too long.
+    fn report_starting_or_waiting(&mut self, reason: String) {
+        self.waiting_since.get_or_insert_with(Instant::now);
+        if self.is_wait_usual() {
+            self.handle.report_health(Health::new(State::Starting, reason));
+        } else {
+            self.report_waiting(&reason);
+        }
+    }
+
+    fn is_wait_usual(&self) -> bool {
+        self.waiting_since.is_none_or(|since| since.elapsed() < USUAL_WAIT)
     }
 }

@@ -1,58 +1,48 @@
 //! Starts, swaps and stops applications, each on threads of its own.
+//!
+//! From the outside in:
+//!
+//! - `watcher` follows the files of a host that is not in a cluster, and gives each change to the supervisor.
+//! - `supervisor` has all applications of the process, and makes every change to them.
+//! - `runner` has the threads of one application, for as long as its graph stays the same.
+//! - `connector` is what each of those threads does: it asks for `admission` to the consumer group, connects to Kafka,
+//!   runs a worker, and after a failure waits as `reconnect_backoff` says.
+//! - `worker` is the loop that polls, processes, sends and commits.
+//! - `active_revision` runs the parts for a worker. It swaps revisions, and rolls back one that fails its `probation`.
+//!
+//! What they pass to each other:
+//!
+//! - `worker_handle` is how a runner and a worker talk. Orders and a `prepared_revision` go in. The worker's `health`
+//!   and its rollbacks come out.
+//! - `admission_history` is what one runner of an application leaves to the next.
+//! - `services` is what the whole process shares, `revision` one deployed version, and `standby` whether the host may
+//!   work at all.
+//!
+//! Besides, `table_cleaner` deletes unused local state, and `simulation` tests workers on a failing model of Kafka.
 
+mod active_revision;
 mod admission;
-mod adoption;
-mod backlog;
-mod cleaner;
+mod admission_history;
 mod connector;
-mod desk;
+mod health;
+mod prepared_revision;
 mod probation;
+mod reconnect_backoff;
+mod revision;
 mod runner;
+mod services;
 #[cfg(test)]
 mod simulation;
 mod standby;
-mod succession;
 mod supervisor;
+mod table_cleaner;
 mod watcher;
 mod worker;
+mod worker_handle;
 
-use std::sync::Arc;
-
-pub use desk::{Health, Rollback, State};
+pub use health::{Health, State};
+pub use revision::{Revision, Rollback};
+pub use services::Services;
 pub use standby::Standby;
 pub use supervisor::{Status, Supervisor};
 pub use watcher::Watcher;
-
-use crate::config::Config;
-use crate::kafka::Kafka;
-use crate::parts::CompiledApplication;
-use crate::sandbox::Sandbox;
-use crate::state::Tables;
-use crate::telemetry::Telemetry;
-use crate::telemetry::otlp::SpanSink;
-
-/// What all applications of a process share.
-pub struct Services {
-    pub config: Config,
-    pub telemetry: Telemetry,
-    pub sandbox: Sandbox,
-    pub kafka: Arc<Kafka>,
-    pub tables: Arc<dyn Tables>,
-    pub spans: Option<Arc<dyn SpanSink>>,
-}
-
-/// A revision with its place in the application's history.
-#[derive(Clone)]
-pub struct Revision {
-    /// It only ever rises: a rollback has a new one.
-    pub number: u64,
-    /// The digest of the manifest and the files that it names.
-    pub bundle: String,
-    pub compiled: Arc<CompiledApplication>,
-}
-
-impl std::fmt::Display for Revision {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "version {} (revision {})", self.compiled.manifest.version, self.number)
-    }
-}

@@ -1,251 +1,308 @@
 //! The threads of one running application.
+//!
+//! A runner lasts as long as the application's graph stays the same. A change of graph starts a new runner, whose
+//! threads wait until the old one, its predecessor, has drained and left the group.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::connector::{Connector, Ending};
-use super::desk::{Connection, Desk, DrainOrder, Handover, Health, Rollback, State};
-use super::{Revision, Services, Standby};
-use crate::layout::{Change, Layout, plan_change};
+use super::active_revision::ActiveRevision;
+use super::admission_history::AdmissionHistory;
+use super::connector::{AdmissionReport, Connector, NextStep};
+use super::health::{Health, State};
+use super::prepared_revision::PreparedRevision;
+use super::revision::{Revision, Rollback};
+use super::services::ProcessContext;
+use super::worker::RetainedState;
+use super::worker_handle::{Connection, DrainOrder, WorkerHandle};
+use crate::layout::Layout;
 use crate::parts::{CompiledApplication, Role};
 use crate::telemetry::{Logger, Series, instruments};
 
-/// How often a worker looks whether its predecessor has left, and tries again while only that version can go on.
-const LEAVING_INTERVAL: Duration = Duration::from_millis(10);
-const BACKLOG_INTERVAL: Duration = Duration::from_secs(1);
+/// Room for a guest's stack, and for the host's recursion over the deepest message.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+/// How often a worker looks whether its predecessor has left.
+const PREDECESSOR_POLL: Duration = Duration::from_millis(10);
+/// How often a worker asks for admission again while topics must be drained, and this host cannot do it.
+const BACKLOG_RETRY: Duration = Duration::from_secs(1);
+/// The same while another worker of this runner sees to the drain.
+const DRAIN_RETRY: Duration = Duration::from_millis(100);
 
-/// What all runners of a process share.
-pub struct Host {
-    pub services: Arc<Services>,
-    /// How many workers the buffers are shared among.
-    pub workers: AtomicUsize,
-    pub standby: Arc<Mutex<Standby>>,
-}
-
+/// The supervisor's hold on the workers of one application.
 pub struct Runner {
-    desks: Vec<Arc<Desk>>,
+    /// There is one for each worker, and at least one.
+    handles: Vec<Arc<WorkerHandle>>,
     threads: Vec<JoinHandle<()>>,
-    shared: Arc<Shared>,
+    context: Arc<RunnerContext>,
 }
 
-struct Shared {
-    host: Arc<Host>,
-    /// The latest that was handed over. All have one topology.
+/// What a runner shares with its threads.
+struct RunnerContext {
+    process: Arc<ProcessContext>,
+    /// The latest revision that the workers were given. All of them have the same topology.
     revision: Mutex<Revision>,
     logger: Logger,
-    /// An earlier topology's workers, which must have left first.
+    /// The runner of an earlier graph, whose workers must have left before these join.
     predecessor: Mutex<Option<Runner>>,
-    history: Arc<Mutex<History>>,
-    /// Counted by the first worker that has reason to.
-    stops: Mutex<Option<Series>>,
+    history: Arc<Mutex<AdmissionHistory>>,
+    /// The counter of stops. Whoever first has reason to count this runner's stop takes it.
+    stop_counter: Mutex<Option<Series>>,
 }
 
-/// What a runner passes on to its successors.
-#[derive(Default)]
-struct History {
-    /// As a worker last read it.
-    stored: Option<Layout>,
-    /// The last release that was let into the group, or one that was offered in its place.
-    admitted: Option<Revision>,
-    wants_earlier: bool,
-}
-
+// Starting.
 impl Runner {
-    /// Starts a worker for each handover. The predecessor has been told to leave.
-    pub fn start(host: &Arc<Host>, handovers: Vec<Handover>, predecessor: Option<Runner>) -> Self {
-        let (metrics, name) = (&host.services.telemetry.metrics, &handovers[0].revision.compiled.manifest.name);
-        metrics.of_application(&instruments::STARTS, name).add(1);
-        let stops = metrics.of_application(&instruments::STOPS, name);
-        let history = predecessor.as_ref().map_or_else(Arc::default, |runner| runner.shared.history.clone());
-        history.lock().wants_earlier = false;
-        let shared = Shared::new(host, &handovers[0].revision, history);
-        (*shared.predecessor.lock(), *shared.stops.lock()) = (predecessor, Some(stops));
-        Self::spawn(shared, handovers, None)
+    /// Starts a worker for each prepared revision. The predecessor must have been told to leave.
+    pub fn start(process: &Arc<ProcessContext>, prepared: Vec<PreparedRevision>, predecessor: Option<Runner>) -> Self {
+        let revision = &prepared[0].revision;
+        let metrics = &process.services.telemetry.metrics;
+        let application = &revision.compiled.manifest.name;
+        metrics.of_application(&instruments::STARTS, application).add(1);
+        let stop_counter = metrics.of_application(&instruments::STOPS, application);
+
+        let history = match &predecessor {
+            Some(predecessor) => predecessor.context.history.clone(),
+            None => Arc::default(),
+        };
+        history.lock().wants_earlier_revision = false;
+
+        let context = RunnerContext {
+            predecessor: Mutex::new(predecessor),
+            stop_counter: Mutex::new(Some(stop_counter)),
+            ..RunnerContext::new(process, revision, history)
+        };
+        Self::spawn(context, prepared, None)
     }
 
-    fn spawn(shared: Arc<Shared>, handovers: Vec<Handover>, order: Option<Arc<DrainOrder>>) -> Self {
-        let (stopping, name) = (Arc::new(AtomicBool::new(false)), shared.compiled().manifest.name.clone());
-        let mut runner = Self { desks: Vec::new(), threads: Vec::new(), shared: shared.clone() };
-        for (index, handover) in handovers.into_iter().enumerate() {
-            let desk = runner.desks.push_mut(Arc::new(Desk::new(stopping.clone())));
-            order.iter().for_each(|order| desk.drain(order.clone()));
-            let (own, shared) = (desk.clone(), shared.clone());
-            // Room for a guest's stack, and for the host's recursion over the deepest message.
-            match std::thread::Builder::new()
-                .name(name.clone())
-                .stack_size(8 << 20)
-                .spawn(move || shared.work(index, &own, handover))
-            {
-                Ok(thread) => runner.threads.push(thread),
-                Err(error) => runner.shared.give_up(desk, &format!("no thread can be started for it: {error}")),
+    /// With a `drain_order`, the workers do nothing but that drain.
+    fn spawn(context: RunnerContext, prepared: Vec<PreparedRevision>, drain_order: Option<Arc<DrainOrder>>) -> Self {
+        let stopping = Arc::new(AtomicBool::new(false));
+        let mut runner = Self { handles: Vec::new(), threads: Vec::new(), context: Arc::new(context) };
+        for (worker_index, prepared) in prepared.into_iter().enumerate() {
+            let handle = Arc::new(WorkerHandle::new(stopping.clone()));
+            if let Some(order) = &drain_order {
+                handle.request_drain(order.clone());
             }
+            match runner.spawn_thread(worker_index, handle.clone(), prepared) {
+                Ok(thread) => runner.threads.push(thread),
+                Err(error) => {
+                    runner.context.stop_with_error(&handle, &format!("no thread can be started for it: {error}"));
+                }
+            }
+            runner.handles.push(handle);
         }
         runner
     }
 
-    /// Every batch that starts from now on meets the new release.
-    pub fn swap(&self, handovers: Vec<Handover>) {
-        let revision = handovers[0].revision.clone();
-        let old = std::mem::replace(&mut *self.shared.revision.lock(), revision.clone());
-        let is_old = |admitted: &&mut Revision| Arc::ptr_eq(&admitted.compiled, &old.compiled);
-        if let Some(admitted) = self.shared.history.lock().admitted.as_mut().filter(is_old) {
-            *admitted = revision;
+    fn spawn_thread(
+        &self,
+        worker_index: usize,
+        handle: Arc<WorkerHandle>,
+        prepared: PreparedRevision,
+    ) -> std::io::Result<JoinHandle<()>> {
+        let context = self.context.clone();
+        std::thread::Builder::new()
+            .name(prepared.revision.compiled.manifest.name.clone())
+            .stack_size(THREAD_STACK_BYTES)
+            .spawn(move || context.run_thread(worker_index, &handle, prepared))
+    }
+}
+
+// Giving orders.
+impl Runner {
+    /// Every batch that starts from now on meets the new revision.
+    pub fn swap(&self, prepared: Vec<PreparedRevision>) {
+        let new = prepared[0].revision.clone();
+        let old = std::mem::replace(&mut *self.context.revision.lock(), new.clone());
+        self.context.history.lock().note_swap(&old, new);
+        for (handle, prepared) in self.handles.iter().zip(prepared) {
+            handle.request_swap(prepared);
         }
-        self.desks.iter().zip(handovers).for_each(|(desk, handover)| desk.hand_over(handover));
     }
 
-    /// Has the workers drain the topics with these endings, and then leave the group.
-    pub fn leave_for_change(&self, endings: &[String]) {
-        let compiled = self.shared.compiled();
-        let is_admitted = self.admitted().is_some_and(|admitted| Arc::ptr_eq(&admitted.compiled, &compiled));
-        let topics = endings.iter().filter(|_| is_admitted).map(|ending| compiled.topology.own(ending));
-        self.order(DrainOrder { topics: topics.collect(), deadline: None });
+    /// Has the workers drain the topics with these relative names, and then leave the group.
+    pub fn leave_for_change(&self, relative_names: &[String]) {
+        let compiled = self.context.compiled();
+        // A revision that was never admitted has put nothing in its topics.
+        let is_admitted = self.context.history.lock().is_admitted(&compiled);
+        let topics = if is_admitted {
+            relative_names.iter().map(|name| compiled.topology.own(name)).collect()
+        } else {
+            Vec::new()
+        };
+        self.drain_and_stop(DrainOrder::for_change(topics));
     }
 
-    /// Has the workers drain their repartition topics until the deadline, commit and end.
+    /// Has the workers drain their repartition topics until the deadline, and then commit and end.
     pub fn leave(&self, deadline: Instant) {
-        let topics = self.shared.compiled().topology.topics.clone().into_iter();
-        let topics = topics.filter(|topic| matches!(topic.role, Role::Repartition { .. }));
-        self.order(DrainOrder {
-            topics: topics.map(|topic| topic.name.to_string()).collect(),
-            deadline: Some(deadline),
-        });
+        let compiled = self.context.compiled();
+        let repartition_topics =
+            compiled.topology.topics.iter().filter(|topic| matches!(topic.role, Role::Repartition { .. }));
+        let topics = repartition_topics.map(|topic| topic.name.to_string()).collect();
+        self.drain_and_stop(DrainOrder { topics, deadline: Some(deadline) });
     }
 
-    fn order(&self, order: DrainOrder) {
-        let order = Arc::new(order);
-        self.desks.iter().for_each(|desk| desk.drain(order.clone()));
-        if order.topics.is_empty() {
-            self.stop();
-        }
-        self.shared.predecessor.lock().iter().for_each(Runner::stop);
-        self.shared.count_stop();
-    }
-
-    /// Has the workers commit and end.
-    fn stop(&self) {
-        self.desks.iter().for_each(|desk| desk.stop());
-        self.shared.predecessor.lock().iter().for_each(Runner::stop);
-    }
-
-    pub fn give_up(&self, reason: &str) {
-        self.shared.give_up(&self.desks[0], reason);
+    pub fn stop_with_error(&self, reason: &str) {
+        self.context.stop_with_error(&self.handles[0], reason);
         self.stop();
     }
 
-    pub fn is_stopping(&self) -> bool {
-        self.desks.iter().any(|desk| desk.is_stopping())
+    /// Offers a revision to drain with. Returns whether it has the graph that is stored, and so was taken.
+    pub fn offer_earlier(&self, revision: Revision) -> bool {
+        let mut history = self.context.history.lock();
+        if !history.has_stored_graph(&revision) {
+            return false;
+        }
+        history.note_admitted(revision);
+        true
     }
 
-    /// Whether, after `leave`, nothing is left to commit. It ends a drain that is past its deadline.
-    pub fn has_left(&self) -> bool {
-        let deadline = self.desks[0].drain_order().and_then(|order| order.deadline);
+    fn drain_and_stop(&self, order: DrainOrder) {
+        let order = Arc::new(order);
+        for handle in &self.handles {
+            handle.request_drain(order.clone());
+        }
+        if order.topics.is_empty() {
+            self.stop();
+        }
+        self.stop_predecessor();
+        self.context.count_stop();
+    }
+
+    /// Has the workers commit and end, and those of the predecessor too.
+    fn stop(&self) {
+        for handle in &self.handles {
+            handle.request_stop();
+        }
+        self.stop_predecessor();
+    }
+
+    fn stop_predecessor(&self) {
+        if let Some(predecessor) = &*self.context.predecessor.lock() {
+            predecessor.stop();
+        }
+    }
+
+    fn stop_if_drain_is_overdue(&self) {
+        let deadline = self.handles[0].drain_order().and_then(|order| order.deadline);
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             self.stop();
         }
-        let is_settled = self.has_ended() || self.is_stopping() && self.desks.iter().all(|desk| desk.is_settled());
-        is_settled && self.shared.predecessor.lock().iter().all(Runner::has_left)
+    }
+}
+
+// Asking how it is.
+impl Runner {
+    pub fn is_stopping(&self) -> bool {
+        self.handles.iter().any(|handle| handle.is_stopping())
     }
 
-    /// Whether its clients are closed, and those of its predecessors.
+    /// Returns whether, after `leave`, nothing is left to commit. It also ends a drain that is past its deadline.
+    pub fn poll_has_left(&self) -> bool {
+        self.stop_if_drain_is_overdue();
+        if !self.has_ended() && !self.has_nothing_to_finish() {
+            return false;
+        }
+        self.context.predecessor.lock().as_ref().is_none_or(Runner::poll_has_left)
+    }
+
+    fn has_nothing_to_finish(&self) -> bool {
+        self.is_stopping() && self.handles.iter().all(|handle| handle.has_nothing_to_finish())
+    }
+
+    /// Whether the threads have ended and so closed their clients, and those of the predecessors too.
     fn has_ended(&self) -> bool {
-        self.threads.iter().all(JoinHandle::is_finished) && self.shared.predecessor.lock().iter().all(Runner::has_ended)
+        self.threads.iter().all(JoinHandle::is_finished)
+            && self.context.predecessor.lock().as_ref().is_none_or(Runner::has_ended)
     }
 
-    /// That of the worker that is worst off.
+    /// The health of the worker that is worst off.
     pub fn health(&self) -> Health {
-        let worst = self.desks.iter().map(|desk| desk.health()).max_by_key(|health| health.state);
+        let worst = self.handles.iter().map(|handle| handle.health()).max_by_key(|health| health.state);
         worst.unwrap_or(Health::new(State::Stopped, None))
     }
 
     pub fn take_rollbacks(&self) -> Vec<Rollback> {
-        self.desks.iter().filter_map(|desk| desk.rollback.lock().take()).collect()
+        self.handles.iter().filter_map(|handle| handle.take_rollback()).collect()
     }
 
+    /// The stored layout, as a worker last read it.
     pub fn stored_layout(&self) -> Option<Layout> {
-        self.shared.history.lock().stored.clone()
+        self.context.history.lock().stored_layout.clone()
     }
 
+    /// The last revision that was admitted to the group.
     pub fn admitted(&self) -> Option<Revision> {
-        self.shared.history.lock().admitted.clone()
+        self.context.history.lock().admitted().cloned()
     }
 
+    /// Whether topics must be drained, and this host has no revision that can do it.
     pub fn wants_earlier(&self) -> bool {
-        self.shared.history.lock().wants_earlier
-    }
-
-    pub fn offer_earlier(&self, revision: Revision) -> bool {
-        let mut history = self.shared.history.lock();
-        let fits = history.fits(&revision);
-        if fits {
-            (history.admitted, history.wants_earlier) = (Some(revision), false);
-        }
-        fits
+        self.context.history.lock().wants_earlier_revision
     }
 }
 
-impl History {
-    /// Whether a release has the graph that is stored.
-    fn fits(&self, revision: &Revision) -> bool {
-        self.stored.as_ref().is_some_and(|stored| plan_change(stored, &revision.compiled.layout) == Change::Swap)
-    }
-}
-
-impl Shared {
-    fn new(host: &Arc<Host>, revision: &Revision, history: Arc<Mutex<History>>) -> Arc<Self> {
-        Arc::new(Self {
-            host: host.clone(),
+// What each thread does.
+impl RunnerContext {
+    fn new(process: &Arc<ProcessContext>, revision: &Revision, history: Arc<Mutex<AdmissionHistory>>) -> Self {
+        Self {
+            process: process.clone(),
             revision: Mutex::new(revision.clone()),
-            logger: host.services.telemetry.runtime_logger().masking(&revision.compiled.manifest.secrets),
+            logger: process.services.telemetry.runtime_logger().masking(&revision.compiled.manifest.secrets),
             predecessor: Mutex::default(),
             history,
-            stops: Mutex::default(),
-        })
+            stop_counter: Mutex::default(),
+        }
     }
 
     fn compiled(&self) -> Arc<CompiledApplication> {
         self.revision.lock().compiled.clone()
     }
 
-    fn work(&self, index: usize, desk: &Arc<Desk>, handover: Handover) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.keep_connecting(index, desk, handover)));
-        *desk.connection.lock() = Connection::None;
-        if let Err(reason) =
-            outcome.unwrap_or_else(|_| Err("weir has a bug; the lines before this one say where".into()))
-        {
-            self.give_up(desk, &reason);
+    /// A panic stops this application, and no other.
+    fn run_thread(&self, worker_index: usize, handle: &Arc<WorkerHandle>, prepared: PreparedRevision) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.keep_connecting(worker_index, handle, prepared)));
+        handle.set_connection(Connection::Closed);
+        match outcome {
+            Ok(Ok(())) => {}
+            Ok(Err(reason)) => self.stop_with_error(handle, &reason),
+            Err(_panic) => self.stop_with_error(handle, "weir has a bug; the lines before this one say where"),
         }
     }
 
-    fn keep_connecting(&self, index: usize, desk: &Arc<Desk>, handover: Handover) -> Result<(), String> {
-        let mut connector = Connector::new(&self.host.services, (index, desk), &self.logger, handover);
-        let is_leaving = || desk.is_stopping() || desk.drain_order().is_some_and(|order| !order.is_for_change());
-        while !is_leaving() {
-            if self.awaits_predecessor(desk) {
-                desk.rest(LEAVING_INTERVAL);
+    /// Connects again and again until the worker is told to leave. An error says why the application must stop.
+    fn keep_connecting(
+        &self,
+        worker_index: usize,
+        handle: &Arc<WorkerHandle>,
+        prepared: PreparedRevision,
+    ) -> Result<(), String> {
+        let mut connector =
+            Connector::new(&self.process, worker_index, handle, &self.logger, &prepared.revision.compiled);
+        let mut retained = self.initial_worker_state(prepared);
+
+        while !must_leave(handle) {
+            if let Some(health) = self.poll_predecessor() {
+                handle.report_health(health_while_waiting_for(health));
+                handle.sleep(PREDECESSOR_POLL);
                 continue;
             }
-            let note = |stored: Option<&Layout>, is_admitted: bool| {
-                let (revision, mut history) = (self.revision.lock().clone(), self.history.lock());
-                history.stored = stored.cloned();
-                if is_admitted {
-                    (history.admitted, history.wants_earlier) = (Some(revision), false);
-                }
-            };
-            let ending;
-            (connector, ending) = connector.connect(&self.host.standby, self.host.workers.load(SeqCst), note);
-            match ending? {
-                Ending::Left => break,
-                Ending::Retry(delay) => desk.rest(delay),
-                Ending::Backlog { topics, reason } => {
-                    if !self.drain_with_earlier(topics, index) {
-                        connector.wait(&reason);
-                        desk.rest(BACKLOG_INTERVAL);
+
+            let ended = connector.connect(retained, |report| self.note_admission(report));
+            retained = ended.retained;
+            match ended.outcome {
+                NextStep::Leave => break,
+                NextStep::Stop(reason) => return Err(reason),
+                NextStep::RetryAfter(delay) => handle.sleep(delay),
+                NextStep::DrainFirst { topics, reason } => {
+                    let can_drain = self.drain_with_earlier_revision(topics, worker_index);
+                    if !can_drain {
+                        connector.report_waiting(&reason);
+                        handle.sleep(BACKLOG_RETRY);
                     }
                 }
             }
@@ -253,62 +310,95 @@ impl Shared {
         Ok(())
     }
 
-    /// Shows how the predecessor is, for as long as that has not ended.
-    fn awaits_predecessor(&self, desk: &Desk) -> bool {
-        let mut predecessor = self.predecessor.lock();
-        let Some(runner) = &*predecessor else { return false };
-        let health = runner.health();
-        // One that was removed has a deadline.
-        runner.has_left();
-        if runner.has_ended() {
-            if health.state == State::Stopped {
-                // It would stop again.
-                self.history
-                    .lock()
-                    .admitted
-                    .take_if(|admitted| Arc::ptr_eq(&admitted.compiled, &runner.shared.compiled()));
-            }
-            *predecessor = None;
-            return false;
-        }
-        desk.report(match health.state {
-            State::Waiting | State::Stuck => health,
-            _ => Health::new(State::Starting, "the version before processes what is on its way".to_owned()),
-        });
-        true
+    fn initial_worker_state(&self, prepared: PreparedRevision) -> RetainedState {
+        let services = &self.process.services;
+        let application = &prepared.revision.compiled.manifest.name;
+        let swap_time = services.telemetry.metrics.of_application(&instruments::HANDOVER, application);
+        RetainedState::new(ActiveRevision::new(prepared, services.config.probation, swap_time))
     }
 
-    /// Has the version that is stored drain these topics, if this host has it. Says whether it does.
-    fn drain_with_earlier(&self, topics: Vec<String>, index: usize) -> bool {
+    fn note_admission(&self, report: AdmissionReport) {
+        // Both are locked together, so that a swap cannot come between reading the revision and noting it.
+        let revision = self.revision.lock();
+        let mut history = self.history.lock();
+        history.stored_layout = report.stored_layout.cloned();
+        if report.is_granted {
+            history.note_admitted(revision.clone());
+        }
+    }
+
+    /// Returns the predecessor's health for as long as that has not ended. Once it has, it is dropped.
+    fn poll_predecessor(&self) -> Option<Health> {
+        let mut slot = self.predecessor.lock();
+        let predecessor = slot.as_ref()?;
+        let health = predecessor.health();
+        // The predecessor has a deadline if its application was removed, and nobody else looks at that now.
+        predecessor.stop_if_drain_is_overdue();
+        if !predecessor.has_ended() {
+            return Some(health);
+        }
+
+        if health.state == State::Stopped {
+            let compiled = predecessor.context.compiled();
+            self.history.lock().note_stopped(&compiled);
+        }
+        *slot = None;
+        None
+    }
+
+    /// Has the revision with the stored layout drain these topics, as this runner's predecessor. Returns whether this
+    /// host has such a revision and can start it.
+    fn drain_with_earlier_revision(&self, topics: Vec<String>, worker_index: usize) -> bool {
         let mut predecessor = self.predecessor.lock();
-        let earlier = {
-            let mut history = self.history.lock();
-            let earlier = history.admitted.clone().filter(|revision| history.fits(revision));
-            history.wants_earlier = earlier.is_none();
-            earlier
-        };
-        let Some(revision) = earlier else { return false };
-        // It takes the first worker's place in Kafka.
-        if predecessor.is_some() || index > 0 {
+        let Some(revision) = self.find_revision_for_drain() else { return false };
+
+        // The draining worker takes the first worker's identity in Kafka, so only the first worker starts it.
+        if predecessor.is_some() || worker_index > 0 {
             drop(predecessor);
-            std::thread::sleep(BACKLOG_INTERVAL / 10);
+            std::thread::sleep(DRAIN_RETRY);
             return true;
         }
-        let Ok(pipeline) = revision.compiled.start() else { return false };
+
+        let Ok(prepared) = PreparedRevision::trusted(revision) else { return false };
+        let revision = &prepared.revision;
         self.logger.info(format_args!("{} drains with {revision} first", revision.compiled.manifest.name));
-        let shared = Self::new(&self.host, &revision, self.history.clone());
-        let handover = Handover { revision, pipeline, on_probation: false, trial: None };
-        *predecessor = Some(Runner::spawn(shared, vec![handover], Some(DrainOrder { topics, deadline: None }.into())));
+        let context = Self::new(&self.process, revision, self.history.clone());
+        let order = Arc::new(DrainOrder::for_change(topics));
+        *predecessor = Some(Runner::spawn(context, vec![prepared], Some(order)));
         true
     }
 
-    fn give_up(&self, desk: &Desk, reason: &str) {
+    /// If there is none, the history notes that one is wanted.
+    fn find_revision_for_drain(&self) -> Option<Revision> {
+        let mut history = self.history.lock();
+        let revision = history.revision_for_drain();
+        history.wants_earlier_revision = revision.is_none();
+        revision
+    }
+
+    fn stop_with_error(&self, handle: &WorkerHandle, reason: &str) {
         self.logger.severe(format_args!("{} stops: {reason}", self.compiled().manifest.name));
-        desk.give_up(self.logger.mask(reason.lines().next().unwrap_or_default()).into_owned());
+        let first_line = reason.lines().next().unwrap_or_default();
+        handle.stop_with_error(self.logger.mask(first_line).into_owned());
         self.count_stop();
     }
 
     fn count_stop(&self) {
-        self.stops.lock().take().inspect(|stops| stops.add(1));
+        if let Some(counter) = self.stop_counter.lock().take() {
+            counter.add(1);
+        }
+    }
+}
+
+/// Whether a worker that is not connected ends at once. Only a drain for a change of graph is worth a new connection.
+fn must_leave(handle: &WorkerHandle) -> bool {
+    handle.is_stopping() || handle.drain_order().is_some_and(|order| !order.is_for_change())
+}
+
+/// What a worker reports while it waits for a predecessor with this health.
+fn health_while_waiting_for(predecessor: Health) -> Health {
+    match predecessor.state {
+        State::Waiting | State::Stuck => predecessor,
+        _ => Health::new(State::Starting, "the version before processes what is on its way".to_owned()),
     }
 }

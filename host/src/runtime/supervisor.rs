@@ -2,299 +2,405 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::cleaner::Cleaner;
-use super::desk::{Handover, Health, Rollback};
-use super::probation::Trial;
-use super::runner::{Host, Runner};
-use super::{Revision, Services, Standby};
+use super::health::Health;
+use super::prepared_revision::PreparedRevision;
+use super::revision::{Revision, Rollback};
+use super::runner::Runner;
+use super::services::{ProcessContext, Services};
+use super::standby::Standby;
+use super::table_cleaner::TableCleaner;
 use crate::document::{Invalid, Result};
 use crate::layout::Change;
 use crate::manifest::{self, Manifest};
-use crate::parts::{CompiledApplication, DryRun};
-use crate::telemetry::{Instrument, Logger, Telemetry, instruments};
+use crate::parts::CompiledApplication;
+use crate::telemetry::{Instrument, Logger, instruments};
 
 /// How long an application that stops may drain, so that it can start again with another graph.
-const LEAVING_DRAIN: Duration = Duration::from_secs(2);
+const MAX_DRAIN_AT_STOP: Duration = Duration::from_secs(2);
+/// In a shutdown, the drain gets at most one part in this many of the time. The rest is for the last commits.
+const DRAIN_SHARE_DIVISOR: u32 = 3;
+/// How often a shutdown looks whether all applications have left.
+const SHUTDOWN_POLL: Duration = Duration::from_millis(5);
 
+/// Starts, swaps, restarts, rolls back and stops the applications of a process.
+pub struct Supervisor {
+    pub services: Arc<Services>,
+    applications: Mutex<Applications>,
+    process: Arc<ProcessContext>,
+    table_cleaner: Mutex<TableCleaner>,
+    logger: Logger,
+}
+
+/// How one application is doing.
 #[derive(Clone)]
 pub struct Status {
     pub revision: Revision,
     pub health: Health,
-    /// Why the latest version that was refused or rolled back is not running.
+    /// Why the latest revision that was refused or rolled back is not running.
     pub last_error: Option<String>,
 }
 
-struct Entry {
+/// All applications, by name.
+#[derive(Default)]
+struct Applications {
+    running: BTreeMap<String, Application>,
+    /// The runners of applications that were removed, and are perhaps still committing.
+    leaving: BTreeMap<String, Runner>,
+    is_shutting_down: bool,
+}
+
+/// An application that has been started and not removed. It may have stopped with an error.
+struct Application {
     revision: Revision,
     runner: Runner,
     last_error: Option<String>,
 }
 
-#[derive(Default)]
-struct Applications {
-    running: BTreeMap<String, Entry>,
-    /// Removed, and perhaps still committing.
-    leaving: BTreeMap<String, Runner>,
-    is_closed: bool,
+/// The way from what runs on this host to a new revision.
+struct Plan {
+    change: Change,
+    /// The last revision that has had records.
+    last_admitted: Option<Revision>,
 }
 
-pub struct Supervisor {
-    pub services: Arc<Services>,
-    applications: Mutex<Applications>,
-    host: Arc<Host>,
-    cleaner: Mutex<Cleaner>,
-    logger: Logger,
-}
-
+// Setting up.
 impl Supervisor {
     pub fn new(services: Services) -> Self {
         let services = Arc::new(services);
+        let process =
+            ProcessContext { services: services.clone(), worker_count: AtomicUsize::new(0), standby: Arc::default() };
         Self {
             logger: services.telemetry.runtime_logger(),
-            host: Arc::new(Host { services: services.clone(), workers: 0.into(), standby: Arc::default() }),
+            process: Arc::new(process),
             services,
             applications: Mutex::default(),
-            cleaner: Mutex::new(Cleaner::new(Instant::now())),
+            table_cleaner: Mutex::new(TableCleaner::new(Instant::now())),
         }
     }
 
-    /// Workers connect only while this is `No`.
+    /// Workers connect only while this is `Standby::No`.
     pub fn stand_by(&self, standby: Standby) {
-        *self.host.standby.lock() = standby;
+        *self.process.standby.lock() = standby;
     }
 
-    /// Compiles an application. Nothing changes until it is run.
-    pub fn load(&self, application: Manifest) -> Result<Arc<CompiledApplication>> {
-        let Services { config, sandbox, telemetry, .. } = &*self.services;
-        CompiledApplication::load(application, config, sandbox, telemetry)
-    }
-
-    /// Says how many applications are about to run, so that the first leave buffers for the last.
+    /// Notes how many applications are about to run, so that the first leave Kafka buffers for the last.
     pub fn expect(&self, applications: usize) {
-        self.host.workers.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
+        self.process.worker_count.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
+    }
+}
+
+// Deploying.
+impl Supervisor {
+    /// Compiles an application. Nothing changes until it is run.
+    pub fn load(&self, manifest: Manifest) -> Result<Arc<CompiledApplication>> {
+        let Services { config, sandbox, telemetry, .. } = &*self.services;
+        CompiledApplication::load(manifest, config, sandbox, telemetry)
     }
 
-    /// Starts an application, or has a release take over from the one that runs. If that fails, nothing changes.
+    /// Starts an application, or has a revision take over from the one that runs. If that fails, nothing changes.
     pub fn run(&self, revision: Revision, on_probation: bool) -> Result<()> {
-        let application = &revision.compiled.manifest;
-        let (name, telemetry) = (application.name.clone(), &self.services.telemetry);
-        let (change, previous) = self.plan(&revision);
+        let manifest = &revision.compiled.manifest;
+        let name = manifest.name.clone();
+
+        // All that can fail or take long comes before the lock.
+        let Plan { change, last_admitted } = self.plan(&revision);
         if let Change::Refuse(reason) = change {
-            return Err(application.at.invalid(reason));
+            return Err(manifest.at.invalid(reason));
         }
-        let previous = previous.filter(|_| on_probation && change != Change::Swap);
-        let handovers = self.start_guests(&revision, on_probation, previous)?;
+        let compare_with = if on_probation && change != Change::Swap { last_admitted } else { None };
+        let prepared = PreparedRevision::for_each_worker(&revision, on_probation, compare_with, &self.services)?;
 
         let mut applications = self.applications.lock();
-        let others = applications.running.iter().filter(|(other, _)| **other != name);
-        manifest::check_against(application, others.map(|(_, entry)| &entry.revision.compiled.manifest))?;
-        if applications.is_closed {
+        applications.check_against_others(manifest)?;
+        if applications.is_shutting_down {
             return Ok(());
         }
-        telemetry.logs.own("build").masking(&application.secrets).finest(format_args!("{name}: {}", application.shown));
-        for instrument in [&instruments::SWAPS, &instruments::REFUSED_SWAPS, &instruments::ROLLBACKS] {
-            telemetry.metrics.of_application(instrument, &name);
-        }
+        self.announce(manifest);
+
         let old = applications.running.remove(&name);
         self.expect(applications.running.len() + 1);
-        let runner = match (old, change) {
-            (Some(Entry { revision: old, runner, .. }), Change::Swap) if !runner.is_stopping() => {
-                runner.swap(handovers);
-                self.logger.info(format_args!("{name} swaps {old} for {revision}"));
-                self.count(&instruments::SWAPS, &name);
-                runner
-            }
-            (Some(Entry { runner, .. }), change) => {
-                let cause =
-                    if runner.is_stopping() { "it had stopped" } else { "its topics or its graph have changed" };
-                self.logger.info(format_args!("{name} restarts with {revision}, since {cause}"));
-                self.count(&instruments::SWAPS, &name);
-                runner.leave_for_change(if let Change::Restart { drain, .. } = &change { drain } else { &[] });
-                Runner::start(&self.host, handovers, Some(runner))
-            }
-            (None, _) => {
+        let runner = match old {
+            Some(old) if change == Change::Swap && !old.runner.is_stopping() => self.swap(old, &revision, prepared),
+            Some(old) => self.restart(old, &revision, prepared, &change),
+            None => {
                 self.logger.info(format_args!("{name} starts with {revision}"));
-                Runner::start(&self.host, handovers, applications.leaving.remove(&name))
+                Runner::start(&self.process, prepared, applications.leaving.remove(&name))
             }
         };
-        self.keep_series(&name, Some(&revision));
-        applications.running.insert(name, Entry { revision, runner, last_error: None });
+        self.keep_series_of(&name, &revision);
+        applications.running.insert(name, Application { revision, runner, last_error: None });
         Ok(())
     }
 
-    /// The way from what runs here to a release, and the last release that has had records.
-    /// Each worker plans again from what is stored before it joins the group.
-    fn plan(&self, Revision { compiled, .. }: &Revision) -> (Change, Option<Revision>) {
-        // Whoever mends a stopped application may also have changed what is stored.
-        match self.applications.lock().running.get(&compiled.manifest.name).filter(|old| !old.runner.is_stopping()) {
-            Some(Entry { revision, runner, .. }) => {
-                (revision.compiled.plan_change_to(compiled, runner.stored_layout().as_ref()), runner.admitted())
-            }
-            None => (Change::Restart { drain: Vec::new(), layout: compiled.layout.clone() }, None),
+    /// This plan is only a first one. Each worker plans again from what is stored, before it joins the group.
+    fn plan(&self, revision: &Revision) -> Plan {
+        let compiled = &revision.compiled;
+        let applications = self.applications.lock();
+        match applications.running.get(&compiled.manifest.name) {
+            Some(old) if !old.runner.is_stopping() => Plan {
+                change: old.revision.compiled.plan_change_to(compiled, old.runner.stored_layout().as_ref()),
+                last_admitted: old.runner.admitted(),
+            },
+            // A stopped application counts as none, since whoever mends it may also have changed what is stored.
+            _ => Plan {
+                change: Change::Restart { drain: Vec::new(), layout: compiled.layout.clone() },
+                last_admitted: None,
+            },
         }
     }
 
-    /// One set for each worker. With `previous`, the release is on probation after a change of graph.
-    fn start_guests(
+    /// Logs the manifest, and makes the application's counters so that they show as 0 before their first event.
+    fn announce(&self, manifest: &Manifest) {
+        let telemetry = &self.services.telemetry;
+        let build_logger = telemetry.logs.own("build").masking(&manifest.secrets);
+        build_logger.finest(format_args!("{}: {}", manifest.name, manifest.shown));
+        for instrument in [&instruments::SWAPS, &instruments::REFUSED_SWAPS, &instruments::ROLLBACKS] {
+            telemetry.metrics.of_application(instrument, &manifest.name);
+        }
+    }
+
+    /// Gives the revision to the workers that run. Returns their runner.
+    fn swap(&self, old: Application, revision: &Revision, prepared: Vec<PreparedRevision>) -> Runner {
+        let name = &revision.compiled.manifest.name;
+        old.runner.swap(prepared);
+        self.logger.info(format_args!("{name} swaps {} for {revision}", old.revision));
+        self.count(&instruments::SWAPS, name);
+        old.runner
+    }
+
+    /// Tells the workers that run to leave. Returns the runner that takes over from them.
+    fn restart(
         &self,
+        old: Application,
         revision: &Revision,
-        on_probation: bool,
-        previous: Option<Revision>,
-    ) -> Result<Vec<Handover>> {
-        let Services { config, sandbox, .. } = &*self.services;
-        // What a guest counts and logs in a rehearsal must not be seen.
-        let silenced = |revision: &Revision| {
-            CompiledApplication::load(revision.compiled.manifest.clone(), config, sandbox, &Telemetry::silent(config))
+        prepared: Vec<PreparedRevision>,
+        change: &Change,
+    ) -> Runner {
+        let name = &revision.compiled.manifest.name;
+        let cause = if old.runner.is_stopping() { "it had stopped" } else { "its topics or its graph have changed" };
+        self.logger.info(format_args!("{name} restarts with {revision}, since {cause}"));
+        self.count(&instruments::SWAPS, name);
+
+        let topics_to_drain = match change {
+            Change::Restart { drain, .. } => drain.as_slice(),
+            Change::Swap | Change::Refuse(_) => &[],
         };
-        let rehearsed = match previous.filter(|_| !config.probation.is_zero()) {
-            Some(previous) => Some((silenced(&previous)?, silenced(revision)?, previous)),
-            None => None,
-        };
-        let start = |_| {
-            let trial = match &rehearsed {
-                Some((old, new, previous)) => {
-                    Some((previous.clone(), Trial { old: DryRun::start(old)?, new: DryRun::start(new)? }))
-                }
-                None => None,
-            };
-            Ok(Handover { revision: revision.clone(), pipeline: revision.compiled.start()?, on_probation, trial })
-        };
-        (0..config.kafka.threads).map(start).collect()
+        old.runner.leave_for_change(topics_to_drain);
+        Runner::start(&self.process, prepared, Some(old.runner))
     }
 
-    /// Whether an application waits, since only a version that this host does not have can drain its topics.
+    /// Whether an application waits, since only a revision that this host does not have can drain its topics.
     pub fn wants_earlier(&self, name: &str) -> bool {
-        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.wants_earlier())
+        let applications = self.applications.lock();
+        applications.running.get(name).is_some_and(|application| application.runner.wants_earlier())
     }
 
-    /// Gives it a release to drain with. Says whether that has the graph that is stored.
+    /// Gives an application a revision to drain with. Returns whether that has the graph that is stored.
     pub fn offer_earlier(&self, name: &str, revision: Revision) -> bool {
-        self.applications.lock().running.get(name).is_some_and(|entry| entry.runner.offer_earlier(revision))
+        let applications = self.applications.lock();
+        let Some(application) = applications.running.get(name) else { return false };
+        application.runner.offer_earlier(revision)
     }
 
-    /// Gives the release that runs another number, as when the cluster confirms a rollback.
+    /// Gives the revision that runs another number, as when the cluster confirms a rollback.
     pub fn renumber(&self, name: &str, number: u64) {
-        self.applications.lock().running.entry(name.into()).and_modify(|entry| entry.revision.number = number);
+        if let Some(application) = self.applications.lock().running.get_mut(name) {
+            application.revision.number = number;
+        }
     }
 
-    /// Reports a version that does not load.
+    /// Reports a revision that does not load. `name` is that of its application, if that is known.
     pub fn refuse(&self, name: Option<&str>, error: &Invalid) {
         let mut applications = self.applications.lock();
-        match name.and_then(|name| Some((name, applications.running.get_mut(name)?))) {
-            Some((name, entry)) => {
-                self.logger
-                    .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", entry.revision));
-                entry.last_error = Some(error.to_string());
-                self.count(&instruments::REFUSED_SWAPS, name);
-                if let Some(limit) = error.limit {
-                    self.services.telemetry.metrics.limit_exceeded(name, None, limit).add(1);
-                }
-                self.keep_series(name, Some(&entry.revision));
-            }
-            None => {
-                self.logger.severe(format_args!("an application is refused: {error}"));
-                name.inspect(|name| self.keep_series(name, None));
-            }
-        }
-    }
-
-    pub fn remove(&self, name: &str) {
-        let mut applications = self.applications.lock();
-        if let Some(Entry { runner, .. }) = applications.running.remove(name) {
-            self.logger.info(format_args!("{name} stops, since it was removed"));
-            runner.leave(Instant::now() + LEAVING_DRAIN);
-            self.keep_series(name, None);
-            applications.leaving.insert(name.into(), runner);
-        }
-    }
-
-    /// Does the chores, and completes the rollbacks that workers have begun. Call it often.
-    pub fn maintain(&self) -> Vec<Rollback> {
-        self.cleaner.lock().maintain(&self.services.tables, &self.services.telemetry, Instant::now());
-        let mut begun = Vec::new();
+        if let Some(name) = name
+            && let Some(application) = applications.running.get_mut(name)
         {
-            let mut applications = self.applications.lock();
-            applications.leaving.retain(|_, runner| !runner.has_left());
-            for (name, entry) in &applications.running {
-                let healthy = self.services.telemetry.metrics.of_application(&instruments::HEALTHY, name);
-                healthy.set(entry.runner.health().state.is_healthy().into());
-                let current = (entry.runner.take_rollbacks())
-                    .into_iter()
-                    .find(|rollback| Arc::ptr_eq(&rollback.from.compiled, &entry.revision.compiled));
-                begun.extend(current.map(|rollback| Rollback { from: entry.revision.clone(), ..rollback }));
+            self.refuse_swap(name, application, error);
+            return;
+        }
+
+        self.logger.severe(format_args!("an application is refused: {error}"));
+        if let Some(name) = name {
+            self.drop_series(name);
+        }
+    }
+
+    fn refuse_swap(&self, name: &str, application: &mut Application, error: &Invalid) {
+        self.logger
+            .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", application.revision));
+        application.last_error = Some(error.to_string());
+        self.count(&instruments::REFUSED_SWAPS, name);
+        if let Some(limit) = error.limit {
+            self.services.telemetry.metrics.limit_exceeded(name, None, limit).add(1);
+        }
+        self.keep_series_of(name, &application.revision);
+    }
+}
+
+// Maintaining.
+impl Supervisor {
+    /// Does the periodic work, and completes the rollbacks that workers have begun. Returns those. Call it often.
+    pub fn maintain(&self) -> Vec<Rollback> {
+        self.table_cleaner.lock().maintain(&self.services.tables, &self.services.telemetry, Instant::now());
+        let begun = self.poll_runners();
+
+        let mut completed = Vec::new();
+        for rollback in begun {
+            if let Some(rollback) = self.complete_rollback(rollback) {
+                completed.push(rollback);
             }
         }
-        begun.retain_mut(|Rollback { from, to, reason }| {
-            let name = from.compiled.manifest.name.clone();
-            to.number = from.number + 1;
-            let logger = self.logger.clone().masking(&from.compiled.manifest.secrets);
-            logger.severe(format_args!("{name} rolls back from {from}, which failed its probation: {reason}"));
-            let cause = logger.mask(reason.lines().next().unwrap_or_default()).into_owned();
-            let outcome = self.run(to.clone(), false);
-            let mut applications = self.applications.lock();
-            let Some(entry) = applications.running.get_mut(&name) else { return false };
-            *reason = match &outcome {
-                Ok(()) => format!("{from} was rolled back: {cause}"),
-                Err(error) => format!("{from} failed its probation ({cause}), and the way back is refused: {error}"),
-            };
-            entry.last_error = Some(reason.clone());
-            match outcome {
-                Ok(()) => self.count(&instruments::ROLLBACKS, &name),
-                Err(_) => entry.runner.give_up(reason),
+        completed
+    }
+
+    /// Forgets the runners that have left, and sets the health gauges. Returns the rollbacks that workers have begun.
+    fn poll_runners(&self) -> Vec<Rollback> {
+        let mut applications = self.applications.lock();
+        applications.leaving.retain(|_, runner| !runner.poll_has_left());
+
+        let mut rollbacks = Vec::new();
+        for (name, application) in &applications.running {
+            let healthy_gauge = self.services.telemetry.metrics.of_application(&instruments::HEALTHY, name);
+            healthy_gauge.set(application.runner.health().state.is_healthy().into());
+            if let Some(rollback) = application.take_rollback() {
+                rollbacks.push(rollback);
             }
-            outcome.is_ok()
-        });
-        begun
+        }
+        rollbacks
+    }
+
+    /// Takes all workers back to the earlier revision, under a new number. If that is refused, the application stops
+    /// and `None` is returned.
+    fn complete_rollback(&self, rollback: Rollback) -> Option<Rollback> {
+        let Rollback { from, mut to, reason } = rollback;
+        let name = &from.compiled.manifest.name;
+        to.number = from.number + 1;
+
+        let logger = self.logger.clone().masking(&from.compiled.manifest.secrets);
+        logger.severe(format_args!("{name} rolls back from {from}, which failed its probation: {reason}"));
+        let first_line = reason.lines().next().unwrap_or_default();
+        let cause = logger.mask(first_line).into_owned();
+
+        let on_probation = false;
+        let outcome = self.run(to.clone(), on_probation);
+
+        let mut applications = self.applications.lock();
+        let application = applications.running.get_mut(name)?;
+        match outcome {
+            Ok(()) => {
+                let reason = format!("{from} was rolled back: {cause}");
+                application.last_error = Some(reason.clone());
+                self.count(&instruments::ROLLBACKS, name);
+                Some(Rollback { from, to, reason })
+            }
+            Err(error) => {
+                let reason = format!("{from} failed its probation ({cause}), and the way back is refused: {error}");
+                application.last_error = Some(reason.clone());
+                application.runner.stop_with_error(&reason);
+                None
+            }
+        }
     }
 
     pub fn status(&self, name: &str) -> Option<Status> {
-        self.applications.lock().running.get(name).map(Entry::status)
+        self.applications.lock().running.get(name).map(Application::status)
     }
 
-    /// In the order of their names.
+    /// The status of each application, in the order of their names.
     pub fn statuses(&self) -> Vec<Status> {
-        self.applications.lock().running.values().map(Entry::status).collect()
+        self.applications.lock().running.values().map(Application::status).collect()
+    }
+}
+
+// Stopping.
+impl Supervisor {
+    /// Tells an application to stop, and does not wait for that.
+    pub fn remove(&self, name: &str) {
+        let mut applications = self.applications.lock();
+        let Some(Application { runner, .. }) = applications.running.remove(name) else { return };
+        self.logger.info(format_args!("{name} stops, since it was removed"));
+        runner.leave(Instant::now() + MAX_DRAIN_AT_STOP);
+        self.drop_series(name);
+        applications.leaving.insert(name.into(), runner);
     }
 
-    /// Stops every application. Gives the names of those that had not drained by the deadline.
+    /// Stops every application, and waits for that. Returns the names of those that had not left by the deadline.
     pub fn shut_down(&self, deadline: Instant) -> Vec<String> {
-        {
-            let mut applications = self.applications.lock();
-            applications.is_closed = true;
-            let drain = LEAVING_DRAIN.min(deadline.saturating_duration_since(Instant::now()) / 3);
-            applications.running.values().for_each(|entry| entry.runner.leave(Instant::now() + drain));
-        }
+        self.tell_all_to_leave(deadline);
         loop {
-            let applications = self.applications.lock();
-            let runners =
-                applications.running.iter().map(|(name, entry)| (name, &entry.runner)).chain(&applications.leaving);
-            let busy: Vec<_> = runners.filter(|(_, runner)| !runner.has_left()).map(|(name, _)| name.clone()).collect();
-            drop(applications);
+            let busy = self.applications.lock().poll_not_left();
             if busy.is_empty() || Instant::now() >= deadline {
                 return busy;
             }
-            std::thread::sleep(Duration::from_millis(5));
+            std::thread::sleep(SHUTDOWN_POLL);
         }
     }
 
+    fn tell_all_to_leave(&self, deadline: Instant) {
+        let mut applications = self.applications.lock();
+        applications.is_shutting_down = true;
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        let drain_time = MAX_DRAIN_AT_STOP.min(time_left / DRAIN_SHARE_DIVISOR);
+        for application in applications.running.values() {
+            application.runner.leave(Instant::now() + drain_time);
+        }
+    }
+}
+
+// Keeping the metrics.
+impl Supervisor {
     fn count(&self, instrument: &'static Instrument, name: &str) {
         self.services.telemetry.metrics.of_application(instrument, name).add(1);
     }
 
-    fn keep_series(&self, name: &str, revision: Option<&Revision>) {
-        let parts = revision
-            .map(|revision| revision.compiled.manifest.parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>());
-        self.services.telemetry.metrics.keep_parts(name, parts.as_deref());
+    /// Lets go of the series of the application's parts that this revision does not have.
+    fn keep_series_of(&self, name: &str, revision: &Revision) {
+        let parts: Vec<_> = revision.compiled.manifest.parts.iter().map(|part| part.name.as_str()).collect();
+        self.services.telemetry.metrics.keep_parts(name, Some(&parts));
+    }
+
+    /// Lets go of the series of an application that does not run.
+    fn drop_series(&self, name: &str) {
+        self.services.telemetry.metrics.keep_parts(name, None);
     }
 }
 
-impl Entry {
+impl Applications {
+    /// Refuses a manifest that clashes with that of another running application.
+    fn check_against_others(&self, manifest: &Manifest) -> Result<()> {
+        let others = self.running.iter().filter(|(name, _)| **name != manifest.name);
+        manifest::check_against(manifest, others.map(|(_, other)| &other.revision.compiled.manifest))
+    }
+
+    /// The names of the applications that may still have something to commit.
+    fn poll_not_left(&self) -> Vec<String> {
+        let running = self.running.iter().map(|(name, application)| (name, &application.runner));
+        let mut names = Vec::new();
+        for (name, runner) in running.chain(&self.leaving) {
+            if !runner.poll_has_left() {
+                names.push(name.clone());
+            }
+        }
+        names
+    }
+}
+
+impl Application {
     fn status(&self) -> Status {
         Status { revision: self.revision.clone(), health: self.runner.health(), last_error: self.last_error.clone() }
+    }
+
+    /// Takes all rollbacks that the workers have begun, and returns one that is from the revision that runs now.
+    fn take_rollback(&self) -> Option<Rollback> {
+        let rollbacks = self.runner.take_rollbacks();
+        let rollback = rollbacks.into_iter().find(|rollback| rollback.from.is_compiled_as(&self.revision.compiled))?;
+        // The worker's copy of the revision may have an old number.
+        Some(Rollback { from: self.revision.clone(), ..rollback })
     }
 }

@@ -1,138 +1,187 @@
-//! A worker's clients on the model, with the ways of librdkafka that matter.
+//! A worker's consumer and producer on the model of Kafka, with the ways of librdkafka that matter.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
-use std::ops::{ControlFlow, Range};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::model::{ClientId, Model};
-use crate::kafka::{
-    Batch, Broker, Commit, Failure, GroupMember, GroupOffsets, Inspect, Now, Polled, Rebalance, Result,
-    TopicDescription,
-};
-use crate::layout::{GroupOffset, PositionsLog, TopicPartition};
-use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
+use super::inspector::Inspector;
+use super::kafka_model::{KafkaModel, TransactionOffsets};
+use super::log::{ClientId, Decision, Fetched};
+use crate::kafka::{Batch, Broker, Commit, Failure, GroupOffsets, Inspect, Now, Polled, Rebalance, Result};
+use crate::layout::{GroupOffset, TopicPartition};
+use crate::message::{Outgoing, Partition, Record, TopicId};
 use crate::parts::{Role, TopicInfo, Topology};
 
-/// The model refuses a record that holds this, once it is outside weir's own topics.
+/// A topic that the manifest names refuses a record that holds this text.
 pub const POISON: &str = "poison";
 
-pub struct Inspector {
-    pub model: Rc<RefCell<Model>>,
-    pub prefix: String,
-}
-
+/// Stands in for `kafka::KafkaBroker`.
 pub struct Client {
     inspector: Inspector,
-    model: Rc<RefCell<Model>>,
+    model: Rc<RefCell<KafkaModel>>,
     id: ClientId,
     topology: Arc<Topology>,
     topic_info: Vec<TopicInfo>,
     membership: Membership,
-    assigned: BTreeMap<Partition, Fetch>,
-    sent: Vec<Outgoing>,
-    trimmed: Option<std::result::Result<(), String>>,
+    assigned: BTreeMap<Partition, Fetcher>,
+    /// The records that the producer has been given, and has not yet delivered.
+    undelivered: Vec<Outgoing>,
+    trim_answer: Option<std::result::Result<(), String>>,
 }
 
+/// Where the client believes that it stands with its group.
 #[derive(PartialEq)]
 enum Membership {
     Joining,
-    /// The group waits for the worker's answer to a rebalance.
-    Asked,
+    /// The worker has been told of a rebalance, and the group waits for its answer.
+    AwaitingAnswer,
     Assigned,
 }
 
-struct Fetch {
+/// The consumer's state for one assigned partition.
+struct Fetcher {
     offset: i64,
     is_paused: bool,
-    has_begun: bool,
-    /// It is not read until it is sought.
+    has_fetched: bool,
+    /// A stalled partition is not read until it is sought.
     is_stalled: bool,
 }
 
 impl Client {
+    /// Makes the topics that are missing, and joins the group.
     pub fn connect(inspector: Inspector, topology: Arc<Topology>) -> Self {
-        let (model, shared) = (&mut *inspector.model.borrow_mut(), inspector.model.clone());
-        let found = topology.topics.iter().map(|topic| model.ensure(&topic.name));
-        let topic_info = found.map(|(id, partitions)| TopicInfo { id, partitions, ..TopicInfo::default() }).collect();
+        let shared = inspector.model.clone();
+        let model = &mut *shared.borrow_mut();
+        let mut topic_info = Vec::new();
+        for topic in &topology.topics {
+            let topic = model.ensure_topic(&topic.name);
+            topic_info.push(TopicInfo { id: topic.id, partitions: topic.logs.len() as i32, ..TopicInfo::default() });
+        }
+
         let client = Self {
-            inspector: Inspector { model: shared.clone(), prefix: inspector.prefix.clone() },
-            model: shared,
-            id: model.next_serial(),
+            inspector,
+            model: shared.clone(),
+            id: model.next_id(),
             topology,
             topic_info,
             membership: Membership::Joining,
             assigned: BTreeMap::new(),
-            sent: Vec::new(),
-            trimmed: None,
+            undelivered: Vec::new(),
+            trim_answer: None,
         };
         client.join(model);
         client
     }
 
-    fn join(&self, model: &mut Model) {
-        let read = self.topology.topics.iter().filter(|topic| topic.is_read).map(|topic| topic.name.to_string());
-        model.join(&self.topology.group, self.id, read.collect());
+    fn join(&self, model: &mut KafkaModel) {
+        let topics_read = self.topology.topics.iter().filter(|topic| topic.is_read);
+        model.join(&self.topology.group, self.id, topics_read.map(|topic| topic.name.to_string()).collect());
     }
 
-    fn next_rebalance(&mut self, model: &mut Model) -> Option<Rebalance> {
-        model.complete_rebalance(&self.topology.group);
-        let is_told = model.random.u8(..4) == 0;
+    fn fetch(&mut self, model: &mut KafkaModel) -> Result<Vec<Batch>> {
+        let mut batches = Vec::new();
+        for (partition, fetcher) in &mut self.assigned {
+            // A stall takes two faults, so that it is rare.
+            if fetcher.has_fetched && model.draw_fault() && model.draw_fault() {
+                fetcher.is_stalled = true;
+            }
+            if fetcher.is_stalled {
+                continue;
+            }
+            // A partition that is paused may still give a batch.
+            if fetcher.is_paused && !model.draw_one_in(4) {
+                continue;
+            }
+
+            let max_offsets = model.random.i64(1..12);
+            // The consumer reads on at the same offset in a topic that was made again.
+            let log = model.log(&self.topology.place(*partition))?;
+            if fetcher.offset < log.offset_range().start || fetcher.offset > log.end() {
+                return Err(Failure::Broken("an offset is out of range".into()));
+            }
+            let Fetched { records, next } = log.read(fetcher.offset..fetcher.offset + max_offsets);
+            if next > fetcher.offset || !fetcher.has_fetched {
+                fetcher.offset = next;
+                fetcher.has_fetched = true;
+                batches.push(Batch { partition: *partition, records, next });
+            }
+        }
+        Ok(batches)
+    }
+
+    fn next_rebalance(&mut self, model: &mut KafkaModel) -> Option<Rebalance> {
+        model.try_to_complete_rebalance(&self.topology.group);
+        // A member that has partitions hears of a change only with a heartbeat.
+        let has_heartbeat = model.draw_one_in(4);
         let group = model.group(&self.topology.group);
-        let held = || self.assigned.keys().copied().collect();
+        let assigned = self.assigned.keys().copied().collect();
+
         let rebalance = match (&self.membership, group.members.get(&self.id)) {
-            (Membership::Asked, _) => return None,
+            (Membership::AwaitingAnswer, _) => return None,
             (Membership::Joining, None) => {
                 self.join(model);
                 return None;
             }
             (Membership::Joining, Some(member)) => {
-                let partition = |(topic, number): &TopicPartition| Partition {
-                    topic: self.topology.find(topic).unwrap(),
-                    number: *number,
-                };
-                Rebalance::Assigned(member.assignment.as_ref()?.iter().map(partition).collect())
+                let assignment = member.assignment.as_ref()?;
+                Rebalance::Assigned(assignment.iter().map(|partition| self.with_topic_id(partition)).collect())
             }
-            (Membership::Assigned, None) if is_told => Rebalance::Lost(held()),
-            (Membership::Assigned, Some(_)) if is_told && group.is_rebalancing => Rebalance::Revoked(held()),
+            (Membership::Assigned, None) if has_heartbeat => Rebalance::Lost(assigned),
+            (Membership::Assigned, Some(_)) if has_heartbeat && group.is_rebalancing => Rebalance::Revoked(assigned),
             (Membership::Assigned, _) => return None,
         };
-        self.membership = Membership::Asked;
+        self.membership = Membership::AwaitingAnswer;
         Some(rebalance)
     }
 
+    fn with_topic_id(&self, (topic, number): &TopicPartition) -> Partition {
+        Partition { topic: self.topology.find(topic).unwrap(), number: *number }
+    }
+
+    /// Writes what was sent, and returns the offset after each partition's last record.
+    ///
     /// A refusal takes other records with it, and what is reported first may be only that.
-    fn deliver(&mut self, model: &mut Model) -> Result<Vec<(Partition, i64)>> {
-        let is_poison = |sent: &Outgoing| {
-            let value = sent.record.value.as_deref().unwrap_or_default();
-            self.topology.topic(sent.topic).role == Role::NamedComponent
-                && memchr::memmem::find(value, POISON.as_bytes()).is_some()
-        };
-        let refused = self.sent.iter().find(|sent| is_poison(sent)).map(|sent| sent.topic);
-        let mut ends = BTreeMap::new();
-        for Outgoing { topic, partition, record } in self.sent.drain(..).filter(|sent| Some(sent.topic) != refused) {
-            let place = Model::place_for(&self.topology.topic(topic).name, partition, &record);
-            if refused.is_none()
-                || memchr::memmem::find(record.value.as_deref().unwrap_or_default(), POISON.as_bytes()).is_none()
+    fn deliver(&mut self, model: &mut KafkaModel) -> Result<Vec<(Partition, i64)>> {
+        let refusing_topic = self.undelivered.iter().find(|sent| self.is_refused(sent)).map(|sent| sent.topic);
+        let transaction = if self.topology.exactly_once { Some(self.id) } else { None };
+
+        let mut end_offsets = BTreeMap::new();
+        for Outgoing { topic, partition, record } in self.undelivered.drain(..) {
+            if let Some(refusing_topic) = refusing_topic
+                && (topic == refusing_topic || is_poisoned(&record))
             {
-                let end = model.append(&place, record, self.topology.exactly_once.then_some(self.id))?;
-                ends.insert(Partition { topic, number: place.1 }, end);
+                continue;
             }
+            let number = partition.unwrap_or_else(|| KafkaModel::partition_by_key(&record));
+            let partition = Partition { topic, number };
+            let end = model.append(&self.topology.place(partition), record, transaction)?;
+            end_offsets.insert(partition, end);
         }
-        match refused {
-            Some(_) if model.odds > 0 && model.random.u8(..4) == 0 => Err(Failure::Aborted("purged".into())),
-            Some(topic) => Err(Failure::Refused { topic, refusal: Default::default() }),
-            None => Ok(ends.into_iter().collect()),
+
+        let Some(topic) = refusing_topic else { return Ok(end_offsets.into_iter().collect()) };
+        if model.fault_odds > 0 && model.draw_one_in(4) {
+            return Err(Failure::Aborted("purged".into()));
         }
+        Err(Failure::Refused { topic, refusal: Default::default() })
+    }
+
+    fn is_refused(&self, outgoing: &Outgoing) -> bool {
+        self.topology.topic(outgoing.topic).role == Role::NamedComponent && is_poisoned(&outgoing.record)
     }
 }
 
+fn is_poisoned(record: &Record) -> bool {
+    memchr::memmem::find(record.value.as_deref().unwrap_or_default(), POISON.as_bytes()).is_some()
+}
+
 impl Drop for Client {
+    /// While faults are on, half of the clients go without leaving their group.
     fn drop(&mut self) {
         let model = &mut *self.model.borrow_mut();
-        if model.odds == 0 || model.random.bool() {
+        let leaves_group = model.fault_odds == 0 || model.random.bool();
+        if leaves_group {
             model.expel(self.id);
         }
         model.fall_silent(self.id);
@@ -155,47 +204,39 @@ impl Broker for Client {
     fn find_replaced(&mut self, topics: &[TopicId]) -> Result<Option<TopicId>> {
         let model = &mut *self.model.borrow_mut();
         model.maybe_break()?;
-        let id = |topic: TopicId| model.topics.get(&*self.topology.topic(topic).name).map(|topic| topic.id);
-        Ok(topics.iter().copied().find(|&topic| id(topic) != Some(self.topic_info[topic.0].id)))
+        for &topic in topics {
+            let current = model.topics.get(&*self.topology.topic(topic).name);
+            if current.is_none_or(|current| current.id != self.topic_info[topic.0].id) {
+                return Ok(Some(topic));
+            }
+        }
+        Ok(None)
     }
 
     fn poll(&mut self, _: Duration) -> Result<Polled> {
         let shared = self.model.clone();
         let model = &mut *shared.borrow_mut();
-        model.maybe_fail()?;
+        model.maybe_break_or_abort()?;
+        // With at-least-once, the producer may deliver before a flush.
         if !self.topology.exactly_once && model.random.bool() {
             self.deliver(model)?;
         }
-        let mut batches = Vec::new();
-        for (partition, fetch) in &mut self.assigned {
-            fetch.is_stalled |= fetch.has_begun && model.happens() && model.happens();
-            if fetch.is_stalled || fetch.is_paused && model.random.u8(..4) > 0 {
-                continue;
-            }
-            let most = model.random.i64(1..12);
-            // It reads on at the same offset in a topic that was made again.
-            let log = model.log(&self.topology.place(*partition))?;
-            if !(log.extent().start..=log.extent().end).contains(&fetch.offset) {
-                return Err(Failure::Broken("an offset is out of range".into()));
-            }
-            let (records, next) = log.read(fetch.offset..fetch.offset + most);
-            if next > fetch.offset || !fetch.has_begun {
-                (fetch.offset, fetch.has_begun) = (next, true);
-                batches.push(Batch { partition: *partition, records, next });
-            }
-        }
+        let batches = self.fetch(model)?;
         Ok(Polled { batches, rebalance: self.next_rebalance(model) })
     }
 
     fn assign(&mut self, starts: &[(Partition, i64)]) -> Result<()> {
-        let fetch = |offset| Fetch { offset, is_paused: true, has_begun: false, is_stalled: false };
-        self.assigned = starts.iter().map(|&(partition, offset)| (partition, fetch(offset))).collect();
+        self.assigned.clear();
+        for &(partition, offset) in starts {
+            self.assigned.insert(partition, Fetcher { offset, is_paused: true, has_fetched: false, is_stalled: false });
+        }
         self.membership = Membership::Assigned;
         Ok(())
     }
 
     fn unassign(&mut self, _: &Rebalance) -> Result<()> {
-        (self.assigned, self.membership) = (BTreeMap::new(), Membership::Joining);
+        self.assigned.clear();
+        self.membership = Membership::Joining;
         self.join(&mut self.model.borrow_mut());
         Ok(())
     }
@@ -205,22 +246,25 @@ impl Broker for Client {
     }
 
     fn set_paused(&mut self, partitions: &[Partition], paused: bool) -> Result<()> {
-        partitions.iter().for_each(|partition| self.assigned.get_mut(partition).unwrap().is_paused = paused);
+        for partition in partitions {
+            self.assigned.get_mut(partition).unwrap().is_paused = paused;
+        }
         Ok(())
     }
 
     fn seek(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
         for (partition, offset) in offsets {
-            let fetch = self.assigned.get_mut(partition).unwrap();
-            assert!(fetch.has_begun, "librdkafka cannot seek before it has fetched");
-            (fetch.offset, fetch.is_stalled) = (*offset, false);
+            let fetcher = self.assigned.get_mut(partition).unwrap();
+            assert!(fetcher.has_fetched, "librdkafka cannot seek before it has fetched");
+            fetcher.offset = *offset;
+            fetcher.is_stalled = false;
         }
         Ok(())
     }
 
     fn committed(&mut self, partitions: &[Partition]) -> Result<Option<GroupOffsets>> {
-        let places: Vec<_> = partitions.iter().map(|&partition| self.topology.place(partition)).collect();
-        self.inspector.stable_group_offsets(&self.topology.group, &places)
+        let named_partitions: Vec<_> = partitions.iter().map(|&partition| self.topology.place(partition)).collect();
+        self.inspector.stable_group_offsets(&self.topology.group, &named_partitions)
     }
 
     fn stable_end(&mut self, partition: Partition) -> Result<i64> {
@@ -228,52 +272,67 @@ impl Broker for Client {
     }
 
     fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
-        self.sent.push(outgoing.clone());
+        self.undelivered.push(outgoing.clone());
         let model = &mut *self.model.borrow_mut();
-        if model.random.u8(..16) == 0 { model.maybe_fail() } else { Ok(()) }
+        // Sends are so many that each must fail more rarely than other calls.
+        if model.draw_one_in(16) {
+            model.maybe_break_or_abort()?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<Vec<(Partition, i64)>> {
         let shared = self.model.clone();
         let model = &mut *shared.borrow_mut();
-        model.maybe_fail()?;
-        let ends = self.deliver(model)?;
-        model.maybe_fail().map(|()| ends)
+        model.maybe_break_or_abort()?;
+        let end_offsets = self.deliver(model)?;
+        model.maybe_break_or_abort()?;
+        Ok(end_offsets)
     }
 
     fn commit(&mut self, offsets: &[(Partition, GroupOffset)]) -> Result<Commit> {
         assert!(!offsets.is_empty(), "nothing would fence this transaction");
-        assert!(self.sent.is_empty(), "a commit comes after a flush");
-        let (model, group) = (&mut *self.model.borrow_mut(), &self.topology.group);
-        let is_refused = !model.group(group).members.contains_key(&self.id) || model.happens();
-        let offsets = offsets.iter().map(|(partition, offset)| (self.topology.place(*partition), offset.clone()));
-        match (self.topology.exactly_once, is_refused) {
-            (true, true) => return Err(Failure::Aborted("fenced".into())),
-            (false, true) => return Ok(Commit::Postponed("fenced".into())),
-            (true, false) => {
-                model.transactions.entry(self.id).or_default().offsets = Some((group.clone(), offsets.collect()))
+        assert!(self.undelivered.is_empty(), "a commit comes after a flush");
+        let model = &mut *self.model.borrow_mut();
+        let group = &self.topology.group;
+
+        let is_fenced = !model.group(group).members.contains_key(&self.id) || model.draw_fault();
+        if is_fenced {
+            if self.topology.exactly_once {
+                return Err(Failure::Aborted("fenced".into()));
             }
-            (false, false) => model.group(group).offsets.extend(offsets),
+            return Ok(Commit::Postponed("fenced".into()));
         }
-        if model.has_unknown_outcomes && model.happens() {
-            let will_commit = model.random.bool();
-            model.transactions.entry(self.id).and_modify(|open| open.will_commit = will_commit);
+
+        let offsets = offsets.iter().map(|(partition, offset)| (self.topology.place(*partition), offset.clone()));
+        if self.topology.exactly_once {
+            let offsets = TransactionOffsets { group: group.clone(), offsets: offsets.collect() };
+            model.transactions.entry(self.id).or_default().offsets = Some(offsets);
+        } else {
+            model.group(group).offsets.extend(offsets);
+        }
+
+        if model.has_unknown_outcomes && model.draw_fault() {
+            let decision = if model.random.bool() { Decision::Commit } else { Decision::Abort };
+            if let Some(transaction) = model.transactions.get_mut(&self.id) {
+                transaction.decision_at_timeout = decision;
+            }
             return Err(Failure::Broken("timed out".into()));
         }
-        model.end_transaction(self.id, true);
+        model.end_transaction(self.id, Decision::Commit);
         Ok(Commit::Done)
     }
 
     fn abort(&mut self) -> Result<()> {
-        self.sent.clear();
-        self.model.borrow_mut().end_transaction(self.id, false);
+        self.undelivered.clear();
+        self.model.borrow_mut().end_transaction(self.id, Decision::Abort);
         Ok(())
     }
 
     fn read(&mut self, partition: Partition, from: i64) -> Result<Batch> {
         let model = &mut *self.model.borrow_mut();
-        let most = model.random.i64(1..200);
-        let (records, next) = model.log(&self.topology.place(partition))?.read(from..from + most);
+        let max_offsets = model.random.i64(1..200);
+        let Fetched { records, next } = model.log(&self.topology.place(partition))?.read(from..from + max_offsets);
         Ok(Batch { partition, records, next })
     }
 
@@ -281,107 +340,20 @@ impl Broker for Client {
 
     fn trim(&mut self, offsets: &[(Partition, i64)]) {
         let model = &mut *self.model.borrow_mut();
-        self.trimmed = Some(if model.happens() { Err("simulated".into()) } else { Ok(()) });
-        for (partition, offset) in offsets.iter().filter(|_| self.trimmed == Some(Ok(()))) {
-            model.trimmed += model.log(&self.topology.place(*partition)).map_or(0, |log| log.delete_before(*offset));
+        if model.draw_fault() {
+            self.trim_answer = Some(Err("simulated".into()));
+            return;
         }
+        for (partition, offset) in offsets {
+            if let Ok(log) = model.log(&self.topology.place(*partition)) {
+                let deleted = log.delete_before(*offset);
+                model.trimmed += deleted;
+            }
+        }
+        self.trim_answer = Some(Ok(()));
     }
 
     fn take_trimmed(&mut self) -> Option<std::result::Result<(), String>> {
-        self.trimmed.take()
+        self.trim_answer.take()
     }
-}
-
-impl Inspector {
-    fn positions(&self) -> TopicPartition {
-        (format!("{}.positions", self.prefix), 0)
-    }
-}
-
-impl Inspect for Inspector {
-    fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, TopicDescription>> {
-        let model = &mut *self.model.borrow_mut();
-        model.maybe_break()?;
-        let found = model.topics.iter().filter(|(name, _)| topics.contains(&name.as_str()));
-        Ok(found
-            .map(|(name, topic)| (name.clone(), TopicDescription { id: topic.id, partitions: topic.logs.len() as i32 }))
-            .collect())
-    }
-
-    fn own_topics(&mut self) -> Result<Vec<String>> {
-        Ok(self.model.borrow().topics.keys().filter(|name| name.starts_with(&self.prefix)).cloned().collect())
-    }
-
-    fn offset_ranges(&mut self, places: &[TopicPartition]) -> Result<Vec<Range<i64>>> {
-        places.iter().map(|place| Ok(self.model.borrow_mut().log(place)?.extent())).collect()
-    }
-
-    fn scan(
-        &mut self,
-        topic: &str,
-        offset_ranges: &[(i32, Range<i64>)],
-        visit: &mut dyn FnMut(Incoming) -> ControlFlow<()>,
-    ) -> Result<()> {
-        for (number, extent) in offset_ranges.iter().filter(|(_, extent)| !extent.is_empty()) {
-            let (records, next) = self.model.borrow_mut().log(&(topic.into(), *number))?.read(extent.clone());
-            if records.into_iter().try_for_each(&mut *visit).is_break() {
-                break;
-            }
-            if next < extent.end {
-                return Err(Failure::Broken("a transaction stays open".into()));
-            }
-        }
-        Ok(())
-    }
-
-    fn catch_up(&mut self, stored: &mut PositionsLog) -> Result<bool> {
-        let (model, place) = (&mut *self.model.borrow_mut(), self.positions());
-        model.maybe_break()?;
-        let (id, _) = model.ensure(&place.0);
-        if stored.topic_id != id {
-            *stored = PositionsLog::of(id);
-        }
-        let log = model.log(&place)?;
-        let (records, next) = log.read(stored.next..i64::MAX);
-        records.iter().for_each(|incoming| stored.apply(incoming).unwrap());
-        stored.next = next;
-        Ok(next == log.extent().end)
-    }
-
-    fn store(&mut self, records: Vec<Record>) -> Result<()> {
-        let model = &mut *self.model.borrow_mut();
-        for record in records {
-            model.maybe_break()?;
-            model.append(&self.positions(), record, None)?;
-        }
-        Ok(())
-    }
-
-    fn members(&mut self, group: &str) -> Result<Vec<GroupMember>> {
-        let model = &mut *self.model.borrow_mut();
-        let group = model.group(group);
-        let member = |member: &super::model::Member| {
-            let shown = member.assignment.iter().flatten().filter(|_| !group.is_rebalancing);
-            GroupMember { client_id: String::new(), topics: shown.map(|(topic, _)| topic.clone()).collect() }
-        };
-        Ok(group.members.values().map(member).collect())
-    }
-
-    fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<GroupOffsets> {
-        Ok(self.model.borrow_mut().group_offsets(group, places))
-    }
-
-    fn stable_group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<Option<GroupOffsets>> {
-        let model = &mut *self.model.borrow_mut();
-        Ok((model.are_stable(group, places) && !model.happens()).then(|| model.group_offsets(group, places)))
-    }
-
-    fn offer_offsets(&mut self, group: &str, offsets: &[(TopicPartition, GroupOffset)]) {
-        let model = &mut *self.model.borrow_mut();
-        if model.group(group).members.is_empty() {
-            model.group(group).offsets.extend(offsets.iter().cloned());
-        }
-    }
-
-    fn disconnect(&mut self) {}
 }

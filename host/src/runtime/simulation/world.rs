@@ -1,19 +1,21 @@
-//! One seed's run: two hosts get inputs while things fail and change, and then finish in calm.
+//! One seed's run: two hosts get inputs while things fail and change, and then finish with no more failures.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::host::{Host, Version};
-use super::model::Model;
+use super::collector::Collector;
+use super::event::Event;
+use super::host::{Deployment, Host, Version};
+use super::kafka_model::{KafkaModel, START_MILLIS};
+use super::log::Log;
 use crate::config::Config;
 use crate::layout::{CommittedBy, GroupOffset};
 use crate::manifest::{self, Bundle, Manifest};
@@ -21,21 +23,36 @@ use crate::message::Record;
 use crate::parts::CompiledApplication;
 use crate::runtime::{Revision, State};
 use crate::sandbox::Sandbox;
-use crate::telemetry::otlp::{Delivery, Span, SpanSink};
 use crate::telemetry::{Instrument, Telemetry};
 
+const HOSTS: usize = 2;
 const STEPS_PER_INPUT: usize = 8;
-const STEP: Duration = Duration::from_millis(15);
-/// It has finished once nothing has been written for this many steps, in which every timer has gone off.
-const QUIET_STEPS: usize = 120;
-const MAX_CALM_STEPS: usize = 20_000;
+const STEP_TIME: Duration = Duration::from_millis(15);
 
-/// It keeps what it has compiled for the next seed.
+/// An event follows one input in this many.
+const EVENT_ODDS: u8 = 6;
+/// A burst of inputs, with no steps between them, follows one input in this many.
+const BURST_ODDS: u8 = 40;
+const MAX_BURST: usize = 30;
+/// A host hears of a deployment in one of its steps in this many.
+const HEARING_ODDS: u8 = 6;
+
+/// A run has finished once nothing has been written for this many steps, in which every timer has gone off.
+const QUIET_STEPS: usize = 120;
+/// So that the timers do go off, the clock jumps this far once in so many quiet steps.
+const QUIET_JUMP: Duration = Duration::from_secs(6);
+const QUIET_STEPS_PER_JUMP: usize = 10;
+/// How many steps a worker is left to wait for an answer that the collector has lost.
+const STEPS_PER_COLLECTOR_CHECK: usize = 500;
+const MAX_FINISHING_STEPS: usize = 20_000;
+
+/// All seeds share one sandbox.
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     let folder: PathBuf = std::env::current_exe().unwrap().with_file_name("simulation");
     Sandbox::new(&folder, Telemetry::silent(&config()).runtime_logger()).unwrap()
 });
-static LOADED: Mutex<Vec<Arc<CompiledApplication>>> = Mutex::new(Vec::new());
+/// One compilation of each manifest is kept alive, so that the sandbox keeps its code for the next seed.
+static KEPT_COMPILED: Mutex<Vec<Arc<CompiledApplication>>> = Mutex::new(Vec::new());
 
 fn config() -> Config {
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT".to_owned(), "http://127.0.0.1:1".to_owned())].into();
@@ -44,50 +61,10 @@ fn config() -> Config {
     config
 }
 
-/// What can happen besides the failures of single calls.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Event {
-    Crash,
-    LostDisk,
-    /// A worker is put out of its group, and goes on until it hears.
-    Expulsion,
-    /// Long enough for trims and checks.
-    TimePasses,
-    Deploy,
-    LostGroup,
-    /// A person sets all of the group's offsets to 0.
-    Rewind,
-    LostPositions,
-    /// The topic is deleted, made again, and given its next records at once.
-    Recreation(&'static str),
-    /// Retention takes all but the last eighth of the topic.
-    Retention(&'static str),
-    /// The collector never answers the next export.
-    LostAnswer,
-}
-
-pub const FAILURES: [Event; 4] = [Event::Crash, Event::LostDisk, Event::Expulsion, Event::TimePasses];
-
-#[derive(Default)]
-pub struct Collector {
-    pub spans: Mutex<BTreeSet<Bytes>>,
-    drops_next: AtomicBool,
-}
-
-impl SpanSink for Collector {
-    fn submit(self: Arc<Self>, spans: Vec<Span>) -> Delivery {
-        let (answer, answered) = mpsc::channel();
-        if !self.drops_next.swap(false, SeqCst) {
-            self.spans.lock().extend(spans.into_iter().map(|span| span.encoded));
-            answer.send(()).unwrap();
-        }
-        Delivery::until(answered)
-    }
-}
-
+/// The hosts, Kafka and the collector of one run.
 pub struct World {
     pub seed: u64,
-    pub model: Rc<RefCell<Model>>,
+    pub model: Rc<RefCell<KafkaModel>>,
     pub collector: Arc<Collector>,
     /// The `n` of each input that Kafka deleted, perhaps before it was read.
     pub deleted: BTreeSet<u64>,
@@ -95,20 +72,24 @@ pub struct World {
     telemetry: Telemetry,
     config: Config,
     versions: Vec<Version>,
+    /// The index of the version that was last deployed.
     deployed: usize,
     hosts: Vec<Host>,
-    /// The hosts that have yet to hear of the latest deploy, with whether it is on probation.
-    unaware: Vec<(usize, bool)>,
+    /// The hosts that have yet to hear of the latest deployment, by their index.
+    unheard: BTreeMap<usize, Deployment>,
 }
 
+// Setting up.
 impl World {
-    /// With `odds`, one call to Kafka in so many fails.
-    pub fn new(seed: u64, odds: u32) -> Self {
-        let (mut model, config) = (Model::new(seed), config());
-        (model.odds, model.has_unknown_outcomes) = (odds, seed % 2 == 1);
+    /// One call to Kafka in `fault_odds` fails. With 0, none does.
+    pub fn new(seed: u64, fault_odds: u32) -> Self {
+        let mut model = KafkaModel::new(seed);
+        model.fault_odds = fault_odds;
+        model.has_unknown_outcomes = seed % 2 == 1;
+        let config = config();
         Self {
             seed,
-            model: Rc::new(model.into()),
+            model: Rc::new(RefCell::new(model)),
             collector: Arc::default(),
             deleted: BTreeSet::new(),
             rollbacks: 0,
@@ -117,194 +98,258 @@ impl World {
             versions: Vec::new(),
             deployed: 0,
             hosts: Vec::new(),
-            unaware: Vec::new(),
+            unheard: BTreeMap::new(),
         }
     }
 
-    /// Adds a version of the application `a`, with a `groupIdSuffix`. The first is deployed.
-    pub fn version(&mut self, mut manifest: Value, suffix: Option<&str>) {
-        (manifest["application"], manifest["version"]) = (json!("a"), json!("1"));
-        self.config.group_id_suffix = suffix.map(Into::into);
+    /// Adds a version of the application `a`. The first one is deployed.
+    pub fn add_version(&mut self, mut manifest: Value, group_id_suffix: Option<&str>) {
+        manifest["application"] = json!("a");
+        manifest["version"] = json!("1");
+        self.config.group_id_suffix = group_id_suffix.map(Into::into);
         let bundle = Bundle { manifest: "m".into(), files: [("m".into(), manifest.to_string().into())].into() };
-        self.add(bundle.load("".as_ref(), &self.config).unwrap());
+        self.add_manifest(bundle.load("".as_ref(), &self.config).unwrap());
     }
 
-    pub fn converter(&mut self) {
-        self.add(manifest::converter(&manifest::Disk, &self.config).unwrap().unwrap());
+    /// Deploys the converter in place of an application.
+    pub fn add_converter(&mut self) {
+        self.add_manifest(manifest::converter(&manifest::Disk, &self.config).unwrap().unwrap());
     }
 
-    fn add(&mut self, application: Manifest) {
-        let load = |telemetry: &Telemetry| Revision {
-            number: self.versions.len() as u64,
-            bundle: String::new(),
-            compiled: CompiledApplication::load(application.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
-        };
-        let version = Version { revision: load(&self.telemetry), silenced: load(&Telemetry::silent(&self.config)) };
-        let mut loaded = LOADED.lock();
-        if loaded.iter().all(|compiled| compiled.manifest.shown != application.shown) {
-            loaded.push(version.silenced.compiled.clone());
+    fn add_manifest(&mut self, manifest: Manifest) {
+        let revision = self.compile(&manifest, &self.telemetry);
+        let silent = self.compile(&manifest, &Telemetry::silent(&self.config));
+        let mut kept = KEPT_COMPILED.lock();
+        if kept.iter().all(|compiled| compiled.manifest.shown != manifest.shown) {
+            kept.push(silent.compiled.clone());
         }
-        for topic in version.revision.compiled.topology.topics.iter().filter(|topic| !topic.name.starts_with("weir.")) {
-            self.model.borrow_mut().ensure(&topic.name);
+
+        // A worker makes weir's own topics itself.
+        for topic in revision.compiled.topology.topics.iter().filter(|topic| !topic.name.starts_with("weir.")) {
+            self.model.borrow_mut().ensure_topic(&topic.name);
         }
-        self.versions.push(version);
-        while self.hosts.len() < 2 {
+
+        self.versions.push(Version { revision, silent });
+        while self.hosts.len() < HOSTS {
             self.hosts.push(Host::new(&self.model, &self.telemetry, self.collector.clone(), self.versions[0].clone()));
         }
     }
 
+    /// The revision's number is the index that its version is about to get.
+    fn compile(&self, manifest: &Manifest, telemetry: &Telemetry) -> Revision {
+        Revision {
+            number: self.versions.len() as u64,
+            bundle: String::new(),
+            compiled: CompiledApplication::load(manifest.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
+        }
+    }
+}
+
+// Running.
+impl World {
     /// Sends the inputs, each to its topic, while some of these events happen.
     pub fn play(&mut self, inputs: &[(&str, Value)], events: &[Event]) {
-        let mut burst = 0;
+        let mut burst_left = 0;
         for (topic, input) in inputs {
-            let record = Record {
-                key: Some(input["_id"].to_string().into()),
-                value: Some(input.to_string().into()),
-                timestamp: Some(1_000_000),
-                ..Record::default()
-            };
-            self.model.borrow_mut().append(&Model::place_for(topic, None, &record), record, None).unwrap();
-            if burst > 0 {
-                burst -= 1;
+            self.send_input(topic, input);
+            if burst_left > 0 {
+                burst_left -= 1;
                 continue;
             }
-            (0..STEPS_PER_INPUT).for_each(|_| self.step());
-            let event = self.draw(|random| random.choice(events.iter().copied()).filter(|_| random.u8(..6) == 0));
-            event.into_iter().for_each(|event| self.cause(event));
-            if matches!(event, Some(Event::Recreation(_))) || self.draw(|random| random.u8(..40)) == 0 {
-                burst = self.draw(|random| random.usize(..30));
+
+            for _ in 0..STEPS_PER_INPUT {
+                self.step();
+            }
+            let event = self.draw_event(events);
+            if let Some(event) = event {
+                self.cause(event);
+            }
+            if matches!(event, Some(Event::Recreation(_))) || self.draw_one_in(BURST_ODDS) {
+                burst_left = self.draw_below(MAX_BURST);
             }
         }
     }
 
-    /// Ends the failures, and runs until nothing more happens. Gives the reason if a host has stopped.
+    /// Ends the failures, and runs until nothing more happens. Returns the reason if a host has stopped.
     pub fn finish(&mut self) -> Option<String> {
-        self.model.borrow_mut().odds = 0;
+        self.model.borrow_mut().fault_odds = 0;
         self.collector.drops_next.store(false, SeqCst);
-        let mut quiet = (0, self.written());
-        for step in 0..MAX_CALM_STEPS {
+
+        let mut quiet_steps = 0;
+        for step in 1..=MAX_FINISHING_STEPS {
+            let written_before = self.total_offsets();
             self.step();
-            if let Some(reason) = self.hosts.iter().find_map(|host| host.stop.clone()) {
+            if let Some(reason) = self.hosts.iter().find_map(|host| host.stop_reason.clone()) {
                 return Some(reason);
             }
-            let is_running = |host: &Host| {
-                host.health().is_some_and(|health| matches!(health.state, State::Running | State::Failing))
-            };
-            let is_quiet = self.hosts.iter().all(is_running) && self.unaware.is_empty() && quiet.1 == self.written();
-            quiet = if is_quiet { (quiet.0 + 1, quiet.1) } else { (0, self.written()) };
-            if quiet.0 > QUIET_STEPS {
+
+            let is_quiet = self.do_all_run_the_latest() && self.total_offsets() == written_before;
+            quiet_steps = if is_quiet { quiet_steps + 1 } else { 0 };
+            if quiet_steps > QUIET_STEPS {
                 return None;
             }
-            if quiet.0 % 10 == 9 {
-                self.model.borrow_mut().pass(Duration::from_secs(6));
+            if (quiet_steps + 1).is_multiple_of(QUIET_STEPS_PER_JUMP) {
+                self.model.borrow_mut().advance_time(QUIET_JUMP);
             }
-            // A worker waits for the collector's answer until something else ends its epoch.
-            if step % 500 == 499
-                && self
-                    .hosts
-                    .iter()
-                    .flat_map(Host::health)
-                    .any(|health| health.detail.is_some_and(|detail| detail.contains("collector")))
-            {
-                self.model.borrow_mut().groups.values_mut().for_each(|group| group.is_rebalancing = true);
+
+            // A worker waits for the collector's answer until something else drops its pending commit.
+            if step.is_multiple_of(STEPS_PER_COLLECTOR_CHECK) && self.hosts.iter().any(Host::awaits_collector) {
+                self.begin_rebalances();
             }
         }
-        panic!(
-            "seed {}: it does not come to rest: {:?}",
-            self.seed,
-            Vec::from_iter(self.hosts.iter().map(Host::health))
-        );
+        let health: Vec<_> = self.hosts.iter().map(Host::health).collect();
+        panic!("seed {}: it does not come to rest: {health:?}", self.seed);
     }
 
-    /// Each host hears of it in its own time.
-    pub fn deploy(&mut self, version: usize, on_probation: bool) {
+    /// Deploys the version with this index. Each host hears of it in its own time.
+    pub fn deploy(&mut self, version: usize, deployment: Deployment) {
         self.deployed = version;
-        self.unaware = (0..self.hosts.len()).map(|host| (host, on_probation)).collect();
+        self.unheard = (0..HOSTS).map(|host| (host, deployment)).collect();
     }
 
-    pub fn values(&self, topic: &str) -> Vec<Value> {
-        self.model.borrow().values(topic)
+    fn send_input(&mut self, topic: &str, input: &Value) {
+        let record = Record {
+            key: Some(input["_id"].to_string().into()),
+            value: Some(input.to_string().into()),
+            timestamp: Some(START_MILLIS),
+            ..Record::default()
+        };
+        let partition = (topic.to_owned(), KafkaModel::partition_by_key(&record));
+        self.model.borrow_mut().append(&partition, record, None).unwrap();
     }
 
-    /// The sum of an instrument's series whose `part` ends so.
-    pub fn counted(&self, instrument: &Instrument, ending: &str) -> usize {
-        let points =
-            self.telemetry.metrics.points().into_iter().filter(|point| point.instrument.name == instrument.name);
-        points
-            .filter(|point| point.label("part").unwrap_or_default().ends_with(ending))
-            .map(|point| point.value as usize)
-            .sum()
-    }
-
-    fn draw<T>(&self, draw: impl FnOnce(&mut fastrand::Rng) -> T) -> T {
-        draw(&mut self.model.borrow_mut().random)
-    }
-
-    fn written(&self) -> i64 {
-        self.model.borrow().topics.values().flat_map(|topic| &topic.logs).map(|log| log.extent().end).sum()
-    }
-
+    /// Has one of the hosts take a step.
     fn step(&mut self) {
-        self.model.borrow_mut().pass(STEP);
-        let host = self.draw(|random| random.usize(..2));
-        if let Some(place) =
-            self.unaware.iter().position(|(own, _)| *own == host).filter(|_| self.draw(|random| random.u8(..6) == 0))
+        self.model.borrow_mut().advance_time(STEP_TIME);
+        let host = self.draw_below(HOSTS);
+
+        if let Some(&deployment) = self.unheard.get(&host)
+            && self.draw_one_in(HEARING_ODDS)
         {
-            self.hosts[host].deploy(&self.versions[self.deployed], self.unaware.remove(place).1);
+            self.unheard.remove(&host);
+            self.hosts[host].deploy(&self.versions[self.deployed], deployment);
         }
+
         self.hosts[host].step(&self.versions);
         if let Some(rollback) = self.hosts[host].take_rollback() {
             self.rollbacks += 1;
-            self.deploy(rollback.to.number as usize, false);
+            self.deploy(rollback.to.number as usize, Deployment::Rollback);
         }
     }
 
+    fn do_all_run_the_latest(&self) -> bool {
+        let mut states = self.hosts.iter().map(|host| host.health().map(|health| health.state));
+        self.unheard.is_empty() && states.all(|state| matches!(state, Some(State::Running | State::Failing)))
+    }
+
+    fn draw_one_in(&self, odds: u8) -> bool {
+        self.model.borrow_mut().draw_one_in(odds)
+    }
+
+    fn draw_below(&self, end: usize) -> usize {
+        self.model.borrow_mut().random.usize(..end)
+    }
+
+    /// Mostly returns `None`.
+    fn draw_event(&self, events: &[Event]) -> Option<Event> {
+        let event = *self.model.borrow_mut().random.choice(events)?;
+        if self.draw_one_in(EVENT_ODDS) { Some(event) } else { None }
+    }
+}
+
+// Making events happen.
+impl World {
     fn cause(&mut self, event: Event) {
-        let host = self.draw(|random| random.usize(..2));
-        let shared = self.model.clone();
+        let host = self.draw_below(HOSTS);
         match event {
             Event::Crash => self.hosts[host].crash(),
             Event::LostDisk => {
                 self.hosts[host].crash();
                 self.hosts[host].tables = Arc::default();
             }
-            Event::Deploy => self.deploy(self.draw(|random| random.usize(..self.versions.len())), true),
-            Event::LostAnswer => self.collector.drops_next.store(true, SeqCst),
-            Event::TimePasses => shared.borrow_mut().pass(Duration::from_secs(31)),
-            Event::Expulsion => {
-                let model = &mut *shared.borrow_mut();
-                let members: Vec<_> = model.groups.values().flat_map(|group| group.members.keys().copied()).collect();
-                model.random.choice(members).into_iter().for_each(|member| model.expel(member));
-            }
-            Event::LostGroup => shared.borrow_mut().groups.clear(),
-            Event::Rewind => {
-                for group in shared.borrow_mut().groups.values_mut() {
-                    group.members.clear();
-                    group
-                        .offsets
-                        .values_mut()
-                        .for_each(|offset| *offset = GroupOffset { offset: 0, committed_by: CommittedBy::None });
-                }
-            }
+            Event::Expulsion => self.expel_some_member(),
+            Event::TimePasses => self.model.borrow_mut().advance_time(Duration::from_secs(31)),
+            Event::Deploy => self.deploy(self.draw_below(self.versions.len()), Deployment::OnProbation),
+            Event::LostGroup => self.model.borrow_mut().groups.clear(),
+            Event::Rewind => self.rewind_groups(),
             Event::LostPositions => {
                 let topology = &self.versions[0].revision.compiled.topology;
-                shared.borrow_mut().delete(&topology.topic(topology.positions).name);
+                self.model.borrow_mut().delete_topic(&topology.topic(topology.positions).name);
             }
-            Event::Recreation(topic) => {
-                self.deleted.extend(self.values(topic).iter().map(|value| value["n"].as_u64().unwrap()));
-                shared.borrow_mut().delete(topic);
-                shared.borrow_mut().ensure(topic);
-            }
-            Event::Retention(topic) => {
-                for log in &mut shared.borrow_mut().topics.get_mut(topic).unwrap().logs {
-                    let end = log.extent().end;
-                    let (records, _) = log.read(0..end - end / 8);
-                    let values =
-                        records.iter().map(|old| serde_json::from_slice::<Value>(old.record.value.as_ref().unwrap()));
-                    self.deleted.extend(values.map(|value| value.unwrap()["n"].as_u64().unwrap()));
-                    log.delete_before(end - end / 8);
-                }
+            Event::Recreation(topic) => self.recreate(topic),
+            Event::Retention(topic) => self.apply_retention(topic),
+            Event::LostAnswer => self.collector.drops_next.store(true, SeqCst),
+        }
+    }
+
+    fn expel_some_member(&mut self) {
+        let model = &mut *self.model.borrow_mut();
+        let members: Vec<_> = model.groups.values().flat_map(|group| group.members.keys().copied()).collect();
+        if let Some(member) = model.random.choice(members) {
+            model.expel(member);
+        }
+    }
+
+    fn begin_rebalances(&mut self) {
+        for group in self.model.borrow_mut().groups.values_mut() {
+            group.is_rebalancing = true;
+        }
+    }
+
+    fn rewind_groups(&mut self) {
+        for group in self.model.borrow_mut().groups.values_mut() {
+            group.members.clear();
+            for offset in group.offsets.values_mut() {
+                *offset = GroupOffset { offset: 0, committed_by: CommittedBy::None };
             }
         }
     }
+
+    fn recreate(&mut self, topic: &str) {
+        self.deleted.extend(self.values(topic).iter().map(number_of));
+        let model = &mut *self.model.borrow_mut();
+        model.delete_topic(topic);
+        model.ensure_topic(topic);
+    }
+
+    fn apply_retention(&mut self, topic: &str) {
+        for log in &mut self.model.borrow_mut().topics.get_mut(topic).unwrap().logs {
+            let new_start = log.end() - log.end() / 8;
+            for incoming in log.read(0..new_start).records {
+                let value = serde_json::from_slice(&incoming.record.value.unwrap()).unwrap();
+                self.deleted.insert(number_of(&value));
+            }
+            log.delete_before(new_start);
+        }
+    }
+}
+
+// Looking at the results.
+impl World {
+    /// Every committed value that a topic has had.
+    pub fn values(&self, topic: &str) -> Vec<Value> {
+        self.model.borrow().values(topic)
+    }
+
+    /// The sum of an instrument's series whose `part` label ends with this suffix.
+    pub fn counted(&self, instrument: &Instrument, part_suffix: &str) -> usize {
+        let mut sum = 0;
+        for point in self.telemetry.metrics.points() {
+            let part = point.label("part").unwrap_or_default();
+            if point.instrument.name == instrument.name && part.ends_with(part_suffix) {
+                sum += point.value as usize;
+            }
+        }
+        sum
+    }
+
+    /// How many offsets all partitions have had. It grows with every write.
+    fn total_offsets(&self) -> i64 {
+        self.model.borrow().topics.values().flat_map(|topic| &topic.logs).map(Log::end).sum()
+    }
+}
+
+/// The `n` by which an input and its outputs are recognised.
+pub fn number_of(value: &Value) -> u64 {
+    value["n"].as_u64().unwrap()
 }

@@ -1,108 +1,166 @@
 //! Brings a local table up to the end of its changelog, in steps that are short enough for the worker to go on.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::Surroundings;
-use super::holding::Holding;
+use super::context::WorkerContext;
 use super::stage::StageState;
-use crate::kafka::{Broker, Result};
+use super::task_store::TaskStore;
+use crate::kafka::{Batch, Broker, Result};
 use crate::message::Partition;
+use crate::parts::TopicInfo;
 use crate::state::{Checkpoint, StateStore, Table};
 use crate::telemetry::{GaugeShare, Instrument, instruments};
 
-/// Kafka's default for `delete.retention.ms`, for a changelog whose own cannot be read.
-const USUAL_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+/// Kafka's default for `delete.retention.ms`, for a changelog whose setting cannot be read.
+const DEFAULT_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
+/// No part writes a longer key, and a table cannot hold one.
+const MAX_KEY_BYTES: usize = 8192;
+const PROGRESS_LOG_INTERVAL: Duration = Duration::from_secs(5);
 
+/// A local table that is catching up with one partition of a changelog.
 pub struct Restore {
     table: Box<dyn Table>,
     changelog: Partition,
+    /// How much of the changelog the table has.
     checkpoint: Checkpoint,
-    first: i64,
-    end: i64,
-    /// When it first read, and when it last logged.
-    times: Option<(Instant, Instant)>,
-    remaining: GaugeShare,
-    size: GaugeShare,
+    start_offset: i64,
+    end_offset: i64,
+    /// This is `None` before the first read.
+    timing: Option<Timing>,
+    remaining_gauge: GaugeShare,
+    size_gauge: GaugeShare,
+}
+
+/// The times that the log lines of a restore depend on.
+#[derive(Clone, Copy)]
+struct Timing {
+    began: Instant,
+    last_logged: Instant,
 }
 
 impl Restore {
-    /// Gives nothing while another worker has the table.
+    /// Opens the local table of one partition of a state. Returns `None` while another worker has that table.
     pub fn open(
         broker: &mut impl Broker,
-        around: &Surroundings,
+        context: &WorkerContext,
         state: &StageState,
         number: i32,
     ) -> Result<Option<Self>> {
         let changelog = Partition { topic: state.changelog, number };
-        let place = around.topology.place(changelog);
-        let opened = around.tables.open(&place.0, number);
-        around.tables.take_warnings().into_iter().for_each(|warning| around.logger.warning(warning));
+        let opened = context.tables.open(&context.topology.topic(state.changelog).name, number);
+        for warning in context.tables.take_warnings() {
+            context.logger.warning(warning);
+        }
         let Some(mut table) = opened? else { return Ok(None) };
-        let extent = broker.inspector().offset_ranges(&[place])?.remove(0);
-        let (topic_info, now) = (&broker.topic_info()[changelog.topic.0], broker.now().millis);
-        let is_usable = |kept: &Checkpoint| {
-            // The last offset is a transaction's marker.
-            let is_whole = kept.offset + 1 >= extent.end;
-            // A table that is further behind may have missed a tombstone.
-            let is_recent = now - kept.time < topic_info.tombstone_millis.unwrap_or(USUAL_TOMBSTONE_MILLIS);
-            // A broker without topic ids gives 0, also for a changelog that was made anew.
-            let is_of_this_log = topic_info.id != 0 && kept.log_id == topic_info.id;
-            is_of_this_log && (extent.start..=extent.end).contains(&kept.offset) && (is_whole || is_recent)
+
+        let offsets = broker.inspector().offset_ranges(&[context.topology.place(changelog)])?.remove(0);
+        let topic_info = &broker.topic_info()[changelog.topic.0];
+        let now_millis = broker.now().millis;
+        let checkpoint = match table.checkpoint()? {
+            Some(checkpoint) if can_resume_from(&checkpoint, &offsets, topic_info, now_millis) => checkpoint,
+            _ => {
+                table.clear()?;
+                Checkpoint { log_id: topic_info.id, offset: offsets.start, time: now_millis }
+            }
         };
-        let checkpoint = match table.checkpoint()?.filter(is_usable) {
-            Some(kept) => kept,
-            None => table.clear().map(|()| Checkpoint { log_id: topic_info.id, offset: extent.start, time: now })?,
-        };
-        let share = |instrument: &'static Instrument| {
-            let labels = [("application", &*around.topology.application), ("part", &state.part)];
-            GaugeShare::of(around.metrics.series(instrument, &labels))
-        };
-        let (mut remaining, size) = (share(&instruments::RESTORE_REMAINING), share(&instruments::STATE_SIZE));
-        remaining.set(extent.end.abs_diff(checkpoint.offset));
-        let (first, end) = (checkpoint.offset, extent.end);
-        Ok(Some(Self { table, changelog, checkpoint, first, end, times: None, remaining, size }))
+
+        let mut remaining_gauge = part_gauge(context, &instruments::RESTORE_REMAINING, &state.part);
+        let size_gauge = part_gauge(context, &instruments::STATE_SIZE, &state.part);
+        remaining_gauge.set(offsets.end.abs_diff(checkpoint.offset));
+        Ok(Some(Self {
+            table,
+            changelog,
+            checkpoint,
+            start_offset: checkpoint.offset,
+            end_offset: offsets.end,
+            timing: None,
+            remaining_gauge,
+            size_gauge,
+        }))
     }
 
-    pub fn is_of_nothing(&self) -> bool {
-        self.end == 0
+    /// Whether nothing was ever written to this partition of the changelog.
+    pub fn is_changelog_unwritten(&self) -> bool {
+        self.end_offset == 0
     }
 
     pub fn is_done(&self) -> bool {
-        self.checkpoint.offset >= self.end
+        self.checkpoint.offset >= self.end_offset
     }
 
-    /// Says whether it got further, and has more to read.
-    pub fn read(&mut self, broker: &mut impl Broker, around: &Surroundings) -> Result<bool> {
-        let (began, logged) = *self.times.get_or_insert((broker.now().instant, broker.now().instant));
-        let batch = broker.read(self.changelog, self.checkpoint.offset)?;
-        let has_moved = batch.next > self.checkpoint.offset;
-        if has_moved {
-            self.checkpoint.offset = batch.next;
-            let writes =
-                batch.records.into_iter().filter_map(|incoming| Some((incoming.record.key?, incoming.record.value)));
-            // No part writes a longer key, and the table cannot hold one.
-            self.table.apply(writes.filter(|(key, _)| key.len() <= 8192).collect(), self.checkpoint)?;
+    /// Reads at least once, and then on until the restore is done, a read gives nothing, or the deadline has passed.
+    pub fn read_until(&mut self, deadline: Instant, broker: &mut impl Broker, context: &WorkerContext) -> Result<()> {
+        let began = broker.now().instant;
+        self.timing.get_or_insert(Timing { began, last_logged: began });
+        loop {
+            let batch = broker.read(self.changelog, self.checkpoint.offset)?;
+            let has_advanced = batch.next > self.checkpoint.offset;
+            if has_advanced {
+                self.apply(batch)?;
+            }
+
+            let now = broker.now().instant;
+            self.report_progress(now, context);
+            if !has_advanced || self.is_done() || now >= deadline {
+                return Ok(());
+            }
         }
+    }
 
-        let (offset, now, first, end) = (self.checkpoint.offset, broker.now().instant, self.first, self.end);
-        self.remaining.set((end - offset).max(0) as u64);
-        let (name, (topic, number)) = (&around.topology.application, around.topology.place(self.changelog));
-        let what = format_args!("partition {number} of {topic}");
-        if self.is_done() {
-            around
-                .logger
-                .info(format_args!("{name} restored {what} from offset {first} to {offset} in {:.1?}", now - began));
-        } else if now >= logged + PROGRESS_INTERVAL {
-            self.times = Some((began, now));
-            let percent = 100 * (offset - first) / (end - first);
-            around.logger.info(format_args!("{name} restores {what}: {percent}%, at offset {offset} of {end}"));
+    /// Turns the table of a restore that is done into the task's store.
+    pub fn finish(self) -> Result<TaskStore> {
+        let Self { table, changelog, checkpoint, size_gauge, .. } = self;
+        Ok(TaskStore { state: Some(StateStore::new(table)?), changelog, checkpoint, size_gauge })
+    }
+
+    fn apply(&mut self, batch: Batch) -> Result<()> {
+        self.checkpoint.offset = batch.next;
+        let keyed =
+            batch.records.into_iter().filter_map(|incoming| Some((incoming.record.key?, incoming.record.value)));
+        let writes = keyed.filter(|(key, _)| key.len() <= MAX_KEY_BYTES).collect();
+        Ok(self.table.apply(writes, self.checkpoint)?)
+    }
+
+    fn report_progress(&mut self, now: Instant, context: &WorkerContext) {
+        let offset = self.checkpoint.offset;
+        let Self { start_offset, end_offset, .. } = *self;
+        self.remaining_gauge.set((end_offset - offset).max(0) as u64);
+
+        let is_done = self.is_done();
+        let Some(timing) = &mut self.timing else { return };
+        let application = &context.topology.application;
+        let topic = &context.topology.topic(self.changelog.topic).name;
+        let partition = format_args!("partition {} of {topic}", self.changelog.number);
+        if is_done {
+            let duration = now - timing.began;
+            context.logger.info(format_args!(
+                "{application} restored {partition} from offset {start_offset} to {offset} in {duration:.1?}"
+            ));
+        } else if now >= timing.last_logged + PROGRESS_LOG_INTERVAL {
+            timing.last_logged = now;
+            let percent = 100 * (offset - start_offset) / (end_offset - start_offset);
+            context.logger.info(format_args!(
+                "{application} restores {partition}: {percent}%, at offset {offset} of {end_offset}"
+            ));
         }
-        Ok(has_moved && !self.is_done())
     }
+}
 
-    pub fn finish(self) -> Result<Holding> {
-        let Self { table, changelog, checkpoint, size, .. } = self;
-        Ok(Holding { store: Some(StateStore::new(table)?), changelog, checkpoint, size })
-    }
+/// Whether a table with this checkpoint is right once it has the rest of the changelog, which has these `offsets`.
+fn can_resume_from(checkpoint: &Checkpoint, offsets: &Range<i64>, topic_info: &TopicInfo, now_millis: i64) -> bool {
+    // A broker without topic ids gives 0, also for a changelog that was made anew.
+    let is_of_this_topic = topic_info.id != 0 && checkpoint.log_id == topic_info.id;
+    let is_within_log = (offsets.start..=offsets.end).contains(&checkpoint.offset);
+    // The last offset is a transaction's marker.
+    let is_complete = checkpoint.offset + 1 >= offsets.end;
+    // A table that is further behind may have missed a tombstone.
+    let is_recent = now_millis - checkpoint.time < topic_info.tombstone_millis.unwrap_or(DEFAULT_TOMBSTONE_MILLIS);
+    is_of_this_topic && is_within_log && (is_complete || is_recent)
+}
+
+/// One task's share of a gauge that sums over all tasks of a part.
+fn part_gauge(context: &WorkerContext, instrument: &'static Instrument, part: &str) -> GaugeShare {
+    let labels = [("application", &*context.topology.application), ("part", part)];
+    GaugeShare::of(context.metrics.series(instrument, &labels))
 }

@@ -1,58 +1,69 @@
-//! One partition of one stage, with its position and its state. Dropping it gives up both.
+//! A task: one partition of one stage, with its position and its state.
 
 use std::time::Instant;
 
-use super::holding::Holding;
 use super::restore::Restore;
+use super::task_store::TaskStore;
 use crate::layout::Position;
 use crate::parts::Topology;
 
-/// A task with state goes through these in order. One without is running from the start.
-pub enum TaskState {
-    /// Another worker may still have its table.
-    Opening,
-    Restoring(Box<Restore>),
-    /// Its state is new. An aggregate first looks for earlier ones.
-    Seeding,
-    /// Its state is brought up to this release's format.
-    Migrating,
-    Running,
-    /// Nothing is sent to a partition that was added after the state was begun.
-    Unused,
-}
-
+/// One partition of one stage. Dropping the task gives up its position and its store.
 pub struct Task {
     pub state: TaskState,
     /// The offset to process next.
-    pub next: i64,
-    /// Its offset is the one that is committed, and the rest goes with the next commit.
+    pub next_offset: i64,
+    /// The position's offset is the committed one. Its other fields may be newer, and go with the next commit.
     pub position: Position,
-    /// Whether the positions topic and the group both have that offset.
-    pub is_stored: bool,
-    /// Offsets that it passed over at its start. They count with its first commit.
-    pub lost: u64,
-    /// The parts in `position.rekeying`, by their place in the manifest's list.
+    /// Whether the positions topic and the consumer group both have that position.
+    pub is_position_stored: bool,
+    /// How many deleted offsets the task skipped at its start. They are counted with its first commit.
+    pub lost_offsets: u64,
+    /// The parts in `position.rekeying`, by their index in the manifest's list.
     pub rekeying: Vec<usize>,
-    pub holding: Option<Holding>,
+    /// A task with state has a store once it is restored.
+    pub store: Option<TaskStore>,
+    /// Whether the consumer has the partition paused.
     pub is_paused: bool,
-    /// When the consumer last gave a batch of it.
-    pub fetched: Option<Instant>,
+    /// When the consumer last gave a batch of the partition.
+    pub last_fetch: Option<Instant>,
+}
+
+/// How ready a task is for records. A task with state goes from `Opening` to `Running` in this order, and one without
+/// is `Running` from the start.
+pub enum TaskState {
+    /// The task waits for its local table, which another worker may still have.
+    Opening,
+    /// The table is catching up with the changelog.
+    Restoring(Box<Restore>),
+    /// The state is new, and must be begun. An aggregate first looks for states that were published earlier.
+    Bootstrapping,
+    /// The state is brought up to the format of this release.
+    Migrating,
+    Running,
+    /// The partition was added after the state was begun, so nothing is sent to it.
+    Unused,
 }
 
 impl Task {
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, TaskState::Running)
+    }
+
+    /// Whether the task is on its way to `Running`.
     pub fn is_preparing(&self) -> bool {
         !matches!(self.state, TaskState::Running | TaskState::Unused)
     }
 
-    /// Whether its state may yet turn out to be missing.
-    pub fn may_refuse(&self) -> bool {
+    /// Whether the task's state may yet turn out to be missing, which would stop the application.
+    pub fn may_lack_state(&self) -> bool {
         match &self.state {
-            TaskState::Opening | TaskState::Seeding => true,
-            TaskState::Restoring(restore) => restore.is_of_nothing(),
+            TaskState::Opening | TaskState::Bootstrapping => true,
+            TaskState::Restoring(restore) => restore.is_changelog_unwritten(),
             TaskState::Migrating | TaskState::Running | TaskState::Unused => false,
         }
     }
 
+    /// Notes that these parts have changed a key or used a route.
     pub fn note_rekeying(&mut self, parts: &[usize], topology: &Topology) {
         for &part in parts {
             if !self.rekeying.contains(&part) {
@@ -62,9 +73,15 @@ impl Task {
         }
     }
 
-    /// Drops what is not committed.
+    /// Goes back to the committed offset and the committed state.
     pub fn rewind(&mut self) {
-        self.next = self.position.offset;
-        self.holding.iter_mut().for_each(Holding::discard);
+        self.next_offset = self.position.offset;
+        self.discard_state_changes();
+    }
+
+    pub fn discard_state_changes(&mut self) {
+        if let Some(store) = &mut self.store {
+            store.discard_changes();
+        }
     }
 }
