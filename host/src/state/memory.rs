@@ -1,4 +1,4 @@
-//! Tables that last as long as the process, for `weir test`.
+//! Tables that last as long as the process, for `weir test`, `weir dev` and dry runs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
@@ -7,23 +7,29 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Checkpoint, Result, Table, Tables, Write};
+use super::error::Result;
+use super::table::{Checkpoint, Entries, Table, Tables, Write};
 
+/// Tables in memory, by their changelog and partition.
 #[derive(Default)]
 pub struct Memory(Mutex<HashMap<(String, i32), MemoryTable>>);
 
 impl Tables for Memory {
     fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>> {
-        Ok(Some(Box::new(self.0.lock().entry((changelog.into(), partition)).or_default().clone())))
+        let mut tables = self.0.lock();
+        let table = tables.entry((changelog.into(), partition)).or_default();
+        Ok(Some(Box::new(table.clone())))
     }
 }
 
+/// All that a table holds.
 #[derive(Default)]
 struct Contents {
     entries: BTreeMap<Bytes, Bytes>,
     checkpoint: Option<Checkpoint>,
 }
 
+/// A handle to a table in memory. Its clones share the contents.
 #[derive(Clone, Default)]
 pub(super) struct MemoryTable(Arc<Mutex<Contents>>);
 
@@ -32,9 +38,10 @@ impl Table for MemoryTable {
         Ok(self.0.lock().entries.get(key).cloned())
     }
 
-    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a> {
-        let (mut from, prefix) = (Bound::Included(Bytes::copy_from_slice(first)), prefix.to_vec());
-        // One at a time, since a scan may stop long before the end.
+    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a> {
+        let mut from = Bound::Included(Bytes::copy_from_slice(first));
+        let prefix = prefix.to_vec();
+        // The entries are looked up one at a time, since a scan may stop long before the end.
         Box::new(std::iter::from_fn(move || {
             let contents = self.0.lock();
             let mut rest = contents.entries.range::<Bytes, _>((from.as_ref(), Bound::Unbounded));

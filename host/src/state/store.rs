@@ -4,20 +4,22 @@
 //! entries, and others that the parts choose.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, ControlFlow};
 
 use bytes::Bytes;
 
 use super::entry::{self, Expiry};
+use super::error::Result;
+use super::record_time::RecordTime;
 use super::sweep::Sweep;
-use super::{Checkpoint, Result, Table, Write};
+use super::table::{Checkpoint, Table, Write};
 
 /// Holds the number of partitions over which the keys were spread. It also marks the state as begun.
 const PARTITIONS_KEY: &[u8] = b"hpartitions";
 /// Holds the latest record time seen.
 const RECORD_TIME_KEY: &[u8] = b"htime";
-/// A record time that is further past the clock is not believed. A producer's clock may be this far ahead.
-const MAX_MILLIS_AHEAD: i64 = 60_000;
+/// At least the bytes that Kafka adds to a record's key and value.
+const RECORD_FRAMING_BYTES: usize = 128;
 
 /// What a scan finds.
 pub struct Entry {
@@ -29,52 +31,53 @@ pub struct Entry {
 /// A point to which a store can go back.
 #[derive(Clone, Copy)]
 pub struct Savepoint {
-    undo: usize,
+    undo_log_length: usize,
     record_time: i64,
 }
 
+/// What it takes to undo one write.
+struct Undo {
+    key: Bytes,
+    /// What the overlay had for the key before, if it had the key.
+    previous: Option<Option<Bytes>>,
+}
+
+/// The state of one task: its committed table, and the writes of the open transaction.
 pub struct StateStore {
     table: Box<dyn Table>,
+    /// The uncommitted writes, as encoded entries. A key with no entry has been deleted.
     overlay: BTreeMap<Bytes, Option<Bytes>>,
-    /// Each key that was written, with what the overlay had for it before.
-    undo: Vec<(Bytes, Option<Option<Bytes>>)>,
+    undo_log: Vec<Undo>,
     written_bytes: usize,
+    /// The clock, as it was last set.
     now: i64,
-    record_time: i64,
-    committed_record_time: i64,
-    /// The earliest record time that was not believed, since one last was.
-    time_ahead: Option<i64>,
+    record_time: RecordTime,
     sweep: Sweep,
 }
 
 impl StateStore {
-    /// What a changelog record has besides its key and value.
-    pub const OVERHEAD: usize = entry::HEADER_SIZE + 128;
+    /// The bytes that a changelog record has besides its key and value.
+    pub const OVERHEAD: usize = entry::HEADER_SIZE + RECORD_FRAMING_BYTES;
 
     pub fn new(table: Box<dyn Table>) -> Result<Self> {
         let mut store = Self {
             table,
             overlay: BTreeMap::new(),
-            undo: Vec::new(),
+            undo_log: Vec::new(),
             written_bytes: 0,
             now: 0,
-            record_time: 0,
-            committed_record_time: 0,
-            time_ahead: None,
+            record_time: RecordTime::default(),
             sweep: Sweep::default(),
         };
-        store.record_time = store.number(RECORD_TIME_KEY)?.unwrap_or(0);
-        store.committed_record_time = store.record_time;
+        let committed_time = store.get_i64(RECORD_TIME_KEY)?.unwrap_or(0);
+        store.record_time = RecordTime::new(committed_time);
         Ok(store)
     }
 
     /// Sets the clock by which entries expire, in milliseconds since the epoch.
     pub fn set_clock(&mut self, now: i64) {
         self.now = now;
-        // Format 1 stored any time. The next record gives the true one.
-        if self.is_ahead(self.record_time) {
-            self.record_time = 0;
-        }
+        self.record_time.reset_if_ahead(now);
     }
 
     pub fn clock(&self) -> i64 {
@@ -82,27 +85,20 @@ impl StateStore {
     }
 
     /// Moves the record time on, but never past the clock. One record from the future does not move it.
-    pub fn saw_record_time(&mut self, time: i64) {
-        if !self.is_ahead(time) {
-            self.record_time = self.record_time.max(time.min(self.now));
-            return;
-        }
-        // Entries must expire even if every record is ahead, so such a time counts once the clock has reached it.
-        if let Some(reached) = self.time_ahead.take_if(|earliest| *earliest <= self.now) {
-            self.record_time = self.record_time.max(reached);
-        }
-        self.time_ahead = Some(self.time_ahead.map_or(time, |earliest| earliest.min(time)));
+    pub fn advance_record_time(&mut self, timestamp: i64) {
+        self.record_time.advance(timestamp, self.now);
     }
 
-    fn is_ahead(&self, time: i64) -> bool {
-        time > self.now.saturating_add(MAX_MILLIS_AHEAD)
+    pub fn has_passed(&self, expiry: Expiry) -> bool {
+        expiry.has_passed(self.now, self.record_time.current)
     }
 
     /// The partition count that the state was begun with, unless it is new.
     pub fn partitions(&self) -> Result<Option<i64>> {
-        self.number(PARTITIONS_KEY)
+        self.get_i64(PARTITIONS_KEY)
     }
 
+    /// Marks the state as begun, with its keys spread over so many partitions.
     pub fn begin(&mut self, partitions: i64) {
         self.put(PARTITIONS_KEY.into(), &partitions.to_be_bytes(), Expiry::NEVER);
     }
@@ -111,75 +107,96 @@ impl StateStore {
         Ok(self.get_with_expiry(key)?.map(|(value, _)| value))
     }
 
+    /// The value of a key that holds one big-endian number.
+    pub fn get_i64(&self, key: &[u8]) -> Result<Option<i64>> {
+        let Some(value) = self.get(key)? else { return Ok(None) };
+        Ok(value.first_chunk().copied().map(i64::from_be_bytes))
+    }
+
     pub fn get_with_expiry(&self, key: &[u8]) -> Result<Option<(Bytes, Expiry)>> {
         let stored = match self.overlay.get(key) {
-            Some(written) => written.clone(),
+            Some(uncommitted) => uncommitted.clone(),
             None => self.table.get(key)?,
         };
-        Ok(stored.as_ref().map(entry::decode).transpose()?.filter(|(_, expiry)| !self.has_passed(*expiry)))
+        let Some(stored) = stored else { return Ok(None) };
+        let (value, expiry) = entry::decode(&stored)?;
+        if self.has_passed(expiry) {
+            return Ok(None);
+        }
+        Ok(Some((value, expiry)))
     }
 
-    pub fn has_passed(&self, expiry: Expiry) -> bool {
-        expiry.has_passed(self.now, self.record_time)
-    }
-
-    /// Visits the entries whose keys start with `prefix`, in key order, while `visit` says to go on.
-    pub fn scan(&self, prefix: &[u8], visit: impl FnMut(Entry) -> bool) -> Result<()> {
+    /// Visits the entries whose keys start with `prefix`, in key order, until `visit` breaks off.
+    pub fn scan(&self, prefix: &[u8], visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<()> {
         self.scan_between(prefix, prefix, visit)
     }
 
     /// As [`scan`](Self::scan), from the key `first` to the last key that starts with `last`.
-    pub fn scan_between(&self, first: &[u8], last: &[u8], mut visit: impl FnMut(Entry) -> bool) -> Result<()> {
-        let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-        let mut written = self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded)).peekable();
-        let mut committed = self.table.range(first, &first[..shared]);
-        let mut next = committed.next().transpose()?;
+    pub fn scan_between(
+        &self,
+        first: &[u8],
+        last: &[u8],
+        mut visit: impl FnMut(Entry) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let common_length = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+        let mut uncommitted = self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded)).peekable();
+        let mut committed = self.table.range(first, &first[..common_length]);
+        let mut next_committed = committed.next().transpose()?;
+
+        // The two sorted sequences are merged. Where both have a key, the uncommitted write hides the table's entry.
         loop {
-            let is_first = |key: &Bytes| next.as_ref().is_none_or(|(other, _)| key <= other);
-            let (key, stored) = match written.next_if(|(key, _)| is_first(key)) {
-                Some((key, value)) => {
-                    if next.as_ref().is_some_and(|(other, _)| other == key) {
-                        next = committed.next().transpose()?;
-                    }
-                    (key.clone(), value.clone())
+            let committed_key = next_committed.as_ref().map(|(key, _)| key);
+            let comes_first = |key: &Bytes| committed_key.is_none_or(|committed_key| key <= committed_key);
+            let (key, stored) = if let Some((key, stored)) = uncommitted.next_if(|(key, _)| comes_first(key)) {
+                if committed_key == Some(key) {
+                    next_committed = committed.next().transpose()?;
                 }
-                None => match std::mem::replace(&mut next, committed.next().transpose()?) {
-                    Some((key, value)) => (key, Some(value)),
-                    None => return Ok(()),
-                },
+                (key.clone(), stored.clone())
+            } else if let Some((key, stored)) = next_committed {
+                next_committed = committed.next().transpose()?;
+                (key, Some(stored))
+            } else {
+                return Ok(());
             };
-            if key[..] > *last && !key.starts_with(last) {
+
+            let is_past_last = key[..] > *last && !key.starts_with(last);
+            if is_past_last {
                 return Ok(());
             }
-            let Some((value, expiry)) = stored.as_ref().map(entry::decode).transpose()? else { continue };
-            if !self.has_passed(expiry) && !visit(Entry { key, value, expiry }) {
+            let Some(stored) = stored else { continue };
+            let (value, expiry) = entry::decode(&stored)?;
+            if self.has_passed(expiry) {
+                continue;
+            }
+            if visit(Entry { key, value, expiry }).is_break() {
                 return Ok(());
             }
         }
     }
 
     pub fn put(&mut self, key: Bytes, value: &[u8], expiry: Expiry) {
-        self.sweep.note_write(expiry, self.now);
+        self.sweep.on_write(expiry, self.now);
         self.write(key, Some(entry::encode(value, expiry)));
     }
 
     pub fn delete(&mut self, key: Bytes) {
-        self.sweep.note_write(Expiry::NEVER, self.now);
+        self.sweep.on_write(Expiry::NEVER, self.now);
         self.write(key, None);
     }
 
     pub fn savepoint(&self) -> Savepoint {
-        Savepoint { undo: self.undo.len(), record_time: self.record_time }
+        Savepoint { undo_log_length: self.undo_log.len(), record_time: self.record_time.current }
     }
 
+    /// Undoes what was written since a savepoint of the same transaction.
     pub fn roll_back(&mut self, savepoint: Savepoint) {
-        for (key, before) in self.undo.drain(savepoint.undo..).rev() {
-            match before {
-                Some(value) => self.overlay.insert(key, value),
+        for Undo { key, previous } in self.undo_log.drain(savepoint.undo_log_length..).rev() {
+            match previous {
+                Some(stored) => self.overlay.insert(key, stored),
                 None => self.overlay.remove(&key),
             };
         }
-        self.record_time = savepoint.record_time;
+        self.record_time.current = savepoint.record_time;
     }
 
     /// Roughly the memory that uncommitted writes take.
@@ -187,10 +204,11 @@ impl StateStore {
         self.written_bytes
     }
 
-    /// What the changelog must get before [`commit`](Self::commit).
+    /// What the changelog must get before [`commit`](Self::commit). That includes the record time, if it has moved.
     pub fn changes(&mut self) -> impl Iterator<Item = (&Bytes, &Option<Bytes>)> {
-        if self.record_time != self.committed_record_time {
-            self.write(RECORD_TIME_KEY.into(), Some(entry::encode(&self.record_time.to_be_bytes(), Expiry::NEVER)));
+        if self.record_time.current != self.record_time.committed {
+            let stored = entry::encode(&self.record_time.current.to_be_bytes(), Expiry::NEVER);
+            self.write(RECORD_TIME_KEY.into(), Some(stored));
         }
         self.overlay.iter()
     }
@@ -199,42 +217,42 @@ impl StateStore {
         !self.overlay.is_empty()
     }
 
+    /// Moves the uncommitted writes into the table, once the changelog has them.
     pub fn commit(&mut self, checkpoint: Checkpoint) -> Result<()> {
         let writes: Vec<Write> = std::mem::take(&mut self.overlay).into_iter().collect();
-        self.committed_record_time = self.record_time;
+        self.record_time.committed = self.record_time.current;
         self.discard();
         self.table.apply(writes, checkpoint)
     }
 
+    /// Drops the uncommitted writes.
     pub fn discard(&mut self) {
         if !self.overlay.is_empty() {
-            // The sweep's removals may be among these.
-            self.sweep.repeat();
+            // The sweep's removals may be among them, so it must find those entries again.
+            self.sweep.make_due();
         }
         self.overlay.clear();
-        self.undo = Vec::new();
+        self.undo_log = Vec::new();
         self.written_bytes = 0;
-        self.record_time = self.committed_record_time;
+        self.record_time.current = self.record_time.committed;
     }
 
     /// Removes some of what has expired. At the end of a round, gives the size of what is left.
     pub fn sweep(&mut self) -> Result<Option<u64>> {
-        let (expired, size) = self.sweep.step(&*self.table, self.now, self.record_time)?;
-        for key in expired {
+        let step = self.sweep.step(&*self.table, self.now, self.record_time.current)?;
+        for key in step.expired_keys {
+            // The sweep sees only the table, and a key may have been written again since.
             if !self.overlay.contains_key(&key) {
                 self.write(key, None);
             }
         }
-        Ok(size)
+        Ok(step.table_size)
     }
 
-    fn write(&mut self, key: Bytes, value: Option<Bytes>) {
-        self.written_bytes += Self::OVERHEAD + key.len() + value.as_ref().map_or(0, Bytes::len);
-        self.undo.push((key.clone(), self.overlay.insert(key, value)));
-    }
-
-    fn number(&self, key: &[u8]) -> Result<Option<i64>> {
-        Ok(self.get(key)?.and_then(|value| value.first_chunk().copied().map(i64::from_be_bytes)))
+    fn write(&mut self, key: Bytes, stored: Option<Bytes>) {
+        self.written_bytes += Self::OVERHEAD + key.len() + stored.as_ref().map_or(0, Bytes::len);
+        let previous = self.overlay.insert(key.clone(), stored);
+        self.undo_log.push(Undo { key, previous });
     }
 }
 
@@ -250,31 +268,55 @@ mod tests {
         for seed in 0..50 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut store = StateStore::new(Box::new(MemoryTable::default())).unwrap();
-            let (mut model, mut committed) = (BTreeMap::new(), BTreeMap::new());
+            let mut model = BTreeMap::new();
+            let mut committed = BTreeMap::new();
             let mut saved = (store.savepoint(), model.clone());
             for step in 0..200_u8 {
                 let key = Bytes::from(vec![random.u8(0..3), random.u8(0..4)]);
                 match random.u8(0..12) {
-                    0..6 => (store.put(key.clone(), &[step], Expiry::NEVER), model.insert(key.clone(), vec![step])).0,
-                    6..8 => (store.delete(key.clone()), model.remove(&key)).0,
+                    0..6 => {
+                        store.put(key.clone(), &[step], Expiry::NEVER);
+                        model.insert(key.clone(), vec![step]);
+                    }
+                    6..8 => {
+                        store.delete(key.clone());
+                        model.remove(&key);
+                    }
                     8 => saved = (store.savepoint(), model.clone()),
-                    9 => (store.roll_back(saved.0), model.clone_from(&saved.1)).0,
-                    ending => {
-                        match ending {
-                            10 => (store.commit(CHECKPOINT).unwrap(), committed.clone_from(&model)),
-                            _ => (store.discard(), model.clone_from(&committed)),
-                        };
+                    9 => {
+                        let (savepoint, saved_model) = &saved;
+                        store.roll_back(*savepoint);
+                        model.clone_from(saved_model);
+                    }
+                    10 => {
+                        store.commit(CHECKPOINT).unwrap();
+                        committed.clone_from(&model);
+                        saved = (store.savepoint(), model.clone());
+                    }
+                    _ => {
+                        store.discard();
+                        model.clone_from(&committed);
                         saved = (store.savepoint(), model.clone());
                     }
                 }
                 assert_eq!(store.get(&key).unwrap().map(Vec::from).as_ref(), model.get(&key), "seed {seed}");
-                let mut scanned = Vec::new();
-                store.scan(&key[..1], |entry| (scanned.push(entry.value.to_vec()), true).1).unwrap();
-                let expected = model.iter().filter(|(other, _)| other[0] == key[0]).map(|(_, value)| value.clone());
-                assert_eq!(scanned, expected.collect::<Vec<_>>(), "seed {seed}");
 
-                let (last, mut keys) = ([random.u8(0..3), random.u8(0..4)], Vec::new());
-                store.scan_between(&key, &last, |entry| (keys.push(entry.key), true).1).unwrap();
+                let mut values = Vec::new();
+                let collect_value = |entry: Entry| {
+                    values.push(entry.value.to_vec());
+                    ControlFlow::Continue(())
+                };
+                store.scan(&key[..1], collect_value).unwrap();
+                let expected = model.iter().filter(|(other, _)| other[0] == key[0]).map(|(_, value)| value.clone());
+                assert_eq!(values, expected.collect::<Vec<_>>(), "seed {seed}");
+
+                let last = [random.u8(0..3), random.u8(0..4)];
+                let mut keys = Vec::new();
+                let collect_key = |entry: Entry| {
+                    keys.push(entry.key);
+                    ControlFlow::Continue(())
+                };
+                store.scan_between(&key, &last, collect_key).unwrap();
                 let expected = model.keys().filter(|other| (&key[..]..=&last[..]).contains(&&other[..]));
                 assert_eq!(keys, expected.cloned().collect::<Vec<_>>(), "seed {seed}");
             }
@@ -294,12 +336,12 @@ mod tests {
     #[test]
     fn one_record_from_the_future_expires_nothing() {
         let mut store = store_with_an_old_entry();
-        store.saw_record_time(11 * HOUR);
+        store.advance_record_time(11 * HOUR);
         store.set_clock(12 * HOUR);
-        store.saw_record_time(HOUR);
+        store.advance_record_time(HOUR);
         assert!(store.get(b"k").unwrap().is_some());
-        store.saw_record_time(12 * HOUR + 5);
-        assert_eq!((store.get(b"k").unwrap(), store.record_time), (None, 12 * HOUR));
+        store.advance_record_time(12 * HOUR + 5);
+        assert_eq!((store.get(b"k").unwrap(), store.record_time.current), (None, 12 * HOUR));
     }
 
     #[test]
@@ -307,7 +349,7 @@ mod tests {
         let mut store = store_with_an_old_entry();
         for now in 10..14 {
             store.set_clock(now * HOUR);
-            store.saw_record_time((now + 2) * HOUR);
+            store.advance_record_time((now + 2) * HOUR);
             assert_eq!(store.get(b"k").unwrap().is_some(), now < 12);
         }
     }
@@ -331,7 +373,7 @@ mod tests {
             store.put("k".into(), b"v", Expiry::after(100, 10, 10));
             store.commit(CHECKPOINT).unwrap();
             store.set_clock(now);
-            store.saw_record_time(record_time);
+            store.advance_record_time(record_time);
             assert_eq!(store.get(b"k").unwrap().is_some(), is_kept);
             store.sweep().unwrap();
             store.commit(CHECKPOINT).unwrap();

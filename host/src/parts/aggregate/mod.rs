@@ -345,7 +345,7 @@ fn apply(seat: &PartContext, admitted: &Admitted, change: Change, turn: &mut Bat
     let (message, now) = (command.original, turn.conditions.now);
     let time = command.time(now);
     let store = turn.store()?;
-    store.saw_record_time(time);
+    store.advance_record_time(time);
     match &change.state {
         Some(state) => store.put(state_key.clone(), state, Expiry::NEVER),
         None => store.delete(state_key.clone()),

@@ -31,7 +31,7 @@ pub fn add(store: &mut StateStore, label: Label, expiry: Expiry) -> Result<Vec<L
     match (order, entry) {
         (Ordering::Equal, Some(mut entry)) if entry.versions.len() < MAX_TIED => {
             entry.versions.push(label);
-            write(store, label.name, &entry.versions, entry.expiry.or(expiry));
+            write(store, label.name, &entry.versions, entry.expiry.max(expiry));
             Ok(Vec::new())
         }
         (Ordering::Less | Ordering::Equal, _) => Ok(vec![label]),

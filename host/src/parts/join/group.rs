@@ -4,7 +4,7 @@
 //! arrival costs one lookup. In a large group each member has an entry of its own, in order of side and record time, so
 //! that an arrival reads only its window. docs/formats.md has the bytes.
 
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use bytes::{Buf, BufMut, Bytes};
 
@@ -72,10 +72,11 @@ impl Group {
         let [first, last] = [times.start(), times.end()].map(|&time| time_prefix(&self.hash, side, time));
         let mut outcome = Ok(());
         store.scan_between(&first, &last, |mut entry| match Member::take(&mut entry.value) {
-            Some(member) => visit(&member),
+            Some(member) if visit(&member) => ControlFlow::Continue(()),
+            Some(_) => ControlFlow::Break(()),
             None => {
                 outcome = Err(damaged());
-                false
+                ControlFlow::Break(())
             }
         })?;
         outcome
@@ -116,7 +117,7 @@ impl Group {
         match &mut self.shape {
             Shape::Small(members) => members.push(member),
             Shape::Large { count, expiry } => {
-                (*count, *expiry) = (*count + 1, expiry.or(member.expiry));
+                (*count, *expiry) = (*count + 1, expiry.max(member.expiry));
                 member.put_alone(store);
             }
         }
@@ -134,7 +135,7 @@ impl Group {
             Shape::Large { count, expiry } => return store.put(key, &large(count), expiry),
             Shape::Small(members) => members,
         };
-        let Some(expiry) = members.iter().map(|member| member.expiry).reduce(Expiry::or) else {
+        let Some(expiry) = members.iter().map(|member| member.expiry).reduce(Expiry::max) else {
             return store.delete(key);
         };
         let size = members.iter().map(|member| MEMBER_BYTES + member.text.len()).sum::<usize>();
@@ -231,7 +232,7 @@ mod tests {
             for number in 0..200 {
                 now += random.i64(0..8);
                 store.set_clock(now);
-                store.saw_record_time(now);
+                store.advance_record_time(now);
                 model.retain(|_, member| !store.has_passed(member.expiry));
                 let (hash, side, time) = ([random.u8(..2); 16], random.usize(..2), random.i64(-5..5));
                 let (mut group, mut seen) = (Group::read(&store, hash).unwrap(), Vec::new());

@@ -3,6 +3,8 @@
 //! Two workers' versions of a message can reach a group in one order and the directory in the other. So a group does not
 //! drop the version that it replaces, but sets it aside until the directory has said which of them goes.
 
+use std::ops::ControlFlow;
+
 use bytes::Bytes;
 
 use super::damaged;
@@ -60,7 +62,7 @@ impl Members<'_> {
             let mut aside = None;
             self.store.scan(&[&b"W"[..], &label.name_in_group()].concat(), |entry| {
                 aside = Some(entry);
-                false
+                ControlFlow::Break(())
             })?;
             if let Some(Entry { key, mut value, .. }) = aside {
                 self.store.delete(key);
@@ -76,7 +78,7 @@ impl Members<'_> {
         let (prefix, mut labels) = (index_prefix(side, key), Vec::new());
         self.store.scan(&prefix, |entry| {
             labels.push(Label::take(&mut &entry.key[prefix.len()..]));
-            labels.len() < most
+            if labels.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         labels.into_iter().collect::<Option<_>>().ok_or_else(damaged)
     }

@@ -2,6 +2,8 @@
 //!
 //! A piece's entries are deleted in the transaction that stores its messages anew, so the work can stop at any point.
 
+use std::ops::ControlFlow;
+
 use bytes::{Buf, Bytes};
 
 use super::damaged;
@@ -37,12 +39,12 @@ pub fn take_piece(store: &mut StateStore) -> Result<Piece> {
     store.scan_between(cursor.as_deref().unwrap_or(FIRST_KEY), LAST_KEY, |entry| {
         if keys.len().max(messages.len()) >= MAX_MESSAGES || size >= MAX_BYTES {
             next = Some(entry.key);
-            return false;
+            return ControlFlow::Break(());
         }
         size += entry.value.len();
         keys.push(entry.key.clone());
         is_damaged = read(entry, &mut messages).is_none();
-        !is_damaged
+        if is_damaged { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     if is_damaged {
         return Err(damaged());

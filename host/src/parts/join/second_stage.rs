@@ -207,7 +207,7 @@ impl<'a> SecondStage<'a> {
             }
         };
         self.members(turn)?.replace(group, &label, Some(member))?;
-        turn.store()?.saw_record_time(label.time);
+        turn.store()?.advance_record_time(label.time);
         for (pair, record) in pairs {
             self.seat.note(&self.rules.left[side], [&pair], turn);
             turn.records.extend(record.map(|record| (pair.ordinal, record)));
@@ -305,7 +305,7 @@ impl<'a> SecondStage<'a> {
                 let expiry = self.rules.expiry(label.time, turn.conditions.now);
                 let outdated = directory::add(turn.store()?, label, expiry)?;
                 // The directory must expire too in a partition that has no groups.
-                turn.store()?.saw_record_time(label.time);
+                turn.store()?.advance_record_time(label.time);
                 outdated
             }
             Notice::Unjoined(name) => directory::remove_all(turn.store()?, name)?,

@@ -1,0 +1,182 @@
+//! One table in the database on disk.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+
+use super::database::{Database, TableId};
+use super::long_key;
+use crate::state::error::Result;
+use crate::state::table::{Checkpoint, Entries, Table, Write};
+
+/// Starts the keys that hold the tables' checkpoints, each of which ends with a table's id.
+pub const CHECKPOINT_PREFIX: &[u8] = b"\0\0\0c";
+/// Starts the keys that hold when the tables were first found unused, each of which ends with a table's id.
+const UNUSED_SINCE_PREFIX: &[u8] = b"\0\0\0u";
+/// The bytes of a stored checkpoint's three numbers.
+const CHECKPOINT_BYTES: usize = 32;
+/// Follows a stored checkpoint's numbers. A table from when long keys were stored whole has no version.
+const TABLE_VERSION: u8 = 2;
+
+/// The only handle to a table. Nobody else can open the table until it is dropped.
+pub struct DiskTable {
+    database: Arc<Database>,
+    id: TableId,
+}
+
+impl DiskTable {
+    /// Gives none while the table is open elsewhere.
+    pub fn try_open(database: &Arc<Database>, id: TableId) -> Option<Self> {
+        let was_free = database.open_tables.lock().insert(id);
+        if !was_free {
+            return None;
+        }
+        Some(Self { database: database.clone(), id })
+    }
+
+    /// Whether it has neither a checkpoint nor any entry.
+    pub fn is_blank(&self) -> Result<bool> {
+        Ok(self.checkpoint()?.is_none() && self.database.keyspace.prefix(self.id).next().is_none())
+    }
+
+    /// Marks the table as unused since `now`, unless it is so marked already. Gives the time of the mark.
+    pub fn mark_unused(&self, now: i64) -> Result<i64> {
+        let database = &self.database;
+        let stored = database.check(database.keyspace.get(self.unused_since_key()))?;
+        if let Some(&since) = stored.as_deref().and_then(<[u8]>::as_array) {
+            return Ok(i64::from_be_bytes(since));
+        }
+        database.check(database.keyspace.insert(self.unused_since_key(), now.to_be_bytes()))?;
+        Ok(now)
+    }
+
+    pub fn mark_used(&self) -> Result<()> {
+        self.database.check(self.database.keyspace.remove(self.unused_since_key()))
+    }
+
+    /// Clears a table that has long keys in their earlier form, so that it is made again from its changelog.
+    pub fn clear_if_outdated(&mut self) -> Result<()> {
+        let checkpoint = self.stored_checkpoint()?;
+        let is_current = checkpoint.is_some_and(|stored| stored.get(CHECKPOINT_BYTES) == Some(&TABLE_VERSION));
+        if !is_current && self.has_long_key()? {
+            self.clear()?;
+        }
+        Ok(())
+    }
+
+    fn has_long_key(&self) -> Result<bool> {
+        for entry in self.database.keyspace.prefix(self.id) {
+            let database_key = self.database.check(entry.key())?;
+            if long_key::is_long(&database_key[self.id.len()..]) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn stored_checkpoint(&self) -> Result<Option<fjall::Slice>> {
+        self.database.check(self.database.keyspace.get(self.checkpoint_key()))
+    }
+
+    fn remove_entries(&self) -> fjall::Result<()> {
+        for entry in self.database.keyspace.prefix(self.id) {
+            let database_key = entry.key()?;
+            self.database.wait_for_write_buffer()?;
+            self.database.read_cache.on_write(&database_key, None);
+            self.database.keyspace.remove(database_key)?;
+        }
+        Ok(())
+    }
+
+    /// The key under which the database has one of this table's keys.
+    fn database_key(&self, key: &[u8]) -> Vec<u8> {
+        [&self.id[..], &long_key::encode_key(key)].concat()
+    }
+
+    fn checkpoint_key(&self) -> Vec<u8> {
+        [CHECKPOINT_PREFIX, &self.id].concat()
+    }
+
+    fn unused_since_key(&self) -> Vec<u8> {
+        [UNUSED_SINCE_PREFIX, &self.id].concat()
+    }
+}
+
+impl Table for DiskTable {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+        let database = &self.database;
+        let read = |key: &[u8]| Ok(database.keyspace.get(key)?.map(|value| Bytes::copy_from_slice(&value)));
+        let stored = database.check(database.read_cache.get_or_read(self.database_key(key), read))?;
+        stored.map(|stored| long_key::decode_value(key, stored)).transpose()
+    }
+
+    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a> {
+        let (_, end) = fjall::util::prefix_to_range(&self.database_key(prefix));
+        let start = Bound::Included(self.database_key(first).into());
+        Box::new(self.database.keyspace.range((start, end)).map(|entry| {
+            let (database_key, value) = self.database.check(entry.into_inner())?;
+            long_key::decode_entry(&database_key[self.id.len()..], &value)
+        }))
+    }
+
+    /// Nothing is synced: a crash loses whole batches, and the changelog has those.
+    fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
+        let database = &self.database;
+        database.check(database.wait_for_write_buffer())?;
+
+        // A batch has one sequence number, so it must have a key only once. The last write of each key is taken.
+        let mut batch = database.fjall.batch();
+        let mut seen_keys = foldhash::HashSet::default();
+        for (key, value) in writes.iter().rev() {
+            let is_last_write = seen_keys.insert(key);
+            if !is_last_write {
+                continue;
+            }
+            let database_key = self.database_key(key);
+            let stored_value = value.as_ref().map(|value| long_key::encode_value(key, value));
+            database.read_cache.on_write(&database_key, stored_value.as_deref());
+            match stored_value {
+                Some(stored_value) => batch.insert(&database.keyspace, database_key, &stored_value[..]),
+                None => batch.remove(&database.keyspace, database_key),
+            }
+        }
+        batch.insert(&database.keyspace, self.checkpoint_key(), encode_checkpoint(checkpoint));
+
+        let committed = batch.commit();
+        if committed.is_err() {
+            // The cache has values that the database never got.
+            database.read_cache.clear();
+        }
+        database.check(committed)
+    }
+
+    fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        Ok(self.stored_checkpoint()?.as_deref().and_then(decode_checkpoint))
+    }
+
+    /// The checkpoint goes first, so a table that is half cleared has none.
+    fn clear(&mut self) -> Result<()> {
+        self.database.check(self.database.keyspace.remove(self.checkpoint_key()))?;
+        self.database.check(self.remove_entries())
+    }
+}
+
+impl Drop for DiskTable {
+    fn drop(&mut self) {
+        self.database.open_tables.lock().remove(&self.id);
+    }
+}
+
+fn encode_checkpoint(Checkpoint { log_id, offset, time }: Checkpoint) -> Vec<u8> {
+    [&log_id.to_be_bytes()[..], &offset.to_be_bytes(), &time.to_be_bytes(), &[TABLE_VERSION]].concat()
+}
+
+/// Gives none for a checkpoint that is damaged, or of a later version.
+fn decode_checkpoint(stored: &[u8]) -> Option<Checkpoint> {
+    let (mut numbers, version) = stored.split_at_checked(CHECKPOINT_BYTES)?;
+    if !matches!(version, [] | [TABLE_VERSION]) {
+        return None;
+    }
+    Some(Checkpoint { log_id: numbers.get_u128(), offset: numbers.get_i64(), time: numbers.get_i64() })
+}

@@ -1,0 +1,59 @@
+//! The interface to committed state, wherever it is kept.
+
+use bytes::Bytes;
+
+use super::error::Result;
+
+/// A key with its new value, or with none to remove it.
+pub type Write = (Bytes, Option<Bytes>);
+
+/// Keys with their values, as [`Table::range`] gives them.
+pub type Entries<'a> = Box<dyn Iterator<Item = Result<(Bytes, Bytes)>> + 'a>;
+
+/// How much of which changelog a table holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Checkpoint {
+    /// Tells a changelog from an earlier one of the same name.
+    pub log_id: u128,
+    /// The first offset that the table may lack.
+    pub offset: i64,
+    /// When the table last had all of the changelog, in milliseconds since the epoch.
+    pub time: i64,
+}
+
+/// The committed state of one changelog partition.
+pub trait Table: Send {
+    fn get(&self, key: &[u8]) -> Result<Option<Bytes>>;
+
+    /// The entries from the key `first` on, for as long as their keys start with `prefix`.
+    ///
+    /// They come in the order of their keys' first 128 bytes, and `prefix` must be no longer than that.
+    fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a>;
+
+    /// Stores the writes and the checkpoint together, or none of them.
+    fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()>;
+
+    fn checkpoint(&self) -> Result<Option<Checkpoint>>;
+
+    /// Removes every entry, and the checkpoint.
+    fn clear(&mut self) -> Result<()>;
+}
+
+/// Where tables are kept.
+pub trait Tables: Send + Sync {
+    /// Opens the table of one changelog partition. Gives none while another worker still has it open.
+    fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>>;
+
+    /// Deletes the tables that nobody has had open for a day, and says how many folders and tables went.
+    ///
+    /// It is meant to be called every hour, and takes longer the larger a table is. `now` is in milliseconds since
+    /// the epoch.
+    fn delete_unused(&self, _now: i64) -> Result<usize> {
+        Ok(0)
+    }
+
+    /// The reasons for which tables were thrown away since this was last called. They are for the log.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
