@@ -1,29 +1,49 @@
+//! The correlation id in a message's `_corr`, which names its trace.
+
+/// The length of a UUID in its dashed form.
+pub(super) const LENGTH: usize = 36;
+const DASH_INDEXES: [usize; 4] = [8, 13, 18, 23];
+const HEX_DIGITS: u8 = 32;
+const NIL: &[u8; LENGTH] = b"00000000-0000-0000-0000-000000000000";
+/// Makes an ASCII letter lower case. Digits and the dash have this bit already.
+const LOWER_CASE_BIT: u8 = 0x20;
+
 /// A correlation id that can name a trace: a UUID other than nil, in the letter case it came in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Corr([u8; 36]);
+pub struct Corr([u8; LENGTH]);
 
 impl Corr {
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let text: &[u8; 36] = text.try_into().ok()?;
-        // With no branch, so that the bytes are checked together.
-        let is_digit = |byte: u8| (byte.wrapping_sub(b'0') < 10) | ((byte | 0x20).wrapping_sub(b'a') < 6);
-        let digits = text.iter().map(|&byte| u8::from(is_digit(byte))).sum::<u8>();
-        let is_uuid = digits == 32 && [8, 13, 18, 23].iter().all(|&index| text[index] == b'-');
-        (is_uuid && text != b"00000000-0000-0000-0000-000000000000").then_some(Self(*text))
+        let text: &[u8; LENGTH] = text.try_into().ok()?;
+        // This runs for every message. The digits are summed with no branch, so that the compiler can check the
+        // bytes together.
+        let hex_digits: u8 = text.iter().map(|&byte| u8::from(is_hex_digit(byte))).sum();
+        let is_uuid = hex_digits == HEX_DIGITS && DASH_INDEXES.iter().all(|&index| text[index] == b'-');
+        if !is_uuid || text == NIL {
+            return None;
+        }
+        Some(Self(*text))
     }
 
-    pub fn as_received(&self) -> &[u8; 36] {
+    pub fn as_received(&self) -> &[u8; LENGTH] {
         &self.0
     }
 
-    pub fn lower_case(&self) -> [u8; 36] {
-        // Digits and the dash have this bit already.
-        self.0.map(|byte| byte | 0x20)
+    pub fn lower_case(&self) -> [u8; LENGTH] {
+        self.0.map(|byte| byte | LOWER_CASE_BIT)
     }
 
     pub fn trace_id(&self) -> [u8; 16] {
         uuid::Uuid::try_parse_ascii(&self.0).unwrap_or_default().into_bytes()
     }
+}
+
+/// As `u8::is_ascii_hexdigit`, but sure to have no branch.
+#[inline(always)]
+fn is_hex_digit(byte: u8) -> bool {
+    let is_decimal_digit = byte.wrapping_sub(b'0') < 10;
+    let is_a_to_f = (byte | LOWER_CASE_BIT).wrapping_sub(b'a') < 6;
+    is_decimal_digit | is_a_to_f
 }
 
 #[cfg(test)]

@@ -1,15 +1,20 @@
+//! Field paths, by which a manifest or the config names a value inside a message.
+
+use std::fmt;
+
 use serde_json::Value;
 
 use super::json;
 use super::object::Object;
 
-/// A dotted way into a message, such as `$customer.id`. The `$` is optional.
+/// A dotted path into a message, such as `$customer.id`. The `$` is optional.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldPath(Vec<String>);
 
 impl FieldPath {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let names: Vec<_> = text.strip_prefix('$').unwrap_or(text).split('.').map(str::to_owned).collect();
+        let dotted = text.strip_prefix('$').unwrap_or(text);
+        let names: Vec<_> = dotted.split('.').map(str::to_owned).collect();
         if names.iter().any(String::is_empty) {
             return Err(format!("{text:?} is not a field path; write one like $customer.id"));
         }
@@ -18,38 +23,51 @@ impl FieldPath {
 
     /// The JSON text of the value, unless that is missing or null.
     pub fn find<'a>(&self, object: &'a [u8]) -> Option<&'a [u8]> {
-        descend(&self.0, object)
+        find_at(&self.0, object)
     }
 
-    /// As [`find`](Self::find), where the top level has been read.
+    /// As [`find`](Self::find), in an object whose top level has been read.
     pub fn find_in<'a>(&self, object: &Object<'a>) -> Option<&'a [u8]> {
         let (first, rest) = self.0.split_first()?;
-        descend(rest, object.get(first)?)
+        find_at(rest, object.get(first)?)
     }
 
-    /// Removes the field, from every element where the path crosses an array.
+    /// Removes the field. Where the path crosses an array, it is removed from every element.
     pub fn remove(&self, value: &mut Value) {
-        fn remove(names: &[String], value: &mut Value) {
-            match (names, value) {
-                (_, Value::Array(items)) => items.iter_mut().for_each(|item| remove(names, item)),
-                ([name], Value::Object(fields)) => drop(fields.shift_remove(name)),
-                ([name, rest @ ..], Value::Object(fields)) => {
-                    fields.get_mut(name).into_iter().for_each(|inner| remove(rest, inner))
-                }
-                _ => {}
+        remove_at(&self.0, value);
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "${}", self.0.join("."))
+    }
+}
+
+fn find_at<'a>(names: &[String], json: &'a [u8]) -> Option<&'a [u8]> {
+    let mut value = json;
+    for name in names {
+        value = json::member(value, name)?;
+    }
+    if value == b"null" { None } else { Some(value) }
+}
+
+fn remove_at(names: &[String], value: &mut Value) {
+    match (names, value) {
+        (_, Value::Array(elements)) => {
+            for element in elements {
+                remove_at(names, element);
             }
         }
-        remove(&self.0, value);
-    }
-}
-
-fn descend<'a>(names: &[String], json: &'a [u8]) -> Option<&'a [u8]> {
-    names.iter().try_fold(json, |object, name| json::member(object, name)).filter(|&value| value != b"null")
-}
-
-impl std::fmt::Display for FieldPath {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "${}", self.0.join("."))
+        ([name], Value::Object(fields)) => {
+            fields.shift_remove(name);
+        }
+        ([name, rest @ ..], Value::Object(fields)) => {
+            if let Some(inner) = fields.get_mut(name) {
+                remove_at(rest, inner);
+            }
+        }
+        _ => {}
     }
 }
 

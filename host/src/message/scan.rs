@@ -1,177 +1,253 @@
-//! JSON's grammar. Each function starts at a place in the text, and gives the place after what it read.
+//! JSON's grammar. Each function starts at an index into the text, and gives the index after what it has read.
+//!
+//! Every byte of every message passes through here, which is why it is written by hand and inlined with care.
 
 use std::ops::Range;
 
 use wide::u8x16;
 
+/// How many bytes of a string are looked at together.
+const CHUNK_BYTES: usize = 16;
+/// The bytes up to this one are control characters, which a string must escape.
+const LAST_CONTROL_BYTE: u8 = 0x1f;
+
+/// Why text is not one JSON object.
 #[derive(Clone, Copy)]
-pub enum Fault {
-    NotAnObject(usize),
+pub enum ScanError {
+    NotAnObject { at: usize },
     TooDeep,
-    Syntax(usize),
+    Syntax { at: usize },
 }
 
-type Scanned<T = usize> = Result<T, Fault>;
+type Result<T> = std::result::Result<T, ScanError>;
+
+/// The first byte after any white space, and its index.
+#[derive(Clone, Copy)]
+pub struct Peeked {
+    /// It is zero at the end of the text, and for a control character.
+    pub byte: u8,
+    pub at: usize,
+}
 
 /// A member's name as it is written.
 #[derive(Clone, Copy)]
 pub struct Name<'a> {
-    /// With its quotes.
-    pub written: &'a [u8],
-    pub is_escaped: bool,
+    /// The name with its quotes.
+    pub quoted: &'a [u8],
+    pub has_escapes: bool,
 }
 
 impl<'a> Name<'a> {
+    /// What is between the quotes. That is the name's text, unless it has escapes.
     #[inline]
-    pub fn inner(self) -> &'a [u8] {
-        &self.written[1..self.written.len() - 1]
+    pub fn unquoted(self) -> &'a [u8] {
+        &self.quoted[1..self.quoted.len() - 1]
     }
 
-    /// Its text, unless it has half a surrogate pair.
+    /// The name's text, unless it has half a surrogate pair.
     #[cold]
     pub fn unescaped(self) -> Option<String> {
-        serde_json::from_slice(self.written).ok()
+        serde_json::from_slice(self.quoted).ok()
     }
 
     #[inline(always)]
     pub fn is(self, name: &str) -> bool {
-        match self.is_escaped {
-            true => self.unescaped().is_some_and(|own| own == name),
-            false => self.inner() == name.as_bytes(),
+        if self.has_escapes {
+            return self.unescaped().is_some_and(|text| text == name);
         }
+        self.unquoted() == name.as_bytes()
     }
 }
 
-/// Reads one object and nothing else. `found` gets each member's name and the place of its value.
-#[inline]
-pub fn document<'a>(text: &'a [u8], depth: usize, found: impl FnMut(Name<'a>, Range<usize>)) -> Scanned<()> {
-    let (b'{', at) = peek(text, 0) else { return Err(Fault::NotAnObject(peek(text, 0).1)) };
-    let (_, end) = peek(text, rest_of_object(text, at + 1, depth, found)?);
-    if end == text.len() { Ok(()) } else { Err(Fault::Syntax(end)) }
+/// A string that has been read.
+struct ScannedString {
+    end: usize,
+    has_escapes: bool,
 }
 
-/// The first byte that is no white space, and its place. At the end it is zero.
+/// Reads one object and nothing else. `on_member` gets each top-level member's name, and the range of its value.
+#[inline]
+pub fn document<'a>(text: &'a [u8], max_depth: usize, on_member: impl FnMut(Name<'a>, Range<usize>)) -> Result<()> {
+    let first = peek(text, 0);
+    if first.byte != b'{' {
+        return Err(ScanError::NotAnObject { at: first.at });
+    }
+    let end = rest_of_object(text, first.at + 1, max_depth, on_member)?;
+    let after = peek(text, end);
+    if after.at != text.len() {
+        return Err(ScanError::Syntax { at: after.at });
+    }
+    Ok(())
+}
+
+/// Skips white space.
 #[inline(always)]
-pub fn peek(text: &[u8], mut at: usize) -> (u8, usize) {
+pub fn peek(text: &[u8], mut at: usize) -> Peeked {
     loop {
         match text.get(at) {
-            Some(&byte) if byte > b' ' => return (byte, at),
+            Some(&byte) if byte > b' ' => return Peeked { byte, at },
             Some(b' ' | b'\n' | b'\r' | b'\t') => at += 1,
-            _ => return (0, at),
+            _ => return Peeked { byte: 0, at },
         }
     }
 }
 
-/// Takes what [`peek`] gives.
+/// Reads the value that starts at `first`.
 #[inline(always)]
-pub fn value(text: &[u8], (first, at): (u8, usize), depth: usize) -> Scanned {
-    let literal = |word: &[u8]| text[at..].starts_with(word).then_some(at + word.len()).ok_or(Fault::Syntax(at));
-    match first {
-        b'"' => rest_of_string(text, at + 1).map(|(end, _)| end),
-        b'{' => rest_of_inner_object(text, at + 1, depth),
-        b'[' => rest_of_array(text, at + 1, depth),
-        b't' => literal(b"true"),
-        b'f' => literal(b"false"),
-        b'n' => literal(b"null"),
+pub fn value(text: &[u8], first: Peeked, max_depth: usize) -> Result<usize> {
+    let at = first.at;
+    match first.byte {
+        b'"' => rest_of_string(text, at + 1).map(|string| string.end),
+        b'{' => rest_of_inner_object(text, at + 1, max_depth),
+        b'[' => rest_of_array(text, at + 1, max_depth),
+        b't' => literal(text, at, b"true"),
+        b'f' => literal(text, at, b"false"),
+        b'n' => literal(text, at, b"null"),
         _ => number(text, at),
     }
 }
 
-#[inline(never)]
-fn rest_of_inner_object(text: &[u8], at: usize, depth: usize) -> Scanned {
-    rest_of_object(text, at, depth, |_, _| {})
+#[inline(always)]
+fn literal(text: &[u8], at: usize, word: &[u8]) -> Result<usize> {
+    if text[at..].starts_with(word) { Ok(at + word.len()) } else { Err(ScanError::Syntax { at }) }
 }
 
+/// The recursion goes through this function, so that the others can be inlined.
+#[inline(never)]
+fn rest_of_inner_object(text: &[u8], at: usize, max_depth: usize) -> Result<usize> {
+    rest_of_object(text, at, max_depth, |_, _| {})
+}
+
+/// Reads an object from after its opening brace.
 #[inline(always)]
 fn rest_of_object<'a>(
     text: &'a [u8],
     at: usize,
-    depth: usize,
-    mut found: impl FnMut(Name<'a>, Range<usize>),
-) -> Scanned {
-    let (depth, mut next) = (depth.checked_sub(1).ok_or(Fault::TooDeep)?, peek(text, at));
-    if next.0 == b'}' {
-        return Ok(next.1 + 1);
+    max_depth: usize,
+    mut on_member: impl FnMut(Name<'a>, Range<usize>),
+) -> Result<usize> {
+    let inner_depth = max_depth.checked_sub(1).ok_or(ScanError::TooDeep)?;
+    let mut name_start = peek(text, at);
+    if name_start.byte == b'}' {
+        return Ok(name_start.at + 1);
     }
     loop {
-        let (b'"', start) = next else { return Err(Fault::Syntax(next.1)) };
-        let (name_end, is_escaped) = rest_of_string(text, start + 1)?;
-        next = match peek(text, name_end) {
-            (b':', at) => peek(text, at + 1),
-            (_, at) => return Err(Fault::Syntax(at)),
-        };
-        let end = value(text, next, depth)?;
-        found(Name { written: &text[start..name_end], is_escaped }, next.1..end);
-        next = match peek(text, end) {
-            (b',', at) => peek(text, at + 1),
-            (b'}', at) => return Ok(at + 1),
-            (_, at) => return Err(Fault::Syntax(at)),
-        };
+        if name_start.byte != b'"' {
+            return Err(ScanError::Syntax { at: name_start.at });
+        }
+        let name = rest_of_string(text, name_start.at + 1)?;
+
+        let colon = peek(text, name.end);
+        if colon.byte != b':' {
+            return Err(ScanError::Syntax { at: colon.at });
+        }
+
+        let value_start = peek(text, colon.at + 1);
+        let value_end = value(text, value_start, inner_depth)?;
+        let quoted = &text[name_start.at..name.end];
+        on_member(Name { quoted, has_escapes: name.has_escapes }, value_start.at..value_end);
+
+        let separator = peek(text, value_end);
+        match separator.byte {
+            b',' => name_start = peek(text, separator.at + 1),
+            b'}' => return Ok(separator.at + 1),
+            _ => return Err(ScanError::Syntax { at: separator.at }),
+        }
     }
 }
 
+/// Reads an array from after its opening bracket.
 #[inline(never)]
-fn rest_of_array(text: &[u8], at: usize, depth: usize) -> Scanned {
-    let (depth, mut next) = (depth.checked_sub(1).ok_or(Fault::TooDeep)?, peek(text, at));
-    if next.0 == b']' {
-        return Ok(next.1 + 1);
+fn rest_of_array(text: &[u8], at: usize, max_depth: usize) -> Result<usize> {
+    let inner_depth = max_depth.checked_sub(1).ok_or(ScanError::TooDeep)?;
+    let mut element_start = peek(text, at);
+    if element_start.byte == b']' {
+        return Ok(element_start.at + 1);
     }
     loop {
-        next = match peek(text, value(text, next, depth)?) {
-            (b',', at) => peek(text, at + 1),
-            (b']', at) => return Ok(at + 1),
-            (_, at) => return Err(Fault::Syntax(at)),
-        };
+        let element_end = value(text, element_start, inner_depth)?;
+        let separator = peek(text, element_end);
+        match separator.byte {
+            b',' => element_start = peek(text, separator.at + 1),
+            b']' => return Ok(separator.at + 1),
+            _ => return Err(ScanError::Syntax { at: separator.at }),
+        }
     }
 }
 
-/// Also says whether the string has an escape.
+/// Reads a string from after its opening quote.
 #[inline(always)]
-fn rest_of_string(text: &[u8], mut at: usize) -> Scanned<(usize, bool)> {
-    let mut is_escaped = false;
+fn rest_of_string(text: &[u8], mut at: usize) -> Result<ScannedString> {
+    let mut has_escapes = false;
     loop {
-        // Sixteen bytes at a time, up to a quote, a backslash or a control character.
-        if let Some(chunk) = text.get(at..at + 16).and_then(<[u8]>::as_array) {
-            let chunk = u8x16::from_array(*chunk);
-            let is = |byte| chunk.simd_eq(u8x16::splat(byte));
-            let marks = (is(b'"') | is(b'\\') | chunk.min(u8x16::splat(0x1f)).simd_eq(chunk)).to_bitmask();
-            if marks == 0 {
-                at += 16;
+        // Ordinary bytes are skipped a chunk at a time, except near the end of the text.
+        if let Some(chunk) = text.get(at..at + CHUNK_BYTES).and_then(<[u8]>::as_array) {
+            let special = special_bytes(chunk);
+            if special == 0 {
+                at += CHUNK_BYTES;
                 continue;
             }
-            at += marks.trailing_zeros() as usize;
+            at += special.trailing_zeros() as usize;
         }
         match text.get(at) {
-            Some(b'"') => return Ok((at + 1, is_escaped)),
-            Some(b'\\') => (at, is_escaped) = (escape(text, at)?, true),
-            Some(0x20..) => at += 1,
-            _ => return Err(Fault::Syntax(at)),
+            Some(b'"') => return Ok(ScannedString { end: at + 1, has_escapes }),
+            Some(b'\\') => {
+                at = escape(text, at)?;
+                has_escapes = true;
+            }
+            Some(&byte) if byte > LAST_CONTROL_BYTE => at += 1,
+            _ => return Err(ScanError::Syntax { at }),
         }
     }
 }
 
+/// Has a bit set for each quote, backslash and control character in a chunk. The lowest bit is for the first byte.
+#[inline(always)]
+fn special_bytes(chunk: &[u8; CHUNK_BYTES]) -> u32 {
+    let chunk = u8x16::from_array(*chunk);
+    let quotes = chunk.simd_eq(u8x16::splat(b'"'));
+    let backslashes = chunk.simd_eq(u8x16::splat(b'\\'));
+    let controls = chunk.min(u8x16::splat(LAST_CONTROL_BYTE)).simd_eq(chunk);
+    (quotes | backslashes | controls).to_bitmask()
+}
+
+/// Reads an escape from its backslash.
 #[cold]
-fn escape(text: &[u8], at: usize) -> Scanned {
+fn escape(text: &[u8], at: usize) -> Result<usize> {
     match text[at + 1..] {
         [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(at + 2),
         [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => Ok(at + 6),
-        _ => Err(Fault::Syntax(at)),
+        _ => Err(ScanError::Syntax { at }),
     }
 }
 
 #[inline]
-fn number(text: &[u8], mut at: usize) -> Scanned {
-    let digits = |at: usize| match text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
-        0 => Err(Fault::Syntax(at)),
-        count => Ok(at + count),
-    };
-    at += usize::from(text.get(at) == Some(&b'-'));
-    at = if text.get(at) == Some(&b'0') { at + 1 } else { digits(at)? };
-    if text.get(at) == Some(&b'.') {
-        at = digits(at + 1)?;
+fn number(text: &[u8], mut at: usize) -> Result<usize> {
+    if text.get(at) == Some(&b'-') {
+        at += 1;
     }
+    // A leading zero is the whole of the integer part.
+    at = if text.get(at) == Some(&b'0') { at + 1 } else { digits(text, at)? };
+
+    if text.get(at) == Some(&b'.') {
+        at = digits(text, at + 1)?;
+    }
+
     if let Some(b'e' | b'E') = text.get(at) {
-        at = digits(at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))))?;
+        at += 1;
+        if let Some(b'+' | b'-') = text.get(at) {
+            at += 1;
+        }
+        at = digits(text, at)?;
     }
     Ok(at)
+}
+
+/// Reads one digit or more.
+#[inline(always)]
+fn digits(text: &[u8], at: usize) -> Result<usize> {
+    match text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count() {
+        0 => Err(ScanError::Syntax { at }),
+        count => Ok(at + count),
+    }
 }

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::document::Result;
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::{GuestSpec, Kind, Manifest};
-use crate::message::wire::Format;
+use crate::message::Format;
 use crate::sandbox::{Program, Sandbox, World};
 use crate::telemetry::{PartTelemetry, Series, Telemetry, instruments};
 

@@ -12,8 +12,8 @@ use super::topology::{Topology, Wiring};
 use crate::config::{Config, Level, Limits};
 use crate::limit::Limit;
 use crate::manifest::{Manifest, OnError, Part};
-use crate::message::wire::{self, Format};
 use crate::message::{Body, Malformed, Message, Outgoing, Record, TopicId};
+use crate::message::{Codec, Format};
 use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
 
 /// Why a record failed at a part.
@@ -111,7 +111,8 @@ impl PartContext {
 
     /// A message as a record for a topic, if the topic will take it.
     pub fn record(&self, topic: TopicId, message: &Message, topic_info: &[TopicInfo]) -> Result<Outgoing, Failure> {
-        let value = message.json().map(|json| wire::encode(json.bytes(), self.format)).transpose();
+        let value =
+            message.json().map(|json| Codec::new(self.format, self.limits.message()).encode(json.bytes())).transpose();
         let value = value.map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
         let Record { key, headers, timestamp, .. } = &message.record;
         let record = Record { key: key.clone(), value, headers: headers.clone(), timestamp: *timestamp };

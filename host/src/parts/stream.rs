@@ -9,7 +9,7 @@ use super::guest_run::Run;
 use super::seat::{Failure, PartContext};
 use super::{TopicInfo, keyed};
 use crate::manifest;
-use crate::message::wire::Format;
+use crate::message::Format;
 use crate::message::{Body, FieldPath, Message, Outgoing, TopicId, object};
 use crate::sandbox::{Guest, Output};
 use crate::telemetry::{Subpart, cut};

@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::{is_deleted, state_key};
 use crate::message::object::Object;
-use crate::message::wire::{self, Bounds};
 use crate::message::{Body, Record};
+use crate::message::{Bounds, Codec};
 use crate::state::{Expiry, Result, StateStore};
 
 /// One record of an aggregate topic.
@@ -19,7 +19,7 @@ impl PublishedState {
     /// Says why, if the record is no state.
     pub fn read(record: &Record, bounds: Bounds) -> std::result::Result<Self, String> {
         let key = || record.key.as_deref().map(String::from_utf8_lossy);
-        match wire::decode(record.value.as_ref(), bounds) {
+        match Codec::json(bounds).decode(record.value.as_ref()) {
             Body::Undecodable(cause) => Err(format!("its value is {cause}")),
             Body::Tombstone => {
                 Ok(Self { id: key().ok_or("it has neither key nor value")?.to_lowercase(), state: None })

@@ -8,7 +8,7 @@ use super::is_deleted;
 use crate::limit::Limit;
 use crate::manifest::AggregateTopic;
 use crate::message::object::{self, Object};
-use crate::message::{Outgoing, Record, wire};
+use crate::message::{Codec, Outgoing, Record};
 use crate::parts::BatchInfo;
 use crate::parts::effects::BatchContext;
 use crate::parts::seat::{Failure, PartContext};
@@ -204,7 +204,8 @@ impl Writer<'_> {
 
     fn record(&self, purpose: AggregateTopic, text: Bytes, form: Form) -> Result<Outgoing, Failure> {
         let topic = self.seat.wiring.others[purpose as usize - 1];
-        let value = wire::encode(&text, self.seat.format)
+        let value = Codec::new(self.seat.format, self.seat.limits.message())
+            .encode(&text)
             .map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
         let Record { headers, timestamp, .. } = &self.command.message.record;
         let key = Some(self.command.id.clone());

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use json_patch::PatchOperation::{self, Add, Copy, Move, Replace, Test};
 
 use super::outcome::Reduction;
+use crate::message::Bounds;
 use crate::message::object::Object;
-use crate::message::wire::Bounds;
 use crate::parts::seat::Failure;
 use crate::sandbox::Output;
 

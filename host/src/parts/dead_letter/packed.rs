@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{FORMAT, Facts, PACKED, header};
 use crate::message::headers::{put_field, take_field};
 use crate::message::object::digest;
-use crate::message::{Headers, Record, wire};
+use crate::message::{Headers, Record, gunzip, gzip};
 
 /// No Kafka client takes a larger record.
 const LARGEST_INPUT: usize = 1 << 30;
@@ -45,11 +45,11 @@ fn pack(input: &Record) -> Bytes {
     put_field(&mut plain, input.key.as_deref());
     put_field(&mut plain, input.value.as_deref());
     plain.extend_from_slice(input.headers.packed());
-    wire::gzip(&plain).into_boxed_slice().into()
+    gzip(&plain).into_boxed_slice().into()
 }
 
 pub fn unpack(packed: &[u8]) -> Option<Record> {
-    let plain = Bytes::from(wire::gunzip(packed, LARGEST_INPUT).ok()?);
+    let plain = Bytes::from(gunzip(packed, LARGEST_INPUT).ok()?);
     let mut rest = &plain[..];
     let key = take_field(&mut rest)?.map(|key| plain.slice_ref(key));
     let value = take_field(&mut rest)?.map(|value| plain.slice_ref(value));

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::manifest::Kind;
-use crate::message::{Body, Incoming, Malformed, Message, Origin, Partition, wire};
+use crate::message::{Body, Codec, Incoming, Malformed, Message, Origin, Partition};
 use crate::parts::dead_letter::DeadLetter;
 use crate::parts::keyed::{self, Arrival};
 use crate::parts::{CompiledApplication, Role};
@@ -41,7 +41,7 @@ pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incomi
             _ => Some(as_read()),
         };
         let body = match &arrival {
-            Some(arrival) => wire::decode(arrival.record.value.as_ref(), bounds),
+            Some(arrival) => Codec::json(bounds).decode(arrival.record.value.as_ref()),
             None => Body::Undecodable(Malformed::new(
                 "in a topic of weir's own, in a format that this release does not know",
             )),

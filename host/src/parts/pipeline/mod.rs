@@ -21,7 +21,7 @@ use super::stream::Stream;
 use super::topology::Feed;
 use super::{BatchInfo, CompiledApplication, Effects, Halt, Role};
 use crate::manifest::Kind;
-use crate::message::{Incoming, Message, Outgoing, Partition, Record, TopicId, wire};
+use crate::message::{Codec, Incoming, Message, Outgoing, Partition, Record, TopicId};
 use crate::sandbox::Guest;
 use crate::state::StateStore;
 
@@ -288,7 +288,8 @@ impl Pipeline {
         if let Some(topic) = self.compiled.topology.traces {
             let topic_info = &conditions.topic_info[topic.0];
             for (key, text) in traces.into_records() {
-                let value = wire::encode(&text, self.compiled.trace_format).ok();
+                let value =
+                    Codec::new(self.compiled.trace_format, self.compiled.manifest.limits.message()).encode(&text).ok();
                 let record = Record { key: Some(key), value, timestamp: Some(conditions.now), ..Record::default() };
                 match record.value.is_some() && record.size() <= topic_info.largest && topic_info.refusal.is_none() {
                     true => effects.records.push(Outgoing { topic, partition: None, record }),

@@ -1,0 +1,33 @@
+//! The error for a value that is not a message.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use crate::limit::Limit;
+
+/// Why a value is not a message. Its text completes a sentence such as "the value is ...".
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{reason}")]
+pub struct Malformed {
+    reason: Arc<str>,
+    /// The limit that was exceeded, if that is the cause.
+    pub limit: Option<Limit>,
+}
+
+impl Malformed {
+    pub fn new(reason: impl Display) -> Self {
+        Self { reason: reason.to_string().into(), limit: None }
+    }
+
+    pub(super) fn exceeded(limit: Limit, what: impl Display) -> Self {
+        Self { limit: Some(limit), ..Self::new(format_args!("{what} ({limit})")) }
+    }
+
+    pub(super) fn too_large(size: usize, max_size: usize) -> Self {
+        Self::exceeded(Limit::MessageSize, format_args!("{size} bytes, over the limit of {max_size}"))
+    }
+
+    pub(super) fn too_deep(max_depth: usize) -> Self {
+        Self::exceeded(Limit::MessageDepth, format_args!("nested more than {max_depth} deep"))
+    }
+}
