@@ -1,99 +1,146 @@
-//! One version of an application, compiled and ready to be given to workers.
+//! One revision of an application, compiled and ready to be given to workers.
 
 use std::sync::Arc;
 
-use super::seat::PartContext;
-use super::{Pipeline, Role, Topic, Topology};
-use crate::config::Config;
+use super::context::PartContext;
+use super::topic::{Role, Topic};
+use super::topology::Topology;
+use crate::config::{Config, is_topic_name};
 use crate::document::Result;
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::{GuestSpec, Kind, Manifest};
-use crate::message::Format;
+use crate::message::Codec;
 use crate::sandbox::{Program, Sandbox, World};
 use crate::telemetry::{PartTelemetry, Series, Telemetry, instruments};
 
+/// A manifest with its guests compiled. Each worker starts a `Pipeline` of its own from it.
 pub struct CompiledApplication {
     pub manifest: Manifest,
     pub topology: Arc<Topology>,
-    /// As the manifest declares it.
+    /// The layout that the manifest declares.
     pub layout: Layout,
-    /// In the manifest's order, each with its programs.
-    pub(super) seats: Vec<(PartContext, Vec<Arc<Program>>)>,
-    /// For each topic, the records read and those written.
-    pub(super) traffic: Vec<[Series; 2]>,
-    pub(super) trace_format: Format,
+    /// In the manifest's order.
+    pub(super) parts: Vec<CompiledPart>,
+    /// One for each topic of the topology.
+    pub(super) topic_counters: Vec<TopicCounters>,
+    /// It decodes the records that the application reads, and encodes its event traces.
+    pub(super) codec: Codec,
     pub(super) dropped_traces: Series,
     pub(super) batch_duration: Series,
+}
+
+/// One part, with the programs from which its guests are started.
+pub(super) struct CompiledPart {
+    pub context: PartContext,
+    pub programs: Vec<Arc<Program>>,
+}
+
+/// Counts the records that are read from a topic and written to it. Only named topics are reported.
+#[derive(Default)]
+pub(super) struct TopicCounters {
+    pub read: Series,
+    pub written: Series,
 }
 
 impl CompiledApplication {
     /// Compiles what is not cached, which can take seconds.
     pub fn load(manifest: Manifest, config: &Config, sandbox: &Sandbox, telemetry: &Telemetry) -> Result<Arc<Self>> {
         let topology = Arc::new(Topology::new(&manifest, config));
-        if let Some(topic) = topology.topics.iter().find(|topic| !crate::config::is_topic_name(&topic.name)) {
-            return Err(manifest
-                .at
-                .invalid(format_args!("the name {} is too long for a topic; shorten a name in it", topic.name)));
+        if let Some(topic) = topology.topics.iter().find(|topic| !is_topic_name(&topic.name)) {
+            let problem = format_args!("the name {} is too long for a topic; shorten a name in it", topic.name);
+            return Err(manifest.at.invalid(problem));
         }
-        let mut seats = Vec::new();
+
+        let mut parts = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
-            let voice = Arc::new(PartTelemetry::new(telemetry, config, &manifest, &part.name));
-            let (logic, world): (Vec<&GuestSpec>, _) = match &part.kind {
-                Kind::Stream(stream) if stream.privileged => (stream.logic.iter().collect(), World::Converter),
-                Kind::Stream(stream) => {
-                    (stream.logic.iter().collect(), if stream.stateful { World::Stateful } else { World::Stream })
-                }
-                Kind::Aggregate(aggregate) => {
-                    let own = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
-                    (aggregate.component.iter().chain(own).collect(), World::Reducer)
-                }
-                Kind::Merge | Kind::Join(_) => (Vec::new(), World::Stream),
-            };
-            let load = |logic| Program::load(sandbox, logic, world, voice.clone(), manifest.limits).map(Arc::new);
-            let programs = logic
-                .into_iter()
-                .map(load)
-                .collect::<Result<_>>()
-                .map_err(|error| manifest.secrets.mask_error(error))?;
-            seats.push((PartContext::new(&manifest, index, topology.clone(), voice, config), programs));
+            let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, &part.name));
+            let programs = load_programs(&manifest, &part.kind, sandbox, &part_telemetry)?;
+            let context = PartContext::new(&manifest, index, topology.clone(), part_telemetry, config);
+            parts.push(CompiledPart { context, programs });
         }
-        let traffic = |topic: &Topic| {
-            let labels = [("application", &*manifest.name), ("topic", &topic.name)];
-            let series = |(instrument, is_used): (_, bool)| {
-                (is_used && topic.role == Role::NamedComponent).then(|| telemetry.metrics.series(instrument, &labels))
-            };
-            [(&instruments::READ, topic.is_read), (&instruments::WRITTEN, topic.is_written)]
-                .map(series)
-                .map(Option::unwrap_or_default)
-        };
+
+        let counters_of = |topic| TopicCounters::new(&manifest.name, topic, telemetry);
         Ok(Arc::new(Self {
-            traffic: topology.topics.iter().map(traffic).collect(),
-            trace_format: config.serialisation,
+            topic_counters: topology.topics.iter().map(counters_of).collect(),
+            codec: Codec::new(config.serialisation, manifest.limits.message()),
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
             batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &manifest.name),
             layout: Layout::of(&manifest),
             manifest,
             topology,
-            seats,
+            parts,
         }))
     }
 
-    /// The way from this revision, which runs or waits to, to another. `stored` is the layout in force, if known.
+    /// How to get from this revision, which runs or waits to, to another. `stored` is the layout in force, if known.
     pub fn plan_change_to(&self, new: &Self, stored: Option<&Layout>) -> Change {
         let has_same_topics = self.topology == new.topology;
         if has_same_topics && self.layout == new.layout {
             return Change::Swap;
         }
-        let is_in_force = |stored| plan_change(stored, &self.layout) == Change::Swap;
-        match stored.map(|stored| plan_change(stored, &new.layout)) {
-            Some(Change::Swap) if has_same_topics && stored.is_some_and(is_in_force) => Change::Swap,
-            Some(Change::Swap) | None => Change::Restart { drain: Vec::new(), layout: new.layout.clone() },
-            Some(change) => change,
-        }
-    }
 
-    /// Starts the guests for one worker.
-    pub fn start(self: &Arc<Self>) -> Result<Pipeline> {
-        Pipeline::start(self.clone())
+        let restart = || Change::Restart { drain: Vec::new(), layout: new.layout.clone() };
+        let Some(stored) = stored else { return restart() };
+        let change = plan_change(stored, &new.layout);
+        if change != Change::Swap {
+            return change;
+        }
+
+        // The new revision fits what is stored. It can take over running workers only if this one fits that too.
+        if has_same_topics && plan_change(stored, &self.layout) == Change::Swap { Change::Swap } else { restart() }
+    }
+}
+
+impl TopicCounters {
+    fn new(application: &str, topic: &Topic, telemetry: &Telemetry) -> Self {
+        let mut counters = Self::default();
+        if topic.role != Role::NamedComponent {
+            return counters;
+        }
+        let labels = [("application", application), ("topic", &topic.name)];
+        if topic.is_read {
+            counters.read = telemetry.metrics.series(&instruments::READ, &labels);
+        }
+        if topic.is_written {
+            counters.written = telemetry.metrics.series(&instruments::WRITTEN, &labels);
+        }
+        counters
+    }
+}
+
+fn load_programs(
+    manifest: &Manifest,
+    kind: &Kind,
+    sandbox: &Sandbox,
+    telemetry: &Arc<PartTelemetry>,
+) -> Result<Vec<Arc<Program>>> {
+    let mut programs = Vec::new();
+    for guest in guests_of(kind) {
+        let program = Program::load(sandbox, guest, world_of(kind), telemetry.clone(), manifest.limits)
+            .map_err(|error| manifest.secrets.mask_error(error))?;
+        programs.push(Arc::new(program));
+    }
+    Ok(programs)
+}
+
+/// An aggregate's component comes first, and then its commands' own reducers. The aggregate relies on that order.
+fn guests_of(kind: &Kind) -> Vec<&GuestSpec> {
+    match kind {
+        Kind::Stream(stream) => stream.logic.iter().collect(),
+        Kind::Aggregate(aggregate) => {
+            let command_reducers = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
+            aggregate.component.iter().chain(command_reducers).collect()
+        }
+        Kind::Merge | Kind::Join(_) => Vec::new(),
+    }
+}
+
+/// The world decides which imports a part's guests are given.
+fn world_of(kind: &Kind) -> World {
+    match kind {
+        Kind::Stream(stream) if stream.privileged => World::Converter,
+        Kind::Stream(stream) if stream.stateful => World::Stateful,
+        Kind::Aggregate(_) => World::Reducer,
+        Kind::Stream(_) | Kind::Merge | Kind::Join(_) => World::Stream,
     }
 }

@@ -1,23 +1,48 @@
-//! The logic of stream, merge, join and aggregate. None of it does I/O: a batch goes in, and its
-//! effects come out for the caller to commit or drop.
+//! The logic of streams, merges, joins and aggregates.
+//!
+//! Parts never touch Kafka: a batch of records goes in, and its effects come out for the caller to commit or drop.
+//! They do read state from the disk, write logs and read the clock.
+//!
+//! - `topology` says which topics an application has, each a `topic` with its `topic_info`, and how parts use them.
+//! - `compiled` is an application that is ready to run. Each worker starts a `pipeline` from it, which takes a batch
+//!   through the parts. `dry_run` drives a pipeline and keeps nothing.
+//! - `stream`, `join` and `aggregate` are the kinds of part. Each is given its part's `context` and the `batch` in
+//!   hand, to whose `effects` it adds. `guest_call` runs their guests.
+//! - A part with state or `keyBy` has two stages. The first sends each message through a `repartition` topic to the
+//!   partition that the `partitioner` picks, and the second does the work there.
+//! - A message that meets a `failure` is handled by `onError`, which may make it a `dead_letter`.
+//!
+//! Parts see only JSON. A codec decodes values in `pipeline/decode.rs`, and encodes them in `PartContext::encode`.
+//! Event traces and an aggregate's bootstrap are the only other users of one.
 
 mod aggregate;
+mod batch;
 mod compiled;
+mod context;
 pub mod dead_letter;
 mod dry_run;
 mod effects;
-mod guest_run;
+mod failure;
+mod guest_call;
 mod join;
-mod keyed;
+mod partitioner;
 mod pipeline;
-mod seat;
+mod repartition;
+mod side;
 mod stream;
+#[cfg(test)]
+mod testing;
+mod topic;
+mod topic_info;
 mod topology;
 
 pub use aggregate::bootstrap;
+pub use batch::BatchInfo;
 pub use compiled::CompiledApplication;
 pub use dry_run::{DryRun, DryRunOutcome};
-pub use effects::{Attempts, BatchInfo, Effects, Halt};
-pub use keyed::partition_of;
+pub use effects::{Attempts, Effects, Halt};
+pub use partitioner::partition_of;
 pub use pipeline::{Pipeline, Processed};
-pub use topology::{Role, Topic, TopicInfo, Topology, WriteRefusal};
+pub use topic::{Role, Topic};
+pub use topic_info::{TopicInfo, WriteRefusal};
+pub use topology::Topology;

@@ -1,109 +1,55 @@
-//! Which topics an application has, and how its parts are wired to them and to each other.
+//! Which topics an application has, and how its parts are connected to them and to each other.
 
-use std::sync::Arc;
-
+use super::dead_letter;
+use super::topic::{Role, Topic};
+use super::topic_info::TopicInfo;
 use crate::config::Config;
 use crate::layout::{self, Layout, TopicPartition};
-use crate::manifest::{AggregateTopic, Kind, Manifest, Part, Source};
+use crate::manifest::{AggregateTopic, CONVERTER, Kind, Manifest, Part, Source};
 use crate::message::{Partition, TopicId};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Topic {
-    pub name: Arc<str>,
-    pub role: Role,
-    pub is_read: bool,
-    pub is_written: bool,
-}
+/// The room that a record has for its key and headers, on top of the largest message.
+const KEY_AND_HEADER_BYTES: usize = 1 << 20;
 
-/// A `part` is a place in the manifest's list.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Role {
-    /// The manifest names it, and someone else creates it.
-    NamedComponent,
-    Traces,
-    DeadLetters,
-    /// Where each task has got to, and the application's layout. Only its partition 0 is used.
-    Positions,
-    Replay {
-        part: usize,
-    },
-    /// Ends one stage and starts the next. Its partition `n` owns partition `n` of the changelog.
-    Repartition {
-        part: usize,
-        changelog: Option<TopicId>,
-        sources: Vec<TopicId>,
-    },
-    /// `earlier` is an aggregate's topic of states, and whether to load those.
-    Changelog {
-        part: usize,
-        earlier: Option<(TopicId, bool)>,
-    },
-}
-
-impl Role {
-    /// Whether it holds records on their way to a part.
-    pub fn is_in_transit(&self) -> bool {
-        matches!(self, Self::Repartition { .. } | Self::Replay { .. })
-    }
-}
-
-/// What the broker says about a topic.
-#[derive(Clone, Debug)]
-pub struct TopicInfo {
-    pub id: u128,
-    pub partitions: i32,
-    /// In the terms of `Record::size`.
-    pub largest: usize,
-    pub needs_key: bool,
-    /// Why the broker refused what the current record gave.
-    pub refusal: Option<WriteRefusal>,
-    /// Of a changelog: how long it keeps a tombstone (`delete.retention.ms`), if that can be read.
-    pub tombstone_millis: Option<i64>,
-    /// Of a changelog: its stream's state is from format 1, in which a `keyBy` value is its own text.
-    pub keyed_by_text: bool,
-}
-
-/// Why the broker does not take a record.
-#[derive(Clone, Debug, Default)]
-pub struct WriteRefusal {
-    pub reason: String,
-    pub is_for_size: bool,
-}
-
-impl Default for TopicInfo {
-    fn default() -> Self {
-        Self {
-            id: 0,
-            partitions: 1,
-            largest: usize::MAX,
-            needs_key: false,
-            refusal: None,
-            tombstone_millis: None,
-            keyed_by_text: false,
-        }
-    }
-}
-
+/// What a part reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Feed {
+pub(super) enum Input {
     Topic(TopicId),
+    /// The stream of the part with this index.
     Part(usize),
 }
 
+/// What one part reads and writes.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Wiring {
+pub(super) struct PartNode {
     pub name: String,
-    pub feeds: Vec<Feed>,
+    pub inputs: Vec<Input>,
     /// Whether another part reads its stream.
     pub is_read: bool,
     pub to_topic: Option<TopicId>,
-    /// A stream's routes, or an aggregate's topics after the first, in the manifest's order.
-    pub others: Vec<TopicId>,
+    /// The topics of a stream's routes, or those that an aggregate writes, in the manifest's order.
+    pub other_outputs: Vec<TopicId>,
     pub repartition: Option<TopicId>,
     pub changelog: Option<TopicId>,
 }
 
-/// Two revisions with equal topologies can be swapped with no rebalance.
+impl PartNode {
+    /// One of the topics that an aggregate writes.
+    pub fn aggregate_topic(&self, purpose: AggregateTopic) -> TopicId {
+        // The first of an aggregate's topics has its commands. That is an input, and so is not in the list.
+        self.other_outputs[purpose as usize - 1]
+    }
+}
+
+/// How an application uses a topic.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+    ReadAndWrite,
+}
+
+/// An application as Kafka sees it. Two revisions with equal topologies can be swapped with no rebalance.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     pub application: String,
@@ -114,66 +60,81 @@ pub struct Topology {
     pub start_at_latest: bool,
     pub skips_gaps: bool,
     pub message_size: usize,
+    /// A [`TopicId`] is an index into these.
     pub topics: Vec<Topic>,
     pub positions: TopicId,
-    pub(super) parts: Vec<Wiring>,
+    /// In the manifest's order, in which a part comes after those whose streams it reads.
+    pub(super) parts: Vec<PartNode>,
+    /// The topic to which it writes event traces.
     pub(super) traces: Option<TopicId>,
     pub(super) dead_letters: Option<TopicId>,
 }
 
 impl Topology {
-    pub fn new(application: &Manifest, config: &Config) -> Self {
+    pub fn new(manifest: &Manifest, config: &Config) -> Self {
         let mut topology = Self {
-            application: application.name.clone(),
-            group: application.group.clone(),
-            prefix: format!("{}.{}", config.prefix(), application.name),
-            exactly_once: application.exactly_once,
-            start_at_latest: application.start_at_latest,
-            skips_gaps: application.skips_gaps,
-            message_size: application.limits.message_size,
+            application: manifest.name.clone(),
+            group: manifest.group.clone(),
+            prefix: format!("{}.{}", config.prefix(), manifest.name),
+            exactly_once: manifest.exactly_once,
+            start_at_latest: manifest.start_at_latest,
+            skips_gaps: manifest.skips_gaps,
+            message_size: manifest.limits.message_size,
             topics: Vec::new(),
+            // This is set below, once the topic has been added.
             positions: TopicId(0),
             parts: Vec::new(),
             traces: None,
             dead_letters: None,
         };
-        let is_converter = application.name == crate::manifest::CONVERTER;
-        if let Some(name) = config.traces.topic.as_ref().filter(|_| application.traced || is_converter) {
-            let id = topology.add(name, Role::Traces, is_converter, !is_converter);
-            topology.traces = (!is_converter).then_some(id);
+
+        // The converter reads the event traces that all other applications write, and has no dead letters.
+        let is_converter = manifest.name == CONVERTER;
+        if let Some(name) = &config.traces.topic {
+            if is_converter {
+                topology.add_topic(name, Role::Traces, Access::Read);
+            } else if manifest.traced {
+                topology.traces = Some(topology.add_topic(name, Role::Traces, Access::Write));
+            }
         }
         if !is_converter {
-            let name = super::dead_letter::topic(config, &application.name);
-            topology.dead_letters = Some(topology.add(&name, Role::DeadLetters, false, true));
+            let name = dead_letter::topic(config, &manifest.name);
+            topology.dead_letters = Some(topology.add_topic(&name, Role::DeadLetters, Access::Write));
         }
-        for part in &application.parts {
-            topology.wire(part);
+
+        for part in &manifest.parts {
+            topology.add_part(part);
         }
         let name = topology.own(layout::POSITIONS);
-        topology.positions = topology.add(&name, Role::Positions, false, true);
+        topology.positions = topology.add_topic(&name, Role::Positions, Access::Write);
         topology
     }
 
-    /// The same, with each changelog under the name that it has in a stored layout.
+    /// The same topology, with each changelog under the name that it has in a stored layout.
     pub fn bound(&self, stored: &Layout) -> Self {
         let mut bound = self.clone();
-        for wiring in &self.parts {
-            if let Some((id, state)) = wiring.changelog.zip(stored.state_of(&wiring.name)) {
-                bound.topics[id.0].name = self.own(&layout::changelog(&state.name)).into();
+        for part in &self.parts {
+            if let Some(changelog) = part.changelog
+                && let Some(state) = stored.state_of(&part.name)
+            {
+                bound.topics[changelog.0].name = self.own(&layout::changelog(&state.name)).into();
             }
         }
         bound
     }
 
-    /// Adds what a stored layout says about each state to the facts of its changelog.
+    /// Adds what a stored layout says about each state to the [`TopicInfo`] of its changelog.
     pub fn note_states(&self, stored: &Layout, topic_info: &mut [TopicInfo]) {
-        for wiring in &self.parts {
-            if let Some((id, state)) = wiring.changelog.zip(stored.state_of(&wiring.name)) {
-                topic_info[id.0].keyed_by_text = state.keyed_by_text;
+        for part in &self.parts {
+            if let Some(changelog) = part.changelog
+                && let Some(state) = stored.state_of(&part.name)
+            {
+                topic_info[changelog.0].keyed_by_text = state.keyed_by_text;
             }
         }
     }
 
+    /// A partition with its topic's name in place of the id.
     pub fn place(&self, partition: Partition) -> TopicPartition {
         (self.topic(partition.topic).name.to_string(), partition.number)
     }
@@ -184,7 +145,11 @@ impl Topology {
     }
 
     pub fn part_names(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().map(|wiring| wiring.name.as_str())
+        self.parts.iter().map(|part| part.name.as_str())
+    }
+
+    pub fn part_name(&self, part: usize) -> &str {
+        &self.parts[part].name
     }
 
     pub fn topic(&self, id: TopicId) -> &Topic {
@@ -204,92 +169,124 @@ impl Topology {
         self.ids().find(|&id| *self.topic(id).name == *name)
     }
 
-    /// Room for the largest message, with its key and headers.
+    /// The size of a record that has room for the largest message, with its key and headers.
     pub fn largest_record(&self) -> usize {
-        self.message_size + (1 << 20)
-    }
-
-    pub fn part_name(&self, part: usize) -> &str {
-        &self.parts[part].name
+        self.message_size + KEY_AND_HEADER_BYTES
     }
 
     /// The changelog of the state that goes with a topic's partitions.
     pub fn changelog_of(&self, id: TopicId) -> Option<TopicId> {
-        if let Role::Repartition { changelog, .. } = self.topic(id).role { changelog } else { None }
+        match self.topic(id).role {
+            Role::Repartition { changelog, .. } => changelog,
+            _ => None,
+        }
     }
 
-    fn add(&mut self, name: &str, role: Role, is_read: bool, is_written: bool) -> TopicId {
-        let id = self.find(name).unwrap_or_else(|| {
-            self.topics.push(Topic { name: name.into(), role, is_read, is_written });
-            TopicId(self.topics.len() - 1)
-        });
-        self.topics[id.0].is_read |= is_read;
-        self.topics[id.0].is_written |= is_written;
+    /// A topic that is there already keeps its role, and gains the access.
+    fn add_topic(&mut self, name: &str, role: Role, access: Access) -> TopicId {
+        let id = match self.find(name) {
+            Some(id) => id,
+            None => {
+                self.topics.push(Topic { name: name.into(), role, is_read: false, is_written: false });
+                TopicId(self.topics.len() - 1)
+            }
+        };
+        let topic = &mut self.topics[id.0];
+        topic.is_read |= matches!(access, Access::Read | Access::ReadAndWrite);
+        topic.is_written |= matches!(access, Access::Write | Access::ReadAndWrite);
         id
     }
 
-    fn wire(&mut self, part: &Part) {
-        let index = self.parts.len();
-        let feeds: Vec<_> = (part.inputs.iter())
-            .filter_map(|input| match &input.source {
-                Source::Topic(name) => Some(Feed::Topic(self.add(name, Role::NamedComponent, true, false))),
-                Source::Stream(name) => self.parts.iter().position(|other| other.name == *name).map(Feed::Part),
-            })
-            .collect();
-        let mut written = |name: &String| self.add(name, Role::NamedComponent, false, true);
-        let to_topic = part.to_topic.as_ref().map(&mut written);
-        let others: Vec<_> = match &part.kind {
-            Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| written(topic)).collect(),
-            Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().map(written).collect(),
-            Kind::Merge | Kind::Join(_) => Vec::new(),
-        };
-        let earlier = match &part.kind {
-            // A `stateVersion` asks for an empty start, whatever was published before.
-            Kind::Aggregate(aggregate) if aggregate.bootstrap || part.state_version.is_none() => {
-                Some((others[AggregateTopic::Aggregate as usize - 1], aggregate.bootstrap))
-            }
-            _ => None,
-        };
-        let changelog = part.has_state().then(|| {
-            let name = self.own(&layout::changelog(&part.state_name()));
-            self.add(&name, Role::Changelog { part: index, earlier }, false, true)
-        });
-        let repartition = part.is_repartitioned().then(|| {
-            let role = Role::Repartition { part: index, changelog, sources: self.sources(&feeds) };
-            self.add(&self.own(&layout::repartition(&part.name)), role, true, true)
-        });
-        if self.dead_letters.is_some() {
-            self.add(&self.own(&layout::replay(&part.name)), Role::Replay { part: index }, true, false);
-        }
-        for feed in &feeds {
-            if let Feed::Part(read) = *feed {
-                self.parts[read].is_read = true;
-            }
-        }
-        self.parts.push(Wiring {
-            name: part.name.clone(),
-            feeds,
-            is_read: false,
-            to_topic,
-            others,
-            repartition,
-            changelog,
-        });
+    fn add_output_topic(&mut self, name: &str) -> TopicId {
+        self.add_topic(name, Role::NamedComponent, Access::Write)
     }
 
-    /// The topics from outside that lead to these feeds.
-    fn sources(&self, feeds: &[Feed]) -> Vec<TopicId> {
-        let mut is_upstream = vec![false; self.parts.len()];
-        let (mut pending, mut sources) = (feeds.to_vec(), Vec::new());
-        while let Some(feed) = pending.pop() {
-            match feed {
-                Feed::Topic(id) => sources.push(id),
-                Feed::Part(part) if !std::mem::replace(&mut is_upstream[part], true) => {
-                    pending.extend(&self.parts[part].feeds)
+    fn add_part(&mut self, part: &Part) {
+        let index = self.parts.len();
+        let mut node = PartNode {
+            name: part.name.clone(),
+            inputs: self.add_inputs(part),
+            is_read: false,
+            to_topic: part.to_topic.as_ref().map(|name| self.add_output_topic(name)),
+            other_outputs: self.add_other_outputs(part),
+            repartition: None,
+            changelog: None,
+        };
+
+        if part.has_state() {
+            let name = self.own(&layout::changelog(&part.state_name()));
+            let role = Role::Changelog { part: index, earlier: published_states(part, &node) };
+            node.changelog = Some(self.add_topic(&name, role, Access::Write));
+        }
+        if part.is_repartitioned() {
+            let name = self.own(&layout::repartition(&part.name));
+            let sources = self.source_topics(&node.inputs);
+            let role = Role::Repartition { part: index, changelog: node.changelog, sources };
+            node.repartition = Some(self.add_topic(&name, role, Access::ReadAndWrite));
+        }
+        if self.dead_letters.is_some() {
+            let name = self.own(&layout::replay(&part.name));
+            self.add_topic(&name, Role::Replay { part: index }, Access::Read);
+        }
+        self.parts.push(node);
+    }
+
+    /// Adds the topics that a part reads, and marks the parts whose streams it reads.
+    fn add_inputs(&mut self, part: &Part) -> Vec<Input> {
+        let mut inputs = Vec::new();
+        for input in &part.inputs {
+            match &input.source {
+                Source::Topic(name) => {
+                    let topic = self.add_topic(name, Role::NamedComponent, Access::Read);
+                    inputs.push(Input::Topic(topic));
                 }
-                Feed::Part(_) => {}
+                Source::Stream(name) => {
+                    if let Some(upstream) = self.parts.iter().position(|other| other.name == *name) {
+                        self.parts[upstream].is_read = true;
+                        inputs.push(Input::Part(upstream));
+                    }
+                }
+            }
+        }
+        inputs
+    }
+
+    fn add_other_outputs(&mut self, part: &Part) -> Vec<TopicId> {
+        match &part.kind {
+            Kind::Stream(stream) => stream.routes.iter().map(|(_, name)| self.add_output_topic(name)).collect(),
+            Kind::Aggregate(aggregate) => {
+                let [_commands, written @ ..] = &aggregate.topics;
+                written.iter().map(|name| self.add_output_topic(name)).collect()
+            }
+            Kind::Merge | Kind::Join(_) => Vec::new(),
+        }
+    }
+
+    /// The named topics that lead to these inputs.
+    fn source_topics(&self, inputs: &[Input]) -> Vec<TopicId> {
+        let mut sources = Vec::new();
+        let mut is_visited = vec![false; self.parts.len()];
+        let mut pending = inputs.to_vec();
+        while let Some(input) = pending.pop() {
+            match input {
+                Input::Topic(id) => sources.push(id),
+                Input::Part(part) if is_visited[part] => {}
+                Input::Part(part) => {
+                    is_visited[part] = true;
+                    pending.extend(&self.parts[part].inputs);
+                }
             }
         }
         sources
     }
+}
+
+/// The value of `earlier` in the [`Role`] of a part's changelog.
+fn published_states(part: &Part, node: &PartNode) -> Option<(TopicId, bool)> {
+    let Kind::Aggregate(aggregate) = &part.kind else { return None };
+    // A `stateVersion` asks for an empty start, whatever was published before.
+    if part.state_version.is_some() && !aggregate.bootstrap {
+        return None;
+    }
+    Some((node.aggregate_topic(AggregateTopic::Aggregate), aggregate.bootstrap))
 }

@@ -1,78 +1,124 @@
 //! Finds where two lists differ, by Myers' algorithm with a bound on its steps.
+//!
+//! An edit removes one item of the old list, or adds one of the new. A path is a series of edits, each followed by
+//! as many equal items as there are. The search tries all paths of one edit, then of two, and so on.
 
 use std::ops::Range;
 
-/// Items of the old list, and those that the new list has in their place.
+/// Items of the old list, and those that the new list has instead.
 pub struct Gap {
     pub removed: Range<usize>,
     pub added: Range<usize>,
 }
 
-/// In order. Items are paired by their places, unless a shift is found that needs fewer operations.
-pub fn gaps(old: &[usize], new: &[usize], steps_left: &mut usize) -> Vec<Gap> {
-    let start = common(old.iter(), new.iter());
-    let end = common(old[start..].iter().rev(), new[start..].iter().rev());
-    let (old_middle, new_middle) = (&old[start..old.len() - end], &new[start..new.len() - end]);
+/// The paths that have a certain number of edits. For each number of removals among those, it says how far into the
+/// old list the best such path gets.
+type Round = Vec<usize>;
 
-    let middle = Gap { removed: start..old.len() - end, added: start..new.len() - end };
-    let whole = Gap { removed: start..old.len(), added: start..new.len() };
-    let shifted = shortest(old_middle, new_middle, start, steps_left);
-    let candidates = [vec![whole], vec![middle]].into_iter().chain(shifted);
+/// The last edit of a path.
+struct Edit {
+    kind: EditKind,
+    /// How far into the old list the path is after it.
+    old_index: usize,
+    /// How far into the new list the path is after it.
+    new_index: usize,
+}
+
+/// What an edit does to the old list.
+#[derive(Clone, Copy, PartialEq)]
+enum EditKind {
+    Removal,
+    Addition,
+}
+
+/// The gaps between two lists, in order. Items are paired by their indexes, unless a shift is found that needs fewer
+/// operations. The search for that takes from `steps_left`, and gives up when none are left.
+pub fn gaps(old: &[usize], new: &[usize], steps_left: &mut usize) -> Vec<Gap> {
+    let start = count_equal(old.iter(), new.iter());
+    let equal_at_end = count_equal(old[start..].iter().rev(), new[start..].iter().rev());
+    let old_middle = start..old.len() - equal_at_end;
+    let new_middle = start..new.len() - equal_at_end;
+
+    let fewest_edits = search(&old[old_middle.clone()], &new[new_middle.clone()], start, steps_left);
+    let all_the_rest = vec![Gap { removed: start..old.len(), added: start..new.len() }];
+    let only_the_middle = vec![Gap { removed: old_middle, added: new_middle }];
+
+    // Of candidates that cost the same, the first is taken.
+    let candidates = [all_the_rest, only_the_middle].into_iter().chain(fewest_edits);
     candidates.min_by_key(|gaps| gaps.iter().map(|gap| cost(old, new, gap)).sum::<usize>()).unwrap_or_default()
 }
 
-/// How many items need an operation, if those of a gap are paired by their places.
+/// How many items need an operation, if those of a gap are paired by their indexes.
 fn cost(old: &[usize], new: &[usize], gap: &Gap) -> usize {
-    let (removed, added) = (&old[gap.removed.clone()], &new[gap.added.clone()]);
-    removed.iter().zip(added).filter(|(old, new)| old != new).count() + removed.len().abs_diff(added.len())
+    let removed = &old[gap.removed.clone()];
+    let added = &new[gap.added.clone()];
+    let changed = removed.iter().zip(added).filter(|(old, new)| old != new).count();
+    changed + removed.len().abs_diff(added.len())
 }
 
-fn common<'a>(old: impl Iterator<Item = &'a usize>, new: impl Iterator<Item = &'a usize>) -> usize {
+/// How many items are equal, up to the first that differ.
+fn count_equal<'a>(old: impl Iterator<Item = &'a usize>, new: impl Iterator<Item = &'a usize>) -> usize {
     old.zip(new).take_while(|(old, new)| old == new).count()
 }
 
-/// The gaps of the fewest removals and additions, each moved by `offset`. The lists differ in their first items.
-fn shortest(old: &[usize], new: &[usize], offset: usize, steps_left: &mut usize) -> Option<Vec<Gap>> {
+/// The gaps of the path with the fewest edits, each moved by `offset`. The lists must differ in their first items.
+fn search(old: &[usize], new: &[usize], offset: usize, steps_left: &mut usize) -> Option<Vec<Gap>> {
     if old.is_empty() || new.is_empty() {
         return None;
     }
-    // `rounds[edits][removals]` is how far into `old` a path gets with so many edits, of which so many remove.
-    let mut rounds = vec![vec![0]];
+    // The index of a round is its number of edits. With no edit a path gets nowhere.
+    let mut rounds: Vec<Round> = vec![vec![0]];
     loop {
         let edits = rounds.len();
-        let mut round = Vec::with_capacity(edits + 1);
+        let mut round = Round::with_capacity(edits + 1);
         for removals in 0..=edits {
-            let (_, x) = last_edit(&rounds[edits - 1], removals);
-            let y = x + edits - 2 * removals;
-            let equal = common(old.iter().skip(x), new.iter().skip(y));
+            let Edit { old_index, new_index, .. } = last_edit(&rounds, edits, removals);
+            let equal = count_equal(old.iter().skip(old_index), new.iter().skip(new_index));
             *steps_left = steps_left.checked_sub(equal + 1)?;
-            if x + equal == old.len() && y + equal == new.len() {
+            if old_index + equal == old.len() && new_index + equal == new.len() {
                 return Some(trace_back(&rounds, removals, offset));
             }
-            round.push(x + equal);
+            round.push(old_index + equal);
         }
         rounds.push(round);
     }
 }
 
-/// Whether the best path with so many removals ends in one, and how far into the old list it is after that edit.
-fn last_edit(before: &[usize], removals: usize) -> (bool, usize) {
-    let by_removal = removals.checked_sub(1).map(|fewer| before[fewer] + 1);
-    let by_addition = before.get(removals).copied();
-    (by_removal > by_addition, by_removal.max(by_addition).unwrap_or_default())
+/// The last edit of the best path that has so many edits, of which so many are removals.
+fn last_edit(rounds: &[Round], edits: usize, removals: usize) -> Edit {
+    let previous = &rounds[edits - 1];
+    let additions = edits - removals;
+    let is_removal = additions == 0 || (removals > 0 && previous[removals - 1] + 1 > previous[removals]);
+    let kind = if is_removal { EditKind::Removal } else { EditKind::Addition };
+    let old_index = match kind {
+        EditKind::Removal => previous[removals - 1] + 1,
+        EditKind::Addition => previous[removals],
+    };
+    Edit { kind, old_index, new_index: old_index + additions - removals }
 }
 
-fn trace_back(rounds: &[Vec<usize>], mut removals: usize, offset: usize) -> Vec<Gap> {
+/// Follows the path that has reached the end back to its start, and joins adjacent edits into gaps.
+fn trace_back(rounds: &[Round], mut removals: usize, offset: usize) -> Vec<Gap> {
     let mut gaps: Vec<Gap> = Vec::new();
     for edits in (1..=rounds.len()).rev() {
-        let (is_removal, x) = last_edit(&rounds[edits - 1], removals);
-        let (x, y) = (offset + x, offset + x + edits - 2 * removals);
-        let (removed, added) = if is_removal { (x - 1..x, y..y) } else { (x..x, y - 1..y) };
-        match gaps.last_mut().filter(|next| next.removed.start == x && next.added.start == y) {
-            Some(next) => (next.removed.start, next.added.start) = (removed.start, added.start),
-            None => gaps.push(Gap { removed, added }),
+        let edit = last_edit(rounds, edits, removals);
+        let old_end = offset + edit.old_index;
+        let new_end = offset + edit.new_index;
+        let gap = match edit.kind {
+            EditKind::Removal => Gap { removed: old_end - 1..old_end, added: new_end..new_end },
+            EditKind::Addition => Gap { removed: old_end..old_end, added: new_end - 1..new_end },
+        };
+
+        match gaps.last_mut() {
+            Some(next) if next.removed.start == old_end && next.added.start == new_end => {
+                next.removed.start = gap.removed.start;
+                next.added.start = gap.added.start;
+            }
+            _ => gaps.push(gap),
         }
-        removals -= usize::from(is_removal);
+        if edit.kind == EditKind::Removal {
+            removals -= 1;
+        }
     }
     gaps.reverse();
     gaps

@@ -9,15 +9,22 @@ use super::alignment::{self, Gap};
 use crate::message::object::{self, Object};
 
 /// Top-level fields whose changes are no change of state.
-pub const TECHNICAL: [&str; 10] =
+const TECHNICAL_FIELDS: [&str; 10] =
     ["_id", "_type", "_corr", "_command", "_seq", "_timestamp", "_ops", "_jwt", "_languages", "_test"];
 /// An array with more operations than this is replaced whole, if that is shorter.
 const MANY_OPERATIONS: usize = 64;
-/// What the arrays of one state may take to align. A count, so that a change always gives the same event.
-const MAX_STEPS: usize = 2_000_000;
+/// The steps that the arrays of one state may take to align. It is a count and not a time, so that a change always
+/// gives the same event.
+const MAX_ALIGNMENT_STEPS: usize = 2_000_000;
+/// What a field's text has besides its name and its value.
+const FIELD_PUNCTUATION: &str = r#""":,"#;
 
+/// The JSON text of some top-level fields, by their names.
+type Fields<'a> = BTreeMap<&'a [u8], &'a [u8]>;
+
+/// How two states differ.
 pub struct Difference {
-    /// A JSON array.
+    /// The text of a JSON array.
     pub operations: Vec<u8>,
     /// The state's own fields take fewer bytes than before.
     pub shrinks: bool,
@@ -25,97 +32,136 @@ pub struct Difference {
 
 /// Gives nothing for equal states. Only fields whose text differs are parsed.
 pub fn between(before: &Object, after: &Object) -> serde_json::Result<Option<Difference>> {
-    let (mut old, new) = (changed(before, after), changed(after, before));
-    let shrinks = size(&new) < size(&old);
-    let mut operations = Operations { text: Vec::new(), count: 0, path: String::new(), steps_left: MAX_STEPS };
-    for (name, value) in new {
-        let value = serde_json::from_slice(value)?;
-        let earlier: Option<Value> = old.remove(name).map(serde_json::from_slice).transpose()?;
-        operations.member(&String::from_utf8_lossy(name), earlier.as_ref(), Some(&value));
+    let mut old_fields = differing_fields(before, after);
+    let new_fields = differing_fields(after, before);
+    let shrinks = size(&new_fields) < size(&old_fields);
+
+    let mut writer = OperationWriter::new();
+    for (name, new_text) in new_fields {
+        let new: Value = serde_json::from_slice(new_text)?;
+        let old: Option<Value> = old_fields.remove(name).map(serde_json::from_slice).transpose()?;
+        writer.compare_member(&String::from_utf8_lossy(name), old.as_ref(), Some(&new));
     }
-    for name in old.keys() {
-        operations.at(&String::from_utf8_lossy(name), |operations| operations.push("remove", None));
+    // The fields that are left are those which the new state lacks.
+    for name in old_fields.keys() {
+        writer.remove_member(&String::from_utf8_lossy(name));
     }
-    Ok(operations.finish().map(|operations| Difference { operations, shrinks }))
+    Ok(writer.finish().map(|operations| Difference { operations, shrinks }))
 }
 
-/// The operations that put a whole state in the place of any other.
-pub fn replacing(state: &Object) -> Vec<u8> {
-    let mut own = state.clone();
-    for name in TECHNICAL.iter().filter(|name| !["_id", "_type"].contains(name)) {
-        own.remove(name);
+/// The operations that replace any state with this one.
+pub fn replace_all(state: &Object) -> Vec<u8> {
+    let mut value = state.clone();
+    for name in TECHNICAL_FIELDS {
+        if !matches!(name, "_id" | "_type") {
+            value.remove(name);
+        }
     }
-    [&br#"[{"op":"replace","path":"","value":"#[..], &own.write(), b"}]"].concat()
+    [&br#"[{"op":"replace","path":"","value":"#[..], &value.write(), b"}]"].concat()
 }
 
-fn changed<'a>(own: &'a Object, other: &'a Object) -> BTreeMap<&'a [u8], &'a [u8]> {
-    own.differing_from(other).filter(|(name, _)| !TECHNICAL.map(str::as_bytes).contains(name)).collect()
+/// The fields of `state` that `other` lacks or has with other text, apart from the technical ones.
+fn differing_fields<'a>(state: &'a Object, other: &'a Object) -> Fields<'a> {
+    let is_technical = |name: &[u8]| TECHNICAL_FIELDS.iter().any(|technical| technical.as_bytes() == name);
+    state.differing_from(other).filter(|(name, _)| !is_technical(name)).collect()
 }
 
-fn size(fields: &BTreeMap<&[u8], &[u8]>) -> usize {
-    fields.iter().map(|(name, value)| name.len() + value.len() + r#""":,"#.len()).sum()
+fn size(fields: &Fields) -> usize {
+    fields.iter().map(|(name, value)| name.len() + value.len() + FIELD_PUNCTUATION.len()).sum()
 }
 
-struct Operations {
-    /// Each operation, after a comma.
+/// Compares values, and writes an operation for each difference.
+struct OperationWriter {
+    /// The operations so far, each after a comma.
     text: Vec<u8>,
     count: usize,
     /// A JSON pointer to what is being compared.
     path: String,
-    steps_left: usize,
+    alignment_steps_left: usize,
 }
 
-impl Operations {
-    fn member(&mut self, name: &str, old: Option<&Value>, new: Option<&Value>) {
-        self.at(name, |own| match (old, new) {
-            (Some(Value::Object(old)), Some(Value::Object(new))) => own.objects(old, new),
-            (Some(Value::Array(old)), Some(whole @ Value::Array(new))) => own.arrays(old, new, whole),
+impl OperationWriter {
+    fn new() -> Self {
+        Self { text: Vec::new(), count: 0, path: String::new(), alignment_steps_left: MAX_ALIGNMENT_STEPS }
+    }
+
+    /// Compares a field of an object, or an item of an array, whose name is then its index.
+    fn compare_member(&mut self, name: &str, old: Option<&Value>, new: Option<&Value>) {
+        let parent_length = self.enter(name);
+        match (old, new) {
+            (Some(Value::Object(old)), Some(Value::Object(new))) => self.compare_objects(old, new),
+            (Some(Value::Array(old)), Some(whole @ Value::Array(new))) => self.compare_arrays(old, new, whole),
             _ if old == new => {}
-            (Some(_), Some(_)) => own.push("replace", new),
-            (None, _) => own.push("add", new),
-            (_, None) => own.push("remove", None),
-        });
+            (Some(_), Some(_)) => self.write("replace", new),
+            (None, _) => self.write("add", new),
+            (_, None) => self.write("remove", None),
+        }
+        self.path.truncate(parent_length);
     }
 
-    fn objects(&mut self, old: &Map<String, Value>, new: &Map<String, Value>) {
+    fn remove_member(&mut self, name: &str) {
+        let parent_length = self.enter(name);
+        self.write("remove", None);
+        self.path.truncate(parent_length);
+    }
+
+    fn compare_objects(&mut self, old: &Map<String, Value>, new: &Map<String, Value>) {
         for (name, value) in new {
-            self.member(name, old.get(name), Some(value));
+            self.compare_member(name, old.get(name), Some(value));
         }
-        for (name, value) in old.iter().filter(|(name, _)| !new.contains_key(*name)) {
-            self.member(name, Some(value), None);
+        for name in old.keys() {
+            if !new.contains_key(name) {
+                self.remove_member(name);
+            }
         }
     }
 
-    fn arrays(&mut self, old: &[Value], new: &[Value], whole: &Value) {
+    /// `whole` is the value that holds `new`.
+    fn compare_arrays(&mut self, old: &[Value], new: &[Value], whole: &Value) {
         if old == new {
             return;
         }
-        let (start, count) = (self.text.len(), self.count);
-        let [old_numbers, new_numbers] = numbered([old, new]);
-        for Gap { removed, added } in alignment::gaps(&old_numbers, &new_numbers, &mut self.steps_left) {
-            // All before the gap is as in the new array by now, so that has the indices.
-            let (first, removed, added) = (added.start, &old[removed], &new[added]);
-            for place in 0..removed.len().max(added.len()) {
-                let index = first + place.min(added.len());
-                self.member(itoa::Buffer::new().format(index), removed.get(place), added.get(place));
-            }
+        let length_before = self.text.len();
+        let count_before = self.count;
+
+        let mut numbers = HashMap::new();
+        let old_numbers = number_items(old, &mut numbers);
+        let new_numbers = number_items(new, &mut numbers);
+        drop(numbers);
+        for gap in alignment::gaps(&old_numbers, &new_numbers, &mut self.alignment_steps_left) {
+            self.compare_gap(old, new, gap);
         }
-        if self.count - count > MANY_OPERATIONS && whole.to_string().len() < self.text.len() - start {
-            self.text.truncate(start);
-            self.count = count;
-            self.push("replace", Some(whole));
+
+        let has_many_operations = self.count - count_before > MANY_OPERATIONS;
+        if has_many_operations && whole.to_string().len() < self.text.len() - length_before {
+            self.text.truncate(length_before);
+            self.count = count_before;
+            self.write("replace", Some(whole));
         }
     }
 
-    fn at(&mut self, name: &str, act: impl FnOnce(&mut Self)) {
-        let outer = self.path.len();
+    fn compare_gap(&mut self, old: &[Value], new: &[Value], gap: Gap) {
+        // All before the gap is as in the new array by now, so the indexes are that array's.
+        let first_index = gap.added.start;
+        let removed = &old[gap.removed];
+        let added = &new[gap.added];
+        for offset in 0..removed.len().max(added.len()) {
+            // Each removal moves the next item up, so those after the added items all have one index.
+            let index = first_index + offset.min(added.len());
+            self.compare_member(itoa::Buffer::new().format(index), removed.get(offset), added.get(offset));
+        }
+    }
+
+    /// Adds a name to the path, and gives the length that the path had before.
+    fn enter(&mut self, name: &str) -> usize {
+        let parent_length = self.path.len();
         self.path.push('/');
         self.path.push_str(&name.replace('~', "~0").replace('/', "~1"));
-        act(self);
-        self.path.truncate(outer);
+        parent_length
     }
 
-    fn push(&mut self, operation: &str, value: Option<&Value>) {
+    /// Writes an operation on the current path.
+    fn write(&mut self, operation: &str, value: Option<&Value>) {
         self.text.extend(format!(r#",{{"op":"{operation}","path":"#).bytes());
         self.text.extend(object::quote(&self.path));
         if let Some(value) = value {
@@ -126,33 +172,33 @@ impl Operations {
         self.count += 1;
     }
 
+    /// Gives the operations as a JSON array, unless there are none.
     fn finish(mut self) -> Option<Vec<u8>> {
-        *self.text.first_mut()? = b'[';
+        let first_comma = self.text.first_mut()?;
+        *first_comma = b'[';
         self.text.push(b']');
         Some(self.text)
     }
 }
 
-/// Equal items get one number, so that a step of the alignment costs the same whatever their size.
-fn numbered(arrays: [&[Value]; 2]) -> [Vec<usize>; 2] {
-    let mut numbers = HashMap::new();
-    arrays.map(|items| {
-        let number = |item| {
-            let next = numbers.len();
-            *numbers.entry(item).or_insert(next)
-        };
-        items.iter().map(number).collect()
-    })
+/// Gives equal items one number, so that a step of the alignment costs the same whatever their size.
+fn number_items<'v>(items: &'v [Value], numbers: &mut HashMap<&'v Value, usize>) -> Vec<usize> {
+    let mut numbered = Vec::with_capacity(items.len());
+    for item in items {
+        let next_number = numbers.len();
+        numbered.push(*numbers.entry(item).or_insert(next_number));
+    }
+    numbered
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use super::super::reducers::read_operations;
     use super::*;
+    use crate::parts::aggregate::patch::read_operations;
 
-    /// They are checked to turn the one into the other.
+    /// The operations between two states, which are checked to turn the one into the other.
     fn operations(before: &Value, after: &Value) -> Vec<Value> {
         let texts = [before, after].map(Value::to_string);
         let found = between(&Object::parse(texts[0].as_bytes()), &Object::parse(texts[1].as_bytes())).unwrap();
@@ -175,8 +221,13 @@ mod tests {
     }
 
     fn state(random: &mut fastrand::Rng, depth: u32) -> Value {
-        let member = |name| random.bool().then(|| (name, value(random, depth)));
-        ["a", "", "c/~1\""].into_iter().filter_map(member).collect()
+        let mut members = Map::new();
+        for name in ["a", "", "c/~1\""] {
+            if random.bool() {
+                members.insert(name.into(), value(random, depth));
+            }
+        }
+        Value::Object(members)
     }
 
     #[test]
@@ -192,12 +243,14 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(4);
         for distinct in [2, 7, u32::MAX].repeat(20) {
             let before: Vec<_> = (0..500).map(|_| json!({"n": random.u32(..distinct)})).collect();
-            let (mut after, edits) = (before.clone(), random.usize(1..6));
+            let mut after = before.clone();
+            let edits = random.usize(1..6);
             for _ in 0..edits {
-                let place = random.usize(..after.len());
-                match random.bool() {
-                    true => drop(after.remove(place)),
-                    false => after.insert(place, json!({"n": random.u32(..distinct)})),
+                let index = random.usize(..after.len());
+                if random.bool() {
+                    after.remove(index);
+                } else {
+                    after.insert(index, json!({"n": random.u32(..distinct)}));
                 }
             }
             let found = operations(&json!({"xs": before}), &json!({"xs": after}));
@@ -208,20 +261,24 @@ mod tests {
     #[test]
     fn items_that_change_in_place_keep_their_paths() {
         let found = operations(&json!({"xs": [1, 2, {"a": 1}]}), &json!({"xs": [2, 1, {"a": 2}, 4]}));
-        assert_eq!(found.iter().map(|own| &own["path"]).collect::<Vec<_>>(), ["/xs/0", "/xs/1", "/xs/2/a", "/xs/3"]);
+        assert_eq!(
+            found.iter().map(|operation| &operation["path"]).collect::<Vec<_>>(),
+            ["/xs/0", "/xs/1", "/xs/2/a", "/xs/3"]
+        );
     }
 
     #[test]
     fn an_array_that_changes_all_over_is_replaced() {
-        let (before, after): (Vec<_>, Vec<_>) = ((0..3000).collect(), (0..3000).rev().collect());
+        let before: Vec<_> = (0..3000).collect();
+        let after: Vec<_> = (0..3000).rev().collect();
         let found = operations(&json!({"xs": before}), &json!({"xs": after}));
         assert_eq!(found, [json!({"op": "replace", "path": "/xs", "value": after})]);
     }
 
     #[test]
     fn technical_fields_and_white_space_are_no_change() {
-        let (before, after) =
-            (br#"{"_seq":1,"a":{"x":1,"y":2}}"#, br#"{"a": {"y": 2, "x": 1}, "_test": true, "_jwt": {}}"#);
+        let before = br#"{"_seq":1,"a":{"x":1,"y":2}}"#;
+        let after = br#"{"a": {"y": 2, "x": 1}, "_test": true, "_jwt": {}}"#;
         assert!(between(&Object::parse(before), &Object::parse(after)).unwrap().is_none());
     }
 }

@@ -1,96 +1,114 @@
 //! Says which version of each message is the latest, and where it is.
 //!
-//! Versions with different `on` values are in different partitions, and cannot meet. So each is reported to the partition
-//! that its identity picks, and the order of the reports there decides. Each function gives the versions that must go.
+//! Versions with different `on` values are in different partitions, and cannot meet. So each is reported to the
+//! partition that its identity picks, and the order of the reports there decides. A function that gives versions gives
+//! those that must now be removed from their groups.
 
 use std::cmp::Ordering;
 
 use bytes::Bytes;
 
-use super::damaged;
-use super::label::{Age, Label, Name, Scope};
+use super::encoding::{Hash, damaged};
+use super::version::{Age, MessageId, MessageVersion, Scope};
+use crate::parts::side::Side;
 use crate::state::{Expiry, Result, StateStore};
 
-const SIDES: [u8; 2] = *b"LR";
 /// An entry with no version is kept this long, against the report of a partition that has yet to be migrated.
-const EMPTY_MILLIS: i64 = 7 * 24 * 3600 * 1000;
+const EMPTY_ENTRY_MILLIS: i64 = 7 * 24 * 3600 * 1000;
 /// Format 1 kept a version for each `on` value. Those of one record time all stay, up to this many.
-const MAX_TIED: usize = 256;
+const MAX_TIED_VERSIONS: usize = 256;
+/// A key has a letter for the side, and then the identity.
+const KEY_BYTES: usize = 1 + size_of::<Hash>();
 
-/// Takes note of a version, which is stored until `expiry`.
-pub fn add(store: &mut StateStore, label: Label, expiry: Expiry) -> Result<Vec<Label>> {
-    let entry = Entry::read(store, label.name)?;
-    let order = match &entry {
-        None => Ordering::Greater,
-        Some(Entry { versions, .. }) => match versions.first() {
-            Some(there) => label.compare_on_arrival(there),
-            None if label.stamp.age == Age::Current => Ordering::Greater,
-            None => Ordering::Less,
-        },
-    };
-    match (order, entry) {
-        (Ordering::Equal, Some(mut entry)) if entry.versions.len() < MAX_TIED => {
-            entry.versions.push(label);
-            write(store, label.name, &entry.versions, entry.expiry.max(expiry));
-            Ok(Vec::new())
-        }
-        (Ordering::Less | Ordering::Equal, _) => Ok(vec![label]),
-        (Ordering::Greater, entry) => {
-            write(store, label.name, &[label], expiry);
-            Ok(entry.map(|entry| entry.versions).unwrap_or_default())
-        }
-    }
-}
-
-/// For a version that is not stored.
-pub fn remove_all(store: &mut StateStore, name: Name) -> Result<Vec<Label>> {
-    remove(store, name, |_| true)
-}
-
-/// For a tombstone whose key is the message's `_id`.
-pub fn remove_by_key(store: &mut StateStore, name: Name) -> Result<Vec<Label>> {
-    remove(store, name, |version| version.scope == Scope::AnywhereByKey)
-}
-
-/// For a version that is gone already.
-pub fn forget(store: &mut StateStore, label: Label) -> Result<()> {
-    remove(store, label.name, |version| *version == label).map(drop)
-}
-
-fn remove(store: &mut StateStore, name: Name, goes: impl Fn(&Label) -> bool) -> Result<Vec<Label>> {
-    let Entry { versions, expiry } =
-        Entry::read(store, name)?.unwrap_or(Entry { versions: Vec::new(), expiry: Expiry::NEVER });
-    let (gone, kept): (Vec<_>, Vec<_>) = versions.into_iter().partition(goes);
-    if kept.is_empty() {
-        let expiry = Expiry::on_the_clock(store.clock().saturating_add(EMPTY_MILLIS));
-        write(store, name, &[], expiry);
-    } else if !gone.is_empty() {
-        write(store, name, &kept, expiry);
-    }
-    Ok(gone)
-}
-
+/// What the directory has for one message.
 struct Entry {
-    versions: Vec<Label>,
+    /// The latest version. There are several if format 1 left them tied, and none after a deletion.
+    versions: Vec<MessageVersion>,
     expiry: Expiry,
 }
 
-impl Entry {
-    fn read(store: &StateStore, name: Name) -> Result<Option<Self>> {
-        let Some((stored, expiry)) = store.get_with_expiry(&key(name))? else { return Ok(None) };
-        let versions = stored.chunks(Label::BYTES).map(|mut version| Label::take(&mut version).ok_or_else(damaged));
-        Ok(Some(Self { versions: versions.collect::<Result<_>>()?, expiry }))
+/// Records a version that is stored until `expiry`, unless the directory has a newer one.
+pub fn add(store: &mut StateStore, version: MessageVersion, expiry: Expiry) -> Result<Vec<MessageVersion>> {
+    let Some(mut entry) = read(store, version.id)? else {
+        write(store, version.id, &[version], expiry);
+        return Ok(Vec::new());
+    };
+
+    let order = match entry.versions.first() {
+        Some(existing) => version.compare_on_arrival(existing),
+        None if version.serial.age == Age::Current => Ordering::Greater,
+        // The message has been deleted, which happened after anything of format 1.
+        None => Ordering::Less,
+    };
+    match order {
+        Ordering::Greater => {
+            write(store, version.id, &[version], expiry);
+            Ok(entry.versions)
+        }
+        Ordering::Equal if entry.versions.len() < MAX_TIED_VERSIONS => {
+            entry.versions.push(version);
+            write(store, version.id, &entry.versions, entry.expiry.max(expiry));
+            Ok(Vec::new())
+        }
+        Ordering::Equal | Ordering::Less => Ok(vec![version]),
     }
 }
 
-fn write(store: &mut StateStore, name: Name, versions: &[Label], expiry: Expiry) {
-    let mut value = Vec::with_capacity(versions.len() * Label::BYTES);
-    versions.iter().for_each(|version| version.put(&mut value));
-    store.put(Bytes::copy_from_slice(&key(name)), &value, expiry);
+/// Removes every version of a message, because a newer one has come that is not stored.
+pub fn remove_all(store: &mut StateStore, id: MessageId) -> Result<Vec<MessageVersion>> {
+    remove_where(store, id, |_| true)
 }
 
-fn key(name: Name) -> [u8; 17] {
-    let mut key = [SIDES[name.side]; 17];
-    key[1..].copy_from_slice(&name.identity);
+/// Removes the versions whose key was their `_id`, because a tombstone has come with that key.
+pub fn remove_keyed_by_id(store: &mut StateStore, id: MessageId) -> Result<Vec<MessageVersion>> {
+    remove_where(store, id, |version| version.scope == Scope::AnywhereByKey)
+}
+
+/// Removes a version that is gone from its group already.
+pub fn forget(store: &mut StateStore, version: MessageVersion) -> Result<()> {
+    remove_where(store, version.id, |candidate| *candidate == version)?;
+    Ok(())
+}
+
+fn remove_where(
+    store: &mut StateStore,
+    id: MessageId,
+    should_remove: impl Fn(&MessageVersion) -> bool,
+) -> Result<Vec<MessageVersion>> {
+    let entry = read(store, id)?.unwrap_or(Entry { versions: Vec::new(), expiry: Expiry::NEVER });
+    let (removed, kept): (Vec<_>, Vec<_>) = entry.versions.into_iter().partition(should_remove);
+    if kept.is_empty() {
+        let expiry = Expiry::on_the_clock(store.clock().saturating_add(EMPTY_ENTRY_MILLIS));
+        write(store, id, &[], expiry);
+    } else if !removed.is_empty() {
+        write(store, id, &kept, entry.expiry);
+    }
+    Ok(removed)
+}
+
+fn read(store: &StateStore, id: MessageId) -> Result<Option<Entry>> {
+    let Some((stored, expiry)) = store.get_with_expiry(&key(id))? else { return Ok(None) };
+    let mut versions = Vec::new();
+    for mut bytes in stored.chunks(MessageVersion::BYTES) {
+        versions.push(MessageVersion::take(&mut bytes).ok_or_else(damaged)?);
+    }
+    Ok(Some(Entry { versions, expiry }))
+}
+
+fn write(store: &mut StateStore, id: MessageId, versions: &[MessageVersion], expiry: Expiry) {
+    let mut value = Vec::with_capacity(versions.len() * MessageVersion::BYTES);
+    for version in versions {
+        version.put(&mut value);
+    }
+    store.put(Bytes::copy_from_slice(&key(id)), &value, expiry);
+}
+
+fn key(id: MessageId) -> [u8; KEY_BYTES] {
+    let mut key = [0; KEY_BYTES];
+    key[0] = match id.side {
+        Side::Left => b'L',
+        Side::Right => b'R',
+    };
+    key[1..].copy_from_slice(&id.identity);
     key
 }

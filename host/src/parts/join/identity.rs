@@ -1,67 +1,88 @@
-//! By what a message replaces another.
+//! A message's identity, by which it replaces an earlier version of itself in a join.
 
-use super::label::Hash;
+use super::encoding::Hash;
 use crate::message::object::{self, Object};
+use crate::parts::side::BySide;
 
+/// What a message is known by.
 pub enum Identity {
-    /// Its `_id`.
-    Own(Hash),
-    /// A pair's `_id` is only its `on` value, so it is known by its two sides.
+    /// The hash of its `_id`.
+    Id(Hash),
+    /// It is a pair from another join. A pair's `_id` is only its `on` value, so it is known by its two sides.
     Pair(Hash),
 }
 
-/// A message with no `_id` has none, and neither has a pair of which a side has none.
-pub fn of(message: &Object) -> Option<Identity> {
+/// A message with no `_id` has no identity, and neither has a pair of which a side has none.
+pub fn of_message(message: &Object) -> Option<Identity> {
     let id = message.get("_id")?;
-    match sides(message).filter(|sides| is_on_value(id, sides)) {
-        Some(sides) => of_sides(&sides).map(Identity::Pair),
-        None => Some(Identity::Own(object::value_hash(id))),
+    match sides_of(message) {
+        Some(sides) if is_on_value(id, &sides) => of_pair(&sides).map(Identity::Pair),
+        _ => Some(Identity::Id(object::value_hash(id))),
     }
 }
 
-/// That of a message whose `_id` is a record's key.
+/// The identity of a message whose `_id` is a record's key.
 pub fn of_key(key: &[u8]) -> Option<Hash> {
-    Some(object::value_hash(&object::quote(str::from_utf8(key).ok()?)))
+    let key = str::from_utf8(key).ok()?;
+    Some(object::value_hash(&object::quote(key)))
 }
 
-fn sides<'a>(message: &Object<'a>) -> Option<[Object<'a>; 2]> {
-    let side = |name| message.get(name).filter(|side| side.starts_with(b"{"));
-    Some([side("left")?, side("right")?].map(Object::parse))
+/// The members `left` and `right`, if both are objects.
+fn sides_of<'a>(message: &Object<'a>) -> Option<BySide<Object<'a>>> {
+    let object_named = |name| message.get(name).filter(|value| value.starts_with(b"{"));
+    let left = object_named("left")?;
+    let right = object_named("right")?;
+    Some(BySide { left: Object::parse(left), right: Object::parse(right) })
 }
 
-fn of_sides([left, right]: &[Object; 2]) -> Option<Hash> {
-    let of_side = |side: &Object| {
-        let own = object::value_hash(side.get("_id")?);
-        match sides(side) {
-            Some(inner) => Some(object::short_hash(&[own, of_sides(&inner)?].concat())),
-            None => Some(own),
-        }
-    };
-    Some(object::short_hash(&[of_side(left)?, of_side(right)?].concat()))
+fn of_pair(sides: &BySide<Object>) -> Option<Hash> {
+    Some(hash_together(of_side(&sides.left)?, of_side(&sides.right)?))
 }
 
-/// Tells a pair from a message that only has the members `left` and `right`, or that was given an `_id` of its own.
-fn is_on_value(id: &[u8], [left, right]: &[Object; 2]) -> bool {
+/// A side may be a pair in its turn.
+fn of_side(side: &Object) -> Option<Hash> {
+    let id_hash = object::value_hash(side.get("_id")?);
+    match sides_of(side) {
+        Some(inner_sides) => Some(hash_together(id_hash, of_pair(&inner_sides)?)),
+        None => Some(id_hash),
+    }
+}
+
+fn hash_together(first: Hash, second: Hash) -> Hash {
+    object::short_hash(&[first, second].concat())
+}
+
+/// Whether a message's `_id` can be the `on` value of its two sides.
+///
+/// That tells a pair from a message that only has the members `left` and `right`, or that was given an `_id`
+/// of its own.
+fn is_on_value(id: &[u8], sides: &BySide<Object>) -> bool {
     if !id.starts_with(b"\"") {
         return false;
     }
     let id = object::as_text(id);
-    // A stream may have cut the value out of one side. If it is then just the other's `_id`, it was copied from there.
-    let is_copied_from = |side: &Object| side.get("_id").is_some_and(|own| object::as_key(own) == id);
-    match (holds(left, &id), holds(right, &id)) {
-        (true, true) => true,
-        (true, false) => !is_copied_from(left),
-        (false, true) => !is_copied_from(right),
-        (false, false) => false,
+    let is_in_left = has_value(&sides.left, &id);
+    let is_in_right = has_value(&sides.right, &id);
+    if is_in_left && is_in_right {
+        return true;
     }
+    if !is_in_left && !is_in_right {
+        return false;
+    }
+
+    // A stream may have cut the value out of one side. If it is then just the other's `_id`, it was copied from there.
+    let side_with_value = if is_in_left { &sides.left } else { &sides.right };
+    let is_copied = side_with_value.get("_id").is_some_and(|side_id| object::as_key(side_id) == id);
+    !is_copied
 }
 
 /// Whether a field path could lead to a value with this text.
-fn holds(side: &Object, text: &str) -> bool {
+fn has_value(side: &Object, text: &str) -> bool {
     side.values().any(|value| match value {
-        // Comparing these whole, at every depth, would let one record take seconds.
+        // Any object or array is taken to match one of its kind. Comparing them whole, at every depth, would let one
+        // record take seconds.
         [first @ (b'{' | b'['), ..] if text.as_bytes().first() == Some(first) => true,
-        [b'{', ..] => holds(&Object::parse(value), text),
+        [b'{', ..] => has_value(&Object::parse(value), text),
         [b'[', ..] => false,
         // A pair that format 1 stored has a number as it was written.
         scalar => object::as_key(scalar) == text || scalar == text.as_bytes(),
@@ -73,8 +94,8 @@ mod tests {
     use super::*;
 
     fn kind(text: &str) -> &'static str {
-        match of(&Object::parse(text.as_bytes())) {
-            Some(Identity::Own(_)) => "own",
+        match of_message(&Object::parse(text.as_bytes())) {
+            Some(Identity::Id(_)) => "id",
             Some(Identity::Pair(_)) => "pair",
             None => "none",
         }
@@ -88,9 +109,9 @@ mod tests {
             (r#"{"_id":"[1]","left":{"_id":"o","k":[1]},"right":{"_id":[1]}}"#, "pair"),
             (r#"{"_id":"c","left":{"_id":"o","k":"c"},"right":{"_id":"p"}}"#, "pair"),
             (r#"{"_id":"c","left":{"_id":"o","k":"c"},"right":{"email":"e"}}"#, "none"),
-            (r#"{"_id":"o","left":{"_id":"o","k":"c"},"right":{"_id":"c"}}"#, "own"),
-            (r#"{"_id":"node","left":{"_id":"a"},"right":{"_id":"b"}}"#, "own"),
-            (r#"{"_id":"a","left":"a","right":"a"}"#, "own"),
+            (r#"{"_id":"o","left":{"_id":"o","k":"c"},"right":{"_id":"c"}}"#, "id"),
+            (r#"{"_id":"node","left":{"_id":"a"},"right":{"_id":"b"}}"#, "id"),
+            (r#"{"_id":"a","left":"a","right":"a"}"#, "id"),
             (r#"{"left":{"_id":"a"},"right":{"_id":"a"}}"#, "none"),
         ] {
             assert_eq!(kind(text), expected, "{text}");

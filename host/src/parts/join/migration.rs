@@ -1,77 +1,88 @@
-//! Takes the messages out of a join's state of format 1, a piece at a time.
+//! Stores the messages of a join's state of format 1 in the current format.
 //!
-//! A piece's entries are deleted in the transaction that stores its messages anew, so the work can stop at any point.
+//! Format 1 hashed numbers as they were written, so a message's `on` value may belong to another partition now.
 
-use std::ops::ControlFlow;
+use bytes::Bytes;
 
-use bytes::{Buf, Bytes};
+use super::encoding::{Hash, damaged};
+use super::format_1::StoredMessage;
+use super::group::Group;
+use super::outbox::SendResult;
+use super::second_stage::SecondStage;
+use super::version::{Age, MessageVersion, Serial};
+use crate::message::object::{self, Object};
+use crate::message::{Body, FieldPath, Json, Message, Origin, Record};
+use crate::parts::batch::BatchContext;
+use crate::parts::effects::Halt;
+use crate::parts::failure::FailureSite;
+use crate::parts::partitioner::partition_of;
+use crate::state::Expiry;
 
-use super::damaged;
-use super::label::{Hash, take_hash, take_one_of};
-use crate::state::{Entry, Expiry, Result, StateStore};
+/// Stores a message from `partition` anew, or sends it to the partition that its `on` value has now.
+pub fn migrate_message(
+    stage: &mut SecondStage,
+    partition: i32,
+    stored: StoredMessage,
+    batch: &mut BatchContext,
+) -> Result<(), Halt> {
+    let StoredMessage { group, side, expiry, time, text } = stored;
+    stage.partition = partition;
+    let fields = Object::parse(&text);
+    // Format 1 kept no key. By convention it is the `_id`.
+    let key = fields.get("_id").map(|id| Bytes::from(object::as_text(id).into_owned()));
 
-/// The keys of format 1 start with `j`, `l` or `r`.
-const FIRST_KEY: &[u8] = b"j";
-const LAST_KEY: &[u8] = b"r";
-/// Holds the key to go on from, since a scan from the start would pass all that has been deleted.
-const CURSOR_KEY: &[u8] = b"M";
-const MAX_MESSAGES: usize = 1000;
-const MAX_BYTES: usize = 1 << 20;
+    let (id, scope) = stage.router.identify(side, &fields, key.as_deref());
+    let serial = Serial { age: Age::StoredInFormat1, ..stage.router.next_serial() };
+    let mut version = MessageVersion { group, id, scope, partition, serial, time };
+    let on_value = current_on_value(&stage.settings.on[side], &fields, group);
+    if let Some(on_value) = &on_value {
+        version.group = object::short_hash(on_value);
+        version.partition = partition_of(on_value, stage.outbox.partitions);
+    }
 
-pub struct Stored {
-    /// The hash of its `on` value, with numbers as they were written.
-    pub group: Hash,
-    pub side: usize,
-    pub expiry: Expiry,
-    pub time: i64,
-    pub text: Bytes,
-}
-
-pub struct Piece {
-    pub messages: Vec<Stored>,
-    pub is_last: bool,
-}
-
-pub fn take_piece(store: &mut StateStore) -> Result<Piece> {
-    let cursor = store.get(CURSOR_KEY)?;
-    let (mut keys, mut messages, mut size) = (Vec::new(), Vec::new(), 0);
-    let (mut next, mut is_damaged) = (None, false);
-    store.scan_between(cursor.as_deref().unwrap_or(FIRST_KEY), LAST_KEY, |entry| {
-        if keys.len().max(messages.len()) >= MAX_MESSAGES || size >= MAX_BYTES {
-            next = Some(entry.key);
-            return ControlFlow::Break(());
+    let json = Json::parse(text.clone(), usize::MAX).map_err(|_| damaged())?;
+    let mut message = Message {
+        record: Record { key, value: Some(text), timestamp: Some(time), ..Record::default() },
+        body: Body::Object(json),
+        origin: Origin { topic: format!("{}.changelog", stage.part.telemetry.part).into(), partition, offset: -1 },
+        ordinal: 0,
+    };
+    let migrated = match on_value {
+        Some(on_value) if version.partition != partition => {
+            stage.outbox.send_message(version, on_value, &mut message, batch)?
         }
-        size += entry.value.len();
-        keys.push(entry.key.clone());
-        is_damaged = read(entry, &mut messages).is_none();
-        if is_damaged { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    })?;
-    if is_damaged {
-        return Err(damaged());
+        _ => store_here(stage, version, &message, expiry, batch)?,
+    };
+    match migrated {
+        Ok(()) => Ok(()),
+        Err(failure) => stage.part.fail(&message, failure, FailureSite::JoinSide(side), batch),
     }
-    keys.into_iter().for_each(|key| store.delete(key));
-    match &next {
-        Some(next) => store.put(CURSOR_KEY.into(), next, Expiry::NEVER),
-        None if cursor.is_some() => store.delete(CURSOR_KEY.into()),
-        None => {}
-    }
-    messages.retain(|message| !store.has_passed(message.expiry));
-    Ok(Piece { messages, is_last: next.is_none() })
 }
 
-fn read(Entry { mut key, mut value, expiry }: Entry, messages: &mut Vec<Stored>) -> Option<()> {
-    let (kind, group) = (key.try_get_u8().ok()?, take_hash(&mut key)?);
-    if kind != b'j' {
-        let side = b"lr".iter().position(|&own| own == kind)?;
-        messages.push(Stored { group, side, expiry, time: value.try_get_i64().ok()?, text: value });
-        return Some(());
+/// A message's `on` value as a key of the current format. Gives none if the message was stored under an earlier `on`,
+/// and then it stays in its group.
+fn current_on_value(on: &FieldPath, fields: &Object, stored_group: Hash) -> Option<Bytes> {
+    let on_json = on.find_in(fields)?;
+    if object::short_hash(object::as_text(on_json).as_bytes()) != stored_group {
+        return None;
     }
-    while !value.is_empty() {
-        let (side, _identity) = (take_one_of(&mut value, [0, 1])?, take_hash(&mut value)?);
-        let expiry = Expiry { clock: value.try_get_i64().ok()?, record_time: value.try_get_i64().ok()? };
-        let (time, length) = (value.try_get_i64().ok()?, value.try_get_u32().ok()? as usize);
-        let text = (length <= value.len()).then(|| value.split_to(length))?;
-        messages.push(Stored { group, side, expiry, time, text });
-    }
-    Some(())
+    Some(object::as_key(on_json).into_owned().into())
+}
+
+/// Stores a message without pairing it, since it has made its pairs already.
+fn store_here(
+    stage: &mut SecondStage,
+    version: MessageVersion,
+    message: &Message,
+    expiry: Expiry,
+    batch: &mut BatchContext,
+) -> Result<SendResult, Halt> {
+    let member = match stage.to_member(version, message, expiry, batch) {
+        Ok(member) => member,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let group = Group::read(batch.store()?, version.group)?;
+    stage.members(batch)?.replace(group, &version, Some(member))?;
+    stage.report_to_directory(version, batch)?;
+    Ok(Ok(()))
 }

@@ -2,139 +2,154 @@
 //!
 //! The first stage sends each message to the partition of its `on` value. The second pairs it there and stores it, and
 //! the partitions tell each other, through the same topic, which stored messages have been replaced.
+//!
+//! - A message replaces the earlier one that has its `identity`. What a join knows of each is its `version`.
+//! - In the first stage the `router` picks a message's partition, and the `outbox` sends it there in an `envelope`.
+//! - The `second_stage` does the `pairing`, and stores the message as a `member` of the `group` of its `on` value,
+//!   through the `member_store`. The `directory` knows which group has the latest version of each message.
+//! - Both stages share the `settings`. `encoding` has helpers for the stored formats, which docs/formats.md describes.
+//! - `migration` stores anew what `format_1` reads from the state of an earlier release.
 
 mod directory;
+mod encoding;
 mod envelope;
+mod format_1;
 mod group;
 mod identity;
-mod label;
-mod members;
+mod member;
+mod member_store;
 mod migration;
 mod outbox;
+mod pairing;
+mod router;
 mod second_stage;
-mod sender;
+mod settings;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use self::envelope::Notice;
-use self::label::Age;
-use self::outbox::Outbox;
+use self::outbox::{Outbox, SendResult};
+use self::router::{Route, Router};
 use self::second_stage::SecondStage;
-use self::sender::{Route, Sender};
-use super::effects::{BatchContext, Halt};
-use super::seat::{Failure, PartContext};
+use self::settings::JoinSettings;
+use super::batch::BatchContext;
+use super::context::PartContext;
+use super::effects::Halt;
+use super::failure::Failure;
+use super::side::Side;
 use crate::manifest;
 use crate::message::{Body, Message, TopicId};
-use crate::state::StateError;
 
+/// A join, as one worker runs it.
 pub struct Join {
-    rules: second_stage::Rules,
-    sender: Sender,
+    settings: JoinSettings,
+    router: Router,
 }
 
 impl Join {
-    pub fn new(seat: &PartContext, spec: &manifest::Join) -> Self {
-        let subparts = |names: [&str; 2]| names.map(|name| seat.voice.subpart(name));
-        let (entered, left) = (subparts(["left.in", "right.in"]), subparts(["left.out", "right.out"]));
-        Self { rules: second_stage::Rules { spec: spec.clone(), entered, left }, sender: Sender::new(&spec.on) }
+    pub fn new(part: &PartContext, spec: &manifest::Join) -> Self {
+        let settings = JoinSettings::new(part, spec);
+        let router = Router::new(settings.on.clone());
+        Self { settings, router }
     }
 
     /// The first stage. Both sides go into one topic, which fixes the order of their arrival.
     pub fn repartition(
         &self,
-        seat: &PartContext,
+        part: &PartContext,
         topic: TopicId,
-        side: usize,
+        side: Side,
         messages: Vec<Message>,
-        turn: &mut BatchContext,
+        batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        let mut outbox = Outbox::new(seat, topic, turn.conditions.topic_info);
+        let mut outbox = Outbox::new(part, topic, batch.info.topic_info);
         for mut message in messages {
             outbox.ordinal = message.ordinal;
             let sent = match &message.body {
-                Body::Object(_) => self.send(seat, &mut outbox, side, &mut message, turn)?,
+                Body::Object(_) => self.send(part, &mut outbox, side, &mut message, batch)?,
                 Body::Tombstone => {
-                    turn.effects.counts.add(&seat.tombstones, 1);
+                    batch.effects.counts.add(&part.tombstones, 1);
+                    // A tombstone with no key deletes nothing.
                     if message.record.key.is_none() {
                         continue;
                     }
-                    outbox.send_tombstone(side, &mut message, turn)?
+                    outbox.send_tombstone(side, &mut message, batch)?
                 }
                 Body::Undecodable(cause) => Err(Failure::malformed("the value", cause)),
             };
             if let Err(failure) = sent {
-                self.rules.fail(seat, side, &message, failure, turn)?;
+                self.settings.reject(part, side, &message, failure, batch)?;
             }
         }
-        outbox.finish(turn)
+        outbox.finish(batch)
     }
 
+    /// The second stage. It gives the pairs for the parts that read the join's stream.
     pub fn process(
         &self,
-        seat: &PartContext,
-        arrivals: impl Iterator<Item = (usize, Message)>,
-        turn: &mut BatchContext,
+        part: &PartContext,
+        messages: impl Iterator<Item = (Side, Message)>,
+        batch: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
-        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
-        for (side, message) in arrivals {
-            stage.receive(side, message, None, turn)?;
+        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        for (side, message) in messages {
+            stage.receive(side, message, None, batch)?;
         }
-        stage.finish(turn)
+        stage.finish(batch)
     }
 
-    /// Counts a record as the part's input, and fails it.
+    /// Counts a message as the part's input, and fails it.
     pub fn reject(
         &self,
-        seat: &PartContext,
-        side: usize,
+        part: &PartContext,
+        side: Side,
         message: &Message,
         failure: Failure,
-        turn: &mut BatchContext,
+        batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        if turn.store.is_none() {
-            return self.rules.fail(seat, side, message, failure, turn);
+        let is_from_repartition_topic = batch.store.is_some();
+        if !is_from_repartition_topic {
+            return self.settings.reject(part, side, message, failure, batch);
         }
-        // It is from the repartition topic, and what rides with it must not fail too.
-        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
-        stage.receive(side, message.clone(), Some(failure), turn)?;
-        stage.finish(turn).map(drop)
+        // The notices in its envelope must take effect all the same.
+        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        stage.receive(side, message.clone(), Some(failure), batch)?;
+        stage.finish(batch)?;
+        Ok(())
     }
 
     /// Brings some of a partition's state up to this release's format. Says whether all of it is.
-    pub fn migrate(&self, seat: &PartContext, partition: i32, turn: &mut BatchContext) -> Result<bool, Halt> {
-        let piece = migration::take_piece(turn.store()?)?;
-        let mut stage = SecondStage::new(&self.rules, &self.sender, seat, turn)?;
-        for stored in piece.messages {
-            stage.adopt(partition, stored, turn)?;
+    pub fn migrate(&self, part: &PartContext, partition: i32, batch: &mut BatchContext) -> Result<bool, Halt> {
+        let chunk = format_1::take_chunk(batch.store()?)?;
+        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        for stored in chunk.messages {
+            migration::migrate_message(&mut stage, partition, stored, batch)?;
         }
-        stage.finish(turn)?;
-        Ok(piece.is_last)
+        stage.finish(batch)?;
+        Ok(chunk.is_last)
     }
 
+    /// Sends a message to its group. One with no `on` value is filtered out, but still replaces its earlier version.
     fn send(
         &self,
-        seat: &PartContext,
+        part: &PartContext,
         outbox: &mut Outbox,
-        side: usize,
+        side: Side,
         message: &mut Message,
-        turn: &mut BatchContext,
-    ) -> Result<Result<(), Failure>, Halt> {
-        let time = message.record.timestamp.unwrap_or(turn.conditions.now);
-        match self.sender.route(side, message, self.sender.stamp(Age::Current), time, outbox.partitions) {
-            Route::ToGroup { label, on } => return outbox.send_message(label, on, message, turn),
-            Route::Unjoined(Some(name)) => {
-                outbox.post(Notice::Unjoined(name), turn)?;
-                // At once, so that it keeps its place among the other side's messages.
-                outbox.flush(outbox.directory_of(name), turn)?;
+        batch: &mut BatchContext,
+    ) -> Result<SendResult, Halt> {
+        let time = message.record.timestamp.unwrap_or(batch.info.now);
+        match self.router.route(side, message, self.router.next_serial(), time, outbox.partitions) {
+            Route::ToGroup { version, on_value } => return outbox.send_message(version, on_value, message, batch),
+            Route::ToDirectoryOnly(id) => {
+                outbox.queue(Notice::Unjoined(id), batch)?;
+                // It is sent at once, so that it keeps its order among the other side's messages.
+                outbox.flush(outbox.directory_partition(id), batch)?;
             }
-            Route::Unjoined(None) => {}
+            Route::Nowhere => {}
         }
-        seat.note(&self.rules.entered[side], [&*message], turn);
-        turn.effects.counts.add(&seat.filtered, 1);
+        self.settings.count_filtered(part, side, message, batch);
         Ok(Ok(()))
     }
-}
-
-fn damaged() -> StateError {
-    StateError("a join's state is damaged".into())
 }

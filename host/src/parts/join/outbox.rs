@@ -1,71 +1,109 @@
 //! Writes one batch's records for a join's repartition topic.
+//!
+//! A notice waits for the next record that goes to its partition. Any that are left at the end of the batch are sent
+//! by themselves.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
 use super::envelope::{self, Content, Notice};
-use super::label::{Label, Name};
+use super::version::{MessageId, MessageVersion};
 use crate::message::{Body, Message, Origin, Record, TopicId};
-use crate::parts::effects::{BatchContext, Halt};
-use crate::parts::seat::{Failure, PartContext};
-use crate::parts::{TopicInfo, keyed};
+use crate::parts::batch::BatchContext;
+use crate::parts::context::PartContext;
+use crate::parts::effects::Halt;
+use crate::parts::failure::Failure;
+use crate::parts::repartition::{self, Destination};
+use crate::parts::side::Side;
+use crate::parts::topic_info::TopicInfo;
 
 /// Notices that come to this much wait no longer for a message.
 const MAX_NOTICE_BYTES: usize = 4096;
+/// Neither do notices that come to the topic's largest record divided by this.
+const NOTICE_SHARE_DIVISOR: usize = 4;
 
+/// Whether one message could be sent. A failure is the message's alone, while a [`Halt`] around it ends the batch.
+pub type SendResult = Result<(), Failure>;
+
+/// Sends messages and notices to the partitions of a join.
 pub struct Outbox<'a> {
-    seat: &'a PartContext,
+    part: &'a PartContext,
     topic: TopicId,
-    /// The changelog's, since state stays where it is if the repartition topic is given more.
+    /// How many partitions the join's state has.
     pub partitions: i32,
-    most_notice_bytes: usize,
-    waiting: BTreeMap<i32, Vec<u8>>,
-    /// The place in the batch of the record in hand.
+    max_notice_bytes: usize,
+    /// The encoded notices that wait for each partition.
+    queued_notices: BTreeMap<i32, Vec<u8>>,
+    /// The ordinal of the record in hand. Notices that are sent by themselves are put down to it.
     pub ordinal: usize,
 }
 
+/// What a record has besides its message.
+#[derive(Clone)]
+struct Wrapping {
+    partition: i32,
+    key: Option<Bytes>,
+    side: Side,
+    content: Content,
+}
+
 impl<'a> Outbox<'a> {
-    pub fn new(seat: &'a PartContext, topic: TopicId, topic_info: &[TopicInfo]) -> Self {
-        let partitions = topic_info[seat.wiring.changelog.unwrap_or(topic).0].partitions;
-        let most_notice_bytes = MAX_NOTICE_BYTES.min(topic_info[topic.0].largest / 4);
-        Self { seat, topic, partitions, most_notice_bytes, waiting: BTreeMap::new(), ordinal: 0 }
+    pub fn new(part: &'a PartContext, topic: TopicId, topic_info: &[TopicInfo]) -> Self {
+        Self {
+            part,
+            topic,
+            partitions: part.partition_count(topic, topic_info),
+            max_notice_bytes: MAX_NOTICE_BYTES.min(topic_info[topic.0].largest / NOTICE_SHARE_DIVISOR),
+            queued_notices: BTreeMap::new(),
+            ordinal: 0,
+        }
     }
 
     /// The partition that has a message's entry in the directory.
-    pub fn directory_of(&self, name: Name) -> i32 {
-        (u128::from_be_bytes(name.identity) as u32 % self.partitions as u32) as i32
+    pub fn directory_partition(&self, id: MessageId) -> i32 {
+        let last_32_bits = u128::from_be_bytes(id.identity) as u32;
+        (last_32_bits % self.partitions as u32) as i32
     }
 
-    pub fn destination(&self, notice: &Notice) -> i32 {
+    /// The partition that a notice is for.
+    pub fn partition_for(&self, notice: &Notice) -> i32 {
         match notice {
-            Notice::Sent(Label { name, .. }) | Notice::Removed(Label { name, .. }) | Notice::Unjoined(name) => {
-                self.directory_of(*name)
-            }
-            Notice::Outdated(label) => label.partition,
+            Notice::Sent(version) | Notice::Removed(version) => self.directory_partition(version.id),
+            Notice::Unjoined(id) => self.directory_partition(*id),
+            Notice::Outdated(version) => version.partition,
         }
     }
 
     /// Has a notice go with the next record for its partition.
-    pub fn post(&mut self, notice: Notice, turn: &mut BatchContext) -> Result<(), Halt> {
-        let partition = self.destination(&notice);
-        let waiting = self.waiting.entry(partition).or_default();
-        notice.put(waiting);
-        if waiting.len() >= self.most_notice_bytes { self.flush(partition, turn) } else { Ok(()) }
+    pub fn queue(&mut self, notice: Notice, batch: &mut BatchContext) -> Result<(), Halt> {
+        let partition = self.partition_for(&notice);
+        let queued = self.queued_notices.entry(partition).or_default();
+        notice.put(queued);
+        if queued.len() >= self.max_notice_bytes {
+            self.flush(partition, batch)?;
+        }
+        Ok(())
     }
 
     /// Sends a message to its group, and tells the directory.
     pub fn send_message(
         &mut self,
-        label: Label,
-        on: Bytes,
+        version: MessageVersion,
+        on_value: Bytes,
         message: &mut Message,
-        turn: &mut BatchContext,
-    ) -> Result<Result<(), Failure>, Halt> {
-        let sent = self.send(label.partition, Content::Message(label), (Some(on), label.name.side), message, turn)?;
-        // A directory in the group's own partition is told on arrival.
-        if sent.is_ok() && label.is_in_directory() && self.directory_of(label.name) != label.partition {
-            self.post(Notice::Sent(label), turn)?;
+        batch: &mut BatchContext,
+    ) -> Result<SendResult, Halt> {
+        let wrapping = Wrapping {
+            partition: version.partition,
+            key: Some(on_value),
+            side: version.id.side,
+            content: Content::Message(version),
+        };
+        let sent = self.send(wrapping, message, batch)?;
+        // A directory in the group's own partition needs no notice, since it sees the message arrive.
+        if sent.is_ok() && version.is_in_directory() && self.directory_partition(version.id) != version.partition {
+            self.queue(Notice::Sent(version), batch)?;
         }
         Ok(sent)
     }
@@ -73,72 +111,75 @@ impl<'a> Outbox<'a> {
     /// Sends a tombstone to every partition, so that it follows its key's messages wherever those went.
     pub fn send_tombstone(
         &mut self,
-        side: usize,
+        side: Side,
         tombstone: &mut Message,
-        turn: &mut BatchContext,
-    ) -> Result<Result<(), Failure>, Halt> {
+        batch: &mut BatchContext,
+    ) -> Result<SendResult, Halt> {
         for partition in 0..self.partitions {
-            if let Err(failure) = self.send(partition, Content::Tombstone, (None, side), tombstone, turn)? {
-                return Ok(Err(failure));
+            let wrapping = Wrapping { partition, key: None, side, content: Content::Tombstone };
+            let sent = self.send(wrapping, tombstone, batch)?;
+            if sent.is_err() {
+                return Ok(sent);
             }
         }
         Ok(Ok(()))
     }
 
-    /// Sends the notices that wait for a partition by themselves. They belong to no one record, so none can fail for them.
-    pub fn flush(&mut self, partition: i32, turn: &mut BatchContext) -> Result<(), Halt> {
+    /// Sends the notices that wait for a partition by themselves.
+    ///
+    /// They belong to no one record, so none can fail for them. If they cannot be sent, the application stops.
+    pub fn flush(&mut self, partition: i32, batch: &mut BatchContext) -> Result<(), Halt> {
+        let ordinal = self.ordinal;
         let origin = Origin { topic: "".into(), partition, offset: -1 };
-        let mut empty = Message { record: Record::default(), body: Body::Tombstone, origin, ordinal: self.ordinal };
-        let Err(failure) = self.write(partition, Content::Nothing, (None, 0), &mut empty, turn) else { return Ok(()) };
-        turn.hold(self.ordinal, 0)?;
-        let reason = format!("part `{}` cannot replace a message: {}", self.seat.voice.part, failure.reason);
-        Err(Halt::Stop { ordinal: self.ordinal, reason })
+        let mut empty = Message { record: Record::default(), body: Body::Tombstone, origin, ordinal };
+        let wrapping = Wrapping { partition, key: None, side: Side::Left, content: Content::Nothing };
+        let Err(failure) = self.write(wrapping, &mut empty, batch) else { return Ok(()) };
+
+        // If the batch is over its budget, that is the cause, and a smaller batch will do.
+        batch.check_memory(ordinal)?;
+        let reason = format!("part `{}` cannot replace a message: {}", self.part.telemetry.part, failure.reason);
+        Err(Halt::Stop { ordinal, reason })
     }
 
-    pub fn finish(mut self, turn: &mut BatchContext) -> Result<(), Halt> {
-        while let Some((&partition, _)) = self.waiting.first_key_value() {
-            self.flush(partition, turn)?;
+    /// Sends all the notices that still wait.
+    pub fn finish(mut self, batch: &mut BatchContext) -> Result<(), Halt> {
+        while let Some((&partition, _)) = self.queued_notices.first_key_value() {
+            self.flush(partition, batch)?;
         }
         Ok(())
     }
 
     fn send(
         &mut self,
-        partition: i32,
-        content: Content,
-        key_and_side: (Option<Bytes>, usize),
+        wrapping: Wrapping,
         message: &mut Message,
-        turn: &mut BatchContext,
-    ) -> Result<Result<(), Failure>, Halt> {
-        let sent = self.write(partition, content, key_and_side.clone(), message, turn);
-        if sent.is_ok() || !self.waiting.contains_key(&partition) {
+        batch: &mut BatchContext,
+    ) -> Result<SendResult, Halt> {
+        let sent = self.write(wrapping.clone(), message, batch);
+        if sent.is_ok() || !self.queued_notices.contains_key(&wrapping.partition) {
             return Ok(sent);
         }
-        // It may fit without the notices.
-        self.flush(partition, turn)?;
-        Ok(self.write(partition, content, key_and_side, message, turn))
+        // The message may fit without the notices.
+        self.flush(wrapping.partition, batch)?;
+        Ok(self.write(wrapping, message, batch))
     }
 
-    /// Leaves the message as it was.
-    fn write(
-        &mut self,
-        partition: i32,
-        content: Content,
-        (key, side): (Option<Bytes>, usize),
-        message: &mut Message,
-        turn: &mut BatchContext,
-    ) -> Result<(), Failure> {
-        let notices = self.waiting.get(&partition).map_or(&[][..], Vec::as_slice);
-        let sealed = envelope::seal(&message.record.headers, partition, content, notices);
-        let own = std::mem::replace(&mut message.record.headers, sealed);
-        let sent = keyed::send(self.seat, self.topic, key, side, message, turn);
-        message.record.headers = own;
-        sent?;
-        // Without a key it would stay with its source's partition.
-        if let Some((_, outgoing)) = turn.records.last_mut() {
-            outgoing.partition = Some(partition);
+    /// Stages a message's record, with the notices that wait for its partition.
+    ///
+    /// The message gets the envelope only for as long as that takes, which saves copying it.
+    fn write(&mut self, wrapping: Wrapping, message: &mut Message, batch: &mut BatchContext) -> SendResult {
+        let Wrapping { partition, key, side, content } = wrapping;
+        let notices = self.queued_notices.get(&partition).map(Vec::as_slice).unwrap_or_default();
+        let with_envelope = envelope::attach(&message.record.headers, partition, content, notices);
+
+        let original_headers = std::mem::replace(&mut message.record.headers, with_envelope);
+        let sent =
+            repartition::send(self.part, Destination { topic: self.topic, partition, key, side }, message, batch);
+        message.record.headers = original_headers;
+
+        if sent.is_ok() {
+            self.queued_notices.remove(&partition);
         }
-        self.waiting.remove(&partition);
-        Ok(())
+        sent
     }
 }

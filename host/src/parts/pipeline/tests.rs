@@ -1,54 +1,41 @@
+//! What happens to a batch as a whole: its budget, its keys and its dead letters.
+
 use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::Config;
-use crate::manifest::{Bundle, Manifest};
+use crate::manifest::{Kind, Manifest};
+use crate::message::Record;
 use crate::parts::dead_letter::DeadLetter;
-use crate::parts::{Attempts, TopicInfo};
-use crate::sandbox::Sandbox;
-use crate::state::{Memory, Tables};
-use crate::telemetry::Telemetry;
+use crate::parts::testing::{batch_info, compile_adjusted, empty_store, find_topic, with_offsets};
+use crate::parts::{Attempts, TopicInfo, WriteRefusal};
 
-const LETTERS: &str = "dead-letters";
+const DEAD_LETTERS: &str = "dead-letters";
+const BUDGET: usize = 1 << 20;
+const NOW: i64 = 1_000_000;
 
 /// A pipeline, and what its caller would tell it.
-struct Bench {
+struct Harness {
     pipeline: Pipeline,
     topic_info: Vec<TopicInfo>,
     rekeying: Vec<usize>,
     on_probation: bool,
-    _folder: tempfile::TempDir,
 }
 
-impl Bench {
+impl Harness {
     fn new(parts: Value) -> Self {
         Self::adjusted(parts, |_| ())
     }
 
     fn adjusted(parts: Value, adjust: impl FnOnce(&mut Manifest)) -> Self {
-        let (config, folder) = (Config::load_with(None, &Default::default()).unwrap(), tempfile::tempdir().unwrap());
-        let telemetry = Telemetry::silent(&config);
-        let manifest = json!({"application": "a", "version": "1", "limits": {"batchOutput": "1MiB"}, "parts": parts});
-        let bundle = Bundle { manifest: "m".into(), files: [("m".into(), manifest.to_string().into())].into() };
-        let sandbox = Sandbox::new(folder.path(), telemetry.runtime_logger()).unwrap();
-        let mut application = bundle.load("".as_ref(), &config).unwrap();
-        adjust(&mut application);
-        let compiled = CompiledApplication::load(application, &config, &sandbox, &telemetry).unwrap();
+        let compiled = compile_adjusted(parts, BUDGET, adjust);
         let topic_info = vec![TopicInfo::default(); compiled.topology.topics.len()];
-        Self {
-            pipeline: compiled.start().unwrap(),
-            topic_info,
-            rekeying: Vec::new(),
-            on_probation: false,
-            _folder: folder,
-        }
+        Self { pipeline: compiled.start().unwrap(), topic_info, rekeying: Vec::new(), on_probation: false }
     }
 
-    /// By the end of its name.
-    fn topic(&self, name: &str) -> TopicId {
-        let topology = &self.pipeline.compiled.topology;
-        topology.ids().find(|&id| topology.topic(id).name.ends_with(name)).unwrap()
+    /// The topic whose name has this ending.
+    fn topic(&self, ending: &str) -> TopicId {
+        find_topic(&self.pipeline.compiled.topology, ending)
     }
 
     fn topic_info(&mut self, topic: &str) -> &mut TopicInfo {
@@ -60,18 +47,15 @@ impl Bench {
     fn process(&mut self, topic: &str, records: &[Record]) -> Result<Processed, Halt> {
         let from = Partition { topic: self.topic(topic), number: 0 };
         let changelog = self.pipeline.compiled.topology.changelog_of(from.topic);
-        let mut store = changelog.map(|_| StateStore::new(Memory::default().open("", 0).unwrap().unwrap()).unwrap());
-        let records: Vec<_> =
-            (0..).zip(records).map(|(offset, own)| Incoming { offset, record: own.clone() }).collect();
-        let conditions = BatchInfo {
-            topic_info: &self.topic_info,
-            now: 1_000_000,
+        let mut store = if changelog.is_some() { Some(empty_store()) } else { None };
+        let records = with_offsets(records);
+        let info = BatchInfo {
             on_probation: self.on_probation,
             rekeying: &self.rekeying,
-            stopping: &false.into(),
+            ..batch_info(&self.topic_info, NOW)
         };
         loop {
-            let processed = self.pipeline.process(from, &records, &mut store, &conditions)?;
+            let processed = self.pipeline.process(from, &records, &mut store, &info)?;
             if processed.count > 0 || processed.stop.is_some() {
                 return Ok(processed);
             }
@@ -79,8 +63,8 @@ impl Bench {
     }
 
     fn written(&self, processed: &Processed, topic: &str) -> Vec<Record> {
-        let own = processed.effects.records.iter().filter(|outgoing| outgoing.topic == self.topic(topic));
-        own.map(|outgoing| outgoing.record.clone()).collect()
+        let in_topic = processed.effects.records.iter().filter(|outgoing| outgoing.topic == self.topic(topic));
+        in_topic.map(|outgoing| outgoing.record.clone()).collect()
     }
 
     /// What comes out at `to` of records that are read from `from`.
@@ -91,17 +75,18 @@ impl Bench {
 
     /// The part of each dead letter. All must have `cause` in their error.
     fn failed_at(&self, processed: &Processed, cause: &str) -> Vec<String> {
-        let part = |letter: &Record| {
-            let letter = DeadLetter::read(letter).unwrap();
-            assert!(letter.fact("error").unwrap().contains(cause), "{:?}", letter.fact("error"));
-            letter.fact("part").unwrap().to_owned()
+        let part = |dead_letter: &Record| {
+            let dead_letter = DeadLetter::read(dead_letter).unwrap();
+            assert!(dead_letter.fact("error").unwrap().contains(cause), "{:?}", dead_letter.fact("error"));
+            dead_letter.fact("part").unwrap().to_owned()
         };
-        self.written(processed, LETTERS).iter().map(part).collect()
+        self.written(processed, DEAD_LETTERS).iter().map(part).collect()
     }
 }
 
+/// A null value makes a tombstone.
 fn record(key: &str, value: Value) -> Record {
-    let value = (!value.is_null()).then(|| value.to_string().into());
+    let value = if value.is_null() { None } else { Some(value.to_string().into()) };
     Record { key: Some(key.to_owned().into()), value, ..Record::default() }
 }
 
@@ -112,11 +97,12 @@ fn keys(records: &[Record]) -> Vec<Bytes> {
 /// Parts with no guest, which give 2 to the power of `levels` messages for each one of the stream `<name>0`.
 fn doubling(name: &str, levels: usize) -> Vec<Value> {
     let level = |level: usize| {
-        let [from, copy, own] =
-            [format!("{name}{level}"), format!("{name}-copy{level}"), format!("{name}{}", level + 1)];
+        let from = format!("{name}{level}");
+        let copy = format!("{name}-copy{level}");
+        let merged = format!("{name}{}", level + 1);
         [
             json!({"type": "stream", "name": copy, "fromStream": from}),
-            json!({"type": "merge", "name": own, "fromStreams": [from, copy]}),
+            json!({"type": "merge", "name": merged, "fromStreams": [from, copy]}),
         ]
     };
     (0..levels).flat_map(level).collect()
@@ -129,20 +115,21 @@ fn a_record_that_leads_to_too_much_fails_only_at_the_readers_that_are_to_blame()
         parts.push(json!({"type": "stream", "name": format!("{name}0"), "fromTopic": "in", "toTopic": "aside"}));
         parts.extend(doubling(name, 16));
     }
-    let (mut bench, input) = (Bench::new(parts.into()), record("k", json!({})));
-    let processed = bench.process("in", &[input.clone(), input.clone()]).unwrap();
-    let mut blamed = bench.failed_at(&processed, "(limits.batchOutput)");
+    let mut harness = Harness::new(parts.into());
+    let input = record("k", json!({}));
+    let processed = harness.process("in", &[input.clone(), input.clone()]).unwrap();
+    let mut blamed = harness.failed_at(&processed, "(limits.batchOutput)");
     blamed.sort();
     assert_eq!(blamed, ["a0", "b0"]);
-    assert_eq!((processed.count, bench.written(&processed, "out").len()), (1, 1));
-    assert_eq!(bench.written(&processed, "aside"), []);
+    assert_eq!((processed.count, harness.written(&processed, "out").len()), (1, 1));
+    assert_eq!(harness.written(&processed, "aside"), []);
 
-    let letter = bench.written(&processed, LETTERS).remove(0);
-    let replayed = bench.process("a0.replay", &[letter]).unwrap();
-    assert_eq!(bench.failed_at(&replayed, "(limits.batchOutput)"), ["a0"]);
+    let dead_letter = harness.written(&processed, DEAD_LETTERS).remove(0);
+    let replayed = harness.process("a0.replay", &[dead_letter]).unwrap();
+    assert_eq!(harness.failed_at(&replayed, "(limits.batchOutput)"), ["a0"]);
 
-    bench.on_probation = true;
-    assert!(matches!(bench.process("in", &[input]), Err(Halt::Trapped { ordinal: 0, .. })));
+    harness.on_probation = true;
+    assert!(matches!(harness.process("in", &[input]), Err(Halt::Trapped { ordinal: 0, .. })));
 }
 
 #[test]
@@ -155,16 +142,16 @@ fn copies_of_headers_and_dead_letters_count_against_the_budget() {
         let mut parts = doubling("a", 5);
         parts.push(json!({"type": "stream", "name": "a0", "fromTopic": "in"}));
         parts.push(json!({"type": "stream", "name": "last", "fromStream": "a5", "keyBy": key_by, "toTopic": "out"}));
-        let mut bench = Bench::new(parts.into());
-        let processed = bench.process("in", std::slice::from_ref(&input)).unwrap();
-        assert_eq!(bench.failed_at(&processed, "most of them in part `last`"), ["a0"]);
+        let mut harness = Harness::new(parts.into());
+        let processed = harness.process("in", std::slice::from_ref(&input)).unwrap();
+        assert_eq!(harness.failed_at(&processed, "most of them in part `last`"), ["a0"]);
         assert_eq!(processed.effects.records.len(), 1);
     }
 }
 
 #[test]
 fn a_guest_s_attempts_and_its_changes_of_key_are_reported() {
-    let mut bench = Bench::new(json!([
+    let mut harness = Harness::new(json!([
         {"type": "stream", "name": "plain", "fromTopic": "in"},
         {"type": "stream", "name": "p", "fromStream": "plain", "toTopic": "out", "jq": "._id = .to + \"\""},
         {"type": "aggregate", "name": "q", "aggregateType": "shop-t", "commands": {"add": {"reducer": ".state + 1"}}},
@@ -173,85 +160,84 @@ fn a_guest_s_attempts_and_its_changes_of_key_are_reported() {
     let tombstone = record("2", Value::Null);
 
     let processed =
-        bench.process("in", &[value("1", json!("1")), value("2", json!(2)), value("3", json!("3"))]).unwrap();
+        harness.process("in", &[value("1", json!("1")), value("2", json!(2)), value("3", json!("3"))]).unwrap();
     assert_eq!(processed.effects.attempts, [Attempts { part: 1, messages: 3, failed: 1 }]);
     assert!(processed.effects.rekeying.is_empty());
 
     // The first tombstone is ahead of every value whose key changes.
-    let processed = bench.process("in", &[tombstone.clone(), value("1", json!("2")), tombstone.clone()]).unwrap();
+    let processed = harness.process("in", &[tombstone.clone(), value("1", json!("2")), tombstone.clone()]).unwrap();
     assert_eq!((&processed.effects.rekeying[..], &processed.effects.failed[..]), (&[1][..], &[2][..]));
-    assert_eq!(keys(&bench.written(&processed, "out")), ["2", "2"]);
+    assert_eq!(keys(&harness.written(&processed, "out")), ["2", "2"]);
 
-    bench.rekeying = vec![1];
-    let processed = bench.process("in", &[tombstone]).unwrap();
-    assert_eq!(bench.failed_at(&processed, "tombstone"), ["p"]);
+    harness.rekeying = vec![1];
+    let processed = harness.process("in", &[tombstone]).unwrap();
+    assert_eq!(harness.failed_at(&processed, "tombstone"), ["p"]);
 
     let command =
         record("x", json!({"_id": "x", "_type": "shop-t", "_command": "add", "_corr": "c", "_jwt": {"sub": "system"}}));
-    let sent = bench.pass("command", &[command], "q.repartition");
-    let processed = bench.process("q.repartition", &sent).unwrap();
+    let sent = harness.pass("command", &[command], "q.repartition");
+    let processed = harness.process("q.repartition", &sent).unwrap();
     assert_eq!(processed.effects.attempts, [Attempts { part: 2, messages: 1, failed: 1 }]);
 }
 
 #[test]
 fn equal_numbers_meet_under_key_by_unless_the_state_is_keyed_by_their_text() {
     // A manifest would need a component for it.
-    let make_stateful = |application: &mut Manifest| match &mut application.parts[0].kind {
+    let make_stateful = |manifest: &mut Manifest| match &mut manifest.parts[0].kind {
         Kind::Stream(stream) => stream.stateful = true,
         _ => unreachable!(),
     };
     let parts = json!([{"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$n"}]);
-    let mut bench = Bench::adjusted(parts, make_stateful);
+    let mut harness = Harness::adjusted(parts, make_stateful);
     let inputs = [r#"{"n":7}"#, r#"{"n":7.0}"#].map(|text| Record { value: Some(text.into()), ..Record::default() });
-    assert_eq!(keys(&bench.pass("in", &inputs, "repartition")), ["7", "7"]);
-    bench.topic_info("changelog").keyed_by_text = true;
-    assert_eq!(keys(&bench.pass("in", &inputs, "repartition")), ["7", "7.0"]);
+    assert_eq!(keys(&harness.pass("in", &inputs, "repartition")), ["7", "7"]);
+    harness.topic_info("changelog").keyed_by_text = true;
+    assert_eq!(keys(&harness.pass("in", &inputs, "repartition")), ["7", "7.0"]);
 }
 
 #[test]
 fn a_compacted_topic_is_refused_a_key_whose_order_any_key_by_has_lost() {
-    let mut bench = Bench::new(json!([
+    let mut harness = Harness::new(json!([
         {"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$team"},
         {"type": "stream", "name": "near", "fromStream": "p", "toTopic": "first"},
         {"type": "stream", "name": "far", "fromStream": "p", "keyBy": "$_id", "toTopic": "second"},
     ]));
     let inputs = [record("t", json!({"_id": "t", "team": "t"})), record("k", json!({"_id": "k", "team": "t"}))];
-    let once = bench.pass("in", &inputs, "p.repartition");
-    let twice = bench.pass("p.repartition", &once, "far.repartition");
-    assert_eq!(keys(&bench.pass("far.repartition", &twice, "second")), ["t", "k"]);
+    let once = harness.pass("in", &inputs, "p.repartition");
+    let twice = harness.pass("p.repartition", &once, "far.repartition");
+    assert_eq!(keys(&harness.pass("far.repartition", &twice, "second")), ["t", "k"]);
 
     for (from, records, to) in [("p.repartition", &once, "first"), ("far.repartition", &twice, "second")] {
-        bench.topic_info(to).needs_key = true;
-        bench.on_probation = false;
-        let processed = bench.process(from, records).unwrap();
-        assert_eq!(keys(&bench.written(&processed, to)), ["t"]);
+        harness.topic_info(to).needs_key = true;
+        harness.on_probation = false;
+        let processed = harness.process(from, records).unwrap();
+        assert_eq!(keys(&harness.written(&processed, to)), ["t"]);
         assert!(processed.count == 1 && processed.stop.unwrap().contains("compacted"));
-        bench.on_probation = true;
-        assert!(matches!(bench.process(from, records), Err(Halt::Trapped { ordinal: 1, .. })));
+        harness.on_probation = true;
+        assert!(matches!(harness.process(from, records), Err(Halt::Trapped { ordinal: 1, .. })));
     }
 }
 
 #[test]
 fn the_time_0_comes_through_a_repartition_topic_and_a_dead_letter() {
-    let mut bench =
-        Bench::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$n", "toTopic": "out"}]));
+    let mut harness =
+        Harness::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "keyBy": "$n", "toTopic": "out"}]));
     let input = Record { timestamp: Some(0), ..record("k", json!({"n": 1})) };
-    bench.topic_info("repartition").refusal =
-        Some(crate::parts::WriteRefusal { reason: "no".into(), is_for_size: false });
-    let letters = bench.pass("in", std::slice::from_ref(&input), LETTERS);
-    bench.topic_info("repartition").refusal = None;
-    let sent = bench.pass("replay", &letters, "repartition");
-    assert_eq!(bench.pass("repartition", &sent, "out"), [input]);
+    harness.topic_info("repartition").refusal = Some(WriteRefusal { reason: "no".into(), is_for_size: false });
+    let dead_letters = harness.pass("in", std::slice::from_ref(&input), DEAD_LETTERS);
+    harness.topic_info("repartition").refusal = None;
+    let sent = harness.pass("replay", &dead_letters, "repartition");
+    assert_eq!(harness.pass("repartition", &sent, "out"), [input]);
 }
 
 #[test]
-fn a_letter_without_its_input_is_never_replayed_as_a_tombstone() {
-    let mut bench = Bench::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out"}]));
+fn a_dead_letter_without_its_input_is_never_replayed_as_a_tombstone() {
+    let mut harness = Harness::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out"}]));
     let random = &mut fastrand::Rng::with_seed(1);
     let noise = Record { value: Some((0..5000).map(|_| random.u8(..)).collect()), ..Record::default() };
-    bench.topic_info(LETTERS).largest = 2000;
-    let written = bench.pass("in", &[noise], LETTERS);
+    harness.topic_info(DEAD_LETTERS).largest = 2000;
+    let written = harness.pass("in", &[noise], DEAD_LETTERS);
     assert!(written.len() > 2);
-    let processed = bench.process("replay", &written).unwrap();
-    assert_eq!((processed.effects.failed.len(), bench.written(&processed, "out")), (written.len(), Vec::new()));
+    let processed = harness.process("replay", &written).unwrap();
+    assert_eq!((processed.effects.failed.len(), harness.written(&processed, "out")), (written.len(), Vec::new()));
 }

@@ -1,6 +1,9 @@
 //! A plain model of a join, and random inputs for it.
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::world::{SIDES, START, join, record};
+use crate::message::Record;
 
 /// A message or a tombstone.
 #[derive(Clone)]
@@ -11,24 +14,31 @@ pub struct Input {
 }
 
 impl Input {
-    /// With few ids, keys and `on` values, and numbers in several forms. `n` tells it from all others.
+    /// An input with few ids, keys and `on` values, and numbers in several forms. `n` tells it from all others.
     pub fn random(random: &mut fastrand::Rng, n: usize, is_keyed_by_id: bool) -> Self {
         let mut small = |count: u8| {
-            let (number, form) = (random.u8(1..=count), random.usize(..4));
+            let number = random.u8(1..=count);
+            let form = random.usize(..4);
             let forms = [format!("\"{number}\""), format!("{number}"), format!("{number}.0"), format!("{number}0e-1")];
             (number, serde_json::from_str::<Value>(&forms[form]).unwrap())
         };
-        let ((number, id), (_, on), (other, _)) = (small(5), small(4), small(5));
+        let (number, id) = small(5);
+        let (_, on) = small(4);
+        let (other, _) = small(5);
         let mut value = json!({"_id": id, "on": on, "n": n, "pad": "x".repeat([0, 0, 700][random.usize(..3)])});
-        for field in ["_id", "on"].into_iter().filter(|_| random.u8(..8) == 0) {
-            value[field] = Value::Null;
+        for field in ["_id", "on"] {
+            if random.u8(..8) == 0 {
+                value[field] = Value::Null;
+            }
         }
         let key = match random.u8(..6) {
             0 if !is_keyed_by_id => None,
             1 | 2 if !is_keyed_by_id => Some(other.to_string()),
             _ => Some(number.to_string()),
         };
-        Self { key, value: Some(value).filter(|_| random.u8(..6) > 0), time: START + random.i64(..) % 100 }
+        let is_tombstone = random.u8(..6) == 0;
+        let value = if is_tombstone { None } else { Some(value) };
+        Self { key, value, time: START + random.i64(..) % 100 }
     }
 
     pub fn record(&self) -> Record {
@@ -40,6 +50,7 @@ impl Input {
         value.as_f64().or_else(|| value.as_str()?.parse().ok())
     }
 
+    /// Whether `_id` is a string, and its number. `"7"` and `7` are two ids.
     pub fn id(&self) -> Option<(bool, f64)> {
         Some((self.value.as_ref()?["_id"].is_string(), self.number("_id")?))
     }
@@ -59,9 +70,13 @@ impl Model {
     }
 
     pub fn part(&self) -> Value {
-        join(self.on, self.window.map_or(json!({}), |window| json!({"window": window})))
+        match self.window {
+            Some(window) => join(self.on, json!({"window": window})),
+            None => join(self.on, json!({})),
+        }
     }
 
+    /// Gives the pairs that an input makes.
     pub fn take(&mut self, side: usize, input: &Input) -> Vec<Value> {
         if input.value.is_none() {
             self.stored[side].retain(|stored| input.key.is_none() || stored.key != input.key);

@@ -1,19 +1,26 @@
 //! What a join pairs, replaces, deletes and lets expire.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::{Value, json};
+
 use super::model::{Input, Model};
-use super::*;
+use super::world::{HOUR, SIDES, START, World, compiled, join, names, record};
 
 #[test]
 fn a_join_equals_the_model_over_any_partitions_and_keeps_nothing_of_what_is_deleted() {
     for mut model in Model::all() {
-        let (compiled, mut count) = (compiled(json!([model.part()])), 0);
+        let compiled = compiled(json!([model.part()]));
+        let mut count = 0;
         for seed in 0..20 {
             let mut world = World::new(&compiled, 1 + seed as i32 % 5, seed);
             model.stored = Default::default();
             // One side sends at a time, since two topics have no order between them.
             for round in 0..20 {
-                let (side, is_keyed_by_id) = (world.random.usize(..2), seed % 2 == 0);
-                let partition = (!is_keyed_by_id).then(|| world.random.i32(0..world.partitions));
+                let side = world.random.usize(..2);
+                let is_keyed_by_id = seed % 2 == 0;
+                let partition = if is_keyed_by_id { None } else { Some(world.random.i32(0..world.partitions)) };
                 let mut expected = Vec::new();
                 for n in 0..world.random.usize(1..30) {
                     let input = Input::random(&mut world.random, 100 * round + n, is_keyed_by_id);
@@ -30,7 +37,7 @@ fn a_join_equals_the_model_over_any_partitions_and_keeps_nothing_of_what_is_dele
                 }
                 world.settle();
                 world.now += 8 * 24 * HOUR;
-                assert_eq!(world.stored(), "", "seed {seed}");
+                assert_eq!(world.stored_key_kinds(), "", "seed {seed}");
             }
         }
         assert!(count > 1000, "{count}");
@@ -44,11 +51,14 @@ fn with_one_partition_both_sides_of_one_topic_keep_its_order() {
         part["right"]["fromTopic"] = json!("left");
         let compiled = compiled(json!([part]));
         for seed in 0..10 {
-            let (mut world, mut expected) = (World::new(&compiled, 1, seed), Vec::new());
+            let mut world = World::new(&compiled, 1, seed);
+            let mut expected = Vec::new();
             model.stored = Default::default();
             for n in 0..100 {
                 let input = Input::random(&mut world.random, n, false);
-                (0..2).for_each(|side| expected.extend(model.take(side, &input)));
+                for side in 0..2 {
+                    expected.extend(model.take(side, &input));
+                }
                 world.send("left", None, input.record());
             }
             assert_eq!(names(&world.settle(), "n"), names(&expected, "n"), "seed {seed}");
@@ -63,7 +73,8 @@ fn of_versions_that_race_from_several_partitions_exactly_one_stays() {
         let mut world = World::new(&compiled, 2 + seed as i32 % 3, seed);
         let mut latest = BTreeMap::new();
         for n in 0..30 {
-            let (id, partition) = (n % 3, world.random.i32(0..world.partitions));
+            let id = n % 3;
+            let partition = world.random.i32(0..world.partitions);
             let pad = "x".repeat(seed as usize % 2 * 1500);
             let order = json!({"_id": id, "on": world.random.u8(..2), "n": n, "pad": pad});
             world.send("left", Some(partition), record(Some("k"), Some(&order), START));
@@ -75,7 +86,7 @@ fn of_versions_that_race_from_several_partitions_exactly_one_stays() {
         ids.sort();
         assert_eq!(ids, [0, 1, 2], "seed {seed}");
         assert!(pairs.iter().all(|pair| latest.values().any(|&n| pair["left"]["n"] == n)), "seed {seed}");
-        assert!(!world.stored().contains('W'), "seed {seed}");
+        assert!(!world.stored_key_kinds().contains('W'), "seed {seed}");
     }
 }
 
@@ -94,7 +105,8 @@ fn pairs_that_are_joined_again_replace_only_those_with_their_two_sides() {
     world.play("right", [json!({"_id": "c", "email": "new"})]);
     world.play("left", [order(Value::Null), order(Value::Null)]);
 
-    let results: Vec<_> = world.play("products", [json!({"_id": "p"})]).iter().map(|own| own["left"].clone()).collect();
+    let results: Vec<_> =
+        world.play("products", [json!({"_id": "p"})]).iter().map(|pair| pair["left"].clone()).collect();
     assert_eq!(names(&results, "_id"), ["null+c", "null+c", "o0+c", "o1+c", "o2+c", "o3+c", "o4+c"]);
     assert!(results.iter().all(|pair| pair["right"]["email"] == "new"));
 }
@@ -120,13 +132,13 @@ fn everything_of_a_windowed_join_expires() {
     }
     world.settle();
     world.now += 8 * 24 * HOUR;
-    assert_ne!(world.stored(), "", "the record time has not passed");
+    assert_ne!(world.stored_key_kinds(), "", "the record time has not passed");
     // All have one `on` value, and yet the time moves in every partition.
     for n in 0..20 {
         world.send("left", None, record(None, Some(&json!({"_id": format!("late{n}"), "on": 0})), START + HOUR));
     }
     world.settle();
-    let mut left: Vec<_> = world.stored().chars().collect();
+    let mut left: Vec<_> = world.stored_key_kinds().chars().collect();
     left.sort();
     assert_eq!(String::from_iter(left), format!("G{}", ["L", "N", "T"].map(|kind| kind.repeat(20)).concat()));
 }
@@ -134,20 +146,25 @@ fn everything_of_a_windowed_join_expires() {
 #[test]
 fn a_record_from_the_future_empties_no_window() {
     let mut world = World::new(&compiled(json!([join(["on", "on"], json!({"window": "3s", "grace": "2s"}))])), 1, 1);
-    let (then, message) = (world.now, |on: i64| json!({"_id": on, "on": on}));
+    let then = world.now;
+    let message = |on: i64| json!({"_id": on, "on": on});
     let stray = |world: &mut World| world.send("left", None, record(None, Some(&message(-1)), then + 50 * 60_000));
     stray(&mut world);
-    (0..8).for_each(|on| world.send("left", None, record(None, Some(&message(on)), then)));
+    for on in 0..8 {
+        world.send("left", None, record(None, Some(&message(on)), then));
+    }
     world.settle();
     world.now += 10_000;
     stray(&mut world);
     world.settle();
-    (0..8).for_each(|on| world.send("right", None, record(None, Some(&message(on)), then + 1000)));
+    for on in 0..8 {
+        world.send("right", None, record(None, Some(&message(on)), then + 1000));
+    }
     assert_eq!(world.settle().len(), 8);
 }
 
 #[test]
-fn a_message_with_too_many_pairs_fails_alone_and_what_rides_with_it_does_not() {
+fn a_message_with_too_many_pairs_fails_alone_and_the_notices_with_it_do_not() {
     let compiled = compiled(json!([join(["on", "on"], json!({}))]));
     for seed in 0..3 {
         let mut world = World::new(&compiled, 2, seed);
@@ -155,8 +172,11 @@ fn a_message_with_too_many_pairs_fails_alone_and_what_rides_with_it_does_not() {
         let orders = |on: &'static str| (0..8).map(move |n| json!({"_id": format!("o{n}"), "on": on}));
         world.play("left", orders("old"));
         assert_eq!(world.play("left", orders("crowded")), [] as [Value; 0]);
-        let letters = world.take("dead-letters");
-        assert!(letters.len() == 8 && letters.iter().all(|letter| letter.headers.get("weir.join").is_none()));
+        let dead_letters = world.take("dead-letters");
+        assert!(
+            dead_letters.len() == 8
+                && dead_letters.iter().all(|dead_letter| dead_letter.headers.get("weir.join").is_none())
+        );
         assert_eq!(world.play("right", [json!({"on": "old"})]), [] as [Value; 0], "seed {seed}");
     }
 }
@@ -169,8 +189,11 @@ fn a_tombstone_that_removes_too_much_fails_and_removes_nothing() {
     }
     world.send("left", None, record(Some("k"), None, START));
     world.settle();
-    let letters = world.take("dead-letters");
-    let error = String::from_utf8_lossy(letters[0].headers.get("weir.error").unwrap());
-    assert!(letters.len() == 1 && letters[0].value.is_none() && error.contains("limits.batchOutput"), "{error}");
+    let dead_letters = world.take("dead-letters");
+    let error = String::from_utf8_lossy(dead_letters[0].headers.get("weir.error").unwrap());
+    assert!(
+        dead_letters.len() == 1 && dead_letters[0].value.is_none() && error.contains("limits.batchOutput"),
+        "{error}"
+    );
     assert_eq!(world.play("right", [json!({"on": 0}), json!({"on": 16_999})]).len(), 2);
 }

@@ -1,0 +1,141 @@
+//! What every kind of part is given: its telemetry, its limits and its topics.
+//!
+//! This file turns a part's messages into records that their topics will take. `on_error` handles a failed message.
+
+mod on_error;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::batch::BatchContext;
+use super::failure::Failure;
+use super::topic_info::TopicInfo;
+use super::topology::{PartNode, Topology};
+use crate::config::{Config, Limits};
+use crate::manifest::{Manifest, OnError};
+use crate::message::{Codec, Message, Outgoing, TopicId};
+use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
+
+/// All that stays the same about one part of a revision. Its workers share it.
+pub struct PartContext {
+    /// Its index in the manifest's parts.
+    pub index: usize,
+    pub telemetry: Arc<PartTelemetry>,
+    pub node: PartNode,
+    pub limits: Limits,
+    /// Counts the inputs that gave no output.
+    pub filtered: Series,
+    /// Counts the tombstones that reached a join or an aggregate.
+    pub tombstones: Series,
+    /// It encodes the part's outputs.
+    codec: Codec,
+    topology: Arc<Topology>,
+    /// The version in the manifest.
+    version: String,
+    on_error: OnError,
+    /// Counts the messages that were skipped, or that went to the dead letters, whichever `on_error` says.
+    failures: Series,
+}
+
+impl PartContext {
+    pub fn new(
+        manifest: &Manifest,
+        index: usize,
+        topology: Arc<Topology>,
+        telemetry: Arc<PartTelemetry>,
+        config: &Config,
+    ) -> Self {
+        let part = &manifest.parts[index];
+        let bounds = manifest.limits.message();
+        let codec = if part.to_string { Codec::json(bounds) } else { Codec::new(config.serialisation, bounds) };
+        let failures = match part.on_error {
+            OnError::Skip => &instruments::SKIPPED,
+            OnError::DeadLetter | OnError::Stop => &instruments::DEAD_LETTERED,
+        };
+        Self {
+            index,
+            node: topology.parts[index].clone(),
+            limits: manifest.limits,
+            filtered: telemetry.series(&instruments::FILTERED),
+            tombstones: telemetry.series(&instruments::TOMBSTONES),
+            codec,
+            version: manifest.version.clone(),
+            on_error: part.on_error,
+            failures: telemetry.series(failures),
+            topology,
+            telemetry,
+        }
+    }
+
+    /// Counts messages under a subpart, and makes their event traces.
+    pub fn count_and_trace<'m>(
+        &self,
+        subpart: &Subpart,
+        messages: impl IntoIterator<Item = &'m Message>,
+        batch: &mut BatchContext,
+    ) {
+        self.telemetry.note(subpart, messages, &mut batch.effects.counts, &mut batch.traces);
+    }
+
+    /// Turns the JSON text of an output into a record's value. No part encodes one in any other way.
+    #[inline]
+    pub fn encode(&self, json: &Bytes) -> Result<Bytes, Failure> {
+        self.codec.encode(json).map_err(|error| Failure::unwritable(format!("an output is {error}")))
+    }
+
+    /// The memory that encoding took for a record from [`to_record`](Self::to_record), besides its message's.
+    #[inline]
+    pub fn encoding_bytes(&self, outgoing: &Outgoing) -> usize {
+        match &outgoing.record.value {
+            Some(value) => self.codec.allocated_bytes(value),
+            None => 0,
+        }
+    }
+
+    /// A message as a record for a topic, if the topic will take it.
+    pub fn to_record(&self, topic: TopicId, message: &Message, topic_info: &[TopicInfo]) -> Result<Outgoing, Failure> {
+        let value = match message.json() {
+            Some(json) => Some(self.encode(json.bytes())?),
+            None => None,
+        };
+        let record = message.record.with_value(value);
+        self.check_writable(topic, record.size(), topic_info)?;
+        if record.key.is_none() && topic_info[topic.0].needs_key {
+            return Err(self.cannot_write(topic, "it has no key, and the topic is compacted"));
+        }
+        Ok(Outgoing { topic, partition: None, record })
+    }
+
+    /// Fails if a topic will not take a record of this size, or has just refused one for the same input.
+    pub fn check_writable(&self, topic: TopicId, size: usize, topic_info: &[TopicInfo]) -> Result<(), Failure> {
+        let TopicInfo { refusal, largest, .. } = &topic_info[topic.0];
+        if let Some(refusal) = refusal {
+            return Err(self.cannot_write(topic, &refusal.reason));
+        }
+        if size > *largest {
+            let problem = format!("it has {size} bytes, and the limit is {largest} (max.message.bytes)");
+            return Err(self.cannot_write(topic, &problem));
+        }
+        Ok(())
+    }
+
+    pub fn cannot_write(&self, topic: TopicId, problem: &str) -> Failure {
+        Failure::unwritable(format!("an output cannot be written to {}: {problem}", self.topology.topic(topic).name))
+    }
+
+    /// The most bytes that a record of the part's changelog may have. It is 0 if none can be written.
+    pub fn max_changelog_record(&self, topic_info: &[TopicInfo]) -> usize {
+        let Some(changelog) = self.node.changelog else { return 0 };
+        let changelog = &topic_info[changelog.0];
+        if changelog.refusal.is_some() { 0 } else { changelog.largest }
+    }
+
+    /// The number of partitions over which the part's keys are spread.
+    ///
+    /// It is the changelog's if there is one, so that state stays where it is when the repartition topic is given more.
+    pub fn partition_count(&self, repartition_topic: TopicId, topic_info: &[TopicInfo]) -> i32 {
+        let topic = self.node.changelog.unwrap_or(repartition_topic);
+        topic_info[topic.0].partitions
+    }
+}

@@ -1,0 +1,190 @@
+//! Gets a result for each of a batch's messages from a guest, so that only a message that is at fault fails.
+//!
+//! The guest is first given all the messages in one call. If that traps, it is given each of them alone.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::batch::{BatchContext, OptionalSavepoint};
+use super::context::PartContext;
+use super::effects::{Attempts, Halt};
+use super::failure::Failure;
+use crate::message::Message;
+use crate::sandbox::{CallError, FailureReason, Guest, Output, Reply, Trap};
+
+/// Some messages, and the guest that is to process them.
+pub struct GuestCall<'a, Convert> {
+    pub guest: &'a mut Guest,
+    pub part: &'a PartContext,
+    /// All of them are JSON objects.
+    pub messages: &'a Arc<Vec<Message>>,
+    /// For a reducer, the state that goes with each message.
+    pub states: &'a [Bytes],
+    /// Turns the outputs for the message at an index into what the part makes of them. It may fail the message.
+    pub convert: Convert,
+}
+
+/// How one call of the guest ended.
+enum Attempt<T> {
+    /// It has a result for each message of the call.
+    Finished(Vec<Result<T, Failure>>),
+    Trapped(Trap),
+    /// A message that failed had written state, which later ones may have read. So none of the results count.
+    RolledBack,
+}
+
+impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Convert> {
+    /// Gives a result for each message. The counts, event traces, spans and state writes of those that succeed go
+    /// into `batch`.
+    pub fn run(mut self, batch: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
+        let results = match self.run_together(batch)? {
+            Some(results) => results,
+            None => self.run_one_by_one(batch)?,
+        };
+        let failed = results.iter().filter(|result| result.is_err()).count();
+        batch.effects.attempts.push(Attempts { part: self.part.index, messages: results.len(), failed });
+        Ok(results)
+    }
+
+    /// Gives none if the messages must be run one by one.
+    fn run_together(&mut self, batch: &mut BatchContext) -> Result<Option<Vec<Result<T, Failure>>>, Halt> {
+        let count = self.messages.len();
+        if count <= 1 || self.input_bytes() > self.part.limits.batch_output {
+            return Ok(None);
+        }
+        match self.attempt(0..count, batch)? {
+            Attempt::Finished(results) => Ok(Some(results)),
+            Attempt::Trapped(_) | Attempt::RolledBack => Ok(None),
+        }
+    }
+
+    /// What a call would copy into the guest. It can be more than the messages take, since they may share their text.
+    fn input_bytes(&self) -> usize {
+        self.messages.iter().filter_map(Message::json).map(|json| json.bytes().len()).sum()
+    }
+
+    /// This does not search by halves: a call costs about a microsecond, and halving would pay a time limit at every
+    /// level.
+    fn run_one_by_one(&mut self, batch: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
+        let mut results = Vec::with_capacity(self.messages.len());
+        for (index, message) in self.messages.iter().enumerate() {
+            let result = self.run_alone(index, batch)?;
+            let failure_bytes = match &result {
+                Ok(_) => 0,
+                Err(failure) => failure.size(),
+            };
+            batch.charge_memory(message.ordinal, failure_bytes)?;
+            results.push(result);
+        }
+        Ok(results)
+    }
+
+    /// A message is blamed for a trap only in a fresh guest instance, since what earlier messages left in an instance
+    /// may be the cause. A trap drops the instance, so the next attempt has a fresh one.
+    fn run_alone(&mut self, index: usize, batch: &mut BatchContext) -> Result<Result<T, Failure>, Halt> {
+        let message = &self.messages[index];
+        loop {
+            batch.charge_and_check_time(message.ordinal, 0)?;
+            let was_fresh = self.guest.is_fresh();
+            match self.attempt(index..index + 1, batch)? {
+                Attempt::Finished(mut results) => return Ok(results.swap_remove(0)),
+                Attempt::Trapped(trap) if was_fresh => {
+                    let failure = self.blame(message, trap, batch)?;
+                    return Ok(Err(failure));
+                }
+                Attempt::Trapped(_) | Attempt::RolledBack => {}
+            }
+        }
+    }
+
+    /// Turns a trap into its message's failure. On probation it ends the batch instead.
+    fn blame(&self, message: &Message, trap: Trap, batch: &BatchContext) -> Result<Failure, Halt> {
+        let Trap { reason, backtrace, limit } = trap;
+        let telemetry = &self.part.telemetry;
+        if let Some(limit) = limit {
+            telemetry.logger.limit_exceeded(limit);
+        }
+        if batch.info.on_probation {
+            let reason = format!("part `{}` trapped at {}: {reason}{backtrace}", telemetry.part, message.origin);
+            return Err(Halt::Trapped { ordinal: message.ordinal, reason });
+        }
+        Ok(Failure { backtrace, ..Failure::new(reason) })
+    }
+
+    /// Calls the guest once, with the messages in `range`.
+    fn attempt(&mut self, range: Range<usize>, batch: &mut BatchContext) -> Result<Attempt<T>, Halt> {
+        let savepoint = OptionalSavepoint::of(batch.store);
+        let max_changelog_record = self.part.max_changelog_record(batch.info.topic_info);
+        let state = (&mut *batch.store, max_changelog_record);
+        let mut reply = match self.guest.call(self.messages, self.states, range.clone(), state) {
+            Ok(reply) => reply,
+            Err(CallError::Trap(trap)) => {
+                let text = format_args!("a call with {} messages trapped: {}", range.len(), trap.reason);
+                self.part.telemetry.logger.fine(text);
+                savepoint.roll_back(batch.store);
+                return Ok(Attempt::Trapped(trap));
+            }
+            Err(CallError::State(error)) => return Err(error.into()),
+            Err(CallError::Start(error)) => {
+                let ordinal = self.messages[range.start].ordinal;
+                let reason = error.to_string();
+                if batch.info.on_probation {
+                    return Err(Halt::Trapped { ordinal, reason });
+                }
+                return Err(Halt::Stop { ordinal, reason });
+            }
+        };
+
+        // The reply is charged for before its outputs are converted, which takes more memory than they do.
+        let reply_bytes = reply.size;
+        batch.charge_memory(self.messages[range.end - 1].ordinal, reply_bytes)?;
+        let results = self.convert_outputs(range.clone(), &mut reply);
+
+        let has_failed_writer = reply.writers.iter().any(|input| reply.failures.contains_key(input));
+        if has_failed_writer {
+            savepoint.roll_back(batch.store);
+            if range.len() > 1 {
+                batch.refund_memory(reply_bytes);
+                return Ok(Attempt::RolledBack);
+            }
+        }
+
+        let trace_bytes_before = batch.traces.size();
+        self.guest.stage(reply, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
+        if results.iter().all(Result::is_err) {
+            // Nothing is kept of a call whose messages all failed.
+            batch.refund_memory(reply_bytes);
+        } else {
+            // The reply's event traces are the batch's now, and must not count twice.
+            batch.refund_memory(batch.traces.size() - trace_bytes_before);
+        }
+        Ok(Attempt::Finished(results))
+    }
+
+    /// Gives a result for each message of a call. One that fails here is marked as failed in the reply too, so that
+    /// its telemetry and its state writes are dropped.
+    fn convert_outputs(&self, range: Range<usize>, reply: &mut Reply) -> Vec<Result<T, Failure>> {
+        let mut results = Vec::with_capacity(range.len());
+        let mut remaining = &reply.outputs[..];
+        // A reply numbers its inputs from the start of the range, and has their outputs in that order.
+        for (input, index) in range.enumerate() {
+            let count = remaining.iter().take_while(|output| output.input == input).count();
+            let (outputs, later) = remaining.split_at(count);
+            remaining = later;
+
+            let result = match reply.failures.get(&input) {
+                Some(FailureReason { shown, whole }) => {
+                    Err(Failure { full_reason: whole.clone(), ..Failure::new(shown) })
+                }
+                None => (self.convert)(index, outputs),
+            };
+            if result.is_err() {
+                reply.failures.entry(input).or_default();
+            }
+            results.push(result);
+        }
+        results
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds the members that an arriving message pairs with, and makes the pairs.
+
+use std::ops::ControlFlow;
+
+use bytes::Bytes;
+
+use super::group::Group;
+use super::member::Member;
+use super::settings::JoinSettings;
+use super::version::Age;
+use crate::message::object::{self, Object};
+use crate::message::{Message, Outgoing};
+use crate::parts::batch::BatchContext;
+use crate::parts::context::PartContext;
+use crate::parts::effects::Halt;
+use crate::parts::failure::Failure;
+use crate::parts::side::{BySide, Side};
+use crate::parts::topic_info::TopicInfo;
+
+/// Roughly the memory that a pair takes besides its text.
+const PAIR_OVERHEAD_BYTES: usize = 500;
+
+/// An output of a join that is known to be writable.
+pub struct Pair {
+    pub message: Message,
+    /// It has none if it only goes on to other parts.
+    pub record: Option<Outgoing>,
+}
+
+/// A message that has reached its group.
+pub struct Arrival<'a> {
+    pub part: &'a PartContext,
+    pub settings: &'a JoinSettings,
+    pub message: &'a Message,
+    /// The message as it is to be stored.
+    pub member: &'a Member,
+}
+
+impl Arrival<'_> {
+    /// The texts of the other side's members in the message's window. The batch is charged for their pairs.
+    pub fn find_matches(&self, group: &Group, batch: &mut BatchContext) -> Result<Vec<Bytes>, Halt> {
+        let version = &self.member.version;
+        let mut matches = Vec::new();
+        let mut pair_bytes = 0;
+        group.visit(batch.store()?, version.id.side.other(), self.settings.window_around(version.time), |other| {
+            // What a migration moves has made its pairs, but for those with what came while it was on its way.
+            let were_paired_before =
+                version.serial.age == Age::StoredInFormat1 && other.version.serial.age == Age::StoredInFormat1;
+            if !were_paired_before {
+                pair_bytes += PAIR_OVERHEAD_BYTES + other.text.len() + self.member.text.len();
+                matches.push(other.text.clone());
+            }
+            // Past the budget there is no use in reading on, since the charge below fails.
+            if pair_bytes > self.part.limits.batch_output { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        batch.charge_and_check_time(self.message.ordinal, pair_bytes)?;
+        Ok(matches)
+    }
+
+    /// Makes a pair with each match. If one of them cannot be written, the message fails and gives none.
+    pub fn make_pairs(&self, matches: &[Bytes], topic_info: &[TopicInfo]) -> Result<Vec<Pair>, Failure> {
+        if matches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let side = self.member.version.id.side;
+        let text = &self.member.text;
+        let fields = Object::parse(text);
+        let path = &self.settings.on[side];
+        let Some(on_json) = path.find_in(&fields) else { return Err(Failure::new(format!("it has no {path}"))) };
+
+        // The `on` value is each pair's `_id`, and its key.
+        let on_value = object::as_key(on_json);
+        let id = object::quote(&on_value);
+        let key = Bytes::copy_from_slice(on_value.as_bytes());
+
+        let mut pairs = Vec::with_capacity(matches.len());
+        for other in matches {
+            let sides = match side {
+                Side::Left => BySide { left: text, right: other },
+                Side::Right => BySide { left: other, right: text },
+            };
+            let mut pair = Object::default();
+            pair.set("_id", &id).set("left", sides.left).set("right", sides.right);
+            pair.copy(&fields, "_corr").copy(&fields, "_jwt");
+            pairs.push(self.check_pair(pair.write(), key.clone(), topic_info)?);
+        }
+        Ok(pairs)
+    }
+
+    fn check_pair(&self, text: Bytes, key: Bytes, topic_info: &[TopicInfo]) -> Result<Pair, Failure> {
+        let json = self.part.limits.message().parse(text).map_err(|error| Failure::malformed("a pair", &error))?;
+        let mut message = self.message.with_value(json);
+        message.record.key = Some(key);
+        let record = match self.part.node.to_topic {
+            Some(topic) => Some(self.part.to_record(topic, &message, topic_info)?),
+            None => None,
+        };
+        Ok(Pair { message, record })
+    }
+}

@@ -1,0 +1,163 @@
+//! Takes a batch's messages through every part that they reach with no topic between.
+
+use super::inboxes::Inboxes;
+use super::overrun::{MostExpensivePart, Overruns};
+use super::readers::{Reader, Readers};
+use super::running_part::RunningPart;
+use crate::message::{Message, TopicId};
+use crate::parts::batch::{BatchContext, Budget};
+use crate::parts::compiled::CompiledApplication;
+use crate::parts::effects::Halt;
+use crate::parts::failure::Failure;
+use crate::parts::side::Side;
+use crate::parts::topic::Role;
+use crate::parts::topology::Input;
+
+/// The way of one attempt at a batch through the parts.
+pub struct Traversal<'a> {
+    compiled: &'a CompiledApplication,
+    parts: &'a mut [RunningPart],
+    readers: &'a Readers,
+    /// The overruns of earlier attempts. If there are any, the batch has one record.
+    overruns: &'a Overruns,
+    inboxes: Inboxes,
+    /// It is kept up to date even if the traversal fails.
+    pub most_expensive: MostExpensivePart,
+}
+
+impl<'a> Traversal<'a> {
+    pub fn new(
+        compiled: &'a CompiledApplication,
+        parts: &'a mut [RunningPart],
+        readers: &'a Readers,
+        overruns: &'a Overruns,
+    ) -> Self {
+        let inboxes = Inboxes::new(parts.len());
+        Self { compiled, parts, readers, overruns, inboxes, most_expensive: MostExpensivePart::default() }
+    }
+
+    /// `sides` has one for each message, if `from` is a repartition topic or a replay topic.
+    pub fn run(
+        &mut self,
+        from: TopicId,
+        messages: Vec<Message>,
+        sides: Vec<Side>,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        match self.compiled.topology.topic(from).role {
+            Role::Repartition { part, .. } | Role::Replay { part } if !self.overruns.is_empty() => {
+                for (side, message) in sides.into_iter().zip(&messages) {
+                    self.reject(self.reader_at(part, side), message, batch)?;
+                }
+            }
+            Role::Repartition { part, .. } => self.run_second_stage(part, sides, messages, batch)?,
+            Role::Replay { part } => {
+                for (side, message) in sides.into_iter().zip(messages) {
+                    self.inboxes.push(self.reader_at(part, side), message);
+                }
+            }
+            _ => self.deliver_from_topic(from, messages, batch)?,
+        }
+
+        // A part comes after those whose streams it reads, so one pass empties every inbox.
+        for part in 0..self.parts.len() {
+            for side in Side::BOTH {
+                self.run_first_stage(Reader { part, side }, batch)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives messages to a topic's readers, and fails them at those that are blamed for an overrun.
+    fn deliver_from_topic(
+        &mut self,
+        topic: TopicId,
+        messages: Vec<Message>,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        let readers = self.readers.of(Input::Topic(topic));
+        if self.overruns.is_empty() {
+            return self.inboxes.deliver(readers, messages, batch);
+        }
+
+        let mut unblamed = Vec::new();
+        for &reader in readers {
+            if self.overruns.blamed_on(reader.part).is_none() {
+                unblamed.push(reader);
+                continue;
+            }
+            for message in &messages {
+                self.reject(reader, message, batch)?;
+            }
+        }
+        self.inboxes.deliver(&unblamed, messages, batch)
+    }
+
+    /// Gives a part the messages that wait for one of its sides.
+    fn run_first_stage(&mut self, reader: Reader, batch: &mut BatchContext) -> Result<(), Halt> {
+        let mut messages = self.inboxes.take(reader);
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let context = &self.compiled.parts[reader.part].context;
+        if context.node.inputs.len() > 1 {
+            // They have come one input after the other, and must be in the order of their records again.
+            messages.sort_by_key(|message| message.ordinal);
+        }
+
+        let bytes_before = batch.memory_used();
+        let outputs = self.parts[reader.part].first_stage(context, reader.side, messages, batch);
+        self.deliver_outputs(reader.part, outputs, bytes_before, batch)
+    }
+
+    fn run_second_stage(
+        &mut self,
+        part: usize,
+        sides: Vec<Side>,
+        messages: Vec<Message>,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        let context = &self.compiled.parts[part].context;
+        let bytes_before = batch.memory_used();
+        let outputs = self.parts[part].second_stage(context, sides, messages, batch);
+        self.deliver_outputs(part, outputs, bytes_before, batch)
+    }
+
+    /// Gives a part's outputs to its readers. The memory that the part took is recorded even if it has failed.
+    fn deliver_outputs(
+        &mut self,
+        part: usize,
+        outputs: Result<Vec<Message>, Halt>,
+        bytes_before: usize,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        let delivered = match outputs {
+            Ok(outputs) => self.inboxes.deliver(self.readers.of(Input::Part(part)), outputs, batch),
+            Err(halt) => Err(halt),
+        };
+        self.most_expensive.consider(part, batch.memory_used().saturating_sub(bytes_before));
+        delivered
+    }
+
+    /// Where a record from a part's repartition topic or replay topic enters.
+    fn reader_at(&self, part: usize, side: Side) -> Reader {
+        match self.parts[part] {
+            RunningPart::Join(_) => Reader { part, side },
+            // The record may be from when the part was a join.
+            RunningPart::Stream(_) | RunningPart::Aggregate(_) => Reader { part, side: Side::Left },
+        }
+    }
+
+    /// Fails a message at a part that is blamed for its overrun. That is not charged for, so it cannot overrun too.
+    fn reject(&self, reader: Reader, message: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
+        let failure = match Failure::if_undecodable(message) {
+            Some(failure) => failure,
+            None => self.overruns.blamed_on(reader.part).unwrap_or_default().failure(self.compiled),
+        };
+        let context = &self.compiled.parts[reader.part].context;
+        let budget = std::mem::replace(&mut batch.budget, Budget::UNLIMITED);
+        self.parts[reader.part].reject(context, reader.side, message, failure, batch)?;
+        batch.budget = budget;
+        Ok(())
+    }
+}

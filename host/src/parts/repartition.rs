@@ -1,0 +1,188 @@
+//! Records of a repartition topic, which brings the messages of one key to one partition.
+//!
+//! The key is what was partitioned by, and the value is JSON text. One more header follows the message's
+//! own: `weir.via`, with the version byte, the join's side, a byte of flags, the timestamp (-1 for
+//! none), the source's partition and offset, and then its topic and the message's key as fields.
+//!
+//! That is format 2. Format 1 has no flags, and 0 for no timestamp.
+
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::batch::{BatchContext, StagedRecord};
+use super::context::PartContext;
+use super::failure::Failure;
+use super::partitioner::partition_of;
+use super::side::Side;
+use crate::message::headers::{put_field, take_field};
+use crate::message::{Headers, Message, Origin, Outgoing, Record, TopicId};
+
+const HEADER: &[u8] = b"weir.via";
+const FORMAT_1: u8 = 1;
+const FORMAT_2: u8 = 2;
+const UNORDERED_FLAG: u8 = 1;
+const NO_TIMESTAMP: i64 = -1;
+/// Room for so many bytes saves most headers from growing their buffer.
+const TYPICAL_HEADER_BYTES: usize = 128;
+
+/// A record as it was before it went through a repartition topic or a replay topic.
+#[derive(Debug, PartialEq)]
+pub struct OriginalRecord {
+    pub record: Record,
+    pub origin: Origin,
+    pub side: Side,
+    /// An earlier `keyBy` has parted it from others with its key.
+    pub is_unordered: bool,
+}
+
+/// Where a message is sent.
+pub struct Destination {
+    pub topic: TopicId,
+    pub partition: i32,
+    /// What it was partitioned by.
+    pub key: Option<Bytes>,
+    pub side: Side,
+}
+
+/// Sends a message on to the second stage of a part that has one side. With no key it keeps its source's partition.
+pub fn send_by_key(
+    part: &PartContext,
+    topic: TopicId,
+    key: Option<Bytes>,
+    message: &Message,
+    batch: &mut BatchContext,
+) -> Result<(), Failure> {
+    let partitions = part.partition_count(topic, batch.info.topic_info);
+    let partition = match &key {
+        Some(key) => partition_of(key, partitions),
+        None => message.origin.partition.rem_euclid(partitions),
+    };
+    send(part, Destination { topic, partition, key, side: Side::Left }, message, batch)
+}
+
+/// Sends a message on to its part's second stage.
+pub fn send(
+    part: &PartContext,
+    destination: Destination,
+    message: &Message,
+    batch: &mut BatchContext,
+) -> Result<(), Failure> {
+    let Destination { topic, partition, key, side } = destination;
+    let is_unordered = batch.unordered_keys.has_key_of(message);
+    let record = Record {
+        key,
+        value: message.json().map(|json| json.bytes().clone()),
+        headers: headers_with_via(message, side, is_unordered),
+        timestamp: None,
+    };
+    part.check_writable(topic, record.size(), batch.info.topic_info)?;
+
+    // The value is shared with the message.
+    let new_bytes = StagedRecord::BYTES + record.key.as_ref().map_or(0, Bytes::len) + record.headers.packed().len();
+    if batch.charge_memory(message.ordinal, new_bytes).is_err() {
+        // Nobody sees this failure: `PartContext::fail` meets the same overrun, and ends the batch.
+        return Err(Failure::new("the batch is over its budget"));
+    }
+    batch.stage(message.ordinal, Outgoing { topic, partition: Some(partition), record });
+    Ok(())
+}
+
+fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
+    let Message { record, origin, .. } = message;
+    let flags = if is_unordered { UNORDERED_FLAG } else { 0 };
+    let mut via = Vec::with_capacity(TYPICAL_HEADER_BYTES);
+    via.put_slice(&[FORMAT_2, side.to_byte(), flags]);
+    via.put_i64(record.timestamp.unwrap_or(NO_TIMESTAMP));
+    via.put_i32(origin.partition);
+    via.put_i64(origin.offset);
+    put_field(&mut via, Some(origin.topic.as_bytes()));
+    put_field(&mut via, record.key.as_deref());
+    record.headers.with_last(HEADER, &via)
+}
+
+/// Undoes [`send`]. Gives none for a record that is damaged, or of an unknown format.
+///
+/// If the record came from the topic `likely_topic`, it shares that name, which saves an allocation.
+pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<OriginalRecord> {
+    let (mut via, headers) = record.headers.split_last(HEADER)?;
+    let format = via.try_get_u8().ok()?;
+    let side = Side::from_byte(via.try_get_u8().ok()?)?;
+    let flags = match format {
+        FORMAT_1 => 0,
+        FORMAT_2 => via.try_get_u8().ok()?,
+        _ => return None,
+    };
+    let timestamp = match (format, via.try_get_i64().ok()?) {
+        (FORMAT_1, ..=0) | (FORMAT_2, NO_TIMESTAMP) => None,
+        (_, timestamp) => Some(timestamp),
+    };
+    let partition = via.try_get_i32().ok()?;
+    let offset = via.try_get_i64().ok()?;
+    let topic_name = str::from_utf8(take_field(&mut via).flatten()?).ok()?;
+    let key = take_field(&mut via)?.map(|key| record.headers.packed().slice_ref(key));
+
+    let topic = match likely_topic {
+        Some(likely) if **likely == *topic_name => likely.clone(),
+        _ => topic_name.into(),
+    };
+    Some(OriginalRecord {
+        record: Record { key, value: record.value.clone(), headers, timestamp },
+        origin: Origin { topic, partition, offset },
+        side,
+        is_unordered: flags & UNORDERED_FLAG != 0,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::message::Body;
+
+    fn maybe_bytes(random: &mut fastrand::Rng) -> Option<Bytes> {
+        if !random.bool() {
+            return None;
+        }
+        Some((0..random.usize(..9)).map(|_| random.u8(..)).collect())
+    }
+
+    #[test]
+    fn a_record_of_format_1_opens() {
+        for (time, timestamp) in [("0000000000000000", None), ("00000000000001f4", Some(500))] {
+            let via = hex::decode(format!("0101{time}00000003000000000000000900000002696e000000016b")).unwrap();
+            let sent = Record { headers: [(HEADER, Some(&via[..]))].into_iter().collect(), ..Record::default() };
+            let record = Record { key: Some("k".into()), timestamp, ..Record::default() };
+            let origin = Origin { topic: "in".into(), partition: 3, offset: 9 };
+            let expected = OriginalRecord { record, origin, side: Side::Right, is_unordered: false };
+            assert_eq!(read(&sent, None), Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_message_comes_back_whole_and_a_damaged_one_not_at_all() {
+        let random = &mut fastrand::Rng::with_seed(1);
+        for side in Side::BOTH.repeat(100) {
+            // The message's own headers may include one with the same name as weir's.
+            let name = maybe_bytes(random);
+            let headers = name.iter().flat_map(|name| [(&name[..], None), (HEADER, Some(&name[..]))]).collect();
+            let record = Record {
+                key: maybe_bytes(random),
+                value: maybe_bytes(random),
+                headers,
+                timestamp: [None, Some(0), Some(1)][random.usize(..3)],
+            };
+            let is_unordered = random.bool();
+            let origin = Origin { topic: "orders".into(), partition: 3, offset: 1 << 40 };
+            let message = Message { record: record.clone(), body: Body::Tombstone, origin: origin.clone(), ordinal: 0 };
+            let headers = headers_with_via(&message, side, is_unordered);
+            let sent = Record { key: maybe_bytes(random), headers, ..record.clone() };
+            assert_eq!(read(&sent, None), Some(OriginalRecord { record, origin, side, is_unordered }));
+
+            let via = sent.headers.get("weir.via").unwrap();
+            for length in 0..via.len() {
+                let headers = [(HEADER, Some(&via[..length]))].into_iter().collect();
+                assert_eq!(read(&Record { headers, ..sent.clone() }, None), None);
+            }
+        }
+    }
+}

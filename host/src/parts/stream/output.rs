@@ -1,0 +1,142 @@
+//! Checks a stream's outputs, and then emits them.
+//!
+//! All the outputs of one input are checked before any is emitted, so that an input that fails gives none.
+
+use crate::message::{Json, Message, Outgoing, Record, TopicId};
+use crate::parts::batch::{BatchContext, UnorderedKeys};
+use crate::parts::context::PartContext;
+use crate::parts::effects::Halt;
+use crate::parts::failure::{Failure, FailureKind};
+use crate::parts::topic_info::TopicInfo;
+use crate::sandbox::Output;
+use crate::telemetry::{Subpart, cut};
+
+/// An error quotes at most so many bytes of a route's name, which comes from the guest.
+const MAX_QUOTED_ROUTE_BYTES: usize = 128;
+
+/// An output that is known to be writable.
+pub struct ValidOutput {
+    pub message: Message,
+    /// It has none if it only goes on to other parts.
+    pub record: Option<Outgoing>,
+    /// It goes to a route's topic, and so not to the parts that read the stream.
+    pub is_routed: bool,
+}
+
+/// The outputs of one input. Most inputs have one, which then needs no allocation.
+#[derive(Default)]
+pub struct ValidOutputs {
+    pub first: Option<ValidOutput>,
+    pub rest: Vec<ValidOutput>,
+}
+
+impl ValidOutput {
+    /// Counts the output, stages its record, and passes its message on to the parts that read the stream.
+    #[inline]
+    pub fn emit(
+        self,
+        part: &PartContext,
+        subpart: &Subpart,
+        downstream: &mut Vec<Message>,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        let Self { message, record, is_routed } = self;
+        part.count_and_trace(subpart, [&message], batch);
+        match record {
+            Some(record) => {
+                batch.charge_memory(message.ordinal, part.encoding_bytes(&record))?;
+                batch.stage(message.ordinal, record);
+            }
+            None => batch.check_memory(message.ordinal)?,
+        }
+        if part.node.is_read && !is_routed {
+            downstream.push(message);
+        }
+        Ok(())
+    }
+}
+
+/// Checks that outputs are valid JSON, and that their topics will take them.
+pub struct OutputChecker<'a> {
+    part: &'a PartContext,
+    route_names: &'a [String],
+    topic_info: &'a [TopicInfo],
+    unordered_keys: UnorderedKeys<'a>,
+}
+
+impl<'a> OutputChecker<'a> {
+    pub fn new<'b: 'a>(part: &'a PartContext, route_names: &'a [String], batch: &BatchContext<'b>) -> Self {
+        Self { part, route_names, topic_info: batch.info.topic_info, unordered_keys: batch.unordered_keys }
+    }
+
+    /// Checks all that the guest gave for one input.
+    #[inline]
+    pub fn check_all(&self, input: &Message, outputs: &[Output]) -> Result<ValidOutputs, Failure> {
+        let Some((first, others)) = outputs.split_first() else { return Ok(ValidOutputs::default()) };
+        let first = self.check(input, first)?;
+        let mut rest = Vec::with_capacity(others.len());
+        for output in others {
+            rest.push(self.check(input, output)?);
+        }
+        Ok(ValidOutputs { first: Some(first), rest })
+    }
+
+    /// A message as a record, if there is a topic to write it to.
+    #[inline]
+    pub fn record_for(&self, topic: Option<TopicId>, message: &Message) -> Result<Option<Outgoing>, Failure> {
+        let Some(topic) = topic else { return Ok(None) };
+        if self.topic_info[topic.0].needs_key && self.unordered_keys.has_key_of(message) {
+            let problem = "the topic is compacted, and `keyBy` does not keep the order of the input's key, so an \
+                older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
+            return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
+        }
+        self.part.to_record(topic, message, self.topic_info).map(Some)
+    }
+
+    #[inline]
+    fn check(&self, input: &Message, output: &Output) -> Result<ValidOutput, Failure> {
+        let mut message = input.with_value(self.parse_value(input, output)?);
+        let route_topic = self.apply_changes(output, &mut message.record)?;
+        let record = self.record_for(route_topic.or(self.part.node.to_topic), &message)?;
+        Ok(ValidOutput { message, record, is_routed: route_topic.is_some() })
+    }
+
+    #[inline]
+    fn parse_value(&self, input: &Message, output: &Output) -> Result<Json, Failure> {
+        // A value that the guest has left as it was need not be validated again.
+        if let Some(json) = input.json()
+            && *json.bytes() == output.value
+        {
+            return Ok(json.clone());
+        }
+        let parsed = self.part.limits.message().parse(output.value.clone());
+        parsed.map_err(|error| Failure::malformed("an output", &error))
+    }
+
+    /// Gives a record the key, headers and timestamp that the guest has set. Gives the topic of its route, if any.
+    #[inline]
+    fn apply_changes(&self, output: &Output, record: &mut Record) -> Result<Option<TopicId>, Failure> {
+        let Some(changes) = &output.changes else { return Ok(None) };
+        if let Some(key) = &changes.key {
+            record.key.clone_from(key);
+        }
+        if let Some(headers) = &changes.headers {
+            record.headers.clone_from(headers);
+        }
+        if let Some(time) = changes.timestamp {
+            if time < 0 {
+                return Err(Failure::new(format!("an output has the timestamp {time}, which is before 1970")));
+            }
+            record.timestamp = Some(time);
+        }
+        changes.route.as_deref().map(|name| self.route_topic(name)).transpose()
+    }
+
+    fn route_topic(&self, name: &str) -> Result<TopicId, Failure> {
+        let Some(index) = self.route_names.iter().position(|route| route == name) else {
+            let name = cut(name, MAX_QUOTED_ROUTE_BYTES);
+            return Err(Failure::new(format!("the route {name:?} is not among the part's `routes`")));
+        };
+        Ok(self.part.node.other_outputs[index])
+    }
+}
