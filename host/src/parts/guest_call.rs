@@ -12,7 +12,7 @@ use super::context::PartContext;
 use super::effects::{Attempts, Halt};
 use super::failure::Failure;
 use crate::message::Message;
-use crate::sandbox::{CallError, FailureReason, Guest, Output, Reply, Trap};
+use crate::sandbox::{CallEffects, CallError, FailureReason, Guest, Output, Trap};
 
 /// Some messages, and the guest that is to process them.
 pub struct GuestCall<'a, Convert> {
@@ -118,8 +118,8 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
         let savepoint = OptionalSavepoint::of(batch.store);
         let max_changelog_record = self.part.max_changelog_record(batch.info.topic_info);
         let state = (&mut *batch.store, max_changelog_record);
-        let mut reply = match self.guest.call(self.messages, self.states, range.clone(), state) {
-            Ok(reply) => reply,
+        let mut effects = match self.guest.call(self.messages, self.states, range.clone(), state) {
+            Ok(effects) => effects,
             Err(CallError::Trap(trap)) => {
                 let text = format_args!("a call with {} messages trapped: {}", range.len(), trap.reason);
                 self.part.telemetry.logger.fine(text);
@@ -137,51 +137,51 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
             }
         };
 
-        // The reply is charged for before its outputs are converted, which takes more memory than they do.
-        let reply_bytes = reply.size;
-        batch.charge_memory(self.messages[range.end - 1].ordinal, reply_bytes)?;
-        let results = self.convert_outputs(range.clone(), &mut reply);
+        // The effects are charged for before their outputs are converted, which takes more memory than they do.
+        let effects_bytes = effects.size;
+        batch.charge_memory(self.messages[range.end - 1].ordinal, effects_bytes)?;
+        let results = self.convert_outputs(range.clone(), &mut effects);
 
-        let has_failed_writer = reply.writers.iter().any(|input| reply.failures.contains_key(input));
+        let has_failed_writer = effects.writers.iter().any(|input| effects.failures.contains_key(input));
         if has_failed_writer {
             savepoint.roll_back(batch.store);
             if range.len() > 1 {
-                batch.refund_memory(reply_bytes);
+                batch.refund_memory(effects_bytes);
                 return Ok(Attempt::RolledBack);
             }
         }
 
         let trace_bytes_before = batch.traces.size();
-        self.guest.stage(reply, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
+        self.guest.stage(effects, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
         if results.iter().all(Result::is_err) {
             // Nothing is kept of a call whose messages all failed.
-            batch.refund_memory(reply_bytes);
+            batch.refund_memory(effects_bytes);
         } else {
-            // The reply's event traces are the batch's now, and must not count twice.
+            // The call's event traces are the batch's now, and must not count twice.
             batch.refund_memory(batch.traces.size() - trace_bytes_before);
         }
         Ok(Attempt::Finished(results))
     }
 
-    /// Gives a result for each message of a call. One that fails here is marked as failed in the reply too, so that
+    /// Gives a result for each message of a call. One that fails here is marked as failed in `effects` too, so that
     /// its telemetry and its state writes are dropped.
-    fn convert_outputs(&self, range: Range<usize>, reply: &mut Reply) -> Vec<Result<T, Failure>> {
+    fn convert_outputs(&self, range: Range<usize>, effects: &mut CallEffects) -> Vec<Result<T, Failure>> {
         let mut results = Vec::with_capacity(range.len());
-        let mut remaining = &reply.outputs[..];
-        // A reply numbers its inputs from the start of the range, and has their outputs in that order.
+        let mut remaining = &effects.outputs[..];
+        // A call numbers its inputs from the start of the range, and gives their outputs in that order.
         for (input, index) in range.enumerate() {
             let count = remaining.iter().take_while(|output| output.input == input).count();
             let (outputs, later) = remaining.split_at(count);
             remaining = later;
 
-            let result = match reply.failures.get(&input) {
+            let result = match effects.failures.get(&input) {
                 Some(FailureReason { shown, whole }) => {
                     Err(Failure { full_reason: whole.clone(), ..Failure::new(shown) })
                 }
                 None => (self.convert)(index, outputs),
             };
             if result.is_err() {
-                reply.failures.entry(input).or_default();
+                effects.failures.entry(input).or_default();
             }
             results.push(result);
         }
