@@ -4,6 +4,7 @@ mod admin;
 mod kafka;
 mod limits;
 mod logging;
+mod masker;
 mod otlp;
 mod secrets;
 mod tracing;
@@ -17,8 +18,9 @@ pub use admin::AdminSettings;
 pub use kafka::KafkaSettings;
 pub use limits::Limits;
 pub use logging::{Level, LogFormat, LogLevels};
+pub use masker::MASK;
 pub use otlp::{Endpoint, OtlpSettings, Protocol};
-pub use secrets::{MASK, Secrets};
+pub use secrets::Secrets;
 pub use tracing::{ConverterSettings, SamplerKind, TraceSettings};
 
 use crate::document::{Content, Fields, Invalid, Location, Node, Result, hocon};

@@ -1,7 +1,6 @@
 //! Text that must not appear in any output.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -9,27 +8,18 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
+use super::masker::{Masker, Pattern, Scope};
 use super::{Endpoint, Variables, kafka, otlp};
 use crate::document::{Content, Invalid, Node, hocon};
-
-pub const MASK: &str = "***";
 
 /// A shorter value would blot out ordinary text, and so give itself away.
 const SHORTEST: usize = 4;
 /// A number with this many significant digits does not turn up inside another by chance.
 const UNMISTAKABLE_DIGITS: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Masked {
-    Anywhere,
-    /// Only where it is no part of a longer number, id or word.
-    Alone,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Secrets {
-    /// Longest first, so that a secret that holds another is masked whole.
-    all: Arc<[(String, Masked)]>,
+    masker: Arc<Masker>,
     /// Parameters whose entries are named as secrets are. They are masked only for an application that has them.
     named: Arc<[String]>,
 }
@@ -58,7 +48,7 @@ impl Secrets {
             }
         }
         let secrets = Self { named: named.into(), ..Self::default() };
-        secrets.and(credentials.into_iter().map(|text| (text, Masked::Anywhere))).and_settings(headers)
+        secrets.and(credentials.into_iter().map(|text| (text, Scope::Anywhere))).and_settings(headers)
     }
 
     /// These and every text and number in `value`.
@@ -91,32 +81,27 @@ impl Secrets {
         let is_switch = |text: &str| matches!(text, "true" | "false");
         self.and(values.into_iter().filter(|text| !is_switch(text)).map(|text| {
             let is_common = is_short_quantity(&text) && !self.named.contains(&text);
-            (text, if is_common { Masked::Alone } else { Masked::Anywhere })
+            (text, if is_common { Scope::WholeWord } else { Scope::Anywhere })
         }))
     }
 
-    fn and(&self, more: impl IntoIterator<Item = (String, Masked)>) -> Self {
+    fn and(&self, more: impl IntoIterator<Item = (String, Scope)>) -> Self {
         // Output is often JSON or quoted, where a secret appears escaped.
         let forms = more.into_iter().filter(|(secret, _)| secret.len() >= SHORTEST).flat_map(|(secret, masked)| {
             let quoted = serde_json::Value::from(secret.as_str()).to_string();
             [(quoted[1..quoted.len() - 1].to_owned(), masked), (secret, masked)]
         });
-        let mut all: Vec<_> = self.all.iter().cloned().chain(forms).collect();
-        all.sort_by(|a, b| (Reverse(a.0.len()), a).cmp(&(Reverse(b.0.len()), b)));
-        all.dedup();
-        Self { all: all.into(), named: self.named.clone() }
+        let added = forms.map(|(text, scope)| Pattern { text, scope });
+        let patterns = self.masker.patterns().iter().cloned().chain(added).collect();
+        Self { masker: Arc::new(Masker::new(patterns)), named: self.named.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
+        self.masker.patterns().is_empty()
     }
 
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.all.iter().fold(text.into(), |text, (secret, masked)| match masked {
-            _ if !text.contains(secret) => text,
-            Masked::Anywhere => text.replace(secret, MASK).into(),
-            Masked::Alone => mask_alone(&text, secret).into(),
-        })
+        self.masker.mask(text)
     }
 
     pub fn mask_error(&self, error: Invalid) -> Invalid {
@@ -129,28 +114,6 @@ fn is_short_quantity(text: &str) -> bool {
     let digits: String = text.matches(|character: char| character.is_ascii_digit()).collect();
     let is_quantity = || text.parse::<f64>().is_ok() || hocon::duration(text).is_some() || hocon::size(text).is_some();
     !digits.is_empty() && digits.trim_matches('0').len() < UNMISTAKABLE_DIGITS && is_quantity()
-}
-
-fn mask_alone(text: &str, secret: &str) -> String {
-    let (mut masked, mut copied) = (String::new(), 0);
-    for (start, _) in text.match_indices(secret) {
-        let (before, after) = (&text[..start], &text[start + secret.len()..]);
-        let follows_escape = ["\\n", "\\r", "\\t"].iter().any(|escape| before.ends_with(escape));
-        let is_joined = before.ends_with('-') || !follows_escape && goes_on(before.chars().rev());
-        if !is_joined && !goes_on(after.chars()) {
-            masked.extend([&text[copied..start], MASK]);
-            copied = start + secret.len();
-        }
-    }
-    masked + &text[copied..]
-}
-
-/// Whether the characters beside a number, nearest first, belong to one number, id or word with it.
-fn goes_on(mut beside: impl Iterator<Item = char>) -> bool {
-    match beside.next() {
-        Some('.' | '-' | '_') => beside.next().is_some_and(|next| next.is_ascii_alphanumeric()),
-        nearest => nearest.is_some_and(|nearest| nearest.is_ascii_alphanumeric()),
-    }
 }
 
 fn is_parameter(path: &str) -> bool {
@@ -222,6 +185,7 @@ fn header_values(name: &str, value: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::MASK;
     use crate::config::tests::load;
 
     /// Those of an application that has every shared value as a parameter.
