@@ -2,6 +2,7 @@
 
 mod fields;
 pub mod hocon;
+mod text;
 pub mod yaml;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use crate::limit::Limit;
 
 pub use fields::{Fields, suggestion};
+pub use text::decode_text;
 
 /// Trees are walked by recursion, so their depth is bounded.
 pub const MAX_DEPTH: usize = 64;
@@ -238,27 +240,6 @@ pub fn read_bytes(path: &Path, limit: usize, entry: &str) -> std::io::Result<Vec
 
 pub fn check_size(size: usize, limit: usize, entry: &str) -> std::io::Result<()> {
     if size > limit { Err(std::io::Error::other(TooLarge { limit, entry: entry.into() })) } else { Ok(()) }
-}
-
-/// Text as editors save it: UTF-8, or UTF-16 with a byte-order mark, with any line ending.
-pub fn decode_text(bytes: &[u8], file: &Path) -> Result<String> {
-    let whole = Location::whole(file);
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = units.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16(&units).map_err(|_| whole.invalid("this is not valid UTF-16; save the file as UTF-8"))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes)?,
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes)?,
-        [0xef, 0xbb, 0xbf, bytes @ ..] | bytes => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-            let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-            Location { line, ..whole.clone() }.invalid("this is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    if text.contains('\0') {
-        return Err(whole.invalid("this is not text; save the file as UTF-8"));
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]
