@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod cluster;
 mod dev;
+mod json_lines;
 mod project;
 mod records;
 mod replay;

@@ -1,14 +1,14 @@
 //! `weir produce` and `weir consume`.
 
-use std::io::{BufRead, BufWriter, Read, Write};
+use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use bytes::Bytes;
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::arguments::{Consume, Produce, WireFormat};
+use super::json_lines::{JsonLines, Line};
 use crate::config::Config;
 use crate::kafka::Kafka;
 use crate::message::{Body, Incoming, Outgoing, Partition, Record, TopicId, json, object};
@@ -27,45 +27,27 @@ pub fn produce(config: &Config, Produce { topic, key, format }: Produce) -> Resu
     let (kafka, bounds) = (super::connect(config)?, config.limits.message());
     partition_count(&kafka, &topic)?;
     let mut sink = kafka.sink(&[&topic], bounds.size + (1 << 20), None)?;
-    let read = |line: &[u8]| -> Result<Outgoing> {
-        if line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff") {
-            bail!("UTF-16; save the file as UTF-8");
-        }
-        let message = bounds
-            .parse(Bytes::copy_from_slice(line))
-            .map_err(|error| anyhow!("{error}; give one JSON object on each line"))?;
-        let key = key.find(line).map(|value| object::as_text(value).into_owned().into());
-        let record = Record {
-            key,
-            value: Some(Codec::new(format, config.limits.message()).encode(message.bytes())?),
-            ..Record::default()
-        };
+    let codec = Codec::new(format, bounds);
+    let to_outgoing = |line: Line| -> Result<Outgoing> {
+        let message = line.message?;
+        let key = key.find(message.bytes()).map(|value| object::as_text(value).into_owned().into());
+        let record = Record { key, value: Some(codec.encode(message.bytes())?), ..Record::default() };
         Ok(Outgoing { topic: TopicId(0), partition: None, record })
     };
-    let (mut input, mut line, mut sent) = (std::io::stdin().lock(), Vec::new(), 0);
-    for number in 1.. {
-        line.clear();
-        if input.by_ref().take(bounds.size as u64 + 8).read_until(b'\n', &mut line)? == 0 {
-            break;
-        }
-        let text = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line).trim_ascii();
-        // Some editors end lines with a carriage return alone, which no JSON string holds.
-        let is_one = !text.contains(&b'\r') || read(text).is_ok();
-        for text in text.split(|&byte| byte == b'\r' && !is_one).map(<[u8]>::trim_ascii) {
-            if text.is_empty() || text.starts_with(b"#") || text.starts_with(b"//") {
-                continue;
+    let mut lines = JsonLines::new(std::io::stdin().lock(), bounds)?;
+    let mut sent = 0;
+    while let Some(line) = lines.next_line()? {
+        let number = line.number;
+        match to_outgoing(line) {
+            Ok(outgoing) => {
+                sink.send(&outgoing).with_context(|| format!("line {number} or one before it is not written"))?
             }
-            match read(text) {
-                Ok(outgoing) => {
-                    sink.send(&outgoing).with_context(|| format!("line {number} or one before it is not written"))?
-                }
-                Err(error) => {
-                    sink.flush()?;
-                    bail!("line {number} is {error}\nThe {sent} records before it were written, and none after.");
-                }
+            Err(error) => {
+                sink.flush()?;
+                bail!("line {number} is {error}\nThe {sent} records before it were written, and none after.");
             }
-            sent += 1;
         }
+        sent += 1;
     }
     sink.flush().context("not every record is written")?;
     Ok(())
