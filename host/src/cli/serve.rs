@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -194,14 +195,14 @@ fn forward_signals(runtime: &Runtime, events: &mpsc::Sender<Event>) -> Result<()
 }
 
 /// An application takes some twenty descriptors, and the usual soft limit is 1024.
-#[allow(unsafe_code)]
 fn raise_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: both calls get a pointer to a live `rlimit`.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 16));
-            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
-        }
+    const WANTED: u64 = 1 << 16;
+
+    // `None` stands for no limit.
+    let limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.unwrap_or(u64::MAX).min(WANTED);
+    if limit.current.is_some_and(|current| current < allowed) {
+        // A host with few applications does well without it.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), ..limit });
     }
 }
