@@ -124,8 +124,7 @@ impl KafkaSettings {
         section.entries()?;
         let mut effective = Vec::new();
         for (full_name, node) in section.leaves() {
-            let named =
-                |error: Invalid| Invalid { message: format!("`kafka.{full_name}`: {}", error.message), ..error };
+            let named = |error: Invalid| error.at.invalid(format_args!("`kafka.{full_name}`: {}", error.message));
             if let Some(reason) = settings.set(&full_name, node, section).map_err(named)? {
                 warnings.push(node.invalid(format_args!("`kafka.{full_name}` has no effect: {reason}")));
             } else {

@@ -104,8 +104,9 @@ impl Secrets {
         self.masker.mask(text)
     }
 
-    pub fn mask_error(&self, error: Invalid) -> Invalid {
-        Invalid { message: self.mask(&error.message).into_owned(), ..error }
+    pub fn mask_error(&self, mut error: Invalid) -> Invalid {
+        error.message = self.mask(&error.message).into_owned();
+        error
     }
 }
 

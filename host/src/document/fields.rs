@@ -39,12 +39,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn optional<T>(&self, name: &str, read: impl FnOnce(&'a Node) -> Result<T>) -> Result<Option<T>> {
-        // An error about the field's own value gets its name; one from further down has a name already.
-        let named = |error: Invalid| match error.message.starts_with("expected ") {
-            true => Invalid { message: format!("`{name}`: {}", error.message), ..error },
-            false => error,
-        };
-        self.node(name).map(read).transpose().map_err(named)
+        self.node(name).map(read).transpose().map_err(|error| error.in_field(name))
     }
 
     pub fn required<T>(&self, name: &str, read: impl FnOnce(&'a Node) -> Result<T>) -> Result<T> {

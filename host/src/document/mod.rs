@@ -1,82 +1,22 @@
 //! Files that people write, as one kind of tree in which every value knows its file and line.
 
+mod error;
 mod fields;
+mod file;
 pub mod hocon;
 mod text;
 pub mod yaml;
 
 use std::fmt;
-use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use crate::limit::Limit;
-
+pub use error::{Invalid, Location, Result};
 pub use fields::{Fields, suggestion};
+pub use file::{ReadError, check_size, read_bytes};
 pub use text::decode_text;
 
 /// Trees are walked by recursion, so their depth is bounded.
 pub const MAX_DEPTH: usize = 64;
-/// The entries under `limits` that are for files.
-const FILE_LIMITS: [Limit; 2] = [Limit::FileSize, Limit::ComponentSize];
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Location {
-    pub file: Arc<Path>,
-    /// From 1. With 0, the whole file is meant.
-    pub line: usize,
-}
-
-impl Location {
-    pub fn whole(file: impl AsRef<Path>) -> Self {
-        Self { file: file.as_ref().into(), line: 0 }
-    }
-
-    pub fn invalid(&self, message: impl fmt::Display) -> Invalid {
-        Invalid { at: self.clone(), message: message.to_string(), limit: None }
-    }
-
-    pub fn exceeded(&self, limit: Limit, what: impl fmt::Display) -> Invalid {
-        Invalid { limit: Some(limit), ..self.invalid(format_args!("{what} ({limit})")) }
-    }
-
-    /// Carries over the limit of an error from [`read_bytes`] or [`check_size`].
-    pub fn unreadable(&self, file: impl fmt::Display, error: &std::io::Error) -> Invalid {
-        let too_large = error.get_ref().and_then(|cause| cause.downcast_ref::<TooLarge>());
-        let entry = too_large.map(|too_large| &too_large.entry);
-        let limit = FILE_LIMITS.into_iter().find(|limit| Some(&limit.to_string()) == entry);
-        Invalid { limit, ..self.invalid(format_args!("cannot read {file}: {error}")) }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => write!(f, "{}", self.file.display()),
-            line => write!(f, "{}:{line}", self.file.display()),
-        }
-    }
-}
-
-/// A fault in a config, a manifest or a file that one names.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{at}: {message}")]
-pub struct Invalid {
-    pub at: Location,
-    pub message: String,
-    /// The limit that was exceeded, if that is the cause.
-    pub limit: Option<Limit>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("it is larger than {limit} bytes ({entry})")]
-struct TooLarge {
-    limit: usize,
-    entry: String,
-}
-
-pub type Result<T> = std::result::Result<T, Invalid>;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -108,7 +48,7 @@ impl Node {
             Content::List(_) => "a list".into(),
             Content::Map(_) => "an object".into(),
         };
-        self.invalid(format_args!("expected {kind}, found {found}"))
+        self.at.mismatch(kind, &found)
     }
 
     pub fn text(&self) -> Result<&str> {
@@ -228,30 +168,5 @@ impl Node {
             Content::List(items) => items.iter().map(Node::to_json).collect(),
             Content::Map(entries) => entries.iter().map(|(name, node)| (name.clone(), node.to_json())).collect(),
         }
-    }
-}
-
-/// Reads a file of at most `limit` bytes. `entry` is the config entry that sets the limit.
-pub fn read_bytes(path: &Path, limit: usize, entry: &str) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    check_size(bytes.len(), limit, entry).map(|()| bytes)
-}
-
-pub fn check_size(size: usize, limit: usize, entry: &str) -> std::io::Result<()> {
-    if size > limit { Err(std::io::Error::other(TooLarge { limit, entry: entry.into() })) } else { Ok(()) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_file_that_is_too_large_carries_a_limit() {
-        let at = Location::whole("application.yaml");
-        let too_large = at.unreadable("a.wasm", &check_size(2, 1, "limits.componentSize").unwrap_err());
-        assert_eq!(too_large.message, "cannot read a.wasm: it is larger than 1 bytes (limits.componentSize)");
-        assert_eq!(too_large.limit, Some(Limit::ComponentSize));
-        assert_eq!(at.unreadable("(limits.fileSize)", &std::io::Error::other("(limits.fileSize)")).limit, None);
     }
 }

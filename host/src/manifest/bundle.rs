@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 use super::{Disk, Files, Manifest};
 use crate::config::Config;
-use crate::document::Result;
+use crate::document::{ReadError, Result};
+use crate::limit::Limit;
 use crate::message::object::digest;
 
 #[derive(Clone, Default)]
@@ -58,8 +58,8 @@ impl<F: Fn(&Path)> Recorder<F> {
 }
 
 impl<F: Fn(&Path)> Files for Recorder<F> {
-    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes> {
+    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> std::result::Result<Bytes, ReadError> {
         (self.before)(path);
-        Disk.read(path, limit, entry).inspect(|bytes| self.read.borrow_mut().push((path.into(), bytes.clone())))
+        Disk.read(path, max_size, limit).inspect(|bytes| self.read.borrow_mut().push((path.into(), bytes.clone())))
     }
 }

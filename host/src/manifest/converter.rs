@@ -16,7 +16,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>>
     let (code, at) = match &config.converter.component {
         None => (Code::StockConverter, Location::whole("the stock converter")),
         Some((path, at)) => {
-            let bytes = files.read(path, limits.component_size, "limits.componentSize");
+            let bytes = files.read(path, limits.component_size, Limit::ComponentSize);
             let bytes = bytes.map_err(|error| at.unreadable(path.display(), &error))?;
             (Code::Component { file: path.display().to_string(), bytes }, at.clone())
         }

@@ -22,7 +22,8 @@ pub use find::find;
 pub use model::*;
 
 use crate::config::Config;
-use crate::document::{self, Fields, Location, Node, Result, yaml};
+use crate::document::{self, Fields, Location, Node, ReadError, Result, yaml};
+use crate::limit::Limit;
 
 const FIELDS: &[&str] = &[
     "application",
@@ -44,23 +45,23 @@ const MAX_PARTS: usize = 1000;
 
 /// Where a manifest and the files that it names come from.
 pub trait Files {
-    /// Reads a file of at most `limit` bytes. `entry` is the config entry that sets the limit.
-    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes>;
+    /// Reads a file of at most `max_size` bytes, which is the value of `limit`.
+    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> std::result::Result<Bytes, ReadError>;
 }
 
 pub struct Disk;
 
 impl Files for Disk {
-    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes> {
-        document::read_bytes(path, limit, entry).map(Bytes::from)
+    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> std::result::Result<Bytes, ReadError> {
+        document::read_bytes(path, max_size, limit).map(Bytes::from)
     }
 }
 
 /// Files in memory, by the paths under which a manifest asks for them.
 impl Files for std::collections::BTreeMap<std::path::PathBuf, Bytes> {
-    fn read(&self, path: &Path, limit: usize, entry: &str) -> io::Result<Bytes> {
-        let bytes = self.get(path).ok_or(io::ErrorKind::NotFound)?;
-        document::check_size(bytes.len(), limit, entry).map(|()| bytes.clone())
+    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> std::result::Result<Bytes, ReadError> {
+        let bytes = self.get(path).ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+        document::check_size(bytes.len(), max_size, limit).map(|()| bytes.clone())
     }
 }
 
@@ -72,7 +73,7 @@ pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Manifest>
 
 /// The application's name, and its manifest with the parameters filled in.
 fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<(String, parameters::Resolved)> {
-    let bytes = files.read(path, config.limits.file_size, "limits.fileSize");
+    let bytes = files.read(path, config.limits.file_size, Limit::FileSize);
     let bytes = bytes.map_err(|error| Location::whole(path).unreadable("it", &error))?;
     let written = yaml::parse(&document::decode_text(&bytes, path)?, path, config.limits.file_size)?;
 

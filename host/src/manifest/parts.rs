@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::io::Errno;
+
 use super::*;
 use crate::config::{Limits, is_topic_name, topic_name};
 use crate::message::FieldPath;
@@ -170,12 +172,13 @@ impl<'a> Reader<'a> {
     }
 
     fn component(&self, node: &Node, part: &Fields) -> Result<GuestSpec> {
-        let bytes = self.file(node, self.limits.component_size, "limits.componentSize");
-        let bytes = bytes.map_err(|mut error| {
-            if error.message.contains("No such file") {
-                error.message += "; `weir build` compiles it from the folder of that name";
+        let path = beside(node)?;
+        let bytes = self.files.read(&path, self.limits.component_size, Limit::ComponentSize).map_err(|error| {
+            let mut invalid = node.at.unreadable(path.display(), &error);
+            if matches!(&error, ReadError::Io(cause) if Errno::from_io_error(cause) == Some(Errno::NOENT)) {
+                invalid.message += "; `weir build` compiles it from the folder of that name";
             }
-            error
+            invalid
         })?;
         Ok(logic(Code::Component { file: node.string()?, bytes }, node, part))
     }
@@ -186,15 +189,15 @@ impl<'a> Reader<'a> {
         let is_path = |text: &str| !text.starts_with('.') || text.starts_with("./") || text.starts_with("../");
         let is_file = text.ends_with(".jq") && is_path(text) && !text.contains(['|', '=', '$', '(', '\n']);
         let filter = match is_file {
-            true => document::decode_text(&self.file(node, self.limits.file_size, "limits.fileSize")?, &beside(node)?)?,
+            true => document::decode_text(&self.file(node, self.limits.file_size, Limit::FileSize)?, &beside(node)?)?,
             false => text.to_owned(),
         };
         Ok(logic(Code::Jq(filter), node, part))
     }
 
-    fn file(&self, node: &Node, limit: usize, entry: &str) -> Result<Bytes> {
+    fn file(&self, node: &Node, max_size: usize, limit: Limit) -> Result<Bytes> {
         let path = beside(node)?;
-        self.files.read(&path, limit, entry).map_err(|error| node.at.unreadable(path.display(), &error))
+        self.files.read(&path, max_size, limit).map_err(|error| node.at.unreadable(path.display(), &error))
     }
 }
 

@@ -157,3 +157,17 @@ fn fields_about_change_that_cannot_be_meant_are_refused() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn only_a_component_that_is_missing_on_disk_gets_the_advice_to_build_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("application.yaml");
+    std::fs::create_dir(folder.path().join("No such file")).unwrap();
+    let config = crate::config::tests::load("", &[]).unwrap();
+    for (component, gets_advice) in [("gone.wasm", true), ("No such file", false)] {
+        let part = format!("type: stream, name: p, fromTopic: t, component: {component}");
+        std::fs::write(&path, with_parts(&[&part])).unwrap();
+        let error = load(&path, &Disk, &config).unwrap_err();
+        assert_eq!(error.message.contains("`weir build`"), gets_advice, "{error}");
+    }
+}
