@@ -194,7 +194,7 @@ pub struct Consume {
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let is_sane = |given: &Duration| given.as_secs() < 1 << 32;
-    crate::document::hocon::duration(text).filter(is_sane).ok_or("write a duration such as 30s, 2h or 1d")
+    crate::document::parse_duration(text).filter(is_sane).ok_or("write a duration such as 30s, 2h or 1d")
 }
 
 fn corr(text: &str) -> Result<Corr, &'static str> {

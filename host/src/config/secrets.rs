@@ -10,7 +10,7 @@ use reqwest::Url;
 
 use super::masker::{Masker, Pattern, Scope};
 use super::{Endpoint, Variables, kafka, otlp};
-use crate::document::{Content, Invalid, Node, hocon};
+use crate::document::{Content, Invalid, Node, parse_duration, parse_size};
 
 /// A shorter value would blot out ordinary text, and so give itself away.
 const SHORTEST: usize = 4;
@@ -113,7 +113,7 @@ impl Secrets {
 /// A number, a duration or a size that other text may well contain.
 fn is_short_quantity(text: &str) -> bool {
     let digits: String = text.matches(|character: char| character.is_ascii_digit()).collect();
-    let is_quantity = || text.parse::<f64>().is_ok() || hocon::duration(text).is_some() || hocon::size(text).is_some();
+    let is_quantity = || text.parse::<f64>().is_ok() || parse_duration(text).is_some() || parse_size(text).is_some();
     !digits.is_empty() && digits.trim_matches('0').len() < UNMISTAKABLE_DIGITS && is_quantity()
 }
 

@@ -1,4 +1,13 @@
-use super::{Content, Invalid, Location, Node, Result};
+//! Reads an object's fields by name, and suggests a name for one that is misspelt.
+
+use super::error::{Location, Result};
+use super::node::Node;
+
+/// Comparing takes quadratic time, so only this many characters of a name count.
+const MAX_COMPARED_CHARACTERS: usize = 256;
+/// A name may be one edit away from a known one for every so many of its bytes.
+const BYTES_PER_EDIT: usize = 3;
+const MAX_EDITS: usize = 3;
 
 /// The fields of an object, read by name. A field that is null counts as absent.
 pub struct Fields<'a> {
@@ -10,9 +19,17 @@ impl<'a> Fields<'a> {
     /// Refuses any field that is not `known`.
     pub fn strict(node: &'a Node, known: &[&str]) -> Result<Self> {
         let fields = Self::lenient(node)?;
-        fields.unknown(known, "").next().map_or(Ok(fields), Err)
+        for (name, value) in fields.entries {
+            if !known.contains(&name.as_str()) {
+                let advice = suggestion(name, known.iter().copied())
+                    .unwrap_or_else(|| format!("; known here: {}", known.join(", ")));
+                return Err(value.invalid(format_args!("unknown field `{name}`{advice}")));
+            }
+        }
+        Ok(fields)
     }
 
+    /// Takes an object with any fields.
     pub fn lenient(node: &'a Node) -> Result<Self> {
         Ok(Self { entries: node.entries()?, at: &node.at })
     }
@@ -22,24 +39,16 @@ impl<'a> Fields<'a> {
         Self { entries: &[], at }
     }
 
-    /// One complaint for each field that is not `known`, which it names with `prefix` in front.
-    pub fn unknown<'k>(&self, known: &'k [&str], prefix: &'k str) -> impl Iterator<Item = Invalid> + use<'a, 'k> {
-        self.entries.iter().filter(|(name, _)| !known.contains(&name.as_str())).map(move |(name, node)| {
-            let advice = suggestion(name, known.iter().copied())
-                .unwrap_or_else(|| format!("; known here: {}", known.join(", ")));
-            node.invalid(format_args!("unknown field `{prefix}{name}`{advice}"))
-        })
-    }
-
     pub fn node(&self, name: &str) -> Option<&'a Node> {
-        self.entries
-            .iter()
-            .find(|(own, node)| own == name && !matches!(node.content, Content::Null))
-            .map(|(_, node)| node)
+        let (_, node) = self.entries.iter().find(|(field, node)| field == name && !node.is_null())?;
+        Some(node)
     }
 
+    /// Reads a field with `read`, if it is there. An error about the kind of its value gets the field's name.
     pub fn optional<T>(&self, name: &str, read: impl FnOnce(&'a Node) -> Result<T>) -> Result<Option<T>> {
-        self.node(name).map(read).transpose().map_err(|error| error.in_field(name))
+        let Some(node) = self.node(name) else { return Ok(None) };
+        let value = read(node).map_err(|error| error.in_field(name))?;
+        Ok(Some(value))
     }
 
     pub fn required<T>(&self, name: &str, read: impl FnOnce(&'a Node) -> Result<T>) -> Result<T> {
@@ -47,11 +56,20 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// "; did you mean `x`?", if one of the `known` names is close to `name`.
+/// Gives "; did you mean `x`?", if one of the `known` names is close to `name`.
 pub fn suggestion<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<String> {
-    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "").chars().take(256).collect::<String>();
-    let given = plain(name);
-    let scored = known.into_iter().map(|known| (strsim::damerau_levenshtein(&given, &plain(known)), known));
-    let (_, nearest) = scored.filter(|&(distance, _)| distance <= (given.len() / 3).clamp(1, 3)).min()?;
+    let given = normalise(name);
+    let max_edits = (given.len() / BYTES_PER_EDIT).clamp(1, MAX_EDITS);
+
+    let by_distance = known.into_iter().map(|known| (strsim::damerau_levenshtein(&given, &normalise(known)), known));
+    let (edits, nearest) = by_distance.min()?;
+    if edits > max_edits {
+        return None;
+    }
     Some(format!("; did you mean `{nearest}`?"))
+}
+
+/// Makes `LOG_LEVEL`, `log-level` and `logLevel` the same.
+fn normalise(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "").chars().take(MAX_COMPARED_CHARACTERS).collect()
 }

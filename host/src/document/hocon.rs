@@ -1,188 +1,221 @@
-//! HOCON to a tree.
+//! Parses HOCON into a tree.
 //!
 //! The parser's finished values have no lines, and its merging loses a log level that shares its
 //! path with an object. So this works on its syntax tree before substitutions are resolved: it
 //! inlines the includes, notes where each path is set, and moves levels out of the way.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use hocon::parser::{AstField, AstNode, Pos};
 use hocon::resolver::InternalResolveOptions;
 use hocon::{HoconValue, ScalarType, ScalarValue};
 
-use super::{Content, Location, MAX_DEPTH, Node, Result, decode_text, read_bytes};
+use super::definitions::{Definition, Definitions, KeyPath};
+use super::error::{Location, Result};
+use super::file::read_bytes;
+use super::node::{Content, MAX_DEPTH, Node};
+use super::text::decode_text;
 
-/// The syntax tree has no room for a file, so a line number there carries the file's index above this.
+/// The syntax tree has no room for a file's name, so each file gets its own range of this many line numbers.
 const LINES_PER_FILE: usize = 1 << 24;
+/// Each file counts as at least this many bytes, which bounds the number of includes too.
+const MIN_FILE_SIZE: usize = 1024;
+/// An include with no extension stands for all of these, and the later ones override the earlier.
+const EXTENSIONS: [&str; 3] = ["properties", "json", "conf"];
 
-type KeyPath = Vec<String>;
-
+/// A config with its includes and substitutions resolved.
 pub struct Parsed {
     pub root: Node,
     /// The dotted paths that other entries' substitutions read.
     pub substituted: BTreeSet<String>,
 }
 
-/// Values below `layered` may share their path with an object. Each ends up under the name "".
+/// Reads a config. Substitutions fall back on `variables`, and `max_size` bounds all the files together.
+///
+/// Below the top-level entry `layered`, a value may share its path with an object. Each value there ends up under the
+/// name "", to which [`Node::leaves`] gives the path of its parent.
 pub fn parse(file: &Path, layered: &str, variables: HashMap<String, String>, max_size: usize) -> Result<Parsed> {
     let mut loader = Loader {
         layered,
         files: Vec::new(),
-        open: Vec::new(),
+        include_stack: Vec::new(),
         max_size,
         size: 0,
-        definitions: BTreeMap::new(),
-        count: 0,
+        definitions: Definitions::default(),
     };
-    let fields = loader.file(file, &[], &Location::whole(file))?;
+    let fields = loader.load_file(file, &[], &Location::whole(file))?;
     loader.check_expansion()?;
-    let root = AstNode::Object { fields, pos: Pos { line: 0, col: 0 } };
-    let value = hocon::resolver::resolve(root, &InternalResolveOptions::new(variables))
+
+    let tree = AstNode::Object { fields, pos: Pos { line: 0, col: 0 } };
+    let resolved = hocon::resolver::resolve(tree, &InternalResolveOptions::new(variables))
         .map_err(|error| loader.location(error.line).invalid(error.message))?;
-    Ok(Parsed { root: loader.node(value, &mut Vec::new(), Location::whole(file)), substituted: loader.substituted() })
+    let root = loader.to_node(resolved, &mut Vec::new(), Location::whole(file));
+    Ok(Parsed { root, substituted: loader.definitions.substituted_paths() })
 }
 
-pub fn duration(text: &str) -> Option<Duration> {
-    single(text).get_duration("value").ok()
-}
-
-pub fn size(text: &str) -> Option<usize> {
-    single(text).get_bytes("value").ok()?.try_into().ok()
-}
-
-fn single(text: &str) -> hocon::Config {
-    let value = HoconValue::Scalar(ScalarValue::string(text.to_owned()));
-    hocon::Config::new([("value".to_owned(), value)].into_iter().collect())
-}
-
-/// One place where a path gets a value that is not an object.
-#[derive(Default)]
-struct Definition {
-    order: usize,
-    line: usize,
-    literal_size: usize,
-    references: Vec<KeyPath>,
-}
-
+/// Joins a config's files into one syntax tree.
 struct Loader<'a> {
     layered: &'a str,
+    /// Every file that was read, in the order of their ranges of line numbers.
     files: Vec<Arc<Path>>,
     /// The files that are being included, outermost first.
-    open: Vec<PathBuf>,
+    include_stack: Vec<PathBuf>,
     max_size: usize,
+    /// The bytes that were read so far.
     size: usize,
-    definitions: BTreeMap<KeyPath, Vec<Definition>>,
-    count: usize,
+    definitions: Definitions,
+}
+
+/// The file whose fields are being read.
+struct SourceFile<'a> {
+    path: &'a Path,
+    /// What is added to its line numbers.
+    line_offset: usize,
+    /// The path of the object in which it was included.
+    prefix: &'a [String],
+    /// The names that it sets at its top level.
+    top_level_names: Vec<String>,
 }
 
 impl Loader<'_> {
+    /// Turns a line number of the joined tree back into a file and a line.
     fn location(&self, line: usize) -> Location {
         let file = self.files.get(line / LINES_PER_FILE).unwrap_or(&self.files[0]);
         Location { file: file.clone(), line: line % LINES_PER_FILE }
     }
 
-    fn file(&mut self, path: &Path, prefix: &[String], named_at: &Location) -> Result<Vec<AstField>> {
-        let unreadable = |error| named_at.invalid(format_args!("cannot read {}: {error}", path.display()));
-        let bytes = read_bytes(path, self.max_size, "the limit for a config file").map_err(unreadable)?;
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if self.open.contains(&identity) || self.open.len() > MAX_DEPTH {
+    /// Gives the rewritten fields of a file that is included in the object at `prefix`.
+    fn load_file(&mut self, path: &Path, prefix: &[String], named_at: &Location) -> Result<Vec<AstField>> {
+        let bytes = read_bytes(path, self.max_size, "the limit for a config file")
+            .map_err(|error| named_at.invalid(format_args!("cannot read {}: {error}", path.display())))?;
+
+        let canonical_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if self.include_stack.contains(&canonical_path) || self.include_stack.len() > MAX_DEPTH {
             return Err(named_at.invalid(format_args!("{} includes itself", path.display())));
         }
-        self.size += bytes.len().max(1024);
+        self.size += bytes.len().max(MIN_FILE_SIZE);
         if self.size > self.max_size {
             return Err(named_at.invalid(format_args!("includes make the config larger than {} bytes", self.max_size)));
         }
-        let first_line = self.files.len() * LINES_PER_FILE;
+
+        let line_offset = self.files.len() * LINES_PER_FILE;
         self.files.push(path.into());
-        let text = decode_text(&bytes, path)?;
-        let tree = hocon::tokenize(&text).and_then(|tokens| hocon::parser::parse_tokens(&tokens));
-        let AstNode::Object { fields, .. } =
-            tree.map_err(|error| self.location(first_line + error.line).invalid(error.message))?
-        else {
-            return Err(self.location(first_line + 1).invalid("a config is an object, not a list"));
-        };
-        let own_names = fields.iter().filter_map(|field| field.key.first().cloned()).collect();
-        self.open.push(identity);
-        let fields = self.fields(fields, prefix, &Source { path, first_line, prefix, own_names })?;
-        self.open.pop();
+        let fields = self.parse_fields(&decode_text(&bytes, path)?, line_offset)?;
+        let top_level_names = fields.iter().filter_map(|field| field.key.first().cloned()).collect();
+
+        self.include_stack.push(canonical_path);
+        let fields = self.rewrite_fields(fields, prefix, &SourceFile { path, line_offset, prefix, top_level_names })?;
+        self.include_stack.pop();
         Ok(fields)
     }
 
-    fn fields(&mut self, fields: Vec<AstField>, prefix: &[String], source: &Source) -> Result<Vec<AstField>> {
-        let mut inlined = Vec::new();
+    fn parse_fields(&self, text: &str, line_offset: usize) -> Result<Vec<AstField>> {
+        let tree = hocon::tokenize(text).and_then(|tokens| hocon::parser::parse_tokens(&tokens));
+        match tree {
+            Ok(AstNode::Object { fields, .. }) => Ok(fields),
+            Ok(_) => Err(self.location(line_offset + 1).invalid("a config is an object, not a list")),
+            Err(error) => Err(self.location(line_offset + error.line).invalid(error.message)),
+        }
+    }
+
+    /// Inlines the includes among the fields of the object at `prefix`, and notes the definitions.
+    fn rewrite_fields(
+        &mut self,
+        fields: Vec<AstField>,
+        prefix: &[String],
+        source: &SourceFile,
+    ) -> Result<Vec<AstField>> {
+        let mut rewritten = Vec::new();
         for mut field in fields {
-            field.pos.line += source.first_line;
+            field.pos.line += source.line_offset;
             let at = self.location(field.pos.line);
-            let mut path = [prefix, &field.key].concat();
+            let path = [prefix, &field.key].concat();
             if path.len() > MAX_DEPTH {
                 return Err(at.invalid(format_args!("this is nested more than {MAX_DEPTH} deep")));
             }
+
             match &mut field.value {
                 AstNode::Include { path: name, required, is_file, .. } => {
-                    let base = if *is_file { Path::new("") } else { source.path.parent().unwrap_or(Path::new("")) };
-                    let found = candidates(&base.join(&name));
-                    if found.is_empty() && *required {
+                    // `include file(...)` starts from the working directory, and any other from the including file.
+                    let folder = if *is_file { None } else { source.path.parent() };
+                    let files = included_files(&folder.unwrap_or(Path::new("")).join(&name));
+                    if files.is_empty() && *required {
                         return Err(at.invalid(format_args!("the included file {name} does not exist")));
                     }
-                    for file in found {
-                        if file.extension().is_some_and(|extension| extension == "properties") {
-                            // Only the parser reads these, and they have nothing to rewrite.
-                            let path = file.to_string_lossy().into_owned();
-                            let value =
-                                AstNode::Include { path, required: true, is_file: true, pos: field.pos.clone() };
-                            inlined.push(AstField { key: Vec::new(), value, append: false, pos: field.pos.clone() });
-                        } else {
-                            inlined.extend(self.file(&file, prefix, &at)?);
-                        }
+                    for file in files {
+                        rewritten.extend(self.include(&file, prefix, &field.pos)?);
                     }
-                    continue;
                 }
-                AstNode::Object { fields, .. } => *fields = self.fields(std::mem::take(fields), &path, source)?,
-                value => {
-                    if path.len() > 1 && path[0] == self.layered {
-                        field.key.push(String::new());
-                        path.push(String::new());
-                    }
-                    let mut definition =
-                        Definition { order: self.count, line: field.pos.line, ..Definition::default() };
-                    definition.references.extend(field.append.then(|| path.clone()));
-                    self.count += 1;
-                    self.value(value, &path, &mut definition, source)?;
-                    self.definitions.entry(path).or_default().push(definition);
+                AstNode::Object { fields, .. } => {
+                    *fields = self.rewrite_fields(std::mem::take(fields), &path, source)?;
+                    rewritten.push(field);
+                }
+                _ => {
+                    self.define(&mut field, path, source)?;
+                    rewritten.push(field);
                 }
             }
-            inlined.push(field);
         }
-        Ok(inlined)
+        Ok(rewritten)
     }
 
-    fn value(
+    /// Gives the fields that take the place of an include at `pos`.
+    fn include(&mut self, file: &Path, prefix: &[String], pos: &Pos) -> Result<Vec<AstField>> {
+        if file.extension().is_some_and(|extension| extension == "properties") {
+            // Only the resolver reads these, and they have nothing to rewrite. So they stay includes.
+            let path = file.to_string_lossy().into_owned();
+            let value = AstNode::Include { path, required: true, is_file: true, pos: pos.clone() };
+            return Ok(vec![AstField { key: Vec::new(), value, append: false, pos: pos.clone() }]);
+        }
+        self.load_file(file, prefix, &self.location(pos.line))
+    }
+
+    /// Notes a field whose value is not an object.
+    fn define(&mut self, field: &mut AstField, mut path: KeyPath, source: &SourceFile) -> Result<()> {
+        if path.len() > 1 && path[0] == self.layered {
+            field.key.push(String::new());
+            path.push(String::new());
+        }
+        let mut definition = self.definitions.begin(field.pos.line);
+        if field.append {
+            // `+=` reads the path's earlier value.
+            definition.references.push(path.clone());
+        }
+        self.rewrite_value(&mut field.value, &path, &mut definition, source)?;
+        self.definitions.insert(path, definition);
+        Ok(())
+    }
+
+    /// Adds the value's size and its substitutions to `definition`.
+    fn rewrite_value(
         &mut self,
         value: &mut AstNode,
         path: &[String],
         definition: &mut Definition,
-        source: &Source,
+        source: &SourceFile,
     ) -> Result<()> {
         match value {
             AstNode::Scalar { value, .. } => definition.literal_size += value.raw.len() + 1,
             AstNode::Array { items: nodes, pos } | AstNode::Concat { nodes, pos } => {
-                pos.line += source.first_line;
-                nodes.iter_mut().try_for_each(|node| self.value(node, path, definition, source))?;
+                pos.line += source.line_offset;
+                for node in nodes {
+                    self.rewrite_value(node, path, definition, source)?;
+                }
             }
-            AstNode::Object { fields, .. } => *fields = self.fields(std::mem::take(fields), path, source)?,
+            AstNode::Object { fields, .. } => *fields = self.rewrite_fields(std::mem::take(fields), path, source)?,
             AstNode::Substitution { segments, pos, .. } => {
-                pos.line += source.first_line;
+                pos.line += source.line_offset;
                 // In an included file, a name that the file itself sets is relative to the include.
-                if let Some(first) = segments.first().filter(|first| source.own_names.contains(&first.text)).cloned() {
-                    let outer = source.prefix.iter().map(|name| {
+                if let Some(first) = segments.first().cloned()
+                    && source.top_level_names.contains(&first.text)
+                {
+                    for name in source.prefix.iter().rev() {
                         let mut segment = first.clone();
                         segment.text.clone_from(name);
-                        segment
-                    });
-                    segments.splice(..0, outer.collect::<Vec<_>>());
+                        segments.insert(0, segment);
+                    }
                 }
                 definition.references.push(segments.iter().map(|segment| segment.text.clone()).collect());
             }
@@ -191,81 +224,31 @@ impl Loader<'_> {
         Ok(())
     }
 
-    fn substituted(&self) -> BTreeSet<String> {
-        let mut paths = BTreeSet::new();
-        for (path, definitions) in &self.definitions {
-            let references = definitions.iter().flat_map(|definition| &definition.references);
-            paths.extend(references.filter(|reference| *reference != path).map(|reference| reference.join(".")));
-        }
-        paths
-    }
-
     /// Refuses substitutions that would exhaust memory or the stack, before they are resolved.
     fn check_expansion(&self) -> Result<()> {
-        let mut sizes = HashMap::new();
-        let mut all: Vec<_> =
-            self.definitions.iter().flat_map(|(path, all)| all.iter().map(move |one| (path, one))).collect();
-        all.sort_by_key(|(_, definition)| definition.order);
-        let mut total = 0_usize;
-        for (path, definition) in all {
-            total = total.saturating_add(self.expanded(path, definition, &mut sizes, 0).0);
-            if total > self.max_size {
-                let message =
-                    format!("substitutions make the config larger than {} bytes, or chain too deep", self.max_size);
-                return Err(self.location(definition.line).invalid(message));
-            }
-        }
-        Ok(())
+        let Some(definition) = self.definitions.first_too_large(self.max_size) else { return Ok(()) };
+        let message = format!("substitutions make the config larger than {} bytes, or chain too deep", self.max_size);
+        Err(self.location(definition.line).invalid(message))
     }
 
-    /// The size of a definition's value, and the length of its longest chain of substitutions.
-    fn expanded(
-        &self,
-        path: &KeyPath,
-        definition: &Definition,
-        known: &mut HashMap<usize, (usize, usize)>,
-        depth: usize,
-    ) -> (usize, usize) {
-        if let Some(&known) = known.get(&definition.order) {
-            return known;
-        }
-        if depth > MAX_DEPTH {
-            return (usize::MAX, depth);
-        }
-        // A cycle meets this entry. The resolver reports it.
-        known.insert(definition.order, (0, 0));
-        let (mut size, mut chain) = (definition.literal_size, 0);
-        for reference in &definition.references {
-            let below = self.definitions.range(reference.clone()..).take_while(|(own, _)| own.starts_with(reference));
-            let above = (1..reference.len()).filter_map(|length| self.definitions.get_key_value(&reference[..length]));
-            for (own, all) in below.chain(above) {
-                // A path that refers to itself means its earlier value.
-                if let Some(last) = all.iter().rfind(|other| own != path || other.order < definition.order) {
-                    let (more, longest) = self.expanded(own, last, known, depth + 1);
-                    (size, chain) = (size.saturating_add(more).saturating_add(1), chain.max(longest + 1));
-                }
-                if size > self.max_size || chain > MAX_DEPTH {
-                    return (usize::MAX, chain);
-                }
-            }
-        }
-        known.insert(definition.order, (size, chain));
-        (size, chain)
-    }
-
-    fn node(&self, value: HoconValue, path: &mut KeyPath, outer: Location) -> Node {
-        let nearest =
-            self.definitions.range(path.clone()..).next().filter(|(own, _)| !path.is_empty() && own.starts_with(path));
-        let at = nearest.and_then(|(_, all)| all.last()).map_or(outer, |definition| self.location(definition.line));
+    /// Gives the resolved value at `path` its location. One with no definition of its own takes its parent's.
+    fn to_node(&self, value: HoconValue, path: &mut KeyPath, parent_at: Location) -> Node {
+        let at = match self.definitions.line_of(path) {
+            Some(line) => self.location(line),
+            None => parent_at,
+        };
         let content = match value {
-            HoconValue::Object(fields) => Content::Map(Vec::from_iter(fields.into_iter().map(|(name, value)| {
-                path.push(name.clone());
-                let node = self.node(value, path, at.clone());
-                path.pop();
-                (name, node)
-            }))),
+            HoconValue::Object(fields) => {
+                let mut entries = Vec::new();
+                for (name, value) in fields {
+                    path.push(name.clone());
+                    entries.push((name, self.to_node(value, path, at.clone())));
+                    path.pop();
+                }
+                Content::Map(entries)
+            }
             HoconValue::Array(items) => {
-                Content::List(items.into_iter().map(|item| self.node(item, path, at.clone())).collect())
+                Content::List(items.into_iter().map(|item| self.to_node(item, path, at.clone())).collect())
             }
             HoconValue::Scalar(ScalarValue { raw, value_type: ScalarType::String, .. }) => Content::Text(raw),
             HoconValue::Scalar(ScalarValue { raw, value_type: ScalarType::Number | ScalarType::Boolean, .. }) => {
@@ -277,25 +260,12 @@ impl Loader<'_> {
     }
 }
 
-/// The file whose fields are being read.
-struct Source<'a> {
-    path: &'a Path,
-    first_line: usize,
-    /// Where it was included.
-    prefix: &'a [String],
-    own_names: Vec<String>,
-}
-
-/// The files that an include means. A name with no extension stands for all three kinds.
-fn candidates(path: &Path) -> Vec<PathBuf> {
+/// The files that an include of `path` means.
+fn included_files(path: &Path) -> Vec<PathBuf> {
     if path.is_file() {
         return vec![path.to_owned()];
     }
-    ["properties", "json", "conf"]
-        .iter()
-        .map(|extension| path.with_added_extension(extension))
-        .filter(|file| file.is_file())
-        .collect()
+    EXTENSIONS.iter().map(|extension| path.with_added_extension(extension)).filter(|file| file.is_file()).collect()
 }
 
 #[cfg(test)]
@@ -304,7 +274,9 @@ mod tests {
 
     fn read(files: &[(&str, &str)]) -> std::result::Result<Node, String> {
         let folder = tempfile::tempdir().unwrap();
-        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        for (name, text) in files {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
         let variables = HashMap::from([("SET".to_owned(), "from-variable".to_owned())]);
         parse(&folder.path().join(files[0].0), "log", variables, 100_000)
             .map(|parsed| parsed.root)

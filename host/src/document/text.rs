@@ -4,9 +4,9 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 
-use super::{Location, Result};
+use super::error::{Location, Result};
 
-/// Reads text as editors save it: UTF-8, or UTF-16 with a byte-order mark. Every line of the result ends in `\n`.
+/// Reads text as editors save it: UTF-8, or UTF-16 with a byte-order mark. Any line end becomes `\n`.
 pub fn decode_text(bytes: &[u8], file: &Path) -> Result<String> {
     let (decoded, encoding, is_malformed) = UTF_8.decode(bytes);
     let text = decoded.replace("\r\n", "\n").replace('\r', "\n");

@@ -1,99 +1,126 @@
-//! YAML, and so JSON, to a tree.
+//! Parses YAML, and so JSON, into a tree.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::{Content, Location, MAX_DEPTH, Node, Result};
+use super::error::{Invalid, Location, Result};
+use super::node::{Content, MAX_DEPTH, Node};
 use crate::limit::Limit;
 
-/// `max_size` bounds the document with its aliases written out.
+/// The anchor id that the parser gives a value without one.
+const NO_ANCHOR: usize = 0;
+/// The field whose value gives an object the fields that it does not set itself.
+const MERGE_KEY: &str = "<<";
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// `max_size` bounds how many bytes aliases may add to the document.
 pub fn parse(text: &str, file: &Path, max_size: usize) -> Result<Node> {
-    only_document(text, file, max_size).map_err(|mut invalid| {
-        // It looks like a space, and the fault that it causes may show only on the next line.
-        let mut lines = (1..).zip(text.lines()).take(invalid.at.line).skip(invalid.at.line.saturating_sub(2));
-        if let Some((number, _)) = lines.find(|(_, line)| line.contains('\u{a0}')) {
-            invalid.message += &format!("; line {number} has a no-break space, which YAML does not take for a space");
-        }
-        invalid
-    })
+    let mut builder = TreeBuilder {
+        parser: Parser::new_from_str(text),
+        whole_file: Location::whole(file),
+        anchors: HashMap::new(),
+        aliased_size: 0,
+        max_size,
+    };
+    builder.only_document().map_err(|error| point_out_no_break_space(error, text))
 }
 
-fn only_document(text: &str, file: &Path, max_size: usize) -> Result<Node> {
-    let whole = Location::whole(file);
-    let mut builder =
-        Builder { parser: Parser::new_from_str(text), whole, anchors: HashMap::new(), copied: 0, max_size };
-    let mut document = None;
-    loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return document.ok_or_else(|| builder.whole.invalid("the file is empty")),
-            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, at) => match builder.node(event, at, 0)? {
-                Node { content: Content::Null, .. } => {}
-                node if document.is_some() => {
-                    return Err(node.invalid("a second document starts here; use one file for each"));
-                }
-                node => document = Some(node),
-            },
+/// A no-break space looks like a space, and the fault that it causes may show only on the next line.
+fn point_out_no_break_space(mut error: Invalid, text: &str) -> Invalid {
+    let suspect_lines = error.at.line.saturating_sub(1)..=error.at.line;
+    for (number, line) in (1..).zip(text.lines()) {
+        if suspect_lines.contains(&number) && line.contains(NO_BREAK_SPACE) {
+            error.message += &format!("; line {number} has a no-break space, which YAML does not take for a space");
+            break;
         }
     }
+    error
 }
 
-struct Builder<'a> {
+/// Builds nodes from the parser's events.
+struct TreeBuilder<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    whole: Location,
+    whole_file: Location,
+    /// The finished values that have an anchor, by its id.
     anchors: HashMap<usize, Node>,
-    copied: usize,
+    /// How many bytes aliases have copied so far.
+    aliased_size: usize,
     max_size: usize,
 }
 
-impl<'a> Builder<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Location)> {
-        let at = |line| Location { line, ..self.whole.clone() };
+impl<'a> TreeBuilder<'a> {
+    /// Empty documents, such as one after a last `---`, do not count.
+    fn only_document(&mut self) -> Result<Node> {
+        let mut document = None;
+        loop {
+            let (event, at) = self.next_event()?;
+            match event {
+                Event::StreamEnd => break,
+                Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => continue,
+                _ => {}
+            }
+            let node = self.node(event, at, 0)?;
+            if node.is_null() {
+                continue;
+            }
+            if document.is_some() {
+                return Err(node.invalid("a second document starts here; use one file for each"));
+            }
+            document = Some(node);
+        }
+        document.ok_or_else(|| self.whole_file.invalid("the file is empty"))
+    }
+
+    fn next_event(&mut self) -> Result<(Event<'a>, Location)> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, at(span.start.line()))),
-            Some(Err(error)) => Err(at(error.marker().line()).invalid(error.info())),
-            None => Err(self.whole.invalid("the file ends too soon")),
+            Some(Ok((event, span))) => Ok((event, self.location(span.start.line()))),
+            Some(Err(error)) => Err(self.location(error.marker().line()).invalid(error.info())),
+            None => Err(self.whole_file.invalid("the file ends too soon")),
         }
     }
 
+    fn location(&self, line: usize) -> Location {
+        Location { file: self.whole_file.file.clone(), line }
+    }
+
+    /// Reads the value that begins with `event`.
     fn node(&mut self, event: Event<'a>, at: Location, depth: usize) -> Result<Node> {
-        let too_deep = |at: &Location| Err(at.invalid(format_args!("this is nested more than {MAX_DEPTH} deep")));
-        if depth > MAX_DEPTH {
-            return too_deep(&at);
-        }
+        check_depth(depth, &at)?;
         let (content, anchor) = match event {
-            Event::Scalar(text, ScalarStyle::Plain, anchor, None) => (plain(text.into_owned()), anchor),
+            Event::Scalar(text, ScalarStyle::Plain, anchor, None) => (plain_scalar(text.into_owned()), anchor),
             Event::Scalar(text, _, anchor, _) => (Content::Text(text.into_owned()), anchor),
             Event::SequenceStart(anchor, _) => (self.list(depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.map(depth)?, anchor),
-            Event::Alias(anchor) => {
-                let node =
-                    self.anchors.get(&anchor).ok_or_else(|| at.invalid("this alias lies inside its own anchor"))?;
-                self.copied += node.weight();
-                if self.copied > self.max_size {
-                    let what = format!("aliases make the file larger than {} bytes", self.max_size);
-                    return Err(at.exceeded(Limit::FileSize, what));
-                }
-                if depth + node.height() > MAX_DEPTH {
-                    return too_deep(&at);
-                }
-                (node.content.clone(), 0)
-            }
+            Event::Alias(target) => (self.alias(target, &at, depth)?, NO_ANCHOR),
             _ => return Err(at.invalid("a value is expected here")),
         };
+
         let node = Node { content, at };
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
     }
 
+    fn alias(&mut self, anchor: usize, at: &Location, depth: usize) -> Result<Content> {
+        let Some(node) = self.anchors.get(&anchor) else {
+            return Err(at.invalid("this alias lies inside its own anchor"));
+        };
+        self.aliased_size += node.approximate_size();
+        if self.aliased_size > self.max_size {
+            let what = format!("aliases make the file larger than {} bytes", self.max_size);
+            return Err(at.exceeded(Limit::FileSize, what));
+        }
+        check_depth(depth + node.depth(), at)?;
+        Ok(node.content.clone())
+    }
+
     fn list(&mut self, depth: usize) -> Result<Content> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
+            match self.next_event()? {
                 (Event::SequenceEnd, _) => return Ok(Content::List(items)),
                 (event, at) => items.push(self.node(event, at, depth + 1)?),
             }
@@ -101,32 +128,51 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Content> {
-        let (mut entries, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut names = HashSet::new();
         loop {
-            let (name, at) = match self.next()? {
+            let (name, at) = match self.next_event()? {
                 (Event::MappingEnd, _) => break,
                 (Event::Scalar(name, ..), at) => (name.into_owned(), at),
                 (_, at) => return Err(at.invalid("a field's name must be text; put quotes around a value with braces")),
             };
-            let (event, _) = self.next()?;
+            let (event, _) = self.next_event()?;
             let value = self.node(event, at, depth + 1)?;
-            if name == "<<" {
-                for source in value.list().unwrap_or(std::slice::from_ref(&value)) {
+
+            if name == MERGE_KEY {
+                let sources = value.list().unwrap_or(std::slice::from_ref(&value));
+                for source in sources {
                     merged.extend_from_slice(source.entries()?);
                 }
-            } else if names.insert(name.clone()) {
-                entries.push((name, value));
-            } else {
+                continue;
+            }
+            let is_new = names.insert(name.clone());
+            if !is_new {
                 return Err(value.invalid(format_args!("`{name}` is given twice")));
             }
+            entries.push((name, value));
         }
-        entries.extend(merged.into_iter().filter(|(name, _)| names.insert(name.clone())));
+
+        for (name, value) in merged {
+            let is_new = names.insert(name.clone());
+            if is_new {
+                entries.push((name, value));
+            }
+        }
         Ok(Content::Map(entries))
     }
 }
 
-/// Only what JSON also takes for a number is one, so `007` and `0x1f` stay text.
-fn plain(text: String) -> Content {
+fn check_depth(depth: usize, at: &Location) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(at.invalid(format_args!("this is nested more than {MAX_DEPTH} deep")));
+    }
+    Ok(())
+}
+
+/// Types a value without quotes. Only what JSON also takes for a number is one, so `007` and `0x1f` stay text.
+fn plain_scalar(text: String) -> Content {
     match text.as_str() {
         "" | "~" | "null" | "Null" | "NULL" => Content::Null,
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Content::Literal(text),

@@ -110,8 +110,8 @@ impl Values {
         };
         let value = Node { content: content.clone(), at: node.at.clone() };
         // Parameters that nest each other would otherwise grow without bound, in size or in depth.
-        let fits = value.height() <= crate::document::MAX_DEPTH;
-        self.room = (self.room.checked_sub(value.weight()).filter(|_| fits))
+        let fits = value.depth() <= crate::document::MAX_DEPTH;
+        self.room = (self.room.checked_sub(value.approximate_size()).filter(|_| fits))
             .ok_or_else(|| node.at.exceeded(Limit::FileSize, "parameters make the manifest too large"))?;
         Ok(value)
     }
