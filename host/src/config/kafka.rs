@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use super::jaas;
 use crate::document::{Invalid, Node, Result, suggestion};
 
 /// Other names for a setting, Java's or librdkafka's own, and the one that weir uses.
@@ -28,7 +32,7 @@ const RENAMED: &[(&str, &str)] = &[
 ];
 
 /// The delivery guarantees rest on weir's own choice of these.
-const OWNED: &[&str] = &[
+const SET_BY_WEIR: &[&str] = &[
     "acks",
     "allow.auto.create.topics",
     "application.id",
@@ -47,7 +51,7 @@ const OWNED: &[&str] = &[
 ];
 
 /// Java settings with no counterpart and no bearing on security.
-const WITHOUT_EFFECT: &[&str] = &[
+const JAVA_ONLY: &[&str] = &[
     "cache.max.bytes.buffering",
     "default.api.timeout.ms",
     "default.key.serde",
@@ -67,6 +71,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "value.serializer",
 ];
 
+/// The names that a misspelt one is compared with, beside the first ones in [`RENAMED`].
 const OFTEN_USED: &[&str] = &[
     "bootstrap.servers",
     "commit.interval.ms",
@@ -83,21 +88,90 @@ const OFTEN_USED: &[&str] = &[
     "ssl.ca.location",
 ];
 
+/// Each value of `processing.guarantee`, with whether it means exactly-once.
+const GUARANTEES: &[(&str, bool)] = &[("at_least_once", false), ("exactly_once", true), ("exactly_once_v2", true)];
+
+const DEFAULT_BROKER: &str = "localhost:9092";
+const MAX_THREADS: usize = 256;
+const MAX_REPLICATION_FACTOR: usize = 32;
+
+/// Settings of a client, under librdkafka's names.
 type Properties = BTreeMap<String, String>;
 
+/// The settings of the Kafka clients, and those of Kafka Streams that weir honours.
 #[derive(Clone, Debug)]
 pub struct KafkaSettings {
-    /// For every client, under librdkafka's names.
+    /// For every client.
     pub common: Properties,
+    /// For consumers, in place of the common ones.
     pub consumer: Properties,
+    /// For producers, in place of the common ones.
     pub producer: Properties,
-    /// Workers for each application.
+    /// The number of workers for each application.
     pub threads: usize,
     /// For the topics that weir creates. `None` leaves it to the broker.
     pub replication_factor: Option<i32>,
     pub commit_interval: Option<Duration>,
     /// The guarantee of an application that states none.
     pub exactly_once: bool,
+}
+
+/// The clients that an entry is for.
+#[derive(Clone, Copy)]
+enum Clients {
+    All,
+    Consumers,
+    Producers,
+}
+
+/// One value under `kafka`.
+struct Entry<'a> {
+    /// Its path below `kafka`.
+    path: &'a str,
+    clients: Clients,
+    /// Its path without `consumer.` or `producer.`.
+    name: &'a str,
+    node: &'a Node,
+}
+
+impl<'a> Entry<'a> {
+    fn new(path: &'a str, node: &'a Node) -> Self {
+        let (clients, name) = match path.split_once('.') {
+            Some(("consumer", name)) => (Clients::Consumers, name),
+            Some(("producer", name)) => (Clients::Producers, name),
+            _ => (Clients::All, path),
+        };
+        Self { path, clients, name, node }
+    }
+
+    /// The name that weir uses for the setting.
+    fn canonical_name(&self) -> &'a str {
+        match RENAMED.iter().find(|(alias, _)| *alias == self.name) {
+            Some((_, canonical)) => canonical,
+            None => self.name,
+        }
+    }
+
+    /// A list becomes text with commas.
+    fn value(&self) -> Result<String> {
+        let Ok(items) = self.node.list() else { return self.node.string() };
+        let items: Vec<_> = items.iter().map(Node::text).collect::<Result<_>>()?;
+        Ok(items.join(","))
+    }
+
+    fn refusal(&self, problem: &str) -> Invalid {
+        self.node.invalid(format_args!("`kafka.{}`: {problem}", self.path))
+    }
+
+    fn no_effect_warning(&self, reason: &str) -> Invalid {
+        self.node.invalid(format_args!("`kafka.{}` has no effect: {reason}", self.path))
+    }
+}
+
+/// What came of an entry that was not refused.
+enum Outcome {
+    Applied,
+    Ignored { reason: &'static str },
 }
 
 impl KafkaSettings {
@@ -115,186 +189,198 @@ impl KafkaSettings {
     }
 
     pub fn brokers(&self) -> &str {
-        self.common.get("bootstrap.servers").map_or("", String::as_str)
+        self.common.get("bootstrap.servers").map(String::as_str).unwrap_or_default()
     }
 
     pub(super) fn read(section: Option<&Node>, warnings: &mut Vec<Invalid>) -> Result<Self> {
-        let mut settings = Self::for_broker("localhost:9092");
+        let mut settings = Self::for_broker(DEFAULT_BROKER);
         let Some(section) = section else { return Ok(settings) };
+        // This refuses a `kafka` that is not an object.
         section.entries()?;
-        let mut effective = Vec::new();
-        for (full_name, node) in section.leaves() {
-            let named = |error: Invalid| error.at.invalid(format_args!("`kafka.{full_name}`: {}", error.message));
-            if let Some(reason) = settings.set(&full_name, node, section).map_err(named)? {
-                warnings.push(node.invalid(format_args!("`kafka.{full_name}` has no effect: {reason}")));
-            } else {
-                effective.push((full_name, node));
+
+        let leaves = section.leaves();
+        let mut applied = Vec::new();
+        for (path, node) in &leaves {
+            let entry = Entry::new(path, node);
+            match settings.apply(&entry, section) {
+                Ok(Outcome::Applied) => applied.push(entry),
+                Ok(Outcome::Ignored { reason }) => warnings.push(entry.no_effect_warning(reason)),
+                Err(error) => return Err(entry.refusal(&error.message)),
             }
         }
-        for (full_name, node) in effective {
-            warnings.extend(settings.check_protocol(&full_name, node)?);
+
+        // The protocol is known only once every entry is read.
+        for entry in applied {
+            settings.check_protocol(&entry, warnings)?;
         }
         Ok(settings)
     }
 
-    /// A login or a certificate is used only under the right `security.protocol`. Gives a warning if it is another.
-    fn check_protocol(&self, full_name: &str, node: &Node) -> Result<Option<Invalid>> {
-        let (own, name) = match full_name.split_once('.') {
-            Some(("consumer", name)) => (&self.consumer, name),
-            Some(("producer", name)) => (&self.producer, name),
-            _ => (&self.common, full_name),
-        };
-        let (purpose, protocols) = match name.split_once('.') {
-            // Templates have these whether they use TLS or not.
-            _ if name == "ssl.endpoint.identification.algorithm" || node.text().is_ok_and(|text| text.is_empty()) => {
-                return Ok(None);
+    /// `section` is the whole of `kafka`, since a store's type decides what its location means.
+    fn apply(&mut self, entry: &Entry, section: &Node) -> Result<Outcome> {
+        let node = entry.node;
+        let name = entry.canonical_name();
+        let value = entry.value()?;
+        match name {
+            "num.stream.threads" => self.threads = node.integer(1..=MAX_THREADS)?,
+            "replication.factor" if value == "-1" => self.replication_factor = None,
+            "replication.factor" => self.replication_factor = Some(node.integer(1..=MAX_REPLICATION_FACTOR)? as i32),
+            "commit.interval.ms" => self.commit_interval = Some(node.duration()?),
+            "processing.guarantee" => self.exactly_once = node.one_of(GUARANTEES)?,
+
+            // This is what weir sets anyway.
+            "acks" if value == "all" || value == "-1" => {}
+            _ if SET_BY_WEIR.contains(&name) => {
+                return Ok(Outcome::Ignored { reason: "weir sets it, because its guarantees depend on it" });
             }
-            Some(("sasl", _)) => ("a login", ["SASL_SSL", "SASL_PLAINTEXT"]),
-            Some(("ssl", _)) => ("TLS", ["SSL", "SASL_SSL"]),
-            _ => return Ok(None),
-        };
-        let need = format!("{purpose} needs `kafka.security.protocol` to be {}", protocols.join(" or "));
-        let protocol = own.get("security.protocol").or(self.common.get("security.protocol"));
-        match protocol.map(|protocol| protocol.to_uppercase()).as_deref() {
-            None => Err(node.invalid(format_args!("`kafka.{full_name}`: {need}; to do without, set it to PLAINTEXT"))),
-            Some(protocol) if protocol == "PLAINTEXT" || protocols.contains(&protocol) => Ok(None),
-            Some(_) => Ok(Some(node.invalid(format_args!("`kafka.{full_name}` has no effect: {need}")))),
+            _ if JAVA_ONLY.contains(&name) => return Ok(Outcome::Ignored { reason: "only the Java client has it" }),
+            "ssl.protocol" => {
+                return Ok(Outcome::Ignored { reason: "the newest version of TLS that both sides have is used" });
+            }
+
+            "buffer.memory" => {
+                let kibibytes = node.size()?.div_ceil(1024);
+                self.set(entry, "queue.buffering.max.kbytes", &kibibytes.to_string())?;
+            }
+            // Java's client asks for the system's default with -1, and librdkafka with 0.
+            "socket.receive.buffer.bytes" | "socket.send.buffer.bytes" if value == "-1" => {
+                self.set(entry, name, "0")?
+            }
+            _ if name.starts_with("sasl.") => self.apply_sasl(entry, name, &value)?,
+            _ if name.starts_with("ssl.") => self.apply_ssl(entry, name, &value, section)?,
+            _ => self.set(entry, name, &value)?,
+        }
+        Ok(Outcome::Applied)
+    }
+
+    fn apply_sasl(&mut self, entry: &Entry, name: &str, value: &str) -> Result<()> {
+        let refuse = |problem| Err(entry.node.invalid(problem));
+        match name {
+            "sasl.mechanism" if value.eq_ignore_ascii_case("OAUTHBEARER") => {
+                refuse("weir has no token for OAUTHBEARER; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+            }
+            "sasl.jaas.config" => {
+                let Some(login) = jaas::login(value) else {
+                    return refuse(
+                        "only PlainLoginModule and ScramLoginModule work here, with a username and a password",
+                    );
+                };
+                self.set(entry, "sasl.username", &login.username)?;
+                self.set(entry, "sasl.password", &login.password)
+            }
+            _ => self.set(entry, name, value),
         }
     }
 
-    /// Gives the reason if the entry has no effect.
-    fn set(&mut self, full_name: &str, node: &Node, section: &Node) -> Result<Option<&'static str>> {
-        let (properties, name) = match full_name.split_once('.') {
-            Some(("consumer", name)) => (&mut self.consumer, name),
-            Some(("producer", name)) => (&mut self.producer, name),
-            _ => (&mut self.common, full_name),
-        };
-        let name = RENAMED.iter().find(|(java, _)| *java == name).map_or(name, |(_, ours)| ours);
-        let value = match node.list() {
-            Ok(items) => items.iter().map(Node::text).collect::<Result<Vec<_>>>()?.join(","),
-            Err(_) => node.string()?,
-        };
-        let store_is = |store: &str, kind: &str| {
-            section
-                .find(&format!("ssl.{store}.type"))
-                .is_some_and(|node| node.text().is_ok_and(|text| text.eq_ignore_ascii_case(kind)))
-        };
-        let mut put = |name: &str, value: &str| {
-            check(name, value).map_err(|problem| node.invalid(problem))?;
-            properties.insert(name.into(), value.into());
-            Ok(())
-        };
+    fn apply_ssl(&mut self, entry: &Entry, name: &str, value: &str, section: &Node) -> Result<()> {
+        let refuse = |problem| Err(entry.node.invalid(problem));
+        let truststore_type = store_type(section, "truststore");
+        let keystore_type = store_type(section, "keystore");
         match name {
-            "num.stream.threads" => self.threads = node.integer(1..=256)?,
-            "replication.factor" if value == "-1" => self.replication_factor = None,
-            "replication.factor" => self.replication_factor = Some(node.integer(1..=32)? as i32),
-            "commit.interval.ms" => self.commit_interval = Some(node.duration()?),
-            "processing.guarantee" => {
-                self.exactly_once =
-                    node.one_of(&[("at_least_once", false), ("exactly_once", true), ("exactly_once_v2", true)])?;
+            "ssl.endpoint.identification.algorithm" if value.is_empty() => self.set(entry, name, "none"),
+            "ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem" if !value.is_empty() => match pem_in_lines(value) {
+                Some(pem) => self.set(entry, name, &pem),
+                None => refuse("it is not in the PEM format"),
+            },
+
+            "ssl.truststore.location" if truststore_type == "PEM" => self.set(entry, "ssl.ca.location", value),
+            "ssl.truststore.location" | "ssl.truststore.password" => refuse(
+                "a Java trust store cannot be read; export it with `keytool -list -rfc` and name that file in kafka.ssl.ca.location",
+            ),
+            "ssl.keystore.location" if keystore_type == "PEM" => {
+                self.set(entry, "ssl.certificate.location", value)?;
+                self.set(entry, "ssl.key.location", value)
             }
-            "acks" if value == "all" || value == "-1" => {}
-            _ if OWNED.contains(&name) => return Ok(Some("weir sets it, because its guarantees depend on it")),
-            _ if WITHOUT_EFFECT.contains(&name) => return Ok(Some("only the Java client has it")),
-            "buffer.memory" => put("queue.buffering.max.kbytes", &node.size()?.div_ceil(1024).to_string())?,
-            "socket.receive.buffer.bytes" | "socket.send.buffer.bytes" if value == "-1" => put(name, "0")?,
-            "ssl.endpoint.identification.algorithm" if value.is_empty() => put(name, "none")?,
-            "sasl.mechanism" if value.eq_ignore_ascii_case("OAUTHBEARER") => {
-                return Err(
-                    node.invalid("weir has no token for OAUTHBEARER; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
-                );
-            }
-            "ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem" if !value.is_empty() => {
-                put(name, &pem_in_lines(&value).ok_or_else(|| node.invalid("it is not in the PEM format"))?)?;
-            }
-            "sasl.jaas.config" => {
-                let module = value.split_whitespace().next().unwrap_or_default();
-                let is_known = module.ends_with("PlainLoginModule") || module.ends_with("ScramLoginModule");
-                let Some((user, password)) =
-                    jaas_option(&value, "username").zip(jaas_option(&value, "password")).filter(|_| is_known)
-                else {
-                    return Err(node.invalid(
-                        "only PlainLoginModule and ScramLoginModule work here, with a username and a password",
-                    ));
-                };
-                put("sasl.username", &user)?;
-                put("sasl.password", &password)?;
-            }
-            "ssl.truststore.location" if store_is("truststore", "PEM") => put("ssl.ca.location", &value)?,
-            "ssl.truststore.location" | "ssl.truststore.password" => {
-                return Err(node.invalid(
-                    "a Java trust store cannot be read; export it with `keytool -list -rfc` and name that file in kafka.ssl.ca.location",
-                ));
-            }
-            "ssl.keystore.location" if store_is("keystore", "PEM") => {
-                put("ssl.certificate.location", &value)?;
-                put("ssl.key.location", &value)?;
-            }
-            "ssl.keystore.type" if store_is("keystore", "PEM") || store_is("keystore", "PKCS12") => {}
-            "ssl.truststore.type" if store_is("truststore", "PEM") => {}
+
+            "ssl.keystore.type" if keystore_type == "PEM" || keystore_type == "PKCS12" => Ok(()),
+            "ssl.truststore.type" if truststore_type == "PEM" => Ok(()),
             "ssl.keystore.type" | "ssl.truststore.type" => {
-                return Err(node.invalid("use PEM, or PKCS12 for a key store; `keytool -importkeystore` converts"));
+                refuse("use PEM, or PKCS12 for a key store; `keytool -importkeystore` converts")
             }
-            "ssl.protocol" => return Ok(Some("the newest version of TLS that both sides have is used")),
-            "ssl.enabled.protocols" if value.contains("TLSv1.2") && value.contains("TLSv1.3") => {}
-            "ssl.enabled.protocols" => {
-                return Err(node.invalid("TLS 1.2 and 1.3 are always on; restrict them on the broker"));
-            }
-            _ => put(name, &value)?,
+
+            "ssl.enabled.protocols" if value.contains("TLSv1.2") && value.contains("TLSv1.3") => Ok(()),
+            "ssl.enabled.protocols" => refuse("TLS 1.2 and 1.3 are always on; restrict them on the broker"),
+            _ => self.set(entry, name, value),
         }
-        Ok(None)
+    }
+
+    /// Sets one of librdkafka's properties for the clients that `entry` is for.
+    fn set(&mut self, entry: &Entry, name: &str, value: &str) -> Result<()> {
+        check_with_librdkafka(name, value).map_err(|problem| entry.node.invalid(problem))?;
+        let properties = match entry.clients {
+            Clients::All => &mut self.common,
+            Clients::Consumers => &mut self.consumer,
+            Clients::Producers => &mut self.producer,
+        };
+        properties.insert(name.into(), value.into());
+        Ok(())
+    }
+
+    /// A login or a certificate is used only under the right `security.protocol`.
+    ///
+    /// With no protocol such an entry is refused. With another one it gets a warning, unless that is PLAINTEXT.
+    fn check_protocol(&self, entry: &Entry, warnings: &mut Vec<Invalid>) -> Result<()> {
+        // Templates have these whether they use TLS or not.
+        if entry.name == "ssl.endpoint.identification.algorithm" || entry.node.text().is_ok_and(str::is_empty) {
+            return Ok(());
+        }
+        let (purpose, protocols) = match entry.name.split_once('.') {
+            Some(("sasl", _)) => ("a login", ["SASL_SSL", "SASL_PLAINTEXT"]),
+            Some(("ssl", _)) => ("TLS", ["SSL", "SASL_SSL"]),
+            _ => return Ok(()),
+        };
+
+        let need = format!("{purpose} needs `kafka.security.protocol` to be {}", protocols.join(" or "));
+        let Some(protocol) = self.security_protocol(entry.clients) else {
+            return Err(entry.refusal(&format!("{need}; to do without, set it to PLAINTEXT")));
+        };
+        if protocol != "PLAINTEXT" && !protocols.contains(&protocol.as_str()) {
+            warnings.push(entry.no_effect_warning(&need));
+        }
+        Ok(())
+    }
+
+    /// In upper case.
+    fn security_protocol(&self, clients: Clients) -> Option<String> {
+        let specific = match clients {
+            Clients::All => &self.common,
+            Clients::Consumers => &self.consumer,
+            Clients::Producers => &self.producer,
+        };
+        let protocol = specific.get("security.protocol").or(self.common.get("security.protocol"))?;
+        Some(protocol.to_uppercase())
     }
 }
 
-/// Lets librdkafka judge a setting now, so that its verdict gets a file and a line.
-fn check(name: &str, value: &str) -> std::result::Result<(), String> {
+/// The value of `ssl.<store>.type` in upper case. It is empty if there is none.
+fn store_type(section: &Node, store: &str) -> String {
+    let given = section.find(&format!("ssl.{store}.type")).and_then(|node| node.text().ok());
+    given.unwrap_or_default().to_ascii_uppercase()
+}
+
+/// Lets librdkafka judge a setting now, so that what it objects to gets a file and a line.
+fn check_with_librdkafka(name: &str, value: &str) -> std::result::Result<(), String> {
     match rdkafka::ClientConfig::new().set(name, value).create_native_config() {
         Ok(_) => Ok(()),
-        Err(rdkafka::error::KafkaError::ClientConfig(rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
-            let known = OFTEN_USED.iter().copied().chain(RENAMED.iter().map(|(java, _)| *java));
-            Err(format!(
-                "weir's Kafka client, librdkafka, has no such setting{}",
-                suggestion(name, known).unwrap_or_default()
-            ))
+        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
+            let known = OFTEN_USED.iter().copied().chain(RENAMED.iter().map(|(alias, _)| *alias));
+            let advice = suggestion(name, known).unwrap_or_default();
+            Err(format!("weir's Kafka client, librdkafka, has no such setting{advice}"))
         }
-        Err(rdkafka::error::KafkaError::ClientConfig(_, problem, ..)) => Err(problem),
+        Err(KafkaError::ClientConfig(_, problem, ..)) => Err(problem),
         Err(other) => Err(other.to_string()),
     }
 }
 
-/// Java's client takes any white space in PEM, and OpenSSL only line ends. The parser's error could quote a key.
+/// Rewrites PEM with line ends, which OpenSSL needs where Java's client takes any white space.
+///
+/// The parser's error is dropped, because it could quote a key.
 fn pem_in_lines(text: &str) -> Option<String> {
-    let blocks = pem::parse_many(text).ok().filter(|blocks| !blocks.is_empty())?;
-    Some(pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)))
-}
-
-/// The value of `name="value"` in a JAAS string. Either kind of quote will do, or none.
-pub(super) fn jaas_option(jaas: &str, wanted: &str) -> Option<String> {
-    let mut rest = jaas;
-    loop {
-        let (before, after) = rest.split_once('=')?;
-        let mut characters = after.trim_start().chars();
-        let mut value = String::new();
-        match characters.next()? {
-            quote @ ('"' | '\'') => loop {
-                match characters.next()? {
-                    '\\' => value.push(characters.next()?),
-                    character if character == quote => break,
-                    character => value.push(character),
-                }
-            },
-            first => {
-                value.push(first);
-                value.extend(
-                    characters.by_ref().take_while(|&character| character != ';' && !character.is_whitespace()),
-                );
-            }
-        }
-        if before.split_whitespace().last() == Some(wanted) {
-            return Some(value);
-        }
-        rest = characters.as_str();
+    let blocks = pem::parse_many(text).ok()?;
+    if blocks.is_empty() {
+        return None;
     }
+    Some(pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF)))
 }
 
 #[cfg(test)]
@@ -377,19 +463,6 @@ mod tests {
             let lines = pem::encode_many_config(&blocks, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF));
             let space = random.choice([" ", "   ", "\t", "\r\n", "\n  ", ""]).unwrap();
             assert_eq!(pem_in_lines(&lines.replace('\n', space)), Some(lines), "{space:?}");
-        }
-    }
-
-    #[test]
-    fn any_quoted_jaas_password_is_read_back() {
-        let random = &mut fastrand::Rng::with_seed(5);
-        for _ in 0..1000 {
-            let password: String = (0..random.usize(..12))
-                .map(|_| random.choice(['=', '"', '\\', ';', ' ', '\'', 'é']).unwrap())
-                .collect();
-            let quoted = password.replace('\\', "\\\\").replace('"', "\\\"");
-            let jaas = format!("M required username=\"password=no\" password = \"{quoted}\";");
-            assert_eq!(jaas_option(&jaas, "password"), Some(password));
         }
     }
 }

@@ -1,25 +1,51 @@
+//! `limits.*`: how much a guest, a message and a file may take.
+//!
+//! The host's config sets them, for all applications or for one. A manifest may only lower them.
+
 use std::time::Duration;
 
 use crate::document::{Fields, Node, Result};
+use crate::limit::Limit;
 use crate::message::Bounds;
 
-pub(super) const ENTRIES: &[&str] = &[
-    "memory",
-    "cpuTime",
-    "messageSize",
-    "messageDepth",
-    "batchOutput",
-    "componentSize",
-    "tracePayload",
-    "logRecord",
-    "logRate",
-    "kafkaBuffers",
-    "fileSize",
+/// The limits that have an entry. The last [`HOST_ONLY`] apply before any application is known.
+pub(super) const CONFIGURABLE: [Limit; 11] = [
+    Limit::Memory,
+    Limit::CpuTime,
+    Limit::MessageSize,
+    Limit::MessageDepth,
+    Limit::BatchOutput,
+    Limit::ComponentSize,
+    Limit::TracePayload,
+    Limit::LogRecord,
+    Limit::LogRate,
+    Limit::KafkaBuffers,
+    Limit::FileSize,
 ];
-/// All but the two that apply before any application is known.
-pub(super) const APPLICATION_ENTRIES: &[&str] = ENTRIES.split_at(ENTRIES.len() - 2).0;
+const HOST_ONLY: usize = 2;
 
-/// Sizes are in bytes.
+/// The names of the entries under the host's `limits`.
+pub(super) const ENTRIES: &[&str] = &{
+    let mut names = [""; CONFIGURABLE.len()];
+    // A constant cannot use an iterator.
+    let mut index = 0;
+    while index < names.len() {
+        names[index] = CONFIGURABLE[index].name();
+        index += 1;
+    }
+    names
+};
+/// The names of the entries under an application's `limits`.
+pub(super) const APPLICATION_ENTRIES: &[&str] = ENTRIES.split_at(ENTRIES.len() - HOST_ONLY).0;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+const MAX_MESSAGE_SIZE: usize = 900 * MIB;
+const MAX_MESSAGE_DEPTH: usize = 512;
+const MAX_LOG_RATE: usize = 100_000_000;
+
+/// The value of each limit. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub memory: usize,
@@ -30,7 +56,7 @@ pub struct Limits {
     pub component_size: usize,
     pub trace_payload: usize,
     pub log_record: usize,
-    /// Records a second.
+    /// In records a second.
     pub log_rate: usize,
     pub kafka_buffers: usize,
     pub file_size: usize,
@@ -39,34 +65,36 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            memory: 128 << 20,
+            memory: 128 * MIB,
             cpu_time: Duration::from_secs(1),
-            message_size: 16 << 20,
+            message_size: 16 * MIB,
             message_depth: 128,
-            batch_output: 64 << 20,
-            component_size: 64 << 20,
-            trace_payload: 64 << 10,
-            log_record: 16 << 10,
+            batch_output: 64 * MIB,
+            component_size: 64 * MIB,
+            trace_payload: 64 * KIB,
+            log_record: 16 * KIB,
             log_rate: 1000,
-            kafka_buffers: 256 << 20,
-            file_size: 4 << 20,
+            kafka_buffers: 256 * MIB,
+            file_size: 4 * MIB,
         }
     }
 }
 
 impl Limits {
-    pub(super) fn with(self, fields: &Fields) -> Result<Self> {
+    /// These limits, with the values that `fields` gives in their place.
+    pub(super) fn overridden_by(self, fields: &Fields) -> Result<Self> {
         let size = |name, default| Ok(fields.optional(name, Node::size)?.unwrap_or(default));
+        let count = |name, max, default| Ok(fields.optional(name, |node| node.integer(1..=max))?.unwrap_or(default));
         Ok(Self {
             memory: size("memory", self.memory)?,
             cpu_time: fields.optional("cpuTime", Node::positive_duration)?.unwrap_or(self.cpu_time),
             message_size: fields.optional("messageSize", message_size)?.unwrap_or(self.message_size),
-            message_depth: fields.optional("messageDepth", |node| node.integer(1..=512))?.unwrap_or(self.message_depth),
+            message_depth: count("messageDepth", MAX_MESSAGE_DEPTH, self.message_depth)?,
             batch_output: size("batchOutput", self.batch_output)?,
             component_size: size("componentSize", self.component_size)?,
             trace_payload: size("tracePayload", self.trace_payload)?,
             log_record: size("logRecord", self.log_record)?,
-            log_rate: fields.optional("logRate", |node| node.integer(1..=100_000_000))?.unwrap_or(self.log_rate),
+            log_rate: count("logRate", MAX_LOG_RATE, self.log_rate)?,
             kafka_buffers: size("kafkaBuffers", self.kafka_buffers)?,
             file_size: size("fileSize", self.file_size)?,
         })
@@ -75,47 +103,60 @@ impl Limits {
     /// Applies a manifest's `limits`, which may not raise any.
     pub fn lowered(self, node: &Node) -> Result<Self> {
         let fields = Fields::strict(node, APPLICATION_ENTRIES)?;
-        let lowered = self.with(&fields)?;
-        match self.entries().into_iter().zip(lowered.entries()).find(|((_, host), (_, asked))| asked > host) {
-            Some(((name, host), (_, asked))) => {
-                let unit = match name {
-                    "cpuTime" => " ms",
-                    "messageDepth" | "logRate" => "",
-                    _ => " bytes",
-                };
-                Err(fields.node(name).unwrap_or(node).invalid(format_args!(
-                    "`{name}` asks for {asked}{unit}, but a manifest may only lower the host's {host}{unit}; \
+        let lowered = self.overridden_by(&fields)?;
+
+        for limit in CONFIGURABLE {
+            let allowed = self.value_of(limit);
+            let asked = lowered.value_of(limit);
+            if asked > allowed {
+                let name = limit.name();
+                let unit = unit_of(limit);
+                return Err(fields.node(name).unwrap_or(node).invalid(format_args!(
+                    "`{name}` asks for {asked}{unit}, but a manifest may only lower the host's {allowed}{unit}; \
                      raise it in the host's config, under applications.<application>.limits"
-                )))
+                )));
             }
-            None => Ok(lowered),
+        }
+        Ok(lowered)
+    }
+
+    /// The value of one of the [`CONFIGURABLE`] limits, with `cpuTime` in milliseconds.
+    pub(super) fn value_of(self, limit: Limit) -> usize {
+        match limit {
+            Limit::Memory => self.memory,
+            Limit::CpuTime => self.cpu_time.as_millis() as usize,
+            Limit::MessageSize => self.message_size,
+            Limit::MessageDepth => self.message_depth,
+            Limit::BatchOutput => self.batch_output,
+            Limit::ComponentSize => self.component_size,
+            Limit::TracePayload => self.trace_payload,
+            Limit::LogRecord => self.log_record,
+            Limit::LogRate => self.log_rate,
+            Limit::KafkaBuffers => self.kafka_buffers,
+            Limit::FileSize => self.file_size,
+            Limit::Subparts => unreachable!("the number of subparts has no entry"),
         }
     }
 
-    /// Each limit by its name, with `cpuTime` in milliseconds.
-    pub(super) fn entries(self) -> [(&'static str, usize); ENTRIES.len()] {
-        let values = [
-            self.memory,
-            self.cpu_time.as_millis() as usize,
-            self.message_size,
-            self.message_depth,
-            self.batch_output,
-            self.component_size,
-            self.trace_payload,
-            self.log_record,
-            self.log_rate,
-            self.kafka_buffers,
-            self.file_size,
-        ];
-        std::array::from_fn(|index| (ENTRIES[index], values[index]))
-    }
-
+    /// The limits that apply to the text of one message.
     pub fn message(self) -> Bounds {
         Bounds { size: self.message_size, depth: self.message_depth }
     }
 }
 
+/// What follows a limit's value in an error.
+fn unit_of(limit: Limit) -> &'static str {
+    match limit {
+        Limit::CpuTime => " ms",
+        Limit::MessageDepth | Limit::LogRate => "",
+        _ => " bytes",
+    }
+}
+
 fn message_size(node: &Node) -> Result<usize> {
-    let too_large = || node.invalid("`messageSize` may be at most 900MiB, as Kafka's clients go no further");
-    Some(node.size()?).filter(|&size| size <= 900 << 20).ok_or_else(too_large)
+    let size = node.size()?;
+    if size > MAX_MESSAGE_SIZE {
+        return Err(node.invalid("`messageSize` may be at most 900MiB, as Kafka's clients go no further"));
+    }
+    Ok(size)
 }

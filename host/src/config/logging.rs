@@ -1,8 +1,10 @@
+//! `logLevel`, `log.*` and `logFormat`: which log records are written, and in what form.
+
 use std::collections::HashMap;
 
 use crate::document::{Fields, Node, Result};
 
-/// Java's levels, as JSON Streams has them. `Off` is only ever a threshold.
+/// Java's log levels, as JSON Streams has them. `Off` is only ever a threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Finest,
@@ -17,31 +19,53 @@ pub enum Level {
 
 impl Level {
     pub fn name(self) -> &'static str {
-        ["FINEST", "FINER", "FINE", "CONFIG", "INFO", "WARNING", "SEVERE", "OFF"][self as usize]
+        match self {
+            Self::Finest => "FINEST",
+            Self::Finer => "FINER",
+            Self::Fine => "FINE",
+            Self::Config => "CONFIG",
+            Self::Info => "INFO",
+            Self::Warning => "WARNING",
+            Self::Severe => "SEVERE",
+            Self::Off => "OFF",
+        }
     }
 
-    /// OpenTelemetry's number for it.
+    /// OpenTelemetry's severity number for the level.
     pub fn severity(self) -> i32 {
-        [1, 5, 6, 7, 9, 13, 17, 0][self as usize]
+        match self {
+            Self::Finest => 1,
+            Self::Finer => 5,
+            Self::Fine => 6,
+            Self::Config => 7,
+            Self::Info => 9,
+            Self::Warning => 13,
+            Self::Severe => 17,
+            Self::Off => 0,
+        }
     }
 
     fn read(node: &Node) -> Result<Self> {
-        node.parsed("one of SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST, OFF, ALL", |text| {
-            Some(match text.to_ascii_uppercase().as_str() {
-                "FINEST" | "TRACE" | "ALL" => Self::Finest,
-                "FINER" => Self::Finer,
-                "FINE" | "DEBUG" => Self::Fine,
-                "CONFIG" => Self::Config,
-                "INFO" => Self::Info,
-                "WARNING" | "WARN" => Self::Warning,
-                "SEVERE" | "ERROR" => Self::Severe,
-                "OFF" => Self::Off,
-                _ => return None,
-            })
-        })
+        node.parsed("one of SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST, OFF, ALL", Self::parse)
+    }
+
+    /// Takes any case, and the names that other logging libraries use.
+    fn parse(text: &str) -> Option<Self> {
+        match text.to_ascii_uppercase().as_str() {
+            "FINEST" | "TRACE" | "ALL" => Some(Self::Finest),
+            "FINER" => Some(Self::Finer),
+            "FINE" | "DEBUG" => Some(Self::Fine),
+            "CONFIG" => Some(Self::Config),
+            "INFO" => Some(Self::Info),
+            "WARNING" | "WARN" => Some(Self::Warning),
+            "SEVERE" | "ERROR" => Some(Self::Severe),
+            "OFF" => Some(Self::Off),
+            _ => None,
+        }
     }
 }
 
+/// The form of the log records on standard error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LogFormat {
     Text,
@@ -54,30 +78,43 @@ impl LogFormat {
     }
 }
 
+/// The threshold of every logger.
 #[derive(Clone, Debug)]
 pub struct LogLevels {
+    /// For a logger to which no entry of `by_logger` applies.
     root: Level,
     by_logger: HashMap<String, Level>,
 }
 
 impl LogLevels {
+    /// Gives every logger the same threshold.
     pub fn all(level: Level) -> Self {
         Self { root: level, by_logger: HashMap::new() }
     }
 
     pub(super) fn read(config: &Fields) -> Result<Self> {
+        // This refuses a `log` that is not an object.
         config.optional("log", Node::entries)?;
-        let given = config.node("log").map(Node::leaves).unwrap_or_default();
-        Ok(Self {
-            root: config.optional("logLevel", Level::read)?.unwrap_or(Level::Info),
-            by_logger: given.into_iter().map(|(name, node)| Ok((name, Level::read(node)?))).collect::<Result<_>>()?,
-        })
+
+        let mut levels = Self::all(config.optional("logLevel", Level::read)?.unwrap_or(Level::Info));
+        if let Some(loggers) = config.node("log") {
+            for (logger, node) in loggers.leaves() {
+                levels.by_logger.insert(logger, Level::read(node)?);
+            }
+        }
+        Ok(levels)
     }
 
     /// The logger's own level, or else that of the nearest name that it extends with a dot.
     pub fn of(&self, logger: &str) -> Level {
-        let mut names = std::iter::successors(Some(logger), |name| name.rsplit_once('.').map(|(outer, _)| outer));
-        names.find_map(|name| self.by_logger.get(name).copied()).unwrap_or(self.root)
+        let mut name = logger;
+        loop {
+            if let Some(&level) = self.by_logger.get(name) {
+                return level;
+            }
+            let Some((parent, _)) = name.rsplit_once('.') else { return self.root };
+            name = parent;
+        }
     }
 }
 

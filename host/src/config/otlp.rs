@@ -1,14 +1,13 @@
 //! Where each signal goes, from `otlp.*` and then the standard `OTEL_*` variables.
 
-use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Variables, variable};
+use super::endpoint::{DEFAULT_TIMEOUT, Endpoint, Protocol, parse_url};
+use super::variables::{self, Variables};
 use crate::document::{Content, Fields, Invalid, Location, Node, Result};
 
 pub(super) const ENTRIES: &[&str] = &[
@@ -23,235 +22,279 @@ pub(super) const ENTRIES: &[&str] = &[
     "timeout",
 ];
 
+const DEFAULT_METRICS_INTERVAL: Duration = Duration::from_secs(60);
+
 const PROTOCOLS: &[(&str, Protocol)] =
     &[("grpc", Protocol::Grpc), ("http/protobuf", Protocol::HttpProtobuf), ("http/json", Protocol::HttpJson)];
+/// Each name, with whether it means gzip.
 const COMPRESSIONS: &[(&str, bool)] = &[("gzip", true), ("none", false)];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Protocol {
-    Grpc,
-    HttpProtobuf,
-    HttpJson,
-}
-
-#[derive(Clone, Debug)]
-pub struct Endpoint {
-    /// Over HTTP, with the signal's path.
-    pub url: Url,
-    pub protocol: Protocol,
-    pub headers: HeaderMap,
-    pub gzip: bool,
-    /// For one request. With none, it may take any time.
-    pub timeout: Option<Duration>,
-    /// These three are PEM.
-    pub certificate: Option<Vec<u8>>,
-    pub client_certificate: Option<Vec<u8>>,
-    pub client_key: Option<Vec<u8>>,
-}
-
-impl Endpoint {
-    /// The scheme, host and port. Any other part of the URL may hold a token.
-    pub fn origin(&self) -> String {
-        self.url.origin().ascii_serialization()
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
-    }
-
-    /// Protobuf over plain HTTP.
-    pub fn new(url: Url) -> Self {
-        Self {
-            url,
-            protocol: Protocol::HttpProtobuf,
-            headers: HeaderMap::new(),
-            gzip: false,
-            timeout: Some(Duration::from_secs(10)),
-            certificate: None,
-            client_certificate: None,
-            client_key: None,
-        }
-    }
-}
-
+/// What is exported over OTLP, and to where. A signal with no endpoint is not exported.
 #[derive(Clone, Debug)]
 pub struct OtlpSettings {
     pub metrics: Option<Endpoint>,
     pub logs: Option<Endpoint>,
     pub spans: Option<Endpoint>,
     pub metrics_interval: Duration,
+    /// The names and values of further resource attributes.
     pub resource: Vec<(String, String)>,
 }
 
 impl OtlpSettings {
     pub(super) fn read(fields: &Fields, variables: &Variables, warnings: &mut Vec<Invalid>) -> Result<Self> {
-        let sources = Sources { fields, variables, warnings: RefCell::default() };
-        let interval = (fields.optional("metricsInterval", Node::positive_duration)?)
-            .or_else(|| sources.lenient("OTEL_METRIC_EXPORT_INTERVAL", Node::positive_duration));
-        let resource = sources.lenient("OTEL_RESOURCE_ATTRIBUTES", |node| node.parsed("name=value,name=value", pairs));
+        let mut reader = Reader { fields, variables, warnings: Vec::new() };
+        let metrics_interval = reader.metrics_interval()?;
+        let resource = reader.lenient_variable("OTEL_RESOURCE_ATTRIBUTES", pairs).unwrap_or_default();
         let settings = Self {
-            metrics: sources.endpoint("metrics")?,
-            logs: sources.endpoint("logs")?,
-            spans: sources.endpoint("traces")?,
-            metrics_interval: interval.unwrap_or(Duration::from_secs(60)),
-            resource: resource.unwrap_or_default(),
+            metrics: reader.endpoint(Signal::Metrics)?,
+            logs: reader.endpoint(Signal::Logs)?,
+            spans: reader.endpoint(Signal::Traces)?,
+            metrics_interval,
+            resource,
         };
-        warnings.extend(sources.warnings.into_inner());
+        warnings.extend(reader.warnings);
         Ok(settings)
     }
 }
 
-struct Sources<'a> {
-    fields: &'a Fields<'a>,
-    variables: &'a Variables,
-    warnings: RefCell<Vec<Invalid>>,
+/// A kind of telemetry.
+#[derive(Clone, Copy, PartialEq)]
+enum Signal {
+    Metrics,
+    Logs,
+    Traces,
 }
 
-impl Sources<'_> {
-    fn variable(&self, name: &str) -> Option<Node> {
-        let content = Content::Text(variable(self.variables, name)?.to_owned());
-        Some(Node { content, at: Location::whole(format!("the variable {name}")) })
+impl Signal {
+    /// Its name in the path of a URL.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Metrics => "metrics",
+            Self::Logs => "logs",
+            Self::Traces => "traces",
+        }
     }
 
-    /// As OpenTelemetry's specification asks, a bad value gets a warning and counts as unset.
-    fn lenient<T>(&self, name: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
-        let warn = |error: &Invalid| {
-            let mut warnings = self.warnings.borrow_mut();
-            if warnings.iter().all(|warning| warning.at != error.at) {
-                warnings.push(error.at.invalid(format_args!("{}, so it is ignored", error.message)));
-            }
-        };
-        read(&self.variable(name)?).inspect_err(warn).ok()
+    /// The variable that gives a setting for this signal alone.
+    fn variable(self, setting: &str) -> String {
+        format!("OTEL_EXPORTER_OTLP_{}_{setting}", self.name().to_ascii_uppercase())
+    }
+}
+
+/// The variable that gives a setting for all signals.
+fn general_variable(setting: &str) -> String {
+    format!("OTEL_EXPORTER_OTLP_{setting}")
+}
+
+/// A collector's address as it is written.
+struct Address {
+    node: Node,
+    protocol: Protocol,
+    /// It serves several signals, so over HTTP each adds its own path.
+    is_base: bool,
+}
+
+/// Reads each setting from the config, or else from the variables.
+struct Reader<'a> {
+    fields: &'a Fields<'a>,
+    variables: &'a Variables,
+    warnings: Vec<Invalid>,
+}
+
+impl Reader<'_> {
+    fn metrics_interval(&mut self) -> Result<Duration> {
+        if let Some(interval) = self.fields.optional("metricsInterval", Node::positive_duration)? {
+            return Ok(interval);
+        }
+        let interval = self.lenient_variable("OTEL_METRIC_EXPORT_INTERVAL", Node::positive_duration);
+        Ok(interval.unwrap_or(DEFAULT_METRICS_INTERVAL))
     }
 
-    /// As [`lenient`](Self::lenient), for a signal's own variable and then the general one.
-    fn of_signal<T>(&self, signal: &str, name: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
-        self.lenient(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"), &read)
-            .or_else(|| self.lenient(&format!("OTEL_EXPORTER_OTLP_{name}"), &read))
-    }
-
-    fn is_off(&self, signal: &str) -> bool {
-        let exporter = variable(self.variables, &format!("OTEL_{signal}_EXPORTER"));
-        self.lenient("OTEL_SDK_DISABLED", truth) == Some(true)
-            || exporter.is_some_and(|given| given.eq_ignore_ascii_case("none"))
-    }
-
-    fn endpoint(&self, signal: &str) -> Result<Option<Endpoint>> {
-        let upper = signal.to_ascii_uppercase();
-        if self.is_off(&upper) {
+    fn endpoint(&mut self, signal: Signal) -> Result<Option<Endpoint>> {
+        if self.is_switched_off(signal) {
             return Ok(None);
         }
-        // These are not lenient: without an address, a header or a certificate, telemetry would go astray.
-        let own = |name: &str| self.variable(&format!("OTEL_EXPORTER_OTLP_{upper}_{name}"));
-        let standard = |name: &str| own(name).or_else(|| self.variable(&format!("OTEL_EXPORTER_OTLP_{name}")));
-        let setting = |entry: &str, name: &str| self.fields.node(entry).cloned().or_else(|| standard(name));
+        let Some(address) = self.address(signal) else { return Ok(None) };
 
-        let asked =
-            self.of_signal(&upper, "PROTOCOL", |node| in_any_case(node, PROTOCOLS)).unwrap_or(Protocol::HttpProtobuf);
-        let (address, protocol, is_base) = match (self.fields.node("grpc"), self.fields.node("http")) {
-            (Some(grpc), _) if signal != "traces" => (grpc.clone(), Protocol::Grpc, true),
-            (_, Some(http)) => {
-                (http.clone(), if asked == Protocol::Grpc { Protocol::HttpProtobuf } else { asked }, true)
-            }
-            _ => match standard("ENDPOINT") {
-                Some(address) => (address, asked, own("ENDPOINT").is_none()),
-                None => return Ok(None),
-            },
-        };
-        let insecure = self.of_signal(&upper, "INSECURE", truth).unwrap_or(false);
-        let url = address.text().ok().and_then(|text| match protocol {
-            Protocol::Grpc if !text.contains("://") => {
-                parse_url(&format!("{}://{text}", if insecure { "http" } else { "https" }))
-            }
-            _ => parse_url(text),
-        });
-        let mut url = url.ok_or_else(|| {
-            address
-                .invalid("expected a URL such as http://localhost:4318; this one is not quoted, as it may hold a token")
-        })?;
-        if is_base && protocol != Protocol::Grpc {
-            url.set_path(&format!("{}/v1/{signal}", url.path().trim_end_matches('/')));
-        }
-
-        let pem = |entry, name| setting(entry, name).map(|node| read_pem(&node)).transpose();
-        let defaults = Endpoint::new(url);
         let endpoint = Endpoint {
-            protocol,
-            headers: [standard("HEADERS"), self.fields.node("headers").cloned()]
-                .iter()
-                .flatten()
-                .try_fold(HeaderMap::new(), add_headers)?,
-            gzip: (self.fields.optional("compression", |node| node.one_of(COMPRESSIONS))?)
-                .or_else(|| self.of_signal(&upper, "COMPRESSION", |node| in_any_case(node, COMPRESSIONS)))
-                .unwrap_or(false),
-            timeout: (self.fields.optional("timeout", Node::positive_duration)?)
-                .or_else(|| self.of_signal(&upper, "TIMEOUT", Node::duration))
-                .map_or(defaults.timeout, |given| (!given.is_zero()).then_some(given)),
-            certificate: pem("certificate", "CERTIFICATE")?,
-            client_certificate: pem("clientCertificate", "CLIENT_CERTIFICATE")?,
-            client_key: pem("clientKey", "CLIENT_KEY")?,
-            ..defaults
+            url: self.url(signal, &address)?,
+            protocol: address.protocol,
+            headers: self.headers(signal)?,
+            gzip: self.uses_gzip(signal)?,
+            timeout: self.timeout(signal)?,
+            certificate: self.pem(signal, "certificate", "CERTIFICATE")?,
+            client_certificate: self.pem(signal, "clientCertificate", "CLIENT_CERTIFICATE")?,
+            client_key: self.pem(signal, "clientKey", "CLIENT_KEY")?,
         };
         if endpoint.client_certificate.is_some() != endpoint.client_key.is_some() {
-            return Err(address.invalid("a client certificate and a client key go together; give both or neither"));
+            return Err(address
+                .node
+                .invalid("a client certificate and a client key go together; give both or neither"));
         }
         Ok(Some(endpoint))
     }
+
+    fn is_switched_off(&mut self, signal: Signal) -> bool {
+        let is_sdk_disabled = self.lenient_variable("OTEL_SDK_DISABLED", boolean).unwrap_or(false);
+        let exporter = variables::get(self.variables, &format!("OTEL_{}_EXPORTER", signal.name().to_ascii_uppercase()));
+        is_sdk_disabled || exporter.is_some_and(|exporter| exporter.eq_ignore_ascii_case("none"))
+    }
+
+    /// `otlp.grpc` takes metrics and logs, and `otlp.http` takes what that leaves. The variables come after both.
+    fn address(&mut self, signal: Signal) -> Option<Address> {
+        let asked = self.lenient_setting(signal, "PROTOCOL", |node| one_of_in_any_case(node, PROTOCOLS));
+        let asked = asked.unwrap_or(Protocol::HttpProtobuf);
+
+        if let Some(node) = self.fields.node("grpc")
+            && signal != Signal::Traces
+        {
+            return Some(Address { node: node.clone(), protocol: Protocol::Grpc, is_base: true });
+        }
+        if let Some(node) = self.fields.node("http") {
+            let protocol = if asked == Protocol::Grpc { Protocol::HttpProtobuf } else { asked };
+            return Some(Address { node: node.clone(), protocol, is_base: true });
+        }
+        if let Some(node) = self.variable(&signal.variable("ENDPOINT")) {
+            return Some(Address { node, protocol: asked, is_base: false });
+        }
+        let node = self.variable(&general_variable("ENDPOINT"))?;
+        Some(Address { node, protocol: asked, is_base: true })
+    }
+
+    fn url(&mut self, signal: Signal, address: &Address) -> Result<Url> {
+        let is_insecure = self.lenient_setting(signal, "INSECURE", boolean).unwrap_or(false);
+        let is_grpc = address.protocol == Protocol::Grpc;
+
+        let parsed = match address.node.text() {
+            // An address for gRPC may lack its scheme.
+            Ok(text) if is_grpc && !text.contains("://") => {
+                let scheme = if is_insecure { "http" } else { "https" };
+                parse_url(&format!("{scheme}://{text}"))
+            }
+            Ok(text) => parse_url(text),
+            Err(_) => None,
+        };
+        let Some(mut url) = parsed else {
+            let problem =
+                "expected a URL such as http://localhost:4318; this one is not quoted, as it may hold a token";
+            return Err(address.node.invalid(problem));
+        };
+        if address.is_base && !is_grpc {
+            url.set_path(&format!("{}/v1/{}", url.path().trim_end_matches('/'), signal.name()));
+        }
+        Ok(url)
+    }
+
+    /// The config's headers are added to the variable's, and replace those of the same name.
+    fn headers(&self, signal: Signal) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        if let Some(node) = self.strict_setting(signal, "HEADERS") {
+            add_headers(&mut headers, &node)?;
+        }
+        if let Some(node) = self.fields.node("headers") {
+            add_headers(&mut headers, node)?;
+        }
+        Ok(headers)
+    }
+
+    fn uses_gzip(&mut self, signal: Signal) -> Result<bool> {
+        if let Some(uses_gzip) = self.fields.optional("compression", |node| node.one_of(COMPRESSIONS))? {
+            return Ok(uses_gzip);
+        }
+        let uses_gzip = self.lenient_setting(signal, "COMPRESSION", |node| one_of_in_any_case(node, COMPRESSIONS));
+        Ok(uses_gzip.unwrap_or(false))
+    }
+
+    /// In a variable, 0 means that there is no limit.
+    fn timeout(&mut self, signal: Signal) -> Result<Option<Duration>> {
+        if let Some(timeout) = self.fields.optional("timeout", Node::positive_duration)? {
+            return Ok(Some(timeout));
+        }
+        let timeout = self.lenient_setting(signal, "TIMEOUT", Node::duration).unwrap_or(DEFAULT_TIMEOUT);
+        if timeout.is_zero() { Ok(None) } else { Ok(Some(timeout)) }
+    }
+
+    /// Reads the file that the config's `entry` names, or else the variables' `setting`.
+    fn pem(&self, signal: Signal, entry: &str, setting: &str) -> Result<Option<Vec<u8>>> {
+        let node = self.fields.node(entry).cloned().or_else(|| self.strict_setting(signal, setting));
+        node.as_ref().map(read_pem).transpose()
+    }
+
+    /// A variable as a node, so that it is read like an entry and an error can name it.
+    fn variable(&self, name: &str) -> Option<Node> {
+        let content = Content::Text(variables::get(self.variables, name)?.to_owned());
+        Some(Node { content, at: Location::whole(format!("the variable {name}")) })
+    }
+
+    /// A signal's own variable, or else the general one. The caller refuses a bad value, since without a header or a
+    /// certificate, as without an address, telemetry would go astray.
+    fn strict_setting(&self, signal: Signal, setting: &str) -> Option<Node> {
+        self.variable(&signal.variable(setting)).or_else(|| self.variable(&general_variable(setting)))
+    }
+
+    /// As [`Self::lenient_variable`], for a signal's own variable and then the general one.
+    fn lenient_setting<T>(&mut self, signal: Signal, setting: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
+        if let Some(value) = self.lenient_variable(&signal.variable(setting), &read) {
+            return Some(value);
+        }
+        self.lenient_variable(&general_variable(setting), &read)
+    }
+
+    /// As OpenTelemetry's specification asks, a bad value gets a warning and counts as unset.
+    fn lenient_variable<T>(&mut self, name: &str, read: impl Fn(&Node) -> Result<T>) -> Option<T> {
+        let error = match read(&self.variable(name)?) {
+            Ok(value) => return Some(value),
+            Err(error) => error,
+        };
+        // A general variable is read once for each signal.
+        let is_reported = self.warnings.iter().any(|warning| warning.at == error.at);
+        if !is_reported {
+            self.warnings.push(error.at.invalid(format_args!("{}, so it is ignored", error.message)));
+        }
+        None
+    }
 }
 
-fn in_any_case<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Result<T> {
-    Node { content: Content::Text(node.text()?.to_ascii_lowercase()), at: node.at.clone() }.one_of(choices)
+fn one_of_in_any_case<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Result<T> {
+    let lower_case = Node { content: Content::Text(node.text()?.to_ascii_lowercase()), at: node.at.clone() };
+    lower_case.one_of(choices)
 }
 
-fn truth(node: &Node) -> Result<bool> {
-    in_any_case(node, &[("true", true), ("false", false)])
+/// The specification has no `yes` or `on`, which the config has.
+fn boolean(node: &Node) -> Result<bool> {
+    one_of_in_any_case(node, &[("true", true), ("false", false)])
 }
 
-/// As [`Endpoint::origin`], of an address as it is written.
-pub(super) fn origin(address: &str) -> Option<String> {
-    parse_url(address).map(|url| url.origin().ascii_serialization())
-}
-
-fn parse_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host())
+fn pairs(node: &Node) -> Result<Vec<(String, String)>> {
+    node.parsed("name=value,name=value", variables::parse_pairs)
 }
 
 fn read_pem(node: &Node) -> Result<Vec<u8>> {
-    let path = PathBuf::from(node.text()?);
+    let path = Path::new(node.text()?);
     let pem =
-        std::fs::read(&path).map_err(|error| node.invalid(format_args!("cannot read {}: {error}", path.display())))?;
-    match memchr::memmem::find(&pem, b"-----BEGIN ") {
-        Some(_) => Ok(pem),
-        None => Err(node.invalid(format_args!("{} is not a PEM file", path.display()))),
+        std::fs::read(path).map_err(|error| node.invalid(format_args!("cannot read {}: {error}", path.display())))?;
+    if memchr::memmem::find(&pem, b"-----BEGIN ").is_none() {
+        return Err(node.invalid(format_args!("{} is not a PEM file", path.display())));
     }
+    Ok(pem)
 }
 
-/// Adds headers that are given as an object, or as text in the variables' form.
-fn add_headers(mut headers: HeaderMap, node: &Node) -> Result<HeaderMap> {
-    let given = match node.text() {
-        Ok(_) => node.parsed("name=value,name=value", pairs)?,
-        Err(_) => node.leaves().into_iter().map(|(name, value)| Ok((name, value.string()?))).collect::<Result<_>>()?,
-    };
-    for (name, value) in given {
-        match HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok()) {
-            Some((name, value)) => headers.insert(name, value),
-            None => {
-                return Err(node.invalid(format_args!("the header {name:?} has a character that HTTP does not allow")));
-            }
+fn add_headers(headers: &mut HeaderMap, node: &Node) -> Result<()> {
+    for (name, value) in header_pairs(node)? {
+        let (Ok(header_name), Ok(header_value)) = (HeaderName::try_from(&name), HeaderValue::try_from(value)) else {
+            return Err(node.invalid(format_args!("the header {name:?} has a character that HTTP does not allow")));
         };
+        headers.insert(header_name, header_value);
     }
-    Ok(headers)
+    Ok(())
 }
 
-/// Reads `name=value,name=value` with percent-encoded values.
-fn pairs(text: &str) -> Option<Vec<(String, String)>> {
-    text.split(',').filter(|item| !item.trim().is_empty()).map(pair).collect()
-}
-
-pub(super) fn pair(item: &str) -> Option<(String, String)> {
-    let (name, value) = item.split_once('=')?;
-    Some((name.trim().to_owned(), percent_decode_str(value.trim()).decode_utf8().ok()?.into_owned()))
+/// Reads headers that are given as an object, or as text in the variables' form.
+fn header_pairs(node: &Node) -> Result<Vec<(String, String)>> {
+    if node.text().is_ok() {
+        return pairs(node);
+    }
+    node.leaves().into_iter().map(|(name, value)| Ok((name, value.string()?))).collect()
 }
 
 #[cfg(test)]
@@ -259,7 +302,7 @@ mod tests {
     use super::*;
     use crate::config::tests::load;
 
-    /// Metrics, logs and spans.
+    /// The protocol and the URL for metrics, for logs and for spans.
     fn destinations(text: &str, variables: &[(&str, &str)]) -> [String; 3] {
         let otlp = load(text, variables).unwrap().otlp;
         [otlp.metrics, otlp.logs, otlp.spans]

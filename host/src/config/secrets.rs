@@ -1,99 +1,76 @@
-//! Text that must not appear in any output.
+//! The text that must not appear in any output.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use percent_encoding::percent_decode_str;
-use reqwest::Url;
-
+use super::credentials::{SensitiveValues, possible_tokens};
+use super::endpoint::Endpoint;
 use super::masker::{Masker, Pattern, Scope};
-use super::{Endpoint, Variables, kafka, otlp};
+use super::variables::Variables;
 use crate::document::{Content, Invalid, Node, parse_duration, parse_size};
 
-/// A shorter value would blot out ordinary text, and so give itself away.
-const SHORTEST: usize = 4;
+/// A shorter value is not masked: it would blot out ordinary text, and so give itself away.
+const MIN_SECRET_LENGTH: usize = 4;
 /// A number with this many significant digits does not turn up inside another by chance.
 const UNMISTAKABLE_DIGITS: usize = 8;
 
+/// A set of secrets, which masks them in text. It is cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Secrets {
     masker: Arc<Masker>,
-    /// Parameters whose entries are named as secrets are. They are masked only for an application that has them.
-    named: Arc<[String]>,
+    /// The values of the parameters that are named as secrets are. They are masked only for an application that has
+    /// them, but then wherever they appear.
+    secret_parameters: Arc<[String]>,
 }
 
 impl Secrets {
+    /// The host's own secrets.
     pub(super) fn in_config(root: &Node, variables: &Variables) -> Self {
-        let (mut credentials, mut headers, mut named) = (Vec::new(), Vec::new(), Vec::new());
-        for (path, node) in root.leaves() {
-            let Ok(text) = node.text() else { continue };
-            credentials.extend(url_credentials(text));
-            if path == "otlp.headers" {
-                headers.extend(header_list_values(text));
-            } else if let Some(name) = path.strip_prefix("otlp.headers.") {
-                headers.extend(header_values(name, text));
-            } else if is_secret(&path) {
-                credentials.push(text.to_owned());
-                credentials.extend(kafka::jaas_option(text, "password"));
-            } else if is_parameter(&path) && is_named_as_secret(&path) {
-                named.push(text.to_owned());
-            }
-        }
-        for (name, value) in variables.iter().filter(|(name, _)| name.starts_with("OTEL_EXPORTER_OTLP_")) {
-            credentials.extend(url_credentials(value));
-            if name.ends_with("_HEADERS") {
-                headers.extend(header_list_values(value));
-            }
-        }
-        let secrets = Self { named: named.into(), ..Self::default() };
-        secrets.and(credentials.into_iter().map(|text| (text, Scope::Anywhere))).and_settings(headers)
+        let SensitiveValues { credentials, headers, secret_parameters } = SensitiveValues::find(root, variables);
+        let none = Self { masker: Arc::default(), secret_parameters: secret_parameters.into() };
+        let credentials = credentials.into_iter().map(|text| Pattern { text, scope: Scope::Anywhere });
+        none.and_patterns(credentials).and_possible_secrets(headers)
     }
 
-    /// These and every text and number in `value`.
+    /// These secrets, and every text and number in `value`.
     pub fn and_value(&self, value: &Node) -> Self {
-        match &value.content {
-            Content::Null => self.clone(),
-            Content::Text(text) | Content::Literal(text) => self.and_settings([text.clone()]),
-            Content::List(items) => items.iter().fold(self.clone(), |all, item| all.and_value(item)),
-            Content::Map(entries) => entries.iter().fold(self.clone(), |all, (_, item)| all.and_value(item)),
-        }
+        let mut scalars = Vec::new();
+        collect_scalars(value, &mut scalars);
+        self.and_possible_secrets(scalars)
     }
 
-    /// These and every piece of a collector's URL and headers that could be a token.
+    /// These secrets, and every piece of a collector's URL and headers that could be a token.
     /// Many are plain words, so this is only for what the collector says.
     pub fn and_endpoint(&self, endpoint: &Endpoint) -> Self {
-        let url = &endpoint.url;
-        let is_otlp_s = |segment: &&str| matches!(*segment, "metrics" | "logs" | "traces");
-        let segments = url.path().split('/').filter(|segment| !is_otlp_s(segment));
-        let items = url.query().unwrap_or_default().split('&');
-        let values = items.map(|item| item.split_once('=').map_or(item, |(_, value)| value));
-        let in_url = segments.chain(values).chain([url.username()]).flat_map(|piece| [piece.into(), decoded(piece)]);
-        let in_form = url.query_pairs().map(|(_, value)| value.into_owned());
-        let headers = endpoint.headers.values().filter_map(|value| value.to_str().ok());
-        let in_headers = headers.flat_map(|value| value.split([' ', ',', ';', ':', '=', '"'])).map(str::to_owned);
-        self.and_settings(in_url.chain(in_form).chain(in_headers))
+        self.and_possible_secrets(possible_tokens(endpoint))
     }
 
     /// Adds values that may be secrets, or just quantities and switches.
-    fn and_settings(&self, values: impl IntoIterator<Item = String>) -> Self {
-        let is_switch = |text: &str| matches!(text, "true" | "false");
-        self.and(values.into_iter().filter(|text| !is_switch(text)).map(|text| {
-            let is_common = is_short_quantity(&text) && !self.named.contains(&text);
-            (text, if is_common { Scope::WholeWord } else { Scope::Anywhere })
-        }))
+    fn and_possible_secrets(&self, values: Vec<String>) -> Self {
+        let mut patterns = Vec::new();
+        for text in values {
+            if text == "true" || text == "false" {
+                continue;
+            }
+            let is_ordinary = is_short_quantity(&text) && !self.secret_parameters.contains(&text);
+            let scope = if is_ordinary { Scope::WholeWord } else { Scope::Anywhere };
+            patterns.push(Pattern { text, scope });
+        }
+        self.and_patterns(patterns)
     }
 
-    fn and(&self, more: impl IntoIterator<Item = (String, Scope)>) -> Self {
-        // Output is often JSON or quoted, where a secret appears escaped.
-        let forms = more.into_iter().filter(|(secret, _)| secret.len() >= SHORTEST).flat_map(|(secret, masked)| {
-            let quoted = serde_json::Value::from(secret.as_str()).to_string();
-            [(quoted[1..quoted.len() - 1].to_owned(), masked), (secret, masked)]
-        });
-        let added = forms.map(|(text, scope)| Pattern { text, scope });
-        let patterns = self.masker.patterns().iter().cloned().chain(added).collect();
-        Self { masker: Arc::new(Masker::new(patterns)), named: self.named.clone() }
+    fn and_patterns(&self, added: impl IntoIterator<Item = Pattern>) -> Self {
+        let mut patterns: BTreeSet<_> = self.masker.patterns().iter().cloned().collect();
+        for pattern in added {
+            if pattern.text.len() < MIN_SECRET_LENGTH {
+                continue;
+            }
+            // Output is often JSON or quoted, where a secret appears escaped.
+            patterns.insert(Pattern { text: json_escaped(&pattern.text), scope: pattern.scope });
+            patterns.insert(pattern);
+        }
+        Self { masker: Arc::new(Masker::new(patterns)), secret_parameters: self.secret_parameters.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -110,86 +87,49 @@ impl Secrets {
     }
 }
 
-/// A number, a duration or a size that other text may well contain.
+fn collect_scalars(node: &Node, scalars: &mut Vec<String>) {
+    match &node.content {
+        Content::Null => {}
+        Content::Text(text) | Content::Literal(text) => scalars.push(text.clone()),
+        Content::List(items) => {
+            for item in items {
+                collect_scalars(item, scalars);
+            }
+        }
+        Content::Map(entries) => {
+            for (_, value) in entries {
+                collect_scalars(value, scalars);
+            }
+        }
+    }
+}
+
+/// The text as it stands between the quotes of a JSON string.
+fn json_escaped(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// Whether this is a number, a duration or a size that other text may well contain.
 fn is_short_quantity(text: &str) -> bool {
-    let digits: String = text.matches(|character: char| character.is_ascii_digit()).collect();
-    let is_quantity = || text.parse::<f64>().is_ok() || parse_duration(text).is_some() || parse_size(text).is_some();
-    !digits.is_empty() && digits.trim_matches('0').len() < UNMISTAKABLE_DIGITS && is_quantity()
-}
-
-fn is_parameter(path: &str) -> bool {
-    path.starts_with("shared.") || path.starts_with("applications.")
-}
-
-fn is_named_as_secret(path: &str) -> bool {
-    let path = path.to_ascii_lowercase();
-    ["password", "passphrase", "secret", "token", "key", "pin"].iter().any(|ending| path.ends_with(ending))
-}
-
-/// Whether an entry's value is a secret of the host, whatever it looks like.
-fn is_secret(path: &str) -> bool {
-    let path = path.to_ascii_lowercase();
-    let is_own = !is_parameter(&path) && !path.starts_with("log.");
-    let endings = ["password", "secret", "token", ".key", "key.pem", "jaas.config", "passphrase", "oauthbearer.config"];
-    is_own && (path.starts_with("otlp.headers") || endings.iter().any(|ending| path.ends_with(ending)))
-}
-
-/// Whether to leave an entry's value out where the config is shown.
-pub(super) fn is_hidden(path: &str) -> bool {
-    is_secret(path) || is_parameter(path)
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-/// The user and password in a URL: as they are written, parsed, decoded, and sent in a header.
-fn url_credentials(text: &str) -> Vec<String> {
-    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    let Some((written, _)) = authority.and_then(|authority| authority.rsplit_once('@')) else { return Vec::new() };
-    let mut found = with_password(written);
-    found.extend(with_password(&decoded(written)));
-    if let Ok(url) = Url::parse(text.trim()) {
-        let parsed = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        found.push(BASE64_STANDARD.encode(decoded(&parsed)));
-        found.extend(with_password(parsed.trim_end_matches(':')));
+    let digits: String = text.chars().filter(char::is_ascii_digit).collect();
+    let significant_digits = digits.trim_matches('0').len();
+    if digits.is_empty() || significant_digits >= UNMISTAKABLE_DIGITS {
+        return false;
     }
-    found
-}
-
-/// `user:password`, and the password alone.
-fn with_password(credentials: &str) -> Vec<String> {
-    let password = credentials.split_once(':').map(|(_, password)| password);
-    [credentials].into_iter().chain(password).map(str::to_owned).collect()
-}
-
-/// For `name=value,name=value`.
-fn header_list_values(list: &str) -> Vec<String> {
-    let each = list.split(',').filter_map(otlp::pair).flat_map(|(name, value)| header_values(&name, &value));
-    each.chain([list.to_owned()]).collect()
-}
-
-/// A header's value, and the credentials in it without their scheme.
-fn header_values(name: &str, value: &str) -> Vec<String> {
-    let mut found = vec![value.to_owned()];
-    let Some((scheme, token)) = value.trim().split_once(' ') else { return found };
-    let (scheme, token) = (scheme.to_ascii_lowercase(), token.trim());
-    if name.to_ascii_lowercase().contains("auth") || matches!(scheme.as_str(), "bearer" | "basic") {
-        found.push(token.to_owned());
-    }
-    if let (Ok(credentials), "basic") = (BASE64_STANDARD.decode(token), scheme.as_str()) {
-        found.extend(with_password(&String::from_utf8_lossy(&credentials)));
-    }
-    found
+    text.parse::<f64>().is_ok() || parse_duration(text).is_some() || parse_size(text).is_some()
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+
     use super::*;
     use crate::config::MASK;
     use crate::config::tests::load;
 
-    /// Those of an application that has every shared value as a parameter.
+    /// The secrets of an application that has every shared value as a parameter.
     fn with_parameters(entries: &str) -> Secrets {
         let config = load(&format!("shared.all {{ {entries} }}"), &[]).unwrap();
         config.secrets.and_value(config.parameter("app", "all").unwrap())

@@ -1,54 +1,47 @@
-use std::path::PathBuf;
-use std::time::Duration;
+//! The entries about event traces: where they go, which are sampled, and what is left out of them.
 
-use super::topic_name;
-use crate::document::{Fields, Location, Node, Result};
+use super::names::topic_name;
+use crate::document::{Fields, Node, Result};
 use crate::message::FieldPath;
 
-pub(super) const CONVERTER_ENTRIES: &[&str] = &["component", "enabled", "retention"];
+const SAMPLERS: &[(&str, SamplerKind)] = &[("exact", SamplerKind::Exact), ("json-streams", SamplerKind::JsonStreams)];
 
+/// The formula that decides from a correlation id whether its trace is sampled.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SamplerKind {
+    /// It takes the percentage that was asked for.
     Exact,
+    /// It takes the same ids as JSON Streams does.
     JsonStreams,
 }
 
+/// The settings of event traces.
 #[derive(Clone, Debug)]
 pub struct TraceSettings {
+    /// With none, nothing is traced.
     pub topic: Option<String>,
     pub percentage: u8,
     pub sampler: SamplerKind,
+    /// The fields that a trace's payload must not show.
     pub redact: Vec<FieldPath>,
 }
 
 impl TraceSettings {
+    /// `config` is the top level, since these entries have no section of their own.
     pub(super) fn read(config: &Fields) -> Result<Self> {
-        let samplers = [("exact", SamplerKind::Exact), ("json-streams", SamplerKind::JsonStreams)];
-        let path = |node: &Node| FieldPath::parse(node.text()?).map_err(|error| node.invalid(error));
         Ok(Self {
             topic: config.optional("tracesTopic", topic_name)?,
             percentage: config.optional("traceSamplePercentage", |node| node.integer(1..=100))?.unwrap_or(100) as u8,
-            sampler: config.optional("traceSampler", |node| node.one_of(&samplers))?.unwrap_or(SamplerKind::Exact),
-            redact: config.optional("traceRedact", |node| node.list()?.iter().map(path).collect())?.unwrap_or_default(),
+            sampler: config.optional("traceSampler", |node| node.one_of(SAMPLERS))?.unwrap_or(SamplerKind::Exact),
+            redact: config.optional("traceRedact", field_paths)?.unwrap_or_default(),
         })
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct ConverterSettings {
-    pub enabled: bool,
-    /// A guest in place of the stock one, and where the config names it.
-    pub component: Option<(PathBuf, Location)>,
-    pub retention: Duration,
-}
-
-impl ConverterSettings {
-    pub(super) fn read(fields: &Fields) -> Result<Self> {
-        const THIRTY_DAYS: Duration = Duration::from_secs(30 * 24 * 3600);
-        Ok(Self {
-            enabled: fields.optional("enabled", Node::boolean)?.unwrap_or(true),
-            component: fields.optional("component", |node| Ok((node.text()?.into(), node.at.clone())))?,
-            retention: fields.optional("retention", Node::positive_duration)?.unwrap_or(THIRTY_DAYS),
-        })
+fn field_paths(list: &Node) -> Result<Vec<FieldPath>> {
+    let mut paths = Vec::new();
+    for item in list.list()? {
+        paths.push(FieldPath::parse(item.text()?).map_err(|error| item.invalid(error))?);
     }
+    Ok(paths)
 }

@@ -15,7 +15,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>>
     let limits = config.limits_of(CONVERTER)?;
     let (code, at) = match &config.converter.component {
         None => (Code::StockConverter, Location::whole("the stock converter")),
-        Some((path, at)) => {
+        Some(crate::config::ConverterComponent { path, at }) => {
             let bytes = files.read(path, limits.component_size, Limit::ComponentSize);
             let bytes = bytes.map_err(|error| at.unreadable(path.display(), &error))?;
             (Code::Component { file: path.display().to_string(), bytes }, at.clone())
