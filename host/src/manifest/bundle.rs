@@ -6,60 +6,65 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::{Disk, Files, Manifest};
+use super::files::{Disk, Files};
+use super::load::load;
+use super::model::Manifest;
 use crate::config::Config;
-use crate::document::{ReadError, Result};
+use crate::document::{self, ReadError};
 use crate::limit::Limit;
 use crate::message::object::digest;
 
+/// All the files of one version of an application.
 #[derive(Clone, Default)]
 pub struct Bundle {
-    /// Its own name among the files.
+    /// The manifest's name among the files.
     pub manifest: String,
-    /// By their paths from the manifest's folder.
+    /// The files by their paths from the manifest's folder.
     pub files: BTreeMap<String, Bytes>,
 }
 
 impl Bundle {
-    /// It changes with any file's content, and with nothing else.
+    /// It changes with any file's name or content, and with nothing else.
     pub fn digest(&self) -> String {
-        digest(
-            self.files.iter().map(|(name, bytes)| format!("{name:?}{}", digest(bytes))).collect::<String>().as_bytes(),
-        )
+        let listing: String = self.files.iter().map(|(name, bytes)| format!("{name:?}{}", digest(bytes))).collect();
+        digest(listing.as_bytes())
     }
 
-    /// Reads it as if it lay in `folder`. Nothing is read from disk.
-    pub fn load(&self, folder: &Path, config: &Config) -> Result<Manifest> {
+    /// Loads the manifest as if the bundle lay in `folder`. Nothing is read from disk.
+    pub fn load(&self, folder: &Path, config: &Config) -> document::Result<Manifest> {
         let files: BTreeMap<PathBuf, Bytes> =
             self.files.iter().map(|(name, bytes)| (folder.join(name), bytes.clone())).collect();
-        super::load(&folder.join(&self.manifest), &files, config)
+        load(&folder.join(&self.manifest), &files, config)
     }
 }
 
-/// Reads from disk and keeps what it read. `before` hears of each path first, even of one that is missing.
+/// Reads files from disk and keeps them, to make a [`Bundle`].
 pub struct Recorder<F> {
-    before: F,
-    read: RefCell<Vec<(PathBuf, Bytes)>>,
+    before_read: F,
+    files: RefCell<Vec<(PathBuf, Bytes)>>,
 }
 
 impl<F: Fn(&Path)> Recorder<F> {
-    pub fn new(before: F) -> Self {
-        Self { before, read: RefCell::default() }
+    /// `before_read` is called with each path before it is read, even with one that is missing.
+    pub fn new(before_read: F) -> Self {
+        Self { before_read, files: RefCell::default() }
     }
 
     pub fn into_bundle(self, manifest: &Path) -> Bundle {
         let folder = manifest.parent().unwrap_or(Path::new(""));
-        let name = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
+        let name_of = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned();
         Bundle {
-            manifest: name(manifest),
-            files: self.read.into_inner().into_iter().map(|(path, bytes)| (name(&path), bytes)).collect(),
+            manifest: name_of(manifest),
+            files: self.files.into_inner().into_iter().map(|(path, bytes)| (name_of(&path), bytes)).collect(),
         }
     }
 }
 
 impl<F: Fn(&Path)> Files for Recorder<F> {
-    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> std::result::Result<Bytes, ReadError> {
-        (self.before)(path);
-        Disk.read(path, max_size, limit).inspect(|bytes| self.read.borrow_mut().push((path.into(), bytes.clone())))
+    fn read(&self, path: &Path, max_size: usize, limit: Limit) -> Result<Bytes, ReadError> {
+        (self.before_read)(path);
+        let bytes = Disk.read(path, max_size, limit)?;
+        self.files.borrow_mut().push((path.into(), bytes.clone()));
+        Ok(bytes)
     }
 }

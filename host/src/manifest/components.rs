@@ -1,34 +1,47 @@
-//! The components that a manifest names, for a build, which comes before they can be read.
+//! The components that a manifest names. A build needs them before the manifest can be loaded.
 
 use std::path::{Path, PathBuf};
 
+use super::files::{Disk, named_path};
+use super::load::resolve;
 use crate::config::Config;
 use crate::document::{Fields, Location, Node, Result};
 
+/// A component's file, which need not exist yet.
 pub struct NamedComponent {
     pub file: PathBuf,
-    /// The WIT's world that it must target.
+    /// The WIT world that it must target.
     pub world: &'static str,
+    /// Where the manifest first names it.
     pub at: Location,
 }
 
+/// Gives each file once.
 pub fn components(manifest: &Path, config: &Config) -> Result<Vec<NamedComponent>> {
+    // Whoever builds need not have the hosts' parameters.
     let mut config = config.clone();
     config.allows_stand_ins = true;
-    let (_, resolved) = super::resolve(manifest, &super::Disk, &config)?;
-    let mut named: Vec<NamedComponent> = Vec::new();
-    for part in Fields::lenient(&resolved.manifest)?.required("parts", Node::list)? {
+    let resolved = resolve(manifest, &Disk, &config)?;
+
+    let mut components: Vec<NamedComponent> = Vec::new();
+    for part in Fields::lenient(&resolved.root)?.required("parts", Node::list)? {
         let fields = Fields::lenient(part)?;
         let Some(node) = fields.node("component") else { continue };
-        let world = match (fields.required("type", Node::text)?, fields.optional("stateful", Node::boolean)?) {
-            ("aggregate", _) => "aggregate-part",
-            (_, Some(true)) => "stateful-part",
-            _ => "stream-part",
-        };
-        let file = super::parts::beside(node)?;
-        if named.iter().all(|other| other.file != file) {
-            named.push(NamedComponent { file, world, at: node.at.clone() });
+        let world = world_of(&fields)?;
+        let file = named_path(node)?;
+        if components.iter().all(|other| other.file != file) {
+            components.push(NamedComponent { file, world, at: node.at.clone() });
         }
     }
-    Ok(named)
+    Ok(components)
+}
+
+fn world_of(part: &Fields) -> Result<&'static str> {
+    let part_type = part.required("type", Node::text)?;
+    let is_stateful = part.optional("stateful", Node::boolean)?.unwrap_or(false);
+    match part_type {
+        "aggregate" => Ok("aggregate-part"),
+        _ if is_stateful => Ok("stateful-part"),
+        _ => Ok("stream-part"),
+    }
 }

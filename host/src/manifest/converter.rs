@@ -2,58 +2,69 @@
 
 use serde_json::json;
 
-use super::*;
+use super::files::Files;
+use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream};
+use super::names::CONVERTER;
+use crate::config::{Config, ConverterComponent, Limits};
+use crate::document::{Location, Result};
+use crate::limit::Limit;
 use crate::message::FieldPath;
 
-/// The converter's name as an application.
-pub const CONVERTER: &str = "traces";
-
-/// The converter, if the config asks for one.
+/// Gives nothing unless the converter is enabled, and has both traces to read and a collector for its spans.
 pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>> {
-    let is_wanted = config.converter.enabled && config.otlp.spans.is_some();
-    let Some(topic) = config.traces.topic.clone().filter(|_| is_wanted) else { return Ok(None) };
+    if !config.converter.enabled || config.otlp.spans.is_none() {
+        return Ok(None);
+    }
+    let Some(topic) = &config.traces.topic else { return Ok(None) };
+
     let limits = config.limits_of(CONVERTER)?;
-    let (code, at) = match &config.converter.component {
-        None => (Code::StockConverter, Location::whole("the stock converter")),
-        Some(crate::config::ConverterComponent { path, at }) => {
-            let bytes = files.read(path, limits.component_size, Limit::ComponentSize);
-            let bytes = bytes.map_err(|error| at.unreadable(path.display(), &error))?;
-            (Code::Component { file: path.display().to_string(), bytes }, at.clone())
-        }
-    };
-    let settings = json!({"retentionMillis": config.converter.retention.as_millis() as u64});
-    let shown = json!({"application": CONVERTER, "fromTopic": topic, "settings": settings});
-    let stream = Stream {
-        logic: Some(GuestSpec { code, settings, at: at.clone() }),
-        routes: Vec::new(),
-        stateful: true,
-        key_by: FieldPath::parse("traceId").ok(),
-        privileged: true,
-    };
-    let part = Part {
-        name: "spans".into(),
-        at: at.clone(),
-        kind: Kind::Stream(stream),
-        inputs: vec![Input { source: Source::Topic(topic), at: at.clone() }],
-        to_topic: None,
-        to_string: false,
-        on_error: OnError::Skip,
-        state_version: None,
-        renamed_from: None,
-    };
+    let guest = guest(files, config, limits)?;
     Ok(Some(Manifest {
         name: CONVERTER.into(),
         version: crate::VERSION.into(),
-        at,
+        at: guest.at.clone(),
         group: format!("{}.{CONVERTER}", config.prefix()),
         traced: false,
         exactly_once: true,
         start_at_latest: false,
         skips_gaps: true,
         limits,
-        parts: vec![part],
         secrets: config.secrets.clone(),
-        shown,
+        shown: json!({"application": CONVERTER, "fromTopic": topic, "settings": guest.settings}),
+        parts: vec![only_part(guest, topic)],
         has_stand_ins: false,
     }))
+}
+
+fn guest(files: &dyn Files, config: &Config, limits: Limits) -> Result<GuestSpec> {
+    let settings = json!({"retentionMillis": config.converter.retention.as_millis() as u64});
+    let Some(ConverterComponent { path, at }) = &config.converter.component else {
+        return Ok(GuestSpec { code: Code::StockConverter, settings, at: Location::whole("the stock converter") });
+    };
+    let bytes = files
+        .read(path, limits.component_size, Limit::ComponentSize)
+        .map_err(|error| at.unreadable(path.display(), &error))?;
+    Ok(GuestSpec { code: Code::Component { file: path.display().to_string(), bytes }, settings, at: at.clone() })
+}
+
+fn only_part(guest: GuestSpec, traces_topic: &str) -> Part {
+    let at = guest.at.clone();
+    let stream = Stream {
+        logic: Some(guest),
+        routes: Vec::new(),
+        stateful: true,
+        key_by: FieldPath::parse("traceId").ok(),
+        privileged: true,
+    };
+    Part {
+        name: "spans".into(),
+        at: at.clone(),
+        kind: Kind::Stream(stream),
+        inputs: vec![Input { source: Source::Topic(traces_topic.into()), at }],
+        to_topic: None,
+        to_string: false,
+        on_error: OnError::Skip,
+        state_version: None,
+        renamed_from: None,
+    }
 }

@@ -1,3 +1,5 @@
+//! The types that describe an application once its manifest is read and checked.
+
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -6,26 +8,30 @@ use crate::config::{Limits, Secrets};
 use crate::document::Location;
 use crate::message::FieldPath;
 
+/// One version of an application, as its manifest describes it.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     pub name: String,
     pub version: String,
+    /// Where the application's name is written.
     pub at: Location,
-    /// Its consumer group.
+    /// The application's consumer group.
     pub group: String,
+    /// Its parts write event traces.
     pub traced: bool,
     pub exactly_once: bool,
+    /// Where it has no position yet, it starts at the end of a topic.
     pub start_at_latest: bool,
     /// It goes on when Kafka has deleted records that it never read.
     pub skips_gaps: bool,
     pub limits: Limits,
-    /// Each comes after the parts that it reads.
+    /// Each part comes after the parts that it reads.
     pub parts: Vec<Part>,
-    /// The host's, and the values of its `config:` parameters.
+    /// The host's secrets, and the values of the manifest's `config:` parameters.
     pub secrets: Secrets,
     /// The manifest with its parameters filled in, and those from the config masked.
     pub shown: serde_json::Value,
-    /// Some `config:` parameter has no true value, so it can be checked in part and not run.
+    /// Some `config:` parameter has a stand-in for its value, so the application can be checked in part and not run.
     pub has_stand_ins: bool,
 }
 
@@ -38,6 +44,7 @@ impl Manifest {
     }
 }
 
+/// What becomes of a message at which a part fails.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OnError {
     DeadLetter,
@@ -45,30 +52,35 @@ pub enum OnError {
     Stop,
 }
 
+/// One step of an application: a stream, a merge, a join or an aggregate.
 #[derive(Clone, Debug)]
 pub struct Part {
     pub name: String,
     pub at: Location,
     pub kind: Kind,
-    /// A join's are its left and its right. An aggregate's is its command topic.
+    /// A join has its left input and then its right. An aggregate has its command topic.
     pub inputs: Vec<Input>,
     pub to_topic: Option<String>,
-    /// Write JSON text, whatever the host's `serialisation`.
+    /// The part writes JSON text, whatever the host's `serialisation`.
     pub to_string: bool,
     pub on_error: OnError,
-    /// Each has a state of its own.
+    /// Each value names a separate state, so a new one starts the part afresh.
     pub state_version: Option<String>,
+    /// The name that the part had in an earlier version.
     pub renamed_from: Option<String>,
 }
 
 impl Part {
-    /// What stands for it in the name of a changelog that it begins. A state keeps that through a rename.
+    /// What stands for the part in the name of a changelog that it begins. A state keeps that through a rename.
     pub fn state_name(&self) -> String {
         let name = self.renamed_from.as_ref().unwrap_or(&self.name);
-        self.state_version.as_ref().map_or_else(|| name.clone(), |version| format!("{name}.{version}"))
+        match &self.state_version {
+            Some(version) => format!("{name}.{version}"),
+            None => name.clone(),
+        }
     }
 
-    /// Its messages come to it through a repartition topic.
+    /// Whether the part's messages come to it through a repartition topic.
     pub fn is_repartitioned(&self) -> bool {
         self.has_state() || matches!(&self.kind, Kind::Stream(stream) if stream.key_by.is_some())
     }
@@ -82,12 +94,14 @@ impl Part {
     }
 }
 
+/// Something that a part reads, and where the manifest says so.
 #[derive(Clone, Debug)]
 pub struct Input {
     pub source: Source,
     pub at: Location,
 }
 
+/// Where a part's messages come from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Topic(String),
@@ -95,6 +109,7 @@ pub enum Source {
     Stream(String),
 }
 
+/// The type of a part, with the settings that only that type has.
 #[derive(Clone, Debug)]
 pub enum Kind {
     Stream(Stream),
@@ -103,37 +118,45 @@ pub enum Kind {
     Aggregate(Aggregate),
 }
 
+/// A part that takes messages one by one through a guest.
 #[derive(Clone, Debug)]
 pub struct Stream {
-    /// With none, messages pass through.
+    /// With no guest, messages pass through.
     pub logic: Option<GuestSpec>,
     /// Each route's name and topic.
     pub routes: Vec<(String, String)>,
     pub stateful: bool,
+    /// The field by which messages are repartitioned before they reach the guest.
     pub key_by: Option<FieldPath>,
-    /// It is the converter. No manifest can say so.
+    /// The part is the converter, whose guest alone may send spans. No manifest can ask for this.
     pub privileged: bool,
 }
 
+/// A part that pairs the messages of two inputs that have the same value in a field.
 #[derive(Clone, Debug)]
 pub struct Join {
-    /// The left side's and the right side's.
+    /// The field to compare on the left side, and then that on the right.
     pub on: [FieldPath; 2],
+    /// How far apart in time two messages may be and still be paired.
     pub window: Option<Duration>,
     pub grace: Duration,
 }
 
+/// A part that applies commands to the state of its instances, and publishes the events.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub aggregate_type: String,
-    /// In the order of [`AggregateTopic::ALL`].
+    /// The names of its topics, in the order of [`AggregateTopic::ALL`].
     pub topics: [String; 5],
+    /// The guest for the commands that have no reducer of their own.
     pub component: Option<GuestSpec>,
     /// The declared commands, each with its own reducer if it has one.
     pub commands: Vec<(String, Option<GuestSpec>)>,
+    /// With no state yet, it loads the latest states from its `aggregate` topic.
     pub bootstrap: bool,
 }
 
+/// The commands that an aggregate can apply without a reducer.
 pub const BUILT_IN_COMMANDS: [&str; 3] = ["put", "patch", "delete"];
 
 /// What one of an aggregate's topics is for.
@@ -151,7 +174,14 @@ impl AggregateTopic {
 
     /// The name under which other parts read that topic.
     pub fn stream(self, aggregate_type: &str) -> String {
-        format!("{aggregate_type}-{}", ["command", "event", "event-full", "aggregate", "reply"][self as usize])
+        let purpose = match self {
+            Self::Command => "command",
+            Self::Event => "event",
+            Self::EventFull => "event-full",
+            Self::Aggregate => "aggregate",
+            Self::Reply => "reply",
+        };
+        format!("{aggregate_type}-{purpose}")
     }
 }
 
@@ -163,9 +193,13 @@ pub struct GuestSpec {
     pub at: Location,
 }
 
+/// What a guest runs.
 #[derive(Clone, Debug)]
 pub enum Code {
+    /// `file` is the path as it was written.
     Component { file: String, bytes: Bytes },
+    /// The text of a jq filter.
     Jq(String),
+    /// The converter that is built into weir.
     StockConverter,
 }

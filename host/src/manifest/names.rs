@@ -1,54 +1,40 @@
-//! Refuses names that would give two parts one topic. Kafka takes `.` and `_` in a topic's name for the same.
+//! What an application, a part, a version and a command may be called.
 
-use std::collections::HashMap;
+use crate::document::{Node, Result};
 
-use super::{Manifest, Part};
-use crate::document::Result;
+/// The converter's name as an application.
+pub const CONVERTER: &str = "traces";
+/// The names of weir's own loggers start with this, as those of an application start with its name.
+const HOST_LOGGER_ROOT: &str = "net";
 
-/// The topics that are named after these parts, as Kafka compares them.
-fn topics<'p>(application: &str, parts: &'p [Part]) -> impl Iterator<Item = (String, &'p Part)> {
-    parts.iter().flat_map(move |part| {
-        let state = part.has_state().then(|| format!("{}.changelog", part.state_name()));
-        let endings = [format!("{}.replay", part.name)].into_iter().chain(state);
-        endings.map(move |ending| (format!("{application}.{ending}").replace('.', "_"), part))
-    })
+const MAX_NAME_LENGTH: usize = 64;
+const MAX_LABEL_LENGTH: usize = 128;
+
+/// Whether a manifest may give an application this name.
+pub fn is_application_name(name: &str) -> bool {
+    is_name(name) && name != CONVERTER && name != HOST_LOGGER_ROOT
 }
 
-pub fn check_within(application: &str, parts: &[Part]) -> Result<()> {
-    let mut renamed = HashMap::new();
-    for (part, old) in parts.iter().filter_map(|part| Some((part, part.renamed_from.as_ref()?))) {
-        if *old != part.name && parts.iter().any(|other| other.name == *old) {
-            return Err(part.at.invalid(format_args!("`renamedFrom` names `{old}`, which is still a part")));
-        }
-        if let Some(other) = renamed.insert(old, &part.name) {
-            return Err(part.at.invalid(format_args!("`{other}` is also renamed from `{old}`")));
-        }
-    }
-    let mut taken = HashMap::new();
-    for (topic, part) in topics(application, parts) {
-        if let Some(other) = taken.insert(topic, part) {
-            return Err(collision(part, format_args!("`{}`", other.name)));
-        }
-    }
-    Ok(())
-}
-
-pub fn check_between(application: &Manifest, other: &Manifest) -> Result<()> {
-    if !application.name.starts_with(&other.name) && !other.name.starts_with(&application.name) {
-        return Ok(());
-    }
-    let taken: HashMap<_, _> = topics(&other.name, &other.parts).collect();
-    match topics(&application.name, &application.parts).find_map(|(topic, part)| Some((part, taken.get(&topic)?))) {
-        Some((part, theirs)) => {
-            Err(collision(part, format_args!("`{}` in the application `{}` at {}", theirs.name, other.name, theirs.at)))
-        }
-        None => Ok(()),
+pub fn application_name(node: &Node) -> Result<String> {
+    let name = name(node)?;
+    match name.as_str() {
+        CONVERTER => Err(node.invalid("the name `traces` belongs to the converter; choose another")),
+        HOST_LOGGER_ROOT => Err(node.invalid("the name `net` belongs to weir's own loggers; choose another")),
+        _ => Ok(name),
     }
 }
 
-fn collision(part: &Part, other: std::fmt::Arguments) -> crate::document::Invalid {
-    part.at.invalid(format_args!(
-        "the topics of `{}` would collide with those of {other}, since Kafka takes `.` and `_` for the same; rename one",
-        part.name
-    ))
+/// Reads a name that becomes part of a topic's name.
+pub fn name(node: &Node) -> Result<String> {
+    node.checked_string("a name of 1 to 64 letters, digits, dashes and underscores", is_name)
+}
+
+fn is_name(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(is_allowed)
+}
+
+/// Whether the text can be the value of a metric's label, as a version and a command's name must.
+pub fn is_label(text: &str) -> bool {
+    (1..=MAX_LABEL_LENGTH).contains(&text.len()) && !text.contains(char::is_control)
 }

@@ -3,42 +3,63 @@
 use std::collections::HashMap;
 
 use crate::config::{Config, MASK, Secrets};
-use crate::document::{Content, Fields, Node, Result, suggestion};
+use crate::document::{Content, Fields, MAX_DEPTH, Node, Result, suggestion};
 use crate::limit::Limit;
 
+/// A parameter whose value starts with this takes its value from the host's config.
+const CONFIG_PREFIX: &str = "config:";
+/// The parameter that has the host's `environment`.
+const ENVIRONMENT: &str = "ENV";
+
+/// A manifest with its parameters filled in.
 pub struct Resolved {
-    pub manifest: Node,
+    /// The application's name.
+    pub name: String,
+    pub root: Node,
+    /// The same tree, with a mask for each value from the config.
     pub shown: serde_json::Value,
+    /// The host's secrets, and the values from the config.
     pub secrets: Secrets,
+    /// Some `config:` parameter has a stand-in for its value.
     pub has_stand_ins: bool,
 }
 
-pub fn resolve(written: &Node, application: &str, config: &Config) -> Result<Resolved> {
-    let (mut real, mut masked) = (Values::new(config), Values::new(config));
-    let (mut secrets, mut stand_ins) = (config.secrets.clone(), 0);
+/// A parameter may use those that are declared before it.
+pub fn resolve(written: &Node, application: String, config: &Config) -> Result<Resolved> {
+    let mut real = Parameters::new(config);
+    let mut masked = Parameters::new(config);
+    let mut secrets = config.secrets.clone();
+    let mut stand_ins = 0;
+
     for (name, given) in Fields::lenient(written)?.optional("parameters", Node::entries)?.unwrap_or_default() {
-        let (value, shown) = match given.text().ok().and_then(|text| text.strip_prefix("config:")) {
-            Some(path) if config.allows_stand_ins && config.parameter(application, path).is_none() => {
+        let Some(path) = config_path(given) else {
+            real.declare(name, given)?;
+            masked.declare(name, given)?;
+            continue;
+        };
+        let value = match config.parameter(&application, path) {
+            Some(value) => {
+                secrets = secrets.and_value(value);
+                value.content.clone()
+            }
+            None if config.allows_stand_ins => {
                 // A number passes for a name, a size and a duration.
                 stand_ins += 1;
-                (Content::Literal(stand_ins.to_string()), Content::Text(MASK.into()))
+                Content::Literal(stand_ins.to_string())
             }
-            Some(path) => {
-                let value = config.parameter(application, path).ok_or_else(|| {
-                    given.invalid(format_args!(
-                        "the host's config has neither applications.{application}.{path} nor shared.{path}"
-                    ))
-                })?;
-                secrets = secrets.and_value(value);
-                (value.content.clone(), Content::Text(MASK.into()))
+            None => {
+                return Err(given.invalid(format_args!(
+                    "the host's config has neither applications.{application}.{path} nor shared.{path}"
+                )));
             }
-            None => (real.fill(given)?.content, masked.fill(given)?.content),
         };
-        real.by_name.insert(name.clone(), value);
-        masked.by_name.insert(name.clone(), shown);
+        real.values.insert(name.clone(), value);
+        masked.values.insert(name.clone(), Content::Text(MASK.into()));
     }
+
     Ok(Resolved {
-        manifest: real.fill(written)?,
+        name: application,
+        root: real.fill(written)?,
         shown: masked.fill(written)?.to_json(),
         secrets,
         has_stand_ins: stand_ins > 0,
@@ -47,72 +68,111 @@ pub fn resolve(written: &Node, application: &str, config: &Config) -> Result<Res
 
 /// An application's name decides which config it may read, so only `${ENV}` may stand in it.
 pub fn resolve_name(name: &Node, config: &Config) -> Result<Node> {
-    Values::new(config).fill(name)
+    Parameters::new(config).fill(name)
 }
 
-struct Values {
-    by_name: HashMap<String, Content>,
+/// The path of a `config:<path>` parameter.
+fn config_path(given: &Node) -> Option<&str> {
+    given.text().ok()?.strip_prefix(CONFIG_PREFIX)
+}
+
+/// The parameters that are declared so far.
+struct Parameters {
+    values: HashMap<String, Content>,
     /// How many more bytes may be filled in.
-    room: usize,
+    remaining_bytes: usize,
 }
 
-impl Values {
+impl Parameters {
     fn new(config: &Config) -> Self {
-        let environment = config.environment.clone().map(|text| ("ENV".to_owned(), Content::Text(text)));
-        Self { by_name: environment.into_iter().collect(), room: config.limits.file_size }
+        let mut values = HashMap::new();
+        if let Some(environment) = &config.environment {
+            values.insert(ENVIRONMENT.to_owned(), Content::Text(environment.clone()));
+        }
+        Self { values, remaining_bytes: config.limits.file_size }
     }
 
+    fn declare(&mut self, name: &str, given: &Node) -> Result<()> {
+        let value = self.fill(given)?;
+        self.values.insert(name.to_owned(), value.content);
+        Ok(())
+    }
+
+    /// Copies a tree, with every reference in its strings filled in.
     fn fill(&mut self, node: &Node) -> Result<Node> {
         let content = match &node.content {
             Content::Text(text) => self.fill_text(text, node)?,
-            Content::List(items) => Content::List(items.iter().map(|item| self.fill(item)).collect::<Result<_>>()?),
-            Content::Map(entries) => Content::Map(
-                entries.iter().map(|(name, value)| Ok((name.clone(), self.fill(value)?))).collect::<Result<_>>()?,
-            ),
-            other => other.clone(),
+            Content::List(items) => {
+                let mut filled = Vec::new();
+                for item in items {
+                    filled.push(self.fill(item)?);
+                }
+                Content::List(filled)
+            }
+            Content::Map(entries) => {
+                let mut filled = Vec::new();
+                for (name, value) in entries {
+                    filled.push((name.clone(), self.fill(value)?));
+                }
+                Content::Map(filled)
+            }
+            Content::Null | Content::Literal(_) => node.content.clone(),
         };
         Ok(Node { content, at: node.at.clone() })
     }
 
     /// A string that is one reference and nothing else takes the parameter's type.
     fn fill_text(&mut self, text: &str, node: &Node) -> Result<Content> {
-        let (mut filled, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
+        let mut filled = String::new();
+        let mut rest = text;
+        while let Some((before, after_opening)) = rest.split_once("${") {
+            filled.push_str(before);
+            // `$${` stands for `${`, of which `before` has the dollar sign.
             if before.ends_with('$') {
-                filled.extend([before, "{"]);
-                rest = after;
+                filled.push('{');
+                rest = after_opening;
                 continue;
             }
-            let (name, after) = after
-                .split_once('}')
-                .ok_or_else(|| node.invalid("`${` is not closed; write `$${` for those two characters"))?;
-            let value = self.value(name, node)?;
-            if text.len() == name.len() + "${}".len() {
+
+            let Some((name, after_reference)) = after_opening.split_once('}') else {
+                return Err(node.invalid("`${` is not closed; write `$${` for those two characters"));
+            };
+            let value = self.copy_value(name, node)?;
+            let stands_alone = text.len() == name.len() + "${}".len();
+            if stands_alone {
                 return Ok(value.content);
             }
-            filled.extend([
-                before,
-                value.text().map_err(|_| node.invalid(format_args!("`{name}` is not text, so it must stand alone")))?,
-            ]);
-            rest = after;
+            let Ok(value) = value.text() else {
+                return Err(node.invalid(format_args!("`{name}` is not text, so it must stand alone")));
+            };
+            filled.push_str(value);
+            rest = after_reference;
         }
-        Ok(Content::Text(filled + rest))
+        filled.push_str(rest);
+        Ok(Content::Text(filled))
     }
 
-    fn value(&mut self, name: &str, node: &Node) -> Result<Node> {
-        let Some(content) = self.by_name.get(name) else {
-            let advice = match name {
-                "ENV" => "; set `environment` in the host's config".into(),
-                _ => suggestion(name, self.by_name.keys().map(String::as_str))
-                    .unwrap_or("; declare it under `parameters`".into()),
-            };
+    /// Gives a parameter's value for a reference in `node`, and counts it against the limit.
+    fn copy_value(&mut self, name: &str, node: &Node) -> Result<Node> {
+        let Some(content) = self.values.get(name) else {
+            let advice = self.advice_for_unknown(name);
             return Err(node.invalid(format_args!("`${{{name}}}` has no value{advice}")));
         };
         let value = Node { content: content.clone(), at: node.at.clone() };
+
         // Parameters that nest each other would otherwise grow without bound, in size or in depth.
-        let fits = value.depth() <= crate::document::MAX_DEPTH;
-        self.room = (self.room.checked_sub(value.approximate_size()).filter(|_| fits))
-            .ok_or_else(|| node.at.exceeded(Limit::FileSize, "parameters make the manifest too large"))?;
+        let size = value.approximate_size();
+        if size > self.remaining_bytes || value.depth() > MAX_DEPTH {
+            return Err(node.at.exceeded(Limit::FileSize, "parameters make the manifest too large"));
+        }
+        self.remaining_bytes -= size;
         Ok(value)
+    }
+
+    fn advice_for_unknown(&self, name: &str) -> String {
+        if name == ENVIRONMENT {
+            return "; set `environment` in the host's config".into();
+        }
+        suggestion(name, self.values.keys().map(String::as_str)).unwrap_or("; declare it under `parameters`".into())
     }
 }

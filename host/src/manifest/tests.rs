@@ -1,12 +1,17 @@
+//! Tests that load whole manifests.
+
 use std::collections::BTreeMap;
+use std::path::Path;
+
+use bytes::Bytes;
 
 use super::*;
 
 const CONFIG: &str =
     "tracesTopic = events\nenvironment = tst\nshared.token = s3cret-token\napplications.other.key = theirs";
 
-fn load_text(manifest: &str) -> std::result::Result<Manifest, String> {
-    let files = [("application.yaml", manifest), ("f.jq", "\u{feff}.a\r\n"), ("p.wasm", "")];
+fn load_text(text: &str) -> Result<Manifest, String> {
+    let files = [("application.yaml", text), ("f.jq", "\u{feff}.a\r\n"), ("p.wasm", "")];
     let files: BTreeMap<_, _> = files.map(|(name, text)| (name.into(), Bytes::from(text.to_owned()))).into();
     load(Path::new("application.yaml"), &files, &crate::config::tests::load(CONFIG, &[]).unwrap())
         .map_err(|error| error.to_string())
@@ -22,16 +27,16 @@ fn with_parts(parts: &[&str]) -> String {
 
 #[test]
 fn parts_are_ordered_and_an_aggregates_streams_are_its_topics() {
-    let application = load_text(&with_parts(&[
+    let manifest = load_text(&with_parts(&[
         "type: merge, name: all, fromStreams: [first, a-b-event]",
         "type: stream, name: first, fromTopic: t, jq: f.jq",
         "type: aggregate, name: b, aggregateType: a-b",
     ]))
     .unwrap();
-    assert_eq!((application.version.as_str(), application.exactly_once), ("1.10", true));
-    assert_eq!(application.parts.iter().map(|part| &part.name).collect::<Vec<_>>(), ["first", "all", "b"]);
-    assert_eq!(application.parts[1].inputs[1].source, Source::Topic("a-b-event-tst".into()));
-    let Kind::Stream(Stream { logic: Some(GuestSpec { code: Code::Jq(filter), .. }), .. }) = &application.parts[0].kind
+    assert_eq!((manifest.version.as_str(), manifest.exactly_once), ("1.10", true));
+    assert_eq!(manifest.parts.iter().map(|part| &part.name).collect::<Vec<_>>(), ["first", "all", "b"]);
+    assert_eq!(manifest.parts[1].inputs[1].source, Source::Topic("a-b-event-tst".into()));
+    let Kind::Stream(Stream { logic: Some(GuestSpec { code: Code::Jq(filter), .. }), .. }) = &manifest.parts[0].kind
     else {
         panic!()
     };
@@ -41,13 +46,13 @@ fn parts_are_ordered_and_an_aggregates_streams_are_its_topics() {
 #[test]
 fn parameters_keep_their_type_and_those_from_the_config_are_masked() {
     let part = "type: stream, name: p, fromTopic: '${IN}', jq: ., settings: {n: '${N}', t: 'x ${TOKEN}', raw: '$${N}'}";
-    let application =
+    let manifest =
         load_text(&(with_parts(&[part]) + "parameters: {N: 1.50, IN: 'in-${ENV}', TOKEN: 'config:token'}")).unwrap();
-    let Kind::Stream(Stream { logic: Some(logic), .. }) = &application.parts[0].kind else { panic!() };
+    let Kind::Stream(Stream { logic: Some(logic), .. }) = &manifest.parts[0].kind else { panic!() };
     assert_eq!(logic.settings.to_string(), r#"{"n":1.50,"t":"x s3cret-token","raw":"${N}"}"#);
-    assert_eq!(application.parts[0].inputs[0].source, Source::Topic("in-tst".into()));
-    assert_eq!(application.shown["parts"][0]["settings"]["t"], "x ***");
-    assert_eq!(application.secrets.mask("a s3cret-token"), "a ***");
+    assert_eq!(manifest.parts[0].inputs[0].source, Source::Topic("in-tst".into()));
+    assert_eq!(manifest.shown["parts"][0]["settings"]["t"], "x ***");
+    assert_eq!(manifest.secrets.mask("a s3cret-token"), "a ***");
 }
 
 #[test]
@@ -118,7 +123,7 @@ fn two_applications_cannot_share_a_name_or_an_aggregate_type() {
     assert!(check_against(&second, [&first]).unwrap_err().message.contains("belongs to the application `a`"));
 }
 
-fn load_named(application: &str, parts: &[&str]) -> std::result::Result<Manifest, String> {
+fn load_named(application: &str, parts: &[&str]) -> Result<Manifest, String> {
     load_text(&with_parts(parts).replace("application: a", &format!("application: {application}")))
 }
 

@@ -1,0 +1,121 @@
+//! Reads a manifest's file, and the fields that concern the whole application.
+
+use std::path::Path;
+
+use super::files::Files;
+use super::json_streams::strict_fields;
+use super::model::{Manifest, OnError, Part};
+use super::parameters::{self, Resolved};
+use super::parts::{self, PartReader};
+use super::{conflicts, graph, names};
+use crate::config::Config;
+use crate::document::{self, Fields, Location, Node, Result, yaml};
+use crate::limit::Limit;
+
+const FIELDS: &[&str] = &[
+    "application",
+    "description",
+    "guarantee",
+    "limits",
+    "onError",
+    "onGap",
+    "parameters",
+    "parts",
+    "startAt",
+    "title",
+    "trace",
+    "version",
+];
+
+/// Each value of `guarantee`, with whether it means exactly-once.
+const GUARANTEES: &[(&str, bool)] = &[("at-least-once", false), ("exactly-once", true)];
+/// Each value of `startAt`, with whether it means the end of a topic.
+const START_AT: &[(&str, bool)] = &[("earliest", false), ("latest", true)];
+/// Each value of `onGap`, with whether the gap is skipped.
+const ON_GAP: &[(&str, bool)] = &[("stop", false), ("continue", true)];
+
+/// Each part has a topic of its own, which every worker subscribes to.
+const MAX_PARTS: usize = 1000;
+
+/// Reads and checks the manifest at `path`, and reads the files that it names.
+pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Manifest> {
+    let resolved = resolve(path, files, config)?;
+    let secrets = resolved.secrets.clone();
+    read_manifest(resolved, files, config).map_err(|error| secrets.mask_error(error))
+}
+
+/// Parses a manifest, and fills in its parameters.
+pub(super) fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<Resolved> {
+    let max_size = config.limits.file_size;
+    let bytes =
+        files.read(path, max_size, Limit::FileSize).map_err(|error| Location::whole(path).unreadable("it", &error))?;
+    let written = yaml::parse(&document::decode_text(&bytes, path)?, path, max_size)?;
+
+    let fields = strict_fields(&written, FIELDS)?;
+    let name =
+        fields.required("application", |node| names::application_name(&parameters::resolve_name(node, config)?))?;
+    parameters::resolve(&written, name, config)
+}
+
+fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Result<Manifest> {
+    let Resolved { name, root, shown, secrets, has_stand_ins } = resolved;
+    let fields = Fields::lenient(&root)?;
+
+    let allowed = config.limits_of(&name)?;
+    let limits = fields.optional("limits", |node| allowed.lowered(node))?.unwrap_or(allowed);
+    let default_on_error = fields.optional("onError", parts::on_error)?.unwrap_or(OnError::DeadLetter);
+
+    let reader = PartReader { files, config, limits, default_on_error };
+    let parts = fields.required("parts", |node| read_parts(node, &reader))?;
+    conflicts::check_within(&name, &parts)?;
+
+    Ok(Manifest {
+        version: fields.required("version", |node| node.checked_string("1 to 128 characters", names::is_label))?,
+        at: fields.required("application", |node| Ok(node.at.clone()))?,
+        traced: fields.optional("trace", Node::boolean)?.unwrap_or(true),
+        exactly_once: is_exactly_once(&fields, &parts, config)?,
+        start_at_latest: fields.optional("startAt", |node| node.one_of(START_AT))?.unwrap_or(false),
+        skips_gaps: fields.optional("onGap", |node| node.one_of(ON_GAP))?.unwrap_or(false),
+        group: consumer_group(&name, config),
+        name,
+        limits,
+        parts,
+        secrets,
+        shown,
+        has_stand_ins,
+    })
+}
+
+fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
+    let items = list.list()?;
+    if items.is_empty() {
+        return Err(list.invalid("an application needs at least one part"));
+    }
+    if items.len() > MAX_PARTS {
+        return Err(list.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")));
+    }
+    let parts = items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?;
+    graph::order(parts)
+}
+
+/// State always needs exactly-once. Without it, the manifest decides, or else the host's config.
+fn is_exactly_once(fields: &Fields, parts: &[Part], config: &Config) -> Result<bool> {
+    let stateful_part = parts.iter().find(|part| part.has_state());
+    let stated = fields.optional("guarantee", |node| {
+        let exactly_once = node.one_of(GUARANTEES)?;
+        if !exactly_once && let Some(part) = stateful_part {
+            return Err(
+                node.invalid(format_args!("part `{}` has state, so the application is always exactly-once", part.name))
+            );
+        }
+        Ok(exactly_once)
+    })?;
+    Ok(stated.unwrap_or(stateful_part.is_some() || config.kafka.exactly_once))
+}
+
+fn consumer_group(application: &str, config: &Config) -> String {
+    match &config.group_id_suffix {
+        Some(suffix) => format!("{application}-{suffix}"),
+        None => application.to_owned(),
+    }
+}
