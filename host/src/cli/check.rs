@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::cluster::Control;
+use crate::cluster::ControlTopic;
 use crate::config::Config;
 use crate::kafka::wanted_settings;
 use crate::manifest::{self, Bundle, Disk, Recorder};
@@ -66,7 +66,7 @@ fn list(config: &Config, applications: &[Arc<CompiledApplication>]) -> Result<()
         settings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
     };
     let mut rows = vec![
-        ["topic".into(), Control::topic_name(config), "read,write,create".into(), settings(Control::SETTINGS)],
+        ["topic".into(), ControlTopic::name_for(config), "read,write,create".into(), settings(ControlTopic::SETTINGS)],
         ["group".into(), format!("{}.*", config.prefix()), "read".into(), String::new()],
     ];
     for topology in applications.iter().map(|compiled| &compiled.topology) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::cluster::{Control, Deployer, Overview, Plan, Verdict};
+use crate::cluster::{ControlTopic, Deployer, DeploymentPlan, Overview, RollbackPlan, RolloutResult};
 use crate::config::Config;
 use crate::dev::table;
 use crate::layout::Change;
@@ -32,12 +32,12 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Resu
         let name = &compiled.manifest.name;
         let style = ProgressStyle::with_template("{prefix} {bar:30} {bytes} of {total_bytes}")?;
         let bar = ProgressBar::new(0).with_style(style).with_prefix(name.clone());
-        let change = deployer.deploy(&compiled.manifest, bundle, |sent, total| {
-            bar.set_length(total as u64);
-            bar.set_position(sent as u64);
+        let change = deployer.deploy(&compiled.manifest, bundle, |progress| {
+            bar.set_length(progress.total_bytes as u64);
+            bar.set_position(progress.sent_bytes as u64);
         });
         bar.finish_and_clear();
-        report(name, deployer.await_verdict(change?, patience)?)?;
+        report(name, deployer.await_rollout(change?, patience)?)?;
     }
     Ok(())
 }
@@ -45,32 +45,32 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], patience: Duration) -> Resu
 pub fn roll_back(mut config: Config, application: &str, patience: Duration) -> Result<()> {
     config.allows_stand_ins = true;
     let mut deployer = connect(&config)?;
-    let (version, plan) = deployer.plan_rollback(&config, application)?;
+    let RollbackPlan { version, plan } = deployer.plan_rollback(&config, application)?;
     announce(application, &version, &plan)?;
     let change = deployer.roll_back(application)?;
-    report(application, deployer.await_verdict(change, patience)?)
+    report(application, deployer.await_rollout(change, patience)?)
 }
 
 pub fn delete(config: &Config, application: &str, patience: Duration) -> Result<()> {
     let mut deployer = connect(config)?;
     let change = deployer.delete(application)?;
-    report(application, deployer.await_verdict(change, patience)?)
+    report(application, deployer.await_rollout(change, patience)?)
 }
 
 fn connect(config: &Config) -> Result<Deployer> {
-    Deployer::connect(&Control::new(super::connect(config)?, config))
+    Deployer::connect(&ControlTopic::new(super::connect(config)?, config))
 }
 
 /// Prints a plan, or fails if it is a refusal.
-fn announce(name: &str, version: &str, plan: &Plan) -> Result<()> {
-    if let Plan::Change(Change::Refuse(reason)) = plan {
+fn announce(name: &str, version: &str, plan: &DeploymentPlan) -> Result<()> {
+    if let DeploymentPlan::Change(Change::Refuse(reason)) = plan {
         bail!("{name} {version} is refused, and nothing has changed: {reason}");
     }
     super::tell(printable(&format!("The plan for {name} {version}: {plan}.")));
     Ok(())
 }
 
-fn report(name: &str, Verdict { revision, version, followers, problems }: Verdict) -> Result<()> {
+fn report(name: &str, RolloutResult { revision, version, followers, problems }: RolloutResult) -> Result<()> {
     let what =
         version.as_ref().map_or_else(|| format!("the deletion of {name}"), |version| format!("{name} {version}"));
     ensure!(problems.is_empty(), "{what} (revision {revision}) is not in force everywhere:\n{}", problems.join("\n"));
@@ -85,7 +85,7 @@ fn report(name: &str, Verdict { revision, version, followers, problems }: Verdic
 }
 
 pub fn status(config: &Config, as_json: bool) -> Result<()> {
-    let overview = Overview::of(&Control::new(super::connect(config)?, config).snapshot()?);
+    let overview = Overview::of(&ControlTopic::new(super::connect(config)?, config).snapshot()?);
     let mut out = std::io::stdout();
     if as_json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&overview)?)?);

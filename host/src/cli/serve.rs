@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::admin::Admin;
-use crate::cluster::{Follower, Member};
+use crate::cluster::{ApplicationSource, ClusterMember, Reconciler};
 use crate::config::Config;
 use crate::runtime::{Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
@@ -33,7 +33,7 @@ enum Event {
 pub struct Host {
     pub supervisor: Arc<Supervisor>,
     pub admin: Arc<Admin>,
-    member: Arc<Member>,
+    member: Arc<ClusterMember>,
     exporters: Exporters,
     events: (mpsc::Sender<Event>, mpsc::Receiver<Event>),
     follows_deployments: bool,
@@ -84,7 +84,8 @@ impl Host {
             config,
         };
         let supervisor = Arc::new(Supervisor::new(services));
-        let member = Member::new(supervisor.clone(), follows_deployments);
+        let source = if follows_deployments { ApplicationSource::Deployments } else { ApplicationSource::Files };
+        let member = ClusterMember::new(supervisor.clone(), source);
         Ok(Self {
             admin: Arc::new(Admin::new(supervisor.clone(), member.clone())),
             supervisor,
@@ -104,13 +105,13 @@ impl Host {
     ) -> Result<()> {
         let (supervisor, member, admin, failed) =
             (self.supervisor.clone(), self.member.clone(), self.admin.clone(), self.events.0.clone());
-        let follower = self.follows_deployments.then(|| Follower::new(member.clone()));
+        let follower = self.follows_deployments.then(|| Reconciler::new(member.clone()));
         // Compiling can take long, and must not hold up a signal.
         std::thread::Builder::new().name("supervisor".into()).stack_size(8 << 20).spawn(move || {
             let supervise = std::panic::AssertUnwindSafe(|| -> Result<()> {
                 let watcher = Watcher::start(supervisor.clone(), paths)?;
                 started(&supervisor)?;
-                member.join()?;
+                crate::cluster::join(&member)?;
                 follow(&supervisor, watcher, follower, &admin.is_ready)
             });
             let ended = std::panic::catch_unwind(supervise)
@@ -167,13 +168,13 @@ impl Host {
     }
 }
 
-fn follow(supervisor: &Supervisor, mut watcher: Watcher, mut follower: Option<Follower>, is_ready: &AtomicBool) -> ! {
+fn follow(supervisor: &Supervisor, mut watcher: Watcher, mut follower: Option<Reconciler>, is_ready: &AtomicBool) -> ! {
     let mut has_started = false;
     loop {
         for rollback in supervisor.maintain() {
-            follower.iter().for_each(|follower| follower.spread(&rollback));
+            follower.iter().for_each(|follower| follower.publish_rollback(&rollback));
         }
-        if follower.as_mut().is_none_or(Follower::poll) && !std::mem::replace(&mut has_started, true) {
+        if follower.as_mut().is_none_or(Reconciler::poll) && !std::mem::replace(&mut has_started, true) {
             is_ready.store(true, SeqCst);
         }
         watcher.poll();

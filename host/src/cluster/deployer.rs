@@ -1,198 +1,287 @@
 //! Changes what the cluster runs, and finds out whether every instance has followed.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::control::{Feed, Pen};
-use super::records::{self, CHUNK_BYTES, Deployment, FORMAT_VERSION, File, Key, Version};
-use super::{Board, Control, Plan};
+use super::chunks::fetch_bundle;
+use super::plan::DeploymentPlan;
+use super::records::{
+    self, Author, CHUNK_BYTES, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version,
+};
+use super::state::{ClusterState, Instance};
+use super::topic::{ControlReader, ControlTopic, ControlWriter};
 use crate::config::Config;
 use crate::manifest::{Bundle, Manifest};
 use crate::message::object::digest;
 use crate::telemetry::clock;
 
-/// The version that runs, and those that can be rolled back to.
+/// How many versions a deployment lists: the one that runs, and those that can be rolled back to.
 const KEPT_VERSIONS: usize = 5;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// A command's connection to the cluster. It is no member of it.
 pub struct Deployer {
-    control: Control,
-    board: Board,
-    feed: Feed,
-    pen: Pen,
+    topic: ControlTopic,
+    state: ClusterState,
+    reader: ControlReader,
+    writer: ControlWriter,
 }
 
-/// A change that is in the control topic.
-pub struct Change {
+/// The version that a rollback would go back to, and the plan for that.
+pub struct RollbackPlan {
+    pub version: String,
+    pub plan: DeploymentPlan,
+}
+
+/// How far the sending of a version's files has come.
+pub struct UploadProgress {
+    pub sent_bytes: usize,
+    pub total_bytes: usize,
+}
+
+/// A deployment that is in the control topic, and that the instances have yet to follow.
+pub struct Rollout {
     application: String,
     revision: u64,
     deployment: Deployment,
 }
 
-pub struct Verdict {
+/// What came of a [`Rollout`].
+pub struct RolloutResult {
     pub revision: u64,
-    /// None if the application was deleted.
+    /// A deletion has none.
     pub version: Option<String>,
+    /// How many live instances follow deployments.
     pub followers: usize,
     /// Which instances have not followed, and why.
     pub problems: Vec<String>,
 }
 
+/// An application's history, divided as a rollback would divide it.
+struct RollbackVersions<'a> {
+    withdrawn: &'a [Version],
+    /// There is at least one, and the first would run.
+    remaining: &'a [Version],
+}
+
+/// A piece of a file that has to be sent.
+struct Chunk<'a> {
+    key: ChunkKey,
+    content: &'a [u8],
+}
+
 impl Deployer {
-    pub fn connect(control: &Control) -> Result<Self> {
-        control.ensure()?;
-        let (mut board, mut feed) = (Board::default(), control.feed()?);
-        feed.catch_up(&mut board)?;
-        Ok(Self { control: control.clone(), board, feed, pen: control.pen()? })
+    /// Creates the control topic if it is missing, and reads it.
+    pub fn connect(topic: &ControlTopic) -> Result<Self> {
+        topic.ensure()?;
+        let mut state = ClusterState::default();
+        let mut reader = topic.reader()?;
+        reader.catch_up(&mut state)?;
+        Ok(Self { topic: topic.clone(), state, reader, writer: topic.writer()? })
     }
 
-    pub fn plan(&self, config: &Config, application: &Manifest) -> Plan {
-        Plan::make(&self.control.kafka, config, application, self.is_deployed(&application.name))
+    pub fn plan(&self, config: &Config, manifest: &Manifest) -> DeploymentPlan {
+        DeploymentPlan::make(&self.topic.kafka, config, manifest, self.is_deployed(&manifest.name))
     }
 
-    /// Gives the version that a rollback would go back to, and the plan for that.
-    pub fn plan_rollback(&self, config: &Config, application: &str) -> Result<(String, Plan)> {
-        let version = &self.split_for_rollback(application)?.1[0];
-        let plan = match self.control.fetch_bundle(config, application, version, |file| self.board.chunks_of(file))? {
-            Err(damage) if damage.limit.is_none() => Plan::refusal(damage.to_string()),
+    pub fn plan_rollback(&self, config: &Config, application: &str) -> Result<RollbackPlan> {
+        let target = &self.rollback_versions(application)?.remaining[0];
+        let version = target.version.clone();
+
+        let fetched = fetch_bundle(&self.topic, config, application, target, |file| self.state.chunk_offsets_of(file))?;
+        if let Err(damage) = &fetched
+            && damage.limit.is_none()
+        {
+            return Ok(RollbackPlan { version, plan: DeploymentPlan::refusal(damage.to_string()) });
+        }
+        let plan = match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
+            Ok(manifest) => self.plan(config, &manifest),
             // The hosts may have other limits and parameters.
-            fetched => match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
-                Ok(loaded) => self.plan(config, &loaded),
-                Err(error) => Plan::Unknown(format!("it does not load with this config: {error}")),
-            },
+            Err(error) => DeploymentPlan::Unknown { reason: format!("it does not load with this config: {error}") },
         };
-        Ok((version.version.clone(), plan))
+        Ok(RollbackPlan { version, plan })
     }
 
     /// Sends the files that the cluster lacks, and only then the record that puts them in force.
     pub fn deploy(
         &mut self,
-        application: &Manifest,
+        manifest: &Manifest,
         bundle: &Bundle,
-        mut progress: impl FnMut(usize, usize),
-    ) -> Result<Change> {
-        let files = bundle
-            .files
-            .iter()
-            .map(|(name, bytes)| (name.clone(), File { digest: digest(bytes), size: bytes.len() }))
-            .collect();
-        let version = Version {
-            version: application.version.clone(),
-            bundle: bundle.digest(),
-            manifest: bundle.manifest.clone(),
-            files,
-        };
-        let referenced = self.board.referenced();
-        // What some instance refused may be damaged in the topic.
-        let is_suspect = self.board.instances.values().any(|(heartbeat, _)| {
-            heartbeat.answers.get(&application.name).is_some_and(|answer| answer.refusal.is_some())
-        });
-        let mut chunks = Vec::new();
-        for (bytes, File { digest, .. }) in bundle.files.values().zip(version.files.values()) {
-            let is_there = |number| {
-                !is_suspect
-                    && referenced.contains(&**digest)
-                    && self.board.chunks.contains_key(&(digest.clone(), number))
-            };
-            let missing = bytes.chunks(CHUNK_BYTES).enumerate().filter(|(number, _)| !is_there(*number));
-            chunks.extend(missing.map(|(number, piece)| (Key::Chunk { digest: digest.clone(), number }, piece)));
-        }
-        let (mut sent, total) = (0, chunks.iter().map(|(_, piece)| piece.len()).sum());
-        for (key, piece) in chunks {
-            self.pen.write(&key, Some([&[FORMAT_VERSION], piece].concat().into()))?;
-            self.pen.flush()?;
-            sent += piece.len();
-            progress(sent, total);
-        }
-        while self.feed.read_into(&mut self.board, Duration::ZERO)? > 0 {}
-        let earlier = self.history(&application.name).iter().filter(|earlier| earlier.bundle != version.bundle);
+        on_progress: impl FnMut(UploadProgress),
+    ) -> Result<Rollout> {
+        let version = version_of(manifest, bundle);
+        let chunks = self.chunks_to_send(&manifest.name, bundle, &version);
+        self.upload(chunks, on_progress)?;
+
+        // Another deploy may have come meanwhile.
+        self.read_what_has_arrived()?;
+        let earlier = self.history(&manifest.name).iter().filter(|earlier| earlier.bundle != version.bundle);
         let versions = std::iter::once(&version).chain(earlier).take(KEPT_VERSIONS).cloned().collect();
-        self.put(&application.name, versions, Vec::new())
+        self.publish(&manifest.name, versions, Vec::new())
     }
 
     /// Goes back one version, or undoes a deletion.
-    pub fn roll_back(&mut self, application: &str) -> Result<Change> {
-        let (withdrawn, versions) = self.split_for_rollback(application)?;
-        self.put(application, versions.to_vec(), withdrawn.to_vec())
+    pub fn roll_back(&mut self, application: &str) -> Result<Rollout> {
+        let RollbackVersions { withdrawn, remaining } = self.rollback_versions(application)?;
+        self.publish(application, remaining.to_vec(), withdrawn.to_vec())
     }
 
-    pub fn delete(&mut self, application: &str) -> Result<Change> {
+    pub fn delete(&mut self, application: &str) -> Result<Rollout> {
         ensure!(self.is_deployed(application), not_deployed(application));
-        self.put(application, Vec::new(), self.history(application).to_vec())
+        let withdrawn = self.history(application).to_vec();
+        self.publish(application, Vec::new(), withdrawn)
     }
 
-    /// Waits until every live instance has answered, or the change is overtaken, or `patience` ends.
-    pub fn await_verdict(
-        &mut self,
-        Change { application, revision, deployment }: Change,
-        patience: Duration,
-    ) -> Result<Verdict> {
-        let deadline = Instant::now() + patience;
-        let mut verdict = Verdict {
-            revision,
-            version: deployment.versions.first().map(|version| version.version.clone()),
-            followers: 0,
-            problems: Vec::new(),
-        };
-        let mut has_come_back = false;
+    /// Waits until every live instance has answered, or another deployment has replaced this one, or `timeout` ends.
+    pub fn await_rollout(&mut self, rollout: Rollout, timeout: Duration) -> Result<RolloutResult> {
+        let deadline = Instant::now() + timeout;
+        let mut is_read_back = false;
         loop {
-            self.feed.read_into(&mut self.board, Duration::from_millis(100))?;
+            self.reader.read_into(&mut self.state, POLL_INTERVAL)?;
             let is_late = Instant::now() >= deadline;
-            let current = self.board.current().remove(&*application).filter(|(found, _)| *found >= revision);
-            // An instance that joined just before the change shows only once the change itself is read.
-            has_come_back |= current.is_some();
-            if let Some((_, other)) = current.filter(|(_, found)| found.id != deployment.id) {
-                verdict.problems =
-                    vec![other.cause.clone().unwrap_or_else(|| "another deploy has taken its place".into())];
-                return Ok(verdict);
+
+            if let Some(current) = self.state.current_deployment(&rollout.application)
+                && current.key.revision >= rollout.revision
+            {
+                if current.deployment.id != rollout.deployment.id {
+                    return Ok(rollout.replaced_by(current.deployment));
+                }
+                is_read_back = true;
             }
-            let followers: Vec<_> =
-                self.board.live(clock::millis()).filter(|(_, heartbeat)| heartbeat.follows_deployments).collect();
-            let answers = followers.iter().map(|(id, heartbeat)| {
-                (id, heartbeat.answers.get(&application).filter(|answer| answer.to == deployment.id))
-            });
-            if is_late || has_come_back && answers.clone().all(|(_, answer)| answer.is_some()) {
-                verdict.followers = followers.len();
-                verdict.problems = answers
-                    .filter_map(|(id, answer)| match answer {
-                        None => Some(format!("instance {id} has not answered in {patience:?}; `weir status` shows whether it follows later")),
-                        Some(answer) => answer.refusal.as_ref().map(|refusal| format!("instance {id} refuses it: {refusal}")),
-                    })
-                    .collect();
-                return Ok(verdict);
+
+            let live = self.state.live_instances(clock::millis());
+            let followers: Vec<_> = live.filter(|instance| instance.heartbeat.follows_deployments).collect();
+            // An instance that joined just before the deployment shows only once the deployment itself is read.
+            let have_all_answered = is_read_back && followers.iter().all(|instance| rollout.ack_of(instance).is_some());
+            if have_all_answered || is_late {
+                return Ok(rollout.result_on(&followers, timeout));
+            }
+        }
+    }
+
+    fn chunks_to_send<'b>(&self, application: &str, bundle: &'b Bundle, version: &Version) -> Vec<Chunk<'b>> {
+        // The leader may be about to remove a chunk that nothing refers to.
+        let referenced = self.state.referenced_digests();
+        // What some instance refused may be damaged in the topic.
+        let may_be_damaged = self.state.acks_for(application).any(|ack| ack.refusal.is_some());
+
+        let mut chunks = Vec::new();
+        for (path, bytes) in &bundle.files {
+            let digest = &version.files[path].digest;
+            let can_reuse = !may_be_damaged && referenced.contains(digest.as_str());
+            for (number, content) in bytes.chunks(CHUNK_BYTES).enumerate() {
+                let key = ChunkKey { digest: digest.clone(), number };
+                let is_stored = can_reuse && self.state.chunk_offsets.contains_key(&key);
+                if !is_stored {
+                    chunks.push(Chunk { key, content });
+                }
+            }
+        }
+        chunks
+    }
+
+    fn upload(&mut self, chunks: Vec<Chunk>, mut on_progress: impl FnMut(UploadProgress)) -> Result<()> {
+        let total_bytes = chunks.iter().map(|chunk| chunk.content.len()).sum();
+        let mut sent_bytes = 0;
+        for Chunk { key, content } in chunks {
+            self.writer.put(&Key::Chunk(key), records::encode_chunk(content))?;
+            self.writer.flush()?;
+            sent_bytes += content.len();
+            on_progress(UploadProgress { sent_bytes, total_bytes });
+        }
+        Ok(())
+    }
+
+    fn read_what_has_arrived(&mut self) -> Result<()> {
+        loop {
+            let count = self.reader.read_into(&mut self.state, Duration::ZERO)?;
+            if count == 0 {
+                return Ok(());
             }
         }
     }
 
     fn is_deployed(&self, application: &str) -> bool {
-        self.board.current().get(application).is_some_and(|(_, deployment)| !deployment.versions.is_empty())
+        self.state.current_deployment(application).is_some_and(|current| !current.deployment.is_deletion())
     }
 
     fn history(&self, application: &str) -> &[Version] {
-        self.board.current().remove(application).map_or(&[], |(_, deployment)| deployment.history())
+        match self.state.current_deployment(application) {
+            Some(current) => current.deployment.history(),
+            None => &[],
+        }
     }
 
-    /// The versions that a rollback takes out, and those that it leaves.
-    fn split_for_rollback(&self, application: &str) -> Result<(&[Version], &[Version])> {
+    fn rollback_versions(&self, application: &str) -> Result<RollbackVersions<'_>> {
         let history = self.history(application);
         ensure!(!history.is_empty(), not_deployed(application));
-        let (withdrawn, versions) = history.split_at(self.is_deployed(application).into());
+
+        // Undoing a deletion takes no version out.
+        let withdrawn_count = if self.is_deployed(application) { 1 } else { 0 };
+        let (withdrawn, remaining) = history.split_at(withdrawn_count);
         ensure!(
-            !versions.is_empty(),
+            !remaining.is_empty(),
             "{application} has no earlier version; deploy one, or use `weir delete {application}`"
         );
-        Ok((withdrawn, versions))
+        Ok(RollbackVersions { withdrawn, remaining })
     }
 
-    fn put(&mut self, application: &str, versions: Vec<Version>, withdrawn: Vec<Version>) -> Result<Change> {
-        let revision = self.board.current().get(application).map_or(1, |(revision, _)| revision + 1);
+    /// Writes the application's next revision, and waits until Kafka has it.
+    fn publish(&mut self, application: &str, versions: Vec<Version>, withdrawn: Vec<Version>) -> Result<Rollout> {
+        let revision = match self.state.current_deployment(application) {
+            Some(current) => current.key.revision + 1,
+            None => 1,
+        };
+        let key = DeploymentKey { application: application.into(), revision, author: Author::Person };
         let deployment = Deployment { id: uuid::Uuid::new_v4().to_string(), versions, withdrawn, cause: None };
-        let key = Key::Deployment { application: application.into(), revision, is_by_hand: true };
-        self.pen.write(&key, Some(records::encode(&deployment)))?;
-        self.pen.flush()?;
-        Ok(Change { application: application.into(), revision, deployment })
+        self.writer.put(&Key::Deployment(key), records::encode(&deployment))?;
+        self.writer.flush()?;
+        Ok(Rollout { application: application.into(), revision, deployment })
     }
+}
+
+impl Rollout {
+    /// The instance's answer, if it is to this deployment.
+    fn ack_of<'i>(&self, instance: &'i Instance) -> Option<&'i DeploymentAck> {
+        instance.heartbeat.acks.get(&self.application).filter(|ack| ack.deployment_id == self.deployment.id)
+    }
+
+    fn replaced_by(&self, other: &Deployment) -> RolloutResult {
+        let problem = other.cause.clone().unwrap_or_else(|| "another deploy has taken its place".into());
+        RolloutResult { revision: self.revision, version: self.version(), followers: 0, problems: vec![problem] }
+    }
+
+    fn result_on(&self, followers: &[&Instance], timeout: Duration) -> RolloutResult {
+        let mut problems = Vec::new();
+        for instance in followers {
+            let id = &instance.id;
+            match self.ack_of(instance) {
+                Some(DeploymentAck { refusal: None, .. }) => {}
+                Some(DeploymentAck { refusal: Some(refusal), .. }) => {
+                    problems.push(format!("instance {id} refuses it: {refusal}"))
+                }
+                None => problems.push(format!(
+                    "instance {id} has not answered in {timeout:?}; `weir status` shows whether it follows later"
+                )),
+            }
+        }
+        RolloutResult { revision: self.revision, version: self.version(), followers: followers.len(), problems }
+    }
+
+    fn version(&self) -> Option<String> {
+        self.deployment.versions.first().map(|version| version.version.clone())
+    }
+}
+
+fn version_of(manifest: &Manifest, bundle: &Bundle) -> Version {
+    let mut files = BTreeMap::new();
+    for (path, bytes) in &bundle.files {
+        files.insert(path.clone(), StoredFile { digest: digest(bytes), size: bytes.len() });
+    }
+    Version { version: manifest.version.clone(), bundle: bundle.digest(), manifest: bundle.manifest.clone(), files }
 }
 
 fn not_deployed(application: &str) -> String {

@@ -1,39 +1,46 @@
-//! The cluster as `weir status --json` shows it. Every name here is a public promise.
+//! The cluster as `weir status --json` shows it. Every field's name here is a public promise.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Board;
+use super::state::{ClusterState, CurrentDeployment, Instance};
 use crate::telemetry::clock;
 
+const NANOS_PER_MILLI: u64 = 1_000_000;
+
+/// The live instances, and the applications that they run or that are deployed.
 #[derive(Serialize)]
 pub struct Overview {
+    /// The leader's id.
     pub leader: Option<String>,
-    pub instances: Vec<Instance>,
-    pub applications: Vec<Application>,
+    pub instances: Vec<InstanceOverview>,
+    pub applications: Vec<ApplicationOverview>,
 }
 
+/// One live instance.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Instance {
+pub struct InstanceOverview {
     pub id: String,
-    /// weir's.
+    /// The version of weir.
     pub version: String,
-    /// `deployments` or `files`.
+    /// Either `deployments` or `files`.
     pub runs: &'static str,
+    /// The time of its latest heartbeat.
     pub last_heard: String,
     pub applications: Vec<String>,
 }
 
+/// One application, over all the live instances.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Application {
+pub struct ApplicationOverview {
     pub name: String,
-    /// That of the latest revision that runs.
+    /// The version of the latest revision that runs, or else of the one that is deployed.
     pub version: String,
     pub revision: u64,
-    /// The worst on any instance. With no instance it is `refused` or `deployed`.
+    /// The worst state on any instance. With no instance it is `refused` or `deployed`.
     pub state: String,
     pub instances: usize,
     pub lag: Option<u64>,
@@ -41,47 +48,69 @@ pub struct Application {
 }
 
 impl Overview {
-    pub fn of(board: &Board) -> Self {
+    pub fn of(state: &ClusterState) -> Self {
         let now = clock::millis();
-        let (live, leader, mut deployed) = (board.live(now), board.leader(now), board.current());
-        deployed.retain(|_, (_, deployment)| !deployment.versions.is_empty());
-        let instances = live.clone().map(|(id, heartbeat)| Instance {
+        let live: Vec<_> = state.live_instances(now).collect();
+        let leader = state.leader(now);
+        let mut deployed = state.current_deployments();
+        deployed.retain(|_, current| !current.deployment.is_deletion());
+
+        let mut names: BTreeSet<_> = deployed.keys().copied().collect();
+        for instance in &live {
+            names.extend(instance.heartbeat.applications.keys().map(String::as_str));
+        }
+        let applications =
+            names.into_iter().map(|name| ApplicationOverview::of(name, &live, leader, deployed.get(name)));
+        Self {
+            leader: leader.map(|leader| leader.id.clone()),
+            instances: live.iter().copied().map(InstanceOverview::of).collect(),
+            applications: applications.collect(),
+        }
+    }
+}
+
+impl InstanceOverview {
+    fn of(Instance { id, heartbeat, last_seen }: &Instance) -> Self {
+        Self {
             id: id.clone(),
             version: heartbeat.version.clone(),
             runs: if heartbeat.follows_deployments { "deployments" } else { "files" },
-            last_heard: clock::text((board.instances[id].1 as u64).saturating_mul(1_000_000)),
+            last_heard: clock::text((*last_seen as u64).saturating_mul(NANOS_PER_MILLI)),
             applications: heartbeat.applications.keys().cloned().collect(),
-        });
-        let running = live.clone().flat_map(|(_, heartbeat)| heartbeat.applications.keys().map(String::as_str));
-        let names: BTreeSet<_> = running.chain(deployed.keys().copied()).collect();
-        let application = |name: &str| {
-            let running: Vec<_> = live.clone().filter_map(|(_, heartbeat)| heartbeat.applications.get(name)).collect();
-            let refusal = live.clone().find_map(|(_, heartbeat)| heartbeat.answers.get(name)?.refusal.clone());
-            let (worst, latest) =
-                (running.iter().max_by_key(|own| own.state), running.iter().max_by_key(|own| own.revision));
-            let as_deployed =
-                || deployed.get(name).map(|(revision, deployment)| (deployment.versions[0].version.clone(), *revision));
-            let (version, revision) =
-                latest.map(|own| (own.version.clone(), own.revision)).or_else(as_deployed).unwrap_or_default();
-            Application {
-                name: name.into(),
-                version,
-                revision,
-                state: worst.map_or_else(
-                    || if refusal.is_some() { "refused" } else { "deployed" }.into(),
-                    |own| own.state.to_string(),
-                ),
-                instances: running.len(),
-                lag: leader.and_then(|(_, heartbeat)| heartbeat.lag.get(name).copied()),
-                last_error: (worst.and_then(|own| own.detail.clone()).or(refusal))
-                    .or_else(|| running.iter().find_map(|own| own.last_error.clone()))
-                    .or_else(|| deployed.get(name)?.1.cause.clone()),
-            }
+        }
+    }
+}
+
+impl ApplicationOverview {
+    /// `deployed` is no deletion.
+    fn of(name: &str, live: &[&Instance], leader: Option<&Instance>, deployed: Option<&CurrentDeployment>) -> Self {
+        let statuses: Vec<_> = live.iter().filter_map(|instance| instance.heartbeat.applications.get(name)).collect();
+        let refusal = live.iter().find_map(|instance| instance.heartbeat.acks.get(name)?.refusal.clone());
+        let worst = statuses.iter().max_by_key(|status| status.state);
+        let latest = statuses.iter().max_by_key(|status| status.revision);
+
+        let (version, revision) = match (latest, deployed) {
+            (Some(status), _) => (status.version.clone(), status.revision),
+            (None, Some(current)) => (current.deployment.versions[0].version.clone(), current.key.revision),
+            (None, None) => Default::default(),
         };
+        let state = match worst {
+            Some(status) => status.state.to_string(),
+            None if refusal.is_some() => "refused".into(),
+            None => "deployed".into(),
+        };
+
+        let reason_for_state = worst.and_then(|status| status.detail.clone());
+        let earlier_error = statuses.iter().find_map(|status| status.last_error.clone());
+        let cause_of_rollback = deployed.and_then(|current| current.deployment.cause.clone());
         Self {
-            leader: leader.map(|(id, _)| id.clone()),
-            instances: instances.collect(),
-            applications: names.into_iter().map(application).collect(),
+            name: name.into(),
+            version,
+            revision,
+            state,
+            instances: statuses.len(),
+            lag: leader.and_then(|leader| leader.heartbeat.lag.get(name).copied()),
+            last_error: reason_for_state.or(refusal).or(earlier_error).or(cause_of_rollback),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The records of the control topic, all in its partition 0.
 //!
-//! Format 1. A value of JSON has `"format": 1`, and a chunk starts with the byte 1.
+//! This is format 1. A value of JSON has `"format": 1`, and a chunk starts with the byte 1.
 //!
 //! | Key | Value |
 //! |---|---|
@@ -9,6 +9,7 @@
 //! | `chunk/<SHA-256 of a file>/<number>` | a piece of that file |
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -16,105 +17,151 @@ use serde::{Deserialize, Serialize};
 
 use crate::runtime::State;
 
-pub const FORMAT_VERSION: u8 = 1;
+const FORMAT_VERSION: u8 = 1;
 /// The version of what this host stores for its applications. Hosts with different ones never share work.
 pub const HOST_FORMAT: u32 = 2;
-/// Well below any usual limit on a record's size.
+/// The size of a chunk, which is well below any usual limit on a record's size.
 pub const CHUNK_BYTES: usize = 512 << 10;
+/// Revisions stay below this, so that any reader of JSON holds them exactly.
+const REVISION_LIMIT: u64 = 1 << 53;
 
+/// The key of a record.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
+    /// The heartbeat of the instance with this id.
     Instance(String),
-    /// Of an application's deployments, the one with the greatest key counts. So a person's
-    /// deploy beats a host's rollback to the same revision, in whichever order they arrive.
-    Deployment {
-        application: String,
-        revision: u64,
-        is_by_hand: bool,
-    },
-    Chunk {
-        digest: String,
-        number: usize,
-    },
+    Deployment(DeploymentKey),
+    Chunk(ChunkKey),
+}
+
+/// The key of a deployment. Of an application's deployments, the one with the greatest key is in force.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeploymentKey {
+    pub application: String,
+    pub revision: u64,
+    pub author: Author,
+}
+
+/// Who wrote a deployment.
+///
+/// The order matters: a person's change beats a host's rollback to the same revision, whichever arrives first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Author {
+    /// A host, on which a revision failed its probation. The key ends in `rollback`.
+    Host,
+    /// A person, with `weir deploy`, `rollback` or `delete`. The key ends in `deploy`.
+    Person,
+}
+
+/// The key of one piece of a file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChunkKey {
+    /// The digest of the whole file.
+    pub digest: String,
+    /// It counts from 0.
+    pub number: usize,
 }
 
 impl Key {
-    pub fn parse(key: &[u8]) -> Option<Self> {
-        let (kind, rest) = str::from_utf8(key).ok()?.split_once('/')?;
-        let parsed = match (kind, rest.split('/').collect::<Vec<_>>().as_slice()) {
+    /// Gives nothing for a key that this release would not write.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?;
+        let (kind, rest) = text.split_once('/')?;
+        let segments: Vec<_> = rest.split('/').collect();
+        let key = match (kind, segments.as_slice()) {
             ("instance", _) => Self::Instance(rest.into()),
-            ("deployment", [application, revision, by]) => {
-                let revision = revision.parse().ok().filter(|&revision| revision < 1 << 53)?;
-                Self::Deployment { application: (*application).into(), revision, is_by_hand: *by == "deploy" }
+            ("deployment", &[application, revision, author]) => Self::Deployment(DeploymentKey {
+                application: application.into(),
+                revision: revision.parse().ok().filter(|&revision| revision < REVISION_LIMIT)?,
+                author: if author == "deploy" { Author::Person } else { Author::Host },
+            }),
+            ("chunk", &[digest, number]) => {
+                Self::Chunk(ChunkKey { digest: digest.into(), number: number.parse().ok()? })
             }
-            ("chunk", [digest, number]) => Self::Chunk { digest: (*digest).into(), number: number.parse().ok()? },
             _ => return None,
         };
-        (parsed.to_string().as_bytes() == key).then_some(parsed)
+        // To Kafka another spelling, such as `007` for 7, is another key, which a tombstone for this one would miss.
+        if key.to_string() != text {
+            return None;
+        }
+        Some(key)
     }
 }
 
-impl std::fmt::Display for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Instance(id) => write!(f, "instance/{id}"),
-            Self::Deployment { application, revision, is_by_hand } => {
-                write!(f, "deployment/{application}/{revision}/{}", if *is_by_hand { "deploy" } else { "rollback" })
+            Self::Deployment(DeploymentKey { application, revision, author }) => {
+                let ending = match author {
+                    Author::Host => "rollback",
+                    Author::Person => "deploy",
+                };
+                write!(f, "deployment/{application}/{revision}/{ending}")
             }
-            Self::Chunk { digest, number } => write!(f, "chunk/{digest}/{number}"),
+            Self::Chunk(ChunkKey { digest, number }) => write!(f, "chunk/{digest}/{number}"),
         }
     }
 }
 
+/// What an instance says about itself, at every interval and whenever it changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Heartbeat {
-    /// weir's.
+    /// The version of weir.
     pub version: String,
+    /// The instance's [`HOST_FORMAT`].
     #[serde(default = "first_host_format")]
     pub host_format: u32,
     pub interval_millis: u64,
-    /// It runs what is deployed, and not files of its own.
+    /// The instance runs what is deployed, and not files of its own.
     pub follows_deployments: bool,
     pub is_leader: bool,
-    pub applications: BTreeMap<String, Running>,
-    /// What came of each application's latest deployment here.
-    pub answers: BTreeMap<String, Answer>,
-    /// Only the leader has it.
+    pub applications: BTreeMap<String, ApplicationStatus>,
+    /// What came of each application's latest deployment on this instance.
+    #[serde(rename = "answers")]
+    pub acks: BTreeMap<String, DeploymentAck>,
+    /// Each application's lag. Only the leader has it.
     pub lag: BTreeMap<String, u64>,
 }
 
-/// Its heartbeats name none.
+/// Hosts of the first format do not name it in their heartbeats.
 fn first_host_format() -> u32 {
     1
 }
 
+/// How an application is doing on one instance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Running {
+pub struct ApplicationStatus {
     pub version: String,
     pub revision: u64,
     pub state: State,
+    /// Why it is in that state.
     pub detail: Option<String>,
     pub last_error: Option<String>,
+    /// Its consumer group.
     pub group: String,
     /// The topics that it reads, weir's own included.
     pub inputs: Vec<String>,
 }
 
+/// An instance's answer to a deployment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
-    /// The deployment's id.
-    pub to: String,
+pub struct DeploymentAck {
+    #[serde(rename = "to")]
+    pub deployment_id: String,
+    /// Why the instance does not run it, if it does not.
     pub refusal: Option<String>,
 }
 
+/// What the cluster should run of one application.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deployment {
     pub id: String,
-    /// The one to run, then those that a rollback goes back to. With none, the application is deleted.
+    /// The version to run, then those that a rollback goes back to. With none, the application is deleted.
     pub versions: Vec<Version>,
-    /// What it has taken out: every version for a deletion, and the latest for a rollback.
+    /// The versions that it has taken out: all for a deletion, and the latest for a rollback.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withdrawn: Vec<Version>,
     /// Why a host rolled back.
@@ -122,44 +169,69 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    /// The versions that ran last, newest first. A deletion keeps them.
-    pub fn history(&self) -> &[Version] {
-        if self.versions.is_empty() { &self.withdrawn } else { &self.versions }
+    pub fn is_deletion(&self) -> bool {
+        self.versions.is_empty()
     }
 
-    /// All whose files are kept.
-    pub fn kept(&self) -> impl Iterator<Item = &Version> {
+    /// The versions that ran last, newest first. A deletion keeps them.
+    pub fn history(&self) -> &[Version] {
+        if self.is_deletion() { &self.withdrawn } else { &self.versions }
+    }
+
+    /// Every version whose files must stay in the topic.
+    pub fn kept_versions(&self) -> impl Iterator<Item = &Version> {
         self.withdrawn.iter().chain(&self.versions)
     }
 }
 
+/// One version of an application, as the list of its files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
+    /// The manifest's `version`.
     pub version: String,
     /// The bundle's digest.
     pub bundle: String,
+    /// The manifest's name among the files.
     pub manifest: String,
-    pub files: BTreeMap<String, File>,
+    pub files: BTreeMap<String, StoredFile>,
 }
 
+/// A file whose content is in chunks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct File {
+pub struct StoredFile {
     pub digest: String,
     pub size: usize,
 }
 
+/// A value of JSON with the number of its format in front.
 #[derive(Serialize)]
-struct Stamped<T> {
+struct Versioned<T> {
     format: u8,
     #[serde(flatten)]
     content: T,
 }
 
 pub fn encode(content: &impl Serialize) -> Bytes {
-    serde_json::to_vec(&Stamped { format: FORMAT_VERSION, content }).unwrap_or_default().into()
+    serde_json::to_vec(&Versioned { format: FORMAT_VERSION, content }).unwrap_or_default().into()
 }
 
+/// Gives nothing for a value in another format.
 pub fn decode<T: DeserializeOwned>(value: &[u8]) -> Option<T> {
     let fields: serde_json::Value = serde_json::from_slice(value).ok()?;
-    (fields["format"] == FORMAT_VERSION).then(|| serde_json::from_value(fields).ok())?
+    if fields["format"] != FORMAT_VERSION {
+        return None;
+    }
+    serde_json::from_value(fields).ok()
+}
+
+pub fn encode_chunk(content: &[u8]) -> Bytes {
+    [&[FORMAT_VERSION], content].concat().into()
+}
+
+/// Gives nothing for a value in another format.
+pub fn decode_chunk(value: &Bytes) -> Option<Bytes> {
+    if value.first() != Some(&FORMAT_VERSION) {
+        return None;
+    }
+    Some(value.slice(1..))
 }

@@ -1,0 +1,159 @@
+//! Reads and writes the control topic.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::records::{CHUNK_BYTES, Key};
+use super::state::{ClusterState, ControlRecord};
+use crate::config::Config;
+use crate::kafka::{Failure, Kafka, KafkaProducer, PartitionReader, Result, TopicSpec};
+use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
+use crate::telemetry::clock;
+
+/// The topic's only partition. Its clients know no other topic.
+const PARTITION: Partition = Partition { topic: TopicId(0), number: 0 };
+/// A chunk fits in this with room to spare.
+const MAX_RECORD_BYTES: usize = 2 * CHUNK_BYTES;
+
+const CATCH_UP_POLL: Duration = Duration::from_millis(100);
+/// Catching up fails after this many polls in a row that bring nothing.
+const MAX_EMPTY_POLLS: usize = 300;
+
+/// The control topic of one namespace.
+#[derive(Clone)]
+pub struct ControlTopic {
+    pub(super) kafka: Arc<Kafka>,
+    pub name: String,
+}
+
+impl ControlTopic {
+    /// Segments are short, since heartbeats pile up until theirs is compacted, and a new instance reads them all.
+    pub const SETTINGS: &[(&str, &str)] =
+        &[("cleanup.policy", "compact"), ("segment.ms", "600000"), ("min.cleanable.dirty.ratio", "0.05")];
+
+    pub fn name_for(config: &Config) -> String {
+        format!("{}.control", config.prefix())
+    }
+
+    pub fn new(kafka: Arc<Kafka>, config: &Config) -> Self {
+        Self { kafka, name: Self::name_for(config) }
+    }
+
+    /// Creates the topic if it is missing, and fails if it is not compacted.
+    pub(super) fn ensure(&self) -> Result<()> {
+        let spec = TopicSpec { name: &self.name, partitions: 1, settings: Self::SETTINGS, largest: None };
+        self.kafka.ensure(&[spec])?;
+        self.kafka.require_policy(&self.name, "compact")
+    }
+
+    /// The cluster's state as it is now. Nothing is created.
+    pub fn snapshot(&self) -> Result<ClusterState> {
+        let mut state = ClusterState::default();
+        let exists = self.kafka.partition_count(&self.name)?.is_some();
+        if exists {
+            self.reader()?.catch_up(&mut state)?;
+        }
+        Ok(state)
+    }
+
+    pub(super) fn reader(&self) -> Result<ControlReader> {
+        let backlog = self.kafka.offset_ranges(&self.name, 0..1, None)?.remove(0);
+        let follows = true;
+        let mut reader = self.kafka.reader(vec![self.name.as_str().into()], follows)?;
+        reader.go_to(&[(PARTITION, backlog.start)])?;
+
+        let backlog_end = if backlog.is_empty() { None } else { Some(backlog.end) };
+        Ok(ControlReader { reader, backlog_end })
+    }
+
+    pub(super) fn writer(&self) -> Result<ControlWriter> {
+        let producer = self.kafka.sink(&[&self.name], MAX_RECORD_BYTES, None)?;
+        Ok(ControlWriter { producer })
+    }
+}
+
+/// Follows the control topic from its start.
+pub(super) struct ControlReader {
+    reader: PartitionReader,
+    /// Where the topic ended when this reader began, until it gets there.
+    backlog_end: Option<i64>,
+}
+
+impl ControlReader {
+    /// Gives the records that arrive within `wait`.
+    pub fn poll(&mut self, wait: Duration) -> Result<Vec<ControlRecord>> {
+        let mut records = Vec::new();
+        for batch in self.reader.poll(wait)? {
+            for Incoming { offset, record } in batch.records {
+                let is_backlog = self.backlog_end.is_some_and(|end| offset < end);
+                let received_at = if is_backlog { None } else { Some(clock::millis()) };
+                records.push(ControlRecord { offset, record, received_at });
+            }
+            if self.backlog_end.is_some_and(|end| batch.next >= end) {
+                self.backlog_end = None;
+            }
+        }
+        Ok(records)
+    }
+
+    /// Whether it has given all that was there when it began.
+    pub fn is_caught_up(&self) -> bool {
+        self.backlog_end.is_none()
+    }
+
+    /// Polls once, and says how many records it has applied to `state`.
+    pub fn read_into(&mut self, state: &mut ClusterState, wait: Duration) -> Result<usize> {
+        let records = self.poll(wait)?;
+        let count = records.len();
+        for record in records {
+            state.apply(record);
+        }
+        Ok(count)
+    }
+
+    /// Blocks until `state` has all that was there when this reader began.
+    pub fn catch_up(&mut self, state: &mut ClusterState) -> Result<()> {
+        let mut empty_polls = 0;
+        while !self.is_caught_up() {
+            let count = self.read_into(state, CATCH_UP_POLL)?;
+            if count > 0 {
+                empty_polls = 0;
+                continue;
+            }
+            empty_polls += 1;
+            if empty_polls > MAX_EMPTY_POLLS {
+                return Err(Failure::Broken("the control topic cannot be read to its end".into()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Writes to the control topic. Only `flush` waits for the broker.
+pub(super) struct ControlWriter {
+    producer: KafkaProducer,
+}
+
+impl ControlWriter {
+    pub fn put(&mut self, key: &Key, value: Bytes) -> Result<()> {
+        self.send(key, Some(value))
+    }
+
+    pub fn delete(&mut self, key: &Key) -> Result<()> {
+        self.send(key, None)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.producer.flush()?;
+        Ok(())
+    }
+
+    fn send(&mut self, key: &Key, value: Option<Bytes>) -> Result<()> {
+        let record = Record { key: Some(key.to_string().into()), value, ..Record::default() };
+        // This takes the reports of earlier records, and fails if one of those has.
+        self.producer.serve(Duration::ZERO)?;
+        self.producer.send(&Outgoing { topic: PARTITION.topic, partition: Some(PARTITION.number), record })
+    }
+}
