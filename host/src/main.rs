@@ -1,3 +1,5 @@
+//! The `weir` executable. It sets up the allocator, and leaves all else to the library.
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -6,10 +8,15 @@ fn main() {
     weir_host::cli::main();
 }
 
-/// Kafka's buffers come in every size, and a second's worth of freed ones doubles the resident memory.
+/// Shortens the time for which mimalloc keeps freed memory from the system.
+///
+/// Kafka's buffers come in every size, and the default of a second's worth of freed ones doubles the resident memory.
 #[allow(unsafe_code)]
 fn return_memory_sooner() {
-    const PURGE_DELAY_MILLIS: libmimalloc_sys::mi_option_t = 15;
+    /// The number of `mi_option_purge_delay`, which the bindings do not name.
+    const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;
+    const PURGE_DELAY_MILLIS: std::ffi::c_long = 100;
+
     // SAFETY: no other thread has started.
-    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_MILLIS, 100) }
+    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY_OPTION, PURGE_DELAY_MILLIS) }
 }

@@ -1,9 +1,13 @@
+//! The commands and their flags. Most doc comments here are the help text, and so are public.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::message::{Corr, FieldPath};
+use crate::config::is_topic_name;
+use crate::document;
+use crate::message::{Corr, FieldPath, Format};
 use crate::project::{PartKind, Template};
 
 /// Runs WebAssembly stream parts on Kafka, with counters, traces and logs that they cannot forge.
@@ -20,6 +24,7 @@ pub struct Arguments {
     pub command: Command,
 }
 
+/// A command with its own arguments.
 #[derive(Subcommand)]
 pub enum Command {
     /// Run applications, and swap them when their files change; with no PATH, run what is deployed
@@ -31,7 +36,7 @@ pub enum Command {
     },
     /// Run applications on an embedded broker and collector; with no PATH, run a demo
     #[command(after_help = "Example:\n  weir dev orders/")]
-    Dev(Dev),
+    Dev(DevOptions),
     /// Make a small application, with a part and a test case
     #[command(after_help = "Example:\n  weir new orders --lang rust")]
     New {
@@ -76,7 +81,7 @@ pub enum Command {
         #[arg(value_name = "PATH", required = true)]
         paths: Vec<PathBuf>,
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitOptions,
     },
     /// Have the cluster go back to an application's version before this one, or undo its deletion
     #[command(after_help = "Example:\n  weir rollback orders")]
@@ -85,7 +90,7 @@ pub enum Command {
         #[arg(value_name = "APP")]
         application: String,
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitOptions,
     },
     /// Have the cluster stop an application; its topics, offsets and versions stay
     #[command(after_help = "Example:\n  weir delete orders")]
@@ -94,7 +99,7 @@ pub enum Command {
         #[arg(value_name = "APP")]
         application: String,
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitOptions,
     },
     /// Show the cluster's instances, leader and applications
     #[command(after_help = "Example:\n  weir status --json")]
@@ -105,10 +110,10 @@ pub enum Command {
     },
     /// Write JSON lines from standard input to a topic
     #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders")]
-    Produce(Produce),
+    Produce(ProduceOptions),
     /// Print a topic's committed records as JSON lines
     #[command(after_help = "Example:\n  weir consume --follow priced-orders")]
-    Consume(Consume),
+    Consume(ConsumeOptions),
     /// Send an application's dead letters back to the parts at which they failed, once each
     #[command(after_help = "Example:\n  weir replay orders")]
     Replay {
@@ -120,10 +125,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  weir trace 93024f6a-2124-4819-953a-997cf941256f --since 2d")]
     Trace {
         /// The `_corr` of its messages
-        #[arg(value_parser = corr)]
+        #[arg(value_parser = parse_corr)]
         corr: Corr,
         /// How far back to look
-        #[arg(long, default_value = "1d", value_parser = duration)]
+        #[arg(long, default_value = "1d", value_parser = parse_duration)]
         since: Duration,
         /// Print the event traces as JSON lines
         #[arg(long)]
@@ -137,8 +142,9 @@ pub enum Command {
     },
 }
 
+/// The arguments of `weir dev`.
 #[derive(Args)]
-pub struct Dev {
+pub struct DevOptions {
     /// Manifests, or folders that hold some
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
@@ -150,23 +156,35 @@ pub struct Dev {
     pub console_port: Option<u16>,
 }
 
+/// The flags of the commands that wait for the cluster.
 #[derive(Args)]
-pub struct Wait {
+pub struct WaitOptions {
     /// How long to wait for every instance
-    #[arg(long, default_value = "2m", value_parser = duration)]
+    #[arg(long, default_value = "2m", value_parser = parse_duration)]
     pub timeout: Duration,
 }
 
+/// A value of `--format`.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum WireFormat {
     Json,
     CborGzip,
 }
 
+impl From<WireFormat> for Format {
+    fn from(format: WireFormat) -> Self {
+        match format {
+            WireFormat::Json => Self::Json,
+            WireFormat::CborGzip => Self::CborGzip,
+        }
+    }
+}
+
+/// The arguments of `weir produce`.
 #[derive(Args)]
-pub struct Produce {
+pub struct ProduceOptions {
     /// The topic's name
-    #[arg(value_parser = topic)]
+    #[arg(value_parser = parse_topic)]
     pub topic: String,
     /// The field that gives a record its key
     #[arg(long, default_value = "_id", value_name = "FIELD", value_parser = FieldPath::parse)]
@@ -176,10 +194,11 @@ pub struct Produce {
     pub format: Option<WireFormat>,
 }
 
+/// The arguments of `weir consume`.
 #[derive(Args)]
-pub struct Consume {
+pub struct ConsumeOptions {
     /// The topic's name
-    #[arg(value_parser = topic)]
+    #[arg(value_parser = parse_topic)]
     pub topic: String,
     /// Wait for more at the topic's end
     #[arg(short, long)]
@@ -192,15 +211,23 @@ pub struct Consume {
     pub envelope: bool,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let is_sane = |given: &Duration| given.as_secs() < 1 << 32;
-    crate::document::parse_duration(text).filter(is_sane).ok_or("write a duration such as 30s, 2h or 1d")
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    /// A longer duration could overflow a deadline.
+    const TOO_LONG: Duration = Duration::from_secs(1 << 32);
+
+    match document::parse_duration(text) {
+        Some(duration) if duration < TOO_LONG => Ok(duration),
+        _ => Err("write a duration such as 30s, 2h or 1d"),
+    }
 }
 
-fn corr(text: &str) -> Result<Corr, &'static str> {
+fn parse_corr(text: &str) -> Result<Corr, &'static str> {
     Corr::parse(text.trim().as_bytes()).ok_or("write a UUID; a message with any other `_corr` is not traced")
 }
 
-fn topic(text: &str) -> Result<String, &'static str> {
-    crate::config::is_topic_name(text).then(|| text.into()).ok_or("write letters, digits, dots, dashes and underscores")
+fn parse_topic(text: &str) -> Result<String, &'static str> {
+    if !is_topic_name(text) {
+        return Err("write letters, digits, dots, dashes and underscores");
+    }
+    Ok(text.into())
 }

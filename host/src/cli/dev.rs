@@ -1,61 +1,81 @@
-//! `weir dev`.
+//! `weir dev`: a host with an embedded broker and collector, and with its state in memory.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use tokio::runtime::Runtime;
 
-use super::arguments::Dev;
-use super::serve::{self, Host};
+use super::arguments::DevOptions;
+use super::host::Host;
+use super::process::print_notice;
+use super::setup;
+use crate::cluster::ApplicationSource;
 use crate::config::{Config, KafkaSettings};
-use crate::dev::{Broker, Collector, demo, report};
+use crate::dev::{Broker, Collector, demo, rebuild, report};
 use crate::kafka::DEV_TRACES_TOPIC;
 use crate::state::Memory;
 
-const CONSOLE_PORT: u16 = 9347;
+const DEFAULT_CONSOLE_PORT: u16 = 9347;
+const ANY_FREE_PORT: u16 = 0;
 
-pub fn run(mut config: Config, file: Option<PathBuf>, Dev { paths, port, console_port }: Dev) -> Result<()> {
-    if !paths.is_empty() {
-        super::manifests(&paths)?;
-        crate::dev::rebuild::start(paths.clone(), &config)?;
-    }
-    let runtime = serve::runtime()?;
-    let (broker, collector) = (Broker::start(port, runtime.handle())?, Collector::start(runtime.handle())?);
-    config.kafka = KafkaSettings::for_broker(&broker.address);
-    (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, Some(collector.endpoint.clone()));
-    config.traces.topic.get_or_insert_with(|| DEV_TRACES_TOPIC.into());
-    config.converter.enabled = true;
-    if paths.is_empty() {
+pub fn run(mut config: Config, config_file: Option<PathBuf>, options: DevOptions) -> Result<()> {
+    let DevOptions { paths, port, console_port } = options;
+    let is_demo = paths.is_empty();
+    if is_demo {
         // The demo's manifests name an aggregate's topic in full.
         config.environment = None;
+    } else {
+        setup::find_manifests(&paths)?;
+        rebuild::start(paths.clone(), &config)?;
     }
-    let host = Host::new(config, Arc::new(Memory::default()), false, runtime)?;
 
-    let listen = |port| host.admin.listen((Ipv4Addr::LOCALHOST, port).into(), runtime.handle());
-    let console = match console_port {
-        Some(port) => listen(port).map_err(|error| {
-            anyhow!("cannot listen on port {port}: {}; choose another with --console-port", error.root_cause())
-        })?,
-        None => listen(CONSOLE_PORT).or_else(|_| listen(0))?,
-    };
-    super::tell(format_args!("The console is on http://{console}"));
-    let option =
-        if broker.address.ends_with(":9092") { String::new() } else { format!(" --broker {}", broker.address) };
-    super::tell(format_args!(
-        "The embedded broker listens on {}. Try `weir produce{option} TOPIC` and `weir consume{option} TOPIC`.\n\
-         It is for development: it has no transactions, so exactly-once does not hold; it keeps only the\n\
-         last 5 MiB of a partition; and it forgets everything when you press Ctrl-C.",
-        broker.address
-    ));
-    let is_demo = paths.is_empty();
-    let served = host.serve(file, paths, move |supervisor| {
+    let runtime = setup::async_runtime()?;
+    let broker = Broker::start(port, runtime.handle())?;
+    let collector = Collector::start(runtime.handle())?;
+    use_embedded_services(&mut config, &broker, &collector);
+    let host = Host::new(config, Arc::new(Memory::default()), ApplicationSource::Files, runtime)?;
+
+    let console = start_console(&host, console_port, runtime)?;
+    print_notice(format_args!("The console is on http://{console}"));
+    print_broker_notice(&broker.address);
+
+    let served = host.serve(config_file, paths, move |supervisor| {
         if is_demo {
             demo::start(supervisor)?;
         }
         Ok(report::start(supervisor.services.telemetry.metrics.clone(), collector)?)
     });
-    // Its clients are still connected, and the process is about to end.
+    // The broker is not stopped, since its clients are still connected, and the process is about to end.
     std::mem::forget(broker);
     served
+}
+
+/// Points the config at the embedded broker and collector. The collector takes only spans.
+fn use_embedded_services(config: &mut Config, broker: &Broker, collector: &Collector) {
+    config.kafka = KafkaSettings::for_broker(&broker.address);
+    config.otlp.metrics = None;
+    config.otlp.logs = None;
+    config.otlp.spans = Some(collector.endpoint.clone());
+    config.traces.topic.get_or_insert_with(|| DEV_TRACES_TOPIC.into());
+    config.converter.enabled = true;
+}
+
+fn start_console(host: &Host, port: Option<u16>, runtime: &Runtime) -> Result<SocketAddr> {
+    let listen = |port| host.admin.listen((Ipv4Addr::LOCALHOST, port).into(), runtime.handle());
+    let Some(port) = port else { return listen(DEFAULT_CONSOLE_PORT).or_else(|_| listen(ANY_FREE_PORT)) };
+    listen(port).map_err(|error| {
+        anyhow!("cannot listen on port {port}: {}; choose another with --console-port", error.root_cause())
+    })
+}
+
+fn print_broker_notice(address: &str) {
+    // The other commands find a broker on Kafka's usual port by themselves.
+    let flag = if address.ends_with(":9092") { String::new() } else { format!(" --broker {address}") };
+    print_notice(format_args!(
+        "The embedded broker listens on {address}. Try `weir produce{flag} TOPIC` and `weir consume{flag} TOPIC`.\n\
+         It is for development: it has no transactions, so exactly-once does not hold; it keeps only the\n\
+         last 5 MiB of a partition; and it forgets everything when you press Ctrl-C."
+    ));
 }

@@ -1,28 +1,36 @@
 //! Which dead letters of one partition are still to be sent. It is stored in the application's positions topic.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 
+use anyhow::bail;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::kafka::Inspect;
 use crate::message::Record;
 
+/// A record's key is this and the partition's number.
 const KEY_PREFIX: &str = "replay/";
 const FORMAT_VERSION: u32 = 2;
 
+/// How far replays have got in one partition. A dead letter is due until it is sent or given up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
-    /// Of the dead-letter topic.
+    /// The id of the dead-letter topic.
     #[serde(serialize_with = "write_id", deserialize_with = "read_id")]
     pub topic_id: u128,
-    /// No letter from here on has been looked at.
+    /// No dead letter from here on has been looked at.
     pub offset: i64,
-    /// For each part that nothing reads for, the offset from which none of its letters is sent.
-    pub parts: BTreeMap<String, i64>,
-    /// Letters that were left out for a reason of their own.
-    pub letters: BTreeSet<i64>,
+    /// For each part that nothing reads for, the offset from which none of its dead letters is sent.
+    #[serde(rename = "parts")]
+    pub deferred_parts: BTreeMap<String, i64>,
+    /// The offsets of the dead letters that were left out for a reason of their own.
+    #[serde(rename = "letters")]
+    pub deferred_letters: BTreeSet<i64>,
 }
 
+/// A stored value with the number of its format in front.
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     format: u32,
@@ -30,80 +38,116 @@ struct Versioned<T> {
     content: T,
 }
 
+/// Reads the latest progress of each partition that has any.
+pub fn read_all(positions_topic: &str, inspector: &mut dyn Inspect) -> anyhow::Result<BTreeMap<i32, Progress>> {
+    let offset_range = inspector.offset_ranges(&[(positions_topic.into(), 0)])?.remove(0);
+    let mut latest_values = BTreeMap::new();
+    inspector.scan(positions_topic, &[(0, offset_range)], &mut |incoming| {
+        if let Some(partition) = Progress::partition_of(&incoming.record) {
+            latest_values.insert(partition, incoming.record.value);
+        }
+        ControlFlow::Continue(())
+    })?;
+
+    let mut by_partition = BTreeMap::new();
+    for (partition, value) in latest_values {
+        // A tombstone leaves the partition without progress.
+        let Some(value) = value else { continue };
+        let Some(progress) = Progress::decode(&value) else {
+            bail!("{positions_topic} has a replay's position in a format that this release does not know");
+        };
+        by_partition.insert(partition, progress);
+    }
+    Ok(by_partition)
+}
+
 impl Progress {
+    /// Everything from `offset` on is due, and nothing before it.
     pub fn at(topic_id: u128, offset: i64) -> Self {
         Self { topic_id, offset, ..Self::default() }
     }
 
     /// The partition whose progress a record of the positions topic holds, if any.
-    pub fn partition_of(record: &Record) -> Option<i32> {
-        str::from_utf8(record.key.as_deref()?).ok()?.strip_prefix(KEY_PREFIX)?.parse().ok()
+    fn partition_of(record: &Record) -> Option<i32> {
+        let key = str::from_utf8(record.key.as_deref()?).ok()?;
+        key.strip_prefix(KEY_PREFIX)?.parse().ok()
     }
 
     /// Gives nothing for a format that it does not know.
-    pub fn decode(value: &[u8]) -> Option<Self> {
+    fn decode(value: &[u8]) -> Option<Self> {
         let Versioned::<Self> { format, content } = serde_json::from_slice(value).ok()?;
-        (format == FORMAT_VERSION && content.first_due() >= 0).then_some(content)
+        if format != FORMAT_VERSION || content.first_due() < 0 {
+            return None;
+        }
+        Some(content)
     }
 
-    pub fn record(&self, partition: i32) -> serde_json::Result<Record> {
+    pub fn to_record(&self, partition: i32) -> serde_json::Result<Record> {
+        let key = format!("{KEY_PREFIX}{partition}");
         let value = serde_json::to_vec(&Versioned { format: FORMAT_VERSION, content: self })?;
-        Ok(Record {
-            key: Some(format!("{KEY_PREFIX}{partition}").into()),
-            value: Some(value.into()),
-            ..Record::default()
-        })
+        Ok(Record { key: Some(key.into()), value: Some(value.into()), ..Record::default() })
     }
 
+    /// The offset from which a replay has to read.
     pub fn first_due(&self) -> i64 {
-        self.parts.values().chain(self.letters.first()).copied().fold(self.offset, i64::min)
+        let deferred = self.deferred_parts.values().chain(self.deferred_letters.first());
+        deferred.copied().fold(self.offset, i64::min)
+    }
+
+    /// Whether something that has been looked at is still due.
+    pub fn has_deferred(&self) -> bool {
+        self.first_due() < self.offset
     }
 
     pub fn is_due(&self, offset: i64, part: &str) -> bool {
         offset >= self.offset
-            || self.letters.contains(&offset)
-            || self.parts.get(part).is_some_and(|&from| offset >= from)
+            || self.deferred_letters.contains(&offset)
+            || self.deferred_parts.get(part).is_some_and(|&from| offset >= from)
     }
 
-    /// The letter is sent, or never can be. A part's letters must come in order.
+    /// Notes that a dead letter is sent, or never can be. Those of one part must be settled in order.
     pub fn settle(&mut self, offset: i64, part: &str) {
-        self.letters.remove(&offset);
-        self.parts.entry(part.into()).and_modify(|from| *from = (offset + 1).max(*from));
-    }
-
-    /// The letter stays due, and so do the later ones of its part.
-    pub fn keep_part(&mut self, offset: i64, part: &str) {
-        // Later letters than one that was left out by itself may have been sent.
-        if !self.letters.contains(&offset) {
-            self.parts.entry(part.into()).or_insert(offset);
+        self.deferred_letters.remove(&offset);
+        if let Some(from) = self.deferred_parts.get_mut(part) {
+            *from = (offset + 1).max(*from);
         }
     }
 
-    /// This letter alone stays due.
-    pub fn keep_letter(&mut self, offset: i64, part: &str) {
-        self.settle(offset, part);
-        self.letters.insert(offset);
+    /// Leaves a dead letter due, and with it the later ones of its part.
+    pub fn defer_part(&mut self, offset: i64, part: &str) {
+        // One that was deferred by itself stays so, since later ones of its part may have been sent.
+        if !self.deferred_letters.contains(&offset) {
+            self.deferred_parts.entry(part.into()).or_insert(offset);
+        }
     }
 
-    /// Every letter before `offset` has been looked at.
-    pub fn reach(&mut self, offset: i64) {
+    /// Leaves this dead letter alone due.
+    pub fn defer_letter(&mut self, offset: i64, part: &str) {
+        self.settle(offset, part);
+        self.deferred_letters.insert(offset);
+    }
+
+    /// Notes that every dead letter before `offset` has been looked at.
+    pub fn advance_to(&mut self, offset: i64) {
         self.offset = self.offset.max(offset);
     }
 
-    /// At the partition's end: forgets the parts that have no letter left out.
-    pub fn retain_parts(&mut self, has_letters: impl Fn(&str) -> bool) {
-        self.parts.retain(|part, _| has_letters(part));
+    /// Forgets the parts that have no deferred dead letter left. That is known only at the partition's end.
+    pub fn retain_parts(&mut self, is_still_deferred: impl Fn(&str) -> bool) {
+        self.deferred_parts.retain(|part, _| is_still_deferred(part));
     }
 
-    /// The partition has nothing before `start` any more.
+    /// Notes that the partition has nothing before `start` any more.
     pub fn forget_before(&mut self, start: i64) {
-        self.reach(start);
-        self.letters.retain(|&offset| offset >= start);
-        self.parts.values_mut().for_each(|from| *from = start.max(*from));
+        self.advance_to(start);
+        self.deferred_letters.retain(|&offset| offset >= start);
+        for from in self.deferred_parts.values_mut() {
+            *from = start.max(*from);
+        }
     }
 }
 
-/// As in a task's position.
+/// Writes a topic's id in hexadecimal, as a task's position does.
 fn write_id<S: Serializer>(id: &u128, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{id:x}"))
 }
@@ -122,32 +166,34 @@ mod tests {
     fn each_letter_is_sent_once_whatever_is_left_out_and_wherever_a_replay_ends() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let (mut progress, mut letters, mut sent) = (Progress::at(u128::MAX, 0), Vec::new(), Vec::new());
+            let mut progress = Progress::at(u128::MAX, 0);
+            let mut letters = Vec::new();
+            let mut sent = Vec::new();
             for round in (0..8).rev() {
                 letters.extend((0..random.usize(..8)).map(|_| PARTS[random.usize(..3)]));
                 let is_last = round == 0;
                 let unread: Vec<_> = PARTS.into_iter().filter(|_| !is_last && random.bool()).collect();
                 let end = if is_last || random.bool() { letters.len() } else { random.usize(..=letters.len()) };
-                let mut held = BTreeSet::new();
+                let mut deferred_parts = BTreeSet::new();
                 for (offset, &part) in (0..).zip(&letters[..end]).skip(progress.first_due() as usize) {
                     if !progress.is_due(offset, part) {
                         continue;
                     }
                     if unread.contains(&part) {
-                        progress.keep_part(offset, part);
-                        held.insert(part);
+                        progress.defer_part(offset, part);
+                        deferred_parts.insert(part);
                     } else if !is_last && random.u8(..4) == 0 {
-                        progress.keep_letter(offset, part);
+                        progress.defer_letter(offset, part);
                     } else {
                         progress.settle(offset, part);
                         sent.push(offset);
                     }
-                    progress.reach(offset + 1);
+                    progress.advance_to(offset + 1);
                 }
                 if end == letters.len() {
-                    progress.retain_parts(|part| held.contains(part));
+                    progress.retain_parts(|part| deferred_parts.contains(part));
                 }
-                progress = Progress::decode(&progress.record(0).unwrap().value.unwrap()).unwrap();
+                progress = Progress::decode(&progress.to_record(0).unwrap().value.unwrap()).unwrap();
             }
             sent.sort_unstable();
             assert_eq!(sent, Vec::from_iter(0..letters.len() as i64));
@@ -160,7 +206,7 @@ mod tests {
         let text = r#"{"format":2,"topicId":"ff","offset":9,"parts":{"a":4},"letters":[2]}"#;
         let progress = Progress::decode(text.as_bytes()).unwrap();
         assert_eq!((progress.topic_id, progress.first_due()), (255, 2));
-        let record = progress.record(3).unwrap();
+        let record = progress.to_record(3).unwrap();
         assert_eq!((Progress::partition_of(&record), record.value), (Some(3), Some(text.into())));
         for other in [text.replace(":2,", ":3,"), text.replace(":4", ":-4"), text[..30].into()] {
             assert_eq!(Progress::decode(other.as_bytes()), None);

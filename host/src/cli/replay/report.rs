@@ -4,60 +4,69 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use super::routing::{Entry, Fate};
-use crate::cli::tell;
+use super::disposition::{Disposition, RoutedLetter};
+use crate::cli::process::print_notice;
 use crate::telemetry::printable;
 
+/// Counts what became of the dead letters, and prints what needs attention.
 #[derive(Default)]
 pub struct Report {
     sent: usize,
-    /// Those that a later replay tries again.
-    kept: usize,
-    /// The count and the reason for each part that nothing reads for.
-    kept_parts: BTreeMap<String, (usize, String)>,
-    has_lost_some: bool,
+    /// How many a later replay will try again.
+    deferred: usize,
+    /// By the part's name.
+    deferred_parts: BTreeMap<String, DeferredPart>,
+    /// There are dead letters that no replay can send.
+    has_losses: bool,
+}
+
+/// A part for which nothing reads. Its dead letters get one line together.
+struct DeferredPart {
+    count: usize,
+    reason: String,
 }
 
 impl Report {
     pub fn note(&self, text: String) {
-        tell(format_args!("weir: {}", printable(&text)));
+        print_notice(format_args!("weir: {}", printable(&text)));
     }
 
-    /// Tells of letters that no replay can send.
-    pub fn lose(&mut self, text: String) {
-        self.has_lost_some = true;
+    /// Tells of dead letters that no replay can send.
+    pub fn note_loss(&mut self, text: String) {
+        self.has_losses = true;
         self.note(text);
     }
 
-    /// Counts a letter whose fate is committed.
-    pub fn add(&mut self, partition: i32, Entry { offset, part, fate }: &Entry) {
+    /// Counts a dead letter whose disposition is committed.
+    pub fn add(&mut self, partition: i32, RoutedLetter { offset, part, disposition }: &RoutedLetter) {
         let left_out =
             |reason| format!("the dead letter at partition {partition}, offset {offset} is left out: {reason}");
-        match fate {
-            Fate::Send(_) => self.sent += 1,
-            Fate::KeepPart(reason) => {
-                self.kept += 1;
-                self.kept_parts.entry(part.clone()).or_insert_with(|| (0, reason.clone())).0 += 1;
+        match disposition {
+            Disposition::Send(_) => self.sent += 1,
+            Disposition::DeferPart { reason } => {
+                self.deferred += 1;
+                let entry = self.deferred_parts.entry(part.clone());
+                entry.or_insert_with(|| DeferredPart { count: 0, reason: reason.clone() }).count += 1;
             }
-            Fate::KeepLetter(reason) => {
-                self.kept += 1;
+            Disposition::DeferLetter { reason } => {
+                self.deferred += 1;
                 self.note(left_out(reason));
             }
-            Fate::GiveUp(reason) => self.lose(left_out(reason)),
+            Disposition::GiveUp { reason } => self.note_loss(left_out(reason)),
         }
     }
 
-    pub fn sum_up(&self, application: &str) {
-        for (part, (count, reason)) in &self.kept_parts {
+    pub fn print_summary(&self, application: &str) {
+        for (part, DeferredPart { count, reason }) in &self.deferred_parts {
             self.note(format!("{count} of the part `{part}` are left out: {reason}"));
         }
-        tell(format_args!("{} dead letters of {application} are sent back.", self.sent));
+        print_notice(format_args!("{} dead letters of {application} are sent back.", self.sent));
     }
 
-    /// Fails unless every letter was sent.
-    pub fn verdict(&self, topic: &str) -> Result<()> {
-        ensure!(self.kept == 0, "{} were left out, and stay in {topic} for a later replay", self.kept);
-        ensure!(!self.has_lost_some, "the letters named above cannot be sent, and no later replay will name them");
+    /// Fails unless every dead letter in `topic` was sent.
+    pub fn check_all_sent(&self, topic: &str) -> Result<()> {
+        ensure!(self.deferred == 0, "{} were left out, and stay in {topic} for a later replay", self.deferred);
+        ensure!(!self.has_losses, "the letters named above cannot be sent, and no later replay will name them");
         Ok(())
     }
 }

@@ -5,110 +5,114 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::Names;
-use super::start::Start;
+use super::disposition::{Disposition, RoutedLetter};
+use super::names::ReplayNames;
+use super::start::PartitionStart;
 use crate::kafka::Kafka;
-use crate::layout::{self, Layout};
+use crate::layout::Layout;
 use crate::message::{Incoming, Outgoing, Record, TopicId};
 use crate::parts::dead_letter::{self, DeadLetter, Pieces};
 
-/// How far back a letter's pieces are first looked for, in offsets.
+/// How far back a dead letter's pieces are first looked for, in offsets.
 const FIRST_WINDOW: i64 = 64;
+/// Each further window is this many times as large as the one before.
+const WINDOW_GROWTH: i64 = 4;
 
-/// A letter that is due.
-pub struct Entry {
-    pub offset: i64,
-    /// The name that its part had when it failed.
-    pub part: String,
-    pub fate: Fate,
-}
-
-/// Each but the first has its reason.
-pub enum Fate {
-    Send(Outgoing),
-    /// Nothing reads for its part now.
-    KeepPart(String),
-    /// It cannot be sent now, though others of its part can.
-    KeepLetter(String),
-    /// No replay can send it.
-    GiveUp(String),
-}
-
+/// Finds the replay topic for a dead letter, by the application's stored layout.
 pub struct Router<'a> {
     kafka: &'a Kafka,
-    names: &'a Names,
+    names: &'a ReplayNames,
     layout: &'a Layout,
-    /// The replay topics that exist, with their ids in the sink.
-    topics: BTreeMap<&'a str, TopicId>,
+    /// The producer's id for each of its topics, among which are all the replay topics that exist.
+    topic_ids: BTreeMap<&'a str, TopicId>,
 }
 
 impl<'a> Router<'a> {
-    /// `topics` are those of the sink, in its order.
-    pub fn new(kafka: &'a Kafka, names: &'a Names, layout: &'a Layout, topics: &[&'a str]) -> Self {
-        let topics = topics.iter().enumerate().map(|(index, &name)| (name, TopicId(index))).collect();
-        Self { kafka, names, layout, topics }
+    /// `topics` are those of the producer, in its order.
+    pub fn new(kafka: &'a Kafka, names: &'a ReplayNames, layout: &'a Layout, topics: &[&'a str]) -> Self {
+        let topic_ids = topics.iter().enumerate().map(|(index, &name)| (name, TopicId(index))).collect();
+        Self { kafka, names, layout, topic_ids }
     }
 
-    /// Gives nothing for a piece, and for a letter that is not due.
-    pub fn route(&self, Incoming { offset, record }: Incoming, start: &Start) -> Result<Option<Entry>> {
+    /// Gives nothing for a piece of a large dead letter, and for a dead letter that is not due.
+    pub fn route(&self, Incoming { offset, record }: Incoming, start: &PartitionStart) -> Result<Option<RoutedLetter>> {
         if dead_letter::is_piece(&record) {
             return Ok(None);
         }
-        let letter = DeadLetter::read(&record);
-        let part = letter.as_ref().and_then(|letter| letter.fact("part")).unwrap_or_default().to_owned();
+        let dead_letter = DeadLetter::read(&record);
+        let part = dead_letter.as_ref().and_then(|dead_letter| dead_letter.fact("part")).unwrap_or_default().to_owned();
         if !start.progress.is_due(offset, &part) {
             return Ok(None);
         }
-        let fate = match letter {
-            None if record.headers.get("weir.format").is_none() => Fate::GiveUp("it is no dead letter".into()),
-            None => Fate::KeepLetter("it is in a format that this release does not know".into()),
-            Some(letter) if letter.is_whole() => self.send(record, &part),
-            Some(letter) => match self.join_pieces(&record, offset, start)? {
-                Some(whole) => self.send(whole, &part),
-                None => Fate::GiveUp(why_not_whole(&letter)),
+
+        let disposition = match dead_letter {
+            None => for_unreadable(&record),
+            Some(dead_letter) if dead_letter.is_whole() => self.route_to_part(record, &part),
+            Some(dead_letter) => match self.join_pieces(&record, offset, start)? {
+                Some(whole) => self.route_to_part(whole, &part),
+                None => Disposition::GiveUp { reason: why_not_whole(&dead_letter) },
             },
         };
-        Ok(Some(Entry { offset, part, fate }))
+        Ok(Some(RoutedLetter { offset, part, disposition }))
     }
 
-    fn send(&self, record: Record, part: &str) -> Fate {
-        let Some(current) = self.layout.current_name(part) else {
-            return Fate::KeepPart(format!(
+    fn route_to_part(&self, record: Record, part: &str) -> Disposition {
+        let Some(current_name) = self.layout.current_name(part) else {
+            let reason = format!(
                 "the application has no such part now; write `renamedFrom: {part}` on the one that should get them"
-            ));
+            );
+            return Disposition::DeferPart { reason };
         };
-        let name = self.names.own(&layout::replay(current));
-        match self.topics.get(&*name) {
-            Some(&topic) => {
-                Fate::Send(Outgoing { topic, partition: Some(0), record: Record { timestamp: None, ..record } })
-            }
-            None => Fate::KeepPart(format!("the topic {name} does not exist; a host makes it when it starts")),
-        }
+        let topic_name = self.names.replay_topic(current_name);
+        let Some(&topic) = self.topic_ids.get(topic_name.as_str()) else {
+            let reason = format!("the topic {topic_name} does not exist; a host makes it when it starts");
+            return Disposition::DeferPart { reason };
+        };
+        Disposition::Send(Outgoing { topic, partition: Some(0), record: Record { timestamp: None, ..record } })
     }
 
-    /// Reads backwards from a letter, in growing windows, until it has all of its pieces.
-    fn join_pieces(&self, letter: &Record, offset: i64, start: &Start) -> Result<Option<Record>> {
-        let Some(mut pieces) = Pieces::wanted_by(letter) else { return Ok(None) };
-        let (mut end, mut window) = (offset, FIRST_WINDOW);
-        while end > start.extent.start {
-            let from = end.saturating_sub(window).max(start.extent.start);
-            self.kafka.scan(&self.names.dead_letters, &[(start.partition, from..end)], |_, incoming| {
-                pieces.offer(&incoming.record);
-                ControlFlow::Continue(())
-            })?;
+    /// Reads backwards from the dead letter at `offset`, in growing windows, until it has all of its pieces.
+    fn join_pieces(&self, dead_letter: &Record, offset: i64, start: &PartitionStart) -> Result<Option<Record>> {
+        let Some(mut pieces) = Pieces::wanted_by(dead_letter) else { return Ok(None) };
+        let first_offset = start.offset_range.start;
+
+        let mut window_end = offset;
+        let mut window_size = FIRST_WINDOW;
+        while window_end > first_offset {
+            let window_start = window_end.saturating_sub(window_size).max(first_offset);
+            self.kafka.scan(
+                &self.names.dead_letter_topic,
+                &[(start.partition, window_start..window_end)],
+                |_, incoming| {
+                    pieces.offer(&incoming.record);
+                    ControlFlow::Continue(())
+                },
+            )?;
             if let Some(whole) = pieces.joined() {
                 return Ok(Some(whole));
             }
-            (end, window) = (from, window.saturating_mul(4));
+            window_end = window_start;
+            window_size = window_size.saturating_mul(WINDOW_GROWTH);
         }
         Ok(None)
     }
 }
 
-fn why_not_whole(letter: &DeadLetter) -> String {
-    let cause = match letter.fact("omitted") {
+/// A record that names a format is a later release's dead letter, which that release can send.
+fn for_unreadable(record: &Record) -> Disposition {
+    match record.headers.get("weir.format") {
+        Some(_) => Disposition::DeferLetter { reason: "it is in a format that this release does not know".into() },
+        None => Disposition::GiveUp { reason: "it is no dead letter".into() },
+    }
+}
+
+fn why_not_whole(dead_letter: &DeadLetter) -> String {
+    let cause = match dead_letter.fact("omitted") {
         Some(_) => "its record was too large to keep",
         None => "some pieces of its record are gone",
     };
-    letter.origin().map_or_else(|| cause.into(), |origin| format!("{cause}; that is at {origin}"))
+    match dead_letter.origin() {
+        Some(origin) => format!("{cause}; that is at {origin}"),
+        None => cause.into(),
+    }
 }

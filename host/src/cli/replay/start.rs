@@ -1,107 +1,100 @@
-//! Finds where a replay goes on in each partition of the dead letters.
+//! Finds where a replay goes on in each partition of the dead-letter topic.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{ControlFlow, Range};
+use std::collections::BTreeSet;
+use std::ops::Range;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::progress::Progress;
-use super::{Names, Report};
+use super::names::{REPLAY_TOPIC_SUFFIX, ReplayNames};
+use super::progress::{self, Progress};
+use super::report::Report;
 use crate::kafka::{Inspect, TopicDescription};
 use crate::layout::{
     GroupOffset, Layout, Position, StartError, StartInputs, StartNotice, TopicPartition, find_start, is_same_topic,
 };
 
-pub struct Start {
+/// Where the replay of one partition begins.
+pub struct PartitionStart {
     pub partition: i32,
     /// The offsets that the partition has.
-    pub extent: Range<i64>,
+    pub offset_range: Range<i64>,
     pub progress: Progress,
 }
 
-/// Any earlier replay must have been fenced.
+/// Gives a start for each partition of `topic`, the dead-letter topic. Any earlier replay must have been fenced.
 pub fn find(
-    names: &Names,
-    (letters, layout): (TopicDescription, &Layout),
+    names: &ReplayNames,
+    topic: TopicDescription,
+    layout: &Layout,
     inspector: &mut dyn Inspect,
     report: &mut Report,
-) -> Result<Vec<Start>> {
-    let Names { dead_letters, group, .. } = names;
-    let places: Vec<TopicPartition> = (0..letters.partitions).map(|number| (dead_letters.clone(), number)).collect();
-    let stored = read_progress(&names.positions, inspector)?;
-    let offsets = inspector.stable_group_offsets(group, &places)?;
-    let offsets = offsets.with_context(|| format!("Kafka holds back the offsets of the group {group}; try again"))?;
-    let offset_ranges = inspector.offset_ranges(&places)?;
+) -> Result<Vec<PartitionStart>> {
+    let ReplayNames { dead_letter_topic, group, .. } = names;
+    let partitions: Vec<TopicPartition> =
+        (0..topic.partitions).map(|number| (dead_letter_topic.clone(), number)).collect();
+    let stored = progress::read_all(&names.positions_topic, inspector)?;
+    let Some(group_offsets) = inspector.stable_group_offsets(group, &partitions)? else {
+        bail!("Kafka holds back the offsets of the group {group}; try again");
+    };
+    let offset_ranges = inspector.offset_ranges(&partitions)?;
 
-    let is_unknown = stored.is_empty() && offsets.iter().all(Option::is_none);
-    if is_unknown && offset_ranges.iter().any(|extent| !extent.is_empty()) && has_replayed(inspector)? {
+    let has_no_progress = stored.is_empty() && group_offsets.iter().all(Option::is_none);
+    let has_dead_letters = offset_ranges.iter().any(|range| !range.is_empty());
+    if has_no_progress && has_dead_letters && has_ever_replayed(inspector)? {
         bail!(
             "there has been a replay, and nothing says which letters it has sent; \
-             set the offset of the group {group} in {dead_letters} to the first letter to send"
+             set the offset of the group {group} in {dead_letter_topic} to the first letter to send"
         );
     }
 
     let states = layout.parts.values().filter_map(|part| Some(part.state.as_ref()?.name.clone())).collect();
-    let finder = Finder { names, topic_id: letters.id, states };
-    let start = |((partition, extent), offset): ((i32, Range<i64>), Option<GroupOffset>)| {
-        let progress = finder.resume(stored.get(&partition), offset, (partition, &extent), report)?;
-        Ok(Start { partition, extent, progress })
-    };
-    (0..).zip(offset_ranges).zip(offsets).map(start).collect()
+    let mut starts = Vec::new();
+    for ((partition, offset_range), group_offset) in (0..).zip(offset_ranges).zip(group_offsets) {
+        let resolver = StartResolver {
+            names,
+            topic_id: topic.id,
+            states: &states,
+            partition,
+            offset_range: &offset_range,
+            stored: stored.get(&partition),
+        };
+        let progress = resolver.resolve(group_offset, report)?;
+        starts.push(PartitionStart { partition, offset_range, progress });
+    }
+    Ok(starts)
 }
 
-pub fn read_progress(positions: &str, inspector: &mut dyn Inspect) -> Result<BTreeMap<i32, Progress>> {
-    let (extent, mut latest) = (inspector.offset_ranges(&[(positions.into(), 0)])?.remove(0), BTreeMap::new());
-    inspector.scan(positions, &[(0, extent)], &mut |incoming| {
-        if let Some(partition) = Progress::partition_of(&incoming.record) {
-            latest.insert(partition, incoming.record.value);
-        }
-        ControlFlow::Continue(())
-    })?;
-    let decoded = latest.into_iter().filter_map(|(partition, value)| Some((partition, Progress::decode(&value?))));
-    let progress: Option<_> = decoded.map(|(partition, progress)| Some((partition, progress?))).collect();
-    progress.with_context(|| format!("{positions} has a replay's position in a format that this release does not know"))
+/// Only a replay writes to a replay topic, so any offset there is proof of one.
+fn has_ever_replayed(inspector: &mut dyn Inspect) -> Result<bool> {
+    let replay_topics = inspector.own_topics()?.into_iter().filter(|name| name.ends_with(REPLAY_TOPIC_SUFFIX));
+    let partitions: Vec<TopicPartition> = replay_topics.map(|name| (name, 0)).collect();
+    Ok(inspector.offset_ranges(&partitions)?.iter().any(|range| range.end > 0))
 }
 
-/// Only a replay writes to a replay topic.
-fn has_replayed(inspector: &mut dyn Inspect) -> Result<bool> {
-    let topics = inspector.own_topics()?.into_iter().filter(|name| name.ends_with(".replay"));
-    let places: Vec<TopicPartition> = topics.map(|name| (name, 0)).collect();
-    Ok(inspector.offset_ranges(&places)?.iter().any(|extent| extent.end > 0))
-}
-
-struct Finder<'a> {
-    names: &'a Names,
+/// Decides for one partition as a task decides where it starts.
+struct StartResolver<'a> {
+    names: &'a ReplayNames,
+    /// The id that the dead-letter topic has now.
     topic_id: u128,
-    /// The application's, any of which a letter may have reached.
-    states: BTreeSet<String>,
+    /// The names of the application's states, any of which a dead letter may have reached.
+    states: &'a BTreeSet<String>,
+    partition: i32,
+    offset_range: &'a Range<i64>,
+    /// The progress of the last replay.
+    stored: Option<&'a Progress>,
 }
 
-impl Finder<'_> {
-    /// Decides as a task does, and says what the operator should know.
-    fn resume(
-        &self,
-        stored: Option<&Progress>,
-        group_offset: Option<GroupOffset>,
-        (partition, extent): (i32, &Range<i64>),
-        report: &mut Report,
-    ) -> Result<Progress> {
-        let Names { dead_letters, group, .. } = self.names;
-        let place = format!("partition {partition} of {dead_letters}");
-        let position = stored.map(|&Progress { offset, topic_id, .. }| Position {
-            offset,
-            topic_id,
-            states: self.states.clone(),
-            ..Position::default()
-        });
-        // A replay commits a copy of its offset, so any other has been set by someone else.
-        let set = group_offset.filter(|found| stored.is_none_or(|stored| stored.offset != found.offset));
+impl StartResolver<'_> {
+    /// Gives the progress to go on from, and reports what the operator should know.
+    fn resolve(&self, group_offset: Option<GroupOffset>, report: &mut Report) -> Result<Progress> {
+        let position = self.stored.map(|stored| self.as_position(stored));
+        let moved_offset = group_offset.filter(|group_offset| !self.is_own_copy(group_offset));
         let found = find_start(&StartInputs {
             position: position.as_ref(),
-            group_offset: set.as_ref(),
+            group_offset: moved_offset.as_ref(),
             topic_id: self.topic_id,
-            extent: extent.clone(),
-            states: &self.states,
+            extent: self.offset_range.clone(),
+            states: self.states,
             is_in_transit: false,
             exactly_once: true,
             starts_at_end: false,
@@ -110,47 +103,85 @@ impl Finder<'_> {
         let start = match found {
             Ok(start) => start,
             Err(StartError::PastTheEnd(offset) | StartError::Gap(Range { start: offset, .. })) => bail!(
-                "the last replay got to offset {offset}, which {place} does not have; \
-                 set the offset of the group {group} there to the first letter to send"
+                "the last replay got to offset {offset}, which {} does not have; \
+                 set the offset of the group {} there to the first letter to send",
+                self.describe_partition(),
+                self.names.group
             ),
         };
+        for notice in &start.notices {
+            self.report_notice(notice, start.offset, report);
+        }
 
-        let mut kept = stored.filter(|stored| is_same_topic(stored.topic_id, self.topic_id));
-        let mut gap_start = None;
-        for notice in start.notices {
-            match notice {
-                StartNotice::Recreated if stored.is_some_and(|stored| stored.first_due() < stored.offset) => {
-                    report.lose(format!("{dead_letters} was made again, so the letters that were left out are gone"))
-                }
-                StartNotice::Recreated => {
-                    report.note(format!("{dead_letters} was made again, and is read from its start"))
-                }
-                StartNotice::Moved(from) => {
-                    kept = None;
-                    report.note(format!(
-                        "the group {group} was moved from offset {from} to {} in {place}, so no earlier letter is sent",
-                        start.offset
-                    ));
-                }
-                StartNotice::NotMovedBack(to) => report.note(format!(
-                    "the group {group} was moved back to offset {to} in {place}, \
-                     which is not obeyed, since state would get letters twice"
-                )),
-                StartNotice::PastTheEnd(to) => report
-                    .note(format!("the group {group} is at offset {to}, past the end of {place}, which is not obeyed")),
-                StartNotice::Skipped(gap) => gap_start = Some(gap.start),
+        let was_moved = start.notices.iter().any(|notice| matches!(notice, StartNotice::Moved(_)));
+        let mut progress = match self.stored {
+            Some(stored) if !was_moved && is_same_topic(stored.topic_id, self.topic_id) => stored.clone(),
+            _ => Progress::at(self.topic_id, start.offset),
+        };
+        self.report_deleted(&progress, &start.notices, report);
+        progress.forget_before(self.offset_range.start);
+        Ok(progress)
+    }
+
+    fn as_position(&self, stored: &Progress) -> Position {
+        Position {
+            offset: stored.offset,
+            topic_id: stored.topic_id,
+            states: self.states.clone(),
+            ..Position::default()
+        }
+    }
+
+    /// A replay commits a copy of its offset to the group, so any other offset has been set by someone else.
+    fn is_own_copy(&self, group_offset: &GroupOffset) -> bool {
+        self.stored.is_some_and(|stored| stored.offset == group_offset.offset)
+    }
+
+    fn report_notice(&self, notice: &StartNotice, start_offset: i64, report: &mut Report) {
+        let ReplayNames { dead_letter_topic, group, .. } = self.names;
+        let partition = self.describe_partition();
+        match notice {
+            StartNotice::Recreated if self.stored.is_some_and(Progress::has_deferred) => {
+                report.note_loss(format!(
+                    "{dead_letter_topic} was made again, so the letters that were left out are gone"
+                ));
+            }
+            StartNotice::Recreated => {
+                report.note(format!("{dead_letter_topic} was made again, and is read from its start"))
+            }
+            StartNotice::Moved(from) => report.note(format!(
+                "the group {group} was moved from offset {from} to {start_offset} in {partition}, \
+                 so no earlier letter is sent"
+            )),
+            StartNotice::NotMovedBack(to) => report.note(format!(
+                "the group {group} was moved back to offset {to} in {partition}, \
+                 which is not obeyed, since state would get letters twice"
+            )),
+            StartNotice::PastTheEnd(to) => report
+                .note(format!("the group {group} is at offset {to}, past the end of {partition}, which is not obeyed")),
+            // `report_deleted` tells of a gap, together with the deferred dead letters that are gone.
+            StartNotice::Skipped(_) => {}
+        }
+    }
+
+    /// Reports the offsets that were due, and that the partition no longer has.
+    fn report_deleted(&self, progress: &Progress, notices: &[StartNotice], report: &mut Report) {
+        let mut first_due = progress.first_due();
+        for notice in notices {
+            if let StartNotice::Skipped(gap) = notice {
+                first_due = first_due.min(gap.start);
             }
         }
-
-        let mut progress = kept.cloned().unwrap_or_else(|| Progress::at(self.topic_id, start.offset));
-        let first_due = progress.first_due().min(gap_start.unwrap_or(i64::MAX));
-        if first_due < extent.start {
-            let last = extent.start - 1;
-            report.lose(format!(
-                "offsets {first_due} to {last} of {place} were deleted before a replay had sent them all"
+        if first_due < self.offset_range.start {
+            let last_deleted = self.offset_range.start - 1;
+            let partition = self.describe_partition();
+            report.note_loss(format!(
+                "offsets {first_due} to {last_deleted} of {partition} were deleted before a replay had sent them all"
             ));
         }
-        progress.forget_before(extent.start);
-        Ok(progress)
+    }
+
+    fn describe_partition(&self) -> String {
+        format!("partition {} of {}", self.partition, self.names.dead_letter_topic)
     }
 }

@@ -1,0 +1,67 @@
+//! Makes and finds what several commands need, with errors that say what to do.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::runtime::Runtime;
+
+use crate::config::Config;
+use crate::document::{Invalid, Location};
+use crate::kafka::Kafka;
+use crate::manifest;
+use crate::telemetry::Telemetry;
+
+/// How many bytes a record may have beyond the limit on its value, for its key and its headers.
+pub const RECORD_OVERHEAD: usize = 1 << 20;
+
+const NETWORK_THREADS: usize = 2;
+
+/// Makes the telemetry, and logs the config's warnings and its entries.
+pub fn telemetry(config: &Config) -> Telemetry {
+    let telemetry = Telemetry::new(config);
+    for warning in &config.warnings {
+        telemetry.runtime_logger().warning(warning);
+    }
+    telemetry.logs.own("config").finest(config.describe());
+    telemetry
+}
+
+/// The runtime for the exporters and the servers. It is never dropped, since that would wait for exports that hang.
+pub fn async_runtime() -> Result<&'static Runtime> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(NETWORK_THREADS)
+        .thread_name("network")
+        .enable_all()
+        .build()?;
+    Ok(Box::leak(Box::new(runtime)))
+}
+
+/// Kafka for a host, which does not need a broker to answer yet.
+pub fn kafka(config: &Config, telemetry: &Telemetry) -> Result<Arc<Kafka>> {
+    Ok(Kafka::new(config, telemetry.runtime_logger()).map_err(|failure| config.location("kafka").invalid(failure))?)
+}
+
+/// Kafka for a command that ends, and so fails if no broker answers.
+pub fn connect(config: &Config) -> Result<Arc<Kafka>> {
+    let kafka = kafka(config, &telemetry(config))?;
+    kafka.connect().map_err(|failure| anyhow!("{failure}\nStart it, or name another with --broker or -C."))?;
+    Ok(kafka)
+}
+
+/// Fails if the topic does not exist.
+pub fn partition_count(kafka: &Kafka, topic: &str) -> Result<i32> {
+    let count = kafka.partition_count(topic)?;
+    count.with_context(|| format!("the topic {topic} does not exist; check its name, or create it"))
+}
+
+/// The manifests under `paths`. If there are paths, there must be at least one manifest.
+pub fn find_manifests(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Invalid> {
+    let found = manifest::find(paths)?;
+    if found.is_empty()
+        && let Some(path) = paths.first()
+    {
+        return Err(Location::whole(path).invalid("there is no application.yaml here; `weir new` makes one"));
+    }
+    Ok(found)
+}

@@ -1,0 +1,62 @@
+//! `weir status`: prints the cluster's instances and applications.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::process::print_notice;
+use super::setup;
+use crate::cluster::{ApplicationOverview, ControlTopic, InstanceOverview, Overview};
+use crate::config::Config;
+use crate::dev::table;
+
+pub fn run(config: &Config, as_json: bool) -> Result<()> {
+    let state = ControlTopic::new(setup::connect(config)?, config).snapshot()?;
+    let overview = Overview::of(&state);
+    let mut out = std::io::stdout();
+    if as_json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&overview)?)?;
+        return Ok(());
+    }
+
+    let Overview { leader, instances, applications } = overview;
+    if instances.is_empty() {
+        print_notice(format_args!("No instance of {} is live; start one with `weir run`.", config.prefix()));
+    } else {
+        writeln!(out, "{}", instances_table(instances, leader.as_deref()))?;
+    }
+    if !applications.is_empty() {
+        write!(out, "{}", applications_table(applications))?;
+    }
+    Ok(())
+}
+
+fn instances_table(instances: Vec<InstanceOverview>, leader: Option<&str>) -> String {
+    let mut rows = vec![["INSTANCE", "ROLE", "WEIR", "RUNS", "LAST HEARD"].map(String::from)];
+    for instance in instances {
+        let role = if leader == Some(instance.id.as_str()) { "leader" } else { "member" };
+        rows.push([instance.id, role.into(), instance.version, instance.runs.into(), instance.last_heard]);
+    }
+    table(&rows)
+}
+
+fn applications_table(applications: Vec<ApplicationOverview>) -> String {
+    let mut rows =
+        vec![["APPLICATION", "VERSION", "REVISION", "STATE", "INSTANCES", "LAG", "LAST ERROR"].map(String::from)];
+    for application in applications {
+        let lag = match application.lag {
+            Some(lag) => lag.to_string(),
+            None => "-".into(),
+        };
+        rows.push([
+            application.name,
+            application.version,
+            application.revision.to_string(),
+            application.state,
+            application.instances.to_string(),
+            lag,
+            application.last_error.unwrap_or_default(),
+        ]);
+    }
+    table(&rows)
+}
