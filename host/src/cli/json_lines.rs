@@ -38,6 +38,8 @@ pub struct JsonLines<R> {
     bounds: Bounds,
     /// The decoding reader has no strict mode: it replaces what is not valid UTF-16, and does not say so.
     is_utf16: bool,
+    /// The input ended before its first byte. A terminal would wait again if it were read once more.
+    is_empty: bool,
     /// What has been read and not yet given. It has several lines if they end in a carriage return alone.
     unread: Bytes,
     line_number: usize,
@@ -45,15 +47,20 @@ pub struct JsonLines<R> {
 
 impl<R: BufRead> JsonLines<R> {
     pub fn new(mut input: R, bounds: Bounds) -> io::Result<Self> {
+        let first_byte = input.fill_buf()?.first().copied();
+        let is_empty = first_byte.is_none();
         // Both of UTF-16's byte-order marks begin with a byte that UTF-8 never has.
-        let is_utf16 = matches!(input.fill_buf()?.first(), Some(0xfe | 0xff));
+        let is_utf16 = matches!(first_byte, Some(0xfe | 0xff));
         // UTF-8 passes as it is, so that the JSON parser refuses what is wrong with it.
         let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
-        Ok(Self { input: BufReader::new(decoder), bounds, is_utf16, unread: Bytes::new(), line_number: 0 })
+        Ok(Self { input: BufReader::new(decoder), bounds, is_utf16, is_empty, unread: Bytes::new(), line_number: 0 })
     }
 
     /// Gives `None` at the end of the input.
     pub fn next_line(&mut self) -> io::Result<Option<Line>> {
+        if self.is_empty {
+            return Ok(None);
+        }
         loop {
             if self.unread.is_empty() {
                 let bytes_read = self.read_to_line_feed()?;
