@@ -1,11 +1,13 @@
-//! Gets ready what ships inside the binary: the stock guests, the SDKs and the templates.
+//! Prepares what ships inside the binary: the stock guests, the SDKs and the templates.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The packages that are compiled to components and embedded.
 const GUESTS: [&str; 4] = ["weir-converter", "weir-jq", "shop-price", "shop-stock"];
-const SDK: [&str; 10] = [
+/// The files and folders that `weir build` copies into a project, by their paths from the repository's root.
+const SDK_PATHS: [&str; 10] = [
     "wit",
     "guest-sdk/rust/Cargo.toml",
     "guest-sdk/rust/src",
@@ -20,64 +22,83 @@ const SDK: [&str; 10] = [
 
 fn main() {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR").expect("set by Cargo")).join("..");
-    let out = PathBuf::from(env::var("OUT_DIR").expect("set by Cargo"));
-    list(&root, &SDK, &out.join("sdk.rs"));
-    list(&root.join("templates"), &[""], &out.join("templates.rs"));
-    compile_guests(&root, &out);
+    let out_dir = PathBuf::from(env::var("OUT_DIR").expect("set by Cargo"));
+    embed_files(&root, &SDK_PATHS, &out_dir.join("sdk.rs"));
+    embed_files(&root.join("templates"), &[""], &out_dir.join("templates.rs"));
+    compile_guests(&root, &out_dir);
     // For src/kafka/source/unpacking.rs.
     println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
 }
 
-/// Writes a Rust slice of the files under some paths, each with its path from `root`.
-fn list(root: &Path, paths: &[&str], out: &Path) {
+/// Writes a Rust slice to `output`. For each file under `paths`, it holds the path from `root` and the text.
+fn embed_files(root: &Path, paths: &[&str], output: &Path) {
     let mut pending: Vec<_> = paths.iter().map(|path| root.join(path)).collect();
-    pending.iter().for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
-    let mut entries = Vec::new();
+    for path in &pending {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+
+    let mut elements = Vec::new();
     while let Some(path) = pending.pop() {
-        match path.read_dir() {
-            Ok(inside) => {
-                pending.extend(inside.flatten().map(|entry| entry.path()).filter(|path| !path.ends_with("__pycache__")))
-            }
-            Err(_) => entries.push(format!(
-                "({:?}, include_str!({path:?})),",
-                path.strip_prefix(root).expect("it is under the root")
-            )),
+        if let Ok(entries) = path.read_dir() {
+            let children = entries.flatten().map(|entry| entry.path());
+            pending.extend(children.filter(|child| !child.ends_with("__pycache__")));
+        } else {
+            let relative_path = path.strip_prefix(root).expect("it is under the root");
+            elements.push(format!("({relative_path:?}, include_str!({path:?})),"));
         }
     }
-    entries.sort();
-    fs::write(out, format!("&[{}]", entries.concat())).expect("Cargo's folder can be written");
+    elements.sort();
+    fs::write(output, format!("&[{}]", elements.concat())).expect("Cargo's folder can be written");
 }
 
-fn compile_guests(root: &Path, out: &Path) {
-    let target = env::var("WEIR_GUEST_TARGET").unwrap_or_else(|_| "wasm32-wasip2".into());
-    // Not the outer build's folder, which is locked. Every profile shares this one.
-    let folder = out.ancestors().nth(4).unwrap_or(out).join("guests");
+/// Compiles [`GUESTS`] with a second run of Cargo, and copies their components to `out_dir`.
+fn compile_guests(root: &Path, out_dir: &Path) {
     for path in ["../Cargo.lock", "../guests/converter", "../guests/jq", "../guests/shop"] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rerun-if-env-changed=WEIR_GUEST_TARGET");
 
-    add_target(&target);
+    let target = env::var("WEIR_GUEST_TARGET").unwrap_or_else(|_| "wasm32-wasip2".into());
+    install_target_if_missing(&target);
+
+    // The outer build has locked its own folder, so the guests get one beside it, which every profile shares.
+    // `out_dir` is TARGET/PROFILE/build/PACKAGE/out.
+    let outer_target_dir = out_dir.ancestors().nth(4).unwrap_or(out_dir);
+    let target_dir = outer_target_dir.join("guests");
+
     let mut cargo = Command::new(env::var("CARGO").expect("set by Cargo"));
-    cargo.current_dir(root).args(["build", "--profile", "guest", "--target", &target, "--target-dir"]).arg(&folder);
-    cargo.args(GUESTS.iter().flat_map(|name| ["--package", name]));
-    // These are meant for the host's own code.
+    cargo.current_dir(root);
+    cargo.args(["build", "--profile", "guest", "--target", &target]);
+    cargo.arg("--target-dir").arg(&target_dir);
+    for package in GUESTS {
+        cargo.args(["--package", package]);
+    }
+    // These variables are meant for the host's own code.
     for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"] {
         cargo.env_remove(name);
     }
     let is_built = cargo.status().is_ok_and(|status| status.success());
     assert!(is_built, "the guests did not compile; if the target is missing, run `rustup target add {target}`");
 
-    for file in GUESTS.map(|name| name.replace('-', "_") + ".wasm") {
-        fs::copy(folder.join(&target).join("guest").join(&file), out.join(&file)).expect("the guest was just built");
+    let components = target_dir.join(&target).join("guest");
+    for package in GUESTS {
+        let file_name = package.replace('-', "_") + ".wasm";
+        fs::copy(components.join(&file_name), out_dir.join(&file_name)).expect("the guest was just built");
     }
 }
 
 /// Lets `cargo install` work on a fresh toolchain.
-fn add_target(target: &str) {
-    let rustc = env::var("RUSTC").expect("set by Cargo");
-    let libraries = Command::new(rustc).args(["--print", "target-libdir", "--target", target]).output();
-    if !libraries.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists()) {
+fn install_target_if_missing(target: &str) {
+    if !is_target_installed(target) {
+        // If this fails, so does the build of the guests, whose message says what to do.
         let _ = Command::new("rustup").args(["target", "add", target]).status();
     }
+}
+
+fn is_target_installed(target: &str) -> bool {
+    let rustc = env::var("RUSTC").expect("set by Cargo");
+    let Ok(output) = Command::new(rustc).args(["--print", "target-libdir", "--target", target]).output() else {
+        return false;
+    };
+    Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists()
 }

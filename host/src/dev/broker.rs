@@ -1,5 +1,9 @@
 //! librdkafka's mock broker, behind a port that can be chosen.
+//!
+//! The mock picks its own port, so a small proxy listens on the chosen one. Only a client's first connection goes
+//! through the proxy, since the broker's metadata then tells the client the mock's own port.
 
+use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 
 use anyhow::{Context, Result};
@@ -8,38 +12,54 @@ use rdkafka::producer::DefaultProducerContext;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
-/// Where clients look when they are told nothing.
-const USUAL_PORT: u16 = 9092;
+/// The port at which Kafka's clients look when they are told of none.
+const DEFAULT_PORT: u16 = 9092;
+/// Asks the operating system for a port that is free.
+const ANY_PORT: u16 = 0;
+const BROKER_COUNT: i32 = 1;
 
+/// The embedded broker. Dropping it stops the mock.
 pub struct Broker {
+    /// The `host:port` for `bootstrap.servers`.
     pub address: String,
     _cluster: MockCluster<'static, DefaultProducerContext>,
 }
 
 impl Broker {
+    /// Without a `port`, the broker takes Kafka's default port, or a free one if that is in use.
     pub fn start(port: Option<u16>, runtime: &Handle) -> Result<Self> {
-        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let listener = match port {
-            Some(port) => {
-                bind(port).with_context(|| format!("cannot listen on port {port}; choose another with --port"))?
-            }
-            None => bind(USUAL_PORT).or_else(|_| bind(0))?,
-        };
-        let (cluster, address) = (MockCluster::new(1)?, listener.local_addr()?.to_string());
-        let (own_address, _entered) = (cluster.bootstrap_servers(), runtime.enter());
+        let listener = listen(port)?;
+        let cluster = MockCluster::new(BROKER_COUNT)?;
+        let address = listener.local_addr()?.to_string();
+
+        // Tokio registers a listener with the runtime that the thread has entered.
+        let _entered = runtime.enter();
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
-        // Only a client's first connection comes this way. There it learns the broker's own port.
-        runtime.spawn(async move {
-            while let Ok((mut client, _)) = listener.accept().await {
-                let own_address = own_address.clone();
-                tokio::spawn(async move {
-                    let mut broker = TcpStream::connect(own_address).await?;
-                    client.set_nodelay(true).and(broker.set_nodelay(true))?;
-                    tokio::io::copy_bidirectional(&mut client, &mut broker).await
-                });
-            }
-        });
+        runtime.spawn(run_proxy(listener, cluster.bootstrap_servers()));
         Ok(Self { address, _cluster: cluster })
     }
+}
+
+fn listen(port: Option<u16>) -> Result<TcpListener> {
+    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    match port {
+        Some(port) => bind(port).with_context(|| format!("cannot listen on port {port}; choose another with --port")),
+        None => Ok(bind(DEFAULT_PORT).or_else(|_| bind(ANY_PORT))?),
+    }
+}
+
+async fn run_proxy(listener: tokio::net::TcpListener, mock_address: String) {
+    while let Ok((client, _)) = listener.accept().await {
+        tokio::spawn(forward(client, mock_address.clone()));
+    }
+}
+
+/// Copies bytes both ways between a client and the mock, until they hang up.
+async fn forward(mut client: TcpStream, mock_address: String) -> io::Result<()> {
+    let mut mock = TcpStream::connect(mock_address).await?;
+    client.set_nodelay(true)?;
+    mock.set_nodelay(true)?;
+    tokio::io::copy_bidirectional(&mut client, &mut mock).await?;
+    Ok(())
 }

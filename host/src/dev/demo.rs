@@ -1,83 +1,63 @@
-//! The example applications, and a shop's worth of traffic for them.
+//! Runs the example applications of `guests/shop`, which are embedded in the binary.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
-use serde_json::{Value, json};
 
-use crate::kafka::{self, Kafka};
+use super::demo_traffic;
 use crate::manifest::Bundle;
-use crate::message::{Outgoing, Record, TopicId};
 use crate::runtime::{Revision, Supervisor};
 
-/// Each has a manifest, and a component with its name.
-const APPLICATIONS: [(&[u8], &str, &[u8]); 2] = [
-    (
-        include_bytes!("../../../guests/shop/orders/application.yaml"),
-        "price.wasm",
-        include_bytes!(concat!(env!("OUT_DIR"), "/shop_price.wasm")),
-    ),
-    (
-        include_bytes!("../../../guests/shop/stock/application.yaml"),
-        "reserve.wasm",
-        include_bytes!(concat!(env!("OUT_DIR"), "/shop_stock.wasm")),
-    ),
-];
-const TOPICS: [&str; 4] = ["web-orders", "till-orders", "customers", "shop-product-command"];
-const PRODUCTS: [(&str, f64); 4] = [("kettle", 39.0), ("lamp", 24.5), ("mug", 6.95), ("rug", 129.0)];
-const CITIES: [&str; 4] = ["Ghent", "Leeds", "Lyon", "Porto"];
+const MANIFEST_NAME: &str = "application.yaml";
 
-pub fn start(supervisor: &Arc<Supervisor>) -> Result<()> {
-    for (manifest, name, component) in APPLICATIONS {
-        let files = [("application.yaml", manifest), (name, component)]
-            .map(|(name, bytes)| (name.into(), Bytes::from_static(bytes)));
-        let bundle = Bundle { manifest: "application.yaml".into(), files: files.into() };
-        let compiled = supervisor.load(bundle.load(Path::new("demo"), &supervisor.services.config)?)?;
-        supervisor.run(Revision { number: 1, bundle: bundle.digest(), compiled }, false)?;
-    }
-    let services = supervisor.services.clone();
-    std::thread::Builder::new().name("traffic".into()).spawn(move || {
-        trade(&services.kafka).map_err(|failure| {
-            services.telemetry.runtime_logger().severe(format_args!("the demo's traffic ends: {failure}"))
-        })
-    })?;
-    Ok(())
+/// The files of an example application.
+struct Example {
+    manifest: &'static [u8],
+    /// The name by which the manifest refers to the component.
+    component_name: &'static str,
+    component: &'static [u8],
 }
 
-fn trade(kafka: &Kafka) -> kafka::Result<()> {
-    kafka.partition_counts(&TOPICS)?;
-    let mut sink = kafka.sink(&TOPICS, 1 << 20, None)?;
-    let mut send = |topic: usize, mut message: Value| {
-        message["_corr"] = uuid::Uuid::new_v4().to_string().into();
-        let key = message["_id"].as_str().map(|id| id.to_owned().into());
-        let record = Record { key, value: Some(message.to_string().into()), ..Record::default() };
-        sink.send(&Outgoing { topic: TopicId(topic), partition: None, record }).and_then(|()| sink.flush()).map(drop)
-    };
-    for order in 0_u64.. {
-        // New customers come well within the join's window.
-        let customer = |index: usize| format!("customer-{}", order / 1000 * CITIES.len() as u64 + index as u64);
-        if order % 1000 == 0 {
-            CITIES
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, city)| send(2, json!({"_id": customer(index), "city": city})))?;
-        }
-        // A little less than is sold, so that some reservations are refused.
-        for (product, _) in PRODUCTS.iter().filter(|_| order % 40 == 0) {
-            send(
-                3,
-                json!({"_id": product, "_type": "shop-product", "_command": "restock", "_jwt": {"sub": "system"}, "quantity": 16}),
-            )?;
-        }
-        let ((product, price), customer) =
-            (PRODUCTS[fastrand::usize(..PRODUCTS.len())], customer(fastrand::usize(..CITIES.len())));
-        let quantity = fastrand::u8(0..5);
-        let fields = json!({"_id": format!("order-{order}"), "_jwt": {"sub": customer}, "customer": customer, "product": product, "price": price, "quantity": quantity});
-        send(usize::from(order % 3 == 0), fields)?;
-        std::thread::sleep(Duration::from_millis(50));
+const EXAMPLES: [Example; 2] = [
+    Example {
+        manifest: include_bytes!("../../../guests/shop/orders/application.yaml"),
+        component_name: "price.wasm",
+        component: include_bytes!(concat!(env!("OUT_DIR"), "/shop_price.wasm")),
+    },
+    Example {
+        manifest: include_bytes!("../../../guests/shop/stock/application.yaml"),
+        component_name: "reserve.wasm",
+        component: include_bytes!(concat!(env!("OUT_DIR"), "/shop_stock.wasm")),
+    },
+];
+
+impl Example {
+    fn bundle(&self) -> Bundle {
+        let files = [
+            (MANIFEST_NAME.into(), Bytes::from_static(self.manifest)),
+            (self.component_name.into(), Bytes::from_static(self.component)),
+        ];
+        Bundle { manifest: MANIFEST_NAME.into(), files: files.into() }
     }
+}
+
+/// Starts the example applications, and a thread that sends them messages until the process ends.
+pub fn start(supervisor: &Arc<Supervisor>) -> Result<()> {
+    for example in EXAMPLES {
+        let bundle = example.bundle();
+        let manifest = bundle.load(Path::new("demo"), &supervisor.services.config)?;
+        let compiled = supervisor.load(manifest)?;
+        let on_probation = false;
+        supervisor.run(Revision { number: 1, bundle: bundle.digest(), compiled }, on_probation)?;
+    }
+
+    let services = supervisor.services.clone();
+    std::thread::Builder::new().name("traffic".into()).spawn(move || {
+        if let Err(failure) = demo_traffic::run(&services.kafka) {
+            services.telemetry.runtime_logger().severe(format_args!("the demo's traffic ends: {failure}"));
+        }
+    })?;
     Ok(())
 }

@@ -1,8 +1,14 @@
-//! What `weir dev` has in place of real services, and what it shows.
+//! What `weir dev` runs in place of real services, and what it shows.
+//!
+//! - `broker` and `collector` stand in for Kafka and for an OpenTelemetry collector.
+//! - `rebuild` compiles guests when their sources change.
+//! - `demo` runs the example applications when no others are named, and `demo_traffic` sends them messages.
+//! - `report` prints counts and traces with the help of `text`, which other commands use too.
 
 mod broker;
 mod collector;
 pub mod demo;
+mod demo_traffic;
 pub mod rebuild;
 pub mod report;
 mod text;

@@ -1,57 +1,93 @@
 //! Prints the counts by part whenever they have changed, and now and then a trace.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Collector, table, timeline};
-use crate::telemetry::{Metrics, instruments};
+use super::collector::Collector;
+use super::text::{table, timeline};
+use crate::telemetry::{Metrics, Point, instruments};
 
-const TICK: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const FIRST_COUNTS_DELAY: Duration = Duration::from_secs(1);
 const COUNTS_INTERVAL: Duration = Duration::from_secs(5);
+const FIRST_TRACE_DELAY: Duration = Duration::from_secs(4);
 const TRACE_INTERVAL: Duration = Duration::from_secs(15);
 
-pub fn start(metrics: Arc<Metrics>, collector: Collector) -> std::io::Result<()> {
-    let report = move || -> std::io::Result<()> {
-        let (mut shown, mut counts_due, mut trace_due) =
-            (String::new(), Instant::now() + 2 * TICK, Instant::now() + 8 * TICK);
-        loop {
-            std::thread::sleep(TICK);
-            let (now, counts) = (Instant::now(), counts(&metrics));
-            if now >= counts_due && counts != shown {
-                write!(std::io::stdout(), "\nMessages by part\n{counts}")?;
-                (shown, counts_due) = (counts, now + COUNTS_INTERVAL);
-            }
-            if let Some((id, events)) = (now >= trace_due).then(|| collector.take_finished()).flatten() {
-                write!(std::io::stdout(), "\n{}", timeline(&id, &events))?;
-                trace_due = now + TRACE_INTERVAL;
-            }
-        }
-    };
-    std::thread::Builder::new().name("report".into()).spawn(report).map(drop)
+/// Starts the thread that prints. It ends if standard output cannot be written.
+pub fn start(metrics: Arc<Metrics>, collector: Collector) -> io::Result<()> {
+    std::thread::Builder::new().name("report".into()).spawn(move || print_reports(&metrics, &collector))?;
+    Ok(())
 }
 
-fn counts(metrics: &Metrics) -> String {
-    let mut parts = BTreeMap::<_, Vec<_>>::new();
-    let others = [
-        (&instruments::FILTERED, "filtered"),
-        (&instruments::SKIPPED, "skipped"),
-        (&instruments::DEAD_LETTERED, "dead-lettered"),
-    ];
-    for point in metrics.points().iter().filter(|point| point.value > 0) {
-        let Some((application, label)) = point.label("application").zip(point.label("part")) else { continue };
-        let (part, subpart) = match others.iter().find(|(instrument, _)| instrument.name == point.instrument.name) {
-            Some((_, name)) => (label, *name),
-            None if point.instrument.name == instruments::MESSAGES.name => label.split_once('.').unwrap_or_default(),
-            None => continue,
-        };
-        parts.entry((application.to_owned(), part.to_owned())).or_default().push(format!("{subpart} {}", point.value));
+fn print_reports(metrics: &Metrics, collector: &Collector) -> io::Result<()> {
+    let mut printed_counts = String::new();
+    let mut counts_due = Instant::now() + FIRST_COUNTS_DELAY;
+    let mut trace_due = Instant::now() + FIRST_TRACE_DELAY;
+    loop {
+        std::thread::sleep(POLL_INTERVAL);
+        let now = Instant::now();
+
+        let counts = counts_table(metrics);
+        if now >= counts_due && counts != printed_counts {
+            write!(io::stdout(), "\nMessages by part\n{counts}")?;
+            printed_counts = counts;
+            counts_due = now + COUNTS_INTERVAL;
+        }
+
+        if now >= trace_due
+            && let Some(trace) = collector.take_longest_finished()
+        {
+            write!(io::stdout(), "\n{}", timeline(&trace.id, &trace.events))?;
+            trace_due = now + TRACE_INTERVAL;
+        }
     }
-    table(
-        &parts
-            .into_iter()
-            .map(|((application, part), counts)| [format!("  {application}"), part, counts.join(", ")])
-            .collect::<Vec<_>>(),
-    )
+}
+
+/// A table with a row for each part that has counted something.
+fn counts_table(metrics: &Metrics) -> String {
+    let points = metrics.points();
+    let mut counts_by_part = BTreeMap::<_, Vec<String>>::new();
+    for point in points.iter().filter(|point| point.value > 0) {
+        if let Some(CountName { application, part, subpart }) = count_name(point) {
+            counts_by_part.entry((application, part)).or_default().push(format!("{subpart} {}", point.value));
+        }
+    }
+
+    let rows: Vec<_> = counts_by_part
+        .into_iter()
+        .map(|((application, part), counts)| [format!("  {application}"), part.to_owned(), counts.join(", ")])
+        .collect();
+    table(&rows)
+}
+
+/// The names under which the table shows a count.
+struct CountName<'a> {
+    application: &'a str,
+    part: &'a str,
+    subpart: &'a str,
+}
+
+/// Returns `None` for a point that is not a count of a part's messages.
+fn count_name(point: &Point) -> Option<CountName<'_>> {
+    let application = point.label("application")?;
+    let part_label = point.label("part")?;
+    let instrument = point.instrument.name;
+
+    if instrument == instruments::MESSAGES.name {
+        // This instrument's label is `<part>.<subpart>`.
+        let (part, subpart) = part_label.split_once('.').unwrap_or_default();
+        return Some(CountName { application, part, subpart });
+    }
+    let subpart = if instrument == instruments::FILTERED.name {
+        "filtered"
+    } else if instrument == instruments::SKIPPED.name {
+        "skipped"
+    } else if instrument == instruments::DEAD_LETTERED.name {
+        "dead-lettered"
+    } else {
+        return None;
+    };
+    Some(CountName { application, part: part_label, subpart })
 }

@@ -3,43 +3,56 @@
 use crate::admin::traces::Event;
 use crate::telemetry::{clock, cut, printable};
 
-const RULER_WIDTH: usize = 20;
+/// The number of characters in the bar that shows when in its trace an event happened.
+const BAR_WIDTH: usize = 20;
+/// A timeline cuts a payload at this length.
+const MAX_PAYLOAD_LENGTH: usize = 100;
+const NANOS_PER_MILLI: f64 = 1e6;
 
-/// Rows with their columns lined up. No cell can drive the terminal.
+/// Lines up the columns of `rows`. Control characters are escaped, so that no cell can drive the terminal.
 pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells: String =
+    let mut widths = [0; N];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = printable(cell).chars().count().max(*width);
+        }
+    }
+
+    let mut text = String::new();
+    for row in rows {
+        let line: String =
             row.iter().zip(widths).map(|(cell, width)| format!("{:width$}  ", printable(cell))).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
+        text.push_str(line.trim_end());
+        text.push('\n');
+    }
+    text
 }
 
-/// `events` are in the order of their times.
+/// Shows a trace with a row for each event. `events` must be in the order of their times.
 pub fn timeline(id: &str, events: &[Event]) -> String {
-    let (first, last) = (events.first().map_or(0, |event| event.nanos), events.last().map_or(0, |event| event.nanos));
-    let row = |event: &Event| {
-        let after = (event.nanos - first) as f64;
-        let place = (after / (last - first).max(1) as f64 * (RULER_WIDTH - 1) as f64).round() as usize;
-        let ruler = (0..RULER_WIDTH).map(|at| {
-            if at != place {
-                '·'
-            } else if event.is_failure {
-                '✗'
-            } else {
-                '●'
-            }
-        });
-        let payload = cut(event.payload.as_deref().unwrap_or_default(), 100).into_owned();
-        [
-            format!("  {:>11}", format!("+{:.3} ms", after / 1e6)),
-            ruler.collect(),
+    let start_nanos = events.first().map_or(0, |event| event.nanos);
+    let end_nanos = events.last().map_or(0, |event| event.nanos);
+    let duration_nanos = (end_nanos - start_nanos).max(1) as f64;
+
+    let mut rows = Vec::new();
+    for event in events {
+        let elapsed_nanos = (event.nanos - start_nanos) as f64;
+        let elapsed = format!("+{:.3} ms", elapsed_nanos / NANOS_PER_MILLI);
+        let payload = event.payload.as_deref().unwrap_or_default();
+        rows.push([
+            format!("  {elapsed:>11}"),
+            time_bar(event, elapsed_nanos / duration_nanos),
             event.application.clone(),
             event.name.clone(),
-            payload,
-        ]
-    };
-    format!("Trace {id}, from {}\n{}", clock::text(first), table(&events.iter().map(row).collect::<Vec<_>>()))
+            cut(payload, MAX_PAYLOAD_LENGTH).into_owned(),
+        ]);
+    }
+    format!("Trace {id}, from {}\n{}", clock::text(start_nanos), table(&rows))
+}
+
+/// A row of dots with the event's symbol at `fraction` of its width, from 0 to 1.
+fn time_bar(event: &Event, fraction: f64) -> String {
+    let symbol = if event.is_failure { '✗' } else { '●' };
+    let symbol_column = (fraction * (BAR_WIDTH - 1) as f64).round() as usize;
+    (0..BAR_WIDTH).map(|column| if column == symbol_column { symbol } else { '·' }).collect()
 }

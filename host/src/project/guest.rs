@@ -1,128 +1,103 @@
-//! A guest's sources. Those of the component `NAME.wasm` are in the folder `NAME`.
+//! Finds a manifest's guests and builds them. The sources of the component `NAME.wasm` are in the folder `NAME`.
 
-use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::sdk;
-use super::tools::{self, Compiled};
+use super::sources::{self, SourceFile};
+use super::stamp::{self, BuildStamp};
+use super::tools::{Compiled, javascript, python, rust};
+use super::write::write_if_changed;
 use crate::config::Config;
 use crate::document;
 use crate::manifest::{self, NamedComponent};
-use crate::message::object::digest;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Language {
+/// The language of a guest's sources.
+#[derive(Clone, Copy, PartialEq)]
+enum Language {
     Rust,
-    /// With its main file.
-    JavaScript(&'static str),
+    /// JavaScript or TypeScript.
+    JavaScript {
+        entry_file: &'static str,
+    },
     Python,
 }
 
-const MARKERS: [(&str, Language); 4] = [
+/// The first of these files that a source folder has decides its language.
+const MARKER_FILES: [(&str, Language); 4] = [
     ("Cargo.toml", Language::Rust),
-    ("index.ts", Language::JavaScript("index.ts")),
-    ("index.js", Language::JavaScript("index.js")),
+    ("index.ts", Language::JavaScript { entry_file: "index.ts" }),
+    ("index.js", Language::JavaScript { entry_file: "index.js" }),
     ("main.py", Language::Python),
 ];
 
+/// A component that a manifest names, and the sources from which it is built.
 pub struct Guest {
+    /// The path of the `.wasm` file, which may not exist yet.
     pub component: PathBuf,
-    pub(super) sources: PathBuf,
+    /// The WIT world that the component must target.
     pub world: &'static str,
+    source_folder: PathBuf,
     language: Language,
-    /// The manifest's folder.
-    application: PathBuf,
+    /// The folder that has the manifest.
+    application_folder: PathBuf,
 }
 
-/// Source files, each with its time and size.
-pub type Marks = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
-
-/// What a build leaves in `.weir/built`, by which a later command knows that nothing has changed.
-#[derive(Deserialize, Serialize)]
-struct Stamp {
-    /// Of the guest's own folder and the SDK, from before the build.
-    sources: String,
-    /// Further files that the build read.
-    inputs: Vec<PathBuf>,
-    /// Of those, and of the component.
-    results: String,
-}
-
+/// What a successful build did to the component.
 pub enum Built {
     Unchanged,
-    /// With the component's size.
+    /// The component is new, and has this many bytes.
     Changed(usize),
 }
 
 impl Built {
+    /// A sentence for the author.
     pub fn describe(&self, guest: &Guest) -> String {
+        let component = guest.component.display();
         match self {
-            Self::Unchanged => format!("{} is up to date.", guest.component.display()),
-            Self::Changed(size) => {
-                format!("{} is built, with {}.", guest.component.display(), indicatif::HumanBytes(*size as u64))
-            }
+            Self::Unchanged => format!("{component} is up to date."),
+            Self::Changed(size) => format!("{component} is built, with {}.", indicatif::HumanBytes(*size as u64)),
         }
     }
 }
 
-/// A manifest's guests that have sources. A component with none must be there already.
-pub fn guests(manifest: &Path, config: &Config) -> document::Result<Vec<Guest>> {
+/// The guests of a manifest that have sources. A component without sources must exist already.
+pub fn guests(manifest_path: &Path, config: &Config) -> document::Result<Vec<Guest>> {
+    let application_folder = manifest_path.parent().unwrap_or(Path::new(""));
     let mut guests = Vec::new();
-    for NamedComponent { file, world, at } in manifest::components(manifest, config)? {
-        let (sources, application) = (file.with_extension(""), manifest.parent().unwrap_or(Path::new("")).to_owned());
-        match MARKERS.iter().find(|(marker, _)| sources.join(marker).is_file()) {
-            Some(&(_, language)) => guests.push(Guest { component: file, sources, world, language, application }),
-            None if file.exists() => {}
-            None => {
-                let markers = MARKERS.map(|(marker, _)| marker).join(", ");
-                return Err(at.invalid(format_args!(
-                    "there is no {}, and nothing to build it from; put one of {markers} in {}",
-                    file.display(),
-                    sources.display()
-                )));
-            }
+    for NamedComponent { file: component, world, at } in manifest::components(manifest_path, config)? {
+        let source_folder = component.with_extension("");
+        if let Some(language) = detect_language(&source_folder) {
+            let application_folder = application_folder.to_owned();
+            guests.push(Guest { component, world, source_folder, language, application_folder });
+        } else if !component.exists() {
+            let marker_files = MARKER_FILES.map(|(name, _)| name).join(", ");
+            return Err(at.invalid(format_args!(
+                "there is no {}, and nothing to build it from; put one of {marker_files} in {}",
+                component.display(),
+                source_folder.display()
+            )));
         }
     }
     Ok(guests)
 }
 
+fn detect_language(source_folder: &Path) -> Option<Language> {
+    let (_, language) = MARKER_FILES.into_iter().find(|(name, _)| source_folder.join(name).is_file())?;
+    Some(language)
+}
+
 impl Guest {
-    pub fn marks(&self) -> Marks {
-        let is_source = |entry: &fs::DirEntry| {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            // The tools write their lock files themselves, and editors their backups.
-            !name.starts_with('.')
-                && !name.ends_with('~')
-                && !["target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"]
-                    .contains(&name.as_str())
-        };
-        let (mut folders, mut marks) = (vec![self.sources.clone()], Vec::new());
-        let mut seen = HashSet::new();
-        while let Some(folder) = folders.pop() {
-            // Links are followed, and may lead to a folder twice.
-            if !seen.insert(folder.canonicalize().ok()) {
-                continue;
-            }
-            for entry in folder.read_dir().into_iter().flatten().flatten().filter(is_source) {
-                match entry.path().metadata() {
-                    Ok(found) if found.is_dir() => folders.push(entry.path()),
-                    found => marks.push((entry.path(), found.and_then(|file| Ok((file.modified()?, file.len()))).ok())),
-                }
-            }
-        }
-        marks.sort();
-        marks
+    /// The files in the source folder as they are now.
+    pub fn source_files(&self) -> Vec<SourceFile> {
+        sources::list(&self.source_folder)
     }
 
-    /// As [`build`](Self::build), but a component that is known to be up to date needs no tools.
+    /// Works like [`build`](Self::build), but needs no tools for a component that is known to be up to date.
     pub fn refresh(&self) -> Result<Built> {
-        let asks_cargo = matches!(self.language, Language::Rust) && tools::has_cargo();
-        if !asks_cargo && self.is_built_from(&self.fingerprint()) {
+        let can_ask_cargo = self.language == Language::Rust && rust::has_cargo();
+        if !can_ask_cargo && self.is_built_from(&self.digest_sources()) {
             return Ok(Built::Unchanged);
         }
         self.build().with_context(|| {
@@ -130,47 +105,51 @@ impl Guest {
         })
     }
 
-    /// The tools write their own progress and errors to standard error.
+    /// Brings the component up to date. The tools write their own progress and errors to standard error.
     pub fn build(&self) -> Result<Built> {
-        let unwritable = || format!("cannot write beside {}", self.component.display());
-        let (sdk, sources) = (sdk::install(&self.application).with_context(unwritable)?, self.fingerprint());
-        let compiled = match self.language {
-            // Cargo knows best what is unchanged, in other folders too.
-            Language::Rust => tools::rust(self),
-            _ if self.is_built_from(&sources) => return Ok(Built::Unchanged),
-            Language::JavaScript(entry) => tools::javascript(self, entry, &sdk),
-            Language::Python => tools::python(self, &sdk),
-        };
+        let cannot_write = || format!("cannot write beside {}", self.component.display());
+        let sdk_folder = sdk::install(&self.application_folder).with_context(cannot_write)?;
+
+        // Cargo is always asked, since it knows best what has changed, in other folders too.
+        let sources_digest = self.digest_sources();
+        if self.language != Language::Rust && self.is_built_from(&sources_digest) {
+            return Ok(Built::Unchanged);
+        }
+
         let Compiled { component, inputs } =
-            compiled.with_context(|| format!("{} is not built", self.component.display()))?;
-        let has_changed = sdk::write_if_changed(&self.component, &component).with_context(unwritable)?;
-        let stamp = Stamp { sources, results: self.results(&inputs), inputs };
-        sdk::write_if_changed(&self.stamp(), &serde_json::to_vec(&stamp)?).with_context(unwritable)?;
+            self.compile(&sdk_folder).with_context(|| format!("{} is not built", self.component.display()))?;
+        let has_changed = write_if_changed(&self.component, &component).with_context(cannot_write)?;
+
+        let stamp = BuildStamp { sources_digest, results_digest: self.digest_results(&inputs), inputs };
+        write_if_changed(&self.stamp_path(), &serde_json::to_vec(&stamp)?).with_context(cannot_write)?;
         Ok(if has_changed { Built::Changed(component.len()) } else { Built::Unchanged })
     }
 
-    fn is_built_from(&self, sources: &str) -> bool {
-        let stamp = fs::read(self.stamp()).ok().and_then(|text| serde_json::from_slice::<Stamp>(&text).ok());
-        stamp.is_some_and(|stamp| stamp.sources == sources && stamp.results == self.results(&stamp.inputs))
+    fn compile(&self, sdk_folder: &Path) -> Result<Compiled> {
+        match self.language {
+            Language::Rust => rust::compile(&self.source_folder),
+            Language::JavaScript { entry_file } => {
+                javascript::compile(&self.source_folder, entry_file, self.world, sdk_folder)
+            }
+            Language::Python => python::compile(&self.source_folder, self.world, sdk_folder),
+        }
     }
 
-    fn stamp(&self) -> PathBuf {
-        let name = self.component.strip_prefix(&self.application).unwrap_or(&self.component);
-        self.application.join(".weir/built").join(name.to_string_lossy().replace('/', "%"))
+    /// Whether the last build began with these sources, and nothing else that it read or wrote has changed since.
+    fn is_built_from(&self, sources_digest: &str) -> bool {
+        let Some(stamp) = BuildStamp::read(&self.stamp_path()) else { return false };
+        stamp.sources_digest == sources_digest && stamp.results_digest == self.digest_results(&stamp.inputs)
     }
 
-    fn results(&self, inputs: &[PathBuf]) -> String {
-        let files = inputs.iter().map(|input| self.sources.join(input)).chain([self.component.clone()]);
-        digest(files.map(|file| digest(&fs::read(file).unwrap_or_default())).collect::<String>().as_bytes())
+    fn stamp_path(&self) -> PathBuf {
+        BuildStamp::path(&self.application_folder, &self.component)
     }
 
-    fn fingerprint(&self) -> String {
-        let source = |(path, _): (PathBuf, _)| {
-            format!("{:?}{}", path.strip_prefix(&self.sources), digest(&fs::read(&path).unwrap_or_default()))
-        };
-        let sdk = sdk::FILES.iter().map(|(_, text)| digest(text.as_bytes()));
-        digest(
-            self.marks().into_iter().map(source).chain(sdk).chain([self.world.into()]).collect::<String>().as_bytes(),
-        )
+    fn digest_sources(&self) -> String {
+        stamp::digest_sources(&self.source_folder, self.world)
+    }
+
+    fn digest_results(&self, inputs: &[PathBuf]) -> String {
+        stamp::digest_results(&self.source_folder, inputs, &self.component)
     }
 }

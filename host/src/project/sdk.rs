@@ -1,30 +1,19 @@
 //! The SDKs and the WIT, which a project gets from the binary since no registry has them.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use super::write::write_if_changed;
+
+/// Each file's path from the SDK's folder, and its text. `build.rs` makes the list.
 pub const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
-/// Brings `.weir/sdk` in an application's folder up to date, and gives its full path.
-pub fn install(application: &Path) -> io::Result<PathBuf> {
-    let folder = std::path::absolute(application.join(".weir/sdk"))?;
-    write_if_changed(&application.join(".weir/.gitignore"), b"*\n")?;
-    FILES.iter().try_for_each(|(name, text)| write_if_changed(&folder.join(name), text.as_bytes()).map(drop))?;
-    Ok(folder)
-}
-
-/// Says whether it wrote. A reader sees the old content or the new, never half.
-pub fn write_if_changed(file: &Path, content: &[u8]) -> io::Result<bool> {
-    if fs::read(file).is_ok_and(|old| old == content) {
-        return Ok(false);
+/// Brings `.weir/sdk` in an application's folder up to date, and returns its absolute path.
+pub fn install(application_folder: &Path) -> io::Result<PathBuf> {
+    let sdk_folder = std::path::absolute(application_folder.join(".weir/sdk"))?;
+    write_if_changed(&application_folder.join(".weir/.gitignore"), b"*\n")?;
+    for (path, text) in FILES {
+        write_if_changed(&sdk_folder.join(path), text.as_bytes())?;
     }
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut temporary = tempfile::Builder::new()
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)?;
-    temporary.write_all(content)?;
-    temporary.persist(file)?;
-    Ok(true)
+    Ok(sdk_folder)
 }

@@ -1,17 +1,23 @@
-//! New applications.
+//! Writes a new application from the files in `templates/`, which are embedded in the binary.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::sdk;
+use super::write::write_if_changed;
 use crate::document::Location;
+use crate::manifest::is_application_name;
 
+/// Each file's path from `templates/`, and its text. `build.rs` makes the list.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
-const PLACEHOLDER: &str = "my-application";
+/// The templates have this where the application's name goes.
+const NAME_PLACEHOLDER: &str = "my-application";
 
+/// The language of a new application. The comments on the variants appear in `weir new --help`.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Template {
     Rust,
@@ -23,48 +29,77 @@ pub enum Template {
     Jq,
 }
 
+/// The type of the one part that a new application has.
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum PartKind {
     Stream,
     Aggregate,
 }
 
-/// Gives the paths of the files that it wrote.
+/// Writes a new application into `folder`, and returns the paths of the files that it wrote.
+///
+/// The folder may have hidden files already, such as a `.gitignore`. They are left as they are.
 pub fn create(folder: &Path, template: Template, kind: PartKind) -> Result<Vec<String>> {
-    let (whole, wrong) =
-        (folder.canonicalize().or_else(|_| std::path::absolute(folder))?, |text| Location::whole(folder).invalid(text));
-    let name = whole
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .replace(|character: char| !character.is_ascii_alphanumeric() && character != '_', "-");
-    let name = name.trim_matches('-');
-    if !crate::manifest::is_application_name(name) || !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
-        return Err(wrong(
-            "its name becomes the application's; choose one that starts with a letter, other than `traces` and `net`",
-        )
-        .into());
-    }
-    let is_visible = |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-    if folder.is_file() || folder.read_dir().is_ok_and(|entries| entries.flatten().any(is_visible)) {
-        return Err(wrong("it is not empty; choose a new folder").into());
+    let name = application_name(folder)?;
+    if folder.is_file() || has_visible_entries(folder) {
+        return Err(Location::whole(folder).invalid("it is not empty; choose a new folder").into());
     }
 
+    let mut files = render(template, kind, &name);
+    files.retain(|path, _| !folder.join(path).exists());
+    write_files(folder, &files, template).with_context(|| format!("cannot write in {}", folder.display()))?;
+    Ok(files.into_keys().collect())
+}
+
+/// The folder's name, with a hyphen for each character that an application's name cannot have.
+fn application_name(folder: &Path) -> Result<String> {
+    // A path such as `.` has no name of its own.
+    let full_path = folder.canonicalize().or_else(|_| std::path::absolute(folder))?;
+    let folder_name = full_path.file_name().unwrap_or_default().to_string_lossy();
+    let hyphenated = folder_name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '_', "-");
+    let name = hyphenated.trim_matches('-');
+
+    let starts_with_letter = name.starts_with(|first: char| first.is_ascii_alphabetic());
+    if !is_application_name(name) || !starts_with_letter {
+        let advice =
+            "its name becomes the application's; choose one that starts with a letter, other than `traces` and `net`";
+        return Err(Location::whole(folder).invalid(advice).into());
+    }
+    Ok(name.to_owned())
+}
+
+fn has_visible_entries(folder: &Path) -> bool {
+    let Ok(entries) = folder.read_dir() else { return false };
+    entries.flatten().any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+}
+
+/// The text of each file of a new application, by its path from the application's folder.
+fn render(template: Template, kind: PartKind, name: &str) -> BTreeMap<String, String> {
+    // The folders in `templates/` are named after the variants.
+    let language = format!("{template:?}").to_lowercase();
+    let kind = format!("{kind:?}").to_lowercase();
     // A later layer's file replaces an earlier one's.
-    let [language, kind] = [format!("{template:?}"), format!("{kind:?}")].map(|word| word.to_lowercase());
+    let layers = ["common/".into(), format!("{kind}/"), format!("{language}/"), format!("{language}-{kind}/")];
+
     let mut files = BTreeMap::new();
-    for layer in ["common/".into(), format!("{kind}/"), format!("{language}/"), format!("{language}-{kind}/")] {
-        for (path, text) in FILES.iter().filter_map(|(path, text)| Some((path.strip_prefix(&layer)?, text))) {
-            // Under their own names, git and Cargo would take these for weir's.
-            let path = path.replace("gitignore", ".gitignore").replace(".toml.in", ".toml").replace(PLACEHOLDER, name);
-            files.insert(path, text.replace(PLACEHOLDER, name));
+    for layer in layers {
+        for (template_path, text) in FILES {
+            let Some(path) = template_path.strip_prefix(&layer) else { continue };
+            // Under their real names, git and Cargo would take these files for weir's own.
+            let path = path.replace("gitignore", ".gitignore").replace(".toml.in", ".toml");
+            files.insert(path.replace(NAME_PLACEHOLDER, name), text.replace(NAME_PLACEHOLDER, name));
         }
     }
-    files.retain(|path, _| !folder.join(path).exists());
-    let written =
-        files.iter().try_for_each(|(path, text)| sdk::write_if_changed(&folder.join(path), text.as_bytes()).map(drop));
-    written
-        .and_then(|()| (template != Template::Jq).then(|| sdk::install(folder)).transpose())
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
-    Ok(files.into_keys().collect())
+    files
+}
+
+fn write_files(folder: &Path, files: &BTreeMap<String, String>, template: Template) -> io::Result<()> {
+    for (path, text) in files {
+        write_if_changed(&folder.join(path), text.as_bytes())?;
+    }
+    // A jq filter needs no SDK.
+    if template != Template::Jq {
+        sdk::install(folder)?;
+    }
+    Ok(())
 }

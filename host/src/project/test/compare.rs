@@ -1,107 +1,160 @@
-//! What a case expects, against what was seen.
+//! Compares what a case expects with what the application did, and describes the differences.
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::case::{Case, DEAD_LETTERS};
-use super::world::Seen;
+use super::case::{DEAD_LETTERS, Expected};
+use super::runner::Observed;
 use crate::admin::traces::Event;
 use crate::config::Limits;
 use crate::message::{Body, Codec, Format, Record};
 use crate::parts::{Role, Topology};
 
-pub fn problems(case: &Case, seen: &Seen, topology: &Topology) -> Vec<String> {
-    let mut problems: Vec<_> = seen.stop.iter().map(|reason| format!("The application stopped: {reason}\n")).collect();
+/// Returns a text for each thing that is wrong. Each text ends with a line break.
+pub fn problems(expected: &Expected, observed: &Observed, topology: &Topology) -> Vec<String> {
+    let mut problems = Vec::new();
+    if let Some(reason) = &observed.stop_reason {
+        problems.push(format!("The application stopped: {reason}\n"));
+    }
+
     for id in topology.ids() {
-        let (topic, written) = (topology.topic(id), seen.written.get(&id).map_or(&[][..], Vec::as_slice));
-        match (case.outputs.get(&id), &topic.role) {
-            (Some(expected), role) => {
-                let name = if *role == Role::DeadLetters { DEAD_LETTERS } else { &topic.name };
-                problems.extend(
-                    unmatched(expected, written)
-                        .and_then(|(missing, extra)| difference(&format!("The topic {name}"), &missing, &extra)),
-                );
-            }
-            (None, Role::DeadLetters) if !written.is_empty() => {
-                problems.push(format!(
-                    "{} records were dead-lettered. If that is meant, put them in topics/to/{DEAD_LETTERS}.\n",
-                    written.len()
-                ));
-            }
-            (None, Role::Traces) => {
-                problems.extend(case.traces.as_ref().and_then(|expected| traces(expected, written)))
-            }
-            _ => {}
-        }
+        let topic = topology.topic(id);
+        let written = observed.written_to(id);
+        let problem = match (expected.outputs.get(&id), &topic.role) {
+            (Some(outputs), Role::DeadLetters) => check_outputs(DEAD_LETTERS, outputs, written),
+            (Some(outputs), _) => check_outputs(&topic.name, outputs, written),
+            (None, Role::DeadLetters) => check_no_dead_letters(written),
+            (None, Role::Traces) => check_event_traces(expected, written),
+            (None, _) => None,
+        };
+        problems.extend(problem);
     }
-    if topology.topics.iter().all(|topic| topic.role != Role::Traces) {
-        problems.extend(case.traces.as_ref().and_then(|expected| traces(expected, &[])));
+
+    let has_traces_topic = topology.topics.iter().any(|topic| topic.role == Role::Traces);
+    if !has_traces_topic {
+        problems.extend(check_event_traces(expected, &[]));
     }
-    if let Some(expected) = &case.counts {
-        let nonzero: Value =
-            expected.iter().filter(|(_, count)| **count > 0).map(|(part, count)| (part.clone(), *count)).collect();
-        problems.extend(difference("The counts", &[nonzero], &[json!(seen.counts)]));
-    }
-    let mut lines = seen.logs.iter();
-    let absent = case.logs.iter().find(|expected| !lines.any(|line| line.contains(*expected)));
-    problems.extend(absent.map(|expected| format!("No log line, after those expected before it, has {expected:?}.\n")));
+    problems.extend(check_counts(expected, observed));
+    problems.extend(check_logs(expected, observed));
     problems
 }
 
-/// The messages on each side that have no equal on the other. Kafka keeps no order between keys, so none is asked.
-fn unmatched(expected: &[Value], written: &[Record]) -> Option<(Vec<Value>, Vec<Value>)> {
-    let value =
-        |record: &Record| match Codec::new(Format::Json, Limits::default().message()).decode(record.value.as_ref()) {
-            Body::Object(json) => serde_json::from_slice(json.bytes()).ok(),
-            _ => record.value.as_ref().map_or(Some(Value::Null), |bytes| serde_json::from_slice(bytes).ok()),
-        };
-    let mut extra: Vec<_> =
-        written.iter().map(|record| normal(&value(record).unwrap_or_else(|| "unreadable".into()))).collect();
-    let mut is_missing =
-        |wanted: &Value| extra.iter().position(|own| own == wanted).map(|place| extra.remove(place)).is_none();
-    let missing: Vec<_> = expected.iter().map(normal).filter(|wanted| is_missing(wanted)).collect();
-    (!missing.is_empty() || !extra.is_empty()).then_some((missing, extra))
-}
-
-/// A payload counts only where the case states one.
-fn traces(expected: &[Value], written: &[Record]) -> Option<String> {
-    let shown = |(index, event): (usize, Event)| match expected.get(index).and_then(|wanted| wanted.get("payload")) {
-        Some(_) => {
-            json!({"name": event.name, "payload": event.payload.and_then(|text| serde_json::from_str::<Value>(&text).ok())})
+/// Reports the messages on each side that have no equal on the other.
+///
+/// Their order does not matter, since Kafka keeps none between keys.
+fn check_outputs(topic_name: &str, expected: &[Value], written: &[Record]) -> Option<String> {
+    let mut unexpected: Vec<Value> = written.iter().map(|record| normalize(&record_value(record))).collect();
+    let mut missing = Vec::new();
+    for wanted in expected.iter().map(normalize) {
+        if let Some(index) = unexpected.iter().position(|value| *value == wanted) {
+            unexpected.remove(index);
+        } else {
+            missing.push(wanted);
         }
-        None => json!({"name": event.name}),
+    }
+    diff(&format!("The topic {topic_name}"), &missing, &unexpected)
+}
+
+/// A record's value as a case would write it. A tombstone is `null`.
+fn record_value(record: &Record) -> Value {
+    let codec = Codec::new(Format::Json, Limits::default().message());
+    let parsed = match (codec.decode(record.value.as_ref()), &record.value) {
+        (Body::Object(json), _) => serde_json::from_slice(json.bytes()),
+        (_, Some(bytes)) => serde_json::from_slice(bytes),
+        (_, None) => Ok(Value::Null),
     };
-    let brief = |trace: &Value| if trace.get("payload").is_some() { trace.clone() } else { trace["name"].clone() };
-    let seen: Vec<_> =
-        written.iter().filter_map(Event::read).enumerate().map(shown).map(|trace| brief(&trace)).collect();
-    difference("The event traces", &expected.iter().map(brief).collect::<Vec<_>>(), &seen)
+    parsed.unwrap_or_else(|_| "unreadable".into())
 }
 
-fn difference(subject: &str, expected: &[Value], seen: &[Value]) -> Option<String> {
-    let [expected, seen] =
-        [expected, seen].map(|values| values.iter().map(|value| format!("{:#}\n", normal(value))).collect::<String>());
-    let mark = |change: similar::Change<&str>| format!("  {} {}", change.tag(), change.value());
-    (expected != seen).then(|| {
-        format!(
-            "{subject} (- expected, + seen):\n{}",
-            similar::TextDiff::from_lines(&expected, &seen).iter_all_changes().map(mark).collect::<String>()
-        )
-    })
+fn check_no_dead_letters(written: &[Record]) -> Option<String> {
+    if written.is_empty() {
+        return None;
+    }
+    let count = written.len();
+    Some(format!("{count} records were dead-lettered. If that is meant, put them in topics/to/{DEAD_LETTERS}.\n"))
 }
 
-/// Members in order, `1.50` as `1.5`, and no `_timestamp`, which differs from run to run.
-fn normal(value: &Value) -> Value {
+/// A payload counts only where the case states one. Elsewhere an event trace is compared and shown as its name.
+fn check_event_traces(expected: &Expected, written: &[Record]) -> Option<String> {
+    let expected_traces = expected.traces.as_ref()?;
+    let has_payload = |trace: &Value| trace.get("payload").is_some();
+
+    let mut wanted = Vec::new();
+    for trace in expected_traces {
+        wanted.push(if has_payload(trace) { trace.clone() } else { trace["name"].clone() });
+    }
+
+    let mut seen = Vec::new();
+    for (index, event) in written.iter().filter_map(Event::read).enumerate() {
+        if expected_traces.get(index).is_some_and(has_payload) {
+            let payload = event.payload.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+            seen.push(json!({"name": event.name, "payload": payload}));
+        } else {
+            seen.push(json!(event.name));
+        }
+    }
+    diff("The event traces", &wanted, &seen)
+}
+
+/// Expecting a count of 0 is the same as leaving it out.
+fn check_counts(expected: &Expected, observed: &Observed) -> Option<String> {
+    let mut wanted = expected.counts.clone()?;
+    wanted.retain(|_, count| *count > 0);
+    diff("The counts", &[json!(wanted)], &[json!(observed.counts)])
+}
+
+fn check_logs(expected: &Expected, observed: &Observed) -> Option<String> {
+    // Each search goes on from the line after the last match.
+    let mut remaining_lines = observed.logs.iter();
+    for text in &expected.logs {
+        let is_found = remaining_lines.any(|line| line.contains(text));
+        if !is_found {
+            return Some(format!("No log line, after those expected before it, has {text:?}.\n"));
+        }
+    }
+    None
+}
+
+/// A diff by lines of two lists of values, or `None` if they are equal.
+fn diff(subject: &str, expected: &[Value], seen: &[Value]) -> Option<String> {
+    let expected = pretty_print(expected);
+    let seen = pretty_print(seen);
+    if expected == seen {
+        return None;
+    }
+    let changes: String = similar::TextDiff::from_lines(&expected, &seen)
+        .iter_all_changes()
+        .map(|change| format!("  {} {}", change.tag(), change.value()))
+        .collect();
+    Some(format!("{subject} (- expected, + seen):\n{changes}"))
+}
+
+fn pretty_print(values: &[Value]) -> String {
+    values.iter().map(|value| format!("{:#}\n", normalize(value))).collect()
+}
+
+/// Sorts members by name, writes `1.50` as `1.5`, and drops `_timestamp`, which differs from run to run.
+fn normalize(value: &Value) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(normal).collect(),
-        Value::Object(fields) => {
-            let kept = fields
+        Value::Array(items) => items.iter().map(normalize).collect(),
+        Value::Object(members) => {
+            let sorted: BTreeMap<String, Value> = members
                 .iter()
                 .filter(|(name, _)| *name != "_timestamp")
-                .map(|(name, field)| (name.clone(), normal(field)));
-            kept.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect()
+                .map(|(name, member)| (name.clone(), normalize(member)))
+                .collect();
+            sorted.into_iter().collect()
         }
-        Value::Number(number) if number.as_str().contains('.') && !number.as_str().contains(['e', 'E']) => {
-            number.as_str().trim_end_matches('0').trim_end_matches('.').parse().unwrap_or_default()
+        Value::Number(number) if is_plain_decimal(number.as_str()) => {
+            let digits = number.as_str().trim_end_matches('0').trim_end_matches('.');
+            digits.parse().unwrap_or_default()
         }
         other => other.clone(),
     }
+}
+
+/// Whether a number has a fraction and no exponent, so that zeros at its end mean nothing.
+fn is_plain_decimal(number: &str) -> bool {
+    number.contains('.') && !number.contains(['e', 'E'])
 }

@@ -1,39 +1,54 @@
-//! Test cases: messages in, and what must come out, with the production parts and no broker.
+//! An application's test cases: messages go in, and what comes out is checked. They use the real parts and no broker.
+//!
+//! `discovery` finds the folders that are cases, and `case` reads one. `runner` sends its inputs through the
+//! application, and `compare` sets what came out against what the case expects.
 
 mod case;
 mod compare;
-mod layout;
-mod world;
+mod discovery;
+mod runner;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
 use self::case::Case;
-pub use self::layout::cases;
+pub use self::discovery::cases;
 use crate::config::{Config, Level, LogLevels, SamplerKind};
 use crate::manifest::Manifest;
 use crate::parts::CompiledApplication;
 use crate::sandbox::Sandbox;
 use crate::telemetry::Telemetry;
 
-/// The config under which cases run: everything is traced, and nothing leaves the process.
+/// The config under which cases run: everything is traced and logged, and nothing leaves the process.
 pub fn configure(mut config: Config) -> Config {
     config.traces.topic.get_or_insert_with(|| "weir.test.traces".into());
-    (config.traces.percentage, config.traces.sampler) = (100, SamplerKind::Exact);
-    (config.otlp.metrics, config.otlp.logs, config.otlp.spans) = (None, None, None);
+    config.traces.percentage = 100;
+    config.traces.sampler = SamplerKind::Exact;
     config.log_levels = LogLevels::all(Level::Finest);
+    config.otlp.metrics = None;
+    config.otlp.logs = None;
+    config.otlp.spans = None;
     config
 }
 
-/// Gives what is wrong, for a person to read. With nothing, the case passes.
-pub fn run(folder: &Path, application: Manifest, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
+/// Runs the case in `folder`. Returns `None` if it passes, and otherwise a report for a person to read.
+pub fn run(folder: &Path, manifest: Manifest, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
     let telemetry = Telemetry::silent(config);
-    let compiled: Arc<CompiledApplication> = CompiledApplication::load(application, config, sandbox, &telemetry)?;
+    let compiled = CompiledApplication::load(manifest, config, sandbox, &telemetry)?;
     let case = Case::read(folder, &compiled.topology, config)?;
-    let seen = world::play(&compiled, &case.inputs, &telemetry)?;
-    let problems = compare::problems(&case, &seen, &compiled.topology);
-    let log: String = seen.logs.iter().map(|line| format!("  {line}\n")).collect();
-    Ok((!problems.is_empty()).then(|| problems.concat() + if log.is_empty() { "" } else { "It logged:\n" } + &log))
+    let observed = runner::run(&compiled, &case.inputs, &telemetry)?;
+
+    let problems = compare::problems(&case.expected, &observed, &compiled.topology);
+    if problems.is_empty() {
+        return Ok(None);
+    }
+    let mut report = problems.concat();
+    if !observed.logs.is_empty() {
+        report += "It logged:\n";
+        for line in &observed.logs {
+            report += &format!("  {line}\n");
+        }
+    }
+    Ok(Some(report))
 }

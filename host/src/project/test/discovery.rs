@@ -1,0 +1,137 @@
+//! Finds a manifest's cases.
+//!
+//! What looks like part of a case but would not be read is refused, so that a slip in a name cannot make a case pass.
+
+use std::path::{Path, PathBuf};
+
+use crate::document::{Invalid, Location, Result, suggestion};
+
+/// The names that the file with a case's expected counts, event traces and logs may have.
+pub const EXPECTED_FILES: [&str; 3] = ["expected.yaml", "expected.yml", "expected.json"];
+/// The two folders in a case's `topics`.
+const SIDES: [&str; 2] = ["from", "to"];
+/// A stray file with one of these extensions is refused. Others, such as notes and scripts, may lie among the cases.
+const DATA_EXTENSIONS: [&str; 5] = ["json", "jsonl", "ndjson", "yaml", "yml"];
+
+/// The folders that have a folder `topics`: `test` beside the manifest, and those under it at any depth.
+pub fn cases(manifest_path: &Path) -> Result<Vec<PathBuf>> {
+    check_has_no_cases(&manifest_path.with_file_name("tests"))?;
+    let mut cases = Vec::new();
+    search(&manifest_path.with_file_name("test"), &[], &mut cases)?;
+    Ok(cases)
+}
+
+/// What is in a folder and not hidden, sorted by name. A folder that is not there counts as empty.
+pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let cannot_search = |error| Location::whole(folder).invalid(format_args!("cannot search it: {error}"));
+    let mut paths = Vec::new();
+    for entry in folder.read_dir().map_err(cannot_search)? {
+        let path = entry.map_err(cannot_search)?.path();
+        if !file_name(&path).starts_with('.') {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Adds the cases in and under `folder` to `cases`. `ancestors` has the real paths of the folders that lead to it.
+fn search(folder: &Path, ancestors: &[PathBuf], cases: &mut Vec<PathBuf>) -> Result<()> {
+    let real_path = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    if ancestors.contains(&real_path) {
+        return Err(Location::whole(folder).invalid("this link leads to a folder that it is in; remove it"));
+    }
+    let mut ancestors = ancestors.to_vec();
+    ancestors.push(real_path);
+
+    let is_case = is_case(folder);
+    if is_case {
+        cases.push(folder.to_owned());
+    }
+
+    let mut has_expected_file = false;
+    for path in visible_entries(folder)? {
+        let name = file_name(&path);
+        if name == "topics" {
+            check_topics_folder(&path)?;
+        } else if EXPECTED_FILES.contains(&name.as_str()) {
+            if !is_case {
+                return Err(never_read(&path, "there is no `topics` beside it"));
+            }
+            if has_expected_file {
+                return Err(never_read(&path, "a case has only one such file"));
+            }
+            has_expected_file = true;
+        } else if path.is_dir() {
+            check_not_stray_side(&path)?;
+            search(&path, &ancestors, cases)?;
+        } else {
+            check_not_stray_data(&path)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_case(folder: &Path) -> bool {
+    folder.join("topics").is_dir()
+}
+
+fn has_name_of_side(path: &Path) -> bool {
+    SIDES.contains(&file_name(path).as_str())
+}
+
+fn check_topics_folder(topics: &Path) -> Result<()> {
+    if !topics.is_dir() {
+        return Err(never_read(topics, "it must be a folder"));
+    }
+    for path in visible_entries(topics)? {
+        if !has_name_of_side(&path) || !path.is_dir() {
+            return Err(never_read(&path, "`topics` holds only the folders `from` and `to`"));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a `from` or `to` outside `topics`.
+///
+/// Looking for stray files would not be enough, since an empty folder is an expectation too: that nothing comes.
+fn check_not_stray_side(folder: &Path) -> Result<()> {
+    if has_name_of_side(folder) && !is_case(folder) {
+        return Err(never_read(folder, "`from` and `to` belong in a folder `topics`"));
+    }
+    Ok(())
+}
+
+fn check_not_stray_data(file: &Path) -> Result<()> {
+    let name = file_name(file).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name.as_str(), ""));
+    if suggestion(stem, ["expected"]).is_some() {
+        return Err(never_read(file, "did you mean `expected.yaml`?"));
+    }
+    if DATA_EXTENSIONS.contains(&extension) {
+        return Err(never_read(
+            file,
+            "move it to a case's topics/from/<topic>/ or topics/to/<topic>/, or out of `test`",
+        ));
+    }
+    Ok(())
+}
+
+/// Refuses a folder that is a case, or has one directly in it.
+fn check_has_no_cases(folder: &Path) -> Result<()> {
+    if is_case(folder) || visible_entries(folder)?.iter().any(|entry| is_case(entry)) {
+        return Err(never_read(folder, "cases belong in `test`"));
+    }
+    Ok(())
+}
+
+fn never_read(path: &Path, advice: &str) -> Invalid {
+    Location::whole(path).invalid(format_args!("no case reads this; {advice}"))
+}
