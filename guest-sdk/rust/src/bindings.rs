@@ -1,4 +1,4 @@
-//! The generated side of the WIT.
+//! The Rust code that wit-bindgen generates from the WIT.
 //!
 //! Imports and exports are generated apart, so that a component exports only what its macro asks
 //! for. The linker drops the imports that it does not call.
@@ -18,6 +18,7 @@ wit_bindgen::generate!({
     generate_all,
 });
 
+/// The exports of a stream part.
 pub mod processor {
     wit_bindgen::generate!({
         path: "../../wit",
@@ -30,6 +31,7 @@ pub mod processor {
     });
 }
 
+/// The exports of an aggregate's reducer.
 pub mod reducer {
     wit_bindgen::generate!({
         path: "../../wit",

@@ -1,7 +1,9 @@
+//! The context that a part's function gets with each message.
+
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use crate::emit::Emitted;
+use crate::emit::OutputBuffer;
 use crate::host::{inputs, telemetry};
 use crate::json::to_text;
 use crate::{Attribute, AttributeValue, Header, Level, Output, Result, State, ToJson};
@@ -14,8 +16,9 @@ pub type NoSettings = serde::de::IgnoredAny;
 /// `S` is the type into which the part's `settings` are read, once, when it starts.
 pub struct Context<'a, S = NoSettings> {
     pub(crate) settings: &'a S,
+    /// The message's index in its batch.
     pub(crate) input: u32,
-    pub(crate) emitted: &'a mut Emitted,
+    pub(crate) outputs: &'a mut OutputBuffer,
 }
 
 impl<'a, S> Context<'a, S> {
@@ -26,12 +29,13 @@ impl<'a, S> Context<'a, S> {
 
     /// Adds an output, which must be a JSON object. If the message then fails, none go out.
     pub fn emit(&mut self, value: &(impl ToJson + ?Sized)) -> Result<Output<'_>> {
-        Ok(Output { index: self.emitted.push(self.input, value)?, during: PhantomData })
+        let index = self.outputs.push(self.input, value)?;
+        Ok(Output { index, context: PhantomData })
     }
 
     /// The part's state, which needs `stateful: true` in the manifest.
     pub fn state(&self) -> State<'_> {
-        State { input: self.input, during: PhantomData }
+        State { input: self.input, context: PhantomData }
     }
 
     /// The message's key.
@@ -79,11 +83,14 @@ impl<'a, S> Context<'a, S> {
         if !telemetry::is_traced(self.input) {
             return;
         }
-        // Whether a message succeeds must not depend on whether it was sampled.
-        let payload = to_text(payload).inspect_err(|error| {
-            self.log(Level::Warning, format_args!("the payload of `{subpart}` is left out: {error}"))
-        });
-        telemetry::trace(self.input, subpart, payload.ok().as_deref());
+        match to_text(payload) {
+            Ok(json) => telemetry::trace(self.input, subpart, Some(&json)),
+            // This does not fail the message, since its success must not depend on whether it was sampled.
+            Err(error) => {
+                self.log(Level::Warning, format_args!("the payload of `{subpart}` is left out: {error}"));
+                telemetry::trace(self.input, subpart, None);
+            }
+        }
     }
 
     /// Writes to the application's log, with the message's trace id. With `format_args!`, the text
@@ -105,22 +112,3 @@ impl<'a, S> Context<'a, S> {
         }
     }
 }
-
-impl Attribute {
-    /// An attribute with text, a number or a boolean.
-    pub fn new(name: impl Into<String>, value: impl Into<AttributeValue>) -> Self {
-        Self { name: name.into(), value: value.into() }
-    }
-}
-
-macro_rules! attribute_values {
-    ($($source:ty => $case:ident),*) => {$(
-        impl From<$source> for AttributeValue {
-            fn from(value: $source) -> Self {
-                Self::$case(value.into())
-            }
-        }
-    )*};
-}
-
-attribute_values!(&str => Text, String => Text, i32 => Integer, u32 => Integer, i64 => Integer, f64 => Real, bool => Boolean);

@@ -1,34 +1,50 @@
+//! A part's outputs: the buffer that collects their values, and the handle that changes the rest of one.
+
+use std::marker::PhantomData;
+
 use crate::bindings::weir::streams::types::{Batch, Results};
 use crate::host::outputs;
 use crate::{Header, Result, ToJson};
 
-/// The outputs of the current call.
-pub(crate) struct Emitted(pub Results);
+/// The outputs of the current call, in the form in which the host takes them.
+pub(crate) struct OutputBuffer {
+    results: Results,
+}
 
-impl Emitted {
+impl OutputBuffer {
+    /// A buffer with room for one output for each input, and for a quarter more text than they have.
     pub fn with_room_for(inputs: &Batch) -> Self {
         let values = Batch {
             text: Vec::with_capacity(inputs.text.len() + inputs.text.len() / 4),
             ends: Vec::with_capacity(inputs.ends.len()),
         };
-        Self(Results { values, inputs: Vec::with_capacity(inputs.ends.len()) })
+        Self { results: Results { values, inputs: Vec::with_capacity(inputs.ends.len()) } }
     }
 
+    /// Appends an output of `input`, and returns its index. After an error, the buffer is as it was.
     pub fn push(&mut self, input: u32, value: &(impl ToJson + ?Sized)) -> Result<u32> {
-        let Results { values, inputs } = &mut self.0;
+        let Results { values, inputs } = &mut self.results;
         let start = values.text.len();
-        value.write_json(&mut values.text).inspect_err(|_| values.text.truncate(start))?;
+        if let Err(error) = value.write_json(&mut values.text) {
+            values.text.truncate(start);
+            return Err(error);
+        }
+        let index = inputs.len() as u32;
         values.ends.push(values.text.len() as u32);
         inputs.push(input);
-        Ok(inputs.len() as u32 - 1)
+        Ok(index)
+    }
+
+    pub fn into_results(self) -> Results {
+        self.results
     }
 }
 
 /// An output that has just been emitted. Left alone, it has its input's key, headers and time.
 pub struct Output<'a> {
     pub(crate) index: u32,
-    /// An index means something only while its message is being handled.
-    pub(crate) during: std::marker::PhantomData<&'a ()>,
+    /// This borrows the context, since an index means something only while its message is being handled.
+    pub(crate) context: PhantomData<&'a ()>,
 }
 
 impl Output<'_> {

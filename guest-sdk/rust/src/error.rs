@@ -1,3 +1,5 @@
+//! The error with which a part fails a message or rejects a command.
+
 use std::fmt;
 
 use serde_json::Value;
@@ -10,8 +12,11 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 /// In a stream the manifest's `onError` decides what becomes of the message.
 pub struct Error(pub(crate) Cause);
 
+/// The two kinds of [`Error`].
 pub(crate) enum Cause {
+    /// Something went wrong, for this reason.
     Failure(String),
+    /// A reducer refused its command, with these `errors` for the reply.
     Rejection(Value),
 }
 
@@ -31,8 +36,9 @@ impl Error {
 impl<E: Into<Box<dyn std::error::Error>>> From<E> for Error {
     fn from(error: E) -> Self {
         let error = error.into();
-        let causes = std::iter::successors(Some(&*error), |error| error.source());
-        Self::new(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+        let error_and_sources = std::iter::successors(Some(&*error), |error| error.source());
+        let texts: Vec<String> = error_and_sources.map(ToString::to_string).collect();
+        Self::new(texts.join(": "))
     }
 }
 

@@ -1,3 +1,5 @@
+//! The traits through which a part reads and writes JSON, with serde or with a `Message`.
+
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -26,6 +28,7 @@ impl<T: Serialize + ?Sized> ToJson for T {
     }
 }
 
+/// Writes a value into a string of its own.
 pub(crate) fn to_text(value: &(impl ToJson + ?Sized)) -> Result<String> {
     let mut out = Vec::new();
     value.write_json(&mut out)?;

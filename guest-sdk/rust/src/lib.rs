@@ -25,8 +25,13 @@
 //! traces and log records of your own. `println!` and the `log` crate write to the same log.
 #![warn(missing_docs)]
 
+// A call from the host enters at `run`, which splits it with `batch` and gives the author's function a `context` for
+// each message. That reaches `emit`, `state` and the telemetry, all of which call the functions in `host`.
+mod attribute;
+mod batch;
 mod bindings;
 mod context;
+mod current_input;
 mod emit;
 mod error;
 mod host;
@@ -50,7 +55,7 @@ pub use message::Message;
 pub use serde_json::{self, Value, json};
 pub use state::State;
 
-/// What the macros expand to. Not part of the SDK's promise.
+/// What the macros' expansions use. It is not part of the SDK's stable interface.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::{processor, reducer};
@@ -117,7 +122,8 @@ macro_rules! reducer {
                     $crate::__private::start_reducer(settings, |command, state, cx| {
                         let command = $crate::FromJson::from_json(command)?;
                         let state = $function(command, $crate::FromJson::from_json(state)?, cx)?;
-                        cx.emit(&state).map(drop)
+                        cx.emit(&state)?;
+                        ::core::result::Result::Ok(())
                     })
                 }
             }
@@ -126,6 +132,7 @@ macro_rules! reducer {
             $crate::__private::reducer::export_reducer!(
                 Part with_types_in $crate::__private::reducer
             );
+            // Keeps the function in use when the crate is compiled natively, for its tests.
             let _ = <Part as $crate::__private::Reducer>::start;
         };
     };

@@ -1,12 +1,13 @@
 //! Sends the records of the `log` crate to the application's log.
 
 use crate::Level;
+use crate::current_input::CURRENT_INPUT;
 use crate::host::telemetry;
-use crate::run::CURRENT_INPUT;
 
-struct Bridge;
+/// A logger that calls the host.
+struct HostLogger;
 
-fn level(level: log::Level) -> Level {
+fn host_level(level: log::Level) -> Level {
     match level {
         log::Level::Error => Level::Severe,
         log::Level::Warn => Level::Warning,
@@ -16,22 +17,24 @@ fn level(level: log::Level) -> Level {
     }
 }
 
-impl log::Log for Bridge {
+impl log::Log for HostLogger {
     fn enabled(&self, metadata: &log::Metadata) -> bool {
-        telemetry::is_logged(level(metadata.level()))
+        telemetry::is_logged(host_level(metadata.level()))
     }
 
     fn log(&self, record: &log::Record) {
         if self.enabled(record.metadata()) {
-            telemetry::log(CURRENT_INPUT.get(), level(record.level()), &record.args().to_string(), &[]);
+            let text = record.args().to_string();
+            telemetry::log(CURRENT_INPUT.get(), host_level(record.level()), &text, &[]);
         }
     }
 
     fn flush(&self) {}
 }
 
+/// Does nothing if a logger is set already. All levels are let through, since the host decides which are on.
 pub fn install() {
-    if log::set_logger(&Bridge).is_ok() {
+    if log::set_logger(&HostLogger).is_ok() {
         log::set_max_level(log::LevelFilter::Trace);
     }
 }

@@ -1,8 +1,17 @@
+//! A JSON object that is read and edited as text, without being parsed into a tree.
+
 use std::fmt;
 
 use crate::json::to_text;
 use crate::members::{self, Member};
 use crate::{Error, FromJson, Result, ToJson};
+
+/// Most messages have no more fields than this, so their list is allocated once.
+const EXPECTED_FIELDS: usize = 24;
+/// The room that is reserved for a field that is set, besides its name.
+const EXPECTED_VALUE_BYTES: usize = 32;
+/// What the quotes around a name add to its length.
+const QUOTE_BYTES: usize = 2;
 
 /// A JSON object whose fields are parsed only when you read them.
 ///
@@ -21,37 +30,71 @@ use crate::{Error, FromJson, Result, ToJson};
 /// ```
 #[derive(Clone, Default)]
 pub struct Message<'a> {
-    given: &'a str,
+    /// The text that was parsed. It is empty for a new message.
+    source: &'a str,
     fields: Vec<Field>,
     is_changed: bool,
 }
 
+/// One field of a [`Message`].
 #[derive(Clone)]
 struct Field {
-    /// The text of one that was set. Any other lies in the message's.
-    own: Option<String>,
-    at: Member,
+    /// The `"name":value` of a field that was set. Any other field lies in the message's source.
+    new_text: Option<String>,
+    /// Where the name and the value lie in whichever of those texts the field has.
+    member: Member,
 }
 
 impl Field {
+    fn new(name: &str, value: &(impl ToJson + ?Sized)) -> Result<Self> {
+        let mut text = Vec::with_capacity(name.len() + EXPECTED_VALUE_BYTES);
+        name.write_json(&mut text)?;
+        let name_end = text.len();
+        text.push(b':');
+        value.write_json(&mut text)?;
+
+        let name_has_escape = name_end > name.len() + QUOTE_BYTES;
+        let member = Member { name: 0..name_end, value: name_end + 1..text.len(), name_has_escape };
+        Ok(Self { new_text: Some(String::from_utf8(text)?), member })
+    }
+
+    /// The text that `member` points into.
     #[inline]
-    fn text<'m>(&'m self, given: &'m str) -> &'m str {
-        self.own.as_deref().unwrap_or(given)
+    fn text<'m>(&'m self, source: &'m str) -> &'m str {
+        self.new_text.as_deref().unwrap_or(source)
     }
 
     #[inline]
-    fn is_named(&self, given: &str, name: &str) -> bool {
-        let written = || &self.text(given).as_bytes()[self.at.name.clone()];
-        match self.at.is_escaped {
-            true => means(written(), name),
-            false => self.at.name.len() == name.len() + 2 && written()[1..].starts_with(name.as_bytes()),
+    fn quoted_name<'m>(&'m self, source: &'m str) -> &'m [u8] {
+        &self.text(source).as_bytes()[self.member.name.clone()]
+    }
+
+    #[inline]
+    fn is_named(&self, source: &str, name: &str) -> bool {
+        if self.member.name_has_escape {
+            return unescapes_to(self.quoted_name(source), name);
         }
+        // The lengths rule out most fields without a look at their text.
+        self.member.name.len() == name.len() + QUOTE_BYTES && self.quoted_name(source)[1..].starts_with(name.as_bytes())
+    }
+
+    /// Whether only the colon lies between the name and the value.
+    #[inline]
+    fn is_compact(&self) -> bool {
+        self.member.name.end + 1 == self.member.value.start
+    }
+
+    /// Whether this field and the next lie in the source just as they would be written, with only a comma between them.
+    #[inline]
+    fn can_be_copied_with(&self, next: &Self) -> bool {
+        let is_compact_in_source = |field: &Self| field.new_text.is_none() && field.is_compact();
+        is_compact_in_source(self) && is_compact_in_source(next) && self.member.value.end + 1 == next.member.name.start
     }
 }
 
 #[cold]
-fn means(written: &[u8], name: &str) -> bool {
-    serde_json::from_slice::<String>(written).is_ok_and(|own| own == name)
+fn unescapes_to(quoted_name: &[u8], name: &str) -> bool {
+    serde_json::from_slice::<String>(quoted_name).is_ok_and(|unescaped| unescaped == name)
 }
 
 impl<'a> Message<'a> {
@@ -62,10 +105,10 @@ impl<'a> Message<'a> {
 
     /// Finds the fields of a JSON object. Their values are not checked until they are read.
     pub fn parse(json: &'a str) -> Result<Self> {
-        let mut fields = Vec::with_capacity(24);
-        members::split(json.as_bytes(), |at| fields.push(Field { own: None, at }))
+        let mut fields = Vec::with_capacity(EXPECTED_FIELDS);
+        members::for_each(json.as_bytes(), |member| fields.push(Field { new_text: None, member }))
             .ok_or_else(|| Error::new("expected a JSON object"))?;
-        Ok(Self { given: json, fields, is_changed: false })
+        Ok(Self { source: json, fields, is_changed: false })
     }
 
     /// Reads a field. A missing one reads as `null`, so ask for an `Option` if that may happen.
@@ -78,8 +121,8 @@ impl<'a> Message<'a> {
 
     /// A field's value as JSON text.
     pub fn raw(&self, name: &str) -> Option<&str> {
-        let field = self.fields.iter().rfind(|field| field.is_named(self.given, name))?;
-        field.text(self.given).get(field.at.value.clone())
+        let field = self.fields.iter().rfind(|field| field.is_named(self.source, name))?;
+        field.text(self.source).get(field.member.value.clone())
     }
 
     /// Whether the field is there, even as `null`.
@@ -89,20 +132,16 @@ impl<'a> Message<'a> {
 
     /// Replaces a field where it stands, or adds it at the end.
     pub fn set(&mut self, name: &str, value: &(impl ToJson + ?Sized)) -> Result {
-        let mut text = Vec::with_capacity(name.len() + 32);
-        name.write_json(&mut text)?;
-        let name_end = text.len();
-        text.push(b':');
-        value.write_json(&mut text)?;
-        let at = Member { name: 0..name_end, value: name_end + 1..text.len(), is_escaped: name_end > name.len() + 2 };
-        let new = Field { own: Some(String::from_utf8(text)?), at };
-        let mut named = self.fields.iter_mut().filter(|field| field.is_named(self.given, name));
-        match named.next() {
-            Some(first) => {
-                named.for_each(|repeat| repeat.clone_from(&new));
-                *first = new;
+        let new_field = Field::new(name, value)?;
+        let mut same_name = self.fields.iter_mut().filter(|field| field.is_named(self.source, name));
+        if let Some(first) = same_name.next() {
+            // Readers differ in which of a repeated name they take, so all get the new value.
+            for repeat in same_name {
+                repeat.clone_from(&new_field);
             }
-            None => self.fields.push(new),
+            *first = new_field;
+        } else {
+            self.fields.push(new_field);
         }
         self.is_changed = true;
         Ok(())
@@ -110,7 +149,7 @@ impl<'a> Message<'a> {
 
     /// Removes a field, if it is there.
     pub fn remove(&mut self, name: &str) {
-        self.fields.retain(|field| !field.is_named(self.given, name));
+        self.fields.retain(|field| !field.is_named(self.source, name));
         self.is_changed = true;
     }
 }
@@ -123,27 +162,27 @@ impl<'a> FromJson<'a> for Message<'a> {
 
 impl ToJson for Message<'_> {
     fn write_json(&self, out: &mut Vec<u8>) -> Result {
-        if !self.is_changed && !self.given.is_empty() {
-            out.extend_from_slice(self.given.as_bytes());
+        if !self.is_changed && !self.source.is_empty() {
+            out.extend_from_slice(self.source.as_bytes());
             return Ok(());
         }
+
         out.push(b'{');
         // Neighbours that were left alone are copied together, since in Wasm each copy is a call.
-        let is_tight = |field: &Field| field.at.name.end + 1 == field.at.value.start;
-        let is_run = |a: &Field, b: &Field| {
-            [a, b].iter().all(|field| field.own.is_none() && is_tight(field)) && a.at.value.end + 1 == b.at.name.start
-        };
-        for (index, run) in self.fields.chunk_by(is_run).enumerate() {
-            let (first, last, text) = (&run[0].at, &run[run.len() - 1].at, run[0].text(self.given).as_bytes());
+        for (index, neighbours) in self.fields.chunk_by(Field::can_be_copied_with).enumerate() {
             if index > 0 {
                 out.push(b',');
             }
-            if is_tight(&run[0]) {
-                out.extend_from_slice(&text[first.name.start..last.value.end]);
+            let first = &neighbours[0];
+            let last = &neighbours[neighbours.len() - 1];
+            let text = first.text(self.source).as_bytes();
+            if first.is_compact() {
+                out.extend_from_slice(&text[first.member.name.start..last.member.value.end]);
             } else {
-                out.extend_from_slice(&text[first.name.clone()]);
+                // A field with white space around its colon is always alone in its chunk.
+                out.extend_from_slice(&text[first.member.name.clone()]);
                 out.push(b':');
-                out.extend_from_slice(&text[first.value.clone()]);
+                out.extend_from_slice(&text[first.member.value.clone()]);
             }
         }
         out.push(b'}');
@@ -176,14 +215,19 @@ mod tests {
     }
 
     fn object(random: &mut fastrand::Rng, depth: u32) -> Map<String, Value> {
-        let member = |random: &mut fastrand::Rng| match random.u32(..3 + depth.min(1) * 2) {
+        (0..random.usize(..6)).map(|_| (text(random), value(random, depth))).collect()
+    }
+
+    /// At depth 0 the value is a scalar.
+    fn value(random: &mut fastrand::Rng, depth: u32) -> Value {
+        let kinds = if depth == 0 { 3 } else { 5 };
+        match random.u32(..kinds) {
             0 => json!(random.i64(..)),
             1 => json!(text(random)),
             2 => json!(random.bool()),
             3 => json!([object(random, depth - 1), null]),
             _ => json!(object(random, depth - 1)),
-        };
-        (0..random.usize(..6)).map(|_| (text(random), member(random))).collect()
+        }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The converter's privilege. The host refuses to load any other guest that uses it.
+//! Sends OpenTelemetry spans. Only the converter may: the host refuses to load any other guest that uses this.
 
 use crate::Context;
 use crate::bindings::weir::streams::spans;

@@ -1,3 +1,5 @@
+//! The key-value store of a stateful part.
+
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -13,23 +15,29 @@ use crate::{Result, ToJson};
 /// bytes.
 pub struct State<'a> {
     pub(crate) input: u32,
-    pub(crate) during: PhantomData<&'a ()>,
+    /// This borrows the context, since `input` means something only while its message is being handled.
+    pub(crate) context: PhantomData<&'a ()>,
 }
 
 impl State<'_> {
     /// Reads a value that was stored as JSON.
     pub fn get<T: DeserializeOwned>(&self, key: impl AsRef<[u8]>) -> Result<Option<T>> {
-        Ok(self.get_bytes(key).map(|json| serde_json::from_slice(&json)).transpose()?)
+        let Some(json) = self.get_bytes(key) else { return Ok(None) };
+        Ok(Some(serde_json::from_slice(&json)?))
     }
 
-    /// Stores a value as JSON, for good.
+    /// Stores a value as JSON. It never expires.
     pub fn set(&self, key: impl AsRef<[u8]>, value: &(impl ToJson + ?Sized)) -> Result {
-        to_text(value).map(|json| self.set_bytes(key, json.as_bytes(), None))
+        let json = to_text(value)?;
+        self.set_bytes(key, json.as_bytes(), None);
+        Ok(())
     }
 
     /// Stores a value as JSON until `lifetime` has passed on the host's clock.
     pub fn set_for(&self, key: impl AsRef<[u8]>, value: &(impl ToJson + ?Sized), lifetime: Duration) -> Result {
-        to_text(value).map(|json| self.set_bytes(key, json.as_bytes(), Some(lifetime)))
+        let json = to_text(value)?;
+        self.set_bytes(key, json.as_bytes(), Some(lifetime));
+        Ok(())
     }
 
     /// Reads a value as it was stored.
@@ -37,7 +45,7 @@ impl State<'_> {
         state::get(self.input, key.as_ref())
     }
 
-    /// Stores bytes, for `lifetime` or for good.
+    /// Stores bytes, which expire after `lifetime` if there is one.
     pub fn set_bytes(&self, key: impl AsRef<[u8]>, value: &[u8], lifetime: Option<Duration>) {
         let millis = lifetime.map(|lifetime| u64::try_from(lifetime.as_millis()).unwrap_or(u64::MAX));
         state::set(self.input, key.as_ref(), value, millis);

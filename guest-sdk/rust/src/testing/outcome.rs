@@ -1,0 +1,62 @@
+//! What a test gives a part besides a message's value, and what it gets back.
+
+use std::collections::BTreeMap;
+
+use crate::{Header, Level, Value};
+
+/// What the next message has besides its value.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Envelope {
+    /// The message's key.
+    pub key: Option<Vec<u8>>,
+    /// The message's headers, in order.
+    pub headers: Vec<Header>,
+    /// The message's time, in milliseconds since the epoch.
+    pub timestamp: Option<i64>,
+    /// The topic of the record that led to the message.
+    pub topic: String,
+    /// That record's partition.
+    pub partition: i32,
+    /// That record's offset.
+    pub offset: i64,
+}
+
+/// A message that the part emitted.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Output {
+    /// The JSON that was emitted.
+    pub value: Value,
+    /// The route that it was sent to, or `None` for the part's own stream.
+    pub route: Option<String>,
+    /// The input's key, unless the part set another.
+    pub key: Option<Vec<u8>>,
+    /// The input's headers, unless the part set others.
+    pub headers: Vec<Header>,
+    /// The input's time, unless the part set another.
+    pub timestamp: Option<i64>,
+}
+
+/// What one message led to. A message that failed has only its logs and its error.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The outputs, in order. A reducer has one: the new state, or `{"_error": true, "errors": ...}`.
+    pub outputs: Vec<Output>,
+    /// What the part counted, by subpart.
+    pub counts: BTreeMap<String, u64>,
+    /// The subpart and the payload of each event trace.
+    pub traces: Vec<(String, Option<Value>)>,
+    /// The level and the text of each log record. All levels are on.
+    pub logs: Vec<(Level, String)>,
+    /// Why the message failed, if it did.
+    pub error: Option<String>,
+}
+
+impl Outcome {
+    /// The outputs' values.
+    pub fn values(&self) -> Vec<Value> {
+        self.outputs.iter().map(|output| output.value.clone()).collect()
+    }
+}
