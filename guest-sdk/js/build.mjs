@@ -1,6 +1,6 @@
-// Bundles a part with the SDK, and makes a component of it. `weir build` runs this:
+// Bundles a part with the SDK, and makes a component of it. `weir build` runs this in the part's folder:
 //   node build.mjs ENTRY WORLD OUTPUT INPUTS
-// INPUTS gets a JSON array of the files that the bundle was made from.
+// OUTPUT gets the component, and INPUTS a JSON array of the files that the bundle was made from.
 
 import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { SourceMap } from "node:module";
@@ -10,57 +10,107 @@ import { fileURLToPath } from "node:url";
 import { componentize } from "@bytecodealliance/componentize-js";
 import { build } from "esbuild";
 
-const [entry = "", world = "", output = "", inputs = ""] = process.argv.slice(2);
-const sdk = dirname(fileURLToPath(import.meta.url));
-const interfaces = ["inputs", "outputs", "telemetry", ...(world === "stateful-part" ? ["state"] : [])];
-const [exported, kind] = world === "aggregate-part" ? ["reducer", "reducer"] : ["processor", "stream"];
+const SDK_FOLDER = dirname(fileURLToPath(import.meta.url));
+/** `src/describe.ts` knows the bundle's frames in a stack by this name. */
+const BUNDLE_NAME = "part.js";
+/** What esbuild calls the generated entry module. */
+const GENERATED_MODULE = "<stdin>";
 
-const contents = `
-  ${interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.0.0";`).join("\n")}
-  import { exportsOf } from ${JSON.stringify(join(sdk, "src/run.ts"))};
+/**
+ * The module that joins the WIT's imports and exports to the author's part.
+ * @param {string} entry
+ * @param {string} world
+ * @returns {string}
+ */
+function entryModule(entry, world) {
+  const interfaces = ["inputs", "outputs", "telemetry"];
+  if (world === "stateful-part") interfaces.push("state");
+  const imports = interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.0.0";`);
+
+  const isReducer = world === "aggregate-part";
+  const exportedInterface = isReducer ? "reducer" : "processor";
+  const kind = isReducer ? "reducer" : "stream";
+  return `
+  ${imports.join("\n")}
+  import { exportsOf } from ${JSON.stringify(join(SDK_FOLDER, "src/run.ts"))};
   import part from ${JSON.stringify(`./${entry}`)};
-  export const ${exported} = exportsOf(part, "${kind}", { ${interfaces} });`;
+  export const ${exportedInterface} = exportsOf(part, "${kind}", { ${interfaces.join(", ")} });`;
+}
 
-// esbuild has printed what is wrong.
-const bundled = await build({
-  stdin: { contents, resolveDir: process.cwd() },
-  alias: { "weir-guest": join(sdk, "src/index.ts") },
-  external: ["weir:*"],
-  bundle: true,
-  format: "esm",
-  target: "es2022",
-  sourcemap: "external",
-  outfile: "part.js",
-  write: false,
-  metafile: true,
-}).catch(() => process.exit(1));
-await writeFile(inputs, JSON.stringify(Object.keys(bundled.metafile.inputs).filter((path) => path !== "<stdin>")));
+/**
+ * Bundles a module with all that it imports. If that fails, the process exits.
+ * @param {string} contents
+ * @returns {Promise<{ code: string, sourceMap: string, inputs: string[] }>}
+ */
+async function bundle(contents) {
+  // esbuild prints what is wrong itself.
+  const { outputFiles, metafile } = await build({
+    stdin: { contents, resolveDir: process.cwd() },
+    alias: { "weir-guest": join(SDK_FOLDER, "src/index.ts") },
+    external: ["weir:*"],
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    sourcemap: "external",
+    outfile: BUNDLE_NAME,
+    write: false,
+    metafile: true,
+  }).catch(() => process.exit(1));
+  return {
+    code: outputFiles.find((file) => file.path.endsWith(".js"))?.text ?? "",
+    sourceMap: outputFiles.find((file) => file.path.endsWith(".map"))?.text ?? "",
+    inputs: Object.keys(metafile.inputs).filter((path) => path !== GENERATED_MODULE),
+  };
+}
 
-const [map = "", code = ""] = [".map", ".js"].map(
-  (end) => bundled.outputFiles.find((file) => file.path.endsWith(end))?.text,
-);
-const sources = new SourceMap(JSON.parse(map));
-const lines = code.split("\n").map((line, number) => {
-  const place = sources.findEntry(number, line.length);
-  const isOwn = "originalSource" in place && !/\.weir\/|^<stdin>/.test(place.originalSource);
-  return isOwn ? `${place.originalSource}:${place.originalLine + 1}` : null;
-});
+/**
+ * For each line of the bundle, its `file:line` in the author's sources, or `null` for a line that is not the author's.
+ * @param {string} code
+ * @param {string} sourceMapJson
+ * @returns {(string | null)[]}
+ */
+function sourceLocations(code, sourceMapJson) {
+  const sourceMap = new SourceMap(JSON.parse(sourceMapJson));
+  return code.split("\n").map((line, lineIndex) => {
+    const mapping = sourceMap.findEntry(lineIndex, line.length);
+    if (!("originalSource" in mapping)) return null;
+    const file = mapping.originalSource;
+    if (file.includes(".weir/") || file.startsWith(GENERATED_MODULE)) return null;
+    return `${file}:${mapping.originalLine + 1}`;
+  });
+}
 
-// As text, since componentize-js can read no folder under the WASI shim that it is pinned with.
-const wit = join(sdk, "../../wit");
-const witFiles = await Promise.all((await readdir(wit)).map((name) => readFile(join(wit, name), "utf8")));
-const witWorld = `package weir:streams@1.0.0;${witFiles.join("\n").replace(/^(package |\s*\/\/\/).*$/gm, "")}`;
+/**
+ * The whole WIT as one text, since componentize-js can read no folder under the WASI shim that it is pinned with.
+ * @returns {Promise<string>}
+ */
+async function readWit() {
+  const folder = join(SDK_FOLDER, "../../wit");
+  const names = await readdir(folder);
+  const files = await Promise.all(names.map((name) => readFile(join(folder, name), "utf8")));
+  // One text may name its package only once. The doc comments go too, since some belong to those lines.
+  const definitions = files.join("\n").replace(/^(package |\s*\/\/\/).*$/gm, "");
+  return `package weir:streams@1.0.0;${definitions}`;
+}
 
-const folder = await mkdtemp(join(tmpdir(), "weir-"));
+const [entry = "", world = "", outputPath = "", inputsPath = ""] = process.argv.slice(2);
+
+const { code, sourceMap, inputs } = await bundle(entryModule(entry, world));
+await writeFile(inputsPath, JSON.stringify(inputs));
+const source = `${code}\nconst weirLines = ${JSON.stringify(sourceLocations(code, sourceMap))};\n`;
+const witWorld = await readWit();
+
+const temporaryFolder = await mkdtemp(join(tmpdir(), "weir-"));
 try {
-  const sourcePath = join(folder, "part.js");
-  await writeFile(sourcePath, `${code}\nconst weirLines = ${JSON.stringify(lines)};\n`);
+  const sourcePath = join(temporaryFolder, BUNDLE_NAME);
+  await writeFile(sourcePath, source);
   /** @type {object} */
   const options = { witWorld, worldName: world, disableFeatures: ["http", "fetch-event"] };
-  await writeFile(output, (await componentize({ sourcePath, ...options })).component);
+  const { component } = await componentize({ sourcePath, ...options });
+  await writeFile(outputPath, component);
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);
   process.exitCode = 1;
 } finally {
-  await rm(folder, { recursive: true });
+  await rm(temporaryFolder, { recursive: true });
 }

@@ -2,16 +2,39 @@
 
 import type { Header, Level } from "./index.ts";
 
+/** JSON objects as UTF-8, end to end. `ends` has the offset just past each. */
 export interface Batch {
   text: Uint8Array;
   ends: Uint32Array;
 }
 
-export interface Attribute {
-  name: string;
-  value: { tag: "text" | "integer" | "real" | "boolean"; val: string | bigint | number | boolean };
+/** What a call returns: its outputs, and the index of the input that each came from. */
+export interface Results {
+  values: Batch;
+  inputs: Uint32Array;
 }
 
+/** The WIT's variant `attribute-value`. */
+export type AttributeValue =
+  | { tag: "text"; val: string }
+  | { tag: "integer"; val: bigint }
+  | { tag: "real"; val: number }
+  | { tag: "boolean"; val: boolean };
+
+/** A named value on a log record. */
+export interface Attribute {
+  name: string;
+  value: AttributeValue;
+}
+
+/** The WIT's interface `state`. */
+export interface StateImports {
+  get(input: number, key: Uint8Array): Uint8Array | undefined;
+  set(input: number, key: Uint8Array, value: Uint8Array, lifetime: bigint | undefined): void;
+  delete(input: number, key: Uint8Array): void;
+}
+
+/** The interfaces that a part imports. */
 export interface Host {
   inputs: {
     key(input: number): Uint8Array | undefined;
@@ -36,9 +59,5 @@ export interface Host {
     isLogged(level: Level): boolean;
   };
   /** Only a stateful part is built with it. */
-  state?: {
-    get(input: number, key: Uint8Array): Uint8Array | undefined;
-    set(input: number, key: Uint8Array, value: Uint8Array, lifetime: bigint | undefined): void;
-    delete(input: number, key: Uint8Array): void;
-  };
+  state?: StateImports;
 }

@@ -11,24 +11,27 @@
  * digits, even if a double cannot hold them, or else the message fails.
  */
 
+/** How much a log record matters, least first. */
 export type Level = "finest" | "finer" | "fine" | "config" | "info" | "warning" | "severe";
 
 /** A JSON object. */
 export type Message = Record<string, unknown>;
 
+/** The named values on a log record. */
 export type Attributes = Record<string, string | number | bigint | boolean>;
 
-/** Text is written as UTF-8. */
+/** Bytes, or text that is written as UTF-8. */
 export type Bytes = Uint8Array | string;
 
+/** A Kafka header. Names may repeat. */
 export interface Header<Content = Uint8Array> {
   name: Content;
   value: Content | undefined;
 }
 
-/** What is left out is the input's. */
+/** How an output differs from its input. It keeps the input's key, headers and time unless they are given here. */
 export interface EmitOptions {
-  /** One of the part's `routes`, in place of its own stream. */
+  /** Sends the output to one of the part's `routes`, in place of the part's own stream. */
   route?: string;
   /** `null` removes the key. */
   key?: Bytes | null;
@@ -37,13 +40,17 @@ export interface EmitOptions {
   timestamp?: number;
 }
 
-/** Private to the part and the message's partition. Writes are dropped if the message fails. */
+/** Keys and values that are private to the part and the message's partition. Writes are dropped if the message fails. */
 export interface State {
+  /** Reads a value that was stored as JSON. */
   get<Value = unknown>(key: Bytes): Value | undefined;
-  /** Stores a value as JSON, for `lifetime` milliseconds or for good. */
+  /** Stores a value as JSON. It expires after `lifetime` milliseconds, if that is given. */
   set(key: Bytes, value: unknown, lifetime?: number): void;
+  /** Reads a value as it was stored. */
   getBytes(key: Bytes): Uint8Array | undefined;
+  /** Stores bytes. They expire after `lifetime` milliseconds, if that is given. */
   setBytes(key: Bytes, value: Bytes, lifetime?: number): void;
+  /** Removes a key, if it is there. */
   delete(key: Bytes): void;
 }
 
@@ -53,15 +60,19 @@ export interface Context<Settings = Message> {
   readonly settings: Settings;
   /** The message as JSON text. */
   readonly text: string;
+  /** The message's key. */
   readonly key: Uint8Array | undefined;
+  /** The message's headers, in order. */
   readonly headers: Header[];
-  /** Milliseconds since the epoch. */
+  /** The message's time, in milliseconds since the epoch. */
   readonly timestamp: number | undefined;
-  /** Where the record lay that led to this message. */
+  /** The topic of the record that led to this message. */
   readonly topic: string;
+  /** That record's partition. */
   readonly partition: number;
+  /** That record's offset. */
   readonly offset: number;
-  /** Needs `stateful: true` in the manifest. */
+  /** The part's state, which needs `stateful: true` in the manifest. */
   readonly state: State;
   /** Adds an output. If the message then fails, none go out. */
   emit(value: object, options?: EmitOptions): void;
@@ -83,7 +94,7 @@ export interface Part {
 export function stream<Input = Message, Settings = Message>(
   handle: (message: Input, cx: Context<Settings>) => void,
 ): Part {
-  return { kind: "stream", handle: (message, _, cx) => handle(message, cx) };
+  return { kind: "stream", handle: (message, _state, cx) => handle(message, cx) };
 }
 
 /**

@@ -1,88 +1,66 @@
-/** Turns the host's batches into calls of a function of one message. `weir build` generates its caller. */
+/** Turns the host's batches into calls of a function of one message. `build.mjs` generates the code that calls this. */
 
-import { type Call, decoder, encoder, log, MessageContext } from "./context.ts";
-import type { Batch, Host } from "./host.ts";
-import { type Level, type Part, Reject } from "./index.ts";
-import { Digits, extendJson } from "./json.ts";
+import { joinBatch, splitBatch } from "./batch.ts";
+import { type Call, MessageContext } from "./context.ts";
+import { describe } from "./describe.ts";
+import type { Batch, Host, Results } from "./host.ts";
+import { type Part, Reject } from "./index.ts";
+import { ExactJson } from "./json/exact-json.ts";
+import { patchGlobalJson } from "./json/native.ts";
+import { redirectConsole } from "./logging.ts";
 
-/** For each line of the bundle, where it stands in the sources. */
-declare const weirLines: (string | null)[];
-
-// Before the author's modules load, since they may parse JSON too.
-extendJson();
-
-const LEVELS: Record<string, Level> = {
-  trace: "finest",
-  debug: "fine",
-  log: "info",
-  info: "info",
-  warn: "warning",
-  error: "severe",
-};
-
-/** With the author's own frames, at their places in the sources. */
-function describe(thrown: unknown): string {
-  if (!(thrown instanceof Error)) return show(thrown);
-  const frames = (thrown.stack ?? "").split("\n").flatMap((frame) => {
-    const [, name, line] = /^(.*)@.*part\.js:(\d+):\d+$/.exec(frame) ?? [];
-    const place = weirLines[Number(line) - 1];
-    return place ? [`at ${name?.replace(/[/<]+$/, "") || "function"} (${place})`] : [];
-  });
-  return [String(thrown), ...frames].join("\n");
-}
-
-function show(value: unknown): string {
-  if (value instanceof Error) return describe(value);
-  try {
-    return typeof value === "object" ? JSON.stringify(value) : String(value);
-  } catch {
-    return String(value);
-  }
-}
-
-function texts({ text, ends }: Batch): string[] {
-  return Array.from(ends, (end, index) => decoder.decode(text.subarray(ends[index - 1] ?? 0, end)));
-}
-
-function pack(values: string[]): Batch {
-  const whole = values.join("");
-  const text = encoder.encode(whole);
-  const isAscii = text.length === whole.length;
-  let end = 0;
-  const ends = Uint32Array.from(values, (value) => {
-    end += isAscii ? value.length : encoder.encode(value).length;
-    return end;
-  });
-  return { text, ends };
-}
+// This runs before the author's modules load, since they may parse JSON too.
+patchGlobalJson();
 
 /**
- * Whether a stream's function has returned what it should have emitted.
- * An arrow function returns things in passing too, as in `ok && cx.emit(order)` or `lines.map((l) => cx.emit(l))`.
+ * Makes the functions that the component exports.
+ * `part` is the author's default export, and `kind` is what the manifest needs it to be.
  */
-function isLost(result: unknown, emitted: object[]): boolean {
-  if (!result) return false;
-  const sent = new Set<unknown>(emitted);
-  const isOutput = (own: unknown): boolean => (typeof own === "object" ? !sent.has(own) : sent.size === 0);
-  return [result].flat(Infinity).some((own) => own && isOutput(own));
-}
-
 export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host): object {
-  const settingsDigits = new Digits();
+  const settingsJson = new ExactJson();
   let settings: unknown;
-  let current: number | undefined;
+  /** The index of the message that is being handled, for `console`. */
+  let currentInput: number | undefined;
 
-  function start(given: string): void {
+  function start(settingsText: string): void {
     // componentize-js turns a thrown string into the WIT's error.
     if (part?.kind !== kind) throw `its default export must be made with \`${kind}\` from weir-guest`;
-    settings = settingsDigits.parse(given);
-    for (const [method, level] of Object.entries(LEVELS)) {
-      const write = (...values: unknown[]): void => log(host, current, level, values.map(show).join(" "));
-      Object.assign(console, { [method]: write });
+    settings = settingsJson.parse(settingsText);
+    redirectConsole(host, () => currentInput);
+  }
+
+  /** Only a reducer gets `states`. A message that fails does not stop the others. */
+  function handleBatch(messages: Batch, states?: Batch): Results {
+    const call: Call = { host, settings, values: [], inputs: [] };
+    const stateTexts = states ? splitBatch(states) : [];
+    splitBatch(messages).forEach((text, input) => {
+      currentInput = input;
+      try {
+        handleMessage(call, input, text, stateTexts[input]);
+      } catch (thrown) {
+        host.outputs.fail(input, describe(thrown));
+      }
+    });
+    currentInput = undefined;
+    return { values: joinBatch(call.values), inputs: Uint32Array.from(call.inputs) };
+  }
+
+  function handleMessage(call: Call, input: number, text: string, stateText: string | undefined): void {
+    const json = new ExactJson(settingsJson);
+    const cx = new MessageContext(call, input, text, json);
+    const state = stateText ? json.parse(stateText) : undefined;
+    const result = callPart(json.parse(text), state, cx);
+
+    if (result instanceof Promise) throw new TypeError("a part cannot be async, since it has nothing to wait for");
+    if (kind === "reducer") {
+      if (result !== undefined && result !== null) cx.emit(result);
+    } else if (hasUnemittedOutput(result, cx.emitted)) {
+      throw new TypeError("a stream's function returns nothing; give each output to `cx.emit`");
     }
   }
 
-  function resultOf(message: unknown, state: unknown, cx: MessageContext): unknown {
+  /** Returns what the author's function does. A reducer's rejection becomes the output by which the host knows one. */
+  function callPart(message: unknown, state: unknown, cx: MessageContext): unknown {
     try {
       return part?.handle(message as never, state as never, cx as never);
     } catch (thrown) {
@@ -91,32 +69,23 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
     }
   }
 
-  function handleOne(call: Call, input: number, text: string, state: string | undefined): void {
-    try {
-      const digits = new Digits(settingsDigits);
-      const cx = new MessageContext(call, input, text, digits);
-      const before = state && digits.parse(state);
-      const result = resultOf(digits.parse(text), before, cx);
-      if (result instanceof Promise) throw new TypeError("a part cannot be async, since it has nothing to wait for");
-      if (kind === "reducer" && result != null) cx.emit(result);
-      if (kind === "stream" && isLost(result, cx.emitted)) {
-        throw new TypeError("a stream's function returns nothing; give each output to `cx.emit`");
-      }
-    } catch (thrown) {
-      host.outputs.fail(input, describe(thrown));
-    }
-  }
+  return { start, process: handleBatch, reduce: handleBatch };
+}
 
-  function handle(messages: Batch, states?: Batch): { values: Batch; inputs: Uint32Array } {
-    const call: Call = { host, settings, values: [], inputs: [] };
-    const before = states ? texts(states) : [];
-    texts(messages).forEach((text, input) => {
-      current = input;
-      handleOne(call, input, text, before[input]);
-    });
-    current = undefined;
-    return { values: pack(call.values), inputs: Uint32Array.from(call.inputs) };
+/**
+ * Whether a stream's function has returned something that it should have emitted.
+ *
+ * Not every result is a mistake. An arrow function returns things in passing, as in `ok && cx.emit(order)` or
+ * `lines.map((line) => cx.emit(line))`.
+ */
+function hasUnemittedOutput(result: unknown, emitted: object[]): boolean {
+  if (!result) return false;
+  const emittedSet = new Set<unknown>(emitted);
+  for (const value of [result].flat(Infinity)) {
+    if (!value) continue;
+    // A string or `true` looks like an attempt at an output or a filter, unless the function did emit something.
+    const isUnemitted = typeof value === "object" ? !emittedSet.has(value) : emittedSet.size === 0;
+    if (isUnemitted) return true;
   }
-
-  return { start, process: handle, reduce: handle };
+  return false;
 }

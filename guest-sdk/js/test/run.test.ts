@@ -6,12 +6,13 @@ import type { Batch, Host } from "../src/host.ts";
 import { type Context, type Part, Reject, reducer, stream } from "../src/index.ts";
 import { exportsOf } from "../src/run.ts";
 
-// The build would generate it.
+// `build.mjs` would generate this table of source lines.
 Object.assign(globalThis, { weirLines: [] });
 
 // biome-ignore lint/suspicious/noExplicitAny: each test has a message of its own shape.
 type Any = any;
 
+/** The part of what `exportsOf` returns that the tests call. */
 interface Exports {
   start(settings: string): void;
   process(messages: Batch, states?: Batch): { values: Batch };
@@ -35,9 +36,10 @@ function run(part: Part, message: string, { settings = "{}", state = "{}" } = {}
   return failure ?? new TextDecoder().decode(values.text);
 }
 
+/** Runs a stream that emits what `change` makes of the message. */
 function map(message: string, change: (message: Any, cx: Context) => object, settings = "{}"): string {
   return run(
-    stream((own, cx) => cx.emit(change(own, cx))),
+    stream((input, cx) => cx.emit(change(input, cx))),
     message,
     { settings },
   );
@@ -75,7 +77,7 @@ test("an id is exact in settings and in a rejection, and is not rounded by arith
 });
 
 test("a long decimal is a double, and keeps its digits under any name", () => {
-  const change = (own: Any): object => ({ all: [own.a], type: typeof own.a, twice: own.a * 2, far: own.b });
+  const change = (input: Any): object => ({ all: [input.a], type: typeof input.a, twice: input.a * 2, far: input.b });
   assert.equal(
     map('{"a":0.12345678901234567890123,"b":1E400}', change),
     `{"all":[0.12345678901234567890123],"type":"number","twice":${0.12345678901234568 * 2},"far":1E400}`,
@@ -84,7 +86,7 @@ test("a long decimal is a double, and keeps its digits under any name", () => {
 
 test("a number that a program makes does not take another's spelling", () => {
   assert.equal(
-    map('{"a":1.0,"b":0.10000000000000001,"c":-0}', (own) => ({ ...own, x: 1, y: 0.1, z: 0 })),
+    map('{"a":1.0,"b":0.10000000000000001,"c":-0}', (input) => ({ ...input, x: 1, y: 0.1, z: 0 })),
     '{"a":1.0,"b":0.10000000000000001,"c":-0,"x":1,"y":0.1,"z":0}',
   );
 });
@@ -103,26 +105,29 @@ test("any copy of numbers that are near each other is exact, or fails", () => {
     ...["1", "2.5", "1.00000000000000000001", "1e-400", "0", "9007199254740992", "9007199254740993"],
     ...["0.12345678901234567890123", "0.12345678901234567890124", "3.14159265358979323846"],
   ];
-  let [seed, failures] = [1, 0];
+  let failures = 0;
+  // The minimal standard generator, so that every run has the same cases.
+  let seed = 1;
   const pick = <Item>(items: Item[]): Item => {
     seed = (seed * 48271) % 2147483647;
     return items[seed % items.length] as Item;
   };
-  const copies: ((own: Any) => object)[] = [
-    (own) => ({ ...own }),
-    (own) => ({ a: own.b, b: own.a }),
-    (own) => ({ other: own.a, xs: own.xs.map((x: unknown) => x) }),
-    (own) => Object.assign(own, { a: own.b }),
-    (own) => ({ xs: own.xs.reverse() }),
-    (own) => structuredClone(own),
+  const copies: ((input: Any) => object)[] = [
+    (input) => ({ ...input }),
+    (input) => ({ a: input.b, b: input.a }),
+    (input) => ({ other: input.a, xs: input.xs.map((x: unknown) => x) }),
+    (input) => Object.assign(input, { a: input.b }),
+    (input) => ({ xs: input.xs.reverse() }),
+    (input) => structuredClone(input),
   ];
   for (let round = 0; round < 1000; round++) {
     // The same copy, made of texts, is what must come out.
     const texts = { a: pick(numbers), b: pick(numbers), xs: [pick(numbers), pick(numbers)] };
-    const write = (own: object): string => JSON.stringify(own).replace(/"(\d[^"]*)"/g, "$1");
-    const [message, copy] = [write(texts), pick(copies)];
+    const write = (quoted: object): string => JSON.stringify(quoted).replace(/"(\d[^"]*)"/g, "$1");
+    const message = write(texts);
+    const copy = pick(copies);
     assert.equal(
-      map(message, (own) => own),
+      map(message, (input) => input),
       message,
     );
     const output = map(message, copy);
@@ -133,25 +138,25 @@ test("any copy of numbers that are near each other is exact, or fails", () => {
 });
 
 test("a stream fails if it returns an output that it has not emitted", () => {
-  const lost: ((own: Any, cx: Context) => unknown)[] = [
-    (own) => own,
-    (own) => [{ ...own }],
-    (own) => JSON.stringify(own),
-    (own) => own.n > 0,
-    (own, cx) => [cx.emit(own), { more: true }][1],
-    function* (own) {
-      yield own;
+  const lost: ((input: Any, cx: Context) => unknown)[] = [
+    (input) => input,
+    (input) => [{ ...input }],
+    (input) => JSON.stringify(input),
+    (input) => input.n > 0,
+    (input, cx) => [cx.emit(input), { more: true }][1],
+    function* (input) {
+      yield input;
     },
   ];
   for (const handle of lost) assert.match(run(stream(handle), '{"n":1}'), /give each output to `cx.emit`/, `${handle}`);
 });
 
 test("a stream may return what an arrow function returns in passing", () => {
-  const harmless: [(own: Any, cx: Context) => unknown, string][] = [
-    [(own, cx) => own.n > 1 && cx.emit(own), ""],
+  const harmless: [(input: Any, cx: Context) => unknown, string][] = [
+    [(input, cx) => input.n > 1 && cx.emit(input), ""],
     [() => null, ""],
-    [(own, cx) => [own].map((each) => cx.emit(each)), '{"n":1}'],
-    [(own, cx) => [cx.emit(own), own][1], '{"n":1}'],
+    [(input, cx) => [input].map((each) => cx.emit(each)), '{"n":1}'],
+    [(input, cx) => [cx.emit(input), input][1], '{"n":1}'],
   ];
   for (const [handle, output] of harmless) assert.equal(run(stream(handle), '{"n":1}'), output, `${handle}`);
 });

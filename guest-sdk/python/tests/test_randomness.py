@@ -1,27 +1,29 @@
-"""What a module's top does with random numbers, on CPython and with no component."""
+"""What a module's top level does with random numbers, on CPython and with no component."""
 
 import random
 import unittest
 from typing import Any
 
-from weir_guest._entropy import Entropy
+from weir_guest._randomness import RandomnessGuard
 
 
-def load(source: str, file: str = "/own/main.py") -> tuple[Entropy, dict[str, Any]]:
-    entropy, names = Entropy("/own"), dict[str, Any]()
+def load(source: str, file: str = "/own/main.py") -> tuple[RandomnessGuard, dict[str, Any]]:
+    """Runs `source` as a module's top level, and returns its guard and its variables."""
+    guard = RandomnessGuard("/own")
+    names: dict[str, Any] = {}
     code = compile(f"import datetime, os, random, secrets, time, uuid\n{source}", file, "exec")
-    entropy.load(lambda: exec(code, names))
-    return entropy, names
+    guard.watch_import(lambda: exec(code, names))
+    return guard, names
 
 
 def differs_between_starts(source: str) -> bool:
-    entropy, names = load(source)
+    guard, names = load(source)
     generator: random.Random = names["rng"]
     built = generator.getstate()
     drawn = set()
     for _ in range(2):
         generator.setstate(built)
-        entropy.start()
+        guard.reseed()
         drawn.add(generator.getrandbits(128))
     return len(drawn) == 2
 

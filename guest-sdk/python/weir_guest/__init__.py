@@ -9,7 +9,9 @@ A number that is passed on unchanged keeps its digits. `print` and `logging` wri
 application's log. Import every module at the top of the file: a guest has no files to load one from.
 """
 
-from weir_guest._context import Context, Header, Level, Message, State
+from weir_guest._context import Context, Header, Message
+from weir_guest._logging import Level
 from weir_guest._parts import Reject, reducer, stream
+from weir_guest._state import State
 
 __all__ = ["Context", "Header", "Level", "Message", "Reject", "State", "reducer", "stream"]

@@ -1,151 +1,85 @@
-"""A part's link to the host."""
+"""The `cx` that a part's function gets with each message."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
-from enum import IntEnum
 from types import EllipsisType
 from typing import Any
 
-from weir_guest._json import Digits
+from weir_guest._convert import to_bytes, to_unsigned
+from weir_guest._json import ExactJson
+from weir_guest._logging import Level, log
+from weir_guest._state import State
 
 Message = dict[str, Any]
 """A JSON object."""
 
 Header = tuple[bytes, bytes | None]
-"""A name and a value."""
-
-
-class Level(IntEnum):
-    """How much a log record matters, least first."""
-
-    FINEST = 0
-    FINER = 1
-    FINE = 2
-    CONFIG = 3
-    INFO = 4
-    WARNING = 5
-    SEVERE = 6
+"""A Kafka header's name and value."""
 
 
 @dataclass
 class Call:
-    """What the messages of one call share."""
+    """What the messages of one call from the host share."""
 
     host: Any
     """The package of the WIT's imports, which exists only inside a component."""
     settings: Any
     values: list[bytes] = field(default_factory=list)
+    """The JSON of the outputs so far."""
     inputs: list[int] = field(default_factory=list)
-
-
-def _bytes(given: bytes | str) -> bytes:
-    return given.encode() if isinstance(given, str) else bytes(given)
-
-
-def _natural(number: int) -> int:
-    """The bindings would trap on any other."""
-    if not isinstance(number, int) or not 0 <= number < 1 << 63:
-        raise ValueError(f"{number!r} is not a whole number from 0")
-    return number
-
-
-def whole_text(text: object) -> str:
-    return str(text).encode(errors="backslashreplace").decode()
-
-
-def log(host: Any, index: int | None, level: Level, text: object, attributes: Mapping[str, object]) -> None:
-    def wrap(value: object) -> Any:
-        if isinstance(value, bool):
-            return host.types.AttributeValue_Boolean(value)
-        if isinstance(value, int) and abs(value) < 1 << 63:
-            return host.types.AttributeValue_Integer(value)
-        if isinstance(value, float):
-            return host.types.AttributeValue_Real(value)
-        return host.types.AttributeValue_Text(whole_text(value))
-
-    own = host.telemetry.Level(level.value)
-    if host.telemetry.is_logged(own):
-        wrapped = [host.types.Attribute(name, wrap(value)) for name, value in attributes.items()]
-        host.telemetry.log(index, own, whole_text(text), wrapped)
-
-
-class State:
-    """Private to the part and the message's partition. Writes are dropped if the message fails."""
-
-    def __init__(self, store: Any, index: int, digits: Digits) -> None:
-        self._store = store
-        self._index = index
-        self._digits = digits
-
-    def get(self, key: bytes | str, default: Any = None) -> Any:
-        """Reads a value that was stored as JSON."""
-        stored = self.get_bytes(key)
-        return default if stored is None else self._digits.parse(stored)
-
-    def set(self, key: bytes | str, value: object, lifetime: timedelta | None = None) -> None:
-        """Stores a value as JSON, for `lifetime` or for good."""
-        self.set_bytes(key, self._digits.write(value), lifetime)
-
-    def get_bytes(self, key: bytes | str) -> bytes | None:
-        stored: bytes | None = self._store.get(self._index, _bytes(key))
-        return stored
-
-    def set_bytes(self, key: bytes | str, value: bytes, lifetime: timedelta | None = None) -> None:
-        millis = None if lifetime is None else _natural(math.ceil(lifetime / timedelta(milliseconds=1)))
-        self._store.set(self._index, _bytes(key), _bytes(value), millis)
-
-    def delete(self, key: bytes | str) -> None:
-        self._store.delete(self._index, _bytes(key))
+    """The index of the input that each output came from."""
 
 
 class Context:
     """A part's link to the host while it handles one message."""
 
-    __slots__ = ("_call", "_digits", "_index", "settings")
+    __slots__ = ("_call", "_input_index", "_json", "settings")
 
-    def __init__(self, call: Call, index: int, digits: Digits) -> None:
+    def __init__(self, call: Call, input_index: int, json: ExactJson) -> None:
         self._call = call
-        self._index = index
-        self._digits = digits
+        self._input_index = input_index
+        self._json = json
         self.settings: Any = call.settings
         """The part's `settings` from the manifest."""
 
     @property
     def key(self) -> bytes | None:
-        key: bytes | None = self._call.host.inputs.key(self._index)
+        """The message's key."""
+        key: bytes | None = self._call.host.inputs.key(self._input_index)
         return key
 
     @property
     def headers(self) -> list[Header]:
-        return [(header.name, header.value) for header in self._call.host.inputs.headers(self._index)]
+        """The message's headers, in order."""
+        return [(header.name, header.value) for header in self._call.host.inputs.headers(self._input_index)]
 
     @property
     def timestamp(self) -> int | None:
-        """Milliseconds since the epoch."""
-        millis: int | None = self._call.host.inputs.timestamp(self._index)
+        """The message's time, in milliseconds since the epoch."""
+        millis: int | None = self._call.host.inputs.timestamp(self._input_index)
         return millis
 
     @property
     def topic(self) -> str:
         """The topic of the record that led to this message."""
-        return str(self._call.host.inputs.topic(self._index))
+        return str(self._call.host.inputs.topic(self._input_index))
 
     @property
     def partition(self) -> int:
-        return int(self._call.host.inputs.partition(self._index))
+        """That record's partition."""
+        return int(self._call.host.inputs.partition(self._input_index))
 
     @property
     def offset(self) -> int:
-        return int(self._call.host.inputs.offset(self._index))
+        """That record's offset."""
+        return int(self._call.host.inputs.offset(self._input_index))
 
     @property
     def state(self) -> State:
-        """Needs `stateful: true` in the manifest."""
+        """The part's state, which needs `stateful: true` in the manifest."""
         if not hasattr(self._call.host, "state"):
             raise RuntimeError("this part has no state; give it `stateful: true` and run `weir build`")
-        return State(self._call.host.state, self._index, self._digits)
+        return State(self._call.host.state, self._input_index, self._json)
 
     def emit(
         self,
@@ -156,36 +90,46 @@ class Context:
         headers: Iterable[tuple[bytes | str, bytes | str | None]] | None = None,
         timestamp: int | None = None,
     ) -> None:
-        """Adds an output. What is not given is the input's, and `key=None` removes the key."""
+        """Adds an output. If the message then fails, none go out.
+
+        The output keeps its input's key, headers and time unless they are given. `key=None` removes the key.
+        """
         call = self._call
-        host, output = call.host, len(call.values)
-        call.values.append(self._digits.write(value))
-        call.inputs.append(self._index)
+        output_index = len(call.values)
+        call.values.append(self._json.write(value))
+        call.inputs.append(self._input_index)
+
+        host = call.host
         if route is not None:
-            host.outputs.set_route(output, str(route))
+            host.outputs.set_route(output_index, str(route))
         if key is not ...:
-            host.outputs.set_key(output, None if key is None else _bytes(key))
+            host.outputs.set_key(output_index, _optional_bytes(key))
         if headers is not None:
-            pairs = ((_bytes(name), None if own is None else _bytes(own)) for name, own in headers)
-            host.outputs.set_headers(output, [host.types.Header(name, own) for name, own in pairs])
+            host_headers = [host.types.Header(to_bytes(name), _optional_bytes(content)) for name, content in headers]
+            host.outputs.set_headers(output_index, host_headers)
         if timestamp is not None:
-            host.outputs.set_timestamp(output, _natural(timestamp))
+            host.outputs.set_timestamp(output_index, to_unsigned(timestamp))
 
     def count(self, subpart: str, amount: int = 1) -> None:
         """Adds to the counter of `<part>.<subpart>`, if the message succeeds."""
-        self._call.host.telemetry.count(self._index, str(subpart), _natural(amount))
+        self._call.host.telemetry.count(self._input_index, str(subpart), to_unsigned(amount))
 
     def trace(self, subpart: str, payload: Mapping[str, object] | None = None) -> None:
         """Records a moment in the message's trace. The payload is written only if it is traced."""
-        telemetry, text = self._call.host.telemetry, None
+        telemetry = self._call.host.telemetry
+        text = None
         try:
-            if payload is not None and telemetry.is_traced(self._index):
-                text = self._digits.write(payload).decode()
+            if payload is not None and telemetry.is_traced(self._input_index):
+                text = self._json.write(payload).decode()
         except (TypeError, ValueError) as error:
-            # Whether a message succeeds must not depend on whether it was sampled.
+            # This does not fail the message, since its success must not depend on whether it was sampled.
             self.log(Level.WARNING, f"the payload of `{subpart}` is left out: {error}")
-        telemetry.trace(self._index, str(subpart), text)
+        telemetry.trace(self._input_index, str(subpart), text)
 
     def log(self, level: Level, text: object, /, **attributes: str | int | float | bool) -> None:
         """Writes to the application's log, with the message's trace id."""
-        log(self._call.host, self._index, level, text, attributes)
+        log(self._call.host, self._input_index, level, text, attributes)
+
+
+def _optional_bytes(value: bytes | str | None) -> bytes | None:
+    return None if value is None else to_bytes(value)

@@ -8,61 +8,81 @@ from typing import Any
 _NEGATIVE_ZERO = re.compile(r"-0[\s,\]}]")
 
 
-class _Written(float):
-    """A float that was written otherwise than Python would write it. Arithmetic gives a plain one."""
+class _FloatWithText(float):
+    """A float that was written otherwise than Python would write it. Arithmetic gives a plain float."""
 
     text: str
 
 
-class Digits:
-    """Reads and writes the values of one message."""
+class ExactJson:
+    """Reads and writes the JSON of one message.
 
-    def __init__(self, inherited: "Digits | None" = None) -> None:
-        # The fast encoder would write a `_Written` as a plain float.
-        self._has_written: bool = inherited is not None and inherited._has_written
+    `parent` is the one that read the settings, from which every message can copy numbers.
+    """
+
+    def __init__(self, parent: "ExactJson | None" = None) -> None:
+        self._has_read_float_with_text: bool = parent is not None and parent._has_read_float_with_text
 
     def parse(self, text: bytes | str) -> Any:
-        global _reading
-        _reading = self
-        text = text if isinstance(text, str) else text.decode()
-        return (_ZERO_DECODER if "-0" in text and _NEGATIVE_ZERO.search(text) else _DECODER).decode(text)
+        global _current_parser
+        _current_parser = self
+        if not isinstance(text, str):
+            text = text.decode()
+        # The search for a substring is much faster than the pattern, and usually settles it.
+        if "-0" in text and _NEGATIVE_ZERO.search(text):
+            return _NEGATIVE_ZERO_DECODER.decode(text)
+        return _DECODER.decode(text)
 
     def write(self, value: object) -> bytes:
-        try:
-            text = _write(value) if self._has_written else _ENCODER.encode(value)
-        except TypeError:
-            text = _write(value)
+        if self._has_read_float_with_text:
+            # The fast encoder would write a `_FloatWithText` as a plain float.
+            text = _write_exactly(value)
+        else:
+            try:
+                text = _ENCODER.encode(value)
+            except TypeError:
+                # The fast encoder does not know `Decimal`.
+                text = _write_exactly(value)
         # Half a surrogate pair becomes its JSON escape.
         return text.encode(errors="backslashreplace")
 
 
-_reading = Digits()
+_current_parser = ExactJson()
+"""The decoders are made only once, so this tells their hooks for whom they are parsing."""
 
 
-def _real(text: str) -> float:
+def _parse_float(text: str) -> float:
     number = float(text)
     if repr(number) == text:
         return number
-    written = _Written(number)
-    written.text = text
-    _reading._has_written = True
-    return written
+    with_text = _FloatWithText(number)
+    with_text.text = text
+    _current_parser._has_read_float_with_text = True
+    return with_text
 
 
-def _write(value: object) -> str:
-    if isinstance(value, _Written):
+def _parse_int_or_negative_zero(text: str) -> int | float:
+    """An `int` has no negative zero."""
+    return _parse_float(text) if text == "-0" else int(text)
+
+
+def _write_exactly(value: object) -> str:
+    if isinstance(value, _FloatWithText):
         return value.text
     if isinstance(value, Decimal) and value.is_finite():
         return str(value)
     if isinstance(value, dict):
-        names = (name if isinstance(name, str) else _write(name) for name in value)
-        members = (f"{_ENCODER.encode(name)}:{_write(own)}" for name, own in zip(names, value.values(), strict=True))
-        return f"{{{','.join(members)}}}"
+        members = []
+        for key, member in value.items():
+            name = key if isinstance(key, str) else _write_exactly(key)
+            members.append(f"{_ENCODER.encode(name)}:{_write_exactly(member)}")
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_write, value))}]"
+        return "[" + ",".join(map(_write_exactly, value)) + "]"
     return _ENCODER.encode(value)
 
 
-_DECODER = json.JSONDecoder(parse_float=_real)
-_ZERO_DECODER = json.JSONDecoder(parse_float=_real, parse_int=lambda text: _real(text) if text == "-0" else int(text))
+_DECODER = json.JSONDecoder(parse_float=_parse_float)
+# This one is slower, since it calls Python code for every integer.
+_NEGATIVE_ZERO_DECODER = json.JSONDecoder(parse_float=_parse_float, parse_int=_parse_int_or_negative_zero)
 _ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False)

@@ -8,12 +8,13 @@ from weir_guest._context import Context
 Stream = TypeVar("Stream", bound=Callable[[Any, Context], None])
 Reducer = TypeVar("Reducer", bound=Callable[[Any, Any, Context], Mapping[str, object] | None])
 
-declared: dict[str, list[Callable[..., Any]]] = {"stream": [], "reducer": []}
+declared_functions: dict[str, list[Callable[..., Any]]] = {"stream": [], "reducer": []}
+"""The functions that have been decorated, by the decorator's name."""
 
 
 def stream(function: Stream) -> Stream:
     """Makes `function(message, cx)` the guest of a stream part. An exception fails the message."""
-    declared["stream"].append(function)
+    declared_functions["stream"].append(function)
     return function
 
 
@@ -22,7 +23,7 @@ def reducer(function: Reducer) -> Reducer:
 
     It returns the new state, or `None` to leave it. A new instance's state has only `_id` and `_type`.
     """
-    declared["reducer"].append(function)
+    declared_functions["reducer"].append(function)
     return function
 
 

@@ -1,7 +1,5 @@
 """Turns the host's batches into calls of a function of one message."""
 
-import io
-import logging
 import os
 import sys
 import traceback
@@ -9,106 +7,97 @@ from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
 
-from weir_guest._context import Call, Context, Level, log, whole_text
-from weir_guest._json import Digits
-from weir_guest._parts import Reject, declared
+from weir_guest._context import Call, Context
+from weir_guest._convert import to_valid_text
+from weir_guest._json import ExactJson
+from weir_guest._logging import Level, finish_lines, log, redirect_output
+from weir_guest._parts import Reject, declared_functions
 
-_LEVELS = [
-    (logging.ERROR, Level.SEVERE),
-    (logging.WARNING, Level.WARNING),
-    (logging.INFO, Level.INFO),
-    (logging.DEBUG, Level.FINE),
-]
-
-
-class _Handler(logging.Handler):
-    def __init__(self, write: Callable[[Level, str], None]) -> None:
-        super().__init__()
-        self._write = write
-
-    def emit(self, record: logging.LogRecord) -> None:
-        level = next((own for least, own in _LEVELS if record.levelno >= least), Level.FINEST)
-        self._write(level, self.format(record))
-
-
-class _Lines(io.TextIOBase):
-    def __init__(self, write: Callable[[Level, str], None], level: Level) -> None:
-        self._write = write
-        self._level = level
-        self._unfinished = ""
-
-    def write(self, text: str) -> int:
-        *lines, self._unfinished = (self._unfinished + text).split("\n")
-        for line in filter(str.strip, lines):
-            self._write(self._level, line)
-        return len(text)
-
-
-def _describe(error: BaseException) -> str:
-    """With the author's own frames, innermost first."""
-    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
-    own = ((frame.f_code, line) for frame, line in frames if not frame.f_globals["__name__"].startswith("weir_guest"))
-    places = (f"at {code.co_name} ({os.path.basename(code.co_filename)}:{line})" for code, line in own)
-    return whole_text("\n".join([f"{type(error).__name__}: {error}", *places]))
-
-
-def _texts(batch: Any) -> list[bytes]:
-    text = batch.text
-    return [text[start:end] for start, end in pairwise([0, *batch.ends])]
+_NO_LIMIT = 0
 
 
 class Runner:
+    """Runs the one function that has the decorator `kind`, which is "stream" or "reducer"."""
+
     def __init__(self, host: Any, kind: str) -> None:
         self._host = host
         self._kind = kind
         self._settings: Any = None
-        self._settings_digits = Digits()
-        self._current: int | None = None
+        self._settings_json = ExactJson()
+        self._current_input: int | None = None
+        """The index of the message that is being handled, for `print` and `logging`."""
 
     def start(self, settings: str) -> str | None:
-        """Says what is wrong, if anything."""
-        if len(declared[self._kind]) != 1:
-            return f"main.py must have one function with `@{self._kind}`, and has {len(declared[self._kind])}"
-        sys.set_int_max_str_digits(0)
-        self._settings = self._settings_digits.parse(settings)
-        sys.stdout, sys.stderr = _Lines(self._log, Level.INFO), _Lines(self._log, Level.WARNING)
-        # The host's config decides which levels are on.
-        logging.basicConfig(level=logging.NOTSET, format="%(message)s", handlers=[_Handler(self._log)], force=True)
+        """Returns why the part cannot start, or `None` if it has."""
+        function_count = len(declared_functions[self._kind])
+        if function_count != 1:
+            return f"main.py must have one function with `@{self._kind}`, and has {function_count}"
+        # A message may have an integer of any length.
+        sys.set_int_max_str_digits(_NO_LIMIT)
+        self._settings = self._settings_json.parse(settings)
+        redirect_output(self._log)
         return None
 
-    def handle(self, messages: Any, states: Any = None) -> Any:
-        host, function = self._host, declared[self._kind][0]
-        call, before = Call(host, self._settings), None if states is None else _texts(states)
-        for index, text in enumerate(_texts(messages)):
-            self._current, digits = index, Digits(self._settings_digits)
-            cx = Context(call, index, digits)
+    def handle_batch(self, messages: Any, states: Any = None) -> Any:
+        """Only a reducer gets `states`. A message that fails does not stop the others."""
+        host = self._host
+        function = declared_functions[self._kind][0]
+        call = Call(host, self._settings)
+        state_texts = None if states is None else _split_batch(states)
+
+        for index, text in enumerate(_split_batch(messages)):
+            self._current_input = index
+            json = ExactJson(self._settings_json)
+            cx = Context(call, index, json)
             try:
-                if before is None:
-                    _refuse_lazy(function(digits.parse(text), cx))
+                if state_texts is None:
+                    _process(function, json.parse(text), cx)
                 else:
-                    _reduce(function, digits.parse(text), digits.parse(before[index]), cx)
+                    _reduce(function, json.parse(text), json.parse(state_texts[index]), cx)
             except Exception as error:
                 host.outputs.fail(index, _describe(error))
-        self._current = None
-        sys.stdout.write("\n")
-        sys.stderr.write("\n")
-        values = host.types.Batch(b"".join(call.values), list(accumulate(map(len, call.values))))
-        return host.types.Results(values, call.inputs)
+
+        self._current_input = None
+        finish_lines()
+        return host.types.Results(_join_batch(host, call.values), call.inputs)
 
     def _log(self, level: Level, text: str) -> None:
-        log(self._host, self._current, level, text, {})
+        log(self._host, self._current_input, level, text, {})
 
 
-def _refuse_lazy(result: object) -> None:
-    """A generator or a coroutine would never run, and every message would seem filtered."""
+def _process(function: Callable[..., Any], message: Any, cx: Context) -> None:
+    result = function(message, cx)
+    # A returned output would be lost, and a generator or a coroutine would never run. The message would seem filtered.
     if result is not None:
         raise TypeError("a stream's function returns nothing; give each output to `cx.emit`")
 
 
 def _reduce(function: Callable[..., Any], command: Any, state: Any, cx: Context) -> None:
     try:
-        after = function(command, state, cx)
+        output = function(command, state, cx)
     except Reject as rejection:
-        after = {"_error": True, "errors": rejection.errors}
-    if after is not None:
-        cx.emit(after)
+        output = {"_error": True, "errors": rejection.errors}
+    if output is not None:
+        cx.emit(output)
+
+
+def _split_batch(batch: Any) -> list[bytes]:
+    text = batch.text
+    return [text[start:end] for start, end in pairwise([0, *batch.ends])]
+
+
+def _join_batch(host: Any, values: list[bytes]) -> Any:
+    ends = list(accumulate(map(len, values)))
+    return host.types.Batch(b"".join(values), ends)
+
+
+def _describe(error: BaseException) -> str:
+    """Returns the error's text, and then the frames that are not the SDK's, innermost first."""
+    lines = [f"{type(error).__name__}: {error}"]
+    outermost_first = list(traceback.walk_tb(error.__traceback__))
+    for frame, line_number in reversed(outermost_first):
+        if frame.f_globals["__name__"].startswith("weir_guest"):
+            continue
+        code = frame.f_code
+        lines.append(f"at {code.co_name} ({os.path.basename(code.co_filename)}:{line_number})")
+    return to_valid_text("\n".join(lines))
