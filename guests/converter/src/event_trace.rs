@@ -10,8 +10,10 @@ use weir_guest::{Attribute, AttributeValue, Result};
 
 use crate::ids::TraceId;
 
+/// An event is a moment, but a span needs a length.
 const SPAN_NANOS: u64 = 1000;
 
+/// One event trace. Members that are not listed here are ignored.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EventTrace<'a> {
@@ -32,56 +34,65 @@ pub struct EventTrace<'a> {
 
 impl EventTrace<'_> {
     /// The span that this event would be as the root of its trace.
-    pub fn into_span(self, trace: TraceId) -> Result<Span> {
+    pub fn into_root_span(self, trace: TraceId) -> Result<Span> {
         if self.name.is_empty() {
             return Err("`name` is empty".into());
         }
-        let end_time = (self.timestamp_nanos.checked_add(SPAN_NANOS).filter(|_| self.timestamp_nanos > 0))
-            .ok_or("`timestampNanos` is not a time")?;
-
-        let given = self.attributes.unwrap_or_default();
-        let part = given.get("part").and_then(|part| non_empty_text(part));
-        let mut attributes: Vec<_> = given
-            .into_iter()
-            .filter_map(|(name, value)| Some(Attribute { name, value: attribute_value(value)? }))
-            .collect();
-        let mut put = |name: &str, text: String| {
-            attributes.retain(|attribute| attribute.name != name);
-            attributes.push(Attribute::new(name, text));
+        let end_time = match self.timestamp_nanos.checked_add(SPAN_NANOS) {
+            Some(end_time) if self.timestamp_nanos > 0 => end_time,
+            _ => return Err("`timestampNanos` is not a time".into()),
         };
+
+        let event_attributes = self.attributes.unwrap_or_default();
+        let part = event_attributes.get("part").and_then(|part| non_empty_text(part));
+        let mut attributes = span_attributes(event_attributes);
         if let Some(payload) = self.payload {
-            put("payload", payload.get().to_owned());
+            set_attribute(&mut attributes, "payload", payload.get().to_owned());
         }
         if let Some(user) = self.username.and_then(non_empty_text) {
-            put("user.id", user);
+            set_attribute(&mut attributes, "user.id", user);
         }
 
-        let subpart =
-            part.as_ref().and_then(|part| self.name.strip_prefix(part)?.strip_prefix('.')).unwrap_or(&self.name);
-        let failed = is_failure(subpart)
-            // With no part attribute, the name may still have the part in front.
-            || part.is_none() && subpart.split_once('.').is_some_and(|(_, rest)| is_failure(rest));
-        let service = |name: &str, value: Option<String>| {
-            Attribute::new(name, value.filter(|value| !value.is_empty()).unwrap_or_else(|| "unknown".into()))
-        };
+        let SpanName { name, is_failure } = SpanName::of(&self.name, part.as_deref());
         Ok(Span {
-            trace_id: trace.halves(),
+            trace_id: (trace.first_half(), trace.second_half()),
             span_id: trace.root_span_id(),
             parent_span_id: None,
-            name: part.as_ref().map_or_else(|| subpart.to_owned(), |part| [part, ".", subpart].concat()),
+            name,
             kind: SpanKind::Server,
             start_time: self.timestamp_nanos,
             end_time,
-            error: failed.then(String::new),
+            error: if is_failure { Some(String::new()) } else { None },
             attributes,
             resource: vec![
-                service("service.namespace", self.service_namespace),
-                service("service.name", self.service_name),
-                service("service.version", self.service_version),
+                resource_attribute("service.namespace", self.service_namespace),
+                resource_attribute("service.name", self.service_name),
+                resource_attribute("service.version", self.service_version),
             ],
             scope_name: self.module_name.unwrap_or_default(),
             scope_version: self.module_version.unwrap_or_default(),
         })
+    }
+}
+
+/// What an event's name means for its span.
+struct SpanName {
+    /// This is `<part>.<subpart>`, if the part is known.
+    name: String,
+    is_failure: bool,
+}
+
+impl SpanName {
+    /// An event's name is its subpart, which some programs write with the part in front.
+    fn of(event_name: &str, part: Option<&str>) -> Self {
+        let Some(part) = part else {
+            // Without the attribute there is no telling whether a part is in front, so both readings count.
+            let fails_after_dot = event_name.split_once('.').is_some_and(|(_, subpart)| is_failure(subpart));
+            return Self { name: event_name.to_owned(), is_failure: is_failure(event_name) || fails_after_dot };
+        };
+        let without_part = event_name.strip_prefix(part).and_then(|rest| rest.strip_prefix('.'));
+        let subpart = without_part.unwrap_or(event_name);
+        Self { name: [part, ".", subpart].concat(), is_failure: is_failure(subpart) }
     }
 }
 
@@ -90,21 +101,47 @@ fn is_failure(subpart: &str) -> bool {
 }
 
 fn non_empty_text(json: &RawValue) -> Option<String> {
-    serde_json::from_str(json.get()).ok().filter(|text: &String| !text.is_empty())
+    let text: String = serde_json::from_str(json.get()).ok()?;
+    if text.is_empty() { None } else { Some(text) }
 }
 
-/// What has no attribute type of its own, or would lose digits in one, stays JSON text.
-fn attribute_value(json: &RawValue) -> Option<AttributeValue> {
-    let json = json.get();
-    let typed = match json.as_bytes().first()? {
-        b'n' => return None,
+fn resource_attribute(name: &str, value: Option<String>) -> Attribute {
+    match value {
+        Some(value) if !value.is_empty() => Attribute::new(name, value),
+        _ => Attribute::new(name, "unknown"),
+    }
+}
+
+/// Adds an attribute, in place of any other with its name.
+fn set_attribute(attributes: &mut Vec<Attribute>, name: &str, text: String) {
+    attributes.retain(|attribute| attribute.name != name);
+    attributes.push(Attribute::new(name, text));
+}
+
+/// Attributes that are `null` are left out.
+fn span_attributes(event_attributes: BTreeMap<String, &RawValue>) -> Vec<Attribute> {
+    let mut attributes = Vec::new();
+    for (name, json) in event_attributes {
+        let json = json.get();
+        if json == "null" {
+            continue;
+        }
+        let value = typed_value(json).unwrap_or_else(|| json.into());
+        attributes.push(Attribute { name, value });
+    }
+    attributes
+}
+
+/// Returns `None` for a value that has no attribute type of its own or does not fit in one, and so stays JSON text.
+fn typed_value(json: &str) -> Option<AttributeValue> {
+    match json.as_bytes().first()? {
         b't' | b'f' => Some(AttributeValue::Boolean(json == "true")),
         b'"' => serde_json::from_str(json).ok().map(AttributeValue::Text),
         b'{' | b'[' => None,
-        _ if json.contains(['.', 'e', 'E']) => {
-            json.parse().ok().filter(|real: &f64| real.is_finite()).map(AttributeValue::Real)
-        }
+        _ if json.contains(['.', 'e', 'E']) => match json.parse::<f64>() {
+            Ok(real) if real.is_finite() => Some(AttributeValue::Real(real)),
+            _ => None,
+        },
         _ => json.parse().ok().map(AttributeValue::Integer),
-    };
-    Some(typed.unwrap_or_else(|| json.into()))
+    }
 }

@@ -1,4 +1,6 @@
 //! Turns each event trace into one span. The first event of a trace becomes its root.
+//!
+//! `event_trace` reads a record and makes its span, `ids` derives the ids, and `roots` remembers each trace's root.
 
 mod event_trace;
 mod ids;
@@ -10,21 +12,25 @@ use serde::Deserialize;
 use weir_guest::{Context, Result, spans};
 
 use crate::event_trace::EventTrace;
-use crate::ids::{Position, TraceId};
+use crate::ids::{RecordPosition, TraceId};
 
+/// What the host passes to `start`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings {
+    /// How long a trace's root is remembered after the trace's latest event.
     retention_millis: u64,
 }
 
 fn convert(event: EventTrace, cx: &mut Context<Settings>) -> Result {
     let trace = TraceId::parse(&event.trace_id)?;
-    // Checked before the root is chosen, so that a bad record never becomes one.
-    let mut span = event.into_span(trace)?;
-    let position = Position { partition: cx.partition(), offset: cx.offset() };
+    // The record is checked before the root is chosen, so that a bad record never becomes one.
+    let mut span = event.into_root_span(trace)?;
+
+    let position = RecordPosition { partition: cx.partition(), offset: cx.offset() };
     let retention = Duration::from_millis(cx.settings().retention_millis);
-    if roots::find_or_become(&cx.state(), trace, position, retention) != position {
+    let root = roots::get_or_insert(&cx.state(), trace, position, retention);
+    if root != position {
         span.parent_span_id = Some(trace.root_span_id());
         span.span_id = trace.child_span_id(position);
     }

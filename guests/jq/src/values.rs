@@ -1,4 +1,4 @@
-//! Between JSON text and jaq's values, which are a superset of JSON.
+//! Converts between JSON text and jaq's values, which are a superset of JSON.
 
 use std::borrow::Borrow;
 use std::io::Write;
@@ -13,6 +13,7 @@ pub fn parse(json: &RawValue) -> Result<Val> {
     jaq_json::read::parse_single(json.get().as_bytes()).map_err(Error::new)
 }
 
+/// Returns `None` if the field is missing, or the value is not an object.
 pub fn field<'v>(value: &'v Val, name: &'static str) -> Option<&'v Val> {
     match value {
         Val::Obj(fields) => fields.get(&Val::utf8_str(name)),
@@ -24,8 +25,8 @@ pub fn object<const N: usize>(fields: [(&'static str, Val); N]) -> Val {
     Val::obj(fields.into_iter().map(|(name, value)| (Val::utf8_str(name), value)).collect())
 }
 
-/// A value as a record's key or as an error's text: a string loses its quotes.
-pub fn key_text(value: &Val) -> Option<String> {
+/// A value as a record's key or an error's text. A string loses its quotes, and `null` has no text.
+pub fn unquoted_text(value: &Val) -> Option<String> {
     match value {
         Val::Null => None,
         Val::TStr(text) | Val::BStr(text) => Some(String::from_utf8_lossy(text).into_owned()),
@@ -33,7 +34,7 @@ pub fn key_text(value: &Val) -> Option<String> {
     }
 }
 
-/// A value that is written as strict JSON, with jq's stand-ins for what JSON lacks.
+/// A value that is written as strict JSON, as jq would write it: NaN becomes `null`, and infinity the largest number.
 pub struct Json<V>(pub V);
 
 impl<V: Borrow<Val>> ToJson for Json<V> {
@@ -45,7 +46,9 @@ impl<V: Borrow<Val>> ToJson for Json<V> {
             Val::Arr(items) => {
                 out.push(b'[');
                 for (index, item) in items.iter().enumerate() {
-                    out.extend((index > 0).then_some(b','));
+                    if index > 0 {
+                        out.push(b',');
+                    }
                     Json(item).write_json(out)?;
                 }
                 out.push(b']');
@@ -56,7 +59,9 @@ impl<V: Borrow<Val>> ToJson for Json<V> {
                     if !matches!(name, Val::TStr(_)) {
                         return Err(errors::built_in(format_args!("cannot use {name} as a field's name")));
                     }
-                    out.extend((index > 0).then_some(b','));
+                    if index > 0 {
+                        out.push(b',');
+                    }
                     Json(name).write_json(out)?;
                     out.push(b':');
                     Json(value).write_json(out)?;
