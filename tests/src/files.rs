@@ -4,19 +4,23 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+/// The root of the checkout.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// Cargo's target folder.
+/// Cargo's target folder, which is known by the folder `guests` in it.
 pub fn target() -> PathBuf {
     let program = std::env::current_exe().unwrap();
     program.ancestors().find(|folder| folder.join("guests").is_dir()).expect("the host's build makes it").into()
 }
 
-/// The variable `WEIR_BINARY` names another, such as a release build.
+/// The `weir` under test. It is the debug build, unless the variable `WEIR_BINARY` names another.
 pub fn binary() -> PathBuf {
-    std::env::var_os("WEIR_BINARY").map_or_else(|| target().join("debug/weir"), PathBuf::from)
+    match std::env::var_os("WEIR_BINARY") {
+        Some(path) => path.into(),
+        None => target().join("debug/weir"),
+    }
 }
 
 /// The binary of the last release, which `make soak` builds.
@@ -25,29 +29,32 @@ pub fn release_binary() -> PathBuf {
     path.expect("WEIR_RELEASE_BINARY must name the last release's binary; `make soak SOAK=upgrade` builds it")
 }
 
-/// A guest with a custom section that tells it from others, so that it is compiled anew.
-pub fn distinct_guest(name: &str, mark: usize) -> Vec<u8> {
-    [std::fs::read(guest(name)).unwrap(), vec![0, 10, 1, b'v'], (mark as u64).to_be_bytes().into()].concat()
+/// The bytes of a test guest with `serial` in a custom section, so that the host has to compile each one anew.
+pub fn distinct_guest(name: &str, serial: usize) -> Vec<u8> {
+    // A custom section has the id 0. This one has 10 bytes: the name's length, the name `v`, and the serial.
+    const SECTION_HEADER: [u8; 4] = [0, 10, 1, b'v'];
+
+    let mut component = std::fs::read(guest(name)).unwrap();
+    component.extend(SECTION_HEADER);
+    component.extend((serial as u64).to_be_bytes());
+    component
 }
 
-/// A guest from `tests/guests`, compiled on first use.
+/// The path of a guest from `tests/guests`. The first call compiles them all.
 pub fn guest(name: &str) -> PathBuf {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let (triple, folder) =
-            (std::env::var("WEIR_GUEST_TARGET").unwrap_or("wasm32-wasip2".into()), target().join("guests"));
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(repository()).args([
-            "build",
-            "--quiet",
-            "--profile",
-            "guest",
-            "--package",
-            "test-*",
-            "--target",
-            &triple,
-        ]);
-        assert!(cargo.arg("--target-dir").arg(&folder).status().unwrap().success(), "the test guests do not compile");
-        folder.join(triple).join("guest")
-    });
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(compile_guests);
     FOLDER.join(format!("test_{name}.wasm"))
+}
+
+/// Returns the folder that has the components.
+fn compile_guests() -> PathBuf {
+    let triple = std::env::var("WEIR_GUEST_TARGET").unwrap_or("wasm32-wasip2".into());
+    let target_dir = target().join("guests");
+
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository());
+    cargo.args(["build", "--quiet", "--profile", "guest", "--package", "test-*", "--target", &triple]);
+    cargo.arg("--target-dir").arg(&target_dir);
+    assert!(cargo.status().unwrap().success(), "the test guests do not compile");
+    target_dir.join(triple).join("guest")
 }

@@ -1,88 +1,55 @@
-//! A process of the `weir` binary.
+//! A running process of the `weir` binary: its output, its admin endpoints and its use of resources.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
 
-use crate::{Value, assert_has, get, until};
+use serde_json::Value;
 
-pub struct Finished {
-    pub status: i32,
-    pub out: String,
-    pub err: String,
-}
+use crate::net::get;
+use crate::wait::until;
 
-impl Finished {
-    pub fn of(command: &mut Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
-        std::thread::spawn(move || stdin.write_all(&input));
-        let output = child.wait_with_output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
-    }
+const KIB: usize = 1024;
+/// A test that fails prints this much of the end of each host's log.
+const PRINTED_LOG_BYTES: usize = 2500;
 
-    #[track_caller]
-    pub fn succeeded(self) -> Self {
-        assert_eq!(self.status, 0, "{}{}", self.out, self.err);
-        self
-    }
-
-    #[track_caller]
-    pub fn failed(self, status: i32, pieces: &[&str]) -> Self {
-        assert_eq!(self.status, status, "{}{}", self.out, self.err);
-        assert_has(&self.err, pieces);
-        self
-    }
-
-    pub fn lines(&self) -> Vec<Value> {
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-}
-
-/// It is killed when dropped.
+/// A child process that runs in the background, and is killed when this is dropped.
+///
+/// It is usually `weir`. The methods that need no admin endpoint serve for other programs too, such as a broker.
 pub struct Host {
     child: Child,
+    /// The lines of standard output and standard error, in the order of their arrival.
     output: Arc<Mutex<String>>,
-    readers: Vec<std::thread::JoinHandle<()>>,
-    admin: OnceLock<String>,
+    /// The threads that fill `output`. They end when the process does.
+    readers: Vec<JoinHandle<()>>,
+    admin_address: OnceLock<String>,
 }
 
+/// What a process holds at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub resident_bytes: usize,
+    pub threads: usize,
+    pub descriptors: usize,
+}
+
+// Starting, signalling and ending the process.
 impl Host {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let output = Arc::new(Mutex::new(String::new()));
-        let streams: [Box<dyn Read + Send>; 2] =
-            [Box::new(child.stdout.take().unwrap()), Box::new(child.stderr.take().unwrap())];
-        let read = |stream| {
-            let output = output.clone();
-            std::thread::spawn(move || {
-                BufReader::new(stream).lines().for_each(|line| *output.lock().unwrap() += &(line.unwrap() + "\n"))
-            })
-        };
-        Self { child, readers: streams.map(read).into(), output, admin: OnceLock::new() }
+        let readers = vec![
+            spawn_reader(child.stdout.take().unwrap(), output.clone()),
+            spawn_reader(child.stderr.take().unwrap(), output.clone()),
+        ];
+        Self { child, output, readers, admin_address: OnceLock::new() }
     }
 
+    /// The process id.
     pub fn id(&self) -> u32 {
         self.child.id()
-    }
-
-    /// Its standard error and output so far.
-    pub fn log(&self) -> String {
-        self.output.lock().unwrap().clone()
-    }
-
-    /// Waits for a line that has all the pieces, and gives it.
-    #[track_caller]
-    pub fn says(&self, pieces: &[&str]) -> String {
-        let find =
-            || self.log().lines().rfind(|line| pieces.iter().all(|piece| line.contains(piece))).map(String::from);
-        until(
-            || (pieces, find(), self.readers.iter().all(|reader| reader.is_finished())),
-            |(_, found, has_ended)| found.is_some() || *has_ended,
-        );
-        find().unwrap_or_else(|| panic!("it ended without saying {pieces:?}"))
     }
 
     #[allow(unsafe_code)]
@@ -91,24 +58,15 @@ impl Host {
         assert_eq!(unsafe { libc::kill(self.id() as i32, signal) }, 0);
     }
 
-    /// Sends SIGTERM, and gives the exit status and all that it wrote.
+    /// Sends SIGTERM, and returns the exit status and all that the process wrote.
     pub fn terminate(mut self) -> (Option<i32>, String) {
         self.signal(libc::SIGTERM);
         let status = until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap();
-        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
+        self.join_readers();
         (status.code(), self.log())
     }
 
-    /// Sends SIGKILL, and gives all that it wrote. It fails if the process had ended by itself.
-    #[track_caller]
-    pub fn kill(mut self) -> String {
-        assert_eq!(self.child.try_wait().unwrap(), None, "it has ended by itself");
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
-        self.readers.drain(..).for_each(|reader| reader.join().unwrap());
-        self.log()
-    }
-
-    /// Ends it cleanly, and gives all that it wrote.
+    /// Sends SIGTERM, asserts that the process exits with 0, and returns all that it wrote.
     #[track_caller]
     pub fn stop(self) -> String {
         let (status, log) = self.terminate();
@@ -116,112 +74,179 @@ impl Host {
         log
     }
 
-    pub fn url(&self, path: &str) -> String {
-        let address = || {
-            self.says(&["http://127.0.0.1:", " on http"])
-                .split_once("http://")
-                .unwrap()
-                .1
-                .split([' ', '/'])
-                .next()
-                .unwrap()
-                .into()
-        };
-        format!("http://{}{path}", self.admin.get_or_init(address))
+    /// Sends SIGKILL, and returns all that the process wrote. The test fails if it had ended by itself.
+    #[track_caller]
+    pub fn kill(mut self) -> String {
+        assert_eq!(self.child.try_wait().unwrap(), None, "it has ended by itself");
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        self.join_readers();
+        self.log()
     }
 
+    fn join_readers(&mut self) {
+        for reader in self.readers.drain(..) {
+            reader.join().unwrap();
+        }
+    }
+}
+
+fn spawn_reader(stream: impl Read + Send + 'static, output: Arc<Mutex<String>>) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        for line in BufReader::new(stream).lines() {
+            let line = line.unwrap() + "\n";
+            output.lock().unwrap().push_str(&line);
+        }
+    })
+}
+
+// What the process writes.
+impl Host {
+    /// Its standard error and output so far.
+    pub fn log(&self) -> String {
+        self.output.lock().unwrap().clone()
+    }
+
+    /// Waits for a line that has all the pieces, and returns the latest such line.
+    #[track_caller]
+    pub fn says(&self, pieces: &[&str]) -> String {
+        until(
+            || (pieces, self.last_line_with(pieces), self.has_closed_output()),
+            |(_, line, has_closed_output)| line.is_some() || *has_closed_output,
+        );
+        // The line may have come between the last search and the end of the output.
+        self.last_line_with(pieces).unwrap_or_else(|| panic!("it ended without saying {pieces:?}"))
+    }
+
+    fn last_line_with(&self, pieces: &[&str]) -> Option<String> {
+        self.log().lines().rfind(|line| pieces.iter().all(|piece| line.contains(piece))).map(String::from)
+    }
+
+    fn has_closed_output(&self) -> bool {
+        self.readers.iter().all(JoinHandle::is_finished)
+    }
+}
+
+// The admin endpoints.
+impl Host {
+    /// The URL of a path on the admin server. The first call waits for the host to log that server's address.
+    pub fn url(&self, path: &str) -> String {
+        let address = self.admin_address.get_or_init(|| {
+            let line = self.says(&["http://127.0.0.1:", " on http"]);
+            let (_, after_scheme) = line.split_once("http://").unwrap();
+            after_scheme.split([' ', '/']).next().unwrap().to_owned()
+        });
+        format!("http://{address}{path}")
+    }
+
+    /// The body of `/healthz`, whatever its status.
     pub fn health(&self) -> Value {
-        serde_json::from_str(&get(&self.url("/healthz")).1).unwrap()
+        let (_, body) = get(&self.url("/healthz"));
+        serde_json::from_str(&body).unwrap()
     }
 
     /// An application's entry in `/healthz`, or null.
     pub fn application(&self, name: &str) -> Value {
-        self.health()["applications"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|own| own["name"] == name)
-            .cloned()
-            .unwrap_or_default()
+        let health = self.health();
+        let applications = health["applications"].as_array().unwrap();
+        applications.iter().find(|entry| entry["name"] == name).cloned().unwrap_or_default()
     }
 
+    /// Waits until `/healthz` shows an application in this state.
     #[track_caller]
     pub fn reaches(&self, application: &str, state: &str) -> &Self {
-        until(|| self.application(application), |own| own["state"] == state);
+        until(|| self.application(application), |entry| entry["state"] == state);
         self
     }
 
-    /// The series of a metric that have all the labels, which are written as `name="value"`.
+    /// The series of a metric in `/metrics` that have all the labels, which are written as `name="value"`.
+    ///
+    /// Each is returned as the text between its braces, and its value.
     pub fn series(&self, name: &str, labels: &[&str]) -> Vec<(String, f64)> {
-        let text = get(&self.url("/metrics")).1;
-        let series = text.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('{')?.rsplit_once("} "));
+        let (_, exposition) = get(&self.url("/metrics"));
+        let prefix = format!("{name}{{");
+        let mut series = Vec::new();
+        for line in exposition.lines() {
+            if let Some(after_brace) = line.strip_prefix(&prefix)
+                && let Some((series_labels, value)) = after_brace.rsplit_once("} ")
+                && labels.iter().all(|label| series_labels.contains(label))
+            {
+                series.push((series_labels.to_owned(), value.parse().unwrap()));
+            }
+        }
         series
-            .filter(|(own, _)| labels.iter().all(|label| own.contains(label)))
-            .map(|(own, value)| (own.into(), value.parse().unwrap()))
-            .collect()
     }
 
-    /// The sum of those series. It waits for there to be one, so a metric that is absent fails the test.
+    /// The sum of those [`series`](Self::series). It waits for there to be one, so an absent metric fails the test.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> u64 {
         let (.., series) = until(|| (name, labels, self.series(name, labels)), |(.., series)| !series.is_empty());
         series.iter().map(|(_, value)| *value as u64).sum()
     }
 
-    /// An application's `json_streams.messages`, by `part`.
+    /// An application's `json_streams.messages`, by the label `part`.
     pub fn counts(&self, application: &str) -> BTreeMap<String, u64> {
-        let series = self.series("json_streams_messages_total", &[&format!("application=\"{application}\"")]);
-        series
-            .iter()
-            .map(|(labels, value)| {
-                (labels.split("part=\"").nth(1).unwrap().split("\",").next().unwrap().into(), *value as u64)
-            })
-            .collect()
+        let application_label = format!("application=\"{application}\"");
+        let mut counts = BTreeMap::new();
+        for (labels, value) in self.series("json_streams_messages_total", &[&application_label]) {
+            let from_part = labels.split("part=\"").nth(1).unwrap();
+            let part = from_part.split("\",").next().unwrap();
+            counts.insert(part.to_owned(), value as u64);
+        }
+        counts
     }
 
-    /// Waits until the application has exactly these counts.
+    /// Waits until the application has exactly these [`counts`](Self::counts). A count that is too high fails at once.
     #[track_caller]
     pub fn counted(&self, application: &str, expected: &[(&str, usize)]) {
         let expected: BTreeMap<_, _> = expected.iter().map(|&(part, count)| (part.to_owned(), count as u64)).collect();
-        let is_past =
+        // `Some` is greater than `None`, so any count of a part that is not expected is too high.
+        let is_too_high =
             |counts: &BTreeMap<String, u64>| counts.iter().any(|(part, count)| Some(count) > expected.get(part));
-        assert_eq!(until(|| self.counts(application), |counts| *counts == expected || is_past(counts)), expected);
+        let counts = until(|| self.counts(application), |counts| *counts == expected || is_too_high(counts));
+        assert_eq!(counts, expected);
     }
+}
 
-    /// Its resident bytes, its threads and its descriptors.
-    pub fn footprint(&self) -> [usize; 3] {
+// What the kernel knows of the process.
+impl Host {
+    pub fn footprint(&self) -> Footprint {
         let descriptors = std::fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count();
-        [self.status_number("VmRSS:") << 10, self.status_number("Threads:"), descriptors]
+        let resident_bytes = self.status_number("VmRSS:") * KIB;
+        Footprint { resident_bytes, threads: self.status_number("Threads:"), descriptors }
     }
 
-    /// The most resident bytes that it has had, as the kernel has noted.
+    /// The most resident bytes that the process has had.
     pub fn peak_memory(&self) -> usize {
-        self.status_number("VmHWM:") << 10
+        self.status_number("VmHWM:") * KIB
     }
 
     /// Sets the peak back to what is resident now.
     pub fn reset_peak_memory(&self) {
-        std::fs::write(format!("/proc/{}/clear_refs", self.id()), "5").unwrap();
+        // See proc_pid_clear_refs(5).
+        const RESET_PEAK: &str = "5";
+        std::fs::write(format!("/proc/{}/clear_refs", self.id()), RESET_PEAK).unwrap();
     }
 
-    fn status_number(&self, name: &str) -> usize {
+    fn status_number(&self, field: &str) -> usize {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let (_, rest) = status.split_once(name).expect("the process has ended");
-        rest.split_whitespace().next().unwrap().parse().unwrap()
+        let (_, after_field) = status.split_once(field).expect("the process has ended");
+        after_field.split_whitespace().next().unwrap().parse().unwrap()
     }
 }
 
+/// If the test is failing, the log is kept in a file and its end is printed.
 impl Drop for Host {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        if self.child.kill().is_ok() {
+            let _ = self.child.wait();
+        }
         if std::thread::panicking() {
-            let (log, kept) = (self.log(), std::env::temp_dir().join(format!("weir-test-{}.log", self.id())));
-            let _ = std::fs::write(&kept, &log);
-            eprintln!(
-                "--- the end of {}:\n{}",
-                kept.display(),
-                &log[log.floor_char_boundary(log.len().saturating_sub(2500))..]
-            );
+            let log = self.log();
+            let log_file = std::env::temp_dir().join(format!("weir-test-{}.log", self.id()));
+            let _ = std::fs::write(&log_file, &log);
+            let tail_start = log.floor_char_boundary(log.len().saturating_sub(PRINTED_LOG_BYTES));
+            eprintln!("--- the end of {}:\n{}", log_file.display(), &log[tail_start..]);
         }
     }
 }

@@ -3,61 +3,83 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use crate::files::repository;
+use crate::host::Host;
 use crate::link::Link;
-use crate::{Host, free_port, repository, until, uuid};
+use crate::net::free_port;
+use crate::values::uuid;
+use crate::wait::until;
 
-/// By then the controller has fenced a broker that was killed. One that is back sooner, or is its own controller,
-/// takes up its partitions and then loses them for a moment. Kafka 4.3 writes no marker to a partition without a
-/// leader and yet ends the transaction, so a commit that was under way hangs. No client can mend that.
+/// The controller has fenced a killed broker after this long, so a broker stays down at least as long.
+///
+/// A broker that is back sooner, or is its own controller, takes up its partitions and then loses them for a moment.
+/// Kafka 4.3 writes no marker to a partition without a leader and yet ends the transaction, so a commit that was under
+/// way hangs. No client can mend that.
 const FENCING_TIME: Duration = Duration::from_secs(12);
 
-/// The others follow it, in the order that they are given in.
+/// The `node.id` of the first of a controller's brokers. The others count up from it.
 pub const FIRST_BROKER_ID: usize = 2;
 
 /// A controller in a process of its own, for brokers that get killed.
 pub struct Controller {
     node: Node,
-    cluster: String,
+    cluster_id: String,
+    /// The settings that the controller and all its brokers share.
     settings: Vec<String>,
 }
 
 impl Controller {
     /// Topics that are made without a number of replicas get `replicas`, and so do Kafka's own.
     pub fn start(replicas: usize) -> Self {
-        let (address, cluster) = (free_address(), format!("weir{}", &uuid().replace('-', "")[..18]));
-        let factors = ["default", "offsets.topic", "transaction.state.log"]
-            .map(|name| format!("{name}.replication.factor={replicas}"));
+        let address = free_address();
+        // A cluster's id has 22 characters.
+        let cluster_id = format!("weir{}", &uuid().replace('-', "")[..18]);
         // One replica may be away.
-        let in_sync = ["min.insync.replicas", "transaction.state.log.min.isr"]
-            .map(|name| format!("{name}={}", 1.max(replicas - 1)));
-        let settings = [&factors[..], &in_sync].concat();
+        let min_in_sync = 1.max(replicas - 1);
+        let settings = vec![
+            format!("default.replication.factor={replicas}"),
+            format!("offsets.topic.replication.factor={replicas}"),
+            format!("transaction.state.log.replication.factor={replicas}"),
+            format!("min.insync.replicas={min_in_sync}"),
+            format!("transaction.state.log.min.isr={min_in_sync}"),
+        ];
+
         let mut node = Node::new(&address, &address);
-        node.command.env("KAFKA_CLUSTER_ID", &cluster).arg("process.roles=controller").args(&settings);
+        node.command.env("KAFKA_CLUSTER_ID", &cluster_id);
+        node.command.arg("process.roles=controller").args(&settings);
         node.command.arg(format!("listeners=CONTROLLER://{address}"));
-        node.process = Some(Host::start(&mut node.command));
-        Self { node, cluster, settings }
+        node.spawn();
+        Self { node, cluster_id, settings }
     }
 
+    /// Starts brokers, and returns once all of them listen.
     pub fn brokers<const COUNT: usize>(&self) -> [Node; COUNT] {
         self.brokers_behind(&[])
     }
 
-    /// Each broker also gets a listener for each link, so that a client which begins at a link stays on it.
+    /// Works like [`brokers`](Self::brokers), but each broker also gets a listener behind each link. A client that
+    /// bootstraps through a link is then told only of that link's addresses.
     pub fn brokers_behind<const COUNT: usize>(&self, links: &[Link]) -> [Node; COUNT] {
-        let brokers = std::array::from_fn(|place| {
-            let mut broker = Node::new(&free_address(), &self.node.address);
-            broker.command.env("KAFKA_CLUSTER_ID", &self.cluster).arg("process.roles=broker").args(&self.settings);
-            broker.command.arg(format!("node.id={}", place + FIRST_BROKER_ID)).args(listeners(&broker.address, links));
-            broker.process = Some(Host::start(&mut broker.command));
-            broker
-        });
-        brokers.iter().for_each(Node::await_port);
+        let brokers = std::array::from_fn(|index| self.spawn_broker(FIRST_BROKER_ID + index, links));
+        for broker in &brokers {
+            broker.await_port();
+        }
         brokers
+    }
+
+    fn spawn_broker(&self, id: usize, links: &[Link]) -> Node {
+        let mut broker = Node::new(&free_address(), &self.node.address);
+        broker.command.env("KAFKA_CLUSTER_ID", &self.cluster_id);
+        broker.command.arg("process.roles=broker").args(&self.settings);
+        broker.command.arg(format!("node.id={id}"));
+        broker.command.args(listener_settings(&broker.address, links));
+        broker.spawn();
+        broker
     }
 }
 
 /// A broker's settings for its own address, and for one more behind each link.
-fn listeners(address: &str, links: &[Link]) -> Vec<String> {
+fn listener_settings(address: &str, links: &[Link]) -> Vec<String> {
     let mut bound = format!("listeners=PLAINTEXT://{address}");
     if links.is_empty() {
         return vec![bound];
@@ -77,46 +99,59 @@ fn free_address() -> String {
     format!("127.0.0.1:{}", free_port())
 }
 
-/// It can be stopped, and started again with its data.
+fn port_of(address: &str) -> &str {
+    address.rsplit(':').next().unwrap()
+}
+
+/// A Kafka process that can be stopped, and started again with its data.
 pub struct Node {
+    /// The `host:port` of its first listener.
     pub address: String,
     command: Command,
     process: Option<Host>,
-    halted: Option<Instant>,
-    _folder: tempfile::TempDir,
+    halted_at: Option<Instant>,
+    _data_folder: tempfile::TempDir,
 }
 
 impl Node {
-    fn new(address: &str, controller: &str) -> Self {
-        let (folder, mut command) =
-            (tempfile::tempdir().unwrap(), Command::new(repository().join("tests/services/kafka/broker.sh")));
-        command.arg(folder.path()).args([address, controller].map(|address| address.rsplit(':').next().unwrap()));
-        Self { address: address.into(), command, process: None, halted: None, _folder: folder }
+    fn new(address: &str, controller_address: &str) -> Self {
+        let data_folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new(repository().join("tests/services/kafka/broker.sh"));
+        command.arg(data_folder.path()).arg(port_of(address)).arg(port_of(controller_address));
+        Self { address: address.into(), command, process: None, halted_at: None, _data_folder: data_folder }
     }
 
-    /// A broker that is its own controller. `listeners` are further ones, each with its name and protocol.
-    /// Gives their addresses too.
+    /// Starts a broker that is its own controller.
+    ///
+    /// `listeners` has the name and the security protocol of each further listener. Their addresses are returned in the
+    /// same order. `format_options` go to the tool that formats the broker's storage.
     pub fn alone(listeners: &[(&str, &str)], settings: &[String], format_options: &str) -> (Self, Vec<String>) {
-        let (address, controller) = (free_address(), free_address());
-        let addresses: Vec<_> = listeners.iter().map(|_| free_address()).collect();
-        let bound: String =
-            listeners.iter().zip(&addresses).map(|((name, _), address)| format!(",{name}://{address}")).collect();
-        let protocols: String = listeners.iter().map(|(name, protocol)| format!(",{name}:{protocol}")).collect();
-        let mut node = Self::new(&address, &controller);
-        node.command.args(settings).env("KAFKA_FORMAT_OPTIONS", format_options).args([
-            format!("listeners=PLAINTEXT://{address},CONTROLLER://{controller}{bound}"),
-            format!("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT{protocols}"),
-        ]);
+        let address = free_address();
+        let controller_address = free_address();
+        let mut bound = format!("listeners=PLAINTEXT://{address},CONTROLLER://{controller_address}");
+        let mut protocols = "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT".to_owned();
+        let mut listener_addresses = Vec::new();
+        for (name, protocol) in listeners {
+            let listener_address = free_address();
+            bound += &format!(",{name}://{listener_address}");
+            protocols += &format!(",{name}:{protocol}");
+            listener_addresses.push(listener_address);
+        }
+
+        let mut node = Self::new(&address, &controller_address);
+        node.command.env("KAFKA_FORMAT_OPTIONS", format_options);
+        node.command.args(settings).arg(bound).arg(protocols);
         node.resume();
-        (node, addresses)
+        (node, listener_addresses)
     }
 
-    /// With SIGKILL.
+    /// Kills the node with SIGKILL. It stays down until [`resume`](Self::resume).
     pub fn halt(&mut self) {
-        (self.process, self.halted) = (None, Some(Instant::now()));
+        self.halted_at = Some(Instant::now());
+        self.process = None;
     }
 
-    /// With SIGSTOP, and returns once it runs again.
+    /// Suspends the node with SIGSTOP, and returns once it runs again.
     pub fn freeze_for(&self, duration: Duration) {
         let process = self.process.as_ref().unwrap();
         process.signal(libc::SIGSTOP);
@@ -128,24 +163,30 @@ impl Node {
         self.process.is_none()
     }
 
-    /// With SIGTERM, so that it hands its partitions over.
+    /// Stops the node with SIGTERM, so that it hands its partitions over, and starts it again.
     pub fn restart(&mut self) {
         self.process.take().unwrap().terminate();
         self.resume();
     }
 
+    /// Starts the node, and returns once it listens. A node that was halted first waits until it has been fenced.
     pub fn resume(&mut self) {
-        if let Some(halted) = self.halted.take() {
-            std::thread::sleep(FENCING_TIME.saturating_sub(halted.elapsed()));
+        if let Some(halted_at) = self.halted_at.take() {
+            std::thread::sleep(FENCING_TIME.saturating_sub(halted_at.elapsed()));
         }
-        self.process = Some(Host::start(&mut self.command));
+        self.spawn();
         self.await_port();
     }
 
+    /// Works like [`resume`](Self::resume), but the node listens at another address from now on.
     pub fn resume_at(&mut self, address: &str) {
         self.command.arg(format!("listeners=PLAINTEXT://{address}"));
         self.address = address.into();
         self.resume();
+    }
+
+    fn spawn(&mut self) {
+        self.process = Some(Host::start(&mut self.command));
     }
 
     fn await_port(&self) {

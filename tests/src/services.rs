@@ -1,44 +1,59 @@
-//! The real services of `make services`.
+//! The real services of `make services`: Kafka, the OpenTelemetry Collector, Prometheus and Jaeger.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Value, http, repository};
+use serde_json::Value;
 
-/// Has metrics, logs and spans sent to the Collector.
+use crate::collector::flatten;
+use crate::files::repository;
+use crate::net::http;
+
+/// A config that has metrics, logs and spans sent to the Collector.
 pub const OTLP: &str = "otlp { grpc = \"http://127.0.0.1:4317\", http = \"http://127.0.0.1:4318\" }";
 
-fn script(action: &str) -> std::process::Output {
+fn run_script(action: &str) -> std::process::Output {
     Command::new(repository().join("tests/services/services.sh")).arg(action).output().unwrap()
 }
 
-/// Whatever else listens on their ports is not the tests' to write to.
+/// Fails the test unless the services run. Tests must not write to anything else that listens on their ports.
 pub fn require() {
-    assert!(script("check").status.success(), "the services are not running; start them with `make services`");
+    assert!(run_script("check").status.success(), "the services are not running; start them with `make services`");
 }
 
 /// Where the services and their files are kept.
 pub fn folder() -> PathBuf {
-    String::from_utf8(script("folder").stdout).unwrap().trim_end().into()
+    String::from_utf8(run_script("folder").stdout).unwrap().trim_end().into()
 }
 
-fn json(url: &str, query: &[(&str, &str)]) -> Value {
-    serde_json::from_str(&http().get(url).query(query).send().unwrap().text().unwrap()).unwrap()
+fn get_json(url: &str, query: &[(&str, &str)]) -> Value {
+    let response = http().get(url).query(query).send().unwrap();
+    serde_json::from_str(&response.text().unwrap()).unwrap()
 }
 
-/// Each series' labels and value.
+/// Runs a PromQL query, and returns each series' labels and value.
 #[track_caller]
 pub fn prometheus(query: &str) -> Vec<(Value, f64)> {
-    let answer = json("http://127.0.0.1:9090/api/v1/query", &[("query", query)]);
-    let series = answer["data"]["result"].as_array().unwrap_or_else(|| panic!("{query}: {answer}"));
-    series.iter().map(|one| (one["metric"].clone(), one["value"][1].as_str().unwrap().parse().unwrap())).collect()
+    let answer = get_json("http://127.0.0.1:9090/api/v1/query", &[("query", query)]);
+    let Some(results) = answer["data"]["result"].as_array() else { panic!("{query}: {answer}") };
+    let mut series = Vec::new();
+    for result in results {
+        // A sample is its time, and then its value as text.
+        let value = result["value"][1].as_str().unwrap().parse().unwrap();
+        series.push((result["metric"].clone(), value));
+    }
+    series
 }
 
-/// A trace's distinct spans in the order of their times, each with its `service`.
+/// The distinct spans that Jaeger has for a `_corr`, in the order of their times. Each gets a member `service`.
 pub fn jaeger(corr: &str) -> Vec<Value> {
-    let trace = json(&format!("http://127.0.0.1:16686/api/traces/{}", corr.replace('-', "")), &[])["data"][0].clone();
+    let answer = get_json(&format!("http://127.0.0.1:16686/api/traces/{}", corr.replace('-', "")), &[]);
+    let trace = &answer["data"][0];
     let mut spans = trace["spans"].as_array().cloned().unwrap_or_default();
-    spans.iter_mut().for_each(|span| span["service"] = trace["processes"][span["processID"].as_str().unwrap()].clone());
+    for span in &mut spans {
+        let process_id = span["processID"].as_str().unwrap();
+        span["service"] = trace["processes"][process_id].clone();
+    }
     spans.sort_by_key(|span| span["startTime"].as_u64());
     spans
 }
@@ -46,10 +61,10 @@ pub fn jaeger(corr: &str) -> Vec<Value> {
 /// The log records that the Collector has had from a namespace.
 pub fn collected_logs(namespace: &str) -> Vec<Value> {
     let text = std::fs::read_to_string(folder().join("run/logs.jsonl")).unwrap_or_default();
-    let requests =
-        text.lines().filter(|line| line.contains(namespace)).filter_map(|line| serde_json::from_str(line).ok());
-    requests
-        .flat_map(|request| crate::collector::flatten(&request))
-        .filter(|log| log["resource"]["service.namespace"] == namespace)
+    text.lines()
+        .filter(|line| line.contains(namespace))
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .flat_map(|request| flatten(&request))
+        .filter(|record| record["resource"]["service.namespace"] == namespace)
         .collect()
 }

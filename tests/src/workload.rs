@@ -1,4 +1,4 @@
-//! An application with every kind of state, inputs for it, and a count of its outputs that asks weir nothing.
+//! An application with every kind of state, inputs for it, and a check of its outputs that does not rely on weir.
 //!
 //! Step `n` sends a payment, a command, and a message to each side of a join. Every output follows from `n` alone.
 
@@ -7,56 +7,70 @@ use std::ops::Range;
 use std::time::Instant;
 
 use rdkafka::Message;
+use serde_json::{Value, json};
 
 use crate::kafka::Sender;
 use crate::load::Load;
-use crate::{Rig, Value, json, until};
+use crate::rig::Rig;
+use crate::wait::until;
 
 const USERS: usize = 53;
 const DEPOTS: usize = 7;
 const ACCOUNTS: usize = 41;
 
-/// It is at-least-once, and copies the payments.
+/// The manifest of a second application, which copies the payments at least once.
 pub const COPIER: &str = "parts: [{ type: stream, name: p, fromTopic: payments@, toTopic: copies@ }]";
+
+/// The stateful stream, the join, the aggregate and the `keyBy` stream have names that begin with these.
+const PART_NAMES: [&str; 4] = ["sums", "pairs", "accounts", "sorted"];
+/// The first this many of those parts have state, which follows them only with `renamedFrom`.
+const STATEFUL_PARTS: usize = 3;
 
 /// The ways in which the application's graph can differ. None changes its outputs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Graph {
-    /// How often the stateful stream, the join, the aggregate and the `keyBy` stream have been renamed.
-    pub renamings: [usize; 4],
-    /// The `keyBy` stream reads through a further part.
-    pub has_detour: bool,
+    /// How often each of the parts in [`PART_NAMES`] has been renamed.
+    renamings: [usize; PART_NAMES.len()],
+    /// Whether the `keyBy` stream reads through a further part.
+    has_detour: bool,
 }
 
 impl Graph {
+    /// Renames one part, or adds or removes the detour. Each of these changes is as likely as the others.
     pub fn change(&mut self, random: &mut fastrand::Rng) {
-        match self.renamings.get_mut(random.usize(..5)) {
-            Some(count) => *count += 1,
-            None => self.has_detour = !self.has_detour,
+        let choice = random.usize(..PART_NAMES.len() + 1);
+        if choice < PART_NAMES.len() {
+            self.renamings[choice] += 1;
+        } else {
+            self.has_detour = !self.has_detour;
         }
     }
 
-    /// The names that those four parts have now.
+    /// The names that the stateful stream, the join, the aggregate and the `keyBy` stream have now.
     pub fn names(&self) -> [String; 4] {
-        std::array::from_fn(|place| Self::name(place, self.renamings[place]))
+        std::array::from_fn(|part| Self::name(part, self.renamings[part]))
     }
 
-    /// Each part has two names by turns, so that the number of topics is bounded.
-    fn name(place: usize, renamings: usize) -> String {
-        format!("{}{}", ["sums", "pairs", "accounts", "sorted"][place], renamings % 2)
+    /// Each part alternates between two names, so that the number of topics is bounded.
+    fn name(part: usize, renamings: usize) -> String {
+        format!("{}{}", PART_NAMES[part], renamings % 2)
     }
 
-    /// The `keyBy` stream marks its outputs with the version.
-    pub fn manifest(&self, version: usize) -> String {
-        let mut names = self.names();
-        for (place, &count) in self.renamings.iter().enumerate().take(3).filter(|(_, count)| **count > 0) {
-            names[place] += &format!(", renamedFrom: {}", Self::name(place, count - 1));
+    /// A part's name for the manifest, followed by its `renamedFrom` if it needs one.
+    fn name_fields(&self, part: usize) -> String {
+        let renamings = self.renamings[part];
+        let name = Self::name(part, renamings);
+        if part < STATEFUL_PARTS && renamings > 0 {
+            return format!("{name}, renamedFrom: {}", Self::name(part, renamings - 1));
         }
-        let [sums, pairs, accounts, sorted] = names;
-        let (input, detour) = match self.has_detour {
-            true => ("fromStream: detour", "- { type: stream, name: detour, fromTopic: payments@ }"),
-            false => ("fromTopic: payments@", ""),
-        };
+        name
+    }
+
+    /// The application's manifest. Its `keyBy` stream puts `version` in the field `mark` of each output.
+    pub fn manifest(&self, version: usize) -> String {
+        let [sums, pairs, accounts, sorted] = std::array::from_fn(|part| self.name_fields(part));
+        let input = if self.has_detour { "fromStream: detour" } else { "fromTopic: payments@" };
+        let detour = if self.has_detour { "- { type: stream, name: detour, fromTopic: payments@ }" } else { "" };
         format!(
             "
             version: \"{version}\"
@@ -70,27 +84,43 @@ impl Graph {
     }
 }
 
+/// Creates the topics of the application and of the copier.
 pub fn create_topics(rig: &Rig) {
     rig.topics(&["payments", "right"], 3).topics(&["left", "sums", "sorted", "pairs", "copies"], 2);
     rig.aggregate_topics("t", 2);
 }
 
-/// Takes `rate` steps a second, from step `first` on. At its end it gives the next step.
+/// Takes `rate` steps a second, from step `first` on. [`Load::end`] returns the first step that was not taken.
 pub fn start(rig: &Rig, first: usize, rate: usize) -> Load {
-    let (sender, topics) =
-        (rig.kafka.producer(&[]), ["payments", "left", "right", "t-command"].map(|name| rig.name(name)));
+    let sender = rig.kafka.producer(&[]);
+    let topics = InputTopics {
+        payments: rig.name("payments"),
+        left: rig.name("left"),
+        right: rig.name("right"),
+        commands: rig.name("t-command"),
+    };
     let began = Instant::now();
-    Load::of(first, move |sent| {
-        // By the clock, so that slow brokers get larger batches and not fewer records.
+    Load::of(first, move |next| {
+        // The clock decides how many are due, so that slow brokers get larger batches and not fewer records.
         let due = first + began.elapsed().as_millis() as usize * rate / 1000;
-        send(&sender, &topics, sent..due);
+        send_steps(&sender, &topics, next..due);
         due
     })
 }
 
-fn send(sender: &Sender, topics: &[String; 4], steps: Range<usize>) {
-    let inputs: [fn(usize) -> Value; 4] = [payment, left, right, command];
-    topics.iter().zip(inputs).for_each(|(topic, input)| sender.send(topic, steps.clone().map(input)));
+/// The full names of the topics that each step writes to.
+struct InputTopics {
+    payments: String,
+    left: String,
+    right: String,
+    commands: String,
+}
+
+fn send_steps(sender: &Sender, topics: &InputTopics, steps: Range<usize>) {
+    sender.send(&topics.payments, steps.clone().map(payment));
+    sender.send(&topics.left, steps.clone().map(left));
+    sender.send(&topics.right, steps.clone().map(right));
+    sender.send(&topics.commands, steps.map(command));
 }
 
 fn amount(n: usize) -> usize {
@@ -106,89 +136,116 @@ fn left(n: usize) -> Value {
     json!({"_id": format!("left-{n}"), "order": n, "n": n})
 }
 
-/// Its partner was stored half a run ago.
+/// It joins the left message of step `n / 2`, which has been in the state for half the run.
 fn right(n: usize) -> Value {
     json!({"_id": format!("right-{n}"), "order": n / 2, "n": n})
 }
 
 fn command(n: usize) -> Value {
-    let (id, corr) = (format!("account-{}", n % ACCOUNTS), uuid::Uuid::from_u128(n as u128 + 1).to_string());
+    let id = format!("account-{}", n % ACCOUNTS);
+    // Every output of the aggregate has its command's `_corr`, so that carries the step.
+    let corr = uuid::Uuid::from_u128(n as u128 + 1).to_string();
     json!({"_id": id, "_type": "t", "_command": "add", "_corr": corr, "_jwt": {"sub": "system"}, "amount": amount(n)})
 }
 
 /// Waits for the application's outputs of all steps. Each must be there once, with the right value and in order.
 pub fn verify(rig: &Rig, steps: usize) {
-    let own_step = |out: &Value| number(&out["n"]);
-    let sums = await_once_each(rig, "sums", steps, own_step);
+    let sums = await_once_each(rig, "sums", steps, step_of_payment);
     assert_running_sums("sums", &sums, USERS, "sum");
 
-    let sorted = await_once_each(rig, "sorted", steps, own_step);
+    let sorted = await_once_each(rig, "sorted", steps, step_of_payment);
     assert_in_order("sorted", &sorted, USERS * DEPOTS);
 
-    for (n, pair) in await_once_each(rig, "pairs", steps, |pair| number(&pair["right"]["n"])) {
-        assert_eq!((&pair["left"], &pair["right"]), (&left(n / 2), &right(n)));
+    for Output { step, value: pair } in await_once_each(rig, "pairs", steps, step_of_pair) {
+        assert_eq!(pair["left"], left(step / 2));
+        assert_eq!(pair["right"], right(step));
     }
 
-    let command_step =
-        |out: &Value| uuid::Uuid::parse_str(out["_corr"].as_str().unwrap()).unwrap().as_u128() as usize - 1;
     for topic in ["t-aggregate", "t-reply", "t-event", "t-event-full"] {
-        let outputs = await_once_each(rig, topic, steps, command_step);
-        outputs.iter().for_each(|(n, out)| assert_eq!(out["_seq"], n / ACCOUNTS, "{topic} has {out}"));
+        let outputs = await_once_each(rig, topic, steps, step_of_command);
+        for Output { step, value } in &outputs {
+            assert_eq!(value["_seq"], step / ACCOUNTS, "{topic} has {value}");
+        }
         if !topic.contains("event") {
             assert_running_sums(topic, &outputs, ACCOUNTS, "value");
         }
     }
 }
 
-/// Waits for the copier's outputs of all steps, and gives the number of repeats.
+/// Waits for the copier's outputs of all steps, and returns the number of repeats.
 pub fn verify_copies(rig: &Rig, steps: usize) -> usize {
-    await_all(rig, "copies", steps, |out| number(&out["n"])).len() - steps
+    await_all(rig, "copies", steps, step_of_payment).len() - steps
 }
 
-fn number(value: &Value) -> usize {
-    value.as_u64().unwrap() as usize
+/// A value in an output topic, and the step that led to it.
+struct Output {
+    step: usize,
+    value: Value,
 }
 
-/// A topic's committed values, each with its step, once no step is missing.
-fn await_all(rig: &Rig, topic: &str, steps: usize, step_of: impl Fn(&Value) -> usize) -> Vec<(usize, Value)> {
+fn step_of_payment(output: &Value) -> usize {
+    output["n"].as_u64().unwrap() as usize
+}
+
+fn step_of_pair(output: &Value) -> usize {
+    output["right"]["n"].as_u64().unwrap() as usize
+}
+
+fn step_of_command(output: &Value) -> usize {
+    let corr = uuid::Uuid::parse_str(output["_corr"].as_str().unwrap()).unwrap();
+    corr.as_u128() as usize - 1
+}
+
+/// How many outputs each step has.
+fn count_by_step(outputs: &[Output], steps: usize) -> Vec<usize> {
+    let mut counts = vec![0; steps];
+    for output in outputs {
+        counts[output.step] += 1;
+    }
+    counts
+}
+
+/// Returns a topic's committed values once no step is missing.
+fn await_all(rig: &Rig, topic: &str, steps: usize, step_of: fn(&Value) -> usize) -> Vec<Output> {
     let mut outputs = Vec::new();
     let find_missing = || {
         outputs.clear();
         rig.kafka.visit(&rig.name(topic), |message| {
             let value = serde_json::from_slice(message.payload().unwrap()).unwrap();
-            outputs.push((step_of(&value), value));
+            outputs.push(Output { step: step_of(&value), value });
         });
-        let mut is_there = vec![false; steps];
-        outputs.iter().for_each(|(n, _)| is_there[*n] = true);
-        (topic, "lacks", (0..steps).filter(|&n| !is_there[n]).collect::<Vec<_>>())
+        let counts = count_by_step(&outputs, steps);
+        let missing: Vec<_> = (0..steps).filter(|&step| counts[step] == 0).collect();
+        (topic, "lacks", missing)
     };
     until(find_missing, |(.., missing)| missing.is_empty());
     outputs
 }
 
-fn await_once_each(rig: &Rig, topic: &str, steps: usize, step_of: impl Fn(&Value) -> usize) -> Vec<(usize, Value)> {
+fn await_once_each(rig: &Rig, topic: &str, steps: usize, step_of: fn(&Value) -> usize) -> Vec<Output> {
     let outputs = await_all(rig, topic, steps, step_of);
-    let mut counts = vec![0; steps];
-    outputs.iter().for_each(|(n, _)| counts[*n] += 1);
-    let doubled: Vec<_> = (0..steps).filter(|&n| counts[n] > 1).collect();
-    assert!(doubled.is_empty(), "{topic} has these steps more than once: {doubled:?}");
+    let counts = count_by_step(&outputs, steps);
+    let repeated: Vec<_> = (0..steps).filter(|&step| counts[step] > 1).collect();
+    assert!(repeated.is_empty(), "{topic} has these steps more than once: {repeated:?}");
     outputs
 }
 
-/// Steps that are equal modulo `keys` have one key.
-fn assert_in_order(topic: &str, outputs: &[(usize, Value)], keys: usize) {
-    let mut latest = BTreeMap::new();
-    for &(n, _) in outputs {
-        let before = latest.insert(n % keys, n);
-        assert!(before < Some(n), "{topic} has step {n} after step {before:?}");
+/// Asserts that the steps of each key are in order. Steps that are equal modulo `keys` have the same key.
+fn assert_in_order(topic: &str, outputs: &[Output], keys: usize) {
+    let mut latest_by_key = BTreeMap::new();
+    for &Output { step, .. } in outputs {
+        let previous = latest_by_key.insert(step % keys, step);
+        assert!(previous < Some(step), "{topic} has step {step} after step {previous:?}");
     }
 }
 
-fn assert_running_sums(topic: &str, outputs: &[(usize, Value)], keys: usize, field: &str) {
+/// Asserts that `field` of each output is the sum of its key's amounts so far.
+fn assert_running_sums(topic: &str, outputs: &[Output], keys: usize, field: &str) {
     assert_in_order(topic, outputs, keys);
     let mut sums = vec![0; keys];
-    for (n, out) in outputs {
-        sums[n % keys] += amount(*n);
-        assert_eq!(out[field], sums[n % keys], "{topic} has {out}");
+    for Output { step, value } in outputs {
+        let key = step % keys;
+        sums[key] += amount(*step);
+        assert_eq!(value[field], sums[key], "{topic} has {value}");
     }
 }

@@ -1,20 +1,28 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
+//!
+//! `comparisons` and `variations` measure throughput. They give `throughput` a list of contenders, each a program with
+//! one of the `workloads`. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
+//!
+//! The rest are their tools: `trial` sets up one run of a program, `tail` follows its output, `process` reads what it
+//! has used, and `rounds` sums up repeated runs.
 
-mod heat;
+mod comparisons;
 mod idle;
 mod latency;
 mod process;
-mod race;
 mod roots;
+mod rounds;
 mod swaps;
 mod tail;
+mod throughput;
+mod trial;
 mod variations;
-mod works;
+mod workloads;
 
 const BENCHMARKS: [(&str, fn()); 8] = [
-    ("streams", works::streams),
-    ("aggregate", works::aggregate),
-    ("join", works::join),
+    ("streams", comparisons::streams),
+    ("aggregate", comparisons::aggregate),
+    ("join", comparisons::join),
     ("variations", variations::run),
     ("latency", latency::run),
     ("idle", idle::run),
@@ -23,11 +31,14 @@ const BENCHMARKS: [(&str, fn()); 8] = [
 ];
 
 fn main() {
-    let names: Vec<_> = std::env::args().skip(1).collect();
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
     let known = BENCHMARKS.map(|(name, _)| name);
-    assert!(names.iter().all(|name| known.contains(&name.as_str())), "choose from {known:?}");
-    for (name, run) in BENCHMARKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|own| own == name)) {
-        println!("== {name}");
-        run();
+    assert!(chosen.iter().all(|name| known.contains(&name.as_str())), "choose from {known:?}");
+
+    for (name, run) in BENCHMARKS {
+        if chosen.is_empty() || chosen.contains(&name.to_owned()) {
+            println!("== {name}");
+            run();
+        }
     }
 }

@@ -7,20 +7,24 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Offset, TopicPartitionList};
 use weir_tests::Rig;
 
+/// A consumer of all of a topic's partitions, from their first records.
 pub struct Tail(BaseConsumer);
 
 impl Tail {
     pub fn of(rig: &Rig, topic: &str) -> Self {
-        let (topic, mut list) = (rig.name(topic), TopicPartitionList::new());
+        let topic = rig.name(topic);
         let consumer: BaseConsumer =
             rig.kafka.config().set("group.id", &rig.id).set("enable.auto.commit", "false").create().unwrap();
-        list.add_partition_range(&topic, 0, rig.kafka.partitions(&topic) - 1);
-        list.set_all_offsets(Offset::Offset(0)).and_then(|()| consumer.assign(&list)).unwrap();
-        // Lets it connect before anything is timed.
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_range(&topic, 0, rig.kafka.partitions(&topic) - 1);
+        partitions.set_all_offsets(Offset::Offset(0)).unwrap();
+        consumer.assign(&partitions).unwrap();
+        // The consumer gets time to connect before anything is timed.
         std::thread::sleep(Duration::from_millis(500));
         Self(consumer)
     }
 
+    /// Waits for the next record.
     pub fn next(&self) -> BorrowedMessage<'_> {
         let began = Instant::now();
         loop {

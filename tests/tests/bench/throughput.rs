@@ -1,4 +1,6 @@
-//! Runs contenders by turns on the same input, checks what each wrote and counted, and reports their cost.
+//! Runs contenders on the same input, checks what each wrote and counted, and reports their throughput.
+//!
+//! The first half of a run is the warm-up. Only the second half is measured.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -6,157 +8,219 @@ use std::time::{Duration, Instant};
 use rdkafka::Message;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::Producer;
+use weir_tests::collector::Collector;
 use weir_tests::kafka::Sender;
 use weir_tests::*;
 
-use crate::heat::{Heat, PARTITIONS, Program, Telemetry};
 use crate::process::{cpu_seconds, peak_megabytes};
+use crate::rounds::{measure_in_rounds, spread};
+use crate::trial::{PARTITIONS, Program, Telemetry, Trial};
+use crate::workloads::{FreshInput, Workload};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const RUN_TIMEOUT: Duration = Duration::from_secs(600);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(20);
+/// One output in this many has its value checked.
+const OUTPUTS_PER_CHECK: usize = 500;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-pub struct Contender<'a> {
-    pub name: &'a str,
-    pub program: Program,
-    pub telemetry: Telemetry,
-    pub work: Work,
+/// One row of a benchmark's table.
+pub struct Contender {
+    name: String,
+    program: Program,
+    telemetry: Telemetry,
+    workload: Workload,
 }
 
-#[derive(Clone, Copy)]
-pub struct Work {
-    pub inputs: usize,
-    /// With none, the input is there before the race.
-    pub feed: Option<Feed>,
-    /// Each gets `outputs` records. The first shows the progress.
-    pub topics: &'static [&'static str],
-    pub outputs: usize,
-    /// The sum of the counter's series.
-    pub counts: usize,
-    /// Holds for each output in the first topic.
-    pub is_right: fn(&Value) -> bool,
-}
-
-/// The input of work that repartitions. Its second half waits in an open transaction, or the first stage
-/// would do it during the warm-up.
-#[derive(Clone, Copy)]
-pub struct Feed {
-    pub topics: &'static [&'static str],
-    /// Takes the topic's place and the record's number.
-    pub record: fn(usize, usize) -> Record,
-}
-
-impl Feed {
-    /// Gives the producer whose commit releases the second half.
-    fn load(&self, rig: &Rig, inputs: usize) -> Sender {
-        let send = |sender: &Sender, numbers: Range<usize>| {
-            for (place, topic) in self.topics.iter().enumerate() {
-                sender.send(&rig.name(topic), numbers.clone().map(|n| (self.record)(place, n)));
-            }
-        };
-        let count = inputs / self.topics.len();
-        send(&rig.kafka.producer(&[]), 0..count / 2);
-        let sender = rig.kafka.producer(&[("transactional.id", &rig.id), ("transaction.timeout.ms", "900000")]);
-        sender.0.init_transactions(TIMEOUT).and_then(|()| sender.0.begin_transaction()).unwrap();
-        send(&sender, count / 2..count);
-        sender
+impl Contender {
+    pub fn new(name: &str, program: Program, telemetry: Telemetry, workload: Workload) -> Self {
+        Self { name: name.into(), program, telemetry, workload }
     }
 }
 
-/// How many times each contender runs. The variable `BENCH_ROUNDS` lowers it while tuning.
-pub fn rounds() -> usize {
-    std::env::var("BENCH_ROUNDS").map_or(5, |rounds| rounds.parse().unwrap())
+/// The result of one run.
+struct Sample {
+    inputs_per_cpu_second: f64,
+    inputs_per_second: f64,
+    peak_megabytes: f64,
 }
 
-/// The median, with the least and the greatest.
-pub fn spread(samples: impl Iterator<Item = f64>, decimals: usize) -> String {
-    let mut all: Vec<_> = samples.collect();
-    all.sort_by(f64::total_cmp);
-    format!("{:.decimals$} ({:.decimals$}–{:.decimals$})", all[all.len() / 2], all[0], all[all.len() - 1])
+/// Measures the contenders, and prints a table.
+pub fn compare(rig: &Rig, contenders: &[Contender]) {
+    // The variable `BENCH_ONLY` picks contenders by pieces of their names, with `|` between them, while tuning.
+    let pieces = std::env::var("BENCH_ONLY").unwrap_or_default();
+    let chosen: Vec<_> =
+        contenders.iter().filter(|contender| pieces.split('|').any(|piece| contender.name.contains(piece))).collect();
+    let samples_by_contender = measure_in_rounds(&chosen, |contender| measure(rig, contender));
+
+    println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB |\n|---|---|---|---|");
+    for (contender, samples) in chosen.iter().zip(samples_by_contender) {
+        let per_cpu_second = spread(samples.iter().map(|sample| sample.inputs_per_cpu_second / 1e3), 1);
+        let per_second = spread(samples.iter().map(|sample| sample.inputs_per_second / 1e3), 0);
+        let peak = spread(samples.iter().map(|sample| sample.peak_megabytes), 0);
+        println!("| {} | {per_cpu_second} | {per_second} | {peak} |", contender.name);
+    }
 }
 
-/// Messages a CPU-second and a second over the second half of the work, and the peak in megabytes.
-fn run(rig: &Rig, contender: &Contender) -> [f64; 3] {
-    let Contender { name, program, telemetry, work } = contender;
-    let fed = work.feed.map_or(&[][..], |feed| feed.topics);
-    let mut heat = Heat::prepare(rig, *program, *telemetry, &[work.topics, fed].concat());
-    let withheld = work.feed.map(|feed| feed.load(rig, work.inputs));
-    let (client, host): (BaseConsumer, _) = (rig.kafka.config().create().unwrap(), heat.start());
-    let written = |topic: &str| {
-        let end = |number| client.fetch_watermarks(&rig.name(topic), number, TIMEOUT).unwrap().1 as usize;
-        (0..PARTITIONS).map(end).sum::<usize>()
-    };
-    let began = Instant::now();
-    let reach = |count: usize| {
-        until_written(name, || written(work.topics[0]) >= count);
-        [written(work.topics[0]).min(work.outputs) as f64, cpu_seconds(&host), began.elapsed().as_secs_f64()]
-    };
-    let mut warm = reach(work.outputs / 2);
-    if let Some(sender) = withheld {
-        // Markers count as offsets, so a few records may yet come.
+fn measure(rig: &Rig, contender: &Contender) -> Sample {
+    let workload = &contender.workload;
+    let mut topics = workload.output_topics.to_vec();
+    if let Some(input) = workload.fresh_input {
+        topics.extend(input.topics);
+    }
+    let mut trial = Trial::prepare(rig, contender.program, contender.telemetry, &topics);
+    let open_transaction = workload.fresh_input.map(|input| send_fresh_input(rig, input, workload.input_count));
+
+    let client = rig.kafka.config().create().unwrap();
+    let host = trial.start();
+    let monitor = Monitor { rig, contender, client, began: Instant::now() };
+
+    let mut start = monitor.await_outputs(&host, workload.outputs_per_topic / 2);
+    if let Some(sender) = open_transaction {
+        // Transaction markers count as offsets, so a few records of the first half may yet come.
         std::thread::sleep(Duration::from_secs(1));
-        warm = reach(0);
-        sender.0.commit_transaction(TIMEOUT).unwrap();
+        start = monitor.progress(&host);
+        sender.0.commit_transaction(REQUEST_TIMEOUT).unwrap();
     }
-    let done = reach(work.outputs);
-    let (inputs, peak) = ((done[0] - warm[0]) / work.outputs as f64 * work.inputs as f64, peak_megabytes(&host));
+    let end = monitor.await_outputs(&host, workload.outputs_per_topic);
+
+    let measured_share = (end.outputs - start.outputs) / workload.outputs_per_topic as f64;
+    let measured_inputs = measured_share * workload.input_count as f64;
+    let sample = Sample {
+        inputs_per_cpu_second: measured_inputs / (end.cpu_seconds - start.cpu_seconds),
+        inputs_per_second: measured_inputs / (end.wall_seconds - start.wall_seconds),
+        peak_megabytes: peak_megabytes(&host),
+    };
 
     std::thread::sleep(Duration::from_millis(300));
     check_outputs(rig, contender);
+    // A program exports its last counts when it stops.
     host.terminate();
-    if let Telemetry::On(percentage) = *telemetry {
-        let counts = heat.collector.metric("json_streams.messages", "part");
-        let own = counts.as_object().unwrap().iter().filter(|(part, _)| *part != "p.reduced");
-        assert_eq!(own.map(|(_, count)| count.as_u64().unwrap() as usize).sum::<usize>(), work.counts, "{name}");
-        let (traces, share) = (written("traces"), work.counts * usize::from(percentage) / 100);
-        assert!(traces.abs_diff(share) <= share / 10, "{name} has {traces} event traces");
+    if let Telemetry::On { traced_percentage } = contender.telemetry {
+        check_counts(contender, &trial.collector);
+        check_event_traces(contender, monitor.written("traces"), traced_percentage);
     }
-    [inputs / (done[1] - warm[1]), inputs / (done[2] - warm[2]), peak]
+    sample
 }
 
-/// At a steady pace, unlike `until`, since the moment counts.
-fn until_written(name: &str, is_written: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !is_written() {
-        assert!(began.elapsed() < Duration::from_secs(600), "{name} does not finish");
-        std::thread::sleep(Duration::from_millis(20));
+/// Sends all the input, and returns the producer whose commit releases the second half.
+fn send_fresh_input(rig: &Rig, input: FreshInput, input_count: usize) -> Sender {
+    let send = |sender: &Sender, numbers: Range<usize>| {
+        for (topic_index, topic) in input.topics.iter().enumerate() {
+            let records = numbers.clone().map(|number| (input.record)(topic_index, number));
+            sender.send(&rig.name(topic), records);
+        }
+    };
+    let per_topic = input_count / input.topics.len();
+    send(&rig.kafka.producer(&[]), 0..per_topic / 2);
+
+    let transactional = rig.kafka.producer(&[("transactional.id", &rig.id), ("transaction.timeout.ms", "900000")]);
+    transactional.0.init_transactions(REQUEST_TIMEOUT).unwrap();
+    transactional.0.begin_transaction().unwrap();
+    send(&transactional, per_topic / 2..per_topic);
+    transactional
+}
+
+/// Follows a running contender by the end offsets of its topics.
+struct Monitor<'a> {
+    rig: &'a Rig,
+    contender: &'a Contender,
+    client: BaseConsumer,
+    began: Instant,
+}
+
+/// How far a contender had come at one moment, and what that had cost.
+struct Progress {
+    outputs: f64,
+    cpu_seconds: f64,
+    wall_seconds: f64,
+}
+
+impl Monitor<'_> {
+    /// The sum of a topic's end offsets, which counts transaction markers too.
+    fn written(&self, topic: &str) -> usize {
+        let mut total = 0;
+        for partition in 0..PARTITIONS {
+            let (_, end) = self.client.fetch_watermarks(&self.rig.name(topic), partition, REQUEST_TIMEOUT).unwrap();
+            total += end as usize;
+        }
+        total
+    }
+
+    fn outputs(&self) -> usize {
+        self.written(self.contender.workload.output_topics[0])
+    }
+
+    fn progress(&self, host: &Host) -> Progress {
+        Progress {
+            outputs: self.outputs().min(self.contender.workload.outputs_per_topic) as f64,
+            cpu_seconds: cpu_seconds(host),
+            wall_seconds: self.began.elapsed().as_secs_f64(),
+        }
+    }
+
+    /// This polls at a steady pace, unlike `until`, since the moment at which it returns is measured.
+    fn await_outputs(&self, host: &Host, count: usize) -> Progress {
+        let deadline = Instant::now() + RUN_TIMEOUT;
+        while self.outputs() < count {
+            assert!(Instant::now() < deadline, "{} does not finish", self.contender.name);
+            std::thread::sleep(PROGRESS_INTERVAL);
+        }
+        self.progress(host)
     }
 }
 
-/// Counts every topic's records, and reads one in 500 of the first's.
-fn check_outputs(rig: &Rig, Contender { name, work, .. }: &Contender) {
-    let check = |json: &[u8]| assert!((work.is_right)(&serde_json::from_slice(json).unwrap()), "{name} is wrong");
-    let mut is_packed = false;
-    for &topic in work.topics {
-        let count = || {
+/// Counts the records of every output topic, and checks some values of the first.
+fn check_outputs(rig: &Rig, contender: &Contender) {
+    let workload = &contender.workload;
+    let first_topic = workload.output_topics[0];
+    let mut is_compressed = false;
+    for &topic in workload.output_topics {
+        let count_and_check = || {
             let mut count = 0;
             rig.kafka.visit(&rig.name(topic), |record| {
-                match record.payload().unwrap() {
-                    [0x1f, 0x8b, ..] => is_packed = true,
-                    json if topic == work.topics[0] && count % 500 == 0 => check(json),
-                    _ => {}
+                let value = record.payload().unwrap();
+                if value.starts_with(&GZIP_MAGIC) {
+                    is_compressed = true;
+                } else if topic == first_topic && count % OUTPUTS_PER_CHECK == 0 {
+                    check_value(contender, value);
                 }
                 count += 1;
             });
             count
         };
-        until_equal(count, work.outputs);
+        until_equal(count_and_check, workload.outputs_per_topic);
     }
-    if is_packed {
-        let unpacked = rig.weir(&["consume", &rig.name(work.topics[0]), "--count", "1000"]).succeeded().out;
-        assert_eq!(unpacked.lines().inspect(|line| check(line.as_bytes())).count(), 1000);
+
+    // Values in CBOR and gzip are read with weir's own command.
+    if is_compressed {
+        let decoded = rig.weir(&["consume", &rig.name(first_topic), "--count", "1000"]).succeeded().out;
+        assert_eq!(decoded.lines().count(), 1000);
+        for line in decoded.lines() {
+            check_value(contender, line.as_bytes());
+        }
     }
 }
 
-pub fn race(rig: &Rig, contenders: &[Contender]) {
-    // The variable `BENCH_ONLY` picks contenders by a piece of their name, while tuning.
-    let only = std::env::var("BENCH_ONLY").unwrap_or_default();
-    let contenders: Vec<_> =
-        contenders.iter().filter(|own| only.split('|').any(|piece| own.name.contains(piece))).collect();
-    let samples: Vec<Vec<_>> = (0..rounds()).map(|_| contenders.iter().map(|own| run(rig, own)).collect()).collect();
-    println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB |\n|---|---|---|---|");
-    for (place, contender) in contenders.iter().enumerate() {
-        let column = |which: usize, unit: f64, decimals| {
-            spread(samples.iter().map(|round| round[place][which] / unit), decimals)
-        };
-        println!("| {} | {} | {} | {} |", contender.name, column(0, 1e3, 1), column(1, 1e3, 0), column(2, 1.0, 0));
+fn check_value(contender: &Contender, json: &[u8]) {
+    let value = serde_json::from_slice(json).unwrap();
+    assert!((contender.workload.is_correct)(&value), "{} is wrong", contender.name);
+}
+
+fn check_counts(contender: &Contender, collector: &Collector) {
+    let counts = collector.metric("json_streams.messages", "part");
+    let mut total = 0;
+    for (subpart, count) in counts.as_object().unwrap() {
+        // The aggregate's test guest counts this one by itself.
+        if subpart != "p.reduced" {
+            total += count.as_u64().unwrap() as usize;
+        }
     }
+    assert_eq!(total, contender.workload.counted_messages, "{}", contender.name);
+}
+
+/// The number of event traces must be within a tenth of the sampled share.
+fn check_event_traces(contender: &Contender, written: usize, traced_percentage: u8) {
+    let expected = contender.workload.counted_messages * usize::from(traced_percentage) / 100;
+    assert!(written.abs_diff(expected) <= expected / 10, "{} has {written} event traces", contender.name);
 }

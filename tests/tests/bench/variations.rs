@@ -2,12 +2,11 @@
 
 use weir_tests::*;
 
-use crate::heat::PARTITIONS;
-use crate::heat::Program::Weir;
-use crate::heat::Telemetry::On;
-use crate::race::{Contender, race};
-use crate::works::{ADDER, adding, enriching, orders};
+use crate::throughput::{Contender, compare};
+use crate::trial::{PARTITIONS, Program, Telemetry};
+use crate::workloads::{ADDER, adding, enriching, orders};
 
+const INPUT_TOPICS: [&str; 4] = ["many", "few", "large", "packed"];
 const MANY: usize = 600_000;
 const FEW: usize = 100_000;
 
@@ -18,40 +17,58 @@ macro_rules! stream {
     };
 }
 
+/// Puts the JavaScript, Python and jq versions of the guest `enrich` into the application's folder, ready to run.
 fn build_guests(rig: &Rig) {
     for (language, file) in [("js", "index.js"), ("python", "main.py"), ("jq", "enrich.jq")] {
         let source = std::fs::read(repository().join("tests/tests/bench/enrich").join(file)).unwrap();
         rig.write(&format!("apps/app/{language}/{file}"), source);
     }
-    let parts = [stream!("few", "name: a, component: js.wasm"), stream!("few", "name: b, component: python.wasm")];
-    rig.application("app", &format!("parts: [{{ {} }}]", parts.join(" }, { "))).weir(&["build", "apps"]).succeeded();
+    let javascript = stream!("few", "name: a, component: js.wasm");
+    let python = stream!("few", "name: b, component: python.wasm");
+    rig.application("app", &format!("parts: [{{ {javascript} }}, {{ {python} }}]"));
+    rig.weir(&["build", "apps"]).succeeded();
+}
+
+fn send_inputs(rig: &Rig) {
+    rig.topics(&INPUT_TOPICS, PARTITIONS);
+    rig.send("many", orders(MANY, ""));
+    rig.send("few", orders(FEW, ""));
+
+    let order_line = r#"{"sku":"A-1234-567","name":"Blue ballpoint pen","count":2,"price":1.25}"#;
+    let fifty_lines = format!(r#""lines":[{}],"#, [order_line; 50].join(","));
+    rig.send("large", orders(FEW, &fifty_lines));
+
+    let values: Vec<_> = orders(2 * FEW, "").map(|record| record.value.unwrap()).collect();
+    let mut produce = rig.command(&["produce", &rig.name("packed"), "--format", "cbor-gzip"]);
+    Finished::of(&mut produce, &values.join(&b'\n')).succeeded();
 }
 
 pub fn run() {
-    let (rig, topics) = (Rig::real(), ["many", "few", "large", "packed"]);
+    let rig = Rig::real();
     build_guests(&rig);
-    let line = r#"{"sku":"A-1234-567","name":"Blue ballpoint pen","count":2,"price":1.25}"#;
-    let lines = format!(r#""lines":[{}],"#, [line; 50].join(","));
-    rig.topics(&topics, PARTITIONS).send("many", orders(MANY, "")).send("few", orders(FEW, ""));
-    rig.send("large", orders(FEW, &lines));
-    let text = orders(2 * FEW, "").map(|record| record.value.unwrap()).collect::<Vec<_>>().join(&b'\n');
-    Finished::of(&mut rig.command(&["produce", &rig.name("packed"), "--format", "cbor-gzip"]), &text).succeeded();
+    send_inputs(&rig);
 
     let rust = stream!("many", "component: enrich.wasm");
     // With quick heartbeats the second worker has its partitions before the warm-up ends.
-    let two = "kafka { num.stream.threads = 2, heartbeat.interval.ms = 100 }";
-    let packed = Weir(stream!("packed", "component: enrich.wasm"), "serialisation = cbor-gzip");
+    let two_workers =
+        Program::Weir { part: rust, config: "kafka { num.stream.threads = 2, heartbeat.interval.ms = 100 }" };
+    let packed =
+        Program::Weir { part: stream!("packed", "component: enrich.wasm"), config: "serialisation = cbor-gzip" };
+    let contender = |name, program, workload| Contender::new(name, program, Telemetry::TENTH_TRACED, workload);
     let contenders = [
-        ("Rust, JSON, 400 bytes, one worker", Weir(rust, ""), enriching(MANY)),
-        ("two workers", Weir(rust, two), enriching(MANY)),
-        ("4,000 bytes", Weir(stream!("large", "component: enrich.wasm"), ""), enriching(FEW)),
-        ("CBOR in gzip", packed, enriching(2 * FEW)),
-        ("jq", Weir(stream!("few", "jq: jq/enrich.jq"), ""), enriching(FEW)),
-        ("JavaScript", Weir(stream!("few", "component: js.wasm"), ""), enriching(FEW)),
-        ("Python", Weir(stream!("few", "component: python.wasm"), ""), enriching(FEW)),
-        ("aggregate, 10,000 instances", ADDER, adding::<10_000>(2 * FEW)),
-        ("aggregate, 100,000 instances", ADDER, adding::<100_000>(2 * FEW)),
+        contender("Rust, JSON, 400 bytes, one worker", Program::weir(rust), enriching(MANY)),
+        contender("two workers", two_workers, enriching(MANY)),
+        contender("4,000 bytes", Program::weir(stream!("large", "component: enrich.wasm")), enriching(FEW)),
+        contender("CBOR in gzip", packed, enriching(2 * FEW)),
+        contender("jq", Program::weir(stream!("few", "jq: jq/enrich.jq")), enriching(FEW)),
+        contender("JavaScript", Program::weir(stream!("few", "component: js.wasm")), enriching(FEW)),
+        contender("Python", Program::weir(stream!("few", "component: python.wasm")), enriching(FEW)),
+        contender("aggregate, 10,000 instances", ADDER, adding::<10_000>(2 * FEW)),
+        contender("aggregate, 100,000 instances", ADDER, adding::<100_000>(2 * FEW)),
     ];
-    race(&rig, &contenders.map(|(name, program, work)| Contender { name, program, telemetry: On(10), work }));
-    topics.iter().for_each(|topic| rig.kafka.delete(&rig.name(topic)));
+    compare(&rig, &contenders);
+
+    for topic in INPUT_TOPICS {
+        rig.kafka.delete(&rig.name(topic));
+    }
 }

@@ -2,9 +2,9 @@
 
 mod objector;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use weir_tests::collector::{Collector, Mood};
+use weir_tests::collector::{Behaviour, Collector, Signal};
 use weir_tests::*;
 
 use self::objector::Objector;
@@ -54,7 +54,7 @@ fn every_protocol_carries_counts_logs_and_spans() {
             (received.spans.len(), received.logs.iter().filter(|log| log["scope"]["name"] == "app").count()),
             (6, 3)
         );
-        assert!(received.requests.iter().all(|(_, _, headers)| headers["x-team"] == "a b"));
+        assert!(received.requests.iter().all(|request| request.headers["x-team"] == "a b"));
     }
 }
 
@@ -112,38 +112,33 @@ fn other_programs_event_traces_convert_and_bad_ones_are_skipped() {
     );
 }
 
+fn times_of_span_requests(collector: &Collector) -> Vec<Instant> {
+    let received = collector.received();
+    received.requests.iter().filter(|request| request.signal == Signal::Traces).map(|request| request.time).collect()
+}
+
 #[test]
 fn streams_go_on_and_nothing_is_lost_while_the_collector_is_in_trouble() {
-    for (protocol, mood) in [
-        ("grpc", Mood::Throttling),
-        ("http/protobuf", Mood::Throttling),
-        ("grpc", Mood::Hanging),
-        ("http/protobuf", Mood::Unavailable),
+    for (protocol, behaviour) in [
+        ("grpc", Behaviour::Throttling),
+        ("http/protobuf", Behaviour::Throttling),
+        ("grpc", Behaviour::Hanging),
+        ("http/protobuf", Behaviour::Unavailable),
     ] {
         let (rig, collector) = (Rig::embedded(), Collector::start());
-        collector.received().mood = mood;
+        collector.received().behaviour = behaviour;
         let host = run(&rig, &collector, protocol);
         rig.send("in", traced(20));
         host.reaches("traces", "waiting");
         rig.send("in", traced(20));
         host.counted("app", &[("p.in", 40), ("p.out", 40)]);
-        let attempts = || {
-            collector
-                .received()
-                .requests
-                .iter()
-                .filter(|(signal, ..)| *signal == "traces")
-                .map(|(_, at, _)| *at)
-                .collect::<Vec<_>>()
-        };
-        let attempts = until(attempts, |attempts| attempts.len() >= 2);
-        assert!(
-            mood != Mood::Throttling || attempts[1] - attempts[0] >= Duration::from_secs(1),
-            "the hint is followed"
-        );
+        let attempts = until(|| times_of_span_requests(&collector), |attempts| attempts.len() >= 2);
+        if behaviour == Behaviour::Throttling {
+            assert!(attempts[1] - attempts[0] >= Duration::from_secs(1), "the hint is followed");
+        }
         assert!(host.counts("traces").is_empty());
 
-        collector.received().mood = Mood::Accepting;
+        collector.received().behaviour = Behaviour::Accepting;
         host.counted("traces", &[("spans.in", 80), ("spans.out", 80)]);
         until(|| collector.metric("json_streams.messages", "part"), |counts| counts["p.in"] == 40);
         until_equal(|| collector.received().logs.iter().filter(|log| log["scope"]["name"] == "app").count(), 40);
@@ -153,23 +148,23 @@ fn streams_go_on_and_nothing_is_lost_while_the_collector_is_in_trouble() {
 
 #[test]
 fn spans_that_are_refused_for_good_are_counted_and_large_requests_are_split() {
-    for (protocol, mood) in [
-        ("grpc", Mood::Refusing),
-        ("http/protobuf", Mood::Picky),
-        ("http/json", Mood::Picky),
-        ("grpc", Mood::Small),
-        ("http/protobuf", Mood::Small),
+    for (protocol, behaviour) in [
+        ("grpc", Behaviour::Refusing),
+        ("http/protobuf", Behaviour::RejectingFirstItem),
+        ("http/json", Behaviour::RejectingFirstItem),
+        ("grpc", Behaviour::RefusingLargeRequests),
+        ("http/protobuf", Behaviour::RefusingLargeRequests),
     ] {
         let (rig, collector) = (Rig::embedded(), Collector::start());
-        collector.received().mood = mood;
+        collector.received().behaviour = behaviour;
         let host = run(&rig, &collector, protocol);
         rig.send("in", traced(20));
         host.counted("traces", &[("spans.in", 40), ("spans.out", 40)]);
         let refused = host.metric("weir_telemetry_dropped_total", &["signal=\"spans\""]) as usize;
         assert_eq!(
             (collector.received().spans.len() + refused, refused == 0),
-            (40, mood == Mood::Small),
-            "{protocol} {mood:?}"
+            (40, behaviour == Behaviour::RefusingLargeRequests),
+            "{protocol} {behaviour:?}"
         );
     }
 }
@@ -177,7 +172,7 @@ fn spans_that_are_refused_for_good_are_counted_and_large_requests_are_split() {
 #[test]
 fn logs_that_find_no_room_are_counted_and_sigterm_does_not_wait_for_the_collector() {
     let (rig, collector) = (Rig::embedded(), Collector::start());
-    collector.received().mood = Mood::Hanging;
+    collector.received().behaviour = Behaviour::Hanging;
     let host = run(rig.configure("limits.logRate = 1000000"), &collector, "grpc");
     rig.send("in", vec![json!({"do": [["flood", "logs", 1000]]}); 50]);
     until(|| host.metric("weir_telemetry_dropped_total", &["reason=\"queue-full\""]), |&dropped| dropped > 0);
@@ -265,8 +260,8 @@ fn a_request_names_weir_unless_the_config_gives_another_user_agent() {
         for (entry, expected) in [("", own), ("otlp.headers.User-Agent = mine", "mine")] {
             let (rig, collector) = (Rig::embedded(), Collector::start());
             let _host = run(rig.configure(entry), &collector, protocol);
-            let (_, _, headers) = until(|| collector.received().requests.first().cloned(), Option::is_some).unwrap();
-            let agent = headers.get("user-agent").map(|agent| agent.to_str().unwrap());
+            let request = until(|| collector.received().requests.first().cloned(), Option::is_some).unwrap();
+            let agent = request.headers.get("user-agent").map(|agent| agent.to_str().unwrap());
             assert_eq!(agent.and_then(|agent| agent.split(" tonic/").next()), Some(expected));
         }
     }

@@ -28,7 +28,7 @@ fn opentelemetry_s_variables_work_in_any_case_and_a_bad_one_gets_a_warning() {
     ]));
     host.says(&["WARNING", "OTEL_METRIC_EXPORT_INTERVAL", "so it is ignored"]);
     until(|| collector.received().logs.len(), |&count| count > 0);
-    let headers = collector.received().requests[0].2.clone();
+    let headers = collector.received().requests[0].headers.clone();
     assert_eq!([&headers["content-type"], &headers["grpc-encoding"]], ["application/grpc", "gzip"]);
     assert!(!host.stop().contains("cannot export"));
 }

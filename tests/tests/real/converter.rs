@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weir_tests::collector::{Collector, Mood};
+use weir_tests::collector::{Behaviour, Collector};
 use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
 
@@ -73,7 +73,7 @@ fn a_trace_has_one_root_across_a_crash_a_lost_directory_a_move_and_a_replay() {
 #[test]
 fn offsets_wait_for_the_collector_past_a_transaction_s_timeout_and_a_restart() {
     let collector = Collector::start();
-    collector.received().mood = Mood::Unavailable;
+    collector.received().behaviour = Behaviour::Unavailable;
     let (rig, ids) = (rig(&collector), [uuid(), uuid()]);
     rig.configure("backgroundInterval = 300ms");
     send(&rig, &ids, "a");
@@ -83,7 +83,7 @@ fn offsets_wait_for_the_collector_past_a_transaction_s_timeout_and_a_restart() {
     send(&rig, &ids, "b");
     std::thread::sleep(std::time::Duration::from_secs(8));
     until(|| host.metric("weir_application_lag", &["application=\"traces\""]), |&lag| lag >= 4);
-    collector.received().mood = Mood::Accepting;
+    collector.received().behaviour = Behaviour::Accepting;
     host.counted("traces", &[("spans.in", 4), ("spans.out", 4)]);
     assert_eq!((spans(&collector).len(), host.metric("weir_commits_aborted_total", &[])), (4, 0));
     until_equal(|| host.metric("weir_application_lag", &[]), 0);

@@ -221,6 +221,6 @@ fn otlp_goes_over_mutual_tls_with_headers_in_both_protocols() {
     until_equal(|| collector.received().spans.len(), 2);
     until(|| collector.metric("json_streams.messages", "part"), |counts| counts["spans.out"] == 2);
     assert!(
-        collector.received().requests.iter().all(|(_, _, headers)| headers["authorization"] == "Bearer secret-token")
+        collector.received().requests.iter().all(|request| request.headers["authorization"] == "Bearer secret-token")
     );
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use rdkafka::Message;
-use weir_tests::collector::{Collector, Mood};
+use weir_tests::collector::{Behaviour, Collector};
 use weir_tests::kafka::Sender;
 use weir_tests::nodes::{Controller, Node};
 use weir_tests::*;
@@ -107,7 +107,7 @@ impl Trial {
             // With this it fills and empties many times in each quarter.
             self.write_ballast(size(0, 64));
             std::thread::sleep(Duration::from_millis(500));
-            samples.push(self.host.footprint()[0] >> 10);
+            samples.push(self.host.footprint().resident_bytes >> 10);
         }
         samples.sort_unstable();
         samples[samples.len() / 2]
@@ -140,12 +140,12 @@ impl Trial {
         self.await_counts();
         self.send_round();
         std::thread::sleep(Duration::from_millis(fastrand::u64(..150)));
-        self.collector.received().mood = Mood::Unavailable;
+        self.collector.received().behaviour = Behaviour::Unavailable;
         broker.halt();
         self.open_at_kill = self.uncounted();
         std::thread::sleep(Duration::from_secs(size(0, 30) as u64));
         broker.resume();
-        self.collector.received().mood = Mood::Accepting;
+        self.collector.received().behaviour = Behaviour::Accepting;
         self.await_counts();
     }
 

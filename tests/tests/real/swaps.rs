@@ -9,6 +9,15 @@ fn manifest(fields: &str) -> String {
     format!("parts:\n- {{ type: stream, name: p, fromTopic: in@, toTopic: out@, component: puppet.wasm, {fields} }}\n#")
 }
 
+/// A leak raises the least of a series, while passing work does not.
+fn least_of_each(footprints: &[Footprint]) -> Footprint {
+    Footprint {
+        resident_bytes: footprints.iter().map(|footprint| footprint.resident_bytes).min().unwrap(),
+        threads: footprints.iter().map(|footprint| footprint.threads).min().unwrap(),
+        descriptors: footprints.iter().map(|footprint| footprint.descriptors).min().unwrap(),
+    }
+}
+
 #[test]
 fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
     let (rig, swaps) = (Rig::real(), size(20, 200));
@@ -38,12 +47,13 @@ fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
         assert!(last_of_partition.insert(record.partition, mark) <= Some(mark));
     }
     assert!(counts.is_sorted() && host.metric("json_streams_starts_total", &[]) == 1);
-    let least = |footprints: &[[usize; 3]]| {
-        [0, 1, 2].map(|which| footprints.iter().map(|footprint| footprint[which]).min().unwrap())
-    };
-    let (early, late) = (least(&footprints[swaps / 4..swaps / 2]), least(&footprints[swaps * 3 / 4..]));
-    println!("bytes, threads and descriptors: {early:?} early, {late:?} late, over {swaps} swaps and {sent} messages");
-    assert!(late[0] < early[0] + (24 << 20) && late[1] <= early[1] && late[2] <= early[2] + 2);
+
+    let early = least_of_each(&footprints[swaps / 4..swaps / 2]);
+    let late = least_of_each(&footprints[swaps * 3 / 4..]);
+    println!("{early:?} early, {late:?} late, over {swaps} swaps and {sent} messages");
+    assert!(late.resident_bytes < early.resident_bytes + (24 << 20));
+    assert!(late.threads <= early.threads);
+    assert!(late.descriptors <= early.descriptors + 2);
 }
 
 #[test]

@@ -1,82 +1,126 @@
 //! The same application in three languages gives the same outputs, counts, event traces and logs.
 
-use std::process::Command;
+use std::collections::BTreeSet;
 
 use weir_tests::*;
 
 const CORR: &str = "93024f6a-2124-4819-953a-997cf941256f";
+/// A line of the log begins with a time of this length, and a space.
+const LOG_TIME_LENGTH: usize = 24;
 
-/// Builds and runs one language's guests. Gives all that they did, and the error of the record that fails.
-fn behaviour(language: &str) -> (Value, String) {
-    let (rig, suite) = (Rig::embedded(), repository().join("tests/conformance"));
-    let read = |name| std::fs::read_to_string(suite.join(name)).unwrap();
-    rig.write("apps/application.yaml", read("application.yaml"));
+/// What one language's guests did.
+struct Observed {
+    /// An object with all that must be the same in every language.
+    behaviour: Value,
+    /// The error of the one record that fails, which each language words in its own way.
+    error: String,
+}
+
+fn read_suite_file(name: &str) -> String {
+    std::fs::read_to_string(repository().join("tests/conformance").join(name)).unwrap()
+}
+
+fn build(rig: &Rig, language: &str) {
+    rig.write("apps/application.yaml", read_suite_file("application.yaml"));
     for guest in ["steps", "account"] {
-        std::os::unix::fs::symlink(suite.join(language).join(guest), rig.path(&format!("apps/{guest}"))).unwrap();
+        let sources = repository().join("tests/conformance").join(language).join(guest);
+        std::os::unix::fs::symlink(sources, rig.path(&format!("apps/{guest}"))).unwrap();
     }
     let mut build = rig.command(&["build", "apps"]);
-    Finished::of(Command::env(&mut build, "CARGO_TARGET_DIR", target().join("projects")), b"").succeeded();
+    build.env("CARGO_TARGET_DIR", target().join("projects"));
+    Finished::of(&mut build, b"").succeeded();
+}
 
-    // Added as text, so that every digit is sent as the file has it.
-    let record = |fields: &str, line: &str| Record {
+/// A record for each line of a file, with `_corr` and `fields` in front of the line's own fields.
+fn input_records(file: &str, fields: &str) -> Vec<Record> {
+    // The fields are added as text, so that every digit is sent as the file has it.
+    let opening = format!("{{\"_corr\":\"{CORR}\",{fields}");
+    let record = |line: &str| Record {
         headers: vec![("a".into(), Some("1".into())), ("b".into(), None)],
         timestamp: Some(1000),
-        ..Record::of(line.replacen('{', &format!("{{\"_corr\":\"{CORR}\",{fields}"), 1))
+        ..Record::of(line.replacen('{', &opening, 1))
     };
-    rig.trace().configure("log.app = FINEST").topics(&["in", "out", "aside"], 1).aggregate_topics("t", 1);
-    let host = rig.send("in", read("steps.jsonl").lines().map(|line| record("", line))).run();
-    let out = rig.records("out", 19);
-    let command = r#""_id":"a","_type":"t","_command":"book","_jwt":{"sub":"system"},"#;
-    let mut replies =
-        rig.send("t-command", read("commands.jsonl").lines().map(|line| record(command, line))).values("t-reply", 4);
-    for reply in replies.iter_mut().filter_map(Value::as_object_mut) {
-        reply.remove("_timestamp");
-        reply.entry("exception").and_modify(|text| *text = text.as_str().unwrap().contains("told to fail").into());
-    }
+    read_suite_file(file).lines().map(record).collect()
+}
+
+/// Builds and runs one language's guests.
+fn observe(language: &str) -> Observed {
+    let rig = Rig::embedded();
+    build(&rig, language);
+    rig.trace().configure("log.app = FINEST");
+    rig.topics(&["in", "out", "aside"], 1).aggregate_topics("t", 1);
+
+    let host = rig.send("in", input_records("steps.jsonl", "")).run();
+    let mut outputs = rig.records("out", 19);
+
+    let command_fields = r#""_id":"a","_type":"t","_command":"book","_jwt":{"sub":"system"},"#;
+    rig.send("t-command", input_records("commands.jsonl", command_fields));
+    let replies: Vec<_> = rig.values("t-reply", 4).into_iter().map(comparable_reply).collect();
+
     let counts = until(|| host.counts("app"), |counts| counts.get("a.command.book") == Some(&5));
-    let shown = |record: &Record| json!([record.json(), record.key, record.headers, record.timestamp]);
-    let trace = |trace: Value| {
-        format!(
-            "{} {} {}",
-            trace["attributes"]["part"],
-            trace["name"],
-            if trace["name"] == "dead-letter" { &Value::Null } else { &trace["payload"] }
-        )
-    };
     // Batches end where they happen to, so only one message's events have an order.
-    let mut traces: Vec<_> = rig.read("traces").iter().map(Record::json).map(trace).collect();
+    let mut traces: Vec<_> = rig.read("traces").iter().map(comparable_event_trace).collect();
     traces.sort();
-    let log = host.stop();
-    let said = log.lines().filter(|line| {
-        line.contains(" app [s]: ")
-            && !line.contains("told to fail")
-            && !line.contains("trapped")
-            && !line.contains("dead letters")
-    });
-    // Rust's panic is a trap, after which the batch runs again. And standard output has no trace id there.
-    let logs: std::collections::BTreeSet<_> =
-        said.map(|line| line[25..].replace(&format!("printed traceId={CORR}"), "printed")).collect();
-    let all = json!({
-        "out": out.iter().chain(&rig.records("aside", 1)).map(shown).collect::<Value>(),
-        "replies": replies, "counts": counts, "traces": traces, "logs": logs,
-    });
-    (all, rig.records("weir.app.dead-letters", 1)[0].header("weir.error"))
+    let logs = comparable_log_lines(&host.stop());
+
+    outputs.extend(rig.records("aside", 1));
+    let outputs: Vec<_> =
+        outputs.iter().map(|record| json!([record.json(), record.key, record.headers, record.timestamp])).collect();
+    Observed {
+        behaviour: json!({"out": outputs, "replies": replies, "counts": counts, "traces": traces, "logs": logs}),
+        error: rig.records("weir.app.dead-letters", 1)[0].header("weir.error"),
+    }
+}
+
+/// Drops the time, and keeps of an exception only whether it has the expected text.
+fn comparable_reply(mut reply: Value) -> Value {
+    let fields = reply.as_object_mut().unwrap();
+    fields.remove("_timestamp");
+    if let Some(exception) = fields.get_mut("exception") {
+        *exception = exception.as_str().unwrap().contains("told to fail").into();
+    }
+    reply
+}
+
+fn comparable_event_trace(record: &Record) -> String {
+    let trace = record.json();
+    // A dead letter's payload has the error.
+    let payload = if trace["name"] == "dead-letter" { &Value::Null } else { &trace["payload"] };
+    format!("{} {} {payload}", trace["attributes"]["part"], trace["name"])
+}
+
+/// The stream's lines in the log, without their times and without those about the record that fails.
+///
+/// They are a set because Rust's panic is a trap, after which the batch runs again.
+fn comparable_log_lines(log: &str) -> BTreeSet<String> {
+    let mut lines = BTreeSet::new();
+    for line in log.lines().filter(|line| line.contains(" app [s]: ")) {
+        let is_about_failure = ["told to fail", "trapped", "dead letters"].iter().any(|piece| line.contains(piece));
+        if is_about_failure {
+            continue;
+        }
+        let without_time = &line[LOG_TIME_LENGTH + 1..];
+        // In Rust, standard output has no trace id.
+        lines.insert(without_time.replace(&format!("printed traceId={CORR}"), "printed"));
+    }
+    lines
 }
 
 #[test]
 fn the_three_sdks_behave_alike() {
-    let [(rust, rust_error), (js, js_error), (python, python_error)] = std::thread::scope(|scope| {
-        ["rust", "js", "python"]
-            .map(|language| scope.spawn(move || behaviour(language)))
-            .map(|thread| thread.join().unwrap())
+    let [rust, js, python] = std::thread::scope(|scope| {
+        let threads = ["rust", "js", "python"].map(|language| scope.spawn(move || observe(language)));
+        threads.map(|thread| thread.join().unwrap())
     });
     for (language, other) in [("js", &js), ("python", &python)] {
-        for (aspect, expected) in rust.as_object().unwrap() {
-            assert!(other[aspect] == *expected, "{language}'s {aspect}:\n{}\nRust's:\n{expected}", other[aspect]);
+        for (aspect, expected) in rust.behaviour.as_object().unwrap() {
+            let seen = &other.behaviour[aspect];
+            assert!(seen == expected, "{language}'s {aspect}:\n{seen}\nRust's:\n{expected}");
         }
     }
+
     assert_has(
-        &rust["out"].to_string(),
+        &rust.behaviour["out"].to_string(),
         &[
             r#""big":123456789012345678901234567890,"near":[{"id":9007199254740993},{"id":9007199254740992}],"d":1.10"#,
             r#""tiny":0.00000001,"touched":true"#,
@@ -89,12 +133,12 @@ fn the_three_sdks_behave_alike() {
         ],
     );
     assert_eq!(
-        rust["counts"],
+        rust.behaviour["counts"],
         json!({"s.in": 17, "s.out": 20, "s.own": 3, "a.command.book": 5, "a.event.book": 2, "a.invalid-command.book": 2, "a.reduced": 4})
     );
-    assert_has(&rust["replies"][3].to_string(), &[r#""balance":15"#, "123456789012345678901234567890"]);
+    assert_has(&rust.behaviour["replies"][3].to_string(), &[r#""balance":15"#, "123456789012345678901234567890"]);
     assert_has(
-        &rust["logs"].to_string(),
+        &rust.behaviour["logs"].to_string(),
         &[
             "INFO    app [s]: printed",
             "FINE    app [s]: debugging traceId",
@@ -102,7 +146,7 @@ fn the_three_sdks_behave_alike() {
             "i=1 r=0.5 b=true",
         ],
     );
-    assert_has(&rust_error, &["told to fail", "src/lib.rs:"]);
-    assert_has(&js_error, &["Error: told to fail\nat giveUp (", "index.ts:4)"]);
-    assert_has(&python_error, &["ValueError: told to fail\nat give_up (main.py:8)\nat steps (main.py:"]);
+    assert_has(&rust.error, &["told to fail", "src/lib.rs:"]);
+    assert_has(&js.error, &["Error: told to fail\nat giveUp (", "index.ts:4)"]);
+    assert_has(&python.error, &["ValueError: told to fail\nat give_up (main.py:8)\nat steps (main.py:"]);
 }

@@ -4,9 +4,11 @@ use std::process::Command;
 
 use weir_tests::*;
 
+/// Runs a program in the repository's root.
 fn run(program: &str, arguments: &[&str]) -> Finished {
     let mut command = Command::new(program);
-    Finished::of(command.args(arguments).current_dir(repository()).env("PYTHONPATH", "guest-sdk/python"), b"")
+    command.args(arguments).current_dir(repository()).env("PYTHONPATH", "guest-sdk/python");
+    Finished::of(&mut command, b"")
 }
 
 #[test]
@@ -31,7 +33,7 @@ fn the_python_sdk_passes_its_own_tests() {
     assert!(!tested.err.contains("Ran 0 tests"), "{}", tested.err);
 }
 
-/// Gives the part's output for one message after each of two starts.
+/// Builds the part, and returns its output for one message after each of two starts.
 fn outputs_of_two_starts(rig: &Rig) -> Vec<Value> {
     rig.weir(&["build", "apps"]).succeeded();
     for count in 1..=2 {
@@ -49,7 +51,9 @@ fn nothing_random_is_built_into_a_python_component() {
         @stream\ndef draw(_, cx):\n    cx.emit({'own': rng.random(), 'shared': random.random(), 'fixed': fixed.random()})\n";
     rig.stream("component: part.wasm").write("apps/app/part/main.py", source);
     let outputs = outputs_of_two_starts(&rig);
-    assert_eq!(["own", "shared", "fixed"].map(|name| outputs[0][name] == outputs[1][name]), [false, false, true]);
+    assert_ne!(outputs[0]["own"], outputs[1]["own"]);
+    assert_ne!(outputs[0]["shared"], outputs[1]["shared"]);
+    assert_eq!(outputs[0]["fixed"], outputs[1]["fixed"]);
 
     rig.write("apps/app/part/main.py", format!("{source}INSTANCE = uuid.uuid4()\n"));
     rig.weir(&["build", "apps"]).failed(1, &["main.py:7 draws a random number"]);
@@ -65,7 +69,7 @@ fn nothing_random_or_stale_is_built_into_a_javascript_component() {
     let outputs = outputs_of_two_starts(&rig);
     assert_ne!(outputs[0], outputs[1]);
 
-    // It is up to date, so it needs no tools. The output that is returned is a dead letter.
+    // The component is up to date, so the test needs no tools. A message that is returned becomes a dead letter.
     rig.write("apps/app/test/topics/from/in/1.json", r#"{"back": true}"#);
     rig.write("apps/app/test/topics/to/dead-letters/1.json", r#"{"back": true}"#);
     Finished::of(rig.command(&["test", "apps"]).env("PATH", ""), b"").succeeded();

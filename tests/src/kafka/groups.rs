@@ -1,0 +1,67 @@
+//! Reads and changes the offsets of consumer groups.
+
+use std::time::Duration;
+
+use futures_executor::block_on;
+use rdkafka::admin::AdminOptions;
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Message, Offset, TopicPartitionList};
+
+use super::client::{Kafka, TIMEOUT};
+use crate::wait::until;
+
+/// How long a request may take that is tried again if it gets no answer.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Kafka {
+    /// A group's offset in a topic's first partition. It is negative if there is none, and `None` if no answer comes.
+    pub fn committed(&self, group: &str, topic: &str) -> Option<i64> {
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition(topic, 0);
+        let client = self.group_client(group);
+        let offsets = client.committed_offsets(partitions, SHORT_TIMEOUT).ok()?;
+        offsets.elements()[0].offset().to_raw()
+    }
+
+    /// How many committed records of a topic lie at or after a group's offsets. It waits for open transactions.
+    pub fn unread(&self, group: &str, topic: &str) -> usize {
+        let partitions = self.all_partitions(topic);
+        let client = self.group_client(group);
+        let offsets = until(|| client.committed_offsets(partitions.clone(), TIMEOUT), Result::is_ok).unwrap();
+
+        let mut unread = 0;
+        self.visit(topic, |message| {
+            let committed = offsets.find_partition(topic, message.partition()).unwrap().offset().to_raw().unwrap();
+            if message.offset() >= committed {
+                unread += 1;
+            }
+        });
+        unread
+    }
+
+    /// Deletes a group with its offsets, as soon as it has no members.
+    pub fn delete_group(&self, group: &str) {
+        let options = AdminOptions::new().request_timeout(Some(SHORT_TIMEOUT));
+        until(
+            || block_on(self.admin().delete_groups(&[group], &options)),
+            // An earlier try that got no answer may have deleted it.
+            |answer| matches!(answer.as_deref(), Ok([Ok(_) | Err((_, RDKafkaErrorCode::GroupIdNotFound))])),
+        )
+        .unwrap();
+    }
+
+    /// Sets a group's offsets in a topic back to 0, as soon as it has no members.
+    pub fn rewind(&self, group: &str, topic: &str) {
+        let mut offsets = self.all_partitions(topic);
+        offsets.set_all_offsets(Offset::Offset(0)).unwrap();
+        let client = self.group_client(group);
+        until(|| client.commit(&offsets, CommitMode::Sync), Result::is_ok).unwrap();
+    }
+
+    fn all_partitions(&self, topic: &str) -> TopicPartitionList {
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_range(topic, 0, self.partitions(topic) - 1);
+        partitions
+    }
+}

@@ -1,0 +1,43 @@
+//! The throughput of streams, an aggregate and a join, against Kafka Streams and against bare rdkafka.
+
+use weir_tests::*;
+
+use crate::throughput::{Contender, compare};
+use crate::trial::{PARTITIONS, Program, Telemetry};
+use crate::workloads::{ADDER, ENRICH, JOIN, RELAY, Workload, adding, copying, enriching, joining, orders};
+
+pub fn streams() {
+    const COUNT: usize = 2_000_000;
+    let kafka_streams = Program::KafkaStreams { work: "enrich" };
+    let contenders = [
+        Contender::new("weir, 10% traced", ENRICH, Telemetry::TENTH_TRACED, enriching(COUNT)),
+        Contender::new("Kafka Streams, 10% traced", kafka_streams, Telemetry::TENTH_TRACED, enriching(COUNT)),
+        Contender::new("weir, all traced", ENRICH, Telemetry::ALL_TRACED, enriching(COUNT)),
+        Contender::new("Kafka Streams, all traced", kafka_streams, Telemetry::ALL_TRACED, enriching(COUNT)),
+        Contender::new("weir, counters only", ENRICH, Telemetry::COUNTERS_ONLY, enriching(COUNT)),
+        Contender::new("weir, telemetry off", ENRICH, Telemetry::Off, enriching(COUNT)),
+        Contender::new("weir, pass-through with counters", RELAY, Telemetry::COUNTERS_ONLY, copying(COUNT)),
+        Contender::new("bare rdkafka, pass-through", Program::BareRdkafka, Telemetry::Off, copying(COUNT)),
+    ];
+
+    let rig = Rig::real();
+    rig.topics(&["in"], PARTITIONS).send("in", orders(COUNT, ""));
+    compare(&rig, &contenders);
+    rig.kafka.delete(&rig.name("in"));
+}
+
+pub fn aggregate() {
+    against_kafka_streams("aggregate", ADDER, adding::<10_000>(400_000));
+}
+
+pub fn join() {
+    against_kafka_streams("join", JOIN, joining(250_000));
+}
+
+fn against_kafka_streams(work: &'static str, weir: Program, workload: Workload) {
+    let contender = |name: &str, program| {
+        Contender::new(&format!("{name}, {work}, 10% traced"), program, Telemetry::TENTH_TRACED, workload)
+    };
+    let contenders = [contender("weir", weir), contender("Kafka Streams", Program::KafkaStreams { work })];
+    compare(&Rig::real(), &contenders);
+}
