@@ -40,7 +40,10 @@ export interface EmitOptions {
   timestamp?: number;
 }
 
-/** Keys and values that are private to the part and the message's partition. Writes are dropped if the message fails. */
+/**
+ * Keys and values that are private to the part and the message's partition.
+ * Writes are dropped if the message fails.
+ */
 export interface State {
   /** Reads a value that was stored as JSON. */
   get<Value = unknown>(key: Bytes): Value | undefined;

@@ -1,6 +1,6 @@
 //! Marks each error for the host, by whether the filter's author or jaq wrote its text.
 //!
-//! jaq's own errors quote values, which the host keeps out of its logs. It reads the prefixes in `sandbox/jq_errors.rs`.
+//! jaq's own errors quote values, which the host keeps out of its logs. It knows them by the prefixes here.
 
 use std::fmt::Display;
 

@@ -42,7 +42,7 @@ const MAX_RECORD_BYTES: usize = 1 << 20;
 
 /// Sends messages until Kafka fails.
 pub fn run(kafka: &Kafka) -> kafka::Result<()> {
-    // The embedded broker creates a topic when it is first asked about it.
+    // On the embedded broker, this creates the topics that are missing.
     kafka.partition_counts(&TOPICS)?;
     let mut producer = kafka.sink(&TOPICS, MAX_RECORD_BYTES, None)?;
 

@@ -5,8 +5,8 @@ use crate::telemetry::{clock, cut, printable};
 
 /// The number of characters in the bar that shows when in its trace an event happened.
 const BAR_WIDTH: usize = 20;
-/// A timeline cuts a payload at this length.
-const MAX_PAYLOAD_LENGTH: usize = 100;
+/// A timeline cuts a payload after this many bytes.
+const MAX_PAYLOAD_BYTES: usize = 100;
 const NANOS_PER_MILLI: f64 = 1e6;
 
 /// Lines up the columns of `rows`. Control characters are escaped, so that no cell can drive the terminal.
@@ -44,7 +44,7 @@ pub fn timeline(id: &str, events: &[Event]) -> String {
             time_bar(event, elapsed_nanos / duration_nanos),
             event.application.clone(),
             event.name.clone(),
-            cut(payload, MAX_PAYLOAD_LENGTH).into_owned(),
+            cut(payload, MAX_PAYLOAD_BYTES).into_owned(),
         ]);
     }
     format!("Trace {id}, from {}\n{}", clock::text(start_nanos), table(&rows))

@@ -4,7 +4,8 @@ use serde_json::{Map, Value};
 
 /// The spans, log records or metrics of an export request.
 ///
-/// Each gets its `scope`, and its resource's attributes as `resource`. Those and its own `attributes` are plain objects.
+/// Each gets its `scope`, and its resource's attributes as `resource`. Those and its own `attributes` are plain
+/// objects.
 pub fn flatten(request: &Value) -> Vec<Value> {
     let mut items = Vec::new();
     for by_resource in children(request) {

@@ -1,8 +1,8 @@
 /**
  * JSON in which a number that is passed on keeps its value, or its message fails.
  *
- * An integer that a double cannot hold is read as a `bigint`, with the help of `native.ts`. Any other number is a double,
- * which has no identity, so `occurrences.ts` finds its digits again by its value and by where it stands.
+ * An integer that a double cannot hold is read as a `bigint`, with the help of `native.ts`. Any other number is a
+ * double, which has no identity, so `occurrences.ts` finds its digits again by its value and by where it stands.
  */
 
 import { nativeParse, rawJSON, widenUnsafeInteger } from "./native.ts";
@@ -26,7 +26,7 @@ interface Document {
 export class ExactJson {
   /** The one that read the settings, from which every message can copy numbers. It has no parent itself. */
   readonly #parent: ExactJson | undefined;
-  /** Documents with no fragile number. Indexing is slow, so they wait until a number comes that theirs could pass for. */
+  /** Documents with no fragile number. Indexing is slow, so they wait until a lossy number makes it necessary. */
   #unindexed: Document[] = [];
   readonly #occurrences = new Map<number, Occurrences>();
   readonly #bigints = new Set<bigint>();

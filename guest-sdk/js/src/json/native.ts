@@ -9,7 +9,10 @@ interface JsonWithSource {
   rawJSON(text: string): unknown;
 }
 
-/** `nativeParse` is `JSON.parse` as it was before `patchGlobalJson`. `rawJSON` makes a value that is written as given. */
+/**
+ * `nativeParse` is `JSON.parse` as it was before `patchGlobalJson`.
+ * `rawJSON` makes a value that is written exactly as the given text.
+ */
 export const { parse: nativeParse, rawJSON } = JSON as unknown as JsonWithSource;
 
 /** An integer that is not safe has at least this many digits in a row. */

@@ -1,7 +1,7 @@
 //! Stands in for the host when a part runs natively.
 //!
-//! Each module here is one of the WIT's interfaces, with the same signatures. A tester handles one message at a time, so
-//! the index of the input is never needed.
+//! Each module here is one of the WIT's interfaces, with the same signatures. A tester handles one message at a time,
+//! so the index of the input is never needed.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
