@@ -1,8 +1,9 @@
-//! Each row of an aggregate's table.
+//! What an aggregate does with each kind of command.
 
 use sha2::{Digest, Sha256};
 use weir_tests::*;
 
+/// A command for the instance `A`. `fields` are added to it, or replace its own.
 fn command(name: &str, fields: Value) -> Value {
     let mut command = json!({"_id": "A", "_type": "t", "_command": name, "_corr": uuid(), "_jwt": {"sub": "ann"}});
     command.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap());
@@ -25,19 +26,22 @@ fn rig() -> Rig {
     rig
 }
 
-/// Gives the part a state as the first release stored it.
+/// A changelog record in format 1: the format, an expiry of never in two numbers, and the value.
+fn changelog_record(key: Vec<u8>, value: &[u8]) -> Record {
+    let entry = [&[1][..], &i64::MAX.to_be_bytes(), &i64::MIN.to_be_bytes(), value].concat();
+    Record { key: Some(key), ..Record::of(entry) }
+}
+
+/// Gives the part these instances, as the first release stored them.
 fn store(rig: &Rig, states: &[Value]) {
-    let entry = |key: Vec<u8>, value: &[u8]| Record {
-        key: Some(key),
-        ..Record::of([&[1][..], &i64::MAX.to_be_bytes(), &i64::MIN.to_be_bytes(), value].concat())
-    };
-    let instance = |state: &Value| {
-        let key = [&b"s"[..], &Sha256::digest(state["_id"].as_str().unwrap())[..16]].concat();
-        entry(key, state.to_string().as_bytes())
-    };
-    let begun = entry("hpartitions".into(), &1_i64.to_be_bytes());
-    rig.topics(&["weir.app.p.changelog"], 1);
-    rig.send("weir.app.p.changelog", [begun].into_iter().chain(states.iter().map(instance)));
+    let partition_count = 1_i64;
+    let mut records = vec![changelog_record("hpartitions".into(), &partition_count.to_be_bytes())];
+    for state in states {
+        let id_hash = Sha256::digest(state["_id"].as_str().unwrap());
+        let key = [&b"s"[..], &id_hash[..16]].concat();
+        records.push(changelog_record(key, state.to_string().as_bytes()));
+    }
+    rig.topics(&["weir.app.p.changelog"], 1).send("weir.app.p.changelog", records);
 }
 
 fn patch(operation: &str, path: &str, value: Value) -> Value {
@@ -68,26 +72,25 @@ fn a_change_gives_all_four_outputs() {
         (states[4]["big"].to_string(), &states[4]["_deleted"]),
         ("123456789012345678901234567890".into(), &json!(true))
     );
-    assert!(
-        replies == states
-            && rig.values("seen", 5) == events
-            && rig.read("t-event").iter().all(|record| record.key == Some("a".into()))
-    );
+    assert_eq!(replies, states);
+    assert_eq!(rig.values("seen", 5), events);
+    assert!(rig.read("t-event").iter().all(|record| record.key == Some("a".into())));
 
-    let (corr, time) = (commands[0]["_corr"].as_str().unwrap().to_lowercase(), &events[0]["_timestamp"]);
+    let corr = commands[0]["_corr"].as_str().unwrap().to_lowercase();
+    let time = &events[0]["_timestamp"];
     let mut event = json!({"_id": "a", "_type": "t", "_corr": corr, "_command": "put", "_seq": 0, "_timestamp": time, "_jwt": {"sub": "ann"},
         "_languages": ["nl"], "_ops": [{"op": "add", "path": "/value", "value": 1}]});
     assert_eq!(events[0], event);
     let mut state = json!({"_id": "a", "_type": "t", "_corr": corr, "_seq": 0, "_timestamp": time, "value": 1, "_languages": ["nl"]});
-    (event["_before"], event["_after"]) = (json!({"_id": "a", "_type": "t"}), state.clone());
+    event["_before"] = json!({"_id": "a", "_type": "t"});
+    event["_after"] = state.clone();
     state["_jwt"] = json!({"sub": "ann"});
     assert_eq!((&full[0], &states[0], &full[1]["_before"]), (&event, &state, &event["_after"]));
     let counts = until(|| host.counts("app"), |counts| counts.len() == 13);
-    assert!(
-        ["put", "add", "double", "patch", "delete"]
-            .iter()
-            .all(|name| counts[&format!("p.command.{name}")] == 1 && counts[&format!("p.event.{name}")] == 1)
-    );
+    for name in ["put", "add", "double", "patch", "delete"] {
+        assert_eq!(counts[&format!("p.command.{name}")], 1, "{name}");
+        assert_eq!(counts[&format!("p.event.{name}")], 1, "{name}");
+    }
 }
 
 #[test]
@@ -134,12 +137,10 @@ fn a_command_that_changes_nothing_is_counted_and_answered_by_its_case() {
     );
 
     let replies = rig.values("t-reply", 7).split_off(1);
-    assert!(
-        replies
-            .iter()
-            .zip(&invalid[4..])
-            .all(|(reply, command)| reply["_error"] == true && reply["_corr"] == command["_corr"])
-    );
+    for (reply, command) in replies.iter().zip(&invalid[4..]) {
+        assert_eq!(reply["_error"], true);
+        assert_eq!(reply["_corr"], command["_corr"]);
+    }
     assert_eq!(
         [&replies[0]["_statusCode"], &replies[0]["message"], &replies[1]["errors"]],
         [&json!(403), &json!("Forbidden"), &json!([{"code": "TOLD"}])]
@@ -181,7 +182,8 @@ fn the_command_after_a_deletion_meets_a_new_instance() {
     let add = || command("add", json!({"amount": 5, "_jwt": {"sub": "bob"}}));
     let deletions = [command("delete", json!({})), patch("add", "/_deleted", json!(true))];
     let _host = rig.send("t-command", deletions.into_iter().flat_map(|deletion| [put(), deletion, add()])).run();
-    let (states, full) = (rig.values("t-reply", 6), rig.values("t-event-full", 6));
+    let states = rig.values("t-reply", 6);
+    let full = rig.values("t-event-full", 6);
     assert_eq!(field(&states, "value"), json!([100, 100, 5, 100, 100, 5]));
     assert_eq!(field(&states, "_deleted"), json!([null, true, null, null, true, null]));
     assert_eq!(field(&states, "owner"), json!(["ann", "ann", null, "ann", "ann", null]));
@@ -212,11 +214,12 @@ fn a_malformed_command_fails_by_on_error_and_can_be_replayed() {
     commands[1].as_object_mut().unwrap().remove("_corr");
     let host = rig.send("t-command", commands.iter().map(|command| Record::of(command.to_string()))).run();
     assert_eq!(rig.values("t-reply", 1)[0]["value"], 2);
-    let letters = rig.records("weir.app.dead-letters", 4);
-    for ((letter, command), cause) in letters.iter().zip(&commands).zip(["not declared", "`_corr`", "`_id`", "`_type`"])
+    let dead_letters = rig.records("weir.app.dead-letters", 4);
+    for ((dead_letter, command), cause) in
+        dead_letters.iter().zip(&commands).zip(["not declared", "`_corr`", "`_id`", "`_type`"])
     {
-        assert_eq!(letter.json(), *command);
-        assert_has(&letter.header("weir.error"), &[cause]);
+        assert_eq!(dead_letter.json(), *command);
+        assert_has(&dead_letter.header("weir.error"), &[cause]);
     }
 
     let manifest = std::fs::read_to_string(rig.path("apps/app/application.yaml")).unwrap();

@@ -1,13 +1,13 @@
-//! OTLP in each protocol, the converter, and collectors in trouble.
+//! OTLP in each protocol, the converter, and collectors that fail.
 
-mod objector;
+mod failing;
 
 use std::time::{Duration, Instant};
 
 use weir_tests::collector::{Behaviour, Collector, Signal};
 use weir_tests::*;
 
-use self::objector::Objector;
+use self::failing::FailingCollector;
 
 fn traced(count: usize) -> impl Iterator<Item = Value> {
     (0..count).map(|_| json!({"_corr": uuid(), "do": [["log", "hello"]]}))
@@ -30,7 +30,8 @@ fn run(rig: &Rig, collector: &Collector, protocol: &str) -> Host {
 #[test]
 fn every_protocol_carries_counts_logs_and_spans() {
     for protocol in ["grpc", "http/protobuf", "http/json"] {
-        let (rig, collector) = (Rig::embedded(), Collector::start());
+        let rig = Rig::embedded();
+        let collector = Collector::start();
         let host = run(&rig, &collector, protocol);
         rig.send("in", traced(3));
         host.counted("traces", &[("spans.in", 6), ("spans.out", 6)]);
@@ -41,7 +42,8 @@ fn every_protocol_carries_counts_logs_and_spans() {
         );
         assert_eq!(collector.metric("json_streams.stops", "application"), json!({"app": 1, "traces": 1}));
 
-        let (received, version) = (collector.received(), env!("CARGO_PKG_VERSION"));
+        let received = collector.received();
+        let version = env!("CARGO_PKG_VERSION");
         let point = received.points.iter().find(|point| point["attributes"]["part"] == "p.in").unwrap();
         let attributes = json!({"application": "app", "instance": "one", "part": "p.in", "profile.frame.type": "json-streams", "profile.frame.version": version});
         let resource = json!({"service.name": "json-streams", "service.namespace": rig.id, "service.version": version, "zone": "z"});
@@ -60,7 +62,8 @@ fn every_protocol_carries_counts_logs_and_spans() {
 
 #[test]
 fn other_programs_event_traces_convert_and_bad_ones_are_skipped() {
-    let (rig, collector) = (Rig::embedded(), Collector::start());
+    let rig = Rig::embedded();
+    let collector = Collector::start();
     rig.trace().configure(&format!("otlp.http = \"{}\"", collector.url)).topics(&["traces"], 1).stream("");
     let id = uuid();
     let event = |fields: Value| {
@@ -91,7 +94,8 @@ fn other_programs_event_traces_convert_and_bad_ones_are_skipped() {
     host.counted("traces", &[("spans.in", 6), ("spans.out", 2)]);
     assert_eq!(host.metric("weir_records_skipped_total", &["application=\"traces\""]), 4);
 
-    let (mut spans, hex) = (collector.received().spans.clone(), id.replace('-', ""));
+    let mut spans = collector.received().spans.clone();
+    let hex = id.replace('-', "");
     spans.sort_by_key(|span| span["parentSpanId"] != "");
     assert_eq!(
         (field(&spans, "name"), field(&spans, "traceId")),
@@ -125,7 +129,8 @@ fn streams_go_on_and_nothing_is_lost_while_the_collector_is_in_trouble() {
         ("grpc", Behaviour::Hanging),
         ("http/protobuf", Behaviour::Unavailable),
     ] {
-        let (rig, collector) = (Rig::embedded(), Collector::start());
+        let rig = Rig::embedded();
+        let collector = Collector::start();
         collector.received().behaviour = behaviour;
         let host = run(&rig, &collector, protocol);
         rig.send("in", traced(20));
@@ -155,7 +160,8 @@ fn spans_that_are_refused_for_good_are_counted_and_large_requests_are_split() {
         ("grpc", Behaviour::RefusingLargeRequests),
         ("http/protobuf", Behaviour::RefusingLargeRequests),
     ] {
-        let (rig, collector) = (Rig::embedded(), Collector::start());
+        let rig = Rig::embedded();
+        let collector = Collector::start();
         collector.received().behaviour = behaviour;
         let host = run(&rig, &collector, protocol);
         rig.send("in", traced(20));
@@ -171,7 +177,8 @@ fn spans_that_are_refused_for_good_are_counted_and_large_requests_are_split() {
 
 #[test]
 fn logs_that_find_no_room_are_counted_and_sigterm_does_not_wait_for_the_collector() {
-    let (rig, collector) = (Rig::embedded(), Collector::start());
+    let rig = Rig::embedded();
+    let collector = Collector::start();
     collector.received().behaviour = Behaviour::Hanging;
     let host = run(rig.configure("limits.logRate = 1000000"), &collector, "grpc");
     rig.send("in", vec![json!({"do": [["flood", "logs", 1000]]}); 50]);
@@ -197,47 +204,50 @@ fn dropped_spans(host: &Host) -> f64 {
 
 #[test]
 fn spans_wait_in_kafka_for_a_collector_that_objects_to_something_else() {
-    for (protocol, code, words) in [
+    for (protocol, code, message) in [
         ("http/protobuf", 401, "the token has expired"),
         ("http/protobuf", 404, "no such tenant"),
         ("grpc", tonic::Code::PermissionDenied as u16, "the token has expired"),
         ("grpc", tonic::Code::ResourceExhausted as u16, "RATE_LIMITED: ingestion rate limit exceeded"),
     ] {
-        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
-        let host = convert(&rig, protocol, &format!("http://{}", objector.address));
-        assert_has(&host.says(&["WARNING", " spans "]), &["keeps trying", words]);
+        let rig = Rig::embedded();
+        let collector = FailingCollector::start(code, message);
+        let host = convert(&rig, protocol, &format!("http://{}", collector.address));
+        assert_has(&host.says(&["WARNING", " spans "]), &["keeps trying", message]);
         host.reaches("traces", "waiting");
-        let sizes = until(|| objector.script().objected.clone(), |sizes| sizes.len() >= 2);
+        let sizes = until(|| collector.state().refused_sizes.clone(), |sizes| sizes.len() >= 2);
         assert_eq!(sizes[0], sizes[1], "it does not split");
         assert!(host.counts("traces").is_empty());
 
-        objector.script().objection = None;
+        collector.state().error = None;
         host.counted("traces", &[("spans.in", 40), ("spans.out", 40)]);
-        assert_eq!((objector.script().taken.len(), dropped_spans(&host)), (40, 0.0));
+        assert_eq!((collector.state().accepted.len(), dropped_spans(&host)), (40, 0.0));
     }
 }
 
 #[test]
 fn a_request_is_split_if_only_the_words_say_that_it_is_too_large() {
-    for (protocol, code, words) in [
+    for (protocol, code, message) in [
         ("http/protobuf", 400, "http: request body too large"),
         ("grpc", tonic::Code::ResourceExhausted as u16, "grpc: received message larger than max (2 vs. 1)"),
         ("grpc", tonic::Code::OutOfRange as u16, "Error, decoded message length too large"),
     ] {
-        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
-        objector.script().tolerated = 5;
-        let host = convert(&rig, protocol, &format!("http://{}", objector.address));
+        let rig = Rig::embedded();
+        let collector = FailingCollector::start(code, message);
+        collector.state().max_accepted_items = 5;
+        let host = convert(&rig, protocol, &format!("http://{}", collector.address));
         host.counted("traces", &[("spans.in", 40), ("spans.out", 40)]);
-        assert_eq!((objector.script().taken.len(), dropped_spans(&host)), (40, 0.0), "{words}");
+        assert_eq!((collector.state().accepted.len(), dropped_spans(&host)), (40, 0.0), "{message}");
     }
 }
 
 #[test]
 fn no_token_in_the_collector_s_address_or_headers_is_logged_even_if_it_quotes_them() {
-    let words = "no: c2VjcmV0MQ== c2VjcmV0MQ%3D%3D c3ZjOmMyVmpjbVYwTVE9PQ== /otlp/in-path in-query in-header";
+    let message = "no: c2VjcmV0MQ== c2VjcmV0MQ%3D%3D c3ZjOmMyVmpjbVYwTVE9PQ== /otlp/in-path in-query in-header";
     for (protocol, code) in [("http/protobuf", 503), ("http/protobuf", 400), ("grpc", tonic::Code::Internal as u16)] {
-        let (rig, objector) = (Rig::embedded(), Objector::start(code, words));
-        let url = format!("http://svc:c2VjcmV0MQ==@{}/otlp/in-path?api_key=in-query", objector.address);
+        let rig = Rig::embedded();
+        let collector = FailingCollector::start(code, message);
+        let url = format!("http://svc:c2VjcmV0MQ==@{}/otlp/in-path?api_key=in-query", collector.address);
         rig.configure(
             "log.\"net.pincette.json.streams.config\" = FINEST\notlp.headers.authorization = \"Bearer in-header\"",
         );
@@ -245,20 +255,22 @@ fn no_token_in_the_collector_s_address_or_headers_is_logged_even_if_it_quotes_th
             rig.configure(&format!("otlp.http = \"{url}\""));
         }
         let host = convert(&rig, protocol, &url);
-        let (warning, log) = (host.says(&["WARNING", " spans "]), host.log());
+        let warning = host.says(&["WARNING", " spans "]);
+        let log = host.log();
         for token in ["c2VjcmV0MQ", "c3ZjOm", "in-path", "in-query", "in-header"] {
             assert!(!log.contains(token), "{log}");
         }
-        assert_has(&warning, &[&format!("http://{}", objector.address), "no: ***"]);
+        assert_has(&warning, &[&format!("http://{}", collector.address), "no: ***"]);
     }
 }
 
 #[test]
 fn a_request_names_weir_unless_the_config_gives_another_user_agent() {
-    let own = concat!("weir/", env!("CARGO_PKG_VERSION"));
+    let default_agent = concat!("weir/", env!("CARGO_PKG_VERSION"));
     for protocol in ["http/protobuf", "grpc"] {
-        for (entry, expected) in [("", own), ("otlp.headers.User-Agent = mine", "mine")] {
-            let (rig, collector) = (Rig::embedded(), Collector::start());
+        for (entry, expected) in [("", default_agent), ("otlp.headers.User-Agent = mine", "mine")] {
+            let rig = Rig::embedded();
+            let collector = Collector::start();
             let _host = run(rig.configure(entry), &collector, protocol);
             let request = until(|| collector.received().requests.first().cloned(), Option::is_some).unwrap();
             let agent = request.headers.get("user-agent").map(|agent| agent.to_str().unwrap());
@@ -268,36 +280,38 @@ fn a_request_names_weir_unless_the_config_gives_another_user_agent() {
 }
 
 /// A host that exports only metrics.
-fn measure(rig: &Rig, objector: &Objector, interval: &str) -> Host {
-    rig.configure(&format!("otlp {{ http = \"http://{}\", metricsInterval = {interval} }}", objector.address));
+fn export_metrics(rig: &Rig, collector: &FailingCollector, interval: &str) -> Host {
+    rig.configure(&format!("otlp {{ http = \"http://{}\", metricsInterval = {interval} }}", collector.address));
     Host::start(rig.stream("").command(&["run", "apps"]).env("OTEL_LOGS_EXPORTER", "none"))
 }
 
 #[test]
 fn a_removed_part_s_last_counts_wait_until_the_collector_takes_them() {
-    let (rig, objector) = (Rig::embedded(), Objector::start(500, "not now"));
-    let host = measure(&rig, &objector, "100ms");
+    let rig = Rig::embedded();
+    let collector = FailingCollector::start(500, "not now");
+    let host = export_metrics(&rig, &collector, "100ms");
     rig.send("in", [json!({})]);
     host.counted("app", &[("p.in", 1), ("p.out", 1)]);
     rig.application("app", "parts: [{ type: stream, name: q, fromTopic: in@, toTopic: out@ }]");
     until(|| host.counts("app"), |counts| !counts.contains_key("p.in"));
     rig.send("in", [json!({})]);
     until(|| host.counts("app"), |counts| counts.contains_key("q.out"));
-    let before = objector.script().objected.len();
-    until(|| objector.script().objected.len(), |&count| count >= before + 3);
+    let before = collector.state().refused_sizes.len();
+    until(|| collector.state().refused_sizes.len(), |&count| count >= before + 3);
 
-    objector.script().objection = None;
-    until(|| objector.counts("json_streams.messages", "q.in"), |counts| !counts.is_empty());
-    assert_eq!(objector.counts("json_streams.messages", "p.in").first(), Some(&1));
+    collector.state().error = None;
+    until(|| collector.counts("json_streams.messages", "q.in"), |counts| !counts.is_empty());
+    assert_eq!(collector.counts("json_streams.messages", "p.in").first(), Some(&1));
 }
 
 #[test]
 fn a_new_counter_is_exported_as_zero_before_its_first_count() {
-    let (rig, objector) = (Rig::embedded(), Objector::start(500, ""));
-    objector.script().objection = None;
-    let host = measure(&rig, &objector, "1h");
+    let rig = Rig::embedded();
+    let collector = FailingCollector::start(500, "");
+    collector.state().error = None;
+    let host = export_metrics(&rig, &collector, "1h");
     rig.send("in", [Record::of("not JSON")]);
-    let letters = || objector.counts("weir.records.dead_lettered", "p");
+    let letters = || collector.counts("weir.records.dead_lettered", "p");
     until_equal(letters, [0]);
     until_equal(|| host.metric("weir_records_dead_lettered_total", &[]), 1);
     host.stop();

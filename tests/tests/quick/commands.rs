@@ -17,7 +17,8 @@ fn the_demo_shows_counts_of_all_four_kinds_and_a_trace_across_two_applications()
     demo.says(&[" ms ", "orders", "priced.taxed", "\"total\""]);
     demo.says(&[" ms ", "stock", "product.command.reserve"]);
 
-    let address = demo.says(&["listens on 127"]).split(' ').nth(5).unwrap().trim_end_matches('.').to_owned();
+    let announcement = demo.says(&["listens on 127"]);
+    let address = announcement.split(' ').nth(5).unwrap().trim_end_matches('.').to_owned();
     let low = rig.weir(&["consume", "--broker", &address, "-n", "1", "low-stock"]).succeeded().lines();
     let timeline = rig.weir(&["trace", "--broker", &address, low[0]["_corr"].as_str().unwrap()]).succeeded().out;
     assert_has(&timeline, &["incoming.merged", "product.event.reserve", "low.out"]);
@@ -65,8 +66,11 @@ fn the_console_refuses_a_foreign_host_or_asks_for_the_token_and_probes_need_neit
         let rig = Rig::embedded();
         let host = rig.configure(&entry).stream("").run();
         let status = |path: &str, name: &str, token: Option<&str>| {
-            let request = http().get(host.url(path)).header("host", name);
-            token.iter().fold(request, |request, token| request.bearer_auth(token)).send().unwrap().status().as_u16()
+            let mut request = http().get(host.url(path)).header("host", name);
+            if let Some(token) = token {
+                request = request.bearer_auth(token);
+            }
+            request.send().unwrap().status().as_u16()
         };
         for path in ["/", "/api/overview", "/api/logs", "/api/dead-letters/app"] {
             assert_eq!(status(path, "rebound.example", None), refusal);

@@ -5,16 +5,21 @@ use std::os::unix::fs::PermissionsExt;
 use weir_tests::*;
 
 /// Sends each bad message between good ones. Checks that only the bad ones fail, each with its cause.
+/// Returns the host's log.
 fn assert_blamed(fields: &str, limits: &str, cases: &[(Value, &str)]) -> String {
     let rig = Rig::embedded();
     rig.trace().configure(limits).stream(fields);
-    let keyed = |message: &Value| Record::of(message.to_string());
-    rig.send("in", cases.iter().flat_map(|(bad, _)| [keyed(&json!({})), keyed(bad)]).chain([Record::of("{}")]));
-    let host = rig.run();
+    let mut records = vec![Record::of("{}")];
+    for (bad, _) in cases {
+        records.push(Record::of(bad.to_string()));
+        records.push(Record::of("{}"));
+    }
+    let host = rig.send("in", records).run();
     host.counted("app", &[("p.in", 2 * cases.len() + 1), ("p.out", cases.len() + 1)]);
-    for (index, (letter, (bad, cause))) in
-        rig.records("weir.app.dead-letters", cases.len()).iter().zip(cases).enumerate()
-    {
+
+    let letters = rig.records("weir.app.dead-letters", cases.len());
+    for (index, (bad, cause)) in cases.iter().enumerate() {
+        let letter = &letters[index];
         assert_eq!(letter.json(), *bad);
         assert_has(
             &format!("{} {}", letter.header("weir.error"), letter.header("weir.component")),
@@ -155,7 +160,8 @@ fn no_record_is_blamed_for_a_leak_or_for_its_batch_s_time() {
 
 #[test]
 fn a_guest_has_no_files_sockets_variables_or_arguments() {
-    let (rig, listener) = (Rig::embedded(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let rig = Rig::embedded();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let _host = rig
         .stream("component: puppet.wasm")
         .send("in", [json!({"do": [["reach", listener.local_addr().unwrap()]]})])
@@ -170,13 +176,8 @@ fn an_application_whose_records_all_fail_backs_off_until_they_pass() {
     rig.application("neighbour", "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: other@ }]");
     let host = rig.send("in", vec![json!({"do": [["panic", "always"]]}); 50]).run();
     host.reaches("app", "failing").says(&["app is failing", "backs off"]);
-    assert_eq!(
-        (
-            &host.application("app")["healthy"],
-            &host.reaches("neighbour", "running").application("neighbour")["healthy"]
-        ),
-        (&json!(false), &json!(true))
-    );
+    assert_eq!(host.application("app")["healthy"], false);
+    assert_eq!(host.reaches("neighbour", "running").application("neighbour")["healthy"], true);
     until_equal(|| host.metric("weir_application_healthy", &[]), 1);
     rig.send("in", vec![json!({}); 50]);
     host.reaches("app", "running").counted("app", &[("p.in", 100), ("p.out", 50)]);

@@ -48,7 +48,8 @@ fn a_flood_of_logs_is_dropped_and_counted_and_a_long_record_is_cut() {
 
 #[test]
 fn no_secret_shows_in_any_output() {
-    let (rig, collector) = (Rig::embedded(), Collector::start());
+    let rig = Rig::embedded();
+    let collector = Collector::start();
     let url = collector.url.replace("//", "//user:secret-in-url@");
     rig.trace().topics(&["in"], 1).configure(&format!(r#"
         logLevel = FINEST
@@ -87,15 +88,16 @@ fn a_number_from_the_config_stays_whole_inside_other_numbers_and_ids() {
     assert_eq!(rig.values("traces", 3)[1]["payload"], json!({"qty": 125000, "id": "o-2500", "max": "***"}));
 }
 
-const NOISE: usize = 1000;
+/// How many long lines the application `chatty` logs.
+const NOISE_LINES: usize = 1000;
 
 /// A host whose standard error is a pipe that the test reads when it likes. It is killed when dropped.
-struct Unread {
+struct UnreadHost {
     child: Child,
-    metrics: String,
+    metrics_url: String,
 }
 
-impl Unread {
+impl UnreadHost {
     /// `chatty` logs far more than a pipe and the queue hold, and `calm` has one warning to write.
     fn start(rig: &Rig) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
@@ -108,14 +110,15 @@ impl Unread {
         );
         rig.application("calm", "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: out@ }]");
         let child = rig.command(&["run", "apps"]).stderr(Stdio::piped()).spawn().unwrap();
-        let host = Self { child, metrics: format!("http://{address}/metrics") };
-        rig.send("noise", vec![json!({"do": [["log-settings"]]}); NOISE]).records("noise-out", NOISE);
+        let host = Self { child, metrics_url: format!("http://{address}/metrics") };
+        rig.send("noise", vec![json!({"do": [["log-settings"]]}); NOISE_LINES]).records("noise-out", NOISE_LINES);
         rig.send("in", [Record::of("not JSON"), json!({}).into()]).records("out", 1);
         host
     }
 
+    /// How many lines the host has dropped because standard error was full.
     fn dropped(&self) -> usize {
-        let metrics = get(&self.metrics).1;
+        let metrics = get(&self.metrics_url).1;
         let line = metrics.lines().find(|line| line.contains("reason=\"stderr-full\"")).unwrap();
         line.rsplit(' ').next().unwrap().parse().unwrap()
     }
@@ -129,7 +132,7 @@ impl Unread {
     }
 }
 
-impl Drop for Unread {
+impl Drop for UnreadHost {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
@@ -138,7 +141,7 @@ impl Drop for Unread {
 #[test]
 fn records_go_on_and_sigterm_ends_cleanly_while_nobody_reads_standard_error() {
     let rig = Rig::embedded();
-    let mut host = Unread::start(&rig);
+    let mut host = UnreadHost::start(&rig);
     assert!(host.dropped() > 0);
     assert_eq!(host.terminate(), Some(0));
 }
@@ -146,15 +149,16 @@ fn records_go_on_and_sigterm_ends_cleanly_while_nobody_reads_standard_error() {
 #[test]
 fn a_reader_that_comes_back_gets_every_line_that_was_not_counted_as_dropped() {
     let rig = Rig::embedded();
-    let mut host = Unread::start(&rig);
-    let (mut lines, dropped) = (BufReader::new(host.child.stderr.take().unwrap()).lines(), host.dropped());
+    let mut host = UnreadHost::start(&rig);
+    let mut lines = BufReader::new(host.child.stderr.take().unwrap()).lines();
+    let dropped = host.dropped();
     let is_noise = |line: &String| line.contains("INFO    chatty [p]");
     // `calm` had a line dropped too, and so may the host itself.
-    let read = lines.by_ref().map(Result::unwrap).filter(is_noise).take(NOISE - dropped).count();
+    let read = lines.by_ref().map(Result::unwrap).filter(is_noise).take(NOISE_LINES - dropped).count();
     let rest = std::thread::spawn(move || lines.map(Result::unwrap).collect::<Vec<_>>());
     assert_eq!(host.terminate(), Some(0));
     let rest = rest.join().unwrap();
     let noise = read + rest.iter().filter(|line| is_noise(line)).count();
-    assert!(noise < NOISE && NOISE < noise + dropped, "{noise} and {dropped}");
+    assert!(noise < NOISE_LINES && NOISE_LINES < noise + dropped, "{noise} and {dropped}");
     assert_has(&rest.join("\n"), &["lines were dropped, since standard error was not read", "streams: stops"]);
 }

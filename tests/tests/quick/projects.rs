@@ -30,7 +30,8 @@ fn a_case_can_state_counts_traces_and_logs_and_each_can_fail() {
 
 #[test]
 fn a_case_runs_under_the_production_limits_and_a_dead_letter_fails_it_unless_it_is_expected() {
-    let (rig, greedy) = (project(), json!({"do": [["leak", 200 << 20]]}).to_string());
+    let rig = project();
+    let greedy = json!({"do": [["leak", 200 << 20]]}).to_string();
     rig.write("apps/app/test/greedy/topics/from/in/1.json", &greedy);
     rig.write("apps/app/test/greedy/topics/to/out/.keep", "");
     assert_has(
@@ -98,7 +99,9 @@ fn what_looks_like_part_of_a_case_and_is_not_read_is_refused() {
         (&["tests/refund/topics/from/in/1.json"], "app/tests"),
     ] {
         let rig = project();
-        files.iter().for_each(|file| rig.write(&format!("apps/app/{file}"), "{}"));
+        for file in files {
+            rig.write(&format!("apps/app/{file}"), "{}");
+        }
         rig.weir(&["test", "apps"]).failed(2, &[named, "no case reads this"]);
     }
     let rig = project();

@@ -18,7 +18,8 @@ fn a_near_miss_of_an_entry_and_a_limit_that_cannot_hold_are_refused() {
 
 #[test]
 fn opentelemetry_s_variables_work_in_any_case_and_a_bad_one_gets_a_warning() {
-    let (rig, collector) = (Rig::embedded(), Collector::start());
+    let rig = Rig::embedded();
+    let collector = Collector::start();
     let host = Host::start(rig.stream("").command(&["run", "apps"]).envs([
         ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url.as_str()),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "GRPC"),

@@ -79,7 +79,10 @@ fn awkward_records_pass_as_they_came() {
         ..Record::of("{}")
     }));
     records.insert(2, Record { value: None, headers, ..Record::of("") });
-    records.iter_mut().zip(1..).for_each(|(record, time)| (record.timestamp, record.partition) = (Some(time), Some(0)));
+    for (record, time) in records.iter_mut().zip(1..) {
+        record.timestamp = Some(time);
+        record.partition = Some(0);
+    }
     for fields in ["", "component: puppet.wasm", "component: bare.wasm"] {
         let rig = Rig::embedded();
         rig.stream(fields).send("in", records.clone()).send("in", [Record::of("\u{feff}{\"marked\":1}")]);
@@ -107,10 +110,10 @@ fn a_record_that_cannot_be_decoded_is_dead_lettered_whole_and_its_neighbours_pas
         (b"\x1f\x8b and no more".into(), "gzip"),
     ];
     let rig = Rig::embedded();
-    let around = |(value, _): &(Vec<u8>, _)| {
+    let with_good_neighbour = |(value, _): &(Vec<u8>, _)| {
         [Record { headers: vec![("own".into(), Some("1".into()))], ..Record::of(value.clone()) }, Record::of("{}")]
     };
-    rig.stream("component: puppet.wasm").send("in", bad.iter().flat_map(around));
+    rig.stream("component: puppet.wasm").send("in", bad.iter().flat_map(with_good_neighbour));
     let host = rig.run();
     rig.records("out", bad.len());
     for (index, (letter, (value, cause))) in
@@ -165,20 +168,16 @@ fn cbor_gzip_covers_outputs_and_event_traces_unless_a_part_wants_text() {
     rig.send("in", [Record::of(message.clone())]);
     let _host = rig.run();
     assert_eq!(rig.records("text", 1)[0].value, Some(message.into()));
-    assert!(
-        rig.records("packed", 1).iter().chain(&rig.records("traces", 4)).all(|record| record
-            .value
-            .as_ref()
-            .unwrap()
-            .starts_with(b"\x1f\x8b"))
-    );
+    for record in [rig.records("packed", 1), rig.records("traces", 4)].concat() {
+        assert!(record.value.unwrap().starts_with(b"\x1f\x8b"));
+    }
 }
 
 #[test]
 fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
     let rig = Rig::embedded();
     rig.configure("limits.cpuTime = 1m").stream("component: keeper.wasm, stateful: true, keyBy: $user");
-    let amounts = [
+    let mut messages = [
         json!({}),
         json!({"then": "fail"}),
         json!({}),
@@ -186,14 +185,13 @@ fn a_failed_record_s_state_writes_are_undone_and_entries_expire() {
         json!({"flood": 100_000}),
         json!({"lifetime": 1}),
     ];
-    rig.send(
-        "in",
-        amounts.into_iter().zip(0..).map(|(mut message, power)| {
-            (message["_id"], message["user"], message["amount"]) =
-                (json!(format!("key-{power}")), json!("u"), json!(1 << power));
-            message
-        }),
-    );
+    // The amounts are powers of two, so a sum shows which of them it has.
+    for (power, message) in messages.iter_mut().enumerate() {
+        message["_id"] = json!(format!("key-{power}"));
+        message["user"] = json!("u");
+        message["amount"] = json!(1 << power);
+    }
+    rig.send("in", messages);
     rig.send("in", [json!({"amount": 1})]);
     let host = rig.run();
     assert_eq!(field(&rig.values("out", 3), "sum"), json!([1, 5, 37]));
@@ -286,7 +284,8 @@ fn no_text_of_an_error_counts_as_a_passed_limit() {
     assert_eq!(host.series("weir_limits_passed_total", &["limit=\"messageSize\""]), []);
 }
 
-/// If the two cross, librdkafka drops one and the partition is never read. That is too rare to wait for.
+/// If a pause crosses the partition's start, librdkafka drops one of the two and the partition is never read.
+/// That is too rare to wait for, so this checks their order in the log.
 #[test]
 fn no_partition_is_paused_before_librdkafka_has_started_it() {
     let rig = Rig::embedded();
@@ -295,8 +294,8 @@ fn no_partition_is_paused_before_librdkafka_has_started_it() {
     rig.send("in", [json!({"user": "u", "amount": 1})]).values("out", 1);
     host.says(&["[thrd:app]: Pause "]);
     let log = host.stop();
-    for (place, mark) in log.match_indices("[thrd:app]: Pause ") {
-        let partition = log[place + mark.len()..].split(" (").next().unwrap();
-        assert!(log[..place].contains(&format!("Start fetch for {partition}")), "{partition} is paused too soon");
+    for (start, prefix) in log.match_indices("[thrd:app]: Pause ") {
+        let partition = log[start + prefix.len()..].split(" (").next().unwrap();
+        assert!(log[..start].contains(&format!("Start fetch for {partition}")), "{partition} is paused too soon");
     }
 }

@@ -9,6 +9,7 @@ fn manifest(version: usize, fields: &str) -> String {
     format!("version: \"{version}\"\nparts: [{{ type: stream, name: p, fromTopic: in@, toTopic: out@, {fields} }}]")
 }
 
+/// A manifest whose guest puts the version in the field `mark` of each output.
 fn marking(version: usize) -> String {
     manifest(version, &format!("component: puppet.wasm, settings: {{ mark: {version} }}"))
 }
@@ -33,9 +34,8 @@ fn settings_components_and_filters_swap_with_no_restart_however_the_file_arrives
     host.says(&["swaps version 1 (revision 1) for version 2 (revision 2)"]);
     assert_eq!(probe(&rig)["mark"], 2);
 
-    fs::copy(guest("bare"), rig.path("new.wasm"))
-        .and_then(|_| fs::rename(rig.path("new.wasm"), rig.path("apps/app/puppet.wasm")))
-        .unwrap();
+    fs::copy(guest("bare"), rig.path("new.wasm")).unwrap();
+    fs::rename(rig.path("new.wasm"), rig.path("apps/app/puppet.wasm")).unwrap();
     host.says(&["for version 2 (revision 3)"]);
     assert_eq!(probe(&rig)["mark"], Value::Null);
 
@@ -70,15 +70,14 @@ fn a_flipped_link_swaps_as_in_kubernetes() {
         fs::rename(rig.path("apps/app"), rig.path(&format!("apps/..{version}"))).unwrap();
     }
     link("..1", "apps/..data");
-    ["application.yaml", "puppet.wasm"]
-        .into_iter()
-        .for_each(|name| link(&format!("..data/{name}"), &format!("apps/{name}")));
+    for name in ["application.yaml", "puppet.wasm"] {
+        link(&format!("..data/{name}"), &format!("apps/{name}"));
+    }
     let host = rig.topics(&["in", "out"], 1).run();
     assert_eq!(probe(&rig)["mark"], 1);
     link("..2", "apps/..next");
-    fs::rename(rig.path("apps/..next"), rig.path("apps/..data"))
-        .and_then(|()| fs::remove_dir_all(rig.path("apps/..1")))
-        .unwrap();
+    fs::rename(rig.path("apps/..next"), rig.path("apps/..data")).unwrap();
+    fs::remove_dir_all(rig.path("apps/..1")).unwrap();
     host.says(&["for version 2"]);
     assert_eq!(probe(&rig)["mark"], 2);
 }
@@ -95,11 +94,11 @@ fn applications_come_and_go_and_a_new_graph_restarts_only_its_own() {
     fs::remove_dir_all(rig.path("apps/extra")).unwrap();
     host.says(&["extra stops, since it was removed"]);
     host.counted("extra", &[]);
-    let of = |name, application| host.metric(name, &[&format!("application=\"{application}\"")]);
-    assert_eq!(
-        ["extra", "app"].map(|name| [of("json_streams_starts_total", name), of("json_streams_stops_total", name)]),
-        [[2, 2], [1, 0]]
-    );
+    for (application, starts, stops) in [("extra", 2, 2), ("app", 1, 0)] {
+        let label = format!("application=\"{application}\"");
+        assert_eq!(host.metric("json_streams_starts_total", &[&label]), starts, "{application}");
+        assert_eq!(host.metric("json_streams_stops_total", &[&label]), stops, "{application}");
+    }
 }
 
 #[test]
@@ -177,7 +176,8 @@ fn a_version_is_rolled_back_only_if_it_rejects_nearly_all_that_the_old_one_accep
 
 #[test]
 fn the_converter_swaps_the_same_way() {
-    let (rig, collector) = (Rig::embedded(), collector::Collector::start());
+    let rig = Rig::embedded();
+    let collector = collector::Collector::start();
     rig.write("converter.wasm", fs::read(guest("puppet")).unwrap());
     let host = rig
         .trace()

@@ -73,7 +73,8 @@ fn a_new_version_gets_a_hundred_subparts_of_its_own_and_a_count_goes_on() {
 
 #[test]
 fn a_payload_keeps_only_the_subject_of_each_jwt() {
-    let (rig, corr) = (Rig::embedded(), uuid());
+    let rig = Rig::embedded();
+    let corr = uuid();
     rig.trace().aggregate_topics("t", 1).application(
         "app",
         "parts: [{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: { add: {} } }]",
@@ -114,6 +115,13 @@ fn payloads_are_redacted_masked_and_bounded() {
     host.says(&["trace(\"c\") is ignored", "not a JSON object"]);
 }
 
+/// The sampler's rule, written out again: the last two digits of Java's `hashCode` of the id, reversed.
+fn sampling_bucket(id: &str) -> i64 {
+    let hash_code = id.bytes().fold(0_i32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    let hash = i64::from(hash_code).abs();
+    hash % 10 * 10 + hash / 10 % 10
+}
+
 #[test]
 fn sampling_keeps_whole_traces_counts_everything_and_follows_sighup() {
     let rig = Rig::embedded();
@@ -121,18 +129,17 @@ fn sampling_keeps_whole_traces_counts_everything_and_follows_sighup() {
     rig.application("silent", "trace: false\nparts: [{ type: stream, name: p, fromTopic: in@ }]");
     let mut random = fastrand::Rng::with_seed(1);
     let ids: Vec<_> = (0..200).map(|_| uuid::Uuid::from_u128(random.u128(..)).to_string()).collect();
-    let is_kept = |id: &&String| {
-        let hash =
-            i64::from(id.bytes().fold(0_i32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()))).abs();
-        hash % 10 * 10 + hash / 10 % 10 < 20
-    };
-    let mut kept: Vec<_> = ids.iter().filter(is_kept).flat_map(|id| [id.as_str(); 2]).collect();
+    let mut kept: Vec<_> = ids.iter().filter(|id| sampling_bucket(id) < 20).flat_map(|id| [id.as_str(); 2]).collect();
     let host = rig.send("in", ids.iter().map(|id| json!({"_corr": id.to_uppercase()}))).run();
-    ["app", "silent"].into_iter().for_each(|name| host.counted(name, &[("p.in", 200), ("p.out", 200)]));
+    for name in ["app", "silent"] {
+        host.counted(name, &[("p.in", 200), ("p.out", 200)]);
+    }
     let traces = rig.values("traces", kept.len());
     let mut traced: Vec<_> = traces.iter().map(|trace| trace["traceId"].as_str().unwrap()).collect();
-    [&mut traced, &mut kept].into_iter().for_each(|ids| ids.sort());
-    assert!(traced == kept && (40..120).contains(&kept.len()));
+    traced.sort();
+    kept.sort();
+    assert_eq!(traced, kept);
+    assert!((40..120).contains(&kept.len()));
 
     rig.configure("traceSamplePercentage = 100");
     host.signal(libc::SIGHUP);

@@ -13,16 +13,17 @@ fn add(id: &str, amount: i64) -> Value {
     json!({"_id": id, "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": {"sub": "system"}, "amount": amount})
 }
 
-/// Sends commands in rounds, with some mischief after each, and then checks every promise.
-struct Trial {
+/// Sends commands in rounds, between which a test disturbs the hosts, and then checks that each was applied once.
+struct Scenario {
     rig: Rig,
     random: fastrand::Rng,
     /// Each instance's amounts, in order.
     model: BTreeMap<String, Vec<i64>>,
+    /// The `_corr` of every command that was sent.
     corrs: Vec<String>,
 }
 
-impl Trial {
+impl Scenario {
     fn new() -> Self {
         let rig = Rig::real();
         rig.trace()
@@ -34,30 +35,24 @@ impl Trial {
     }
 
     fn send(&mut self, count: usize) {
-        let commands: Vec<_> = (0..count)
-            .map(|_| add(&format!("id-{}", self.random.usize(..size(200, 1000))), self.random.i64(1..100)))
-            .collect();
-        for command in &commands {
-            self.model
-                .entry(command["_id"].as_str().unwrap().into())
-                .or_default()
-                .push(command["amount"].as_i64().unwrap());
+        let mut records = Vec::new();
+        for _ in 0..count {
+            let id = format!("id-{}", self.random.usize(..size(200, 1000)));
+            let amount = self.random.i64(1..100);
+            let command = add(&id, amount);
+            self.model.entry(id).or_default().push(amount);
             self.corrs.push(command["_corr"].as_str().unwrap().into());
+            // The key is not the id, as with some clients.
+            let key = format!("{}!", command["_id"]);
+            records.push(Record { key: Some(key.into()), ..Record::of(command.to_string()) });
         }
-        // A key that is not the id, as some clients have.
-        self.rig.send(
-            "t-command",
-            commands.iter().map(|command| Record {
-                key: Some(format!("{}!", command["_id"]).into()),
-                ..Record::of(command.to_string())
-            }),
-        );
+        self.rig.send("t-command", records);
     }
 
     /// Returns while the host is in the middle of its work.
     fn keep_busy(&mut self, host: &Host, count: usize) {
         host.reaches("app", "running");
-        // Not the messages: a host may have partitions of the first stage alone, which counts none.
+        // This counts batches, since a host may have partitions of the first stage alone, which counts no messages.
         let batches = || host.metric("weir_batch_duration_seconds_count", &["application=\"app\""]);
         let before = batches();
         self.send(count);
@@ -68,19 +63,23 @@ impl Trial {
     fn verify(&self) {
         let states = self.rig.values("t-aggregate", self.corrs.len());
         let mut histories = BTreeMap::<_, Vec<_>>::new();
-        states.iter().for_each(|state| {
-            histories
-                .entry(state["_id"].as_str().unwrap())
-                .or_default()
-                .push((state["_seq"].as_i64().unwrap(), state["value"].as_i64().unwrap()))
-        });
-        for (id, amounts) in &self.model {
-            let sums = amounts.iter().scan(0, |sum, amount| Some((*sum += amount, *sum).1));
-            assert_eq!(histories[id.as_str()], (0..).zip(sums).collect::<Vec<_>>(), "{id}");
+        for state in &states {
+            let seq_and_value = (state["_seq"].as_i64().unwrap(), state["value"].as_i64().unwrap());
+            histories.entry(state["_id"].as_str().unwrap()).or_default().push(seq_and_value);
         }
-        ["t-event", "t-event-full", "t-reply"]
-            .into_iter()
-            .for_each(|topic| _ = self.rig.records(topic, self.corrs.len()));
+        for (id, amounts) in &self.model {
+            let mut expected = Vec::new();
+            let mut sum = 0;
+            for (seq, amount) in (0..).zip(amounts) {
+                sum += amount;
+                expected.push((seq, sum));
+            }
+            assert_eq!(histories[id.as_str()], expected, "{id}");
+        }
+
+        for topic in ["t-event", "t-event-full", "t-reply"] {
+            self.rig.records(topic, self.corrs.len());
+        }
         let mut traces = HashMap::<_, Vec<_>>::new();
         self.rig.kafka.visit(&self.rig.name("traces"), |message| {
             let trace: Value = serde_json::from_slice(message.payload().unwrap()).unwrap();
@@ -90,34 +89,46 @@ impl Trial {
     }
 }
 
-fn crash_repeatedly(loses_disk: bool) {
-    let (mut trial, kills) = (Trial::new(), size(3, 20));
-    let mut second = None;
+/// What becomes of a host's local state when it crashes.
+#[derive(Clone, Copy, PartialEq)]
+enum Disk {
+    Kept,
+    Lost,
+}
+
+fn crash_repeatedly(disk: Disk) {
+    let mut scenario = Scenario::new();
+    let kills = size(3, 20);
+    let mut second: Option<Host> = None;
     for round in 0..kills {
-        let host = trial.rig.run();
+        let host = scenario.rig.run();
         match round % 3 {
-            1 => second = Some(trial.rig.configure("dataDirectory = second").run()),
+            1 => second = Some(scenario.rig.configure("dataDirectory = second").run()),
             2 => drop(second.take().map(Host::stop)),
             _ => {}
         }
-        second.iter().for_each(|second: &Host| _ = second.reaches("app", "running"));
-        trial.rig.configure("dataDirectory = data");
-        trial.keep_busy(&host, size(3000, 10_000));
+        if let Some(second) = &second {
+            second.reaches("app", "running");
+        }
+        scenario.rig.configure("dataDirectory = data");
+        scenario.keep_busy(&host, size(3000, 10_000));
         drop(host);
-        if loses_disk {
-            let _ = std::fs::remove_dir_all(trial.rig.path("data/state-1"));
+        if disk == Disk::Lost {
+            let _ = std::fs::remove_dir_all(scenario.rig.path("data/state-1"));
         }
     }
     // With no other host left, the last one must restore every partition.
     drop(second.take().map(Host::stop));
-    let host = trial.rig.run();
-    trial.send(size(200, 1000));
-    trial.verify();
-    if loses_disk {
+    let host = scenario.rig.run();
+    scenario.send(size(200, 1000));
+    scenario.verify();
+    if disk == Disk::Lost {
         let log = host.log();
         for partition in 0..4 {
-            let restored =
-                format!("restored partition {partition} of {} from offset 0 ", trial.rig.name("weir.app.p.changelog"));
+            let restored = format!(
+                "restored partition {partition} of {} from offset 0 ",
+                scenario.rig.name("weir.app.p.changelog")
+            );
             assert_has(&log, &[&restored]);
         }
     }
@@ -125,51 +136,52 @@ fn crash_repeatedly(loses_disk: bool) {
 
 #[test]
 fn every_command_is_applied_once_through_crashes_and_a_second_host() {
-    crash_repeatedly(false);
+    crash_repeatedly(Disk::Kept);
 }
 
 #[test]
 fn every_command_is_applied_once_when_the_data_directory_is_lost_too() {
-    crash_repeatedly(true);
+    crash_repeatedly(Disk::Lost);
 }
 
 #[test]
 fn a_host_that_was_frozen_past_its_session_does_no_harm() {
-    let mut trial = Trial::new();
-    let hosts = [trial.rig.run(), trial.rig.run()];
-    for [frozen, awake] in
-        [[0, 1], [1, 0]].into_iter().cycle().take(size(2, 8)).map(|places| places.map(|place| &hosts[place]))
-    {
-        trial.keep_busy(frozen, size(2000, 10_000));
-        let losses = frozen.log().matches("WARNING").count();
+    let mut scenario = Scenario::new();
+    let hosts = [scenario.rig.run(), scenario.rig.run()];
+    for round in 0..size(2, 8) {
+        let frozen = &hosts[round % 2];
+        let awake = &hosts[(round + 1) % 2];
+        scenario.keep_busy(frozen, size(2000, 10_000));
+        let warnings_before = frozen.log().matches("WARNING").count();
         frozen.signal(libc::SIGSTOP);
-        trial.send(size(1000, 10_000));
-        trial.rig.records("t-reply", trial.corrs.len());
+        scenario.send(size(1000, 10_000));
+        scenario.rig.records("t-reply", scenario.corrs.len());
         frozen.signal(libc::SIGCONT);
-        until(|| frozen.log().matches("WARNING").count(), |&now| now > losses);
-        trial.send(size(1000, 5000));
+        until(|| frozen.log().matches("WARNING").count(), |&now| now > warnings_before);
+        scenario.send(size(1000, 5000));
         awake.reaches("app", "running");
     }
-    trial.verify();
+    scenario.verify();
 }
 
 #[test]
 fn counters_equal_what_a_committed_reader_sees_while_hosts_come_and_go() {
-    let mut trial = Trial::new();
+    let mut scenario = Scenario::new();
     let collector = collector::Collector::start();
-    trial.rig.configure(&format!("otlp.grpc = \"{}\"", collector.url));
-    let (staying, mut counted) = (trial.rig.run(), 0);
+    scenario.rig.configure(&format!("otlp.grpc = \"{}\"", collector.url));
+    let staying = scenario.rig.run();
+    let mut counted = 0;
     for _ in 0..size(2, 10) {
-        trial.keep_busy(&staying, 2000);
-        let visiting = trial.rig.run();
-        trial.send(2000);
+        scenario.keep_busy(&staying, 2000);
+        let visiting = scenario.rig.run();
+        scenario.send(2000);
         visiting.reaches("app", "running");
-        trial.send(2000);
+        scenario.send(2000);
         visiting.stop();
         counted += collector.metric("json_streams.messages", "part")["p.event.add"].as_u64().unwrap_or(0);
     }
-    trial.verify();
-    until_equal(|| counted + staying.counts("app")["p.event.add"], trial.corrs.len() as u64);
+    scenario.verify();
+    until_equal(|| counted + staying.counts("app")["p.event.add"], scenario.corrs.len() as u64);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use weir_tests::*;
 
 const APPLICATIONS: [&str; 2] = ["app", "copier"];
 
+/// Something that is done to the cluster.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum Fault {
     KillHost,
@@ -31,8 +32,8 @@ enum Fault {
     DeleteGroups,
 }
 
-/// Faults are dealt from shuffled copies of this, so even the shortest run has each.
-const DECK: [Fault; 14] = [
+/// Faults are taken from shuffled copies of this list, so even the shortest run has each.
+const FAULT_MIX: [Fault; 14] = [
     Fault::KillHost,
     Fault::KillHost,
     Fault::KillHostAndLoseDisk,
@@ -49,8 +50,9 @@ const DECK: [Fault; 14] = [
     Fault::DeleteGroups,
 ];
 
+/// Two hosts, each with its own link to three brokers.
 struct Cluster {
-    /// One that was killed is missing until the faults are lifted.
+    /// A host that was killed is missing until the faults are lifted.
     hosts: [Option<Host>; 2],
     links: [Link; 2],
     brokers: [Node; 3],
@@ -64,7 +66,8 @@ struct Cluster {
 
 impl Cluster {
     fn start() -> Self {
-        let (controller, links) = (Controller::start(3), [Link::open(), Link::open()]);
+        let controller = Controller::start(3);
+        let links = [Link::open(), Link::open()];
         let brokers = controller.brokers_behind(&links);
         let rig = Rig::on(&brokers.each_ref().map(|broker| broker.address.as_str()).join(","));
         until_equal(|| rig.kafka.brokers(), 3);
@@ -73,9 +76,10 @@ impl Cluster {
 
         rig.configure(QUICK_RECOVERY).configure("backgroundInterval = 1s");
         let shared = std::fs::read_to_string(rig.path("conf/application.conf")).unwrap();
-        for (place, link) in links.iter().enumerate() {
-            let own = format!("dataDirectory = data{place}\nkafka.bootstrap.servers = \"{}\"\n", link.addresses());
-            rig.write(&format!("host{place}.conf"), shared.clone() + &own);
+        for (index, link) in links.iter().enumerate() {
+            let host_config =
+                format!("dataDirectory = data{index}\nkafka.bootstrap.servers = \"{}\"\n", link.addresses());
+            rig.write(&format!("host{index}.conf"), shared.clone() + &host_config);
         }
         let logs = std::env::temp_dir().join(format!("weir-chaos-{}.log", rig.id));
         let mut cluster = Self {
@@ -94,24 +98,24 @@ impl Cluster {
         cluster
     }
 
-    fn inflict(&mut self, fault: Fault, random: &mut Rng) {
-        let place = random.usize(..2);
+    fn inject(&mut self, fault: Fault, random: &mut Rng) {
+        let index = random.usize(..2);
         match fault {
-            Fault::KillHost => self.kill_host(place),
+            Fault::KillHost => self.kill_host(index),
             Fault::KillHostAndLoseDisk => {
-                self.kill_host(place);
-                let state = self.rig.path(&format!("data{place}/state-1"));
+                self.kill_host(index);
+                let state = self.rig.path(&format!("data{index}/state-1"));
                 if state.exists() {
                     std::fs::remove_dir_all(state).unwrap();
                 }
             }
-            Fault::FreezeHost => self.live_host(place).signal(libc::SIGSTOP),
+            Fault::FreezeHost => self.live_host(index).signal(libc::SIGSTOP),
             Fault::KillLeader => self.pick_leader(random).halt(),
             Fault::FreezeLeader => self.pick_leader(random).freeze_for(Duration::from_millis(random.u64(500..11_000))),
-            Fault::CloseLink => self.live_link(place).set(Condition::Closed),
-            Fault::SilenceLink => self.live_link(place).set(Condition::Silent),
-            Fault::HoldAnswers => self.live_link(place).set(Condition::OneWay),
-            Fault::SlowLink => self.live_link(place).set(Condition::Slow(Duration::from_millis(random.u64(20..1000)))),
+            Fault::CloseLink => self.live_link(index).set(Condition::Closed),
+            Fault::SilenceLink => self.live_link(index).set(Condition::Silent),
+            Fault::HoldAnswers => self.live_link(index).set(Condition::OneWay),
+            Fault::SlowLink => self.live_link(index).set(Condition::Slow(Duration::from_millis(random.u64(20..1000)))),
             Fault::Swap => self.deploy_next_version(),
             Fault::ChangeGraph => {
                 self.graph.change(random);
@@ -119,40 +123,46 @@ impl Cluster {
             }
             Fault::DeleteGroups => {
                 // Kafka deletes no group that has members.
-                (0..2).for_each(|place| self.end_host(place));
-                APPLICATIONS.iter().for_each(|name| self.rig.kafka.delete_group(&self.rig.name(name)));
+                for index in 0..2 {
+                    self.end_host(index);
+                }
+                for name in APPLICATIONS {
+                    self.rig.kafka.delete_group(&self.rig.name(name));
+                }
             }
         }
     }
 
     /// A host that an earlier fault has killed is started again, so that the next one has something to hit.
-    fn live_host(&mut self, place: usize) -> &Host {
-        self.hosts[place].get_or_insert_with(|| {
-            let mut command = self.rig.command(&["run", "-C", &format!("host{place}.conf")]);
-            let host = Host::start(command.env("INSTANCE", format!("host{place}")));
+    fn live_host(&mut self, index: usize) -> &Host {
+        self.hosts[index].get_or_insert_with(|| {
+            let mut command = self.rig.command(&["run", "-C", &format!("host{index}.conf")]);
+            let host = Host::start(command.env("INSTANCE", format!("host{index}")));
             host.health();
             host
         })
     }
 
-    fn live_link(&mut self, place: usize) -> &Link {
-        self.live_host(place);
-        &self.links[place]
+    fn live_link(&mut self, index: usize) -> &Link {
+        self.live_host(index);
+        &self.links[index]
     }
 
     fn start_hosts(&mut self) {
-        (0..2).for_each(|place| self.live_host(place).signal(libc::SIGCONT));
+        for index in 0..2 {
+            self.live_host(index).signal(libc::SIGCONT);
+        }
     }
 
-    fn kill_host(&mut self, place: usize) {
-        self.live_host(place);
-        self.end_host(place);
+    fn kill_host(&mut self, index: usize) {
+        self.live_host(index);
+        self.end_host(index);
     }
 
-    fn end_host(&mut self, place: usize) {
-        let Some(log) = self.hosts[place].take().map(Host::kill) else { return };
+    fn end_host(&mut self, index: usize) {
+        let Some(log) = self.hosts[index].take().map(Host::kill) else { return };
         let mut file = std::fs::File::options().create(true).append(true).open(&self.logs).unwrap();
-        writeln!(file, "=== host{place}\n{log}").unwrap();
+        writeln!(file, "=== host{index}\n{log}").unwrap();
         assert!(!log.contains("panicked") && !log.contains("rolls back"), "see {}", self.logs.display());
     }
 
@@ -160,10 +170,10 @@ impl Cluster {
     fn pick_leader(&mut self, random: &mut Rng) -> &mut Node {
         self.resume_brokers();
         until_equal(|| self.rig.kafka.fewest_in_sync(), 3);
-        let own = ["payments", "sums", "weir.app.positions"].map(|topic| self.rig.name(topic));
-        let topics = own.iter().map(String::as_str).chain(["__transaction_state", "__consumer_offsets"]);
+        let work_topics = ["payments", "sums", "weir.app.positions"].map(|topic| self.rig.name(topic));
+        let topics = work_topics.iter().map(String::as_str).chain(["__transaction_state", "__consumer_offsets"]);
         let leaders: Vec<_> = topics.flat_map(|topic| self.rig.kafka.leaders(topic)).filter(|&id| id >= 0).collect();
-        // One draw, however many leaders there are, so that a seed fixes the later faults.
+        // This draws one number, however many leaders there are, so that a seed fixes the later faults.
         let id = leaders[usize::from(random.u16(..)) % leaders.len()];
         &mut self.brokers[id as usize - FIRST_BROKER_ID]
     }
@@ -199,10 +209,11 @@ impl Cluster {
 
     /// Waits until both hosts run the latest version, and it has committed something.
     fn await_progress(&self) {
-        let (hosts, version) = (self.hosts.iter().flatten(), self.version.to_string());
+        let hosts = self.hosts.iter().flatten();
+        let version = self.version.to_string();
         until(
             || hosts.clone().map(|host| host.application("app")).collect::<Vec<_>>(),
-            |states| states.iter().all(|own| own["version"] == *version && own["state"] == "running"),
+            |states| states.iter().all(|app| app["version"] == *version && app["state"] == "running"),
         );
         let committed = || hosts.clone().flat_map(|host| host.counts("app").into_values()).sum::<u64>();
         let before = committed();
@@ -212,26 +223,33 @@ impl Cluster {
 
 #[test]
 fn nothing_is_lost_or_doubled_through_random_faults() {
-    let seed =
-        std::env::var("WEIR_SEED").map_or_else(|_| size(1, fastrand::usize(..)) as u64, |seed| seed.parse().unwrap());
-    let (mut random, mut faults) = (Rng::with_seed(seed), DECK.repeat(size(1, 22)));
-    faults.chunks_mut(DECK.len()).for_each(|deck| random.shuffle(deck));
+    let seed = match std::env::var("WEIR_SEED") {
+        Ok(seed) => seed.parse().unwrap(),
+        Err(_) => size(1, fastrand::usize(..)) as u64,
+    };
+    let mut random = Rng::with_seed(seed);
+    let mut faults = FAULT_MIX.repeat(size(1, 22));
+    for mix in faults.chunks_mut(FAULT_MIX.len()) {
+        random.shuffle(mix);
+    }
     let mut cluster = Cluster::start();
     println!("WEIR_SEED={seed}; the logs of hosts that have ended go to {}", cluster.logs.display());
-    let (load, began) = (workload::start(&cluster.rig, 0, size(40, 100)), Instant::now());
+    let load = workload::start(&cluster.rig, 0, size(40, 100));
+    let began = Instant::now();
     cluster.await_progress();
     for name in APPLICATIONS {
         until(|| cluster.rig.kafka.committed(&cluster.rig.name(name), &cluster.rig.name("payments")), Option::is_some);
     }
 
-    let mut dealt = BTreeMap::<_, usize>::new();
+    let mut injected = BTreeMap::<_, usize>::new();
     while !faults.is_empty() {
         // The faults of one round overlap.
-        for fault in faults.split_off(faults.len().saturating_sub(random.usize(1..=6))) {
+        let round_size = random.usize(1..=6);
+        for fault in faults.split_off(faults.len().saturating_sub(round_size)) {
             sleep(Duration::from_millis(random.u64(..1000)));
             println!("{:.1?}: {fault:?}", began.elapsed());
-            cluster.inflict(fault, &mut random);
-            *dealt.entry(fault).or_default() += 1;
+            cluster.inject(fault, &mut random);
+            *injected.entry(fault).or_default() += 1;
         }
         // Some end before a transaction or a session does, and some after.
         sleep(Duration::from_millis(random.u64(..8000)));
@@ -245,11 +263,13 @@ fn nothing_is_lost_or_doubled_through_random_faults() {
     workload::verify(&cluster.rig, steps);
     let repeats = workload::verify_copies(&cluster.rig, steps);
     // A host that is ended can add no late output, so the second count is final.
-    (0..2).for_each(|place| cluster.end_host(place));
+    for index in 0..2 {
+        cluster.end_host(index);
+    }
     workload::verify(&cluster.rig, steps);
     for name in APPLICATIONS {
         assert_eq!(cluster.rig.read(&format!("weir.{name}.dead-letters")), []);
     }
-    println!("{} inputs in {:.0?}, through {dealt:?}; at-least-once repeated {repeats}", 4 * steps, began.elapsed());
+    println!("{} inputs in {:.0?}, through {injected:?}; at-least-once repeated {repeats}", 4 * steps, began.elapsed());
     std::fs::remove_file(&cluster.logs).unwrap();
 }

@@ -8,6 +8,7 @@ use weir_tests::*;
 
 use crate::changes::operator::Quota;
 
+/// Starts a host that follows deployments, and waits until it is ready.
 fn join(rig: &Rig, id: &str) -> Host {
     let host = Host::start(rig.command(&["run"]).env("INSTANCE", id));
     until_equal(|| get(&host.url("/readyz")).0, 200);
@@ -36,9 +37,15 @@ fn assert_marked(rig: &Rig, before: &mut usize, mark: impl Into<Value>) {
     *before += 6;
 }
 
-/// With a custom section of 18 MiB.
+/// The guest `puppet` with a custom section of 18 MiB.
 fn large_puppet() -> Vec<u8> {
-    [&std::fs::read(guest("puppet")).unwrap()[..], &[0, 0x82, 0x80, 0x80, 0x09, 1, b'v'], &vec![7; 18 << 20]].concat()
+    // These are the section's id, its size in LEB128, and its name `v` with that name's length.
+    const SECTION_HEADER: [u8; 7] = [0, 0x82, 0x80, 0x80, 0x09, 1, b'v'];
+
+    let mut component = std::fs::read(guest("puppet")).unwrap();
+    component.extend(SECTION_HEADER);
+    component.extend(vec![7; 18 << 20]);
+    component
 }
 
 fn cluster() -> Rig {
@@ -50,7 +57,9 @@ fn cluster() -> Rig {
 
 #[test]
 fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
-    let (rig, collector, mut sent) = (cluster(), Collector::start(), 0);
+    let rig = cluster();
+    let collector = Collector::start();
+    let mut sent = 0;
     rig.configure(&format!("otlp.grpc = \"{}\"", collector.url));
     let mut hosts = vec![join(&rig, "a"), join(&rig, "b")];
     assert_has(&deploy(&rig, "1", "{ mark: 1 }").succeeded().err, &["app 1 is in force on 2 instances, as revision 1"]);
@@ -69,12 +78,10 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
         &["on 3 instances, as revision 2"],
     );
     assert_marked(&rig, &mut sent, "from-the-host");
-    assert!(
-        rig.read("weir.control")
-            .iter()
-            .all(|record| !String::from_utf8_lossy(record.value.as_deref().unwrap_or_default())
-                .contains("from-the-host"))
-    );
+    for record in rig.read("weir.control") {
+        let value = record.value.unwrap_or_default();
+        assert!(!String::from_utf8_lossy(&value).contains("from-the-host"));
+    }
 
     rig.weir(&["rollback", "app"]).succeeded();
     assert_marked(&rig, &mut sent, 1);
@@ -86,7 +93,8 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
         json!([{"name": "app", "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0, "lastError": null}])
     );
 
-    let (load, mut counted) = (load::Load::start(&rig, "in", 500), 0);
+    let load = load::Load::start(&rig, "in", 500);
+    let mut counted = 0;
     let mut leave = |host: Host| {
         host.stop();
         counted += collector.metric("json_streams.messages", "part")["p.in"].as_u64().unwrap_or(0) as usize;
@@ -104,7 +112,8 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
 
 #[test]
 fn a_version_that_traps_is_rolled_back_everywhere_and_one_that_is_refused_is_reported() {
-    let (rig, mut sent) = (cluster(), 0);
+    let rig = cluster();
+    let mut sent = 0;
     let hosts = [join(&rig, "a"), join(&rig, "b")];
     deploy(&rig, "1", "{ mark: 1 }").succeeded();
     assert_marked(&rig, &mut sent, 1);
@@ -125,6 +134,19 @@ fn a_version_that_traps_is_rolled_back_everywhere_and_one_that_is_refused_is_rep
     assert!(rig.read("weir.app.dead-letters").is_empty() && rig.read("out").len() >= sent);
 }
 
+/// What one host exports about the number of instances.
+#[derive(Debug, PartialEq)]
+struct InstanceGauges {
+    is_leader: bool,
+    running: Option<u64>,
+    desired: Option<u64>,
+}
+
+fn gauge(host: &Host, name: &str) -> Option<u64> {
+    let (_, value) = host.series(name, &[]).pop()?;
+    Some(value as u64)
+}
+
 #[test]
 fn another_host_leads_after_the_leader_is_killed_and_exports_the_gauges() {
     let rig = cluster();
@@ -141,23 +163,23 @@ fn another_host_leads_after_the_leader_is_killed_and_exports_the_gauges() {
     let key = Some(format!("instance/{}", leader.as_str().unwrap()).into_bytes());
     until_equal(|| rig.read("weir.control").iter().any(|record| record.key == key && record.value.is_none()), true);
     rig.send("in", vec![json!({"do": [["sleep", 900]]}); 400]);
-    let gauges = |(id, host): &(&str, Host)| {
-        (
-            next == *id,
-            ["application", "desired"].map(|name| {
-                host.series(&format!("json_streams_{name}_instances_ratio"), &[]).pop().map(|(_, value)| value as u64)
-            }),
-        )
+    let of_leader = InstanceGauges { is_leader: true, running: Some(2), desired: Some(6) };
+    let of_follower = InstanceGauges { is_leader: false, running: None, desired: None };
+    let gauges = |(id, host): &(&str, Host)| InstanceGauges {
+        is_leader: next == *id,
+        running: gauge(host, "json_streams_application_instances_ratio"),
+        desired: gauge(host, "json_streams_desired_instances_ratio"),
     };
     until(
         || hosts.iter().map(gauges).collect::<Vec<_>>(),
-        |all| all.contains(&(true, [Some(2), Some(6)])) && all.contains(&(false, [None, None])),
+        |all| all.contains(&of_leader) && all.contains(&of_follower),
     );
 }
 
 #[test]
 fn an_interrupted_deploy_changes_nothing_and_its_chunks_are_cleared_out() {
-    let (rig, mut sent) = (cluster(), 0);
+    let rig = cluster();
+    let mut sent = 0;
     let _host = join(rig.configure("backgroundInterval = 50ms"), "a");
     deploy(&rig, "1", "{ mark: 1 }").succeeded();
     let chunks = || {
@@ -185,7 +207,8 @@ fn an_interrupted_deploy_changes_nothing_and_its_chunks_are_cleared_out() {
 #[test]
 fn a_forged_deployment_gains_no_privilege_and_a_damaged_file_is_refused() {
     use sha2::{Digest, Sha256};
-    let (rig, collector) = (cluster(), Collector::start());
+    let rig = cluster();
+    let collector = Collector::start();
     let host = join(rig.trace().configure(&format!("otlp.http = \"{}\"", collector.url)), "a");
     let forge = |name: &str, manifest: String, sent_component: &[u8]| {
         let component = std::fs::read(guest("forger")).unwrap();
@@ -227,7 +250,8 @@ fn a_forged_deployment_gains_no_privilege_and_a_damaged_file_is_refused() {
 
 #[test]
 fn a_rollback_undoes_a_deletion_and_the_history_outlives_it() {
-    let (rig, mut sent) = (cluster(), 0);
+    let rig = cluster();
+    let mut sent = 0;
     let _host = join(rig.configure("backgroundInterval = 20ms"), "a");
     deploy(&rig, "1", "{ mark: 1 }").succeeded();
     deploy(&rig, "2", "{ mark: 2 }").succeeded();
@@ -251,12 +275,13 @@ fn a_rollback_undoes_a_deletion_and_the_history_outlives_it() {
 
 #[test]
 fn a_host_is_ready_but_stands_by_while_one_of_an_earlier_format_is_live() {
-    let (rig, mut sent) = (cluster(), 0);
+    let rig = cluster();
+    let mut sent = 0;
     deploy(&rig, "1", "{ mark: 1 }").succeeded();
     let key = Some("instance/elder".into());
     let heartbeat = json!({"format": 1, "version": "0.1.0", "intervalMillis": 600_000});
-    let (arrival, departure) =
-        (Record { key, ..heartbeat.into() }, |beat: &Record| Record { value: None, ..beat.clone() });
+    let arrival = Record { key, ..heartbeat.into() };
+    let departure = |beat: &Record| Record { value: None, ..beat.clone() };
     rig.send("weir.control", [arrival.clone()]).send("in", [numbered(1000)]);
 
     let host = join(&rig, "a");
@@ -267,9 +292,10 @@ fn a_host_is_ready_but_stands_by_while_one_of_an_earlier_format_is_live() {
     };
     assert_stands_by();
     assert!(rig.read("out").is_empty() && rig.kafka.partitions(&rig.name("weir.app.positions")) == 0);
-    let own = rig.read("weir.control").into_iter().rfind(|record| record.key.as_deref() == Some(b"instance/a"));
-    let own = own.unwrap().json();
-    assert_eq!([&own["format"], &own["hostFormat"]], [1, 2]);
+    let heartbeat_of_a =
+        rig.read("weir.control").into_iter().rfind(|record| record.key.as_deref() == Some(b"instance/a"));
+    let heartbeat_of_a = heartbeat_of_a.unwrap().json();
+    assert_eq!([&heartbeat_of_a["format"], &heartbeat_of_a["hostFormat"]], [1, 2]);
 
     rig.send("weir.control", [departure(&arrival)]).records("out", 1);
     rig.send("weir.control", [arrival.clone()]);

@@ -15,10 +15,10 @@ fn rig(collector: &Collector) -> Rig {
     rig
 }
 
-/// Keyed as other programs might: not at all, or in another case.
+/// Sends an event trace for each id. It is keyed as other programs might: not at all, or in another case.
 fn send(rig: &Rig, ids: &[String], name: &str) {
     let event = |id: &String| Record {
-        key: fastrand::bool().then(|| id.to_uppercase().into()),
+        key: if fastrand::bool() { Some(id.to_uppercase().into()) } else { None },
         ..Record::of(json!({"traceId": id, "name": name, "timestampNanos": 1}).to_string())
     };
     rig.send("traces", ids.iter().map(event));
@@ -37,7 +37,8 @@ fn spans(collector: &Collector) -> BTreeSet<[String; 4]> {
 #[test]
 fn a_trace_has_one_root_across_a_crash_a_lost_directory_a_move_and_a_replay() {
     let collector = Collector::start();
-    let (rig, ids) = (rig(&collector), (0..size(200, 5000)).map(|_| uuid()).collect::<Vec<_>>());
+    let rig = rig(&collector);
+    let ids = (0..size(200, 5000)).map(|_| uuid()).collect::<Vec<_>>();
     let mut round = 0;
     let mut convert = |name: &str| {
         send(&rig, &ids, name);
@@ -59,10 +60,18 @@ fn a_trace_has_one_root_across_a_crash_a_lost_directory_a_move_and_a_replay() {
     convert("after-a-move");
     other.stop();
 
-    let (before, received) = (spans(&collector), collector.received().spans.len());
+    let before = spans(&collector);
+    let received = collector.received().spans.len();
     assert_eq!(before.len(), 4 * ids.len());
     for [trace, name, id, parent] in &before {
-        assert_eq!([*id == trace[..16], parent.is_empty(), *parent != trace[..16]], [name == "first"; 3], "{name}");
+        let root_id = &trace[..16];
+        if name == "first" {
+            assert_eq!(id, root_id);
+            assert_eq!(parent, "");
+        } else {
+            assert_ne!(id, root_id, "{name}");
+            assert_eq!(parent, root_id, "{name}");
+        }
     }
     rig.kafka.rewind(&rig.name("weir.traces"), &rig.name("traces"));
     let _host = rig.run();
@@ -74,7 +83,8 @@ fn a_trace_has_one_root_across_a_crash_a_lost_directory_a_move_and_a_replay() {
 fn offsets_wait_for_the_collector_past_a_transaction_s_timeout_and_a_restart() {
     let collector = Collector::start();
     collector.received().behaviour = Behaviour::Unavailable;
-    let (rig, ids) = (rig(&collector), [uuid(), uuid()]);
+    let rig = rig(&collector);
+    let ids = [uuid(), uuid()];
     rig.configure("backgroundInterval = 300ms");
     send(&rig, &ids, "a");
     rig.run().reaches("traces", "waiting").signal(libc::SIGTERM);
@@ -92,7 +102,8 @@ fn offsets_wait_for_the_collector_past_a_transaction_s_timeout_and_a_restart() {
 #[test]
 fn an_id_is_forgotten_after_the_retention() {
     let collector = Collector::start();
-    let (rig, ids) = (rig(&collector), [uuid()]);
+    let rig = rig(&collector);
+    let ids = [uuid()];
     let _host = rig.configure("converter.retention = 1s").run();
     send(&rig, &ids, "a");
     until(|| rig.read("weir.traces.spans.changelog"), |changes| changes.iter().any(|change| change.value.is_none()));

@@ -53,32 +53,66 @@ fn send_jes_http_metrics(namespace: &str, requests: u64) {
         .unwrap();
 }
 
-/// Each PromQL query in a dashboard, with the labels that its series must have.
-fn queries(value: &Value) -> Vec<(String, Vec<String>)> {
-    let listed = value["query"]
-        .as_str()
-        .and_then(|query| query.strip_prefix("label_values(")?.strip_suffix(')')?.rsplit_once(", "));
-    match (value, value["expr"].as_str(), listed) {
-        (_, Some(query), _) => {
-            let labels = value["legendFormat"]
-                .as_str()
-                .unwrap()
-                .split("{{")
-                .skip(1)
-                .map(|rest| rest.split("}}").next().unwrap().into());
-            vec![(query.into(), labels.collect())]
-        }
-        (_, _, Some((query, label))) => vec![(query.into(), vec![label.into()])],
-        (Value::Array(items), ..) => items.iter().flat_map(queries).collect(),
-        (Value::Object(fields), ..) => fields.values().flat_map(queries).collect(),
+/// A PromQL query in a dashboard.
+struct Query {
+    text: String,
+    /// The labels that its series must have.
+    labels: Vec<String>,
+}
+
+/// The queries in a dashboard's JSON, at any depth.
+fn queries(value: &Value) -> Vec<Query> {
+    if let Some(query) = panel_query(value).or_else(|| variable_query(value)) {
+        return vec![query];
+    }
+    match value {
+        Value::Array(items) => items.iter().flat_map(queries).collect(),
+        Value::Object(fields) => fields.values().flat_map(queries).collect(),
         _ => Vec::new(),
     }
 }
 
+/// A panel's legend names labels as `{{label}}`.
+fn panel_query(target: &Value) -> Option<Query> {
+    let text = target["expr"].as_str()?;
+    let legend = target["legendFormat"].as_str().unwrap();
+    let labels = legend.split("{{").skip(1).map(|rest| rest.split("}}").next().unwrap().into());
+    Some(Query { text: text.into(), labels: labels.collect() })
+}
+
+/// A variable gets its choices from `label_values(query, label)`.
+fn variable_query(variable: &Value) -> Option<Query> {
+    let arguments = variable["query"].as_str()?.strip_prefix("label_values(")?.strip_suffix(')')?;
+    let (text, label) = arguments.rsplit_once(", ")?;
+    Some(Query { text: text.into(), labels: vec![label.into()] })
+}
+
+/// A series' name, and the names of its labels.
+type Shape = (String, BTreeSet<String>);
+
+fn scraped_shapes(exposition: &str) -> BTreeSet<Shape> {
+    let mut shapes = BTreeSet::new();
+    for (name, labels) in exposition.lines().filter_map(|line| line.split_once('{')) {
+        let label_names =
+            labels.split("\",").filter_map(|label| label.split_once('=')).map(|(name, _)| name.to_owned());
+        shapes.insert((name.to_owned(), label_names.collect()));
+    }
+    shapes
+}
+
+/// The labels that the Collector and Prometheus add are left out.
+fn exported_shape(labels: &Value) -> Shape {
+    let is_added = |name: &str| name == "__name__" || name == "job" || name.starts_with("otel_scope");
+    let label_names = labels.as_object().unwrap().keys().filter(|name| !is_added(name));
+    (labels["__name__"].as_str().unwrap().to_owned(), label_names.cloned().collect())
+}
+
 #[test]
 fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
-    let ((rig, host), mut round) = (eventful(), 0);
+    let (rig, host) = eventful();
+    let mut round = 0;
     let sender = rig.kafka.producer(&[]);
+    // This repeats a query until its series are good, and meanwhile keeps the counters rising.
     let mut ask = |query: &str, is_good: &dyn Fn(&[(Value, f64)]) -> bool| {
         let query = query
             .replace("$namespace", &rig.id)
@@ -100,16 +134,17 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
         .flat_map(|name| queries(&serde_json::from_str(&read(name)).unwrap()))
         .collect();
     assert!(all.len() > 40);
-    for (query, labels) in all {
-        ask(&query, &|series| {
+    for Query { text, labels } in all {
+        let has_labels = |series_labels: &Value| labels.iter().all(|label| series_labels[label].is_string());
+        ask(&text, &|series| {
             !series.is_empty()
-                && series
-                    .iter()
-                    .all(|(own, value)| value.is_finite() && labels.iter().all(|label| own[label].is_string()))
+                && series.iter().all(|(series_labels, value)| value.is_finite() && has_labels(series_labels))
         });
     }
+
     let rules = read("alerts.yaml");
     for rule in rules.lines().filter_map(|line| line.trim().strip_prefix("expr: ")) {
+        // A rule ends in a comparison with a number.
         let measure = rule.rsplitn(3, ' ').last().unwrap();
         ask(measure, &|series| series.iter().any(|(labels, _)| labels["service_namespace"] == rig.id));
     }
@@ -141,30 +176,16 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     });
     ask(&format!("weir_rollbacks_total{{{scope}, application=\"app\"}}"), &|series| matches!(series, [(_, 1.0)]));
 
-    let scraped = get(&host.url("/metrics")).1;
-    let shapes = scraped.lines().filter_map(|line| line.split_once('{')).map(|(name, labels)| {
-        (
-            name.to_owned(),
-            labels.split("\",").filter_map(|label| Some(label.split_once('=')?.0.to_owned())).collect::<BTreeSet<_>>(),
-        )
-    });
-    let shape = |(labels, _): &(Value, f64)| {
-        let own = labels
-            .as_object()
-            .unwrap()
-            .keys()
-            .filter(|name| !["__name__", "job"].contains(&name.as_str()) && !name.starts_with("otel_scope"));
-        (labels["__name__"].as_str().unwrap().to_owned(), own.cloned().collect())
-    };
-    let shapes: BTreeSet<_> = shapes.collect();
+    let (_, exposition) = get(&host.url("/metrics"));
+    let shapes = scraped_shapes(&exposition);
     ask(&format!("{{{scope}, __name__!=\"target_info\"}}"), &|series| {
-        series.iter().map(shape).collect::<BTreeSet<_>>() == shapes
+        series.iter().map(|(labels, _)| exported_shape(labels)).collect::<BTreeSet<_>>() == shapes
     });
 }
 
 fn promtool() -> Command {
-    let own = services::folder().join("prometheus/usr/bin/promtool");
-    Command::new(if own.exists() { own } else { "promtool".into() })
+    let fetched = services::folder().join("prometheus/usr/bin/promtool");
+    Command::new(if fetched.exists() { fetched } else { "promtool".into() })
 }
 
 #[test]
@@ -177,7 +198,8 @@ fn an_alert_fires_for_what_a_first_sample_has_counted_and_not_for_an_old_count()
 #[test]
 fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
     services::require();
-    let (stack, tools) = (repository().join("dashboards/stack"), services::folder());
+    let stack = repository().join("dashboards/stack");
+    let tools = services::folder();
     let checked =
         Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"").succeeded();
     assert_has(&checked.out, &["9 rules found"]);

@@ -15,9 +15,12 @@ fn kill_9_under_load_loses_nothing_and_with_exactly_once_repeats_nothing() {
             let host = rig.run();
             until(|| host.metric("json_streams_messages_total", &[]), |&count| count > 0);
         }
-        let (_host, sent) = (rig.run(), load.end());
+        let _host = rig.run();
+        let sent = load.end();
         until_equal(|| occurrences(&rig, "out").len(), sent);
-        assert!(guarantee == "at-least-once" || rig.read("out").len() == sent);
+        if guarantee == "exactly-once" {
+            assert_eq!(rig.read("out").len(), sent);
+        }
     }
 }
 
@@ -30,7 +33,8 @@ fn sigterm_commits_so_that_a_restart_repeats_nothing() {
         until(|| host.metric("json_streams_messages_total", &[]), |&count| count > 0);
         host.stop();
     }
-    let (_host, sent) = (rig.run(), load.end());
+    let _host = rig.run();
+    let sent = load.end();
     assert_eq!(field(&rig.values("out", sent), "n"), (0..sent).collect::<Value>());
 }
 
@@ -112,13 +116,14 @@ fn what_the_broker_refuses_fails_only_its_record_and_counts_stay_true_through_ab
             json!({"_id": "future", "_corr": uuid(), "do": [["count", "own", 1], ["restamp", 9_000_000_000_000_u64]]}),
             json!({"_id": "large-input", "padding": "x".repeat(30_000)}),
         ];
-        let host = rig
-            .send(
-                "in",
-                (0..200)
-                    .flat_map(|n| bad.get(n / 50).filter(|_| n % 50 == 25).cloned().into_iter().chain([numbered(n)])),
-            )
-            .run();
+        let mut messages = Vec::new();
+        for n in 0..200 {
+            if n % 50 == 25 {
+                messages.push(bad[n / 50].clone());
+            }
+            messages.push(numbered(n));
+        }
+        let host = rig.send("in", messages).run();
         host.counted("app", &[("p.in", 204), ("p.out", 200)]);
         assert!(host.metric("weir_commits_aborted_total", &[]) > 0);
 

@@ -6,11 +6,13 @@ use weir_tests::load::QUICK_RECOVERY;
 use weir_tests::*;
 
 const WINDOW: i64 = 2000;
-const TOPICS: [&str; 3] = ["left", "right", "weir.app.j.repartition"];
+const SIDES: [&str; 2] = ["left", "right"];
+const REPARTITION: &str = "weir.app.j.repartition";
 
-/// A side's message, or its tombstone. Its key is its `_id` or the like, and has nothing to do with what it is joined on.
+/// A side's message, or its tombstone. Its key is its `_id` or the like, and not what it is joined on.
 fn message(random: &mut fastrand::Rng, side: &str, n: usize) -> Record {
-    let (time, id) = (1_700_000_000_000 + random.i64(-3000..3000), format!("{side}-{}", random.u16(..300)));
+    let time = 1_700_000_000_000 + random.i64(-3000..3000);
+    let id = format!("{side}-{}", random.u16(..300));
     let on = match (random.u8(..20), random.u8(..40)) {
         (0, _) => "null".into(),
         (1..10, on) => format!("{on}.0"),
@@ -22,11 +24,13 @@ fn message(random: &mut fastrand::Rng, side: &str, n: usize) -> Record {
         value.as_object_mut().unwrap().remove("_id");
     }
     let key = if id.ends_with(['0', '1', '2']) { format!("key of {id}") } else { id };
-    let value = (random.u8(..10) > 0).then(|| value.to_string().into());
+    let is_tombstone = random.u8(..10) == 0;
+    let value = if is_tombstone { None } else { Some(value.to_string().into()) };
     Record { key: Some(key.into()), value, timestamp: Some(time), ..Record::default() }
 }
 
-/// Gives the pairs of one arrival. `stored` has each message with its key.
+/// The model of a join. It returns the pairs that one record makes, and updates `stored`, which has each message with
+/// its key.
 fn brute_force(stored: &mut Vec<(Option<Vec<u8>>, Value)>, record: &Record) -> Vec<Value> {
     let on = |message: &Value| message[message["side"].as_str()?]["on"].as_f64();
     let arrival = record.json();
@@ -34,14 +38,14 @@ fn brute_force(stored: &mut Vec<(Option<Vec<u8>>, Value)>, record: &Record) -> V
         Some(_) => arrival["_id"].is_null() || other["_id"] != arrival["_id"],
         None => *key != record.key,
     });
-    let Some(own) = on(&arrival) else { return Vec::new() };
+    let Some(arrival_on) = on(&arrival) else { return Vec::new() };
     let is_near = |other: &Value| (other["time"].as_i64().unwrap() - arrival["time"].as_i64().unwrap()).abs() <= WINDOW;
     let others = stored.iter().map(|(_, other)| other).filter(|other| other["side"] != arrival["side"]);
     let pair = |other| {
         let [left, right] = if arrival["side"] == "left" { [&arrival, other] } else { [other, &arrival] };
-        json!({"_id": own.to_string(), "left": left, "right": right, "_corr": arrival["_corr"]})
+        json!({"_id": arrival_on.to_string(), "left": left, "right": right, "_corr": arrival["_corr"]})
     };
-    let pairs = others.filter(|other| on(other) == Some(own) && is_near(other)).map(pair).collect();
+    let pairs = others.filter(|other| on(other) == Some(arrival_on) && is_near(other)).map(pair).collect();
     stored.push((record.key.clone(), arrival));
     pairs
 }
@@ -49,26 +53,33 @@ fn brute_force(stored: &mut Vec<(Option<Vec<u8>>, Value)>, record: &Record) -> V
 /// Waits until the application has read its topics to their ends, also what its joins have sent to themselves.
 fn settle(rig: &Rig) {
     let group = format!("app-{}", rig.id);
-    until(|| rig.kafka.partitions(&rig.name(TOPICS[2])), |&count| count > 0);
-    // Twice, since a transaction's end reaches its partitions one by one.
-    for topic in [TOPICS; 2].concat() {
-        until_equal(|| rig.kafka.unread(&group, &rig.name(topic)), 0);
+    until(|| rig.kafka.partitions(&rig.name(REPARTITION)), |&count| count > 0);
+    // All are checked twice, since a transaction's end reaches its partitions one by one.
+    for _ in 0..2 {
+        for topic in ["left", "right", REPARTITION] {
+            until_equal(|| rig.kafka.unread(&group, &rig.name(topic)), 0);
+        }
     }
 }
 
 #[test]
 fn a_join_equals_the_model_with_unlike_sides_and_across_a_crash() {
-    let (rig, mut random, count) = (Rig::real(), fastrand::Rng::with_seed(11), size(1000, 10_000));
+    let rig = Rig::real();
+    let mut random = fastrand::Rng::with_seed(11);
+    let count = size(1000, 10_000);
     rig.trace().configure(QUICK_RECOVERY).topics(&["left"], 2).topics(&["right"], 5).topics(&["out"], 3);
     rig.application("app", &format!("parts: [{{ type: join, name: j, toTopic: out@, window: {WINDOW}, left: {{ fromTopic: left@, on: $left.on }}, right: {{ fromTopic: right@, on: $right.on }} }}]"));
-    let (mut stored, mut expected, mut entered, mut host) = (Vec::new(), Vec::new(), [0; 2], rig.run());
+    let mut stored = Vec::new();
+    let mut expected = Vec::new();
+    let mut entered = [0; 2];
+    let mut host = rig.run();
     // One side sends at a time, since two topics have no order between them.
     for round in 0..4 {
-        let records: Vec<_> = (0..count).map(|n| message(&mut random, TOPICS[round % 2], round * count + n)).collect();
+        let records: Vec<_> = (0..count).map(|n| message(&mut random, SIDES[round % 2], round * count + n)).collect();
         expected.extend(records.iter().flat_map(|record| brute_force(&mut stored, record)));
         entered[round % 2] += records.iter().filter(|record| record.value.is_some()).count();
         let before = host.counts("app");
-        rig.send(TOPICS[round % 2], records);
+        rig.send(SIDES[round % 2], records);
         if round == 2 {
             until(|| host.counts("app"), |counts| *counts != before);
             drop(host);
@@ -97,10 +108,13 @@ fn pairs_of(rounds: [(&str, Vec<Record>); 2]) -> Vec<String> {
     let rig = Rig::real();
     rig.topics(&["left", "right", "out"], 4).application("app", &format!("parts: [{{ {ORDERS}, toTopic: out@ }}]"));
     let _host = rig.run();
-    rounds.into_iter().for_each(|(side, records)| settle(rig.send(side, records)));
+    for (side, records) in rounds {
+        settle(rig.send(side, records));
+    }
     names(&rig)
 }
 
+/// Each pair in `out` as `<left id>+<right id>`, sorted.
 fn names(rig: &Rig) -> Vec<String> {
     let name = |pair: Value| format!("{}+{}", pair["left"]["_id"], pair["right"]["_id"]).replace('"', "");
     let mut names: Vec<_> = rig.read("out").iter().map(Record::json).map(name).collect();
@@ -142,7 +156,8 @@ fn one_record_from_the_future_empties_no_window() {
     let manifest = format!("parts: [{{ {ORDERS}, toTopic: out@, window: 100, grace: 100 }}]");
     rig.topics(&["left", "right", "out"], 1).application("app", &manifest);
     let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
-    let (then, _host) = (now() - 1000, rig.run());
+    let then = now() - 1000;
+    let _host = rig.run();
     let at = |time, record| Record { timestamp: Some(time), ..record };
     rig.send("left", [at(then + 50 * 60_000, order("stray", "none"))]);
     settle(rig.send("left", (0..8).map(|n| at(then, order(&format!("o{n}"), n)))));
@@ -158,15 +173,12 @@ fn what_0_1_0_stored_and_had_on_its_way_goes_on_pairing() {
     let mut plain = vec![0; u32::from_le_bytes(*packed.last_chunk().unwrap()) as usize];
     libdeflater::Decompressor::new().gzip_decompress(&packed, &mut plain).unwrap();
     let fixture: Value = serde_json::from_slice(&plain).unwrap();
-    let bytes = |hex: &Value| {
-        let byte = |digits: &[u8]| u8::from_str_radix(str::from_utf8(digits).unwrap(), 16).unwrap();
-        hex.as_str().map(|hex| hex.as_bytes().chunks(2).map(byte).collect::<Vec<_>>())
-    };
-    let record = |own: &Value| Record {
-        key: bytes(&own["key"]),
-        value: bytes(&own["value"]),
-        headers: bytes(&own["via"]).map(|via| ("weir.via".into(), Some(via))).into_iter().collect(),
-        partition: own["partition"].as_i64().map(|number| number as i32),
+    let bytes = |digits: &Value| digits.as_str().map(|digits| hex::decode(digits).unwrap());
+    let record = |stored: &Value| Record {
+        key: bytes(&stored["key"]),
+        value: bytes(&stored["value"]),
+        headers: bytes(&stored["via"]).map(|via| ("weir.via".into(), Some(via))).into_iter().collect(),
+        partition: stored["partition"].as_i64().map(|number| number as i32),
         timestamp: None,
     };
     let rig = Rig::real();

@@ -2,7 +2,7 @@
 //!
 //! The cap is what a host takes at rest, and one and a half times the default limits that a case can draw on.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use weir_tests::*;
@@ -18,29 +18,36 @@ const LOCAL_STORE: usize = 64 * MIB;
 /// A state of a few keys draws on no other part of the local store.
 const WRITE_BUFFER: usize = 16 * MIB;
 
-const LETTERS: &str = "weir.app.dead-letters";
+const DEAD_LETTERS: &str = "weir.app.dead-letters";
 
 /// Runs `work`, and kills the host if it passes the cap. The kernel keeps the peak, so none is missed between looks.
 fn under_cap(host: &Host, limits: usize, work: impl FnOnce()) {
     host.reset_peak_memory();
-    let (at_rest, (working, has_ended)) = (host.peak_memory(), mpsc::channel::<()>());
-    let watch = move || {
-        let (growth, allowed) = (|| host.peak_memory().saturating_sub(at_rest), limits * 3 / 2);
-        while growth() <= allowed && has_ended.recv_timeout(Duration::from_millis(5)) == Err(RecvTimeoutError::Timeout)
-        {
-        }
-        let growth = growth();
-        println!("it grew by {} MiB from {}, under limits of {}", growth / MIB, at_rest / MIB, limits / MIB);
-        if growth > allowed {
-            host.signal(libc::SIGKILL);
-            panic!("it has passed its cap");
-        }
-    };
+    let at_rest = host.peak_memory();
+    let (working, work_ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
-        scope.spawn(watch);
+        scope.spawn(move || enforce_cap(host, limits, at_rest, &work_ended));
+        // Dropping this ends the other thread, even if the work panics.
         let _working = working;
         work();
     });
+}
+
+fn enforce_cap(host: &Host, limits: usize, at_rest: usize, work_ended: &Receiver<()>) {
+    let allowed = limits * 3 / 2;
+    let growth = || host.peak_memory().saturating_sub(at_rest);
+    while growth() <= allowed {
+        if work_ended.recv_timeout(Duration::from_millis(5)) != Err(RecvTimeoutError::Timeout) {
+            break;
+        }
+    }
+
+    let growth = growth();
+    println!("it grew by {} MiB from {}, under limits of {}", growth / MIB, at_rest / MIB, limits / MIB);
+    if growth > allowed {
+        host.signal(libc::SIGKILL);
+        panic!("it has passed its cap");
+    }
 }
 
 fn rig() -> Rig {
@@ -71,7 +78,8 @@ fn send_backlog(rig: &Rig, host: &Host, topic: &str, records: impl IntoIterator<
 
 #[test]
 fn a_chain_of_parts_that_fan_out_fails_its_record_and_the_next_goes_on() {
-    let (rig, fan_out) = (rig(), "jq: 'range(.n) as $i | .'");
+    let rig = rig();
+    let fan_out = "jq: 'range(.n) as $i | .'";
     let first = format!("{{ type: stream, name: p, fromTopic: in@, {fan_out} }}");
     let second = format!("{{ type: stream, name: q, fromStream: p, toTopic: out@, {fan_out} }}");
     let host = warmed(rig.application("app", &format!("parts: [{first}, {second}]")), json!({"n": 1}));
@@ -80,12 +88,13 @@ fn a_chain_of_parts_that_fan_out_fails_its_record_and_the_next_goes_on() {
         await_count(&host, "p.in", 3);
     });
     assert_eq!(field(&rig.values("out", 5), "n"), json!([1, 2, 2, 2, 2]));
-    assert_has(&rig.records(LETTERS, 1)[0].header("weir.error"), &["limits.batchOutput"]);
+    assert_has(&rig.records(DEAD_LETTERS, 1)[0].header("weir.error"), &["limits.batchOutput"]);
 }
 
 #[test]
 fn records_that_each_stay_within_the_budget_do_not_add_up() {
-    let (rig, count) = (rig(), size(12, 40));
+    let rig = rig();
+    let count = size(12, 40);
     let host = warmed(rig.stream("component: puppet.wasm"), json!({}));
     under_cap(&host, GUEST_MEMORY + BATCH_OUTPUT + WORKER_BUFFERS, || {
         send_backlog(&rig, &host, "in", vec![json!({"do": vec![json!(["emit-padding", 900_000]); 40]}); count]);
@@ -96,18 +105,19 @@ fn records_that_each_stay_within_the_budget_do_not_add_up() {
 
 #[test]
 fn a_guest_that_hoards_or_floods_fails_its_record() {
-    let (rig, leak) = (rig(), json!(["leak", 4 * MIB]));
+    let rig = rig();
+    let leak = json!(["leak", 4 * MIB]);
     let host = warmed(rig.trace().stream("component: puppet.wasm"), json!({}));
     let flood = |what: &str| vec![json!(["flood", what, u32::MAX])];
     // The most that a guest can hold, and then all that the host takes from it.
     let both = [vec![leak.clone(); 28], flood("traces")].concat();
-    let misdeeds = [vec![leak; 500], flood("outputs"), both];
+    let step_lists = [vec![leak; 500], flood("outputs"), both];
     under_cap(&host, GUEST_MEMORY + BATCH_OUTPUT, || {
-        let messages = misdeeds.iter().map(|steps| json!({"_corr": uuid(), "do": steps}));
+        let messages = step_lists.iter().map(|steps| json!({"_corr": uuid(), "do": steps}));
         send_backlog(&rig, &host, "in", messages.chain([json!({})]));
-        await_count(&host, "p.in", 2 + misdeeds.len());
+        await_count(&host, "p.in", 2 + step_lists.len());
     });
-    for (letter, limit) in rig.records(LETTERS, 3).iter().zip(["memory", "memory", "batchOutput"]) {
+    for (letter, limit) in rig.records(DEAD_LETTERS, 3).iter().zip(["memory", "memory", "batchOutput"]) {
         assert_has(&letter.header("weir.error"), &[&format!("limits.{limit}")]);
     }
     rig.records("out", 2);
@@ -115,41 +125,46 @@ fn a_guest_that_hoards_or_floods_fails_its_record() {
 
 #[test]
 fn a_guest_that_floods_its_state_fails_its_record() {
-    let (rig, payment) = (rig(), |flood: u32| json!({"_id": "u", "user": "u", "amount": 1, "flood": flood}));
+    let rig = rig();
+    let payment = |flood: u32| json!({"_id": "u", "user": "u", "amount": 1, "flood": flood});
     let host = warmed(rig.stream("component: keeper.wasm, stateful: true"), payment(0));
     under_cap(&host, BATCH_OUTPUT, || {
         send_backlog(&rig, &host, "in", [payment(2_000_000), payment(0)]);
         await_count(&host, "p.in", 3);
     });
     assert_eq!(field(&rig.values("out", 2), "sum"), json!([1, 2]));
-    assert_has(&rig.records(LETTERS, 1)[0].header("weir.error"), &["limits.batchOutput"]);
+    assert_has(&rig.records(DEAD_LETTERS, 1)[0].header("weir.error"), &["limits.batchOutput"]);
 }
 
 #[test]
 fn a_backlog_that_kafka_has_compressed_is_read_in_pieces() {
-    let (rig, count) = (rig(), size(600, 1200));
+    let rig = rig();
+    let count = size(600, 1200);
     let host = warmed(rig.application("app", "parts: [{ type: stream, name: p, fromTopic: in@ }]"), json!({}));
     let record = Record::from(json!({"padding": "x".repeat(900_000)}));
     under_cap(&host, KAFKA_BUFFERS, || {
         send_backlog(&rig, &host, "in", std::iter::repeat_n(record, count));
         await_count(&host, "p.in", 1 + count);
     });
-    assert_eq!(rig.read(LETTERS), []);
+    assert_eq!(rig.read(DEAD_LETTERS), []);
 }
 
 #[test]
 fn a_backlog_of_values_in_gzip_is_unpacked_in_pieces() {
-    let (rig, count, length) = (rig(), size(30, 300), 6 * MIB);
+    let rig = rig();
+    let count = size(30, 300);
+    let length = 6 * MIB;
     let host = warmed(rig.application("app", "parts: [{ type: stream, name: p, fromTopic: in@ }]"), json!({}));
     // A map with one member, `p`, which is a long text.
     let cbor = [&b"\xa1\x61p\x7a"[..], &(length as u32).to_be_bytes(), &vec![b'x'; length]].concat();
-    let (mut compressor, mut packed) = (libdeflater::Compressor::default(), vec![0; MIB]);
+    let mut compressor = libdeflater::Compressor::default();
+    let mut packed = vec![0; MIB];
     let packed_length = compressor.gzip_compress(&cbor, &mut packed).unwrap();
     under_cap(&host, BATCH_OUTPUT + MESSAGE_SIZE, || {
         send_backlog(&rig, &host, "in", vec![Record::of(&packed[..packed_length]); count]);
         await_count(&host, "p.in", 1 + count);
     });
-    assert_eq!(rig.read(LETTERS), []);
+    assert_eq!(rig.read(DEAD_LETTERS), []);
 }
 
 #[test]
@@ -168,13 +183,16 @@ fn small_commands_on_a_large_state_do_not_add_up() {
 
 #[test]
 fn state_with_the_longest_keys_stays_on_disk() {
-    let (rig, count) = (rig(), size(80_000, 200_000));
+    let rig = rig();
+    let count = size(80_000, 200_000);
     let payment = |user: usize| json!({"_id": "k", "user": format!("{user:x<4096}"), "amount": 1});
     let manifest = "parts: [{ type: stream, name: p, fromTopic: in@, stateful: true, component: keeper.wasm }]";
     let host = warmed(rig.configure("dataDirectory = data").application("app", manifest), payment(0));
     under_cap(&host, LOCAL_STORE + BATCH_OUTPUT + WORKER_BUFFERS, || {
         send_backlog(&rig, &host, "in", (0..count).map(payment));
-        (1..=10).for_each(|tenth| await_count(&host, "p.in", 1 + count * tenth / 10));
+        for tenth in 1..=10 {
+            await_count(&host, "p.in", 1 + count * tenth / 10);
+        }
     });
-    assert_eq!(rig.read(LETTERS), []);
+    assert_eq!(rig.read(DEAD_LETTERS), []);
 }

@@ -29,7 +29,8 @@ fn applications_wait_for_kafka_at_the_start_and_recover_from_its_crash() {
     let send = |numbers: std::ops::Range<usize>| _ = rig.send("in", numbers.map(payment));
     send(0..1000);
     broker.halt();
-    let (host, impatient) = (rig.run(), rig.run());
+    let host = rig.run();
+    let impatient = rig.run();
     host.reaches("app", "waiting").says(&["app waits", "Kafka does not answer", &broker.address]);
     rig.weir(&["status"]).failed(1, &["Kafka does not answer", "--broker"]);
     impatient.stop();
@@ -61,16 +62,24 @@ fn clients_back_off_while_kafka_is_down_and_find_it_at_another_address() {
     let mut rig = Rig::on(&format!("{},{elsewhere}", broker.address));
     rig.configure("backgroundInterval = 500ms").topics(&["in", "out", "sums"], 1).stream("");
     let host = rig.application("keeper", KEEPER).send("in", [payment(0)]).run();
-    ["app", "keeper"].iter().for_each(|name| host.counted(name, &[("p.in", 1), ("p.out", 1)]));
+    for name in ["app", "keeper"] {
+        host.counted(name, &[("p.in", 1), ("p.out", 1)]);
+    }
 
     broker.halt();
-    // As a load balancer would, with nothing behind it. It also keeps the port from other tests.
-    let (dead_end, tries) = (TcpListener::bind(&broker.address).unwrap(), Arc::new(AtomicUsize::new(0)));
+    // This accepts connections and closes them, as a load balancer with nothing behind it would.
+    // It also keeps the port from other tests.
+    let dead_end = TcpListener::bind(&broker.address).unwrap();
+    let tries = Arc::new(AtomicUsize::new(0));
     let counter = tries.clone();
-    std::thread::spawn(move || dead_end.incoming().for_each(|_| _ = counter.fetch_add(1, SeqCst)));
+    std::thread::spawn(move || {
+        for _connection in dead_end.incoming() {
+            counter.fetch_add(1, SeqCst);
+        }
+    });
     let began = Instant::now();
     host.reaches("app", "waiting").says(&["app waits", "Kafka does not answer"]);
-    // It has about ten clients.
+    // The host has about ten clients.
     let rate = tries.load(SeqCst) as f64 / began.elapsed().as_secs_f64();
     assert!(rate > 0.0 && rate < 50.0, "{rate} tries a second");
 
@@ -100,26 +109,32 @@ fn commits_and_lag_do_not_wait_for_ever_on_a_coordinator_that_has_left_and_come_
         );
     }
     let host = rig.send("in", (0..20).map(numbered)).run();
-    names.iter().for_each(|name| host.counted(name, &[("p.in", 20), ("p.out", 20)]));
+    for name in names {
+        host.counted(name, &[("p.in", 20), ("p.out", 20)]);
+    }
     let lags = || host.series("weir_application_lag", &[]).iter().map(|(_, lag)| *lag).collect::<Vec<_>>();
     until_equal(lags, [0.0; 4]);
 
     broker.halt();
     until_equal(|| rig.kafka.brokers(), 1);
-    // Until every client has seen it gone.
+    // This is long enough for every client to see that the broker is gone.
     std::thread::sleep(Duration::from_secs(10));
     broker.resume();
     until_equal(|| rig.kafka.brokers(), 2);
     // A connection that opened or closed during a commit would end its wait.
     std::thread::sleep(Duration::from_secs(10));
     rig.send("in", (20..40).map(numbered));
-    names.iter().for_each(|name| host.counted(name, &[("p.in", 40), ("p.out", 40)]));
+    for name in names {
+        host.counted(name, &[("p.in", 40), ("p.out", 40)]);
+    }
     assert_eq!(rig.kafka.read(&rig.name("out")).len(), 4 * 40);
 
     for name in names {
         rig.application(name, "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: missing@ }]");
     }
-    names.iter().for_each(|name| _ = host.reaches(name, "waiting"));
+    for name in names {
+        host.reaches(name, "waiting");
+    }
     rig.send("in", [numbered(40)]);
     until_equal(lags, [1.0; 4]);
 }
@@ -133,9 +148,12 @@ fn a_rolling_restart_of_the_brokers_loses_nothing_and_repeats_no_exactly_once_wo
     rig.configure("backgroundInterval = 500ms").topics(&["in", "out", "sums"], 2).stream("");
     let host = rig.application("keeper", KEEPER).send("in", [payment(0)]).run();
     rig.records("sums", 1);
-    let (sender, input, mut sent) = (rig.kafka.producer(&[]), rig.name("in"), 1);
-    for turn in 0..size(2, 12) {
-        let (broker, kafka) = (&mut brokers[turn % 2], &rig.kafka);
+    let sender = rig.kafka.producer(&[]);
+    let input = rig.name("in");
+    let mut sent = 1;
+    for round in 0..size(2, 12) {
+        let broker = &mut brokers[round % 2];
+        let kafka = &rig.kafka;
         std::thread::scope(|scope| {
             let restart = scope.spawn(move || {
                 broker.restart();

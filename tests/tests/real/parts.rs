@@ -2,7 +2,7 @@
 
 use weir_tests::*;
 
-const LETTERS: &str = "weir.app.dead-letters";
+const DEAD_LETTERS: &str = "weir.app.dead-letters";
 
 /// A message of about so many bytes that gzip packs by only a quarter.
 fn noise(bytes: usize) -> Value {
@@ -15,7 +15,7 @@ fn assert_replayed_whole(rig: &Rig, sent: Value) -> Vec<Record> {
     let sent = Record { headers: vec![("own".into(), None)], timestamp: Some(5000), partition: Some(0), ..sent.into() };
     let host = rig.stream("component: puppet.wasm, settings: { reject: all }").send("in", [sent.clone()]).run();
     host.counted("app", &[("p.in", 1)]);
-    let letters = rig.read(LETTERS);
+    let letters = rig.read(DEAD_LETTERS);
     rig.stream("component: puppet.wasm");
     host.says(&["app swaps"]);
     assert_has(&rig.weir(&["replay", "app"]).succeeded().err, &["1 dead letter"]);
@@ -32,7 +32,7 @@ fn a_record_too_large_for_a_dead_letter_is_packed_or_cut_and_can_be_replayed() {
     {
         let rig = Rig::real();
         rig.configure(&format!("kafka.producer.compression.type = {codec}"));
-        rig.kafka.create(&[rig.name(LETTERS)], 3, &[("max.message.bytes", "40000")]);
+        rig.kafka.create(&[rig.name(DEAD_LETTERS)], 3, &[("max.message.bytes", "40000")]);
         assert_eq!(assert_replayed_whole(&rig, sent).len() > 1, is_cut);
     }
 }
@@ -44,7 +44,7 @@ fn a_record_over_the_message_size_is_kept_until_the_limit_is_raised() {
     let sent = json!({"_id": "large", "padding": "x".repeat(18_500_000)});
     rig.kafka.producer(&[("compression.type", "zstd")]).send(&rig.name("in"), [sent.clone()]);
     let host = rig.stream("").run();
-    assert_has(&rig.records(LETTERS, 1)[0].header("weir.error"), &["limits.messageSize"]);
+    assert_has(&rig.records(DEAD_LETTERS, 1)[0].header("weir.error"), &["limits.messageSize"]);
     host.stop();
 
     let _host = rig.configure("limits.messageSize = 20MiB").run();
@@ -55,11 +55,11 @@ fn a_record_over_the_message_size_is_kept_until_the_limit_is_raised() {
 #[test]
 fn an_application_stops_before_a_record_that_the_dead_letters_cannot_hold() {
     let rig = Rig::real();
-    rig.kafka.create(&[rig.name(LETTERS)], 1, &[("max.message.bytes", "400")]);
+    rig.kafka.create(&[rig.name(DEAD_LETTERS)], 1, &[("max.message.bytes", "400")]);
     rig.stream("").send("in", [Record::of("{}"), Record::of("not JSON ".repeat(100)), Record::of("{}")]);
     let host = rig.run();
-    host.reaches("app", "stopped").says(&["SEVERE", "offset 1", &rig.name(LETTERS), "max.message.bytes"]);
-    assert_eq!((rig.read("out").len(), rig.read(LETTERS).len()), (1, 0));
+    host.reaches("app", "stopped").says(&["SEVERE", "offset 1", &rig.name(DEAD_LETTERS), "max.message.bytes"]);
+    assert_eq!((rig.read("out").len(), rig.read(DEAD_LETTERS).len()), (1, 0));
 }
 
 #[test]
@@ -84,6 +84,6 @@ fn a_task_remembers_across_a_restart_that_its_part_changes_keys() {
 
     let host = rig.send("in", [Record { key: Some("2".into()), ..Record::default() }]).run();
     host.counted("app", &[("p.in", 1)]);
-    assert_has(&rig.records(LETTERS, 1)[0].header("weir.error"), &["tombstone"]);
+    assert_has(&rig.records(DEAD_LETTERS, 1)[0].header("weir.error"), &["tombstone"]);
     assert_eq!(rig.read("out").len(), 2);
 }

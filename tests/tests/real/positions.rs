@@ -7,18 +7,25 @@ use crate::changes::operator::{group, set_offset};
 use crate::changes::{COUNTER, assert_counts_to, assert_numbered, await_version, manifest, visits};
 
 /// Writes an application with one stream, from `input` to a topic with the application's name.
-fn copying<'r>(rig: &'r Rig, name: &str, input: &str, (top, fields): (&str, &str)) -> &'r Rig {
+fn copying<'r>(rig: &'r Rig, name: &str, input: &str, extra: ExtraFields) -> &'r Rig {
     if rig.kafka.partitions(&rig.name(name)) == 0 {
         rig.topics(&[name], 1);
     }
-    let part = format!("type: stream, name: p, fromTopic: {input}@, toTopic: {name}@, {fields}");
-    rig.application(name, &format!("{top}\nparts: [{{ {part} }}]"))
+    let part = format!("type: stream, name: p, fromTopic: {input}@, toTopic: {name}@, {}", extra.part);
+    rig.application(name, &format!("{}\nparts: [{{ {part} }}]", extra.application))
 }
 
-const PLAIN: (&str, &str) = ("", "");
-const EXACT: (&str, &str) = ("guarantee: exactly-once", "");
-const LATEST: (&str, &str) = ("startAt: latest", "");
-const COUNTING: (&str, &str) = ("", COUNTER);
+/// What a manifest has besides its one plain stream.
+#[derive(Clone, Copy)]
+struct ExtraFields<'a> {
+    application: &'a str,
+    part: &'a str,
+}
+
+const PLAIN: ExtraFields = ExtraFields { application: "", part: "" };
+const EXACT: ExtraFields = ExtraFields { application: "guarantee: exactly-once", ..PLAIN };
+const LATEST: ExtraFields = ExtraFields { application: "startAt: latest", ..PLAIN };
+const COUNTING: ExtraFields = ExtraFields { part: COUNTER, ..PLAIN };
 
 /// Numbered messages that a counter counts under one key.
 fn readings(numbers: std::ops::Range<usize>) -> impl Iterator<Item = Value> {
@@ -30,19 +37,27 @@ fn a_deleted_group_loses_nothing_and_applies_nothing_twice() {
     let rig = Rig::real();
     rig.topics(&["in", "payments", "pairs"], 1);
     let streams = [("plain", PLAIN), ("exact", EXACT), ("latest", LATEST), ("counter", COUNTING)];
-    streams.iter().for_each(|&(name, kind)| _ = copying(&rig, name, "in", kind));
+    for (name, kind) in streams {
+        copying(&rig, name, "in", kind);
+    }
     let sides = "left: { fromTopic: in@, on: $n }, right: { fromTopic: payments@, on: $n }";
     let host =
         rig.application("pairs", &manifest(1, &[&format!("type: join, name: p, {sides}, toTopic: pairs@")])).run();
     let names = ["plain", "exact", "latest", "counter", "pairs"];
     host.reaches("latest", "running");
     rig.send("in", readings(0..15)).send("payments", (0..15).map(numbered));
-    names.iter().for_each(|name| _ = rig.records(name, 15));
+    for name in names {
+        rig.records(name, 15);
+    }
     host.stop();
 
-    names.iter().for_each(|name| rig.kafka.delete_group(&group(&rig, name)));
+    for name in names {
+        rig.kafka.delete_group(&group(&rig, name));
+    }
     let _host = rig.send("in", readings(15..40)).send("payments", (15..40).map(numbered)).run();
-    streams.iter().for_each(|(name, _)| assert_numbered(&rig, name, 40));
+    for (name, _) in streams {
+        assert_numbered(&rig, name, 40);
+    }
     assert_counts_to(&rig, "counter", 40);
     let paired = until(|| rig.read("pairs"), |pairs| pairs.iter().any(|pair| pair.json()["left"]["n"] == 39));
     assert_eq!(paired.len(), 40);
@@ -90,7 +105,9 @@ fn a_second_environment_is_stopped_before_it_takes_a_record() {
     assert!(rig.read("test").is_empty());
 
     let _hosts = [run_prod(), rig.configure(&format!("groupIdSuffix = {}-test", rig.id)).run()];
-    ["prod", "test"].iter().for_each(|topic| assert_numbered(&rig, topic, 230));
+    for topic in ["prod", "test"] {
+        assert_numbered(&rig, topic, 230);
+    }
 }
 
 #[test]
@@ -98,12 +115,18 @@ fn a_topic_that_is_made_again_is_read_from_its_start() {
     let rig = Rig::real();
     let streams = [("plain", PLAIN), ("latest", LATEST), ("counter", COUNTING)];
     rig.topics(&["in"], 1);
-    streams.iter().for_each(|&(name, kind)| _ = copying(&rig, name, "in", kind));
+    for (name, kind) in streams {
+        copying(&rig, name, "in", kind);
+    }
     let make_again = |numbers| {
         rig.kafka.delete(&rig.name("in"));
         rig.topics(&["in"], 1).send("in", readings(numbers));
     };
-    let assert_all_have = |count| streams.iter().for_each(|(name, _)| assert_numbered(&rig, name, count));
+    let assert_all_have = |count| {
+        for (name, _) in streams {
+            assert_numbered(&rig, name, count);
+        }
+    };
 
     let host = rig.run();
     host.reaches("latest", "running");
@@ -152,7 +175,9 @@ fn a_gap_stops_the_application_unless_it_may_go_on_and_count_it() {
     let rig = Rig::real();
     copying(rig.topics(&["in"], 1), "strict", "in", PLAIN);
     let host = copying(&rig, "lenient", "in", PLAIN).send("in", readings(0..10)).run();
-    ["strict", "lenient"].iter().for_each(|name| _ = rig.records(name, 10));
+    for name in ["strict", "lenient"] {
+        rig.records(name, 10);
+    }
     host.stop();
     rig.send("in", readings(10..30)).kafka.truncate(&rig.name("in"), 25);
     let expected = (0..10).chain(25..30).collect::<Value>();
@@ -162,7 +187,7 @@ fn a_gap_stops_the_application_unless_it_may_go_on_and_count_it() {
         host.reaches(name, "stopped").says(&["SEVERE", name, &rig.name("in"), "onGap: continue"]);
         rig.records(name, 10);
     }
-    copying(&rig, "lenient", "in", ("onGap: continue", ""));
+    copying(&rig, "lenient", "in", ExtraFields { application: "onGap: continue", ..PLAIN });
     assert_eq!(field(&rig.values("lenient", 15), "n"), expected);
     let lost = |host: &Host| host.metric("weir_records_lost_total", &["application=\"lenient\""]);
     until_equal(|| lost(&host), 15);
@@ -181,11 +206,17 @@ fn moved_offsets_are_obeyed_unless_state_would_get_its_records_twice() {
     let rig = Rig::real();
     let streams = [("back", PLAIN, 15), ("exact", EXACT, 15), ("ahead", PLAIN, 22), ("counter", COUNTING, 0)];
     rig.topics(&["in"], 1).send("in", readings(0..20));
-    streams.iter().for_each(|&(name, kind, _)| _ = copying(&rig, name, "in", kind));
+    for (name, kind, _) in streams {
+        copying(&rig, name, "in", kind);
+    }
     let host = rig.run();
-    streams.iter().for_each(|(name, ..)| _ = rig.records(name, 20));
+    for (name, ..) in streams {
+        rig.records(name, 20);
+    }
     host.stop();
-    streams.iter().for_each(|&(name, _, offset)| set_offset(&rig, &group(&rig, name), "in", offset));
+    for (name, _, offset) in streams {
+        set_offset(&rig, &group(&rig, name), "in", offset);
+    }
 
     let host = rig.send("in", readings(20..25)).run();
     for (name, from) in [("back", 15), ("exact", 15), ("ahead", 22)] {
@@ -196,7 +227,8 @@ fn moved_offsets_are_obeyed_unless_state_would_get_its_records_twice() {
     host.stop();
 
     set_offset(&rig, &group(&rig, "counter"), "in", 0);
-    let _host = copying(&rig, "counter", "in", ("", &format!("{COUNTER}, stateVersion: 2"))).run();
+    let new_state = format!("{COUNTER}, stateVersion: 2");
+    let _host = copying(&rig, "counter", "in", ExtraFields { part: &new_state, ..PLAIN }).run();
     assert_eq!(field(&rig.values("counter", 50), "sum"), (1..=25).chain(1..=25).collect::<Value>());
 }
 
@@ -206,14 +238,22 @@ fn an_offset_past_the_end_is_not_taken_for_the_start() {
     copying(rig.topics(&["in"], 1), "exact", "in", EXACT);
     let host = copying(&rig, "counter", "in", COUNTING).send("in", readings(0..20)).run();
     let names = ["exact", "counter"];
-    names.iter().for_each(|name| _ = rig.records(name, 20));
+    for name in names {
+        rig.records(name, 20);
+    }
     host.stop();
-    names.iter().for_each(|name| set_offset(&rig, &group(&rig, name), "in", 25));
+    for name in names {
+        set_offset(&rig, &group(&rig, name), "in", 25);
+    }
 
     let host = rig.run();
-    names.iter().for_each(|name| _ = host.reaches(name, "running"));
+    for name in names {
+        host.reaches(name, "running");
+    }
     rig.send("in", readings(20..30));
-    names.iter().for_each(|name| assert_numbered(&rig, name, 30));
+    for name in names {
+        assert_numbered(&rig, name, 30);
+    }
     assert_counts_to(&rig, "counter", 30);
 }
 

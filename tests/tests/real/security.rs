@@ -36,9 +36,18 @@ fn jaas(module: &str, password: &str) -> String {
     )
 }
 
+/// The listeners of [`secured_broker`], in the order of their addresses.
+#[derive(Clone, Copy)]
+enum Listener {
+    Tls,
+    MutualTls,
+    Sasl,
+}
+
+/// Starts a broker with the certificates in `folder`, and returns it with the addresses of its secured listeners.
 fn secured_broker(folder: &Path) -> (Node, Vec<String>) {
-    let (folder, scram) =
-        (folder.display(), "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;");
+    let folder = folder.display();
+    let scram = "sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;";
     let settings = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={folder}/own.pem\nssl.truststore.type=PEM\nssl.truststore.location={folder}/ca.crt\n\
          listener.name.mutual.ssl.client.auth=required\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512\n\
@@ -60,11 +69,11 @@ fn secured_broker(folder: &Path) -> (Node, Vec<String>) {
 }
 
 fn authorities_come_from_the_config_the_environment_or_the_system(broker: &Node, addresses: &[String], folder: &Path) {
-    let consume = |listener: usize, more: &str, trusted: Option<&str>| {
+    let consume = |listener: Listener, more: &str, trusted: Option<&str>| {
         let rig = Rig::on(&broker.address);
         rig.topics(&["in"], 1).configure(&format!(
             "kafka {{\nbootstrap.servers = \"{}\"\nsecurity.protocol = SSL\n{more}\n}}",
-            addresses[listener]
+            addresses[listener as usize]
         ));
         let mut command = rig.command(&["consume", &rig.name("in")]);
         command.env_remove("SSL_CERT_FILE").env_remove("SSL_CERT_DIR");
@@ -75,8 +84,8 @@ fn authorities_come_from_the_config_the_environment_or_the_system(broker: &Node,
     let inline = format!(
         "ssl.truststore.certificates = {authority:?}\nssl.keystore {{ certificate.chain = {certificate:?}, key = {key:?} }}"
     );
-    consume(1, &inline, None).succeeded();
-    consume(0, "", Some("ca.crt")).succeeded();
+    consume(Listener::MutualTls, &inline, None).succeeded();
+    consume(Listener::Tls, "", Some("ca.crt")).succeeded();
 }
 
 #[test]
@@ -93,11 +102,11 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
     let certificates = certificates();
     let (broker, addresses) = secured_broker(certificates.path());
     let folder = certificates.path().display();
-    let secured = |listener: usize, protocol: &str, more: &str| {
+    let secured = |listener: Listener, protocol: &str, more: &str| {
         let rig = Rig::on(&broker.address);
         rig.configure(&format!(
             "logLevel = FINEST\nkafka {{\nbootstrap.servers = \"{}\"\nsecurity.protocol = {protocol}\nssl.truststore.type = PEM\nssl.truststore.location = \"{folder}/ca.crt\"\n{more}\n}}",
-            addresses[listener]
+            addresses[listener as usize]
         ));
         rig.stream("component: keeper.wasm, stateful: true").send("in", [json!({"user": "u", "amount": 1})]);
         rig
@@ -105,15 +114,19 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
     let scram =
         |bits, password| format!("sasl.mechanism = SCRAM-SHA-{bits}\n{}", jaas("scram.ScramLoginModule", password));
     let good = [
-        secured(0, "SSL", ""),
+        secured(Listener::Tls, "SSL", ""),
         secured(
-            1,
+            Listener::MutualTls,
             "SSL",
             &format!("ssl.keystore {{ type = PKCS12, location = \"{folder}/own.p12\", password = secret-store }}"),
         ),
-        secured(1, "SSL", &format!("ssl.keystore {{ type = PEM, location = \"{folder}/own.pem\" }}")),
-        secured(2, "SASL_SSL", &format!("sasl.mechanism = PLAIN\n{}", jaas("plain.PlainLoginModule", "secret-plain"))),
-        secured(2, "SASL_SSL", &scram(256, "secret-scram")),
+        secured(Listener::MutualTls, "SSL", &format!("ssl.keystore {{ type = PEM, location = \"{folder}/own.pem\" }}")),
+        secured(
+            Listener::Sasl,
+            "SASL_SSL",
+            &format!("sasl.mechanism = PLAIN\n{}", jaas("plain.PlainLoginModule", "secret-plain")),
+        ),
+        secured(Listener::Sasl, "SASL_SSL", &scram(256, "secret-scram")),
     ];
     for rig in &good {
         let host = rig.run();
@@ -122,20 +135,20 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
     }
     for (rig, cause) in [
         (
-            secured(0, "SSL", &format!("ssl.truststore.location = \"{folder}/stranger.crt\"")),
+            secured(Listener::Tls, "SSL", &format!("ssl.truststore.location = \"{folder}/stranger.crt\"")),
             "certificate verify failed",
         ),
-        (secured(2, "SASL_SSL", &scram(512, "secret-wrong")), "uthentication"),
+        (secured(Listener::Sasl, "SASL_SSL", &scram(512, "secret-wrong")), "uthentication"),
     ] {
         assert!(!rig.weir(&["status"]).failed(1, &["Kafka does not answer", cause]).err.contains("secret-"));
     }
-    secured(1, "SSL", "ssl.keystore.location = absent.p12")
+    secured(Listener::MutualTls, "SSL", "ssl.keystore.location = absent.p12")
         .weir(&["check", "apps"])
         .failed(2, &["application.conf", "absent.p12"]);
 
     authorities_come_from_the_config_the_environment_or_the_system(&broker, &addresses, certificates.path());
 
-    let rig = secured(2, "SASL_SSL", &scram(512, "secret-scram").replace("team", "host"));
+    let rig = secured(Listener::Sasl, "SASL_SSL", &scram(512, "secret-scram").replace("team", "host"));
     rig.kafka.create(&[rig.name("large"), rig.name("copy")], 1, &[("max.message.bytes", "8000000")]);
     rig.kafka.create(&[rig.name("compacted")], 1, &[("cleanup.policy", "compact")]);
     rig.trace().application(
@@ -190,31 +203,31 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
 #[test]
 #[expect(deprecated, reason = "the default provider is the one that the host has")]
 fn otlp_goes_over_mutual_tls_with_headers_in_both_protocols() {
-    let (folder, collector) = (certificates(), Collector::start());
+    let folder = certificates();
+    let collector = Collector::start();
     let certificate = |name| CertificateDer::from_pem_file(folder.path().join(name)).unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(certificate("ca.crt")).unwrap();
+    // Making a client installs the default provider.
     http();
+    let verifier = rustls::server::WebPkiClientVerifier::builder(Arc::new(roots)).build().unwrap();
+    let key = PrivateKeyDer::from_pem_file(folder.path().join("own.key")).unwrap();
     let config = rustls::ServerConfig::builder()
-        .with_client_cert_verifier(rustls::server::WebPkiClientVerifier::builder(Arc::new(roots)).build().unwrap());
-    let url = collector.secure(
-        config
-            .with_single_cert(
-                vec![certificate("own.crt")],
-                PrivateKeyDer::from_pem_file(folder.path().join("own.key")).unwrap(),
-            )
-            .unwrap(),
-    );
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(vec![certificate("own.crt")], key)
+        .unwrap();
+    let url = collector.secure(config);
 
-    let (rig, folder) = (Rig::real(), folder.path().display());
+    let rig = Rig::real();
+    let folder = folder.path().display();
     rig.trace().stream("").send("in", [json!({"_corr": uuid()})]).configure(&format!(
         "otlp {{ grpc = \"{url}\", http = \"{url}\", headers.authorization = \"Bearer secret-token\", metricsInterval = 200ms\n\
          certificate = \"{folder}/stranger.crt\", clientCertificate = \"{folder}/own.crt\", clientKey = \"{folder}/own.key\" }}"
     ));
     let host = rig.run();
-    ["spans", "metrics"]
-        .into_iter()
-        .for_each(|signal| _ = host.says(&[&format!("cannot export {signal}"), "certificate"]));
+    for signal in ["spans", "metrics"] {
+        host.says(&[&format!("cannot export {signal}"), "certificate"]);
+    }
     assert!(!host.stop().contains("secret-") && collector.received().requests.is_empty());
 
     let _host = rig.configure(&format!("otlp.certificate = \"{folder}/ca.crt\"")).run();

@@ -11,7 +11,7 @@ fn send_round(rig: &Rig) {
 
 /// Sends a round, and checks that each user then has `round`.
 #[track_caller]
-fn play(rig: &Rig, round: usize) {
+fn assert_round(rig: &Rig, round: usize) {
     send_round(rig);
     assert_eq!(rig.values("out", 20 * round).iter().filter(|out| out["sum"] == round).count(), 20);
 }
@@ -19,7 +19,7 @@ fn play(rig: &Rig, round: usize) {
 fn started() -> (Rig, Host) {
     let rig = Rig::real();
     let host = rig.configure("dataDirectory = data").topics(&["in", "out"], 2).stream(KEEPER).run();
-    play(&rig, 1);
+    assert_round(&rig, 1);
     (rig, host)
 }
 
@@ -28,11 +28,11 @@ fn a_restart_resumes_from_the_local_offset_and_a_lost_directory_from_the_start()
     let (rig, host) = started();
     host.stop();
     let host = rig.run();
-    play(&rig, 2);
+    assert_round(&rig, 2);
     assert!(!host.stop().contains("from offset 0 "));
     std::fs::remove_dir_all(rig.path("data/state-1")).unwrap();
     let host = rig.run();
-    play(&rig, 3);
+    assert_round(&rig, 3);
     host.says(&["restored partition 1 of", "from offset 0 "]);
     until(|| host.metric("weir_state_size_bytes", &["part=\"p\""]), |&size| size > 400);
 }
@@ -41,11 +41,11 @@ fn a_restart_resumes_from_the_local_offset_and_a_lost_directory_from_the_start()
 fn state_stays_right_when_its_input_or_its_repartition_topic_gets_more_partitions() {
     let (rig, host) = started();
     rig.kafka.grow(&rig.name("in"), 5);
-    play(&rig, 2);
+    assert_round(&rig, 2);
     rig.kafka.grow(&rig.name("weir.app.p.repartition"), 5);
     host.stop();
     let host = rig.run();
-    play(&rig, 3);
+    assert_round(&rig, 3);
 
     rig.kafka.grow(&rig.name("weir.app.p.changelog"), 5);
     host.stop();
@@ -87,11 +87,11 @@ fn a_restore_reads_past_a_transaction_that_is_still_open() {
         &rig.name("weir.app.p.changelog"),
         [0, 1].map(|number| Record { partition: Some(number), ..Record::of("never committed") }),
     );
-    play(&rig, 2);
+    assert_round(&rig, 2);
     host.stop();
     std::fs::remove_dir_all(rig.path("data/state-1")).unwrap();
     let host = rig.run();
     host.says(&["app restores partition", "%"]);
     stray.0.abort_transaction(None).unwrap();
-    play(&rig, 3);
+    assert_round(&rig, 3);
 }

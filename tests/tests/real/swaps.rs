@@ -20,7 +20,8 @@ fn least_of_each(footprints: &[Footprint]) -> Footprint {
 
 #[test]
 fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
-    let (rig, swaps) = (Rig::real(), size(20, 200));
+    let rig = Rig::real();
+    let swaps = size(20, 200);
     rig.configure("dataDirectory = data\nkafka.num.stream.threads = 2")
         .topics(&["in", "out"], 4)
         .application("app", &manifest("settings: { mark: 1 }"));
@@ -28,7 +29,9 @@ fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
     // With both workers in the group, no rebalance is left to come.
     rig.send("in", [json!({"do": [["drop"]]})]);
     host.reaches("app", "running").counted("app", &[("p.in", 1)]);
-    let (load, mut counts, mut footprints) = (Load::start(&rig, "in", 500), Vec::new(), Vec::new());
+    let load = Load::start(&rig, "in", 500);
+    let mut counts = Vec::new();
+    let mut footprints = Vec::new();
     for revision in 2..swaps + 2 {
         rig.write("apps/app/puppet.wasm", distinct_guest("puppet", revision));
         rig.application("app", &manifest(&format!("settings: {{ mark: {revision} }}")));
@@ -40,7 +43,8 @@ fn many_swaps_under_load_lose_nothing_repeat_nothing_and_leak_nothing() {
     host.counted("app", &[("p.in", sent + 1), ("p.out", sent)]);
 
     // The topics have as many partitions, so an output lies in the partition of its input.
-    let (mut last_of_key, mut last_of_partition) = (HashMap::new(), HashMap::new());
+    let mut last_of_key = HashMap::new();
+    let mut last_of_partition = HashMap::new();
     for record in rig.records("out", sent) {
         let [n, mark] = ["n", "mark"].map(|name| record.json()[name].as_u64().unwrap());
         assert_eq!(last_of_key.insert(record.key, n), n.checked_sub(50));
@@ -63,7 +67,8 @@ fn bad_versions_under_load_lose_nothing_and_state_carries_on() {
     rig.topics(&["in", "out"], 2)
         .application("app", stateful)
         .write("apps/app/own.wasm", std::fs::read(guest("keeper")).unwrap());
-    let (host, mut sent) = (rig.run(), 0);
+    let host = rig.run();
+    let mut sent = 0;
     let mut send = || {
         sent += 500;
         rig.send("in", vec![json!({"_id": "u", "user": "u", "amount": 1}); 500]);

@@ -51,7 +51,8 @@ fn prometheus_has_exact_totals_and_labels_with_a_final_count_after_sigterm() {
         series.iter().map(named).collect::<BTreeMap<_, _>>(),
         expected.map(|(name, count)| (name.to_owned(), count)).into()
     );
-    let (mut labels, version) = (series[0].0.as_object().unwrap().clone(), env!("CARGO_PKG_VERSION"));
+    let mut labels = series[0].0.as_object().unwrap().clone();
+    let version = env!("CARGO_PKG_VERSION");
     labels.retain(|name, _| {
         !name.starts_with("otel_scope") && !["__name__", "application", "part"].contains(&name.as_str())
     });
@@ -66,7 +67,8 @@ fn prometheus_has_exact_totals_and_labels_with_a_final_count_after_sigterm() {
 #[test]
 fn event_traces_have_every_field_and_need_a_uuid() {
     let (rig, host) = two_applications("converter.enabled = false");
-    let (corr, before) = (uuid(), std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64);
+    let corr = uuid();
+    let before = std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
     let untraced = [json!(null), json!(7), json!("not-a-uuid"), json!([uuid()]), json!(uuid::Uuid::nil().to_string())];
     rig.send("in", untraced.map(|corr| json!({"_corr": corr, "n": 1})).into_iter().chain([json!({"n": 1})]));
     rig.send(
@@ -95,9 +97,11 @@ fn event_traces_have_every_field_and_need_a_uuid() {
 
 #[test]
 fn jaeger_has_one_root_across_applications_and_a_log_record_has_its_trace_id() {
-    let ((rig, _host), corr) = (two_applications(""), uuid());
+    let (rig, _host) = two_applications("");
+    let corr = uuid();
     rig.send("in", [json!({"_corr": corr, "_jwt": {"sub": "ann"}, "n": 1, "do": [["log", "hello"]]})]);
-    let (spans, id) = (until(|| jaeger(&corr), |spans| spans.len() >= 5), corr.replace('-', ""));
+    let spans = until(|| jaeger(&corr), |spans| spans.len() >= 5);
+    let id = corr.replace('-', "");
     assert_eq!(field(&spans, "operationName"), json!(["p.in", "p.out", "m.merged", "q.in", "q.out"]));
     assert_eq!(
         spans.iter().map(|span| span["service"]["serviceName"].clone()).collect::<Vec<_>>(),
@@ -131,7 +135,8 @@ fn jaeger_has_one_root_across_applications_and_a_log_record_has_its_trace_id() {
 
 #[test]
 fn the_collector_takes_every_signal_as_json_and_numbers_that_are_not_finite() {
-    let (rig, corr) = (Rig::real(), uuid());
+    let rig = Rig::real();
+    let corr = uuid();
     rig.trace().configure("otlp.http = \"http://127.0.0.1:4318\"").stream("component: puppet.wasm");
     let host = Host::start(rig.command(&["run", "apps"]).env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"));
     let names = ["NaN", "Infinity", "-Infinity"];
@@ -151,7 +156,8 @@ fn the_collector_takes_every_signal_as_json_and_numbers_that_are_not_finite() {
 
 #[test]
 fn a_collector_with_a_small_limit_on_requests_gets_every_span() {
-    let (rig, address) = (Rig::real(), format!("127.0.0.1:{}", free_port()));
+    let rig = Rig::real();
+    let address = format!("127.0.0.1:{}", free_port());
     let pipeline = json!({
         "receivers": {"otlp": {"protocols": {"http": {"endpoint": address, "max_request_body_size": 20_000}}}},
         "exporters": {"file": {"path": rig.path("spans.jsonl"), "flush_interval": "100ms"}},
@@ -177,7 +183,8 @@ fn event(corr: &str, nanos: usize, payload: &str) -> Record {
 
 #[test]
 fn weir_trace_finds_the_events_from_before_the_topic_grew() {
-    let (rig, ids) = (Rig::real(), [(); 8].map(|()| uuid()));
+    let rig = Rig::real();
+    let ids = [(); 8].map(|()| uuid());
     rig.trace().topics(&["traces"], 1).send("traces", ids.iter().map(|id| event(id, 1, "")));
     rig.kafka.grow(&rig.name("traces"), 6);
     rig.send("traces", ids.iter().map(|id| event(id, 2, "")));
@@ -188,7 +195,9 @@ fn weir_trace_finds_the_events_from_before_the_topic_grew() {
 
 #[test]
 fn weir_trace_gives_all_of_a_long_trace_and_the_console_its_start_and_its_true_count() {
-    let (rig, corr, count) = (Rig::real(), uuid(), 3000);
+    let rig = Rig::real();
+    let corr = uuid();
+    let count = 3000;
     rig.trace().topics(&["traces"], 1).stream("");
     rig.send("traces", (0..count).rev().map(|millis| event(&corr, millis * 1_000_000, &"x".repeat(4000))));
     assert_eq!(rig.weir(&["trace", "--json", &corr]).succeeded().out.lines().count(), count);

@@ -15,7 +15,8 @@ use crate::driver::proxy::{Frame, interpose};
 
 /// The workload, as the release deploys it.
 fn deployed() -> Rig {
-    let (rig, graph) = (Rig::real(), Graph::default());
+    let rig = Rig::real();
+    let graph = Graph::default();
     workload::create_topics(&rig);
     rig.configure(QUICK_RECOVERY).configure("backgroundInterval = 1s\ndataDirectory = data");
     rig.application("copier", COPIER).application("app", &graph.manifest(1));
@@ -28,6 +29,7 @@ fn with_release(rig: &Rig, arguments: &[&str]) -> Finished {
     Finished::of(&mut rig.command_of(&release_binary(), arguments), b"").succeeded()
 }
 
+/// Starts a host that follows deployments.
 fn follower(rig: &Rig, program: &Path, id: &str) -> Host {
     Host::start(rig.command_of(program, &["run"]).env("INSTANCE", id))
 }
@@ -62,10 +64,11 @@ fn ration_writes(rig: &Rig) -> Arc<AtomicIsize> {
     interpose(rig, move |frame, bytes| {
         let has = |text: &[u8]| bytes.windows(text.len()).any(|window| window == text);
         let is_write = writes.iter().any(|api| frame == Frame::Request(*api as i16));
-        match is_write && (has(b"weir-app") || has(b".app.")) {
-            true => left.fetch_sub(1, SeqCst) > 0,
-            false => left.load(SeqCst) > 0,
+        if is_write && (has(b"weir-app") || has(b".app.")) {
+            let left_before = left.fetch_sub(1, SeqCst);
+            return left_before > 0;
         }
+        left.load(SeqCst) > 0
     });
     ration
 }
@@ -77,8 +80,10 @@ fn state_backlogs_and_offsets_open_whole_though_the_migration_is_killed_after_ea
     let load = workload::start(&rig, 0, 60);
     leave_state_and_backlog(&rig);
 
-    let (ration, positions) = (ration_writes(&rig), rig.name("weir.app.positions"));
-    let (mut logs, mut had_layout) = (String::new(), BTreeSet::new());
+    let ration = ration_writes(&rig);
+    let positions = rig.name("weir.app.positions");
+    let mut logs = String::new();
+    let mut had_layout = BTreeSet::new();
     // The later kills fall among the first commits, which convert the state that they touch.
     for writes in [1, 1, 1, 2, 3, 4, 5, 6, 8, 11, 15, 25, 50] {
         ration.store(writes, SeqCst);
@@ -100,7 +105,8 @@ fn state_backlogs_and_offsets_open_whole_though_the_migration_is_killed_after_ea
 
     // The changelogs now have entries of both releases.
     std::fs::remove_dir_all(rig.path("data/state-1")).unwrap();
-    let (load, host) = (workload::start(&rig, steps, 60), follower(&rig, &binary(), "new"));
+    let load = workload::start(&rig, steps, 60);
+    let host = follower(&rig, &binary(), "new");
     await_progress(&[&host]);
     host.says(&["restored partition", "from offset 0 "]);
     let steps = load.end();
@@ -146,7 +152,9 @@ fn deployments_dead_letters_and_the_place_of_a_replay_open_whole() {
 #[test]
 #[ignore = "it needs the release's binary, so `make soak` runs it"]
 fn the_converter_remembers_the_roots_that_the_release_gave() {
-    let (rig, collector, ids) = (Rig::real(), Collector::start(), Vec::from_iter((0..200).map(|_| uuid())));
+    let rig = Rig::real();
+    let collector = Collector::start();
+    let ids = Vec::from_iter((0..200).map(|_| uuid()));
     rig.trace().topics(&["traces"], 3).configure(&format!("otlp.http = \"{}\"", collector.url));
     for (program, name) in [(release_binary(), "root"), (binary(), "child")] {
         rig.send("traces", ids.iter().map(|id| json!({"traceId": id, "name": name, "timestampNanos": 1})));
@@ -159,7 +167,9 @@ fn the_converter_remembers_the_roots_that_the_release_gave() {
         spans.iter().map(|span| ["traceId", "name", "parentSpanId"].map(|name| span[name].as_str().unwrap())),
     );
     assert_eq!(spans.len(), 2 * ids.len());
-    spans.iter().for_each(|[trace, name, parent]| assert_eq!(*parent, if *name == "root" { "" } else { &trace[..16] }));
+    for [trace, name, parent] in &spans {
+        assert_eq!(*parent, if *name == "root" { "" } else { &trace[..16] });
+    }
 }
 
 #[test]
@@ -168,7 +178,9 @@ fn a_rolling_restart_from_the_release_loses_and_doubles_nothing() {
     let rig = deployed();
     let load = workload::start(&rig, 0, 100);
     let [first, second] = ["a", "b"].map(|id| follower(&rig, &release_binary(), id));
-    [&first, &second].into_iter().for_each(|host| await_progress(&[host]));
+    for host in [&first, &second] {
+        await_progress(&[host]);
+    }
 
     // As an orchestrator does it: an old host goes once a new one is ready.
     let replace = |old: Host, id| {
@@ -183,7 +195,9 @@ fn a_rolling_restart_from_the_release_loses_and_doubles_nothing() {
     await_progress(&[&second]);
     assert!(third.counts("app").is_empty() && third.counts("copier").is_empty(), "the two releases share work");
     let fourth = replace(second, "d");
-    [&third, &fourth].into_iter().for_each(|host| await_progress(&[host]));
+    for host in [&third, &fourth] {
+        await_progress(&[host]);
+    }
 
     let steps = load.end();
     workload::verify(&rig, steps);

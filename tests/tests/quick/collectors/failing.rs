@@ -1,4 +1,4 @@
-//! A receiver that objects in the code and words that it is given. It takes spans, and over HTTP metrics too.
+//! A receiver that answers with the error that it is given. It takes spans, and over HTTP metrics too.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -14,32 +14,43 @@ use tokio::runtime::Runtime;
 use weir_tests::collector::flatten;
 use weir_tests::{Value, json};
 
-#[derive(Default)]
-pub struct Script {
-    /// An HTTP status or a gRPC code, and the words.
-    pub objection: Option<(u16, String)>,
-    /// A request with at most this many items is taken all the same.
-    pub tolerated: usize,
-    /// The number of items in each request that it objected to.
-    pub objected: Vec<usize>,
-    /// The spans or metrics of every request that it took.
-    pub taken: Vec<Value>,
+/// The error with which requests are answered.
+#[derive(Clone)]
+pub struct ErrorAnswer {
+    /// An HTTP status or a gRPC code.
+    code: u16,
+    message: String,
 }
 
-#[derive(Clone, Default)]
-struct Shared(Arc<Mutex<Script>>);
+/// How the receiver answers, and what it has seen.
+#[derive(Default)]
+pub struct ReceiverState {
+    /// With none, every request is accepted.
+    pub error: Option<ErrorAnswer>,
+    /// A request with at most this many items is accepted all the same.
+    pub max_accepted_items: usize,
+    /// The number of items in each request that was refused.
+    pub refused_sizes: Vec<usize>,
+    /// The spans or metrics of every request that was accepted.
+    pub accepted: Vec<Value>,
+}
 
-pub struct Objector {
+/// The state that the test and the handlers share.
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<ReceiverState>>);
+
+/// The receiver, on a free port of the loopback address.
+pub struct FailingCollector {
     pub address: String,
     shared: Shared,
     _runtime: Runtime,
 }
 
-impl Objector {
-    pub fn start(code: u16, words: &str) -> Self {
+impl FailingCollector {
+    pub fn start(code: u16, message: &str) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let shared = Shared::default();
-        shared.0.lock().unwrap().objection = Some((code, words.into()));
+        shared.0.lock().unwrap().error = Some(ErrorAnswer { code, message: message.into() });
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let routes = axum::Router::new()
@@ -53,29 +64,37 @@ impl Objector {
         Self { address, shared, _runtime: runtime }
     }
 
-    pub fn script(&self) -> MutexGuard<'_, Script> {
+    pub fn state(&self) -> MutexGuard<'_, ReceiverState> {
         self.shared.0.lock().unwrap()
     }
 
     /// Each value that a part's counter was exported with.
     pub fn counts(&self, name: &str, part: &str) -> Vec<u64> {
-        let metrics = self.script().taken.clone().into_iter().filter(|metric| metric["name"] == name);
         let label = json!({"key": "part", "value": {"stringValue": part}});
-        (metrics.flat_map(|metric| metric["sum"]["dataPoints"].as_array().cloned().unwrap()))
-            .filter(|point| point["attributes"].as_array().unwrap().contains(&label))
-            .map(|point| point["asInt"].to_string().trim_matches('"').parse().unwrap())
-            .collect()
+        let mut counts = Vec::new();
+        for metric in self.state().accepted.iter().filter(|metric| metric["name"] == name) {
+            for point in metric["sum"]["dataPoints"].as_array().unwrap() {
+                if point["attributes"].as_array().unwrap().contains(&label) {
+                    // OTLP/JSON may write the number as text.
+                    counts.push(point["asInt"].to_string().trim_matches('"').parse().unwrap());
+                }
+            }
+        }
+        counts
     }
 }
 
 impl Shared {
-    fn take(&self, request: &Value) -> Result<(), (u16, String)> {
-        let (items, mut script) = (flatten(request), self.0.lock().unwrap());
-        if let Some(objection) = script.objection.clone().filter(|_| items.len() > script.tolerated) {
-            script.objected.push(items.len());
-            return Err(objection);
+    fn take(&self, request: &Value) -> Result<(), ErrorAnswer> {
+        let items = flatten(request);
+        let mut state = self.0.lock().unwrap();
+        if let Some(error) = state.error.clone()
+            && items.len() > state.max_accepted_items
+        {
+            state.refused_sizes.push(items.len());
+            return Err(error);
         }
-        script.taken.extend(items);
+        state.accepted.extend(items);
         Ok(())
     }
 }
@@ -85,9 +104,9 @@ async fn post(State(shared): State<Shared>, uri: Uri, body: Bytes) -> Response {
         Some("metrics") => json!(ExportMetricsServiceRequest::decode(body).unwrap()),
         _ => json!(ExportTraceServiceRequest::decode(body).unwrap()),
     };
-    let Err((status, message)) = shared.take(&request) else { return StatusCode::OK.into_response() };
+    let Err(ErrorAnswer { code, message }) = shared.take(&request) else { return StatusCode::OK.into_response() };
     let body = tonic_types::Status { message, ..Default::default() }.encode_to_vec();
-    (StatusCode::from_u16(status).unwrap(), [("content-type", "application/x-protobuf")], body).into_response()
+    (StatusCode::from_u16(code).unwrap(), [("content-type", "application/x-protobuf")], body).into_response()
 }
 
 #[tonic::async_trait]
@@ -98,7 +117,7 @@ impl TraceService for Shared {
     ) -> Result<tonic::Response<ExportTraceServiceResponse>, tonic::Status> {
         match self.take(&json!(request.get_ref())) {
             Ok(()) => Ok(ExportTraceServiceResponse::default().into()),
-            Err((code, words)) => Err(tonic::Status::new(i32::from(code).into(), words)),
+            Err(ErrorAnswer { code, message }) => Err(tonic::Status::new(i32::from(code).into(), message)),
         }
     }
 }

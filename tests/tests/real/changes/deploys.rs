@@ -82,11 +82,15 @@ fn hosts_refuse_what_a_deployer_cannot_judge_and_so_does_one_that_joins() {
     let moved = counter(3, "").replace("in@", "'${INPUT}'");
     deploy(&rig, &moved).failed(1, &["app 3: not known", "refuses it", "do not exist"]);
     let hosts = [first, follower(&rig)];
-    hosts.iter().for_each(|host| await_version(host, "app", 1));
+    for host in &hosts {
+        await_version(host, "app", 1);
+    }
     assert_counts_to(rig.send("in", visits(2)), "out", 4);
 
     rig.topics(&["later"], 1).send("later", visits(2));
-    hosts.iter().for_each(|host| await_version(host, "app", 3));
+    for host in &hosts {
+        await_version(host, "app", 3);
+    }
     assert_counts_to(&rig, "out", 6);
 }
 

@@ -61,7 +61,9 @@ fn a_host_with_a_new_graph_waits_until_the_other_has_it_too() {
 
     rig.send("in", parcels(20..200));
     std::fs::copy(rig.path("apps/app/application.yaml"), rig.path("other/application.yaml")).unwrap();
-    [&host, &other].into_iter().for_each(|host| await_version(host, "app", 2));
+    for host in [&host, &other] {
+        await_version(host, "app", 2);
+    }
     rig.send("in", parcels(200..210));
     assert_numbered(&rig, "out", 210);
 }

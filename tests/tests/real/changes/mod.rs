@@ -46,5 +46,5 @@ pub fn assert_counts_to(rig: &Rig, topic: &str, count: usize) {
 #[track_caller]
 pub fn await_version(host: &Host, application: &str, version: usize) {
     let version = version.to_string();
-    until(|| host.application(application), |own| own["version"] == *version && own["state"] == "running");
+    until(|| host.application(application), |app| app["version"] == *version && app["state"] == "running");
 }

@@ -63,13 +63,29 @@ impl<'a> Quota<'a> {
 
     /// Sends version 0 of AlterClientQuotas, which librdkafka lacks, and gives the error code.
     fn alter(&self, rate: Option<f64>) -> std::io::Result<i16> {
-        let one = 1_i32.to_be_bytes();
-        let header = [&49_i16.to_be_bytes()[..], &0_i16.to_be_bytes(), &one, &string("tests")].concat();
-        let entity = [&one[..], &string("client-id"), &string(&self.0.id)].concat();
-        let (value, is_removed) = (rate.unwrap_or_default().to_be_bytes(), [u8::from(rate.is_none())]);
-        let operation = [&one[..], &string("producer_byte_rate"), &value, &is_removed].concat();
-        let only_validates = [0];
-        let request = [&header[..], &one, &entity, &operation, &only_validates].concat();
+        const ALTER_CLIENT_QUOTAS: i16 = 49;
+        const VERSION: i16 = 0;
+        const CORRELATION_ID: i32 = 1;
+        // An array begins with its length.
+        const ARRAY_OF_ONE: [u8; 4] = 1_i32.to_be_bytes();
+
+        let mut request = Vec::new();
+        request.extend(ALTER_CLIENT_QUOTAS.to_be_bytes());
+        request.extend(VERSION.to_be_bytes());
+        request.extend(CORRELATION_ID.to_be_bytes());
+        request.extend(string("tests"));
+        // The request has one entry, with one entity and one operation.
+        request.extend(ARRAY_OF_ONE);
+        request.extend(ARRAY_OF_ONE);
+        request.extend(string("client-id"));
+        request.extend(string(&self.0.id));
+        request.extend(ARRAY_OF_ONE);
+        request.extend(string("producer_byte_rate"));
+        request.extend(rate.unwrap_or_default().to_be_bytes());
+        let is_removed = rate.is_none();
+        request.push(is_removed.into());
+        let only_validates = false;
+        request.push(only_validates.into());
 
         let mut stream = TcpStream::connect(&self.0.kafka.0)?;
         stream.set_read_timeout(Some(TIMEOUT))?;
@@ -87,7 +103,7 @@ impl Drop for Quota<'_> {
     }
 }
 
-/// As Kafka's protocol writes one.
+/// A string as Kafka's protocol writes it.
 fn string(text: &str) -> Vec<u8> {
     [&(text.len() as i16).to_be_bytes(), text.as_bytes()].concat()
 }
