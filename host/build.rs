@@ -26,7 +26,7 @@ fn main() {
     embed_files(&root, &SDK_PATHS, &out_dir.join("sdk.rs"));
     embed_files(&root.join("templates"), &[""], &out_dir.join("templates.rs"));
     compile_guests(&root, &out_dir);
-    // For src/kafka/source/unpacking.rs.
+    // For src/kafka/ffi/unpacking.rs.
     println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::cluster::Member;
+use crate::cluster::ClusterMember;
 use crate::runtime::{Services, Supervisor};
 
 /// The admin server's view of the host.
@@ -11,11 +11,11 @@ pub struct Admin {
     /// Start-up is over, and no shutdown has begun.
     pub is_ready: AtomicBool,
     pub(super) supervisor: Arc<Supervisor>,
-    pub(super) member: Arc<Member>,
+    pub(super) member: Arc<ClusterMember>,
 }
 
 impl Admin {
-    pub fn new(supervisor: Arc<Supervisor>, member: Arc<Member>) -> Self {
+    pub fn new(supervisor: Arc<Supervisor>, member: Arc<ClusterMember>) -> Self {
         Self { is_ready: AtomicBool::new(false), supervisor, member }
     }
 

@@ -41,11 +41,10 @@ pub fn run(config: &Config, ConsumeOptions { topic, follow, count, envelope }: C
 
 /// Prints from the topic's start, and waits for more at its end.
 fn print_until_done(kafka: &Kafka, topic: &str, ranges: &[PartitionRange], printer: &mut Printer) -> Result<()> {
-    let follows = true;
-    let mut reader = kafka.reader(vec![topic.into()], follows)?;
+    let mut reader = kafka.tail_reader(topic)?;
     let starts =
         ranges.iter().map(|(number, offsets)| (Partition { topic: TopicId(0), number: *number }, offsets.start));
-    reader.go_to(&starts.collect::<Vec<_>>())?;
+    reader.assign(&starts.collect::<Vec<_>>())?;
 
     loop {
         for batch in reader.poll(POLL_INTERVAL)? {

@@ -19,7 +19,7 @@ pub fn run(config: &Config, ProduceOptions { topic, key, format }: ProduceOption
     let kafka = setup::connect(config)?;
     // This refuses a topic that does not exist.
     setup::partition_count(&kafka, &topic)?;
-    let mut producer = kafka.sink(&[&topic], bounds.size + RECORD_OVERHEAD, None)?;
+    let mut producer = kafka.producer(&[&topic], bounds.size + RECORD_OVERHEAD)?;
 
     let mut lines = JsonLines::new(std::io::stdin().lock(), bounds)?;
     let mut sent = 0;

@@ -83,7 +83,7 @@ fn operations_on(topic: &Topic, topology: &Topology) -> Vec<&'static str> {
     if topic.is_written || matches!(topic.role, Role::Replay { .. }) {
         operations.push("write");
     }
-    if topic.role != Role::NamedComponent {
+    if topic.role != Role::Named {
         operations.push("create");
     }
     // Records that were only on their way to a part are deleted once they are committed.

@@ -10,7 +10,7 @@ use super::member::{ClusterMember, POLL_INTERVAL};
 use super::records::{ApplicationStatus, Key};
 use super::state::ClusterState;
 use super::topic::ControlWriter;
-use crate::kafka::{LagMeter, Result};
+use crate::kafka::{GroupLag, LagMeter, LeaderElection, Leadership, Result};
 use crate::runtime::State;
 use crate::telemetry::{Logger, clock, instruments};
 
@@ -27,27 +27,25 @@ pub fn run(member: &ClusterMember, logger: &Logger) -> Result<()> {
     }
 
     let group = format!("{}.leader", member.config().prefix());
-    let mut candidate = member.topic.kafka.candidate(&group, &member.topic.name)?;
-    let mut leadership: Option<Leadership> = None;
+    let mut election = LeaderElection::join(&member.topic.kafka, &group, &member.topic.name)?;
+    let mut leader: Option<Leader> = None;
     while !member.is_leaving() {
-        if let Some(is_elected) = candidate.poll_lead(POLL_INTERVAL)? {
-            if !is_elected {
-                leadership = None;
-            } else if leadership.is_none() {
-                leadership = Some(Leadership::begin(member, logger)?);
-            }
+        match election.poll(POLL_INTERVAL)? {
+            Some(Leadership::Gained) if leader.is_none() => leader = Some(Leader::begin(member, logger)?),
+            Some(Leadership::Lost) => leader = None,
+            _ => {}
         }
-        if let Some(leadership) = &mut leadership
-            && leadership.is_round_due()
+        if let Some(leader) = &mut leader
+            && leader.is_round_due()
         {
-            leadership.do_round()?;
+            leader.do_round()?;
         }
     }
     Ok(())
 }
 
-/// One period in which a member leads. Dropping it withdraws what only a leader publishes.
-struct Leadership<'a> {
+/// A member while it leads. Dropping it withdraws what only a leader publishes.
+struct Leader<'a> {
     member: &'a ClusterMember,
     logger: &'a Logger,
     writer: ControlWriter,
@@ -64,7 +62,7 @@ struct Load {
     desired_instances: u64,
 }
 
-impl<'a> Leadership<'a> {
+impl<'a> Leader<'a> {
     fn begin(member: &'a ClusterMember, logger: &'a Logger) -> Result<Self> {
         let writer = member.topic.writer()?;
         logger.fine(format_args!("{} leads", member.id()));
@@ -162,7 +160,7 @@ impl<'a> Leadership<'a> {
         metrics.of_application(&instruments::APPLICATION_INSTANCES, name).set(active);
 
         let inputs: Vec<_> = statuses[0].inputs.iter().map(String::as_str).collect();
-        let (lag, partitions) = match self.lag_meter.measure(&statuses[0].group, &inputs) {
+        let GroupLag { offsets: lag, partitions } = match self.lag_meter.measure(&statuses[0].group, &inputs) {
             Ok(measured) => measured,
             Err(failure) => {
                 self.logger.fine(format_args!("cannot measure the lag of {name}: {failure}"));
@@ -182,7 +180,7 @@ impl<'a> Leadership<'a> {
     }
 }
 
-impl Drop for Leadership<'_> {
+impl Drop for Leader<'_> {
     fn drop(&mut self) {
         self.logger.fine(format_args!("{} no longer leads", self.member.id()));
         *self.member.leader_lags.lock() = None;

@@ -24,7 +24,7 @@ mod topic;
 mod upgrade;
 
 pub use deployer::{Deployer, RollbackPlan, Rollout, RolloutResult, UploadProgress};
-pub use member::{ApplicationSource, ClusterMember, ClusterMember as Member};
+pub use member::{ApplicationSource, ClusterMember};
 pub use membership::join;
 pub use overview::{ApplicationOverview, InstanceOverview, Overview};
 pub use plan::DeploymentPlan;

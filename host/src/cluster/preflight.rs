@@ -67,7 +67,7 @@ pub fn describe_missing_topics(kafka: &Kafka, topics: &[impl AsRef<str>]) -> kaf
         return Ok(None);
     }
     let names: Vec<_> = topics.iter().map(AsRef::as_ref).collect();
-    Ok(kafka::name_missing(&names, &kafka.partition_counts(&names)?))
+    Ok(kafka::describe_missing(&names, &kafka.partition_counts(&names)?))
 }
 
 /// A topic's name or a key may come from the config, and a refusal goes into the heartbeat.

@@ -43,8 +43,8 @@ impl ControlTopic {
 
     /// Creates the topic if it is missing, and fails if it is not compacted.
     pub(super) fn ensure(&self) -> Result<()> {
-        let spec = TopicSpec { name: &self.name, partitions: 1, settings: Self::SETTINGS, largest: None };
-        self.kafka.ensure(&[spec])?;
+        let spec = TopicSpec { name: &self.name, partitions: 1, settings: Self::SETTINGS, max_message_bytes: None };
+        self.kafka.ensure_topics(&[spec])?;
         self.kafka.require_policy(&self.name, "compact")
     }
 
@@ -60,16 +60,15 @@ impl ControlTopic {
 
     pub(super) fn reader(&self) -> Result<ControlReader> {
         let backlog = self.kafka.offset_ranges(&self.name, 0..1, None)?.remove(0);
-        let follows = true;
-        let mut reader = self.kafka.reader(vec![self.name.as_str().into()], follows)?;
-        reader.go_to(&[(PARTITION, backlog.start)])?;
+        let mut reader = self.kafka.tail_reader(&self.name)?;
+        reader.assign(&[(PARTITION, backlog.start)])?;
 
         let backlog_end = if backlog.is_empty() { None } else { Some(backlog.end) };
         Ok(ControlReader { reader, backlog_end })
     }
 
     pub(super) fn writer(&self) -> Result<ControlWriter> {
-        let producer = self.kafka.sink(&[&self.name], MAX_RECORD_BYTES, None)?;
+        let producer = self.kafka.producer(&[&self.name], MAX_RECORD_BYTES)?;
         Ok(ControlWriter { producer })
     }
 }
@@ -153,7 +152,7 @@ impl ControlWriter {
     fn send(&mut self, key: &Key, value: Option<Bytes>) -> Result<()> {
         let record = Record { key: Some(key.to_string().into()), value, ..Record::default() };
         // This takes the reports of earlier records, and fails if one of those has.
-        self.producer.serve(Duration::ZERO)?;
+        self.producer.poll(Duration::ZERO)?;
         self.producer.send(&Outgoing { topic: PARTITION.topic, partition: Some(PARTITION.number), record })
     }
 }

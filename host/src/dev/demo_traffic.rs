@@ -44,7 +44,7 @@ const MAX_RECORD_BYTES: usize = 1 << 20;
 pub fn run(kafka: &Kafka) -> kafka::Result<()> {
     // On the embedded broker, this creates the topics that are missing.
     kafka.partition_counts(&TOPICS)?;
-    let mut producer = kafka.sink(&TOPICS, MAX_RECORD_BYTES, None)?;
+    let mut producer = kafka.producer(&TOPICS, MAX_RECORD_BYTES)?;
 
     for order_number in 0_u64.. {
         if order_number.is_multiple_of(ORDERS_PER_CUSTOMER_GROUP) {

@@ -1,58 +1,74 @@
-//! Asks and stores things about one application, as a member of no group.
+//! [`Inspect`] on librdkafka: asks and stores things about one application, as a member of no group.
 
 use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
-use rdkafka::consumer::{CommitMode, Consumer};
-
-use super::admin::GroupAsker;
-use super::source::Source;
-use super::{
-    Failure, GroupMember, GroupOffsets, Inspect, Kafka, PATIENCE, PartitionReader, Result, TopicDescription, TopicSpec,
-    offsets, wanted_settings,
-};
+use super::REQUEST_TIMEOUT;
+use super::broker::{GroupOffsets, Inspect};
+use super::client::{Bound, KafkaConsumer, offsets};
+use super::connection::Kafka;
+use super::failure::{Failure, Result};
+use super::ffi::{GroupMember, TopicDescription};
+use super::groups::GroupAdmin;
+use super::own_topics::wanted_settings;
+use super::reader::PartitionReader;
+use super::topic_creation::TopicSpec;
 use crate::layout::{self, GroupOffset, Layout, PositionsLog, TopicPartition};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::parts::Role;
 
 /// Room for the layout of the largest application.
-const LARGEST_RECORD: usize = 4 << 20;
-/// How long positions may stand still, behind an undecided transaction, before the caller gets its turn.
-const QUIET_TIME: Duration = Duration::from_secs(1);
+const MAX_RECORD_BYTES: usize = 4 << 20;
+/// How long the positions topic may give nothing, behind an open transaction, before a catch-up returns.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
+/// The positions topic's only partition, in a client that has no other topic.
 const POSITIONS: Partition = Partition { topic: TopicId(0), number: 0 };
 
+/// It makes each client when that is first needed, and drops one that fails.
 pub struct Inspector {
     kafka: Arc<Kafka>,
     /// What the names of the application's own topics start with, before a dot.
     prefix: String,
-    positions: String,
-    reader: Option<PartitionReader>,
-    /// A consumer with this group's id, which it never joins.
-    outsider: Option<(String, Source)>,
-    groups: GroupAsker,
+    positions_topic: String,
+    positions_reader: Option<PartitionReader>,
+    offsets_client: Option<OffsetsClient>,
+    groups: GroupAdmin,
+}
+
+/// A consumer that has a group's id but never joins it, so that it can read and commit the group's offsets.
+struct OffsetsClient {
+    group: String,
+    consumer: KafkaConsumer,
 }
 
 impl Kafka {
-    /// The layout of the application whose own topics start with `prefix`, once it has started.
+    /// The layout of the application whose own topics start with `prefix`, once it has started. It creates nothing.
     pub fn stored_layout(&self, prefix: &str) -> Result<Option<Layout>> {
-        let (topic, mut stored) = (format!("{prefix}.{}", layout::POSITIONS), PositionsLog::default());
+        let topic = positions_topic(prefix);
         if self.partition_count(&topic)?.is_none() {
             return Ok(None);
         }
+        let range = self.offset_ranges(&topic, 0..1, None)?.remove(0);
+
+        let mut log = PositionsLog::default();
         let mut outcome = Ok(());
-        self.scan(&topic, &[(0, self.offset_ranges(&topic, 0..1, None)?.remove(0))], |_, incoming| {
-            outcome = apply(&mut stored, &incoming, &topic);
+        self.scan(&topic, &[(0, range)], |_, incoming| {
+            outcome = apply(&mut log, &incoming, &topic);
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        outcome.map(|()| stored.layout)
+        outcome?;
+        Ok(log.layout)
     }
 }
 
-fn apply(stored: &mut PositionsLog, incoming: &Incoming, topic: &str) -> Result<()> {
-    stored.apply(incoming).map_err(|error| Failure::Fatal(format!("{topic} {error}")))
+fn positions_topic(prefix: &str) -> String {
+    format!("{prefix}.{}", layout::POSITIONS)
+}
+
+fn apply(log: &mut PositionsLog, incoming: &Incoming, topic: &str) -> Result<()> {
+    log.apply(incoming).map_err(|error| Failure::Fatal(format!("{topic} {error}")))
 }
 
 impl Inspector {
@@ -60,58 +76,87 @@ impl Inspector {
         Self {
             kafka: kafka.clone(),
             prefix: prefix.into(),
-            positions: format!("{prefix}.{}", layout::POSITIONS),
-            reader: None,
-            outsider: None,
-            groups: GroupAsker::default(),
+            positions_topic: positions_topic(prefix),
+            positions_reader: None,
+            offsets_client: None,
+            groups: GroupAdmin::default(),
         }
     }
 
-    /// The id of the positions topic, which is created if it is missing.
-    fn positions_id(&self) -> Result<u128> {
-        let name = &*self.positions;
-        let id = || Ok::<_, Failure>(self.kafka.describe(&[name])?.get(name).map(|topic| topic.id));
-        if let Some(id) = id()? {
-            return Ok(id);
+    /// Creates the positions topic if it is missing, and gives its id.
+    fn ensure_positions_topic(&self) -> Result<u128> {
+        let name = &*self.positions_topic;
+        if let Some(topic) = self.kafka.describe_topics(&[name])?.get(name) {
+            return Ok(topic.id);
         }
         let settings = wanted_settings(&Role::Positions);
-        self.kafka.ensure(&[TopicSpec { name, partitions: 1, settings, largest: Some(LARGEST_RECORD) }])?;
-        id()?.ok_or_else(|| Failure::Broken(format!("the topic {name} is gone")))
+        let spec = TopicSpec { name, partitions: 1, settings, max_message_bytes: Some(MAX_RECORD_BYTES) };
+        self.kafka.ensure_topics(&[spec])?;
+        match self.kafka.describe_topics(&[name])?.get(name) {
+            Some(topic) => Ok(topic.id),
+            None => Err(Failure::Broken(format!("the topic {name} is gone"))),
+        }
     }
 
-    fn outsider(&self, group: &str, isolation: &str) -> Result<Source> {
-        let mut config = self.kafka.consumer_config(group, &[])?;
-        config.remove("group.instance.id").set("isolation.level", isolation);
-        Source::new(&config, Vec::new(), self.kafka.troubles.clone())
+    /// Reads until `end`, or until nothing comes for a while.
+    fn read_positions(&mut self, log: &mut PositionsLog, end: i64) -> Result<()> {
+        let mut reader = match self.positions_reader.take() {
+            Some(reader) => reader,
+            None => self.kafka.reader(vec![self.positions_topic.as_str().into()])?,
+        };
+        reader.assign(&[(POSITIONS, log.next)])?;
+
+        // The first answer gets longer, since on a slow link starting over would never end.
+        let mut deadline = Instant::now() + REQUEST_TIMEOUT;
+        while log.next < end && Instant::now() < deadline {
+            for batch in reader.poll(Duration::from_millis(50))? {
+                for incoming in &batch.records {
+                    apply(log, incoming, &self.positions_topic)?;
+                }
+                log.next = log.next.max(batch.next);
+                deadline = Instant::now() + IDLE_TIMEOUT;
+            }
+        }
+
+        reader.assign(&[])?;
+        self.positions_reader = Some(reader);
+        Ok(())
     }
 
-    /// The caller puts it back unless it fails, since it would keep asking the same broker.
-    fn take_outsider(&mut self, group: &str) -> Result<Source> {
-        match self.outsider.take() {
-            // It has only troubles to give, which would pile up.
-            Some((own, mut source)) if own == group => source.poll(Duration::ZERO).map(|_| source),
-            _ => self.outsider(group, "read_uncommitted"),
+    fn open_offsets_client(&self, group: &str, isolation_level: &str) -> Result<OffsetsClient> {
+        let mut config = self.kafka.standalone_config(group, &[])?;
+        config.set("isolation.level", isolation_level);
+        let consumer = KafkaConsumer::new(&config, Vec::new(), self.kafka.errors.clone())?;
+        Ok(OffsetsClient { group: group.into(), consumer })
+    }
+
+    /// The caller puts it back unless it fails, since after a failure it would keep asking the same broker.
+    fn take_offsets_client(&mut self, group: &str) -> Result<OffsetsClient> {
+        match self.offsets_client.take() {
+            Some(mut client) if client.group == group => {
+                // Its queue has only errors and log lines, which would pile up.
+                client.consumer.poll(Duration::ZERO)?;
+                Ok(client)
+            }
+            _ => self.open_offsets_client(group, "read_uncommitted"),
         }
     }
 }
 
 impl Inspect for Inspector {
     fn describe(&mut self, topics: &[&str]) -> Result<HashMap<String, TopicDescription>> {
-        if topics.is_empty() { Ok(HashMap::new()) } else { self.kafka.describe(topics) }
+        if topics.is_empty() { Ok(HashMap::new()) } else { self.kafka.describe_topics(topics) }
     }
 
     fn own_topics(&mut self) -> Result<Vec<String>> {
-        let start = format!("{}.", self.prefix);
-        let names = self.kafka.admin().topic_names()?.into_iter().map(|(name, _)| name);
-        Ok(names.filter(|name| name.starts_with(&start)).collect())
+        let prefix = format!("{}.", self.prefix);
+        let mut names = self.kafka.topic_names()?;
+        names.retain(|name| name.starts_with(&prefix));
+        Ok(names)
     }
 
-    fn offset_ranges(&mut self, places: &[TopicPartition]) -> Result<Vec<Range<i64>>> {
-        let list = offsets::list_of(places);
-        let starts = self.kafka.admin().bounds(&list, Offset::Beginning)?;
-        let ends = self.kafka.admin().bounds(&list, Offset::End)?;
-        let extent = |place| Some(*starts.get(place)?.min(ends.get(place)?)..*ends.get(place)?);
-        places.iter().map(extent).collect::<Option<_>>().ok_or_else(|| self.kafka.admin().unreachable())
+    fn offset_ranges(&mut self, partitions: &[TopicPartition]) -> Result<Vec<Range<i64>>> {
+        self.kafka.offset_ranges_from(partitions, Bound::Start)
     }
 
     fn scan(
@@ -123,73 +168,62 @@ impl Inspect for Inspector {
         self.kafka.scan(topic, offset_ranges, |_, incoming| visit(incoming))
     }
 
-    fn catch_up(&mut self, stored: &mut PositionsLog) -> Result<bool> {
-        let topic_id = self.positions_id()?;
-        let extent = self.offset_ranges(&[(self.positions.clone(), 0)])?.remove(0);
-        if stored.topic_id != topic_id || stored.next > extent.end {
-            *stored = PositionsLog::of(topic_id);
+    fn catch_up(&mut self, log: &mut PositionsLog) -> Result<bool> {
+        let topic_id = self.ensure_positions_topic()?;
+        let range = self.offset_ranges(&[(self.positions_topic.clone(), POSITIONS.number)])?.remove(0);
+
+        let is_another_topic = log.topic_id != topic_id || log.next > range.end;
+        if is_another_topic {
+            *log = PositionsLog::of(topic_id);
         }
-        stored.next = stored.next.max(extent.start);
-        if stored.next == extent.end {
-            return Ok(true);
+        log.next = log.next.max(range.start);
+        if log.next < range.end {
+            self.read_positions(log, range.end)?;
         }
-        let open = || self.kafka.reader(vec![self.positions.as_str().into()], false);
-        let mut reader = self.reader.take().map_or_else(open, Ok)?;
-        reader.go_to(&[(POSITIONS, stored.next)])?;
-        // The first answer may take long on a slow link, and starting over would never end.
-        let mut deadline = Instant::now() + PATIENCE;
-        while stored.next < extent.end && Instant::now() < deadline {
-            for batch in reader.poll(Duration::from_millis(50))? {
-                batch.records.iter().try_for_each(|incoming| apply(stored, incoming, &self.positions))?;
-                stored.next = stored.next.max(batch.next);
-                deadline = Instant::now() + QUIET_TIME;
-            }
-        }
-        reader.go_to(&[])?;
-        self.reader = Some(reader);
-        Ok(stored.next >= extent.end)
+        Ok(log.next >= range.end)
     }
 
     fn store(&mut self, records: Vec<Record>) -> Result<()> {
-        let mut sink = self.kafka.sink(&[&self.positions], LARGEST_RECORD, None)?;
-        sink.connect();
+        let mut producer = self.kafka.producer(&[&self.positions_topic], MAX_RECORD_BYTES)?;
+        producer.prefetch_producer_id();
         for record in records {
-            sink.send(&Outgoing { topic: POSITIONS.topic, partition: Some(POSITIONS.number), record })?;
+            producer.send(&Outgoing { topic: POSITIONS.topic, partition: Some(POSITIONS.number), record })?;
         }
-        sink.flush().map(drop)
+        producer.flush()?;
+        Ok(())
     }
 
     fn members(&mut self, group: &str) -> Result<Vec<GroupMember>> {
         self.groups.members(&self.kafka, group)
     }
 
-    fn group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<GroupOffsets> {
-        let source = self.take_outsider(group)?;
-        let found = offsets::committed(&source.consumer, places, 2 * PATIENCE)?;
-        let found =
-            found.ok_or_else(|| Failure::Broken(format!("the coordinator of the group {group} does not answer")))?;
-        self.outsider = Some((group.into(), source));
+    fn group_offsets(&mut self, group: &str, partitions: &[TopicPartition]) -> Result<GroupOffsets> {
+        let client = self.take_offsets_client(group)?;
+        let Some(found) = offsets::committed(client.consumer.client(), partitions, 2 * REQUEST_TIMEOUT)? else {
+            return Err(Failure::Broken(format!("the coordinator of the group {group} does not answer")));
+        };
+        self.offsets_client = Some(client);
         Ok(found)
     }
 
-    fn stable_group_offsets(&mut self, group: &str, places: &[TopicPartition]) -> Result<Option<GroupOffsets>> {
-        offsets::committed(&self.outsider(group, "read_committed")?.consumer, places, PATIENCE)
+    fn stable_group_offsets(&mut self, group: &str, partitions: &[TopicPartition]) -> Result<Option<GroupOffsets>> {
+        let client = self.open_offsets_client(group, "read_committed")?;
+        offsets::committed(client.consumer.client(), partitions, REQUEST_TIMEOUT)
     }
 
     fn offer_offsets(&mut self, group: &str, offered: &[(TopicPartition, GroupOffset)]) {
-        // No other application can use the embedded broker's groups.
-        if self.kafka.is_embedded().unwrap_or(true) {
-            return;
+        let named = offered.iter().map(|(partition, offset)| (partition.clone(), offset));
+        let Ok(list) = offsets::commit_list(named) else { return };
+        let Ok(client) = self.take_offsets_client(group) else { return };
+        if let Ok(backend) = self.kafka.backend() {
+            backend.offer_offsets(&client.consumer, &list);
         }
-        let list = offsets::list(offered.iter().map(|(place, offset)| (place.clone(), offset)));
-        if let (Ok(list), Ok(source)) = (list, self.take_outsider(group)) {
-            // Each task commits its own offset when it starts.
-            let _ = source.consumer.commit(&list, CommitMode::Sync);
-            self.outsider = Some((group.into(), source));
-        }
+        self.offsets_client = Some(client);
     }
 
     fn disconnect(&mut self) {
-        (self.reader, self.outsider, self.groups) = Default::default();
+        self.positions_reader = None;
+        self.offsets_client = None;
+        self.groups = GroupAdmin::default();
     }
 }

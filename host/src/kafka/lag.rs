@@ -1,35 +1,55 @@
 //! Measures how far consumer groups are behind.
 
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::TopicPartitionList;
 
-use super::admin::GroupAsker;
-use super::{Kafka, Result};
+use super::client::Bound;
+use super::connection::Kafka;
+use super::failure::Result;
+use super::ffi::PartitionOffset;
+use super::groups::GroupAdmin;
 
+/// Keeps its connection from one measurement to the next.
 pub struct LagMeter<'a> {
     kafka: &'a Kafka,
-    asker: GroupAsker,
+    groups: GroupAdmin,
+}
+
+/// One group's lag in some topics.
+#[derive(Default)]
+pub struct GroupLag {
+    /// The offsets that the group has yet to commit.
+    pub offsets: u64,
+    /// The partition count of its widest topic, which is how many workers can have something to do.
+    pub partitions: i32,
 }
 
 impl<'a> LagMeter<'a> {
     pub fn new(kafka: &'a Kafka) -> Self {
-        Self { kafka, asker: GroupAsker::default() }
+        Self { kafka, groups: GroupAdmin::default() }
     }
 
-    /// How many offsets a group has yet to commit, and how many partitions it can spread.
-    pub fn measure(&mut self, group: &str, topics: &[&str]) -> Result<(u64, i32)> {
-        let counts = self.kafka.partition_counts(topics)?;
-        let mut list = TopicPartitionList::new();
-        counts.iter().for_each(|(topic, count)| list.add_partition_range(topic, 0, count - 1));
-        if counts.is_empty() {
-            return Ok((0, 0));
+    pub fn measure(&mut self, group: &str, topics: &[&str]) -> Result<GroupLag> {
+        let mut lag = GroupLag::default();
+        let mut partitions = TopicPartitionList::new();
+        for (topic, count) in self.kafka.partition_counts(topics)? {
+            partitions.add_partition_range(&topic, 0, count - 1);
+            lag.partitions = lag.partitions.max(count);
         }
-        let committed = self.asker.offsets(self.kafka, group, &list)?;
-        let starts = self.kafka.admin().bounds(&list, Offset::Beginning)?;
-        let ends = self.kafka.admin().bounds(&list, Offset::End)?;
-        let behind = committed.into_iter().filter_map(|(topic, number, offset)| {
-            let partition = (topic, number);
-            u64::try_from(ends.get(&partition)? - offset.max(*starts.get(&partition)?)).ok()
-        });
-        Ok((behind.sum(), counts.into_values().max().unwrap_or(0)))
+        if partitions.count() == 0 {
+            return Ok(lag);
+        }
+
+        let committed = self.groups.offsets(self.kafka, group, &partitions)?;
+        let starts = self.kafka.list_offsets(&partitions, Bound::Start)?;
+        let ends = self.kafka.list_offsets(&partitions, Bound::End)?;
+        for PartitionOffset { topic, partition, offset } in committed {
+            let key = (topic, partition);
+            if let (Some(&start), Some(&end)) = (starts.get(&key), ends.get(&key)) {
+                // A group that has no offset, or one that is deleted, reads from the start.
+                let next = offset.max(start);
+                lag.offsets += u64::try_from(end - next).unwrap_or(0);
+            }
+        }
+        Ok(lag)
     }
 }

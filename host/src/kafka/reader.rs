@@ -1,127 +1,94 @@
 //! Reads committed records from chosen offsets, as a member of no group.
 
+use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::consumer::Consumer;
 
-use super::source::Source;
-use super::{Batch, Failure, Kafka, PATIENCE, Rebalance, Result};
+use super::REQUEST_TIMEOUT;
+use super::broker::Batch;
+use super::client::KafkaConsumer;
+use super::connection::Kafka;
+use super::failure::{Failure, Result};
 use crate::message::{Incoming, Partition, TopicId};
 
-pub struct PartitionReader(pub(super) Source);
+/// A scan fails when nothing has come for this long.
+const SCAN_IDLE_TIMEOUT: Duration = REQUEST_TIMEOUT.saturating_mul(6);
 
-impl Kafka {
-    /// A reader whose topic ids are places in `topics`. One that will `follow` them asks less often.
-    pub fn reader(&self, topics: Vec<Arc<str>>, follow: bool) -> Result<PartitionReader> {
-        // A move to another partition waits for the fetch that is under way.
-        let defaults: &[_] = if follow { &[] } else { &[("fetch.wait.max.ms", "10")] };
-        let mut config = self.consumer_config(&format!("{}.reader", self.prefix), defaults)?;
-        config.remove("group.instance.id");
-        Source::new(&config, topics, self.troubles.clone()).map(PartitionReader)
+/// A consumer whose partitions are assigned by hand.
+pub struct PartitionReader {
+    consumer: KafkaConsumer,
+}
+
+impl PartitionReader {
+    /// Reads these partitions, and no others, from these offsets.
+    pub fn assign(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
+        let client = self.consumer.client();
+        client.incremental_unassign(&client.assignment()?)?;
+        client.incremental_assign(&self.consumer.offset_list(offsets)?)?;
+        Ok(())
     }
 
-    /// Visits some offsets of some partitions of a topic, in order within each partition.
+    pub fn poll(&mut self, wait: Duration) -> Result<Vec<Batch>> {
+        Ok(self.consumer.poll(wait)?.batches)
+    }
+}
+
+impl Kafka {
+    /// A reader that moves between partitions. A topic's id is its index in `topics`.
+    pub fn reader(&self, topics: Vec<Arc<str>>) -> Result<PartitionReader> {
+        // A move waits for the fetch that is under way, so fetches are short.
+        let consumer = self.groupless_consumer(topics, &[("fetch.wait.max.ms", "10")])?;
+        Ok(PartitionReader { consumer })
+    }
+
+    /// A reader that stays at the end of one topic, whose id is 0. Its long fetches cost little while nothing comes.
+    pub fn tail_reader(&self, topic: &str) -> Result<PartitionReader> {
+        Ok(PartitionReader { consumer: self.groupless_consumer(vec![topic.into()], &[])? })
+    }
+
+    /// Visits the records in some offset ranges, each with the number of its partition.
+    /// They come in order within each partition.
     pub fn scan(
         &self,
         topic: &str,
         offset_ranges: &[(i32, Range<i64>)],
         mut visit: impl FnMut(i32, Incoming) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut pending: Vec<_> = offset_ranges.iter().filter(|(_, extent)| !extent.is_empty()).cloned().collect();
-        if pending.is_empty() {
+        let mut starts = Vec::new();
+        let mut unreached_ends = HashMap::new();
+        for (number, range) in offset_ranges.iter().filter(|(_, range)| !range.is_empty()) {
+            starts.push((Partition { topic: TopicId(0), number: *number }, range.start));
+            unreached_ends.insert(*number, range.end);
+        }
+        if starts.is_empty() {
             return Ok(());
         }
-        let mut reader = self.reader(vec![topic.into()], false)?;
-        let starts =
-            pending.iter().map(|(number, extent)| (Partition { topic: TopicId(0), number: *number }, extent.start));
-        reader.go_to(&starts.collect::<Vec<_>>())?;
-        let mut heard = Instant::now();
-        while !pending.is_empty() {
+        let mut reader = self.reader(vec![topic.into()])?;
+        reader.assign(&starts)?;
+
+        let mut last_progress = Instant::now();
+        while !unreached_ends.is_empty() {
             for Batch { partition, records, next } in reader.poll(Duration::from_millis(100))? {
-                let Some(place) = pending.iter().position(|(number, _)| *number == partition.number) else { continue };
-                let end = pending[place].1.end;
-                if records
-                    .into_iter()
-                    .take_while(|record| record.offset < end)
-                    .try_for_each(|record| visit(partition.number, record))
-                    .is_break()
-                {
-                    return Ok(());
+                let Some(&end) = unreached_ends.get(&partition.number) else { continue };
+                for record in records.into_iter().take_while(|record| record.offset < end) {
+                    if visit(partition.number, record).is_break() {
+                        return Ok(());
+                    }
                 }
-                pending.retain(|(number, _)| *number != partition.number || next < end);
-                heard = Instant::now();
+                if next >= end {
+                    unreached_ends.remove(&partition.number);
+                }
+                last_progress = Instant::now();
             }
-            if heard.elapsed() > 6 * PATIENCE {
+            if last_progress.elapsed() > SCAN_IDLE_TIMEOUT {
                 return Err(Failure::Broken(format!(
                     "{topic} cannot be read to its end: Kafka is silent, or a transaction stays open"
                 )));
             }
         }
         Ok(())
-    }
-
-    /// Joins a group in which the member that gets partition 0 of `topic` leads.
-    pub fn candidate(&self, group: &str, topic: &str) -> Result<PartitionReader> {
-        let mut config = self.consumer_config(group, &[])?;
-        config.remove("group.instance.id");
-        let source = Source::new(&config, vec![topic.into()], self.troubles.clone())?;
-        source.consumer.subscribe(&[topic])?;
-        Ok(PartitionReader(source))
-    }
-
-    /// A group's offsets in a topic's partitions. It has 0 where it has committed none.
-    pub fn bookmarks(&self, group: &str, topic: &str, partitions: i32) -> Result<Vec<i64>> {
-        let source = Source::new(&self.consumer_config(group, &[])?, Vec::new(), self.troubles.clone())?;
-        let mut list = TopicPartitionList::new();
-        list.add_partition_range(topic, 0, partitions - 1);
-        let committed = source.consumer.committed_offsets(list, 6 * PATIENCE)?;
-        Ok(committed.elements().iter().map(|element| element.offset().to_raw().unwrap_or(0).max(0)).collect())
-    }
-
-    /// Commits for a group that has no members, in `sink`'s transaction if it has one.
-    pub fn set_bookmark(
-        &self,
-        sink: &mut super::KafkaProducer,
-        group: &str,
-        topic: &str,
-        partition: i32,
-        offset: i64,
-    ) -> Result<()> {
-        let source = Source::new(&self.consumer_config(group, &[])?, Vec::new(), self.troubles.clone())?;
-        let mut list = TopicPartitionList::new();
-        list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
-        sink.flush()?;
-        match source.consumer.group_metadata().filter(|_| sink.is_transactional()) {
-            Some(group) => sink.commit(list, group),
-            None => Ok(source.consumer.commit(&list, CommitMode::Sync)?),
-        }
-    }
-}
-
-impl PartitionReader {
-    /// Reads these partitions, and no others, from these offsets.
-    pub fn go_to(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
-        let consumer = &self.0.consumer;
-        consumer.incremental_unassign(&consumer.assignment()?)?;
-        Ok(consumer.incremental_assign(&self.0.list_at(offsets)?)?)
-    }
-
-    pub fn poll(&mut self, wait: Duration) -> Result<Vec<Batch>> {
-        Ok(self.0.poll(wait)?.batches)
-    }
-
-    /// For a candidate: whether it has gained or lost the lead, if either.
-    pub fn poll_lead(&mut self, wait: Duration) -> Result<Option<bool>> {
-        let Some(rebalance) = self.0.poll(wait)?.rebalance else { return Ok(None) };
-        self.0.accept(&rebalance)?;
-        let (Rebalance::Assigned(partitions) | Rebalance::Revoked(partitions) | Rebalance::Lost(partitions)) =
-            &rebalance;
-        Ok(partitions
-            .iter()
-            .any(|partition| partition.number == 0)
-            .then_some(matches!(rebalance, Rebalance::Assigned(_))))
     }
 }

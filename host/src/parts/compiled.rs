@@ -94,7 +94,7 @@ impl CompiledApplication {
 impl TopicCounters {
     fn new(application: &str, topic: &Topic, telemetry: &Telemetry) -> Self {
         let mut counters = Self::default();
-        if topic.role != Role::NamedComponent {
+        if topic.role != Role::Named {
             return counters;
         }
         let labels = [("application", application), ("topic", &topic.name)];

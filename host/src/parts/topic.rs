@@ -17,7 +17,7 @@ pub struct Topic {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     /// The manifest names it, and someone else creates it.
-    NamedComponent,
+    Named,
     /// It holds event traces.
     Traces,
     DeadLetters,

@@ -162,7 +162,7 @@ impl Topology {
 
     /// The topics that the manifest names, which weir does not create.
     pub fn named_topics(&self) -> Vec<&str> {
-        self.topics.iter().filter(|topic| topic.role == Role::NamedComponent).map(|topic| &*topic.name).collect()
+        self.topics.iter().filter(|topic| topic.role == Role::Named).map(|topic| &*topic.name).collect()
     }
 
     pub fn find(&self, name: &str) -> Option<TopicId> {
@@ -198,7 +198,7 @@ impl Topology {
     }
 
     fn add_output_topic(&mut self, name: &str) -> TopicId {
-        self.add_topic(name, Role::NamedComponent, Access::Write)
+        self.add_topic(name, Role::Named, Access::Write)
     }
 
     fn add_part(&mut self, part: &Part) {
@@ -237,7 +237,7 @@ impl Topology {
         for input in &part.inputs {
             match &input.source {
                 Source::Topic(name) => {
-                    let topic = self.add_topic(name, Role::NamedComponent, Access::Read);
+                    let topic = self.add_topic(name, Role::Named, Access::Read);
                     inputs.push(Input::Topic(topic));
                 }
                 Source::Stream(name) => {

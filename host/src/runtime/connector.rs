@@ -194,9 +194,9 @@ impl<'a> Connector<'a> {
             instance: &config.instance,
             worker: self.worker_index,
             buffer_bytes: config.limits.kafka_buffers / buffer_shares,
-            full: telemetry.metrics.limit_exceeded(&topology.application, None, Limit::KafkaBuffers),
+            full_buffers: telemetry.metrics.limit_exceeded(&topology.application, None, Limit::KafkaBuffers),
         };
-        KafkaBroker::open(kafka, (topology, layout), &options, inspector)
+        KafkaBroker::open(kafka, topology, layout, &options, inspector)
     }
 
     fn worker_context(&self, topology: Arc<Topology>, layout: Layout) -> WorkerContext {

@@ -37,11 +37,11 @@ pub fn run(mut config: Config, application: &str) -> Result<()> {
     let dead_letter_topic = check_topics(&names, application, &mut inspector)?;
 
     // The sender counts on the positions topic being the producer's first.
-    let replay_topics = kafka.topics_between(&format!("{}.", names.prefix), REPLAY_TOPIC_SUFFIX)?;
+    let replay_topics = kafka.part_topics(&format!("{}.", names.prefix), REPLAY_TOPIC_SUFFIX)?;
     let mut topics = vec![names.positions_topic.as_str()];
     topics.extend(replay_topics.iter().map(String::as_str));
     let max_record_bytes = config.limits_of(application)?.message_size + RECORD_OVERHEAD;
-    let open_producer = || kafka.sink(&topics, max_record_bytes, Some(&names.group));
+    let open_producer = || kafka.transactional_producer(&topics, max_record_bytes, &names.group);
 
     // The transactional id fences any other replay of this application, so the progress is read only after this.
     let producer = open_producer()?;

@@ -196,7 +196,7 @@ impl Sender<'_> {
         let record = progress.to_record(partition).map_err(|error| Failure::Fatal(error.to_string()))?;
         self.producer.send(&Outgoing { topic: POSITIONS_TOPIC, partition: Some(0), record })?;
         let ReplayNames { group, dead_letter_topic, .. } = self.names;
-        self.kafka.set_bookmark(&mut self.producer, group, dead_letter_topic, partition, progress.offset)
+        self.kafka.commit_with_offset(&mut self.producer, group, dead_letter_topic, partition, progress.offset)
     }
 
     /// A host drains a replay topic before its part goes, but cannot know of dead letters that are about to come.

@@ -43,7 +43,7 @@ pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incomi
         let OriginalRecord { record, origin, side, is_unordered } =
             original.unwrap_or_else(|| as_it_was_read(incoming, topic, from.number));
 
-        if topic.role != Role::NamedComponent {
+        if topic.role != Role::Named {
             let was_moved_by_key_by = is_partitioned_by_field && record.key != incoming.record.key;
             let unordered_key = if is_unordered || was_moved_by_key_by { record.key.clone() } else { None };
             decoded.unordered_keys.push(unordered_key);

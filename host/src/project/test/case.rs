@@ -185,7 +185,7 @@ fn topics_by_name(side: Side, topology: &Topology) -> BTreeMap<&str, TopicId> {
             continue;
         }
         let name = match topic.role {
-            Role::NamedComponent => &*topic.name,
+            Role::Named => &*topic.name,
             Role::DeadLetters => DEAD_LETTERS,
             _ => continue,
         };

@@ -78,7 +78,7 @@ impl<'a> Runner<'a> {
         let mut tasks = Vec::new();
         for id in topology.ids() {
             let largest = match topology.topic(id).role {
-                Role::NamedComponent => DEFAULT_MAX_RECORD_BYTES,
+                Role::Named => DEFAULT_MAX_RECORD_BYTES,
                 _ => topology.largest_record(),
             };
             topic_info.push(TopicInfo { largest, ..TopicInfo::default() });

@@ -1,6 +1,6 @@
 //! Lists the partitions of topics.
 
-use crate::kafka::{Failure, Inspect, Result, TopicDescription, name_missing};
+use crate::kafka::{Failure, Inspect, Result, TopicDescription, describe_missing};
 use crate::layout::TopicPartition;
 use crate::parts::{Role, Topology};
 
@@ -12,10 +12,10 @@ pub fn partitions_of<'t>(name: &'t str, topic: &TopicDescription) -> impl Iterat
 pub fn find_input_partitions(topology: &Topology, inspector: &mut dyn Inspect) -> Result<Vec<TopicPartition>> {
     let named_topics = topology.named_topics();
     let descriptions = inspector.describe(&named_topics)?;
-    if let Some(reason) = name_missing(&named_topics, &descriptions) {
+    if let Some(reason) = describe_missing(&named_topics, &descriptions) {
         return Err(Failure::Broken(reason));
     }
 
-    let inputs = topology.topics.iter().filter(|topic| topic.role == Role::NamedComponent && topic.is_read);
+    let inputs = topology.topics.iter().filter(|topic| topic.role == Role::Named && topic.is_read);
     Ok(inputs.flat_map(|topic| partitions_of(&topic.name, &descriptions[&*topic.name])).collect())
 }

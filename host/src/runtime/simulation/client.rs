@@ -168,7 +168,7 @@ impl Client {
     }
 
     fn is_refused(&self, outgoing: &Outgoing) -> bool {
-        self.topology.topic(outgoing.topic).role == Role::NamedComponent && is_poisoned(&outgoing.record)
+        self.topology.topic(outgoing.topic).role == Role::Named && is_poisoned(&outgoing.record)
     }
 }
 

@@ -1,11 +1,11 @@
 //! Bounds the memory that compressed record batches take once they are unpacked.
 //!
+//! Quirk "A fetch is unpacked whole".
 //! librdkafka limits a fetch by its compressed size and unpacks all of it, and a megabyte of zstd can hold gigabytes.
 //! It has no setting or callback for that, and fetches small enough to be safe would cost a round trip for each batch.
 //! So `build.rs` has the linker send two of its internal calls through here. One counts what is unpacked. The other
 //! ends a partition's answer before the next batch once that is too much. A broker may cut an answer short in the same
 //! way, so librdkafka then fetches from that batch again.
-#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -17,24 +17,26 @@ use parking_lot::Mutex;
 
 /// What a connection may hold whatever the others do, so that a stuck application does not starve the rest.
 const ASSURED_BYTES: usize = 4 << 20;
-/// One connection may hold this part of the limit.
+/// One connection may hold no more than the limit divided by this.
 const SHARES: usize = 8;
 /// What librdkafka allocates for each record.
 const RECORD_OVERHEAD: usize = 384;
 
-/// In the header of a record batch: the format's version, and how far after that the number of records is.
+/// The version of the record batch format since Kafka 0.11, which Kafka calls its magic byte.
 const MAGIC: u8 = 2;
+/// In a batch's header, the number of records comes this many bytes after the magic byte.
 const MAGIC_TO_COUNT: usize = 41;
 
+/// The most unpacked bytes that all consumers of the process may hold.
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 static HELD_BY_ALL: AtomicUsize = AtomicUsize::new(0);
-/// By the address of their bytes.
+/// The batches that are held, by the address of their bytes.
 static UNPACKED: Mutex<BTreeMap<usize, Unpacked>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
-    /// A client has a thread for each connection, which unpacks what comes over it.
+    /// The bytes that one connection holds. Each connection has a thread, which unpacks what comes over it.
     static HELD: Arc<AtomicUsize> = Arc::default();
-    /// Of the batch that this thread is reading.
+    /// The number of records in the batch that this thread is reading.
     static RECORDS: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -54,14 +56,18 @@ unsafe extern "C" {
     fn rd_slice_read(slice: *mut c_void, into: *mut u8, size: usize) -> usize;
 }
 
-/// For all consumers of the process together.
-pub(in crate::kafka) fn limit_unpacked(bytes: usize) {
+/// Sets the limit for all consumers of the process together.
+pub fn limit_unpacked_bytes(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
 }
 
 fn has_room() -> bool {
-    let (held, limit) = (HELD.with(|held| held.load(Relaxed)), LIMIT.load(Relaxed));
-    held < ASSURED_BYTES || (held < limit / SHARES && HELD_BY_ALL.load(Relaxed) < limit)
+    let held = HELD.with(|held| held.load(Relaxed));
+    if held < ASSURED_BYTES {
+        return true;
+    }
+    let limit = LIMIT.load(Relaxed);
+    held < limit / SHARES && HELD_BY_ALL.load(Relaxed) < limit
 }
 
 /// A consumer peeks at one byte only to learn the format of the batch that it is about to read.
@@ -82,8 +88,10 @@ unsafe extern "C" fn __wrap_rd_slice_peek(slice: *mut c_void, offset: usize, int
             __real_rd_slice_peek(slice, offset + MAGIC_TO_COUNT, count.as_mut_ptr(), count.len());
             RECORDS.set(usize::try_from(i32::from_be_bytes(count)).unwrap_or(0));
         } else {
-            // Skips all that is left, which is less than 2 GiB.
-            (0..31).rev().for_each(|bit| _ = rd_slice_read(slice, std::ptr::null_mut(), 1 << bit));
+            // Skips all that is left. That is less than 2 GiB, so trying each power of two gets past it.
+            for bit in (0..31).rev() {
+                rd_slice_read(slice, std::ptr::null_mut(), 1 << bit);
+            }
         }
         peeked
     }
@@ -99,17 +107,23 @@ unsafe extern "C" fn __wrap_rd_kafka_buf_new_shadow(
     size: usize,
     free: Option<Free>,
 ) -> *mut c_void {
-    let free = free.map(|free| {
-        let (bytes, held) = (size + RECORDS.take() * RECORD_OVERHEAD, HELD.with(Arc::clone));
-        held.fetch_add(bytes, Relaxed);
-        HELD_BY_ALL.fetch_add(bytes, Relaxed);
-        UNPACKED.lock().insert(start.addr(), Unpacked { bytes, held, free });
-        release as Free
-    });
+    let Some(free) = free else {
+        // SAFETY: the caller's promise.
+        return unsafe { __real_rd_kafka_buf_new_shadow(start, size, None) };
+    };
+
+    let bytes = size + RECORDS.take() * RECORD_OVERHEAD;
+    let held = HELD.with(Arc::clone);
+    held.fetch_add(bytes, Relaxed);
+    HELD_BY_ALL.fetch_add(bytes, Relaxed);
+    UNPACKED.lock().insert(start.addr(), Unpacked { bytes, held, free });
+
     // SAFETY: the caller's promise, and `release` calls its `free`.
-    unsafe { __real_rd_kafka_buf_new_shadow(start, size, free) }
+    unsafe { __real_rd_kafka_buf_new_shadow(start, size, Some(release)) }
 }
 
+/// Frees a batch, and takes its bytes off the counts.
+///
 /// # Safety
 /// The bytes at `start` are not used again.
 unsafe extern "C" fn release(start: *mut c_void) {
@@ -118,16 +132,4 @@ unsafe extern "C" fn release(start: *mut c_void) {
     HELD_BY_ALL.fetch_sub(bytes, Relaxed);
     // SAFETY: the caller's promise, and this is the function that came with them.
     unsafe { free(start) }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn librdkafka_is_the_version_whose_internals_were_read() {
-        assert_eq!(
-            rdkafka::util::get_rdkafka_version().1,
-            "2.16.0",
-            "check the three functions that this file declares, and who calls the two that it wraps"
-        );
-    }
 }

@@ -1,0 +1,36 @@
+//! Asks about any consumer group, through a consumer that has not joined it.
+//!
+//! Close the consumer after a failure. It would keep asking the same broker, and a request may still be under way.
+
+use rdkafka::TopicPartitionList;
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::consumer::KafkaConsumer;
+use crate::kafka::REQUEST_TIMEOUT;
+use crate::kafka::failure::{Failure, Result};
+use crate::kafka::ffi::{self, GroupMember, PartitionOffset, RequestError};
+
+impl KafkaConsumer {
+    /// A group that does not exist has no members.
+    pub fn describe_group(&self, group: &str) -> Result<Vec<GroupMember>> {
+        self.check_answer(group, ffi::describe_group(self.queue(), group, REQUEST_TIMEOUT))
+    }
+
+    /// The offsets that a group has committed in these partitions.
+    pub fn list_group_offsets(&self, group: &str, partitions: &TopicPartitionList) -> Result<Vec<PartitionOffset>> {
+        self.check_answer(group, ffi::list_group_offsets(self.queue(), group, partitions, REQUEST_TIMEOUT))
+    }
+
+    fn check_answer<T>(
+        &self,
+        group: &str,
+        answer: std::result::Result<std::result::Result<Vec<T>, Code>, RequestError>,
+    ) -> Result<Vec<T>> {
+        match answer {
+            Ok(Ok(items)) => Ok(items),
+            Ok(Err(Code::GroupIdNotFound)) => Ok(Vec::new()),
+            Ok(Err(code)) => Err(Failure::Broken(format!("Kafka does not describe the group {group}: {code}"))),
+            Err(error) => Err(self.errors().request_failed(error)),
+        }
+    }
+}
