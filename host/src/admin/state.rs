@@ -25,6 +25,6 @@ impl Admin {
 
     /// Whether this instance hears from Kafka.
     pub(super) fn is_connected(&self) -> bool {
-        self.member.is_heard()
+        self.member.is_connected()
     }
 }

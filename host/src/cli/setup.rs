@@ -23,7 +23,7 @@ pub fn telemetry(config: &Config) -> Telemetry {
     for warning in &config.warnings {
         telemetry.runtime_logger().warning(warning);
     }
-    telemetry.logs.own("config").finest(config.describe());
+    telemetry.logs.child_logger("config").finest(config.describe());
     telemetry
 }
 

@@ -77,7 +77,7 @@ impl<'a> Leader<'a> {
 
     fn do_round(&mut self) -> Result<()> {
         // A member whose own heartbeats do not come back cannot tell whose else are missing.
-        if !self.member.is_heard() {
+        if !self.member.is_connected() {
             return Ok(());
         }
         let Some(state) = self.member.state.lock().clone() else { return Ok(()) };
@@ -140,7 +140,7 @@ impl<'a> Leader<'a> {
                 desired_instances = desired_instances.max(load.desired_instances);
             }
             // While Kafka is away, each application would take a whole timeout.
-            if self.member.is_leaving() || !self.member.is_heard() {
+            if self.member.is_leaving() || !self.member.is_connected() {
                 return;
             }
         }

@@ -85,7 +85,7 @@ impl ClusterMember {
     }
 
     /// Whether its own heartbeats come back from Kafka.
-    pub fn is_heard(&self) -> bool {
+    pub fn is_connected(&self) -> bool {
         let state = self.state.lock();
         let Some(state) = state.as_ref() else { return false };
         state.instances.get(self.id()).is_some_and(|instance| instance.is_live(clock::millis()))

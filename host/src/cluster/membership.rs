@@ -29,7 +29,7 @@ fn spawn(member: &Arc<ClusterMember>, name: &'static str, job: Job) -> std::io::
 }
 
 fn run_with_retries(member: &ClusterMember, name: &str, job: Job) {
-    let logger = member.supervisor.services.telemetry.logs.own(name);
+    let logger = member.supervisor.services.telemetry.logs.child_logger(name);
     let mut last_warning = String::new();
     while let Err(failure) = job(member, &logger) {
         // An outage gets one warning, and not one for each try.

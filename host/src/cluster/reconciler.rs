@@ -126,7 +126,7 @@ impl Reconciler {
         let state = self.member.state.lock();
         let deployments = state.as_ref()?.current_deployments();
         let deployed = deployments.values().filter(|current| !current.deployment.is_deletion());
-        self.supervisor().expect(deployed.count());
+        self.supervisor().expect_applications(deployed.count());
 
         let mut targets = Vec::new();
         for (application, current) in deployments {

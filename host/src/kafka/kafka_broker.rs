@@ -52,7 +52,7 @@ impl KafkaBroker {
         inspector: Inspector,
     ) -> Result<Self> {
         let mut topic_info = kafka.prepare_topics(topology)?;
-        topology.note_states(layout, &mut topic_info);
+        topology.apply_stored_states(layout, &mut topic_info);
 
         let consumer = open_consumer(kafka, topology, options)?;
         let producer = open_producer(kafka, topology, options, &mut topic_info)?;
@@ -170,12 +170,12 @@ impl Broker for KafkaBroker {
     }
 
     fn committed(&mut self, partitions: &[Partition]) -> Result<Option<GroupOffsets>> {
-        let partitions: Vec<_> = partitions.iter().map(|&partition| self.topology.place(partition)).collect();
+        let partitions: Vec<_> = partitions.iter().map(|&partition| self.topology.topic_partition(partition)).collect();
         offsets::committed(self.consumer.client(), &partitions, COMMITTED_TIMEOUT)
     }
 
     fn stable_end(&mut self, partition: Partition) -> Result<i64> {
-        let (topic, number) = self.topology.place(partition);
+        let (topic, number) = self.topology.topic_partition(partition);
         let (_start, end) = self.consumer.client().fetch_watermarks(&topic, number, REQUEST_TIMEOUT)?;
         Ok(end)
     }
@@ -189,7 +189,7 @@ impl Broker for KafkaBroker {
     }
 
     fn commit(&mut self, offsets: &[(Partition, GroupOffset)]) -> Result<Commit> {
-        let named = offsets.iter().map(|(partition, offset)| (self.topology.place(*partition), offset));
+        let named = offsets.iter().map(|(partition, offset)| (self.topology.topic_partition(*partition), offset));
         let list = offsets::commit_list(named)?;
         if self.topology.exactly_once {
             self.kafka.backend()?.commit_exactly_once(&self.consumer, &mut self.producer, list)

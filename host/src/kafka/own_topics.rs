@@ -105,7 +105,7 @@ fn check_topic(topic: &Topic, existing: &Existing, settings: Option<&TopicSettin
         id,
         partitions,
         // Where the limit is not known, the broker judges each record.
-        largest: setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(usize::MAX),
+        max_record_bytes: setting("max.message.bytes").and_then(|text| text.parse().ok()).unwrap_or(usize::MAX),
         needs_key: setting("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
         tombstone_millis: setting("delete.retention.ms").and_then(|text| text.parse().ok()),
         ..TopicInfo::default()

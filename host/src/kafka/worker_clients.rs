@@ -99,7 +99,7 @@ fn producer_config(
 
     // Quirk "A batch that is too large is not split". So no batch is larger than any topic allows.
     let written = topology.topics.iter().zip(topic_info).filter(|(topic, _)| topic.is_written);
-    let batch_bytes = written.map(|(_, info)| info.largest).fold(MAX_BATCH_BYTES, usize::min).max(1);
+    let batch_bytes = written.map(|(_, info)| info.max_record_bytes).fold(MAX_BATCH_BYTES, usize::min).max(1);
 
     let mut config = config::producer(
         &kafka.settings,
@@ -121,7 +121,7 @@ fn apply_client_limit(producer: &ClientConfig, topic_info: &mut [TopicInfo]) {
     let is_compressed = producer.get("compression.type").is_some_and(|codec| codec != "none");
     for info in topic_info {
         // Only the broker can say whether a compressed record fits its topic.
-        info.largest = if is_compressed { client_limit } else { info.largest.min(client_limit) };
+        info.max_record_bytes = if is_compressed { client_limit } else { info.max_record_bytes.min(client_limit) };
     }
 }
 

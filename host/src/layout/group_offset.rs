@@ -18,7 +18,7 @@ pub enum CommittedBy {
     /// A person, another program, or format 1 without state.
     None,
     /// Format 1, together with state.
-    State1,
+    Format1WithState,
     /// A host that found no offset there, before it joined the group.
     Start { owner: String, topic_id: u128 },
     /// A task, as a copy of its position.
@@ -37,7 +37,7 @@ impl GroupOffset {
         let offset = self.offset;
         match &self.committed_by {
             CommittedBy::None => String::new(),
-            CommittedBy::State1 => FORMAT_1_WITH_STATE.into(),
+            CommittedBy::Format1WithState => FORMAT_1_WITH_STATE.into(),
             CommittedBy::Start { owner, topic_id } => format!("{FORMAT_2} start {owner} {topic_id:x} {offset}"),
             CommittedBy::Copy { owner, topic_id } => format!("{FORMAT_2} copy {owner} {topic_id:x} {offset}"),
         }
@@ -47,7 +47,7 @@ impl GroupOffset {
     pub fn owner(&self) -> Option<&str> {
         match &self.committed_by {
             CommittedBy::Start { owner, .. } | CommittedBy::Copy { owner, .. } => Some(owner),
-            CommittedBy::None | CommittedBy::State1 => None,
+            CommittedBy::None | CommittedBy::Format1WithState => None,
         }
     }
 }
@@ -56,7 +56,7 @@ impl GroupOffset {
 fn parse_metadata(offset: i64, metadata: &[u8]) -> Option<CommittedBy> {
     let text = str::from_utf8(metadata).ok()?;
     if text == FORMAT_1_WITH_STATE {
-        return Some(CommittedBy::State1);
+        return Some(CommittedBy::Format1WithState);
     }
 
     let words: Vec<_> = text.split(' ').collect();
@@ -98,6 +98,6 @@ mod tests {
             metadata.insert(random.usize(..metadata.len()), 0xff);
             assert_eq!(GroupOffset::read(offset, &metadata).committed_by, CommittedBy::None);
         }
-        assert_eq!(GroupOffset::read(3, b"weir.state.1").committed_by, CommittedBy::State1);
+        assert_eq!(GroupOffset::read(3, b"weir.state.1").committed_by, CommittedBy::Format1WithState);
     }
 }

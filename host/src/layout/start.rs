@@ -16,7 +16,7 @@ pub struct StartInputs<'a> {
     /// The id that the topic has now.
     pub topic_id: u128,
     /// The offsets that the partition has.
-    pub extent: Range<i64>,
+    pub offset_range: Range<i64>,
     /// The states that the partition's records reach now.
     pub states: &'a BTreeSet<String>,
     /// Whether the topic is a repartition or a replay topic.
@@ -60,7 +60,7 @@ pub enum StartError {
 }
 
 pub fn find_start(inputs: &StartInputs) -> Result<Start, StartError> {
-    let Range { start: log_start, end: log_end } = inputs.extent;
+    let Range { start: log_start, end: log_end } = inputs.offset_range;
     let mut notices = Vec::new();
 
     let is_recreated = inputs.position.is_some_and(|position| !inputs.is_current_topic(position.topic_id));
@@ -142,20 +142,20 @@ impl StartInputs<'_> {
 
     /// Chooses between the offset that weir had reached and another to which someone has set the group.
     fn resolve_conflict(&self, reached: i64, external: i64) -> Resolution {
-        if external > self.extent.end {
+        if external > self.offset_range.end {
             return Resolution { offset: reached, notice: StartNotice::PastTheEnd(external) };
         }
 
         let has_fed_state = self.current_position().is_some_and(|position| !position.states.is_disjoint(self.states));
         let would_apply_twice = external < reached && (self.is_in_transit || has_fed_state);
         // In a log that was cut back, only a person can say where to go on.
-        let is_log_cut_back = reached > self.extent.end;
+        let is_log_cut_back = reached > self.offset_range.end;
         if would_apply_twice && !is_log_cut_back {
             return Resolution { offset: reached, notice: StartNotice::NotMovedBack(external) };
         }
 
         // Records that were read before they were deleted are no gap.
-        let lowest_offset = reached.min(self.extent.start);
+        let lowest_offset = reached.min(self.offset_range.start);
         Resolution { offset: external.max(lowest_offset), notice: StartNotice::Moved(reached) }
     }
 }
@@ -182,7 +182,7 @@ mod tests {
             position: position.as_ref(),
             group_offset: group.as_ref(),
             topic_id: TOPIC_ID,
-            extent: 10..100,
+            offset_range: 10..100,
             states: &states.iter().map(|&state| state.into()).collect(),
             is_in_transit: false,
             exactly_once: true,

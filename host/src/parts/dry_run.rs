@@ -29,7 +29,7 @@ pub struct DryRunOutcome {
 
 impl DryRunOutcome {
     /// Adds a batch of `count` records that was read from a topic.
-    pub fn note(&mut self, topic: TopicId, count: usize, effects: &Effects) {
+    pub fn add_batch(&mut self, topic: TopicId, count: usize, effects: &Effects) {
         // A record that failed in several parts counts once.
         let failed_ordinals = BTreeSet::from_iter(&effects.failed);
         let (read, failed) = self.records.entry(topic).or_default();
@@ -129,7 +129,7 @@ impl DryRun {
                 }
                 Err(Halt::Overrun { .. }) => break,
             };
-            outcome.note(topic, processed.count, &processed.effects);
+            outcome.add_batch(topic, processed.count, &processed.effects);
             if processed.stop.is_some() || info.stopping.load(Relaxed) {
                 return Ok(DryRunOutcome { trap: processed.stop, ..outcome });
             }

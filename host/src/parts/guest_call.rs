@@ -152,7 +152,7 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
         }
 
         let trace_bytes_before = batch.traces.size();
-        self.guest.stage(effects, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
+        self.guest.move_telemetry(effects, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
         if results.iter().all(Result::is_err) {
             // Nothing is kept of a call whose messages all failed.
             batch.refund_memory(effects_bytes);
@@ -175,8 +175,8 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
             remaining = later;
 
             let result = match effects.failures.get(&input) {
-                Some(FailureReason { shown, whole }) => {
-                    Err(Failure { full_reason: whole.clone(), ..Failure::new(shown) })
+                Some(FailureReason { shown, unredacted }) => {
+                    Err(Failure { full_reason: unredacted.clone(), ..Failure::new(shown) })
                 }
                 None => (self.convert)(index, outputs),
             };

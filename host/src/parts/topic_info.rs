@@ -7,7 +7,7 @@ pub struct TopicInfo {
     pub id: u128,
     pub partitions: i32,
     /// The size of the largest record that it takes, as `Record::size` measures it.
-    pub largest: usize,
+    pub max_record_bytes: usize,
     /// It is compacted, so it takes no record without a key.
     pub needs_key: bool,
     /// Why the broker refused what the current record gave.
@@ -32,7 +32,7 @@ impl Default for TopicInfo {
         Self {
             id: 0,
             partitions: 1,
-            largest: usize::MAX,
+            max_record_bytes: usize::MAX,
             needs_key: false,
             refusal: None,
             tombstone_millis: None,

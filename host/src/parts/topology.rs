@@ -105,26 +105,26 @@ impl Topology {
         for part in &manifest.parts {
             topology.add_part(part);
         }
-        let name = topology.own(layout::POSITIONS);
+        let name = topology.internal_topic(layout::POSITIONS);
         topology.positions = topology.add_topic(&name, Role::Positions, Access::Write);
         topology
     }
 
     /// The same topology, with each changelog under the name that it has in a stored layout.
-    pub fn bound(&self, stored: &Layout) -> Self {
+    pub fn with_stored_names(&self, stored: &Layout) -> Self {
         let mut bound = self.clone();
         for part in &self.parts {
             if let Some(changelog) = part.changelog
                 && let Some(state) = stored.state_of(&part.name)
             {
-                bound.topics[changelog.0].name = self.own(&layout::changelog(&state.name)).into();
+                bound.topics[changelog.0].name = self.internal_topic(&layout::changelog(&state.name)).into();
             }
         }
         bound
     }
 
     /// Adds what a stored layout says about each state to the [`TopicInfo`] of its changelog.
-    pub fn note_states(&self, stored: &Layout, topic_info: &mut [TopicInfo]) {
+    pub fn apply_stored_states(&self, stored: &Layout, topic_info: &mut [TopicInfo]) {
         for part in &self.parts {
             if let Some(changelog) = part.changelog
                 && let Some(state) = stored.state_of(&part.name)
@@ -135,12 +135,12 @@ impl Topology {
     }
 
     /// A partition with its topic's name in place of the id.
-    pub fn place(&self, partition: Partition) -> TopicPartition {
+    pub fn topic_partition(&self, partition: Partition) -> TopicPartition {
         (self.topic(partition.topic).name.to_string(), partition.number)
     }
 
     /// The whole name of a topic of the application's own.
-    pub fn own(&self, ending: &str) -> String {
+    pub fn internal_topic(&self, ending: &str) -> String {
         format!("{}.{ending}", self.prefix)
     }
 
@@ -214,18 +214,18 @@ impl Topology {
         };
 
         if part.has_state() {
-            let name = self.own(&layout::changelog(&part.state_name()));
+            let name = self.internal_topic(&layout::changelog(&part.state_name()));
             let role = Role::Changelog { part: index, earlier: published_states(part, &node) };
             node.changelog = Some(self.add_topic(&name, role, Access::Write));
         }
         if part.is_repartitioned() {
-            let name = self.own(&layout::repartition(&part.name));
+            let name = self.internal_topic(&layout::repartition(&part.name));
             let sources = self.source_topics(&node.inputs);
             let role = Role::Repartition { part: index, changelog: node.changelog, sources };
             node.repartition = Some(self.add_topic(&name, role, Access::ReadAndWrite));
         }
         if self.dead_letters.is_some() {
-            let name = self.own(&layout::replay(&part.name));
+            let name = self.internal_topic(&layout::replay(&part.name));
             self.add_topic(&name, Role::Replay { part: index }, Access::Read);
         }
         self.parts.push(node);

@@ -82,7 +82,7 @@ impl ActiveRevision {
         let began = Instant::now();
         let next = StartedRevision { revision, pipeline, first_batch_at: None };
         let mut previous = std::mem::replace(&mut self.current, next);
-        previous.pipeline.forget();
+        previous.pipeline.discard_guest_instances();
 
         let has_probation = on_probation && !self.probation_time.is_zero();
         // A revision that never met a record is no safer than the new one, so the one before it stays the way back.
@@ -99,7 +99,7 @@ impl ActiveRevision {
 
     /// Call it when work is dropped, since a guest's memory may hold what was never committed.
     pub fn drop_guest_instances(&mut self) {
-        self.current.pipeline.forget();
+        self.current.pipeline.discard_guest_instances();
     }
 
     pub fn pipeline(&mut self) -> &mut Pipeline {
@@ -178,7 +178,7 @@ impl ActiveRevision {
         };
 
         batch.undo_to(savepoint);
-        self.current.pipeline.forget();
+        self.current.pipeline.discard_guest_instances();
         if let Some(processed) = self.try_previous(&mut batch, savepoint, &fault, handle)? {
             return Ok(processed);
         }
@@ -217,7 +217,7 @@ impl ActiveRevision {
             Err(Halt::State(error)) => Err(error.into()),
             _ => {
                 batch.undo_to(savepoint);
-                previous.pipeline.forget();
+                previous.pipeline.discard_guest_instances();
                 Ok(None)
             }
         }
@@ -274,7 +274,7 @@ impl TaskBatch<'_> {
     /// Sums up a real run as a dry run is summed up, so that its failures can be counted in the same way.
     fn outcome_of(&self, processed: &Processed) -> DryRunOutcome {
         let mut outcome = DryRunOutcome::default();
-        outcome.note(self.partition.topic, processed.count, &processed.effects);
+        outcome.add_batch(self.partition.topic, processed.count, &processed.effects);
         outcome
     }
 }

@@ -161,7 +161,7 @@ impl<'a> Connector<'a> {
     }
 
     fn run_worker(&self, layout: Layout, inspector: Inspector, retained: RetainedState) -> Ended<Result<(), Failure>> {
-        let topology = Arc::new(self.topology.bound(&layout));
+        let topology = Arc::new(self.topology.with_stored_names(&layout));
         let broker = match self.open_broker(&topology, &layout, inspector) {
             Ok(broker) => broker,
             Err(failure) => return Ended { retained, outcome: Err(failure) },

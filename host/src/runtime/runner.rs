@@ -130,7 +130,7 @@ impl Runner {
         // A revision that was never admitted has put nothing in its topics.
         let is_admitted = self.context.history.lock().is_admitted(&compiled);
         let topics = if is_admitted {
-            relative_names.iter().map(|name| compiled.topology.own(name)).collect()
+            relative_names.iter().map(|name| compiled.topology.internal_topic(name)).collect()
         } else {
             Vec::new()
         };
@@ -313,7 +313,7 @@ impl RunnerContext {
     fn initial_worker_state(&self, prepared: PreparedRevision) -> RetainedState {
         let services = &self.process.services;
         let application = &prepared.revision.compiled.manifest.name;
-        let swap_time = services.telemetry.metrics.of_application(&instruments::HANDOVER, application);
+        let swap_time = services.telemetry.metrics.of_application(&instruments::SWAP_DURATION, application);
         RetainedState::new(ActiveRevision::new(prepared, services.config.probation, swap_time))
     }
 

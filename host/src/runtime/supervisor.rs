@@ -90,7 +90,7 @@ impl Supervisor {
     }
 
     /// Notes how many applications are about to run, so that the first leave Kafka buffers for the last.
-    pub fn expect(&self, applications: usize) {
+    pub fn expect_applications(&self, applications: usize) {
         self.process.worker_count.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
     }
 }
@@ -124,7 +124,7 @@ impl Supervisor {
         self.announce(manifest);
 
         let old = applications.running.remove(&name);
-        self.expect(applications.running.len() + 1);
+        self.expect_applications(applications.running.len() + 1);
         let runner = match old {
             Some(old) if change == Change::Swap && !old.runner.is_stopping() => self.swap(old, &revision, prepared),
             Some(old) => self.restart(old, &revision, prepared, &change),
@@ -158,7 +158,7 @@ impl Supervisor {
     /// Logs the manifest, and makes the application's counters so that they show as 0 before their first event.
     fn announce(&self, manifest: &Manifest) {
         let telemetry = &self.services.telemetry;
-        let build_logger = telemetry.logs.own("build").masking(&manifest.secrets);
+        let build_logger = telemetry.logs.child_logger("build").masking(&manifest.secrets);
         build_logger.finest(format_args!("{}: {}", manifest.name, manifest.shown));
         for instrument in [&instruments::SWAPS, &instruments::REFUSED_SWAPS, &instruments::ROLLBACKS] {
             telemetry.metrics.of_application(instrument, &manifest.name);

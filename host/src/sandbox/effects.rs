@@ -32,7 +32,7 @@ pub struct Output {
     pub input: usize,
     /// The host has not yet checked that this is JSON.
     pub value: Bytes,
-    pub changes: Option<Box<OutputOverrides>>,
+    pub overrides: Option<Box<OutputOverrides>>,
 }
 
 /// What a guest set on an output. Where a field is `None`, the output takes after its input.

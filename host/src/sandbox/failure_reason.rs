@@ -10,22 +10,25 @@ pub struct FailureReason {
     /// The text for logs, event traces and replies.
     pub shown: String,
     /// The reason with the message's values that `shown` leaves out, if there are any.
-    pub whole: Option<String>,
+    pub unredacted: Option<String>,
 }
 
 impl FailureReason {
     /// A reason that is shown as the guest's author wrote it.
     pub(super) fn verbatim(text: &str) -> Self {
-        Self { shown: text.into(), whole: None }
+        Self { shown: text.into(), unredacted: None }
     }
 
     /// Masks the logger's secrets and limits the length.
     pub(super) fn sanitized(self, logger: &Logger) -> Self {
-        Self { shown: sanitize(&self.shown, logger), whole: self.whole.map(|whole| sanitize(&whole, logger)) }
+        Self {
+            shown: sanitize(&self.shown, logger),
+            unredacted: self.unredacted.map(|unredacted| sanitize(&unredacted, logger)),
+        }
     }
 
     pub(super) fn size(&self) -> usize {
-        self.shown.len() + self.whole.as_ref().map_or(0, String::len)
+        self.shown.len() + self.unredacted.as_ref().map_or(0, String::len)
     }
 }
 

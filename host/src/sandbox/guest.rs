@@ -58,7 +58,7 @@ impl Guest {
     }
 
     /// Drops the guest instance, and with it all that the guest has in its memory.
-    pub fn forget(&mut self) {
+    pub fn discard_instance(&mut self) {
         self.instance = None;
     }
 
@@ -115,7 +115,7 @@ impl Guest {
     }
 
     /// Moves the telemetry of the latest call to that of the batch, except for the inputs in its `failures`.
-    pub fn stage(
+    pub fn move_telemetry(
         &self,
         effects: CallEffects,
         counts: &mut PendingCounts,

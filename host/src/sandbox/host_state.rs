@@ -129,7 +129,7 @@ impl HostState {
             let Some(output) = outputs.get_mut(index as usize) else {
                 bail!("the guest named output {index} of a call that gave {output_count}");
             };
-            output.changes = Some(Box::new(overrides));
+            output.overrides = Some(Box::new(overrides));
         }
 
         // The sort is stable, so the outputs of one input keep their order.
@@ -159,7 +159,7 @@ impl HostState {
                 (start..=text.len()).contains(&end),
                 "the guest returned a value that ends at {end}, outside its text"
             );
-            outputs.push(Output { input: input as usize, value: text.slice(start..end), changes: None });
+            outputs.push(Output { input: input as usize, value: text.slice(start..end), overrides: None });
             start = end;
         }
         Ok(outputs)

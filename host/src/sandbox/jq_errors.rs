@@ -46,11 +46,11 @@ pub fn reason(text: &str) -> FailureReason {
         "worded" => redact_caught_error(error),
         "built-in" => redact(error).unwrap_or_else(|| UNKNOWN_FORM.into()),
         // Such as "panicked at <place>: <message>".
-        _ => return FailureReason { shown: kind.into(), whole: Some(text.into()) },
+        _ => return FailureReason { shown: kind.into(), unredacted: Some(text.into()) },
     };
 
-    let whole = if shown == error { None } else { Some(format!("jq: {error}")) };
-    FailureReason { shown: format!("jq: {shown}"), whole }
+    let unredacted = if shown == error { None } else { Some(format!("jq: {error}")) };
+    FailureReason { shown: format!("jq: {shown}"), unredacted }
 }
 
 /// Keeps a filter's own words. It may end them with an error of jaq's that it caught, and that is redacted.
@@ -160,7 +160,7 @@ mod tests {
             let expected = expected.trim_end_matches(": ");
             let read = reason(&format!("built-in: {error}"));
             assert_eq!(read.shown, format!("jq: {expected}"));
-            assert_eq!(read.whole.unwrap_or(read.shown), format!("jq: {error}"));
+            assert_eq!(read.unredacted.unwrap_or(read.shown), format!("jq: {error}"));
 
             let mut damaged = error.into_bytes();
             random::damage(random, &mut damaged);
@@ -172,7 +172,7 @@ mod tests {
     #[test]
     fn a_filter_s_own_words_stay_and_what_it_caught_loses_its_values() {
         let own = "cannot ship 5: parcel has no length";
-        assert_eq!(reason(&format!("worded: {own}")), FailureReason { shown: format!("jq: {own}"), whole: None });
+        assert_eq!(reason(&format!("worded: {own}")), FailureReason { shown: format!("jq: {own}"), unredacted: None });
         assert_eq!(shown("worded: cannot calculate \"a: b\" + 7"), "jq: cannot calculate string + number");
         assert_eq!(
             shown("worded: bad order: cannot index 7 with \"a\""),

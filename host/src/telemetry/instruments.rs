@@ -41,7 +41,7 @@ instruments! {
     SWAPS = Counter "weir.swaps" "{swap}" "Revisions that took over from another";
     REFUSED_SWAPS = Counter "weir.swaps.refused" "{swap}" "Versions that did not load";
     ROLLBACKS = Counter "weir.rollbacks" "{rollback}" "Versions that failed their probation";
-    HANDOVER = Histogram "weir.swap.duration" "s" "Time that a worker spends on a handover";
+    SWAP_DURATION = Histogram "weir.swap.duration" "s" "Time that a worker spends on a handover";
 
     STATE_SIZE = Gauge "weir.state.size" "By" "Keys and values in the part's state, when it was last swept";
     RESTORE_REMAINING = Gauge "weir.state.restore.remaining" "{record}" "Changelog offsets yet to be read";

@@ -103,7 +103,7 @@ impl PartTelemetry {
     }
 
     /// Counts messages under a subpart, and makes their event traces.
-    pub fn note<'m>(
+    pub fn count_and_trace<'m>(
         &self,
         subpart: &Subpart,
         messages: impl IntoIterator<Item = &'m Message>,
@@ -118,8 +118,8 @@ impl PartTelemetry {
         counts.add(&subpart.series, count);
     }
 
-    /// As [`note`](Self::note) for one message, whose event trace has a JSON object as its payload.
-    pub fn note_with(
+    /// As [`count_and_trace`](Self::count_and_trace) for one message, whose event trace has a JSON object as its payload.
+    pub fn count_and_trace_with(
         &self,
         subpart: &Subpart,
         message: &Message,

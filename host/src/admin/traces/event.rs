@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::config::Limits;
 use crate::message::object::Object;
-use crate::message::{Body, Codec, Format, Record, json};
+use crate::message::{Body, Codec, Record, json};
 
 /// An event trace: one moment in the trace of a message.
 #[derive(Clone, Default, Serialize)]
@@ -32,7 +32,7 @@ pub struct Event {
 impl Event {
     /// Gives `None` for a record that is no event trace. Other programs may write to the topic too.
     pub fn read(record: &Record) -> Option<Self> {
-        let codec = Codec::new(Format::Json, Limits::default().message());
+        let codec = Codec::json(Limits::default().message());
         let Body::Object(value) = codec.decode(record.value.as_ref()) else {
             return None;
         };

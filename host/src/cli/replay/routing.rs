@@ -11,7 +11,7 @@ use super::start::PartitionStart;
 use crate::kafka::Kafka;
 use crate::layout::Layout;
 use crate::message::{Incoming, Outgoing, Record, TopicId};
-use crate::parts::dead_letter::{self, DeadLetter, Pieces};
+use crate::parts::dead_letter::{self, DeadLetter, PieceCollector};
 
 /// How far back a dead letter's pieces are first looked for, in offsets.
 const FIRST_WINDOW: i64 = 64;
@@ -40,7 +40,8 @@ impl<'a> Router<'a> {
             return Ok(None);
         }
         let dead_letter = DeadLetter::read(&record);
-        let part = dead_letter.as_ref().and_then(|dead_letter| dead_letter.fact("part")).unwrap_or_default().to_owned();
+        let part =
+            dead_letter.as_ref().and_then(|dead_letter| dead_letter.header("part")).unwrap_or_default().to_owned();
         if !start.progress.is_due(offset, &part) {
             return Ok(None);
         }
@@ -73,7 +74,7 @@ impl<'a> Router<'a> {
 
     /// Reads backwards from the dead letter at `offset`, in growing windows, until it has all of its pieces.
     fn join_pieces(&self, dead_letter: &Record, offset: i64, start: &PartitionStart) -> Result<Option<Record>> {
-        let Some(mut pieces) = Pieces::wanted_by(dead_letter) else { return Ok(None) };
+        let Some(mut pieces) = PieceCollector::wanted_by(dead_letter) else { return Ok(None) };
         let first_offset = start.offset_range.start;
 
         let mut window_end = offset;
@@ -107,7 +108,7 @@ fn for_unreadable(record: &Record) -> Disposition {
 }
 
 fn why_not_whole(dead_letter: &DeadLetter) -> String {
-    let cause = match dead_letter.fact("omitted") {
+    let cause = match dead_letter.header("omitted") {
         Some(_) => "its record was too large to keep",
         None => "some pieces of its record are gone",
     };

@@ -93,7 +93,7 @@ impl StartResolver<'_> {
             position: position.as_ref(),
             group_offset: moved_offset.as_ref(),
             topic_id: self.topic_id,
-            extent: self.offset_range.clone(),
+            offset_range: self.offset_range.clone(),
             states: self.states,
             is_in_transit: false,
             exactly_once: true,

@@ -206,8 +206,9 @@ impl<'a> Publisher<'a> {
         // With compression, or a limit that weir may not read, a refusal is all that tells of the limit.
         let topic_info = &self.info.topic_info[topic.0];
         let was_too_large = topic_info.refusal.as_ref().is_some_and(|refusal| refusal.is_for_size);
-        let is_worth_trying =
-            form == Form::Abridged && was_too_large && record.size() <= SMALL_RECORD_BYTES.min(topic_info.largest);
+        let is_worth_trying = form == Form::Abridged
+            && was_too_large
+            && record.size() <= SMALL_RECORD_BYTES.min(topic_info.max_record_bytes);
         if !is_worth_trying {
             self.part.check_writable(topic, record.size(), self.info.topic_info)?;
         }

@@ -91,7 +91,13 @@ pub fn report_refusal(part: &PartContext, command: &Command, reason: &str, batch
 /// Counts an invalid command, and makes an event trace that has it as its payload.
 pub fn count_invalid(part: &PartContext, subparts: &CommandSubparts, message: &Message, batch: &mut BatchContext) {
     let payload = text_of(message);
-    part.telemetry.note_with(&subparts.invalid, message, payload, &mut batch.effects.counts, &mut batch.traces);
+    part.telemetry.count_and_trace_with(
+        &subparts.invalid,
+        message,
+        payload,
+        &mut batch.effects.counts,
+        &mut batch.traces,
+    );
 }
 
 fn apply(part: &PartContext, loaded: &LoadedCommand, change: Change, batch: &mut BatchContext) -> Result<(), Halt> {

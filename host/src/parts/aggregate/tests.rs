@@ -50,7 +50,7 @@ fn run(commands: impl IntoIterator<Item = TestCommand>) -> Vec<Vec<Written>> {
     let mut pipeline = compiled.start().unwrap();
     let mut topic_info = vec![TopicInfo::default(); topology.topics.len()];
     for ending in ["t-event", "t-event-full", "t-aggregate", "t-reply"] {
-        topic_info[find_topic(topology, ending).0].largest = LARGEST;
+        topic_info[find_topic(topology, ending).0].max_record_bytes = LARGEST;
     }
 
     let records: Vec<_> = commands.into_iter().enumerate().map(|(corr, command)| to_record(command, corr)).collect();

@@ -75,7 +75,7 @@ impl PartContext {
         messages: impl IntoIterator<Item = &'m Message>,
         batch: &mut BatchContext,
     ) {
-        self.telemetry.note(subpart, messages, &mut batch.effects.counts, &mut batch.traces);
+        self.telemetry.count_and_trace(subpart, messages, &mut batch.effects.counts, &mut batch.traces);
     }
 
     /// Turns the JSON text of an output into a record's value. No part encodes one in any other way.
@@ -109,12 +109,12 @@ impl PartContext {
 
     /// Fails if a topic will not take a record of this size, or has just refused one for the same input.
     pub fn check_writable(&self, topic: TopicId, size: usize, topic_info: &[TopicInfo]) -> Result<(), Failure> {
-        let TopicInfo { refusal, largest, .. } = &topic_info[topic.0];
+        let TopicInfo { refusal, max_record_bytes, .. } = &topic_info[topic.0];
         if let Some(refusal) = refusal {
             return Err(self.cannot_write(topic, &refusal.reason));
         }
-        if size > *largest {
-            let problem = format!("it has {size} bytes, and the limit is {largest} (max.message.bytes)");
+        if size > *max_record_bytes {
+            let problem = format!("it has {size} bytes, and the limit is {max_record_bytes} (max.message.bytes)");
             return Err(self.cannot_write(topic, &problem));
         }
         Ok(())
@@ -128,7 +128,7 @@ impl PartContext {
     pub fn max_changelog_record(&self, topic_info: &[TopicInfo]) -> usize {
         let Some(changelog) = self.node.changelog else { return 0 };
         let changelog = &topic_info[changelog.0];
-        if changelog.refusal.is_some() { 0 } else { changelog.largest }
+        if changelog.refusal.is_some() { 0 } else { changelog.max_record_bytes }
     }
 
     /// The number of partitions over which the part's keys are spread.

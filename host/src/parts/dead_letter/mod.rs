@@ -16,7 +16,7 @@ mod read;
 mod tests;
 mod write;
 
-pub use self::pieces::{Pieces, is_piece};
+pub use self::pieces::{PieceCollector, is_piece};
 pub use self::read::DeadLetter;
 pub(super) use self::write::{Cause, Encoded, encode};
 use crate::config::Config;

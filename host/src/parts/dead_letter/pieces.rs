@@ -19,7 +19,7 @@ fn headers_if_packed(record: &Record) -> Option<WeirHeaders> {
 }
 
 /// The pieces of one dead letter that have been found. They come before it in its partition, among other records.
-pub struct Pieces {
+pub struct PieceCollector {
     dead_letter: Record,
     /// The digest of the packed input.
     digest: String,
@@ -28,7 +28,7 @@ pub struct Pieces {
     found: BTreeMap<usize, Bytes>,
 }
 
-impl Pieces {
+impl PieceCollector {
     /// Gives nothing unless this is a dead letter whose input is in pieces.
     pub fn wanted_by(dead_letter: &Record) -> Option<Self> {
         let headers = headers_if_packed(dead_letter)?;

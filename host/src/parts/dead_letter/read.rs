@@ -41,7 +41,7 @@ impl DeadLetter {
     }
 
     /// The value of the header `weir.<name>`.
-    pub fn fact(&self, name: &str) -> Option<&str> {
+    pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.text(name)
     }
 

@@ -24,8 +24,8 @@ fn noise(random: &mut fastrand::Rng, length: usize) -> Bytes {
     (0..length).map(|_| random.u8(..)).collect()
 }
 
-fn topic_taking(largest: usize) -> TopicInfo {
-    TopicInfo { largest, ..TopicInfo::default() }
+fn topic_taking(max_record_bytes: usize) -> TopicInfo {
+    TopicInfo { max_record_bytes, ..TopicInfo::default() }
 }
 
 #[test]
@@ -51,12 +51,12 @@ fn any_input_comes_back_from_records_that_fit() {
         let topic = TopicInfo { refusal, ..topic_taking(random.usize(1000..12_000)) };
 
         let mut records = written(&record, &topic).unwrap();
-        assert!(records.iter().all(|record| record.size() <= topic.largest));
+        assert!(records.iter().all(|record| record.size() <= topic.max_record_bytes));
         let mut dead_letter = records.pop().unwrap();
         assert!(!is_piece(&dead_letter));
         assert!(records.iter().all(|piece| is_piece(piece) && DeadLetter::read(piece).is_none()));
         assert_eq!(DeadLetter::read(&dead_letter).unwrap().is_whole(), records.is_empty());
-        if let Some(mut pieces) = Pieces::wanted_by(&dead_letter) {
+        if let Some(mut pieces) = PieceCollector::wanted_by(&dead_letter) {
             random.shuffle(&mut records);
             for piece in &records {
                 assert_eq!(pieces.joined(), None);
@@ -66,8 +66,8 @@ fn any_input_comes_back_from_records_that_fit() {
         }
         let read = DeadLetter::read(&dead_letter).unwrap();
         assert_eq!((&read.record, read.is_whole(), read.side()), (&record, true, Side::Right));
-        assert_eq!((read.fact("error"), read.origin().unwrap().offset), (Some("no"), 7));
-        forms.insert((read.fact("format").unwrap().to_owned(), records.is_empty()));
+        assert_eq!((read.header("error"), read.origin().unwrap().offset), (Some("no"), 7));
+        forms.insert((read.header("format").unwrap().to_owned(), records.is_empty()));
     }
     assert_eq!(forms.len(), 3);
 }
@@ -79,7 +79,7 @@ fn pieces_are_found_among_those_of_other_letters_and_of_an_earlier_try() {
     let mut topic = written(&own, &topic_taking(2500)).unwrap()[..2].to_vec();
     topic.extend(written(&other, &topic_taking(1500)).unwrap());
     topic.extend(written(&own, &topic_taking(1500)).unwrap());
-    let mut pieces = Pieces::wanted_by(topic.last().unwrap()).unwrap();
+    let mut pieces = PieceCollector::wanted_by(topic.last().unwrap()).unwrap();
     topic.iter().for_each(|record| pieces.offer(record));
     assert_eq!(DeadLetter::read(&pieces.joined().unwrap()).unwrap().record, own);
 }
@@ -94,7 +94,7 @@ fn a_note_of_an_earlier_release_is_not_taken_for_a_tombstone() {
     let headers =
         [text_header(FORMAT_HEADER, PLAIN_FORMAT), text_header("weir.omitted", "30000")].into_iter().collect();
     let note = Record { headers, ..Record::default() };
-    assert!(!DeadLetter::read(&note).unwrap().is_whole() && Pieces::wanted_by(&note).is_none());
+    assert!(!DeadLetter::read(&note).unwrap().is_whole() && PieceCollector::wanted_by(&note).is_none());
 }
 
 #[test]

@@ -37,17 +37,18 @@ pub fn encode(message: &Message, cause: &Cause, topic: &TopicInfo) -> Option<Enc
     let input = &message.record;
     let cause_headers = cause_headers(message, cause);
     if topic.refusal.is_some() {
-        return encode_packed(input, &cause_headers, topic.largest.min(CAUTIOUS_RECORD_BYTES)).map(Encoded::Packed);
+        return encode_packed(input, &cause_headers, topic.max_record_bytes.min(CAUTIOUS_RECORD_BYTES))
+            .map(Encoded::Packed);
     }
 
     let format = text_header(FORMAT_HEADER, PLAIN_FORMAT);
     let headers = input.headers.iter().chain([format]).chain(cause_headers.iter()).collect();
     // The record gets the time of the failure, since the broker may refuse the input's own.
     let plain = Record { headers, timestamp: None, ..input.clone() };
-    if plain.size() <= topic.largest {
+    if plain.size() <= topic.max_record_bytes {
         return Some(Encoded::Plain(plain));
     }
-    encode_packed(input, &cause_headers, topic.largest).map(Encoded::Packed)
+    encode_packed(input, &cause_headers, topic.max_record_bytes).map(Encoded::Packed)
 }
 
 /// The headers that both formats have.

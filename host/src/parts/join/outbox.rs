@@ -54,7 +54,7 @@ impl<'a> Outbox<'a> {
             part,
             topic,
             partitions: part.partition_count(topic, topic_info),
-            max_notice_bytes: MAX_NOTICE_BYTES.min(topic_info[topic.0].largest / NOTICE_SHARE_DIVISOR),
+            max_notice_bytes: MAX_NOTICE_BYTES.min(topic_info[topic.0].max_record_bytes / NOTICE_SHARE_DIVISOR),
             queued_notices: BTreeMap::new(),
             ordinal: 0,
         }

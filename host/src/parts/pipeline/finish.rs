@@ -38,7 +38,8 @@ fn add_event_traces(
     for (key, text) in traces.into_records() {
         let value = compiled.codec.encode(&text).ok();
         let record = Record { key: Some(key), value, timestamp: Some(info.now), ..Record::default() };
-        let is_writable = record.value.is_some() && record.size() <= topic_info.largest && topic_info.refusal.is_none();
+        let is_writable =
+            record.value.is_some() && record.size() <= topic_info.max_record_bytes && topic_info.refusal.is_none();
         if is_writable {
             effects.records.push(Outgoing { topic, partition: None, record });
         } else {

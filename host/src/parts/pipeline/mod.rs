@@ -92,10 +92,10 @@ impl CompiledApplication {
 
 impl Pipeline {
     /// Drops the guest instances, whose memory may hold what was never committed.
-    pub fn forget(&mut self) {
+    pub fn discard_guest_instances(&mut self) {
         for part in &mut self.parts {
             for guest in part.guests() {
-                guest.forget();
+                guest.discard_instance();
             }
         }
     }
@@ -126,7 +126,7 @@ impl Pipeline {
                 Err(failed) => failed,
             };
             savepoint.roll_back(store);
-            self.forget();
+            self.discard_guest_instances();
 
             match halt {
                 // The records before the one that stops the application are processed again, without it.

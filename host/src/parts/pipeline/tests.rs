@@ -77,8 +77,8 @@ impl Harness {
     fn failed_at(&self, processed: &Processed, cause: &str) -> Vec<String> {
         let part = |dead_letter: &Record| {
             let dead_letter = DeadLetter::read(dead_letter).unwrap();
-            assert!(dead_letter.fact("error").unwrap().contains(cause), "{:?}", dead_letter.fact("error"));
-            dead_letter.fact("part").unwrap().to_owned()
+            assert!(dead_letter.header("error").unwrap().contains(cause), "{:?}", dead_letter.header("error"));
+            dead_letter.header("part").unwrap().to_owned()
         };
         self.written(processed, DEAD_LETTERS).iter().map(part).collect()
     }
@@ -235,7 +235,7 @@ fn a_dead_letter_without_its_input_is_never_replayed_as_a_tombstone() {
     let mut harness = Harness::new(json!([{"type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out"}]));
     let random = &mut fastrand::Rng::with_seed(1);
     let noise = Record { value: Some((0..5000).map(|_| random.u8(..)).collect()), ..Record::default() };
-    harness.topic_info(DEAD_LETTERS).largest = 2000;
+    harness.topic_info(DEAD_LETTERS).max_record_bytes = 2000;
     let written = harness.pass("in", &[noise], DEAD_LETTERS);
     assert!(written.len() > 2);
     let processed = harness.process("replay", &written).unwrap();

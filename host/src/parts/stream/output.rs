@@ -116,20 +116,20 @@ impl<'a> OutputChecker<'a> {
     /// Gives a record the key, headers and timestamp that the guest has set. Gives the topic of its route, if any.
     #[inline]
     fn apply_changes(&self, output: &Output, record: &mut Record) -> Result<Option<TopicId>, Failure> {
-        let Some(changes) = &output.changes else { return Ok(None) };
-        if let Some(key) = &changes.key {
+        let Some(overrides) = &output.overrides else { return Ok(None) };
+        if let Some(key) = &overrides.key {
             record.key.clone_from(key);
         }
-        if let Some(headers) = &changes.headers {
+        if let Some(headers) = &overrides.headers {
             record.headers.clone_from(headers);
         }
-        if let Some(time) = changes.timestamp {
+        if let Some(time) = overrides.timestamp {
             if time < 0 {
                 return Err(Failure::new(format!("an output has the timestamp {time}, which is before 1970")));
             }
             record.timestamp = Some(time);
         }
-        changes.route.as_deref().map(|name| self.route_topic(name)).transpose()
+        overrides.route.as_deref().map(|name| self.route_topic(name)).transpose()
     }
 
     fn route_topic(&self, name: &str) -> Result<TopicId, Failure> {

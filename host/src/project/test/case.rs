@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::discovery::{EXPECTED_FILES, file_name, visible_entries};
 use crate::config::Config;
 use crate::document::{self, Fields, Location, Node, Result, suggestion, yaml};
+use crate::limit::Limit;
 use crate::message::TopicId;
 use crate::parts::{Role, Topology};
 
@@ -103,7 +104,7 @@ fn read_expected_file(case_folder: &Path, config: &Config) -> Result<Expected> {
     let Some(file) = candidates.iter().find(|file| file.symlink_metadata().is_ok()) else {
         return Ok(Expected::default());
     };
-    let text = read_text(file, config.limits.file_size, "limits.fileSize")?;
+    let text = read_text(file, config.limits.file_size, Limit::FileSize)?;
     let root = yaml::parse(&text, file, config.limits.file_size)?;
 
     let fields = Fields::strict(&root, &["counts", "traces", "logs"])?;
@@ -220,7 +221,7 @@ impl FileMessage {
 
 /// Reads a file that has any number of JSON values, one after another.
 fn read_messages(file: &Path, config: &Config) -> Result<Vec<FileMessage>> {
-    let text = read_text(file, config.limits.message_size, "limits.messageSize")?;
+    let text = read_text(file, config.limits.message_size, Limit::MessageSize)?;
     let raw_values = serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>();
     let messages: serde_json::Result<Vec<_>> = raw_values.map(|raw| FileMessage::parse(raw?)).collect();
     messages.map_err(|error| {
@@ -229,9 +230,9 @@ fn read_messages(file: &Path, config: &Config) -> Result<Vec<FileMessage>> {
     })
 }
 
-/// `limit_entry` is the config entry that sets `max_bytes`, which the error for a larger file names.
-fn read_text(file: &Path, max_bytes: usize, limit_entry: &str) -> Result<String> {
-    let bytes = document::read_bytes(file, max_bytes, limit_entry)
+/// `limit` is the limit that sets `max_bytes`, which the error for a larger file names.
+fn read_text(file: &Path, max_bytes: usize, limit: Limit) -> Result<String> {
+    let bytes = document::read_bytes(file, max_bytes, limit)
         .map_err(|error| Location::whole(file).invalid(format_args!("cannot read it: {error}")))?;
     document::decode_text(&bytes, file)
 }

@@ -8,7 +8,7 @@ use super::case::{DEAD_LETTERS, Expected};
 use super::runner::Observed;
 use crate::admin::traces::Event;
 use crate::config::Limits;
-use crate::message::{Body, Codec, Format, Record};
+use crate::message::{Body, Codec, Record};
 use crate::parts::{Role, Topology};
 
 /// Returns a text for each thing that is wrong. Each text ends with a line break.
@@ -58,7 +58,7 @@ fn check_outputs(topic_name: &str, expected: &[Value], written: &[Record]) -> Op
 
 /// A record's value as a case would write it. A tombstone is `null`.
 fn record_value(record: &Record) -> Value {
-    let codec = Codec::new(Format::Json, Limits::default().message());
+    let codec = Codec::json(Limits::default().message());
     let parsed = match (codec.decode(record.value.as_ref()), &record.value) {
         (Body::Object(json), _) => serde_json::from_slice(json.bytes()),
         (_, Some(bytes)) => serde_json::from_slice(bytes),

@@ -77,11 +77,11 @@ impl<'a> Runner<'a> {
         let mut topic_info = Vec::new();
         let mut tasks = Vec::new();
         for id in topology.ids() {
-            let largest = match topology.topic(id).role {
+            let max_record_bytes = match topology.topic(id).role {
                 Role::Named => DEFAULT_MAX_RECORD_BYTES,
                 _ => topology.largest_record(),
             };
-            topic_info.push(TopicInfo { largest, ..TopicInfo::default() });
+            topic_info.push(TopicInfo { max_record_bytes, ..TopicInfo::default() });
             tasks.push(Task { store: open_store(topology, id)?, next_offset: 0, rekeying_parts: Vec::new() });
         }
         Ok(Self { topology, pipeline, topic_info, tasks })
@@ -169,7 +169,7 @@ fn message_counts(telemetry: &Telemetry) -> BTreeMap<String, u64> {
 fn log_lines(telemetry: &Telemetry) -> Vec<String> {
     let mut lines = Vec::new();
     for record in telemetry.logs.recent() {
-        let source = record.speaker.part.as_deref().unwrap_or("weir");
+        let source = record.source.part.as_deref().unwrap_or("weir");
         lines.push(format!("{} {source}: {}", record.level.name(), record.text));
     }
     lines

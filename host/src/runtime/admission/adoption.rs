@@ -64,12 +64,12 @@ fn find_states<'a>(
             None => (name, None),
         };
 
-        let repartition = survey.topics.get(&topology.own(&layout::repartition(part)));
+        let repartition = survey.topics.get(&topology.internal_topic(&layout::repartition(part)));
         let keyed_by_text = if repartition.is_some_and(SurveyedTopic::has_format_1_offset) {
             true
         } else {
             // Only format 1 has no descriptor.
-            let descriptor = read_descriptor(&topology.own(&layout::changelog(name)), changelog, inspector)?;
+            let descriptor = read_descriptor(&topology.internal_topic(&layout::changelog(name)), changelog, inspector)?;
             descriptor.is_none_or(|descriptor| descriptor.keyed_by_text)
         };
         states.push(FoundState { part, state: PartState { name: name.into(), version, keyed_by_text } });
@@ -166,8 +166,8 @@ fn check_offsets_are_known(
             continue;
         }
 
-        let repartition_name = topology.own(&layout::repartition(name));
-        let changelog_name = topology.own(&layout::changelog(&state.name));
+        let repartition_name = topology.internal_topic(&layout::repartition(name));
+        let changelog_name = topology.internal_topic(&layout::changelog(&state.name));
         let Some(repartition) = survey.topics.get(&repartition_name) else { continue };
         let Some(changelog) = survey.topics.get(&changelog_name) else { continue };
         if has_record(&changelog_name, &changelog_ranges_without_offset(changelog, repartition), inspector)? {
@@ -214,10 +214,10 @@ fn position_records(survey: &TopicSurvey, next: &Layout, group: &str) -> Vec<Rec
             let Some(group_offset) = &partition.group_offset else { continue };
             let topic_id = match group_offset.committed_by {
                 CommittedBy::Start { topic_id, .. } | CommittedBy::Copy { topic_id, .. } => topic_id,
-                CommittedBy::None | CommittedBy::State1 => topic.id,
+                CommittedBy::None | CommittedBy::Format1WithState => topic.id,
             };
             let states = match group_offset.committed_by {
-                CommittedBy::State1 => format_1_states.clone(),
+                CommittedBy::Format1WithState => format_1_states.clone(),
                 _ => fed_states.clone(),
             };
             let position = Position { offset: group_offset.offset, topic_id, states, rekeying: BTreeSet::new() };

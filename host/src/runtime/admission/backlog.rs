@@ -72,7 +72,7 @@ fn first_unread_offset(
             CommittedBy::Start { topic_id: id, .. } | CommittedBy::Copy { topic_id: id, .. } => {
                 is_same_topic(id, topic_id)
             }
-            CommittedBy::None | CommittedBy::State1 => true,
+            CommittedBy::None | CommittedBy::Format1WithState => true,
         };
         if is_of_this_topic {
             first_unread = first_unread.max(group_offset.offset);

@@ -24,7 +24,7 @@ pub fn check_group_owner(topology: &Topology, partitions: &[TopicPartition], off
 /// Returns a reason to wait, if some member of `group` reads or may read this application's internal topics.
 pub fn find_other_hosts(topology: &Topology, group: &str, inspector: &mut dyn Inspect) -> Result<Option<String>> {
     let members = inspector.members(group)?;
-    let internal_prefix = topology.own("");
+    let internal_prefix = topology.internal_topic("");
     let topics_read: Vec<_> = members.iter().flat_map(|member| &member.topics).collect();
 
     let reads_internal_topic = topics_read.iter().any(|topic| topic.starts_with(&internal_prefix));

@@ -61,7 +61,7 @@ pub fn try_to_change_layout(
     };
     let next = plan_next_layout(&old, declared)?;
 
-    let topics: Vec<_> = next.topics_to_drain.iter().map(|name| topology.own(name)).collect();
+    let topics: Vec<_> = next.topics_to_drain.iter().map(|name| topology.internal_topic(name)).collect();
     if let Some(reason) = find_backlog(&topics, &old.group, inspector, positions_log)? {
         return Ok(ChangeOutcome::Blocked(Admission::Drain { topics, reason }));
     }

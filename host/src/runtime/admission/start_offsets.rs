@@ -37,7 +37,7 @@ pub fn offer_start_offsets(
             position: positions_log.input_position(partition, &topology.group, &states),
             group_offset: None,
             topic_id: description.id,
-            extent: offset_range,
+            offset_range,
             states: &states,
             is_in_transit: false,
             exactly_once: topology.exactly_once,

@@ -56,7 +56,7 @@ impl TopicSurvey {
             let topic = topics.entry(name).or_insert(SurveyedTopic { id, partitions: Vec::new() });
             topic.partitions.push(SurveyedPartition { number, offset_range, group_offset });
         }
-        Ok(Some(Self { internal_prefix: topology.own(""), topics }))
+        Ok(Some(Self { internal_prefix: topology.internal_topic(""), topics }))
     }
 
     /// The internal topics with this suffix, each under the name of its part or state.
@@ -78,7 +78,7 @@ impl SurveyedTopic {
     /// Whether format 1 has committed an offset in this topic together with state.
     pub fn has_format_1_offset(&self) -> bool {
         let mut offsets = self.partitions.iter().filter_map(|partition| partition.group_offset.as_ref());
-        offsets.any(|offset| offset.committed_by == CommittedBy::State1)
+        offsets.any(|offset| offset.committed_by == CommittedBy::Format1WithState)
     }
 }
 

@@ -97,7 +97,7 @@ impl Client {
 
             let max_offsets = model.random.i64(1..12);
             // The consumer reads on at the same offset in a topic that was made again.
-            let log = model.log(&self.topology.place(*partition))?;
+            let log = model.log(&self.topology.topic_partition(*partition))?;
             if fetcher.offset < log.offset_range().start || fetcher.offset > log.end() {
                 return Err(Failure::Broken("an offset is out of range".into()));
             }
@@ -156,7 +156,7 @@ impl Client {
             }
             let number = partition.unwrap_or_else(|| KafkaModel::partition_by_key(&record));
             let partition = Partition { topic, number };
-            let end = model.append(&self.topology.place(partition), record, transaction)?;
+            let end = model.append(&self.topology.topic_partition(partition), record, transaction)?;
             end_offsets.insert(partition, end);
         }
 
@@ -263,12 +263,13 @@ impl Broker for Client {
     }
 
     fn committed(&mut self, partitions: &[Partition]) -> Result<Option<GroupOffsets>> {
-        let named_partitions: Vec<_> = partitions.iter().map(|&partition| self.topology.place(partition)).collect();
+        let named_partitions: Vec<_> =
+            partitions.iter().map(|&partition| self.topology.topic_partition(partition)).collect();
         self.inspector.stable_group_offsets(&self.topology.group, &named_partitions)
     }
 
     fn stable_end(&mut self, partition: Partition) -> Result<i64> {
-        Ok(self.model.borrow_mut().log(&self.topology.place(partition))?.stable_end())
+        Ok(self.model.borrow_mut().log(&self.topology.topic_partition(partition))?.stable_end())
     }
 
     fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
@@ -304,7 +305,8 @@ impl Broker for Client {
             return Ok(Commit::Postponed("fenced".into()));
         }
 
-        let offsets = offsets.iter().map(|(partition, offset)| (self.topology.place(*partition), offset.clone()));
+        let offsets =
+            offsets.iter().map(|(partition, offset)| (self.topology.topic_partition(*partition), offset.clone()));
         if self.topology.exactly_once {
             let offsets = TransactionOffsets { group: group.clone(), offsets: offsets.collect() };
             model.transactions.entry(self.id).or_default().offsets = Some(offsets);
@@ -332,7 +334,8 @@ impl Broker for Client {
     fn read(&mut self, partition: Partition, from: i64) -> Result<Batch> {
         let model = &mut *self.model.borrow_mut();
         let max_offsets = model.random.i64(1..200);
-        let Fetched { records, next } = model.log(&self.topology.place(partition))?.read(from..from + max_offsets);
+        let Fetched { records, next } =
+            model.log(&self.topology.topic_partition(partition))?.read(from..from + max_offsets);
         Ok(Batch { partition, records, next })
     }
 
@@ -345,7 +348,7 @@ impl Broker for Client {
             return;
         }
         for (partition, offset) in offsets {
-            if let Ok(log) = model.log(&self.topology.place(*partition)) {
+            if let Ok(log) = model.log(&self.topology.topic_partition(*partition)) {
                 let deleted = log.delete_before(*offset);
                 model.trimmed += deleted;
             }

@@ -139,7 +139,7 @@ impl Host {
                 runner.version = version.clone();
             }
             Change::Restart { drain, .. } => {
-                let topics = drain.iter().map(|name| compiled.topology.own(name)).collect();
+                let topics = drain.iter().map(|name| compiled.topology.internal_topic(name)).collect();
                 runner.handle.request_drain(Arc::new(DrainOrder::for_change(topics)));
                 self.previous = if on_probation { Some(old) } else { None };
             }
@@ -220,7 +220,7 @@ impl Host {
 
     fn worker_context(&self, version: &Version, layout: Layout, handle: &Arc<WorkerHandle>) -> WorkerContext {
         WorkerContext {
-            topology: Arc::new(version.revision.compiled.topology.bound(&layout)),
+            topology: Arc::new(version.revision.compiled.topology.with_stored_names(&layout)),
             layout,
             handle: handle.clone(),
             standby: Arc::default(),

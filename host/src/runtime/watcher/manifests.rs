@@ -82,7 +82,7 @@ impl Watcher {
         let sources = manifest_paths.into_iter().map(Source::Manifest).chain([Source::Converter]);
         let revisions = watcher.load_first_revisions(sources)?;
 
-        watcher.supervisor.expect(revisions.len());
+        watcher.supervisor.expect_applications(revisions.len());
         let on_probation = false;
         for revision in revisions {
             watcher.supervisor.run(revision, on_probation)?;

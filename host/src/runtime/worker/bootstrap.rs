@@ -118,7 +118,7 @@ impl Bootstrap {
                 return Ok(None);
             }
 
-            let next_partition = context.topology.place(Partition { topic, number: next_number });
+            let next_partition = context.topology.topic_partition(Partition { topic, number: next_number });
             let unread = broker.inspector().offset_ranges(&[next_partition])?.remove(0);
             self.cursor = Some(Cursor { partition_number: next_number, unread });
         }

@@ -54,7 +54,7 @@ impl Restore {
         }
         let Some(mut table) = opened? else { return Ok(None) };
 
-        let offsets = broker.inspector().offset_ranges(&[context.topology.place(changelog)])?.remove(0);
+        let offsets = broker.inspector().offset_ranges(&[context.topology.topic_partition(changelog)])?.remove(0);
         let topic_info = &broker.topic_info()[changelog.topic.0];
         let now_millis = broker.now().millis;
         let checkpoint = match table.checkpoint()? {

@@ -149,7 +149,7 @@ impl<B: Broker> Worker<B> {
 
     /// The same partitions, with the names of their topics in place of ids.
     pub(super) fn with_topic_names(&self, partitions: &[Partition]) -> Vec<TopicPartition> {
-        partitions.iter().map(|&partition| self.context.topology.place(partition)).collect()
+        partitions.iter().map(|&partition| self.context.topology.topic_partition(partition)).collect()
     }
 
     /// Has the consumer go on from the next offset that each of these tasks must process.

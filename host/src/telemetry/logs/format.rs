@@ -24,7 +24,7 @@ pub fn line(record: &LogRecord, format: LogFormat) -> String {
 }
 
 fn as_text(record: &LogRecord) -> String {
-    let source = &record.speaker;
+    let source = &record.source;
     let mut line = format!("{} {:7} {}", clock::text(record.nanos), record.level.name(), source.logger);
     if let Some(part) = &source.part {
         let _ = write!(line, " [{part}]");
@@ -49,7 +49,7 @@ fn trace_id(corr: Corr) -> String {
 impl LogRecord {
     /// The record as an object. What the record does not have is left out, not null.
     pub fn to_json(&self) -> Value {
-        let source = &self.speaker;
+        let source = &self.source;
         let mut fields = Map::new();
         fields.insert("time".into(), clock::text(self.nanos).into());
         fields.insert("level".into(), self.level.name().into());
@@ -85,7 +85,7 @@ mod tests {
         let record = LogRecord {
             nanos: 0,
             level: Level::Info,
-            speaker: LogSource { logger: "orders".into(), application: None, part: None }.into(),
+            source: LogSource { logger: "orders".into(), application: None, part: None }.into(),
             text: hostile.into(),
             corr: None,
             attributes: vec![(hostile.into(), Value::Text(hostile.into()))],

@@ -88,7 +88,7 @@ impl Logs {
     }
 
     /// A logger below the runtime's, such as `leader`.
-    pub fn own(self: &Arc<Self>, name: &str) -> Logger {
+    pub fn child_logger(self: &Arc<Self>, name: &str) -> Logger {
         self.host_logger(LogSource::runtime_child(name))
     }
 
@@ -187,7 +187,7 @@ impl Logger {
             self.limit_exceeded(Limit::LogRecord);
         }
 
-        let record = LogRecord { nanos: clock::nanos(), level, speaker: self.source.clone(), text, corr, attributes };
+        let record = LogRecord { nanos: clock::nanos(), level, source: self.source.clone(), text, corr, attributes };
         self.logs.sinks.write(record);
     }
 

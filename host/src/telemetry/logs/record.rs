@@ -59,7 +59,7 @@ pub struct LogRecord {
     /// When it was made, in nanoseconds since the epoch.
     pub nanos: u64,
     pub level: Level,
-    pub speaker: Arc<LogSource>,
+    pub source: Arc<LogSource>,
     pub text: String,
     /// The trace id of the message that it is about.
     pub corr: Option<Corr>,

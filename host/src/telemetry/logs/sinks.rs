@@ -84,7 +84,7 @@ impl LogSinks {
         let notice = LogRecord {
             nanos,
             level: Level::Warning,
-            speaker: Arc::new(LogSource::runtime()),
+            source: Arc::new(LogSource::runtime()),
             text: format!("{count} lines were dropped, since standard error was not read in time"),
             corr: None,
             attributes: Vec::new(),

@@ -81,13 +81,13 @@ impl Encoder {
     }
 
     pub fn logs(&self, records: &[Arc<LogRecord>]) -> ExportLogsServiceRequest {
-        let by_source = records.chunk_by(|a, b| a.speaker == b.speaker);
+        let by_source = records.chunk_by(|a, b| a.source == b.source);
         ExportLogsServiceRequest { resource_logs: by_source.map(|records| self.resource_logs(records)).collect() }
     }
 
     /// The records are all from one source. An application is a service of its own.
     fn resource_logs(&self, records: &[Arc<LogRecord>]) -> logs::ResourceLogs {
-        let source = &records[0].speaker;
+        let source = &records[0].source;
         let resource = match &source.application {
             Some(application) => self.resource(&application.name, &application.version),
             None => self.resource(SERVICE, crate::VERSION),
@@ -123,7 +123,7 @@ impl Encoder {
     }
 
     fn log_attributes(&self, record: &LogRecord) -> Vec<KeyValue> {
-        let source = &record.speaker;
+        let source = &record.source;
         let mut attributes: Vec<_> =
             record.attributes.iter().map(|(name, value)| attribute(name.clone(), value.clone())).collect();
         if let Some(application) = source.application_name() {

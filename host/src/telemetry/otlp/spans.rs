@@ -46,7 +46,7 @@ pub trait SpanSink: Send + Sync {
     fn submit(self: Arc<Self>, spans: Vec<Span>) -> Delivery;
 
     /// Why spans are not being accepted, if that is known. It is one line, with no secret.
-    fn trouble(&self) -> Option<String> {
+    fn retry_reason(&self) -> Option<String> {
         None
     }
 }
@@ -100,7 +100,7 @@ impl SpanSink for SpanSender {
         Delivery { done, task: Some(task.abort_handle()) }
     }
 
-    fn trouble(&self) -> Option<String> {
+    fn retry_reason(&self) -> Option<String> {
         self.client.retry_reason()
     }
 }

@@ -11,7 +11,7 @@ use super::ApiResult;
 use super::kafka::{run_query, visit_tail};
 use crate::admin::state::Admin;
 use crate::manifest::Manifest;
-use crate::message::{Body, Codec, Format, Record};
+use crate::message::{Body, Codec, Record};
 use crate::parts::dead_letter::{self, DeadLetter};
 use crate::runtime::Services;
 use crate::telemetry::cut;
@@ -67,7 +67,7 @@ impl Row {
         let stored_value = dead_letter.record.value.as_ref();
 
         // A value that can be decoded is shown as JSON, whatever its encoding. Any other is shown as it is.
-        let body = Codec::new(Format::Json, manifest.limits.message()).decode(stored_value);
+        let body = Codec::json(manifest.limits.message()).decode(stored_value);
         let (value, corr) = match &body {
             Body::Object(json) => (Some(json.bytes()), json.corr()),
             _ => (stored_value, None),
@@ -75,9 +75,9 @@ impl Row {
 
         Some(Self {
             time: record.timestamp,
-            part: dead_letter.fact("part").map(String::from),
-            version: dead_letter.fact("version").map(String::from),
-            error: dead_letter.fact("error").map(String::from),
+            part: dead_letter.header("part").map(String::from),
+            version: dead_letter.header("version").map(String::from),
+            error: dead_letter.header("error").map(String::from),
             origin: dead_letter.origin().map(|origin| origin.to_string()),
             trace_id: corr.map(|corr| String::from_utf8_lossy(&corr.lower_case()).into_owned()),
             value: value.map(|value| value_to_show(value, manifest)),

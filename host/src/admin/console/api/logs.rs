@@ -34,7 +34,7 @@ pub(super) fn latest_records(services: &Services, is_wanted: impl Fn(&LogRecord)
 }
 
 fn is_about(record: &LogRecord, application: &str) -> bool {
-    if let Some(name) = record.speaker.application_name() {
+    if let Some(name) = record.source.application_name() {
         return name == application;
     }
     // The runtime's own records have no field for an application. Those about one start with its name.

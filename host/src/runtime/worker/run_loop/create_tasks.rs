@@ -89,7 +89,7 @@ impl<B: Broker> Worker<B> {
         let stage = &self.stages[&topic];
         let topic_id = self.broker.topic_info()[topic.0].id;
 
-        let named_partition = topology.place(assigned.partition);
+        let named_partition = topology.topic_partition(assigned.partition);
         let position = if stage.is_in_transit {
             positions_log.transit_position(&named_partition, topic_id)
         } else {
@@ -103,7 +103,7 @@ impl<B: Broker> Worker<B> {
             position,
             group_offset: assigned.group_offset.as_ref(),
             topic_id,
-            extent: assigned.offset_range.clone(),
+            offset_range: assigned.offset_range.clone(),
             states: &stage.fed_states,
             is_in_transit: stage.is_in_transit,
             exactly_once: topology.exactly_once,

@@ -46,7 +46,7 @@ impl<B: Broker> Worker<B> {
     }
 
     fn describe_wait_for_collector(&self) -> String {
-        let cause = match self.context.spans.as_ref().and_then(|sink| sink.trouble()) {
+        let cause = match self.context.spans.as_ref().and_then(|sink| sink.retry_reason()) {
             Some(cause) => format!("; it {cause}"),
             None => String::new(),
         };

@@ -125,7 +125,7 @@ impl<B: Broker> Worker<B> {
         // Only a late worker counts here. With at-least-once, a host that has lost its partitions may still write to
         // the former topics too, but those inputs are read again.
         if positions_log.has_late_worker(layout) {
-            let former_topics: Vec<_> = layout.former_topics.iter().map(|name| topology.own(name)).collect();
+            let former_topics: Vec<_> = layout.former_topics.iter().map(|name| topology.internal_topic(name)).collect();
             if let Some(reason) =
                 admission::find_backlog(&former_topics, &layout.former_group, inspector, positions_log)?
             {

@@ -36,7 +36,7 @@ impl<B: Broker> Worker<B> {
             let is_idle = task.last_fetch.is_none_or(|last_fetch| now > last_fetch + IDLE_TIME);
             if is_idle && !task.is_paused {
                 candidates.push(SilentPartition { partition, next_offset: task.next_offset });
-                named_partitions.push(self.context.topology.place(partition));
+                named_partitions.push(self.context.topology.topic_partition(partition));
             }
         }
 
