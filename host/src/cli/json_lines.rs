@@ -10,7 +10,6 @@ use crate::message::{Bounds, Json, Malformed};
 
 /// Files that were joined with `cat` have one at the start of each.
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-const REPLACEMENT_CHARACTER: &[u8] = "\u{fffd}".as_bytes();
 /// How many bytes a line may have beside its message, for a byte-order mark and a line end.
 const LINE_OVERHEAD: u64 = 8;
 
@@ -18,16 +17,7 @@ const LINE_OVERHEAD: u64 = 8;
 pub struct Line {
     /// It counts from 1.
     pub number: usize,
-    pub message: Result<Json, LineError>,
-}
-
-/// Why a line is not a message. The text completes "line 3 is".
-#[derive(Debug, thiserror::Error)]
-pub enum LineError {
-    #[error("{0}; give one JSON object on each line")]
-    Malformed(Malformed),
-    #[error("invalid UTF-16, or has the character U+FFFD that stands for such a fault; save the file as UTF-8")]
-    InvalidUtf16,
+    pub message: Result<Json, Malformed>,
 }
 
 /// A reader of JSON lines in UTF-8, or in UTF-16 with a byte-order mark.
@@ -36,31 +26,20 @@ pub enum LineError {
 pub struct JsonLines<R> {
     input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     bounds: Bounds,
-    /// The decoding reader has no strict mode: it replaces what is not valid UTF-16, and does not say so.
-    is_utf16: bool,
-    /// The input ended before its first byte. A terminal would wait again if it were read once more.
-    is_empty: bool,
     /// What has been read and not yet given. It has several lines if they end in a carriage return alone.
     unread: Bytes,
     line_number: usize,
 }
 
-impl<R: BufRead> JsonLines<R> {
-    pub fn new(mut input: R, bounds: Bounds) -> io::Result<Self> {
-        let first_byte = input.fill_buf()?.first().copied();
-        let is_empty = first_byte.is_none();
-        // Both of UTF-16's byte-order marks begin with a byte that UTF-8 never has.
-        let is_utf16 = matches!(first_byte, Some(0xfe | 0xff));
+impl<R: Read> JsonLines<R> {
+    pub fn new(input: R, bounds: Bounds) -> Self {
         // UTF-8 passes as it is, so that the JSON parser refuses what is wrong with it.
         let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
-        Ok(Self { input: BufReader::new(decoder), bounds, is_utf16, is_empty, unread: Bytes::new(), line_number: 0 })
+        Self { input: BufReader::new(decoder), bounds, unread: Bytes::new(), line_number: 0 }
     }
 
     /// Gives `None` at the end of the input.
     pub fn next_line(&mut self) -> io::Result<Option<Line>> {
-        if self.is_empty {
-            return Ok(None);
-        }
         loop {
             if self.unread.is_empty() {
                 let bytes_read = self.read_to_line_feed()?;
@@ -73,7 +52,7 @@ impl<R: BufRead> JsonLines<R> {
 
             let is_comment = text.starts_with(b"#") || text.starts_with(b"//");
             if !text.is_empty() && !is_comment {
-                return Ok(Some(Line { number: self.line_number, message: self.parse(text) }));
+                return Ok(Some(Line { number: self.line_number, message: self.bounds.parse(text) }));
             }
         }
     }
@@ -98,13 +77,6 @@ impl<R: BufRead> JsonLines<R> {
         };
         line.slice_ref(line.trim_ascii())
     }
-
-    fn parse(&self, text: Bytes) -> Result<Json, LineError> {
-        if self.is_utf16 && memchr::memmem::find(&text, REPLACEMENT_CHARACTER).is_some() {
-            return Err(LineError::InvalidUtf16);
-        }
-        self.bounds.parse(text).map_err(LineError::Malformed)
-    }
 }
 
 /// Finds the carriage return that ends the first line. One inside a JSON value is only white space.
@@ -127,7 +99,7 @@ mod tests {
 
     /// Each line's number with its message, up to and including the first error.
     fn read(input: impl Read) -> Vec<String> {
-        let mut lines = JsonLines::new(BufReader::new(input), BOUNDS).unwrap();
+        let mut lines = JsonLines::new(input, BOUNDS);
         let mut found = Vec::new();
         while let Some(Line { number, message }) = lines.next_line().unwrap() {
             match message {
@@ -175,13 +147,6 @@ mod tests {
     }
 
     #[test]
-    fn invalid_utf16_is_refused_and_not_replaced() {
-        let lone_surrogate = b"\x00\xd8";
-        let input = [&utf16("{}\n{\"a\":\"", u16::to_le_bytes)[..], lone_surrogate, b"\"\0}\0"].concat();
-        assert!(read(&input[..])[1].starts_with("2 is invalid UTF-16"));
-    }
-
-    #[test]
     fn a_line_without_end_is_refused_at_the_limit() {
         let found = read(b"{\"a\":\"".chain(io::repeat(b'x')));
         assert!(found[0].starts_with("1 is 108 bytes, over the limit of 100 (limits.messageSize)"), "{found:?}");
@@ -199,7 +164,7 @@ mod tests {
         }
 
         for typed in [b"{}\n".to_vec(), utf16("{}\n", u16::to_le_bytes)] {
-            let mut lines = JsonLines::new(BufReader::new(typed.chain(Waiting)), BOUNDS).unwrap();
+            let mut lines = JsonLines::new(typed.chain(Waiting), BOUNDS);
             assert!(lines.next_line().unwrap().unwrap().message.is_ok());
         }
     }

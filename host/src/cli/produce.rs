@@ -1,6 +1,6 @@
 //! `weir produce`: writes the JSON lines of standard input to a topic.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::arguments::ProduceOptions;
 use super::json_lines::{JsonLines, Line};
@@ -21,7 +21,7 @@ pub fn run(config: &Config, ProduceOptions { topic, key, format }: ProduceOption
     setup::partition_count(&kafka, &topic)?;
     let mut producer = kafka.producer(&[&topic], bounds.size + RECORD_OVERHEAD)?;
 
-    let mut lines = JsonLines::new(std::io::stdin().lock(), bounds)?;
+    let mut lines = JsonLines::new(std::io::stdin().lock(), bounds);
     let mut sent = 0;
     while let Some(line) = lines.next_line()? {
         let number = line.number;
@@ -41,7 +41,7 @@ pub fn run(config: &Config, ProduceOptions { topic, key, format }: ProduceOption
 }
 
 fn to_record(line: Line, key_field: &FieldPath, codec: &Codec) -> Result<Record> {
-    let message = line.message?;
+    let message = line.message.map_err(|cause| anyhow!("{cause}; give one JSON object on each line"))?;
     let key = key_field.find(message.bytes()).map(|value| object::as_text(value).into_owned().into());
     Ok(Record { key, value: Some(codec.encode(message.bytes())?), ..Record::default() })
 }
