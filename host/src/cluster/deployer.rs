@@ -14,8 +14,11 @@ use super::records::{
 use super::state::{ClusterState, Instance};
 use super::topic::{ControlReader, ControlTopic, ControlWriter};
 use crate::config::Config;
+use crate::layout::{Change, Layout};
 use crate::manifest::{Bundle, Manifest};
 use crate::message::object::digest;
+use crate::parts::Topology;
+use crate::runtime::State;
 use crate::telemetry::clock;
 
 /// How many versions a deployment lists: the one that runs, and those that can be rolled back to.
@@ -84,7 +87,31 @@ impl Deployer {
     }
 
     pub fn plan(&self, config: &Config, manifest: &Manifest) -> DeploymentPlan {
-        DeploymentPlan::make(&self.topic.kafka, config, manifest, self.is_deployed(&manifest.name))
+        let plan = DeploymentPlan::make(&self.topic.kafka, config, manifest, self.is_deployed(&manifest.name));
+        // The layout alone would allow a swap in these two cases.
+        let is_swap = matches!(plan, DeploymentPlan::Change(Change::Swap));
+        if is_swap && (self.has_stopped(&manifest.name) || self.changes_topology(config, manifest)) {
+            return DeploymentPlan::Change(Change::Restart { drain: Vec::new(), layout: Layout::of(manifest) });
+        }
+        plan
+    }
+
+    /// Whether the application has stopped on some instance.
+    fn has_stopped(&self, application: &str) -> bool {
+        let instances = self.state.live_instances(clock::millis());
+        let mut statuses = instances.filter_map(|instance| instance.heartbeat.applications.get(application));
+        statuses.any(|status| status.state == State::Stopped)
+    }
+
+    /// Whether workers need other clients for this manifest than for the deployed one, as they do for a new `onGap`.
+    /// If the deployed one does not load here, the plan from the layout stands.
+    fn changes_topology(&self, config: &Config, manifest: &Manifest) -> bool {
+        let application = &manifest.name;
+        let Some(version) = self.history(application).first() else { return false };
+        let fetched = fetch_bundle(&self.topic, config, application, version, |file| self.state.chunk_offsets_of(file));
+        let Ok(Ok(bundle)) = fetched else { return false };
+        let Ok(deployed) = bundle.load(Path::new(application), config) else { return false };
+        Topology::new(&deployed, config) != Topology::new(manifest, config)
     }
 
     pub fn plan_rollback(&self, config: &Config, application: &str) -> Result<RollbackPlan> {

@@ -63,6 +63,26 @@ fn the_plan_is_printed_and_what_hosts_would_refuse_is_not_written() {
 }
 
 #[test]
+fn the_plan_says_restart_when_the_hosts_restart_although_the_layout_stays() {
+    let rig = cluster();
+    let host = follower(&rig);
+    let failing = stream("p", "jq: 'error(\"no\")', onError: stop");
+    let version = |number, fields: &str| format!("{fields}\n{}", manifest(number, &[&failing]));
+    let assert_plan = |manifest: &str, plan: &str| assert_has(&deploy(&rig, manifest).succeeded().err, &[plan]);
+    assert_plan(&version(1, ""), "The plan for app 1: start");
+    host.reaches("app", "running");
+
+    assert_plan(&version(2, "onGap: continue"), "The plan for app 2: restart");
+    host.says(&["app restarts with version 2"]);
+    assert_plan(&version(3, "onGap: continue"), "The plan for app 3: swap");
+
+    rig.send("in", visits(1));
+    until_equal(|| rig.status()["applications"][0]["state"].clone(), "stopped");
+    assert_plan(&version(4, "onGap: continue"), "The plan for app 4: restart");
+    host.says(&["app restarts with version 4"]);
+}
+
+#[test]
 fn hosts_refuse_what_a_deployer_cannot_judge_and_so_does_one_that_joins() {
     let rig = cluster();
     rig.configure(&format!("shared {{ input = {}, key = \"$user\" }}", rig.name("later")));
