@@ -26,7 +26,8 @@ impl Kafka {
     /// Fails only on settings that cannot work. It does not wait for a broker.
     pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
         let errors = Arc::new(ClientErrorLog::new(logger, config.kafka.brokers().into()));
-        let admin = SharedAdmin::new(config::admin(&config.kafka), errors.clone())?;
+        let admin = SharedAdmin::new(config::admin(&config.kafka), errors.clone())
+            .map_err(|failure| config::name_unreadable_file(&config.kafka, failure))?;
         // The other half is for what waits to be written.
         ffi::limit_unpacked_bytes(config.limits.kafka_buffers / 2);
         Ok(Arc::new(Self {

@@ -302,8 +302,7 @@ fn lacks_only_key_files(config: &str, finished: &Finished) -> bool {
         return false;
     };
     for file in words(config).filter(|word| ENDINGS.iter().any(|ending| word.ends_with(ending))) {
-        // For a trust store, librdkafka names its own setting and not the file.
-        if complaint.contains(file) || complaint.contains("ssl.ca.location failed") {
+        if complaint.contains(file) {
             return true;
         }
     }

@@ -17,6 +17,17 @@ fn a_near_miss_of_an_entry_and_a_limit_that_cannot_hold_are_refused() {
 }
 
 #[test]
+fn a_certificate_or_a_key_that_cannot_be_opened_is_named() {
+    for setting in ["ssl.ca.location", "ssl.certificate.location", "producer.ssl.key.location", "ssl.keystore.location"]
+    {
+        let rig = Rig::embedded();
+        rig.stream("").configure(&format!("kafka {{ security.protocol = SSL, {setting} = missing.pem }}"));
+        rig.configure("kafka.ssl.keystore.password = long-enough");
+        rig.weir(&["check", "apps"]).failed(2, &["cannot read missing.pem", "No such file"]);
+    }
+}
+
+#[test]
 fn opentelemetry_s_variables_work_in_any_case_and_a_bad_one_gets_a_warning() {
     let rig = Rig::embedded();
     let collector = Collector::start();

@@ -10,12 +10,18 @@ use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::BaseProducer;
 
 use crate::config::{Config, KafkaSettings};
-use crate::kafka::failure::Result;
+use crate::kafka::failure::{Failure, Result};
 
 /// For a consumer that has no share of `limits.kafkaBuffers`.
 pub const DEFAULT_FETCH_BYTES: usize = 2 << 20;
 /// librdkafka's own.
 const DEFAULT_TRANSACTION_TIMEOUT_MILLIS: u64 = 60_000;
+
+/// The settings whose value is a path.
+const FILE_SETTINGS: [&str; 5] =
+    ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.keystore.location", "ssl.crl.location"];
+/// As `ssl.ca.location`, it has librdkafka try the usual places.
+const PROBE: &str = "probe";
 
 /// Settings that the user's entries override. Of two with one name, the later counts.
 pub type Defaults<'a> = [(&'a str, &'a str)];
@@ -23,12 +29,26 @@ pub type Defaults<'a> = [(&'a str, &'a str)];
 /// Finds what is wrong with certificates, keys, mechanisms and settings that contradict each other.
 /// It makes a client of each kind that knows no broker.
 pub fn check_settings(config: &Config) -> Result<()> {
-    let settings = &config.kafka;
+    make_each_client(&config.kafka).map_err(|failure| name_unreadable_file(&config.kafka, failure))
+}
+
+fn make_each_client(settings: &KafkaSettings) -> Result<()> {
     producer(settings, &[]).remove("bootstrap.servers").create::<BaseProducer>()?;
     for mut config in [admin(settings), consumer(settings, "", DEFAULT_FETCH_BYTES, &[])] {
         config.remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>()?;
     }
     Ok(())
+}
+
+/// Improves on the failure to make a client. For a file that is missing, OpenSSL says only "BIO lib".
+pub fn name_unreadable_file(settings: &KafkaSettings, failure: Failure) -> Failure {
+    for (name, path) in settings.common.iter().chain(&settings.consumer).chain(&settings.producer) {
+        let is_file = FILE_SETTINGS.contains(&name.as_str()) && !path.is_empty() && path != PROBE;
+        if is_file && let Err(error) = std::fs::File::open(path) {
+            return Failure::Fatal(format!("cannot read {path}, which the kafka.ssl.* settings name: {error}"));
+        }
+    }
+    failure
 }
 
 /// The consumer fetches about `fetch_bytes` at a time, and only while it has fewer in its queue.
@@ -148,7 +168,7 @@ fn any_client(settings: &KafkaSettings, defaults: &Defaults, for_this_kind: &BTr
 
     if !names_certificate_authorities(&config) {
         // Quirk "The bundled OpenSSL does not know the system's certificates".
-        config.set("ssl.ca.location", "probe");
+        config.set("ssl.ca.location", PROBE);
     }
     config.set("allow.auto.create.topics", "false");
     config.set_log_level(if config.get("debug").is_some() { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
