@@ -1,6 +1,7 @@
 //! One test's folder, config and names on a broker.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -85,8 +86,9 @@ impl Rig {
 
     /// Appends entries to the config.
     pub fn configure(&self, entries: &str) -> &Self {
-        let config = fs::read_to_string(self.path(CONFIG_FILE)).unwrap();
-        self.write(CONFIG_FILE, format!("{config}{entries}\n"));
+        // One appending write, since a host that is just starting would find a file that is written anew empty.
+        let mut config = fs::File::options().append(true).open(self.path(CONFIG_FILE)).unwrap();
+        config.write_all(format!("{entries}\n").as_bytes()).unwrap();
         self
     }
 

@@ -102,6 +102,8 @@ fn crash_repeatedly(disk: Disk) {
     let mut second: Option<Host> = None;
     for round in 0..kills {
         let host = scenario.rig.run();
+        // Once it answers it has read its config, which the next host's entry must not reach.
+        host.health();
         match round % 3 {
             1 => second = Some(scenario.rig.configure("dataDirectory = second").run()),
             2 => drop(second.take().map(Host::stop)),
