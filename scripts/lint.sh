@@ -26,6 +26,7 @@ done
 
 "$python_tools/bin/python" -B -m unittest discover --start-directory scripts
 "$python_tools/bin/python" scripts/dependencies.py
+"$python_tools/bin/python" -B scripts/imports.py
 
 tests/peers/kafka-streams/build.sh
 java_format=$WEIR_CACHE/google-java-format-1.28.0-all-deps.jar
