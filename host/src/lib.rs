@@ -1,6 +1,7 @@
 //! weir's host: it owns Kafka, the counters and the exporters, and runs guests in a sandbox.
 //!
-//! A module imports only from the groups below its own.
+//! A module imports only from the groups below its own. docs/architecture.md says what each is for, and follows one
+//! message through them.
 
 pub mod cli;
 
@@ -29,6 +30,7 @@ pub mod manifest;
 pub mod config;
 
 pub mod document;
+
 pub mod folder;
 pub mod message;
 

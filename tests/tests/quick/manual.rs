@@ -25,6 +25,22 @@ fn every_relative_link_leads_to_a_file_and_a_heading() {
     assert!(checked > 100, "only {checked} links were found");
 }
 
+/// A step of that walk starts with a link to a file, and then names a function: ``1. [`a.rs`](../a.rs), `poll`, ...``.
+#[test]
+fn the_architecture_page_s_walk_names_functions_that_exist() {
+    let docs = repository().join("docs");
+    let mut checked = 0;
+    for line in fs::read_to_string(docs.join("architecture.md")).unwrap().lines() {
+        let Some((link, rest)) = line.split_once(".rs), `") else { continue };
+        let (_, file) = link.rsplit_once('(').unwrap();
+        let (function, _) = rest.split_once('`').unwrap();
+        let source = fs::read_to_string(docs.join(format!("{file}.rs"))).unwrap();
+        assert!(source.contains(&format!("fn {function}(")), "{file}.rs has no function {function}");
+        checked += 1;
+    }
+    assert!(checked > 10, "only {checked} steps were found");
+}
+
 #[test]
 fn every_manifest_passes_weir_check() {
     let mut problems = Vec::new();
