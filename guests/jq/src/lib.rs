@@ -9,18 +9,18 @@ mod program;
 mod raised;
 mod values;
 
-use jaq_json::Val;
+use weir_guest::__private as sdk;
 use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Context, Result};
+use weir_guest::{Context, FromJson, Result};
 
 use crate::program::Program;
 use crate::values::{Json, field, object, parse, unquoted_text};
 
 /// Emits each value that the filter gives. An output whose `_id` differs from its input's gets that as its key.
-fn filter(message: &RawValue, cx: &mut Context<Program>) -> Result {
+fn filter(program: &Program, message: &RawValue, cx: &mut Context) -> Result {
     let message = parse(message)?;
     let input_id = field(&message, "_id").cloned();
-    cx.settings().run(message, |value| {
+    program.run(message, |value| {
         let output = cx.emit(&Json(&value))?;
         let output_id = field(&value, "_id");
         if output_id != input_id.as_ref()
@@ -33,19 +33,43 @@ fn filter(message: &RawValue, cx: &mut Context<Program>) -> Result {
 }
 
 /// Gives the filter `{command, state}`. If it gives no value, the state stays as it is.
-fn reduce(command: &RawValue, state: &RawValue, cx: &mut Context<Program>) -> Result<Json<Val>> {
+fn reduce(program: &Program, command: &RawValue, state: &RawValue, cx: &mut Context) -> Result {
     let state = parse(state)?;
     let input = object([("command", parse(command)?), ("state", state.clone())]);
     let mut new_state = None;
-    cx.settings().run(input, |value| {
+    program.run(input, |value| {
         if new_state.is_some() {
             return Err("the jq reducer gave more than one state".into());
         }
         new_state = Some(value);
         Ok(())
     })?;
-    Ok(Json(new_state.unwrap_or(state)))
+    cx.emit(&Json(&new_state.unwrap_or(state)))?;
+    Ok(())
 }
 
-weir_guest::stream!(filter);
-weir_guest::reducer!(reduce);
+/// Does what the SDK's `stream!` and `reducer!` do, but reads its settings itself. The SDK would report a bad filter as
+/// bad settings, at a position in JSON that the filter's author never saw.
+struct Jq;
+
+/// What the SDK is given in place of the settings.
+const NO_SETTINGS: &str = "{}";
+
+impl sdk::Processor for Jq {
+    fn start(settings: &str) -> Result<(), String> {
+        let program = Program::compile(settings).map_err(|error| error.to_string())?;
+        sdk::start_processor(NO_SETTINGS, move |message, cx| filter(&program, FromJson::from_json(message)?, cx))
+    }
+}
+
+impl sdk::Reducer for Jq {
+    fn start(settings: &str) -> Result<(), String> {
+        let program = Program::compile(settings).map_err(|error| error.to_string())?;
+        sdk::start_reducer(NO_SETTINGS, move |command, state, cx| {
+            reduce(&program, FromJson::from_json(command)?, FromJson::from_json(state)?, cx)
+        })
+    }
+}
+
+sdk::processor::export_processor!(Jq with_types_in sdk::processor);
+sdk::reducer::export_reducer!(Jq with_types_in sdk::reducer);

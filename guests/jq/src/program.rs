@@ -18,27 +18,24 @@ struct Source {
     settings: Box<RawValue>,
 }
 
-/// A compiled filter. It is the settings type of the guest, so that the SDK makes it once, in `start`.
-#[derive(Deserialize)]
-#[serde(try_from = "Source")]
+/// A compiled filter, with the value of its `$settings`.
 pub struct Program {
     filter: Filter<JustLut<Val>>,
     settings: Val,
 }
 
-impl TryFrom<Source> for Program {
-    type Error = Error;
-
-    fn try_from(source: Source) -> Result<Self> {
+impl Program {
+    /// `source` is the JSON text of a [`Source`].
+    pub fn compile(source: &str) -> Result<Self> {
+        let source: Source = weir_guest::serde_json::from_str(source)?;
+        // This comes before the SDK sets its own logger.
         if log::set_logger(&DebugOutput).is_ok() {
             log::set_max_level(log::LevelFilter::Debug);
         }
         let filter = compile(&source.filter)?;
         Ok(Self { filter, settings: parse(&source.settings)? })
     }
-}
 
-impl Program {
     /// Runs the filter on `input`, and calls `on_output` with each value that it gives. The first error ends the run.
     pub fn run(&self, input: Val, mut on_output: impl FnMut(Val) -> Result) -> Result {
         raised::clear();

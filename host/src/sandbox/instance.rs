@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use wasmtime::{Store, UpdateDeadline};
 
-use super::host_state::{GuestKind, HostState};
+use super::host_state::HostState;
 use super::program::{ExportIndices, Program};
 use super::trap::Trap;
 use super::wit::{Batch, Results, processor, reducer};
@@ -44,7 +44,6 @@ impl GuestInstance {
 
         let problem = match started {
             Ok(exports) => return Ok(Self { store, exports, is_used: false }),
-            Err(StartError::Refused(refusal)) if program.kind == GuestKind::StockJq => jq_problem(&refusal).to_owned(),
             Err(StartError::Refused(refusal)) => refusal,
             Err(StartError::Trapped(error)) => Trap::describe(&error, store.data()).reason,
         };
@@ -112,17 +111,5 @@ fn instantiate(program: &Program, store: &mut Store<HostState>) -> wasmtime::Res
     match &program.exports {
         ExportIndices::Processor(indices) => indices.load(store, &instance).map(Exports::Processor),
         ExportIndices::Reducer(indices) => indices.load(store, &instance).map(Exports::Reducer),
-    }
-}
-
-/// Leaves of the stock jq guest's refusal only what is wrong with the filter.
-///
-/// That guest gets its filter among its settings, so its SDK reports a bad filter as bad settings, at a position
-/// in JSON that the author never saw. The WIT gives a refusal only as text, so the text is what is trimmed.
-fn jq_problem(refusal: &str) -> &str {
-    let problem = refusal.trim_start_matches("settings: ");
-    match problem.split_once(" at line 1 column ") {
-        Some((problem, _position)) => problem,
-        None => problem,
     }
 }
