@@ -116,7 +116,7 @@ impl<'a> HeartbeatSession<'a> {
         Ok(has_read_own_heartbeat)
     }
 
-    /// One in the backlog does not count: it is from before this session, or from an earlier process with this id.
+    /// One in the backlog does not count: it is from an earlier connection, or an earlier process with this id.
     fn is_own_heartbeat(&self, record: &ControlRecord) -> bool {
         let key = record.record.key.as_deref().and_then(Key::parse);
         record.received_at.is_some() && key.as_ref() == Some(&self.own_key)
