@@ -29,5 +29,5 @@ pub use kafka::Record;
 pub use net::{free_port, get, http};
 pub use rig::Rig;
 pub use serde_json::{Value, json};
-pub use values::{assert_has, field, uuid};
+pub use values::{assert_has, field, uuid, with_doubles};
 pub use wait::{size, until, until_equal};

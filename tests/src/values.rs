@@ -19,3 +19,13 @@ pub fn uuid() -> String {
 pub fn field(values: &[Value], name: &str) -> Value {
     values.iter().map(|value| value[name].clone()).collect()
 }
+
+/// The value with each number as a double, so that `1.50` equals `1.5`.
+pub fn with_doubles(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().map_or_else(|| value.clone(), Value::from),
+        Value::Array(items) => items.iter().map(with_doubles).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), with_doubles(value))).collect(),
+        _ => value.clone(),
+    }
+}

@@ -1,53 +1,50 @@
-//! Compiles a filter with jaq, and says where one that does not compile is wrong.
+//! Compiles a filter, and refuses one that needs what a sandbox does not have.
 
-use jaq_core::data::JustLut;
-use jaq_core::load::{self, Arena, File, Loader};
-use jaq_core::{Compiler, Filter};
-use jaq_json::Val;
-use weir_guest::{Error, Result};
+use std::cell::Cell;
+use std::ffi::CString;
 
-use crate::raised;
+use crate::integers;
+use crate::libjq::{Interpreter, Value};
 
-/// The filter may use jaq's standard library, and the one variable `$settings`.
-pub fn compile(code: &str) -> Result<Filter<JustLut<Val>>> {
-    let arena = Arena::default();
-    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
-    let modules = Loader::new(definitions).load(&arena, File { code, path: () }).map_err(|errors| {
-        let first_problem = errors.iter().find_map(|(_, error)| describe_load_error(code, error));
-        does_not_compile(first_problem)
-    })?;
-
-    let functions = jaq_core::funs().map(raised::intercept_error).chain(jaq_std::funs()).chain(jaq_json::funs());
-    let compiler = Compiler::default().with_funs(functions).with_global_vars(["$settings"]);
-    compiler.compile(modules).map_err(|errors| {
-        let first_undefined = errors.iter().flat_map(|(_, undefined)| undefined).next();
-        let first_problem = first_undefined
-            .map(|(name, kind)| format!("undefined {} `{name}`{}", kind.as_str(), describe_location(code, name)));
-        does_not_compile(first_problem)
-    })
+thread_local! {
+    /// Why the filter that is being compiled cannot run.
+    static REFUSAL: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-fn does_not_compile(problem: Option<String>) -> Error {
-    Error::new(format_args!("the filter does not compile: {}", problem.unwrap_or_default()))
+/// The filter gets `$settings` as it would from `jq --argjson settings`.
+pub fn compile(filter: &str, settings: Value) -> Result<Interpreter, String> {
+    let filter = CString::new(filter).map_err(|_| "it has a zero byte")?;
+    let positional = Value::parse("[]").map_err(|error| error.to_text())?;
+    let named = Value::object([("settings", settings.clone())]);
+    let arguments = Value::object([("positional", positional), ("named", named)]);
+
+    let compiled = Interpreter::compile(&filter, Value::object([("settings", settings), ("ARGS", arguments)]));
+
+    // jq calculates with constants while it compiles.
+    if let Some(refusal) = REFUSAL.take().or_else(integers::take_refusal) {
+        return Err(refusal);
+    }
+    compiled.map_err(|reports| first_line(&reports))
 }
 
-fn describe_load_error(code: &str, error: &load::Error<&str>) -> Option<String> {
-    let (expected, found) = match error {
-        load::Error::Io(errors) => return errors.first().map(|(name, _)| format!("it cannot import `{name}`")),
-        load::Error::Lex(errors) => errors.first().map(|(expected, found)| (expected.as_str(), found))?,
-        load::Error::Parse(errors) => errors.first().map(|(expected, found)| (expected.as_str(), found))?,
+/// Takes the name of a native function that the filter calls, or `$ENV` or `import`.
+/// A function that the filter defines itself is not reported, whatever its name.
+pub fn note_use(name: &str) {
+    let refusal = match name {
+        "env" | "$ENV" => format!("`{name}` needs environment variables, and a guest has none; use `$settings`"),
+        "input" => "`input` and `inputs` read further inputs, and a filter gets one message at a time; \
+                    use a join or an aggregate"
+            .into(),
+        "import" => "`import` and `include` need files, and a guest has none; put the definitions in the filter".into(),
+        "input_filename" | "input_line_number" | "modulemeta" | "get_search_list" | "get_prog_origin"
+        | "get_jq_origin" => format!("`{name}` needs files, and a guest has none"),
+        _ => return,
     };
-    Some(format!("expected {expected}{}", describe_location(code, found)))
+    REFUSAL.set(Some(refusal));
 }
 
-/// The line and column at which `slice` starts in `code`. The result is empty if it is not a slice of `code`.
-fn describe_location(code: &str, slice: &str) -> String {
-    // jaq's errors have no positions, only slices of the text that it was given.
-    let start = slice.as_ptr().addr().checked_sub(code.as_ptr().addr());
-    let Some(before) = start.and_then(|start| code.get(..start)) else { return String::new() };
-
-    let line = before.matches('\n').count() + 1;
-    let line_so_far = before.rsplit('\n').next().unwrap_or_default();
-    let column = line_so_far.chars().count() + 1;
-    format!(" (line {line}, column {column})")
+/// The first thing that jq found wrong, with its line and column, and without the copy of the filter that follows.
+fn first_line(reports: &[String]) -> String {
+    let line = reports.first().and_then(|report| report.lines().next()).unwrap_or_default();
+    line.trim_start_matches("jq: error: ").trim_end_matches(':').replace(" at <top-level>, ", " at ")
 }

@@ -1,51 +1,61 @@
-//! Runs a jq filter as a stream part or as a reducer.
+//! Runs a jq filter as a stream part or as a reducer, on jq's own C library.
 //!
-//! `program` holds and runs the filter that `compile` makes. `values` converts what goes in and out. `raised` and
-//! `errors` let the host tell the filter's own errors from jaq's.
+//! `program` runs the filter that `compile` makes, and `json` writes its outputs. `libjq` is the interface to the C
+//! code, which calls back through `hooks` for exact `integers` and for formats of `time`.
 
 mod compile;
-mod errors;
+mod hooks;
+mod integers;
+mod json;
+mod libjq;
 mod program;
-mod raised;
-mod values;
+mod time;
+
+use std::cell::RefCell;
 
 use weir_guest::__private as sdk;
-use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Context, FromJson, Result};
+use weir_guest::{Context, Result, ToJson};
 
+use crate::libjq::{Kind, Value};
 use crate::program::Program;
-use crate::values::{Json, field, object, parse, unquoted_text};
 
 /// Emits each value that the filter gives. An output whose `_id` differs from its input's gets that as its key.
-fn filter(program: &Program, message: &RawValue, cx: &mut Context) -> Result {
-    let message = parse(message)?;
-    let input_id = field(&message, "_id").cloned();
-    program.run(message, |value| {
-        let output = cx.emit(&Json(&value))?;
-        let output_id = field(&value, "_id");
-        if output_id != input_id.as_ref()
-            && let Some(key) = output_id.and_then(unquoted_text)
+fn filter(program: &Program, message: &str, cx: &mut Context) -> Result {
+    let input_id = RefCell::new(None);
+    let read_input = || Value::parse(message).inspect(|message| *input_id.borrow_mut() = message.field("_id"));
+    program.run(read_input, |value| {
+        let output = cx.emit(&value)?;
+        if let Some(id) = value.field("_id")
+            && id.kind() != Kind::Null
+            && input_id.borrow().as_ref() != Some(&id)
         {
-            output.key(key);
+            output.key(key_for(&id)?);
         }
         Ok(())
     })
 }
 
+/// A string is the key without its quotes. Any other value is the key as the output has it.
+fn key_for(id: &Value) -> Result<Vec<u8>> {
+    let mut key = Vec::new();
+    match id.as_str() {
+        Some(text) => key.extend(text.as_bytes()),
+        None => id.write_json(&mut key)?,
+    }
+    Ok(key)
+}
+
 /// Gives the filter `{command, state}`. If it gives no value, the state stays as it is.
-fn reduce(program: &Program, command: &RawValue, state: &RawValue, cx: &mut Context) -> Result {
-    let state = parse(state)?;
-    let input = object([("command", parse(command)?), ("state", state.clone())]);
-    let mut new_state = None;
-    program.run(input, |value| {
-        if new_state.is_some() {
-            return Err("the jq reducer gave more than one state".into());
+fn reduce(program: &Program, command: &str, state: &str, cx: &mut Context) -> Result {
+    let read_input = || Ok(Value::object([("command", Value::parse(command)?), ("state", Value::parse(state)?)]));
+    let mut has_state = false;
+    program.run(read_input, |new_state| {
+        if std::mem::replace(&mut has_state, true) {
+            return Err("the reducer gave more than one state".into());
         }
-        new_state = Some(value);
+        cx.emit(&new_state)?;
         Ok(())
-    })?;
-    cx.emit(&Json(&new_state.unwrap_or(state)))?;
-    Ok(())
+    })
 }
 
 /// Does what the SDK's `stream!` and `reducer!` do, but reads its settings itself. The SDK would report a bad filter as
@@ -57,17 +67,15 @@ const NO_SETTINGS: &str = "{}";
 
 impl sdk::Processor for Jq {
     fn start(settings: &str) -> Result<(), String> {
-        let program = Program::compile(settings).map_err(|error| error.to_string())?;
-        sdk::start_processor(NO_SETTINGS, move |message, cx| filter(&program, FromJson::from_json(message)?, cx))
+        let program = Program::compile(settings)?;
+        sdk::start_processor(NO_SETTINGS, move |message, cx| filter(&program, message, cx))
     }
 }
 
 impl sdk::Reducer for Jq {
     fn start(settings: &str) -> Result<(), String> {
-        let program = Program::compile(settings).map_err(|error| error.to_string())?;
-        sdk::start_reducer(NO_SETTINGS, move |command, state, cx| {
-            reduce(&program, FromJson::from_json(command)?, FromJson::from_json(state)?, cx)
-        })
+        let program = Program::compile(settings)?;
+        sdk::start_reducer(NO_SETTINGS, move |command, state, cx| reduce(&program, command, state, cx))
     }
 }
 

@@ -1,15 +1,12 @@
-//! The filter, compiled once from the guest's settings.
+//! Runs the filter on one input, and reports a failure both with and without the message's values.
 
-use jaq_core::data::JustLut;
-use jaq_core::{Ctx, Filter, Vars};
-use jaq_json::Val;
 use serde::Deserialize;
 use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Error, Result};
+use weir_guest::{Error, Result, json, serde_json};
 
 use crate::compile::compile;
-use crate::values::{parse, unquoted_text};
-use crate::{errors, raised};
+use crate::integers;
+use crate::libjq::{Interpreter, Step, Value, with_redacted_errors};
 
 /// What the host sends: the filter, and the part's own settings, which it sees as `$settings`.
 #[derive(Deserialize)]
@@ -18,56 +15,63 @@ struct Source {
     settings: Box<RawValue>,
 }
 
-/// A compiled filter, with the value of its `$settings`.
-pub struct Program {
-    filter: Filter<JustLut<Val>>,
-    settings: Val,
+/// A compiled filter.
+pub struct Program(Interpreter);
+
+/// Why an input failed.
+enum Failure {
+    /// jq or the filter raised this. It may quote the message's values.
+    Raised(Value),
+    /// This quotes no value.
+    Refused(String),
 }
 
 impl Program {
     /// `source` is the JSON text of a [`Source`].
-    pub fn compile(source: &str) -> Result<Self> {
-        let source: Source = weir_guest::serde_json::from_str(source)?;
-        // This comes before the SDK sets its own logger.
-        if log::set_logger(&DebugOutput).is_ok() {
-            log::set_max_level(log::LevelFilter::Debug);
-        }
-        let filter = compile(&source.filter)?;
-        Ok(Self { filter, settings: parse(&source.settings)? })
+    pub fn compile(source: &str) -> Result<Self, String> {
+        let source: Source = serde_json::from_str(source).map_err(|error| error.to_string())?;
+        let settings = Value::parse(source.settings.get()).map_err(|error| error.to_text())?;
+        let compiled = compile(&source.filter, settings);
+        compiled.map(Self).map_err(|problem| format!("the filter does not compile: {problem}"))
     }
 
-    /// Runs the filter on `input`, and calls `on_output` with each value that it gives. The first error ends the run.
-    pub fn run(&self, input: Val, mut on_output: impl FnMut(Val) -> Result) -> Result {
-        raised::clear();
-        let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([self.settings.clone()]));
-        for result in self.filter.id.run((context, input)) {
-            let value = result.map_err(|exception| match exception.get_err() {
-                Ok(error) => to_guest_error(error),
-                Err(_) => errors::worded("the filter halted"),
-            })?;
-            on_output(value)?;
+    /// Runs the filter on what `read_input` gives, and calls `on_output` with each output. The first error ends the run.
+    pub fn run(&self, read_input: impl Fn() -> Result<Value, Value>, on_output: impl FnMut(Value) -> Result) -> Result {
+        match self.run_once(read_input(), on_output) {
+            Ok(()) => Ok(()),
+            Err(Failure::Refused(reason)) => Err(error_for_host(&reason, &reason)),
+            Err(Failure::Raised(error)) => Err(error_for_host(&self.redacted_error(read_input), &error.to_text())),
+        }
+    }
+
+    fn run_once(&self, input: Result<Value, Value>, mut on_output: impl FnMut(Value) -> Result) -> Result<(), Failure> {
+        for step in self.0.start(input.map_err(Failure::Raised)?) {
+            if let Some(reason) = integers::take_refusal() {
+                return Err(Failure::Refused(reason));
+            }
+            match step {
+                Step::Output(output) => on_output(output).map_err(|error| Failure::Refused(error.to_string()))?,
+                Step::Error(error) => return Err(Failure::Raised(error)),
+                Step::End => {}
+            }
         }
         Ok(())
     }
+
+    /// Runs a failed input again, while jq quotes no values.
+    ///
+    /// A filter can catch an error and raise it in any shape, so the values could not be cut from the first run's text.
+    fn redacted_error(&self, read_input: impl Fn() -> Result<Value, Value>) -> String {
+        match with_redacted_errors(|| self.run_once(read_input(), |_| Ok(()))) {
+            // jq writes `string ("a") has no keys`, which reads well without the value.
+            Err(Failure::Raised(error)) => error.to_text().replace(" (…)", ""),
+            // The filter depends on the clock, or on a value in an error's text.
+            _ => "the filter raised an error".into(),
+        }
+    }
 }
 
-fn to_guest_error(error: jaq_json::Error) -> Error {
-    let is_raised_by_filter = raised::contains(&error);
-    let text = unquoted_text(&error.into_val()).unwrap_or("null".into());
-    if is_raised_by_filter { errors::worded(text) } else { errors::built_in(text) }
-}
-
-/// Sends the output of jq's `debug` and `stderr` to the application's log.
-struct DebugOutput;
-
-impl log::Log for DebugOutput {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record) {
-        println!("{}", record.args());
-    }
-
-    fn flush(&self) {}
+/// The host logs `shown`, and puts `unredacted` only in the dead letter.
+fn error_for_host(shown: &str, unredacted: &str) -> Error {
+    Error::new(json!({"shown": shown, "unredacted": unredacted}))
 }

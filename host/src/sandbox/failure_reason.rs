@@ -1,5 +1,7 @@
 //! Why a guest failed an input.
 
+use serde::Deserialize;
+
 use crate::telemetry::{Logger, cut};
 
 const MAX_REASON_BYTES: usize = 4096;
@@ -13,10 +15,27 @@ pub struct FailureReason {
     pub unredacted: Option<String>,
 }
 
+/// The reason that the stock jq guest gives, as JSON.
+#[derive(Deserialize)]
+struct JqReason {
+    shown: String,
+    unredacted: String,
+}
+
 impl FailureReason {
     /// A reason that is shown as the guest's author wrote it.
     pub(super) fn verbatim(text: &str) -> Self {
         Self { shown: text.into(), unredacted: None }
+    }
+
+    /// A reason of the stock jq guest. jq's errors quote values, which may be personal data.
+    pub(super) fn of_jq(text: &str) -> Self {
+        let Ok(JqReason { shown, unredacted }) = serde_json::from_str(text) else {
+            // The guest has panicked, and the text of a panic may quote a value too.
+            return Self { shown: "jq: the guest panicked".into(), unredacted: Some(text.into()) };
+        };
+        let unredacted = (unredacted != shown).then(|| format!("jq: {unredacted}"));
+        Self { shown: format!("jq: {shown}"), unredacted }
     }
 
     /// Masks the logger's secrets and limits the length.

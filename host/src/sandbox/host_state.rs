@@ -11,7 +11,6 @@ use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::effects::{CallEffects, Output, OutputOverrides};
 use super::failure_reason::FailureReason;
-use super::jq_errors;
 use super::limiter::Limiter;
 use super::span_sources::SpanSources;
 use super::wasi::WasiState;
@@ -48,7 +47,7 @@ pub struct HostState {
 /// Tells the stock jq guest from all others, since the host reads its errors differently.
 #[derive(Clone, Copy, PartialEq)]
 pub enum GuestKind {
-    /// Its errors have known forms, and may quote a message's values.
+    /// It gives each reason twice, with and without the message's values.
     StockJq,
     Other,
 }
@@ -112,7 +111,7 @@ impl HostState {
             return;
         };
         let reason = match self.kind {
-            GuestKind::StockJq => jq_errors::reason(text),
+            GuestKind::StockJq => FailureReason::of_jq(text),
             GuestKind::Other => FailureReason::verbatim(text),
         };
         let reason = reason.sanitized(&self.telemetry.logger);

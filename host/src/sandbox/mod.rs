@@ -18,7 +18,6 @@ mod guest;
 mod host_state;
 mod imports;
 mod instance;
-mod jq_errors;
 mod limiter;
 mod log_stream;
 mod program;

@@ -72,57 +72,6 @@ fn a_guest_that_breaks_the_contract_fails_only_that_record() {
 }
 
 #[test]
-fn a_jq_error_shows_types_and_only_its_dead_letter_has_the_values() {
-    const CARD: &str = "4111111111111111";
-    let cases = [
-        (r#""Dear " + .customer"#, "cannot calculate string + object"),
-        (".customer.card.number", "cannot index string with string"),
-        (".customer.card[]", "cannot use string as iterable (array or object)"),
-        (".customer | floor", "cannot use object as number"),
-        (r#".customer.card + "x" | tonumber"#, "cannot parse string as JSON"),
-        (".customer.card | tonumber | [.] | implode", "cannot use number as integer"),
-        ("[.customer] | mktime", "cannot convert array to time"),
-        (".customer.card | fromdate", "a built-in function cannot use its input"),
-        ("{(.customer): 1}", "cannot use object as a field's name"),
-        (r#"try (.customer - 1) catch error("no name: " + .)"#, "no name: cannot calculate object - number"),
-        (r#"(try error("caught") catch .) * .customer"#, "cannot calculate string * object"),
-    ];
-    let branch = |(index, (filter, _)): (usize, &(&str, &str))| format!("elif .n == {index} then {filter} ");
-    let branches: String = cases.iter().enumerate().map(branch).collect();
-    let rig = Rig::embedded();
-    rig.trace().stream("jq: p.jq");
-    rig.write("apps/app/p.jq", format!(r#"if false then . {branches}else error("no \(.n)") + error("other") end"#));
-    let message = |n| Record::of(json!({"_corr": uuid(), "n": n, "customer": {"card": CARD}}).to_string());
-    let host = rig.send("in", (0..=cases.len()).map(message)).run();
-
-    let letters = rig.records("weir.app.dead-letters", cases.len() + 1);
-    for (index, (filter, shown)) in cases.iter().enumerate() {
-        assert_has(&host.says(&["WARNING", &format!("offset {index} ")]), &[&format!("jq: {shown}")]);
-        assert!(letters[index].header("weir.error").contains(&CARD[..4]), "{filter}");
-    }
-    host.says(&["WARNING", &format!("jq: no {}", cases.len())]);
-    let traces = json!(rig.values("traces", 2 * letters.len())).to_string();
-    assert_has(&traces, &[cases[0].1]);
-    assert!(!traces.contains(CARD) && !host.stop().contains(CARD));
-}
-
-#[test]
-fn a_jq_reducer_s_error_shows_no_state_in_the_log_or_the_reply() {
-    let rig = Rig::embedded();
-    rig.aggregate_topics("shop-t", 1).application(
-        "app",
-        "parts: [{ type: aggregate, name: p, aggregateType: shop-t, commands: { add: { reducer: '.state + 1' } } }]",
-    );
-    let command = |name: &str| json!({"_id": "x", "_type": "shop-t", "_command": name, "_corr": uuid(), "_jwt": {"sub": "system"}});
-    let mut put = command("put");
-    put["card"] = json!("4111111111111111");
-    let host = rig.send("shop-t-command", [put, command("add")]).run();
-    assert_eq!(rig.values("shop-t-reply", 2)[1]["exception"], "jq: cannot calculate object + number");
-    host.says(&["WARNING", "cannot calculate object + number"]);
-    assert!(!host.stop().contains("4111111111111111"));
-}
-
-#[test]
 fn native_code_that_others_could_have_written_is_removed_with_a_warning() {
     let rig = Rig::embedded();
     rig.configure(&format!("dataDirectory = {:?}", rig.path("data"))).stream("").write("data/components/old", "");

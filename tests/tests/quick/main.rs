@@ -5,6 +5,7 @@ mod collectors;
 mod commands;
 mod guests;
 mod joins;
+mod jq;
 mod logs;
 mod manual;
 mod projects;

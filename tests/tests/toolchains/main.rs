@@ -6,6 +6,7 @@
 mod conformance;
 mod console;
 mod installation;
+mod jq;
 mod newcomer;
 mod sdks;
 mod tutorial;

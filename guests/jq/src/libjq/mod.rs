@@ -1,0 +1,10 @@
+//! A safe interface to jq's C library: `sys` declares it, and [`Value`] and [`Interpreter`] own what it allocates.
+
+#![allow(unsafe_code)]
+
+mod interpreter;
+mod sys;
+mod value;
+
+pub use interpreter::{Interpreter, Step, with_redacted_errors};
+pub use value::{Kind, Value};
