@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// The tools write these files and folders themselves, so a change in them calls for no build.
-const GENERATED: [&str; 5] = ["target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
+const GENERATED: [&str; 4] = ["node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
+/// A folder that has one of these is an environment of Python's venv or of conda.
+const ENVIRONMENT_MARKERS: [&str; 2] = ["pyvenv.cfg", "conda-meta"];
 
 /// A source file as it was when it was listed. Saving the file makes it compare as different.
 #[derive(PartialEq)]
@@ -47,6 +49,7 @@ pub fn list(root: &Path) -> Vec<SourceFile> {
             }
             let path = entry.path();
             match path.metadata() {
+                Ok(metadata) if metadata.is_dir() && belongs_to_a_tool(&path) => {}
                 Ok(metadata) if metadata.is_dir() => pending_folders.push(path),
                 Ok(metadata) => files.push(SourceFile { path, version: FileVersion::of(&metadata) }),
                 Err(_) => files.push(SourceFile { path, version: None }),
@@ -55,6 +58,12 @@ pub fn list(root: &Path) -> Vec<SourceFile> {
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     files
+}
+
+/// In other languages than Rust, `target` is a name like any other.
+fn belongs_to_a_tool(folder: &Path) -> bool {
+    let is_cargo_output = folder.ends_with("target") && folder.with_file_name("Cargo.toml").exists();
+    is_cargo_output || ENVIRONMENT_MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
 fn is_ignored(name: &str) -> bool {
