@@ -7,7 +7,7 @@ use std::{env, fs};
 /// The packages that are compiled to components and embedded.
 const GUESTS: [&str; 4] = ["weir-converter", "weir-jq", "shop-price", "shop-stock"];
 /// The files and folders that `weir build` copies into a project, by their paths from the repository's root.
-const SDK_PATHS: [&str; 10] = [
+const SDK_PATHS: [&str; 11] = [
     "wit",
     "guest-sdk/rust/Cargo.toml",
     "guest-sdk/rust/src",
@@ -15,6 +15,7 @@ const SDK_PATHS: [&str; 10] = [
     "guest-sdk/js/package-lock.json",
     "guest-sdk/js/build.mjs",
     "guest-sdk/js/src",
+    "guest-sdk/python/build.py",
     "guest-sdk/python/requirements.txt",
     "guest-sdk/python/weir_component.py",
     "guest-sdk/python/weir_guest",

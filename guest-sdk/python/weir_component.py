@@ -1,26 +1,23 @@
 """The module that componentize-py is given. It loads the author's `main`, and exports it."""
 
 import importlib
-import importlib.util
 import os
 import pkgutil
 from typing import Any
 
-from weir_guest._randomness import RandomnessGuard
+from weir_guest._build import load_part
 from weir_guest._run import Runner
 
 # These two modules exist only while a component is built.
 _host = importlib.import_module("wit_world.imports")
 _Err = importlib.import_module("componentize_py_types").Err
-# A guest has no files to load a module from later, so all of the world's interfaces are imported now.
+# The SDK reaches the world's interfaces as attributes of their package.
 for _interface in pkgutil.iter_modules(_host.__path__):
     importlib.import_module(f"wit_world.imports.{_interface.name}")
 
-_main = importlib.util.find_spec("main")
-if _main is None or _main.origin is None:
-    raise ModuleNotFoundError("there is no main.py")
-_randomness = RandomnessGuard(os.path.dirname(_main.origin))
-_randomness.watch_import(lambda: importlib.import_module("main"))
+_randomness = load_part(stage="/1")
+# componentize-py empties the environment after the build.
+_own_variables = dict(os.environ)
 
 
 class _Exports:
@@ -30,6 +27,7 @@ class _Exports:
 
     def start(self, settings: str) -> None:
         _randomness.reseed()
+        os.environ.update(_own_variables)
         problem = self.runner.start(settings)
         if problem is not None:
             raise _Err(problem)

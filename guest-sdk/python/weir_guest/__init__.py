@@ -6,7 +6,7 @@
         cx.emit(order)
 
 A number that is passed on unchanged keeps its digits. `print` and `logging` write to the
-application's log. Import every module at the top of the file: a guest has no files to load one from.
+application's log.
 """
 
 from weir_guest._context import Context, Header, Message

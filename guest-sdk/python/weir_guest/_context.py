@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import EllipsisType
-from typing import Any
+from typing import Any, NoReturn, cast
 
 from weir_guest._convert import to_bytes, to_unsigned
 from weir_guest._json import ExactJson
@@ -28,6 +28,19 @@ class Call:
     """The JSON of the outputs so far."""
     inputs: list[int] = field(default_factory=list)
     """The index of the input that each output came from."""
+
+
+class _EndedCall:
+    """Takes the place of a context's call after its message, when its index would be that of another message."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise RuntimeError(
+            "this `cx` belongs to a message that has ended; use the `cx` of the current message, "
+            "and keep data for later in `cx.state`"
+        )
+
+
+ENDED = cast(Call, _EndedCall())
 
 
 class Context:
@@ -79,7 +92,8 @@ class Context:
         """The part's state, which needs `stateful: true` in the manifest."""
         if not hasattr(self._call.host, "state"):
             raise RuntimeError("this part has no state; give it `stateful: true` and run `weir build`")
-        return State(self._call.host.state, self._input_index, self._json)
+        # The store is looked up at each use, which fails once the message has ended.
+        return State(lambda: self._call.host.state, self._input_index, self._json)
 
     def emit(
         self,

@@ -48,16 +48,21 @@ def _attribute_value(host: Any, value: object) -> Any:
 
 def redirect_output(write_log: WriteLog) -> None:
     """Sends standard output, standard error and the records of `logging` to the application's log."""
-    sys.stdout = _LineWriter(write_log, Level.INFO)
-    sys.stderr = _LineWriter(write_log, Level.WARNING)
+    redirect_streams(write_log)
     # All levels are let through, since the host's config decides which are on.
     logging.basicConfig(level=logging.NOTSET, format="%(message)s", handlers=[_LogHandler(write_log)], force=True)
 
 
+def redirect_streams(write_log: WriteLog) -> None:
+    """The streams stay the same objects, since a module's top level may have kept them."""
+    _STDOUT.write_log = _STDERR.write_log = write_log
+    sys.stdout, sys.stderr = _STDOUT, _STDERR
+
+
 def finish_lines() -> None:
     """Logs what has been printed with no line break after it."""
-    sys.stdout.write("\n")
-    sys.stderr.write("\n")
+    _STDOUT.write("\n")
+    _STDERR.write("\n")
 
 
 class _LogHandler(logging.Handler):
@@ -83,18 +88,39 @@ def _level_of(record: logging.LogRecord) -> Level:
     return Level.FINEST
 
 
+class _ByteWriter(io.RawIOBase):
+    """The `buffer` of a text stream."""
+
+    def __init__(self, text_stream: io.TextIOBase) -> None:
+        self._text_stream = text_stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._text_stream.write(str(data, "utf-8", "backslashreplace"))
+        return len(data)
+
+
 class _LineWriter(io.TextIOBase):
     """A text stream that makes a log record of each line that is not blank."""
 
-    def __init__(self, write_log: WriteLog, level: Level) -> None:
-        self._write_log = write_log
+    encoding = "utf-8"
+    write_log: WriteLog
+
+    def __init__(self, level: Level) -> None:
         self._level = level
         self._unfinished_line = ""
+        self.buffer = _ByteWriter(self)
 
     def write(self, text: str) -> int:
         lines = (self._unfinished_line + text).split("\n")
         self._unfinished_line = lines.pop()
         for line in lines:
             if line.strip():
-                self._write_log(self._level, line)
+                self.write_log(self._level, line)
         return len(text)
+
+
+_STDOUT = _LineWriter(Level.INFO)
+_STDERR = _LineWriter(Level.WARNING)

@@ -39,6 +39,8 @@ class RandomnessGuard:
         self._last_clock_read: _SourceLine | None = None
         self._first_draw: str | None = None
         """The `file:line` where the author's code first drew a number that would be built in."""
+        self.drawing_libraries: list[str] = []
+        """For each such number that a library drew, the file whose top level was running."""
 
     def watch_import(self, import_main: Callable[[], object]) -> None:
         """Calls `import_main`, and raises an error if the author's code draws a random number meanwhile."""
@@ -94,6 +96,8 @@ class RandomnessGuard:
         path = module.f_code.co_filename
         if path.startswith(self._source_folder):
             self._first_draw = f"{path.removeprefix(self._source_folder)}:{module.f_lineno}"
+        else:
+            self.drawing_libraries.append(path)
 
 
 def _reads_clock(function: Any) -> bool:

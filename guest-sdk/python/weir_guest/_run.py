@@ -1,14 +1,13 @@
 """Turns the host's batches into calls of a function of one message."""
 
-import os
+import inspect
 import sys
-import traceback
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
 
-from weir_guest._context import Call, Context
-from weir_guest._convert import to_valid_text
+from weir_guest._context import ENDED, Call, Context
+from weir_guest._failure import describe
 from weir_guest._json import ExactJson
 from weir_guest._logging import Level, finish_lines, log, redirect_output
 from weir_guest._parts import Reject, declared_functions
@@ -54,8 +53,10 @@ class Runner:
                     _process(function, json.parse(text), cx)
                 else:
                     _reduce(function, json.parse(text), json.parse(state_texts[index]), cx)
-            except Exception as error:
-                host.outputs.fail(index, _describe(error))
+            except BaseException as error:
+                # That includes `SystemExit`, which would otherwise trap.
+                host.outputs.fail(index, describe(error))
+            cx._call = ENDED
 
         self._current_input = None
         finish_lines()
@@ -67,8 +68,9 @@ class Runner:
 
 def _process(function: Callable[..., Any], message: Any, cx: Context) -> None:
     result = function(message, cx)
-    # A returned output would be lost, and a generator or a coroutine would never run. The message would seem filtered.
+    # A returned output would be lost, and the message would seem filtered.
     if result is not None:
+        _check_has_run(result)
         raise TypeError("a stream's function returns nothing; give each output to `cx.emit`")
 
 
@@ -77,8 +79,25 @@ def _reduce(function: Callable[..., Any], command: Any, state: Any, cx: Context)
         output = function(command, state, cx)
     except Reject as rejection:
         output = {"_error": True, "errors": rejection.errors}
-    if output is not None:
-        cx.emit(output)
+    if output is None:
+        return
+    if not isinstance(output, dict):
+        _check_has_run(output)
+    cx.emit(output)
+
+
+def _check_has_run(result: object) -> None:
+    """Calling an async function or a generator function runs none of its code."""
+    if inspect.iscoroutine(result):
+        # This spares the log a warning that it was never awaited.
+        result.close()
+    if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        raise TypeError("a part's function cannot be async, since a guest has no event loop; use a plain `def`")
+    if inspect.isgenerator(result):
+        raise TypeError(
+            "a part's function cannot be a generator; in place of `yield`, "
+            "a stream calls `cx.emit` and a reducer returns its state"
+        )
 
 
 def _split_batch(batch: Any) -> list[bytes]:
@@ -89,15 +108,3 @@ def _split_batch(batch: Any) -> list[bytes]:
 def _join_batch(host: Any, values: list[bytes]) -> Any:
     ends = list(accumulate(map(len, values)))
     return host.types.Batch(b"".join(values), ends)
-
-
-def _describe(error: BaseException) -> str:
-    """Returns the error's text, and then the frames that are not the SDK's, innermost first."""
-    lines = [f"{type(error).__name__}: {error}"]
-    outermost_first = list(traceback.walk_tb(error.__traceback__))
-    for frame, line_number in reversed(outermost_first):
-        if frame.f_globals["__name__"].startswith("weir_guest"):
-            continue
-        code = frame.f_code
-        lines.append(f"at {code.co_name} ({os.path.basename(code.co_filename)}:{line_number})")
-    return to_valid_text("\n".join(lines))

@@ -1,6 +1,7 @@
 """The `cx.state` of a stateful part."""
 
 import math
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -16,7 +17,7 @@ class State:
     Writes are dropped if the message fails.
     """
 
-    def __init__(self, store: Any, input_index: int, json: ExactJson) -> None:
+    def __init__(self, store: Callable[[], Any], input_index: int, json: ExactJson) -> None:
         self._store = store
         self._input_index = input_index
         self._json = json
@@ -32,14 +33,14 @@ class State:
 
     def get_bytes(self, key: bytes | str) -> bytes | None:
         """Reads a value as it was stored."""
-        stored: bytes | None = self._store.get(self._input_index, to_bytes(key))
+        stored: bytes | None = self._store().get(self._input_index, to_bytes(key))
         return stored
 
     def set_bytes(self, key: bytes | str, value: bytes, lifetime: timedelta | None = None) -> None:
         """Stores bytes. They expire after `lifetime`, if that is given."""
         millis = None if lifetime is None else to_unsigned(math.ceil(lifetime / _MILLISECOND))
-        self._store.set(self._input_index, to_bytes(key), to_bytes(value), millis)
+        self._store().set(self._input_index, to_bytes(key), to_bytes(value), millis)
 
     def delete(self, key: bytes | str) -> None:
         """Removes a key, if it is there."""
-        self._store.delete(self._input_index, to_bytes(key))
+        self._store().delete(self._input_index, to_bytes(key))

@@ -8,5 +8,6 @@ mod console;
 mod installation;
 mod jq;
 mod newcomer;
+mod python;
 mod sdks;
 mod tutorial;

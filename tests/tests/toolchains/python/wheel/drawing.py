@@ -1,0 +1,5 @@
+"""A package that draws a number when it is imported."""
+
+import os
+
+SALT = os.urandom(16)
