@@ -1,7 +1,7 @@
 //! Compiles a JavaScript or TypeScript guest with the SDK's `build.mjs`, which calls componentize-js.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -20,11 +20,9 @@ pub fn compile(source_folder: &Path, entry_file: &str, world: &str, sdk_folder: 
     install_if_outdated(&javascript_sdk.join("node_modules"), &sdk_packages, || {
         run_npm("Fetching componentize-js into .weir", &javascript_sdk, "ci")
     })?;
-    let guest_packages = source_folder.join("package.json");
-    if guest_packages.exists() {
-        install_if_outdated(&source_folder.join("node_modules"), &guest_packages, || {
-            run_npm("Fetching the part's packages", source_folder, "install")
-        })?;
+    // npm is always asked, since the lock file may have changed too. It fetches nothing that is there already.
+    if source_folder.join("package.json").exists() {
+        run_npm("Fetching the part's packages", source_folder, "install")?;
     }
 
     // The script writes a JSON list of the files that it bundled here.
@@ -37,7 +35,9 @@ pub fn compile(source_folder: &Path, entry_file: &str, world: &str, sdk_folder: 
     run_with_spinner(&format!("Compiling {}", source_folder.display()), &mut node, INSTALL_HINT)?;
 
     let component = fs::read(component_file.path())?;
-    let inputs = serde_json::from_slice(&fs::read(inputs_file.path())?)?;
+    let mut inputs: Vec<PathBuf> = serde_json::from_slice(&fs::read(inputs_file.path())?)?;
+    // npm may write it during the build, so it counts as it is afterwards.
+    inputs.push("package-lock.json".into());
     Ok(Compiled { component, inputs })
 }
 
