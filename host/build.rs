@@ -14,6 +14,7 @@ const SDK_PATHS: [&str; 11] = [
     "guest-sdk/js/package.json",
     "guest-sdk/js/package-lock.json",
     "guest-sdk/js/build.mjs",
+    "guest-sdk/js/build",
     "guest-sdk/js/src",
     "guest-sdk/python/build.py",
     "guest-sdk/python/requirements.txt",

@@ -5,16 +5,30 @@
 import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { SourceMap } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { componentize } from "@bytecodealliance/componentize-js";
-import { build } from "esbuild";
+import { build, formatMessages } from "esbuild";
+import { dataModule } from "./build/data.mjs";
+import { DATA_NAMESPACE, dataPlugin, explainNodeImport } from "./build/plugins.mjs";
+import { rewrite } from "./build/rewrite.mjs";
+import { withAdvice } from "./src/advice.mjs";
 
 const SDK_FOLDER = dirname(fileURLToPath(import.meta.url));
 /** `src/describe.ts` knows the bundle's frames in a stack by this name. */
 const BUNDLE_NAME = "part.js";
 /** What esbuild calls the generated entry module. */
 const GENERATED_MODULE = "<stdin>";
+
+/**
+ * Whether a module of the bundle is the author's or in one of the author's packages.
+ * @param {string} path
+ * @returns {boolean}
+ */
+function isAuthors(path) {
+  const isGenerated = path.startsWith(GENERATED_MODULE) || path.startsWith(`${DATA_NAMESPACE}:`);
+  return !isGenerated && !resolve(path).startsWith(SDK_FOLDER + sep);
+}
 
 /**
  * The module that joins the WIT's imports and exports to the author's part.
@@ -32,52 +46,66 @@ function entryModule(entry, world) {
   const kind = isReducer ? "reducer" : "stream";
   return `
   ${imports.join("\n")}
+  import ${JSON.stringify(join(SDK_FOLDER, "src/platform/install.ts"))};
   import { exportsOf } from ${JSON.stringify(join(SDK_FOLDER, "src/run.ts"))};
   import part from ${JSON.stringify(`./${entry}`)};
   export const ${exportedInterface} = exportsOf(part, "${kind}", { ${interfaces.join(", ")} });`;
 }
 
 /**
- * Bundles a module with all that it imports. If that fails, the process exits.
+ * @param {import("esbuild").BuildFailure} failure
+ * @returns {Promise<never>}
+ */
+async function explainFailure({ errors }) {
+  const messages = await formatMessages(errors.map(explainNodeImport), { kind: "error" });
+  throw new Error(messages.join("").trimEnd());
+}
+
+/**
+ * Bundles a module with all that it imports.
  * @param {string} contents
  * @returns {Promise<{ code: string, sourceMap: string, inputs: string[] }>}
  */
 async function bundle(contents) {
-  // esbuild prints what is wrong itself.
-  const { outputFiles, metafile } = await build({
+  const { outputFiles, metafile, warnings } = await build({
     stdin: { contents, resolveDir: process.cwd() },
     alias: { "weir-guest": join(SDK_FOLDER, "src/index.ts") },
     external: ["weir:*"],
     bundle: true,
     format: "esm",
     target: "es2022",
+    // `rewrite` translates these literals, which is faster than leaving them to `new RegExp`.
+    supported: { "regexp-set-notation": true },
+    plugins: [dataPlugin(dataModule())],
+    logLevel: "silent",
     sourcemap: "external",
     outfile: BUNDLE_NAME,
     write: false,
     metafile: true,
-  }).catch(() => process.exit(1));
+  }).catch(explainFailure);
+  process.stderr.write((await formatMessages(warnings, { kind: "warning" })).join(""));
   return {
     code: outputFiles.find((file) => file.path.endsWith(".js"))?.text ?? "",
     sourceMap: outputFiles.find((file) => file.path.endsWith(".map"))?.text ?? "",
-    inputs: Object.keys(metafile.inputs).filter((path) => path !== GENERATED_MODULE),
+    inputs: Object.keys(metafile.inputs).filter(isAuthors),
   };
 }
 
 /**
- * For each line of the bundle, its `file:line` in the author's sources, or `null` for a line that is not the author's.
+ * By the index of each line of the bundle that is the author's, its `file:line` in the sources.
  * @param {string} code
  * @param {string} sourceMapJson
- * @returns {(string | null)[]}
+ * @returns {Record<number, string>}
  */
 function sourceLocations(code, sourceMapJson) {
   const sourceMap = new SourceMap(JSON.parse(sourceMapJson));
-  return code.split("\n").map((line, lineIndex) => {
+  const entries = code.split("\n").flatMap((line, lineIndex) => {
     const mapping = sourceMap.findEntry(lineIndex, line.length);
-    if (!("originalSource" in mapping)) return null;
+    if (!("originalSource" in mapping)) return [];
     const file = mapping.originalSource;
-    if (file.includes(".weir/") || file.startsWith(GENERATED_MODULE)) return null;
-    return `${file}:${mapping.originalLine + 1}`;
+    return isAuthors(file) ? [[lineIndex, `${file}:${mapping.originalLine + 1}`]] : [];
   });
+  return Object.fromEntries(entries);
 }
 
 /**
@@ -95,13 +123,13 @@ async function readWit() {
 
 const [entry = "", world = "", outputPath = "", inputsPath = ""] = process.argv.slice(2);
 
-const { code, sourceMap, inputs } = await bundle(entryModule(entry, world));
-await writeFile(inputsPath, JSON.stringify(inputs));
-const source = `${code}\nconst weirLines = ${JSON.stringify(sourceLocations(code, sourceMap))};\n`;
-const witWorld = await readWit();
-
 const temporaryFolder = await mkdtemp(join(tmpdir(), "weir-"));
 try {
+  const { code, sourceMap, inputs } = await bundle(entryModule(entry, world));
+  await writeFile(inputsPath, JSON.stringify(inputs));
+  const source = `${rewrite(code)}\nconst weirLines = ${JSON.stringify(sourceLocations(code, sourceMap))};\n`;
+  const witWorld = await readWit();
+
   const sourcePath = join(temporaryFolder, BUNDLE_NAME);
   await writeFile(sourcePath, source);
   /** @type {object} */
@@ -109,7 +137,7 @@ try {
   const { component } = await componentize({ sourcePath, ...options });
   await writeFile(outputPath, component);
 } catch (error) {
-  console.error(error instanceof Error ? error.message : error);
+  console.error(error instanceof Error ? withAdvice(error.message) : error);
   process.exitCode = 1;
 } finally {
   await rm(temporaryFolder, { recursive: true });

@@ -5,6 +5,7 @@ import type { Host } from "./host.ts";
 import type { Attributes, Bytes, Context, EmitOptions, Header, Level, State } from "./index.ts";
 import type { ExactJson } from "./json/exact-json.ts";
 import { log } from "./logging.ts";
+import { refuse } from "./refusal.ts";
 import { stateFor } from "./state.ts";
 
 /** What the messages of one call from the host share. */
@@ -15,6 +16,8 @@ export interface Call {
   values: string[];
   /** The index of the input that each output came from. */
   inputs: number[];
+  /** The index of the message that is being handled. */
+  currentInput: number | undefined;
 }
 
 /** The context of the message at one index of a call. */
@@ -33,47 +36,54 @@ export class MessageContext implements Context<unknown> {
     this.#json = json;
   }
 
+  /** Once the message is over, its index would stand for another message, or for none. */
+  #ownInput(): number {
+    if (this.#call.currentInput === this.#input) return this.#input;
+    return refuse("this `cx` belongs to an earlier message; use the one that the function is given with each message");
+  }
+
   get settings(): unknown {
     return this.#call.settings;
   }
 
   get key(): Uint8Array | undefined {
-    return this.#call.host.inputs.key(this.#input);
+    return this.#call.host.inputs.key(this.#ownInput());
   }
 
   get headers(): Header[] {
-    return this.#call.host.inputs.headers(this.#input);
+    return this.#call.host.inputs.headers(this.#ownInput());
   }
 
   get timestamp(): number | undefined {
-    const millis = this.#call.host.inputs.timestamp(this.#input);
+    const millis = this.#call.host.inputs.timestamp(this.#ownInput());
     return millis === undefined ? undefined : Number(millis);
   }
 
   get topic(): string {
-    return this.#call.host.inputs.topic(this.#input);
+    return this.#call.host.inputs.topic(this.#ownInput());
   }
 
   get partition(): number {
-    return this.#call.host.inputs.partition(this.#input);
+    return this.#call.host.inputs.partition(this.#ownInput());
   }
 
   get offset(): number {
-    return Number(this.#call.host.inputs.offset(this.#input));
+    return Number(this.#call.host.inputs.offset(this.#ownInput()));
   }
 
   get state(): State {
     const store = this.#call.host.state;
     if (!store) throw new Error("this part has no state; give it `stateful: true` and run `weir build`");
-    return stateFor(store, this.#input, this.#json);
+    return stateFor(store, () => this.#ownInput(), this.#json);
   }
 
   emit(value: object, options?: EmitOptions): void {
     const { values, inputs } = this.#call;
+    const input = this.#ownInput();
     const json = this.#json.stringify(value);
     const output = values.length;
     values.push(json);
-    inputs.push(this.#input);
+    inputs.push(input);
     this.emitted.push(value);
     if (options) this.#applyOptions(output, options);
   }
@@ -87,23 +97,23 @@ export class MessageContext implements Context<unknown> {
   }
 
   count(subpart: string, amount: number | bigint = 1): void {
-    this.#call.host.telemetry.count(this.#input, subpart, toUnsigned(amount));
+    this.#call.host.telemetry.count(this.#ownInput(), subpart, toUnsigned(amount));
   }
 
   trace(subpart: string, payload?: object): void {
     const { telemetry } = this.#call.host;
     let text: string | undefined;
     try {
-      if (payload !== undefined && telemetry.isTraced(this.#input)) text = this.#json.stringify(payload);
+      if (payload !== undefined && telemetry.isTraced(this.#ownInput())) text = this.#json.stringify(payload);
     } catch (error) {
       // This does not fail the message, since its success must not depend on whether it was sampled.
       this.log("warning", `the payload of \`${subpart}\` is left out: ${error}`);
     }
-    telemetry.trace(this.#input, subpart, text);
+    telemetry.trace(this.#ownInput(), subpart, text);
   }
 
   log(level: Level, text: string, attributes?: Attributes): void {
-    log(this.#call.host, this.#input, level, String(text), attributes);
+    log(this.#call.host, this.#ownInput(), level, String(text), attributes);
   }
 }
 

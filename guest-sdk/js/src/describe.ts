@@ -1,10 +1,12 @@
 /** Turns exceptions and other values into text, for the log and for a message's error. */
 
+import { withAdvice } from "./advice.mjs";
+
 /**
- * For each line of the bundle, its `file:line` in the author's sources, or `null` for a line of the SDK.
+ * By the index of each line of the bundle that is the author's, its `file:line` in the sources.
  * `build.mjs` appends it to the bundle.
  */
-declare const weirLines: (string | null)[];
+declare const weirLines: Record<number, string>;
 
 /** A line of a stack as SpiderMonkey writes it: `function@path/part.js:line:column`. */
 const BUNDLE_FRAME = /^(.*)@.*part\.js:(\d+):\d+$/;
@@ -23,7 +25,7 @@ export function describe(value: unknown): string {
 
 /** The error's text, and then the frames of its stack that are in the author's sources. */
 function describeError(error: Error): string {
-  const lines = [String(error)];
+  const lines = [error instanceof ReferenceError ? withAdvice(String(error)) : String(error)];
   for (const frame of (error.stack ?? "").split("\n")) {
     const [, name, bundleLine] = BUNDLE_FRAME.exec(frame) ?? [];
     const location = weirLines[Number(bundleLine) - 1];

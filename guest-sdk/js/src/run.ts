@@ -8,6 +8,7 @@ import { type Part, Reject } from "./index.ts";
 import { ExactJson } from "./json/exact-json.ts";
 import { patchGlobalJson } from "./json/native.ts";
 import { redirectConsole } from "./logging.ts";
+import { current } from "./refusal.ts";
 
 // This runs before the author's modules load, since they may parse JSON too.
 patchGlobalJson();
@@ -19,29 +20,35 @@ patchGlobalJson();
 export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host): object {
   const settingsJson = new ExactJson();
   let settings: unknown;
-  /** The index of the message that is being handled, for `console`. */
-  let currentInput: number | undefined;
+  /** The call that is being handled, for `console`. */
+  let currentCall: Call | undefined;
 
   function start(settingsText: string): void {
     // componentize-js turns a thrown string into the WIT's error.
     if (part?.kind !== kind) throw `its default export must be made with \`${kind}\` from weir-guest`;
     settings = settingsJson.parse(settingsText);
-    redirectConsole(host, () => currentInput);
+    redirectConsole(host, () => currentCall?.currentInput);
   }
 
   /** Only a reducer gets `states`. A message that fails does not stop the others. */
   function handleBatch(messages: Batch, states?: Batch): Results {
-    const call: Call = { host, settings, values: [], inputs: [] };
+    const call: Call = { host, settings, values: [], inputs: [], currentInput: undefined };
+    currentCall = call;
     const stateTexts = states ? splitBatch(states) : [];
+    current.isInMessage = true;
     splitBatch(messages).forEach((text, input) => {
-      currentInput = input;
+      call.currentInput = input;
+      current.refusal = undefined;
       try {
         handleMessage(call, input, text, stateTexts[input]);
+        if (current.refusal) throw current.refusal;
       } catch (thrown) {
-        host.outputs.fail(input, describe(thrown));
+        host.outputs.fail(input, describe(current.refusal ?? thrown));
       }
     });
-    currentInput = undefined;
+    current.isInMessage = false;
+    call.currentInput = undefined;
+    currentCall = undefined;
     return { values: joinBatch(call.values), inputs: Uint32Array.from(call.inputs) };
   }
 
@@ -51,7 +58,7 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
     const state = stateText ? json.parse(stateText) : undefined;
     const result = callPart(json.parse(text), state, cx);
 
-    if (result instanceof Promise) throw new TypeError("a part cannot be async, since it has nothing to wait for");
+    if (result) checkIsFinished(result);
     if (kind === "reducer") {
       if (result !== undefined && result !== null) cx.emit(result);
     } else if (hasUnemittedOutput(result, cx.emitted)) {
@@ -70,6 +77,14 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
   }
 
   return { start, process: handleBatch, reduce: handleBatch };
+}
+
+/** Throws for a result that stands for work still to be done. */
+function checkIsFinished(result: unknown): void {
+  if (result instanceof Promise) throw new TypeError("a part cannot be async, since it has nothing to wait for");
+  if (/Generator\]$/.test(Object.prototype.toString.call(result))) {
+    throw new TypeError("a part cannot be a generator; use a plain function, and give each output to `cx.emit`");
+  }
 }
 
 /**

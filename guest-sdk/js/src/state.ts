@@ -6,16 +6,16 @@ import type { Bytes, State } from "./index.ts";
 import type { ExactJson } from "./json/exact-json.ts";
 
 /** The methods use no `this`, so an author may take them out of the object. */
-export function stateFor(store: StateImports, input: number, json: ExactJson): State {
+export function stateFor(store: StateImports, input: () => number, json: ExactJson): State {
   function getBytes(key: Bytes): Uint8Array | undefined {
-    return store.get(input, toBytes(key));
+    return store.get(input(), toBytes(key));
   }
 
   function setBytes(key: Bytes, value: Bytes, lifetime?: number): void {
     const keyBytes = toBytes(key);
     const valueBytes = toBytes(value);
     const millis = lifetime === undefined ? undefined : toUnsigned(Math.ceil(lifetime));
-    store.set(input, keyBytes, valueBytes, millis);
+    store.set(input(), keyBytes, valueBytes, millis);
   }
 
   return {
@@ -27,6 +27,6 @@ export function stateFor(store: StateImports, input: number, json: ExactJson): S
       return json.parse(decoder.decode(stored)) as Value;
     },
     set: (key, value, lifetime) => setBytes(key, json.stringify(value), lifetime),
-    delete: (key) => store.delete(input, toBytes(key)),
+    delete: (key) => store.delete(input(), toBytes(key)),
   };
 }
