@@ -6,6 +6,7 @@
 mod conformance;
 mod console;
 mod installation;
+mod javascript;
 mod jq;
 mod newcomer;
 mod python;
