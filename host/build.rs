@@ -7,7 +7,7 @@ use std::{env, fs};
 /// The packages that are compiled to components and embedded.
 const GUESTS: [&str; 4] = ["weir-converter", "weir-jq", "shop-price", "shop-stock"];
 /// The files and folders that `weir build` copies into a project, by their paths from the repository's root.
-const SDK_PATHS: [&str; 11] = [
+const SDK_PATHS: [&str; 12] = [
     "wit",
     "guest-sdk/rust/Cargo.toml",
     "guest-sdk/rust/src",
