@@ -6,6 +6,8 @@ import moment from "moment-timezone";
 /** No name is known to change outside these years. */
 const START_OF_NAMES = Date.UTC(1800, 0);
 const END_OF_NAMES = Date.UTC(2040, 0);
+/** ICU has most names from the first of these. The others catch a name that comes and goes while the offset stays. */
+const NEW_YEARS = Array.from({ length: 70 }, (_, years) => Date.UTC(1970 + years, 0));
 /** The end of `GMT+09:00`. ICU writes it with a minus sign in some versions. */
 const OFFSET = /([-+−])(\d\d):(\d\d)(?::(\d\d))?$/;
 
@@ -95,8 +97,7 @@ function offsetInNode(timeZone) {
  */
 function* turningPoints(id, nameAt) {
   const changes = periodsOf(id).map(({ until }) => Math.round(until));
-  // ICU has most names only from 1970.
-  const starts = [START_OF_NAMES, 0, ...changes.filter((time) => time < END_OF_NAMES)].sort((a, b) => a - b);
+  const starts = [START_OF_NAMES, ...NEW_YEARS, ...changes.filter((time) => time < END_OF_NAMES)].sort((a, b) => a - b);
   for (const [index, start] of starts.entries()) {
     const last = (starts[index + 1] ?? END_OF_NAMES) - 1;
     const lastName = nameAt(last);

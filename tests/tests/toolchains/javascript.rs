@@ -56,6 +56,8 @@ const MISTAKES: &[(&str, &[&str])] = &[
     ("unknown order", &[r#"cannot sort as the locale "ja""#]),
     ("unknown character", &["U+20000"]),
     ("Greek capitals", &[r#"locale "el""#]),
+    ("Kelvin sign", &["cannot ignore the case"]),
+    ("long s", &["cannot ignore the case"]),
     ("dictionary", &["`Intl.Segmenter` has no dictionary"]),
     ("DurationFormat", &["`Intl.DurationFormat`"]),
 ];

@@ -3,6 +3,7 @@
 import { load } from "../archive.ts";
 import { define } from "../define.ts";
 import { memoize } from "../memo.ts";
+import { guardFolding } from "./folding.ts";
 import { engineFlags, needsTranslation, translate } from "./translate.mjs";
 
 const EngineRegExp = RegExp;
@@ -19,6 +20,7 @@ class TranslatedRegExp extends EngineRegExp {
     super(translation, engineFlags(flags));
     this.#source = original;
     this.#flags = flags;
+    guardFolding(this, original, flags);
   }
 
   override get source(): string {
@@ -46,7 +48,7 @@ function construct(pattern: unknown, givenFlags: unknown, subclass?: typeof RegE
     return subclass ? Reflect.construct(EngineRegExp, [source, flags], subclass) : new EngineRegExp(source, flags);
   }
   const translation = translationOf(`${flags}/${source}`, source, flags);
-  if (subclass) return Reflect.construct(EngineRegExp, [translation], subclass);
+  if (subclass) return guardFolding(Reflect.construct(EngineRegExp, [translation], subclass), source, flags);
   return new TranslatedRegExp(translation, flags, source);
 }
 

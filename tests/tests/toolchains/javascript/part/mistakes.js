@@ -61,6 +61,8 @@ export const mistakes = {
   "unknown order": () => "a".localeCompare("b", "ja"),
   "unknown character": () => "a".localeCompare("\u{20000}"),
   "Greek capitals": () => "ά".toLocaleUpperCase("el"),
+  "Kelvin sign": () => "k\u212a".replace(/(k)\1/iu, ""),
+  "long s": () => "aſ".split(/\b/iv),
   dictionary: () => new Intl.Segmenter("ja", { granularity: "word" }).segment("今日は"),
   DurationFormat: () => new Intl.DurationFormat("en"),
 };

@@ -8,7 +8,7 @@ const SAMPLES_PER_QUESTION = 10;
 const QUESTIONS_PER_GENERATOR = 40;
 
 /** The rules for these moments are the same in every recent version of IANA's database. */
-const PAST_MOMENTS = [1985, 2005, 2020].flatMap((year) => [Date.UTC(year, 0, 15), Date.UTC(year, 6, 15)]);
+const PAST_MOMENTS = [1985, 2000, 2005, 2020].flatMap((year) => [Date.UTC(year, 0, 15), Date.UTC(year, 6, 15)]);
 
 export function questions() {
   const seeds = Array.from({ length: QUESTIONS_PER_GENERATOR }, (_, seed) => seed);
