@@ -1,4 +1,5 @@
 FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends python3-pip
 WORKDIR /weir
 COPY . .
 RUN cargo build --locked --release --bin weir
