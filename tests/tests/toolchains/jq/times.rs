@@ -28,18 +28,19 @@ pub fn case(random: &mut Rng) -> Case {
     }
 
     if !is_formatting {
-        // Through others, it reads two numbers for the first of these, and finds no weekday after the second.
-        format = format.replace("Ey", "y").replace("EC", "C");
+        // Through others, it misreads a year or a century with `E`.
+        format = format.replace("Ey", "y").replace("EY", "Y").replace("EC", "C");
     }
 
     let filter = if is_formatting {
         ".format as $f | .seconds | strftime($f), strflocaltime($f), (gmtime | ., mktime), localtime, todate"
     } else {
-        // For a week or a day that is outside its year, glibc gives a month such as 24, and weir an error.
+        // For a week or a day that is outside its year, glibc makes up a date, and weir gives an error.
         // In the year 0, glibc's weekdays are one off until March.
-        ". as {$format, $at, $stray} | .seconds | strftime($format) | (., .[:$at] + $stray + .[$at + 1:]) \
-         | try strptime($format) catch empty | select(.[0] != 0) \
-         | select(.[7] | IN(range(365)) or ($format | test(\"[UWj]\") | not))"
+        r#". as {$format, $at, $stray} | .seconds | strftime($format)
+        | (., (select($format | test("[UW]") | not) | .[:$at] + $stray + .[$at + 1:]))
+        | try strptime($format) catch empty
+        | select(.[0] != 0 and (.[7] | IN(range(365)) or ($format | test("[UWj]") | not)))"#
     };
     let input =
         json!({"seconds": seconds, "format": format, "at": random.u8(..12), "stray": random.choice(STRAY_TEXT)});
