@@ -154,6 +154,18 @@ fn a_calculation_that_would_round_a_large_integer_fails_by_name() {
 }
 
 #[test]
+fn the_manual_s_filter_reads_fractions_and_offsets() {
+    let page = fs::read_to_string(repository().join("docs/jq.md")).unwrap();
+    let filter = page.split("```").find_map(|block| block.strip_prefix("jq\ndef seconds")).unwrap();
+    let filter = format!("def seconds{filter} | .at");
+    assert_outputs(&[
+        (&filter, r#"{"at":"2031-04-09T08:00:00Z"}"#, "1933488000"),
+        (&filter, r#"{"at":"2031-04-09T10:00:00.25+02:00"}"#, "1933488000.25"),
+        (&filter, r#"{"at":"2031-04-09T07:30:00-00:30"}"#, "1933488000"),
+    ]);
+}
+
+#[test]
 fn halt_ends_one_message_and_halt_error_fails_it() {
     let rig = Rig::embedded();
     write_filters(&rig, ["., halt, .", r#"., ("no stock" | halt_error)"#].map(String::from));
@@ -244,18 +256,32 @@ fn an_error_shows_no_value_and_only_its_dead_letter_has_them() {
     assert_eq!(log.matches(r#"["DEBUG:","once"]"#).count(), 1);
 }
 
+/// Gives an aggregate a `put` of a card, and then commands with `n` 1 and 2 for `reducer`. Returns the second reply.
+fn reduce_card(rig: &Rig, reducer: &str) -> (Host, Value) {
+    let commands = format!("{{ add: {{ reducer: '{reducer}' }} }}");
+    let parts = format!("parts: [{{ type: aggregate, name: p, aggregateType: shop-t, commands: {commands} }}]");
+    rig.aggregate_topics("shop-t", 1).application("app", &parts);
+    let command = |name: &str, field: &str, value: Value| {
+        let user = json!({"sub": "system"});
+        json!({"_id": "x", "_type": "shop-t", "_command": name, "_corr": uuid(), "_jwt": user, field: value})
+    };
+    let commands = [command("put", "card", json!(CARD)), command("add", "n", json!(1)), command("add", "n", json!(2))];
+    let host = rig.send("shop-t-command", commands).run();
+    (host, rig.values("shop-t-reply", 2).remove(1))
+}
+
 #[test]
 fn a_reducer_s_error_shows_no_state_in_the_log_or_the_reply() {
     let rig = Rig::embedded();
-    rig.aggregate_topics("shop-t", 1).application(
-        "app",
-        "parts: [{ type: aggregate, name: p, aggregateType: shop-t, commands: { add: { reducer: '.state.card + 1' } } }]",
-    );
-    let command = |name: &str| json!({"_id": "x", "_type": "shop-t", "_command": name, "_corr": uuid(), "_jwt": {"sub": "system"}});
-    let mut put = command("put");
-    put["card"] = json!(CARD);
-    let host = rig.send("shop-t-command", [put, command("add")]).run();
-    assert_eq!(rig.values("shop-t-reply", 2)[1]["exception"], "jq: string and number cannot be added");
+    let (host, reply) = reduce_card(&rig, "select(.command.n == 2) | .state.card + 1");
+    assert_eq!(reply["exception"], "jq: string and number cannot be added");
     host.says(&["WARNING", "string and number cannot be added"]);
     assert!(!host.stop().contains(CARD));
+}
+
+#[test]
+fn a_reducer_with_no_output_keeps_the_state() {
+    let rig = Rig::embedded();
+    let (_host, reply) = reduce_card(&rig, "select(.command.n == 2) | .state + {n: 2}");
+    assert_eq!(json!([reply["card"], reply["n"], reply["_seq"]]), json!([CARD, 2, 1]));
 }
