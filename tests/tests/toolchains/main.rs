@@ -2,6 +2,7 @@
 //!
 //! `newcomer` and `tutorial` work as a user would, with an `installation` of the archive. `conformance` and `sdks` test
 //! the SDKs, and `console` tests the web console.
+//! `javascript`, `jq` and `python` each compare a guest with the language's usual runtime.
 
 mod conformance;
 mod console;
