@@ -50,7 +50,8 @@ function synonyms(tag) {
  * @returns {string[][]}
  */
 export function wantedLocales() {
-  const manifest = existsSync("package.json") ? JSON.parse(readFileSync("package.json", "utf8")) : {};
+  const text = existsSync("package.json") ? new TextDecoder().decode(readFileSync("package.json")) : "{}";
+  const manifest = JSON.parse(text);
   const { locales = [], ...others } = manifest.weir ?? {};
   if (!Array.isArray(locales) || Object.keys(others).length > 0) {
     throw new Error('package.json: "weir" must be like { "locales": ["de-DE", "fr"] }');

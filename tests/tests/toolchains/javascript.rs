@@ -145,7 +145,8 @@ fn the_build_names_what_it_refuses(rig: &Rig) {
 fn a_lock_file_counts_as_it_is_after_the_build(rig: &Rig) {
     let source = "import { stream } from 'weir-guest';\nexport default stream((message, cx) => cx.emit(message));\n";
     rig.write("apps/app/part/index.js", source);
-    rig.write("apps/app/part/package.json", r#"{"dependencies": {"buffer": "6.0.3"}}"#);
+    // Some editors save a byte-order mark, which npm accepts.
+    rig.write("apps/app/part/package.json", concat!("\u{feff}", r#"{"dependencies": {"buffer": "6.0.3"}}"#));
     rig.write("apps/app/test/topics/from/in/1.json", "{}");
     rig.write("apps/app/test/topics/to/out/1.json", "{}");
     let lock_file = rig.path("apps/app/part/package-lock.json");
