@@ -3,15 +3,6 @@
 /** A cache is emptied at this size, since its keys may come from messages. */
 const CAPACITY = 1000;
 
-/** Makes a value at its first use, so that a part that never needs it pays nothing. */
-export function once<Value>(make: () => Value): () => Value {
-  let value: Value | undefined;
-  return () => {
-    value ??= make();
-    return value;
-  };
-}
-
 /** The result depends only on `key`. Further arguments serve to make it. */
 export function memoize<Key, Rest extends unknown[], Value>(
   make: (key: Key, ...rest: Rest) => Value,

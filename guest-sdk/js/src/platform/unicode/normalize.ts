@@ -1,7 +1,6 @@
 /** `String.prototype.normalize`, by Unicode's algorithm. `build/normalization.mjs` makes the tables. */
 
 import { table } from "../archive.ts";
-import { once } from "../memo.ts";
 
 export interface NormalizationData {
   /** Each character's whole decomposition. */
@@ -21,7 +20,7 @@ const UNSTABLE_RUN = /[^\xa0-\uffff]?[\xa0-\uffff]+/g;
 const HANGUL = { syllable: 0xac00, first: 0x1100, vowel: 0x1161, last: 0x11a7 };
 const HANGUL_COUNTS = { syllable: 11172, first: 19, vowel: 21, last: 28 };
 
-const tables = once(() => table<NormalizationData>("normalization"));
+const tables = (): NormalizationData => table("normalization");
 
 function hangulIndex(character: string, kind: keyof typeof HANGUL): number | undefined {
   const index = character.charCodeAt(0) - HANGUL[kind];
