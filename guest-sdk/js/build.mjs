@@ -39,7 +39,7 @@ function isAuthors(path) {
 function entryModule(entry, world) {
   const interfaces = ["inputs", "outputs", "telemetry"];
   if (world === "stateful-part") interfaces.push("state");
-  const imports = interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.0.0";`);
+  const imports = interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.1.0";`);
 
   const isReducer = world === "aggregate-part";
   const exportedInterface = isReducer ? "reducer" : "processor";
@@ -118,7 +118,7 @@ async function readWit() {
   const files = await Promise.all(names.map((name) => readFile(join(folder, name), "utf8")));
   // One text may name its package only once. The doc comments go too, since some belong to those lines.
   const definitions = files.join("\n").replace(/^(package |\s*\/\/\/).*$/gm, "");
-  return `package weir:streams@1.0.0;${definitions}`;
+  return `package weir:streams@1.1.0;${definitions}`;
 }
 
 const [entry = "", world = "", outputPath = "", inputsPath = ""] = process.argv.slice(2);

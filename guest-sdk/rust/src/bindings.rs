@@ -7,11 +7,11 @@
 wit_bindgen::generate!({
     path: "../../wit",
     inline: "package weir:sdk-imports; world all {
-        import weir:streams/inputs@1.0.0;
-        import weir:streams/outputs@1.0.0;
-        import weir:streams/telemetry@1.0.0;
-        import weir:streams/state@1.0.0;
-        import weir:streams/spans@1.0.0;
+        import weir:streams/inputs@1.1.0;
+        import weir:streams/outputs@1.1.0;
+        import weir:streams/telemetry@1.1.0;
+        import weir:streams/state@1.1.0;
+        import weir:streams/spans@1.1.0;
     }",
     world: "weir:sdk-imports/all",
     additional_derives: [PartialEq],
@@ -22,9 +22,9 @@ wit_bindgen::generate!({
 pub mod processor {
     wit_bindgen::generate!({
         path: "../../wit",
-        inline: "package weir:sdk-processor; world processes { export weir:streams/processor@1.0.0; }",
+        inline: "package weir:sdk-processor; world processes { export weir:streams/processor@1.1.0; }",
         world: "weir:sdk-processor/processes",
-        with: { "weir:streams/types@1.0.0": crate::bindings::weir::streams::types },
+        with: { "weir:streams/types@1.1.0": crate::bindings::weir::streams::types },
         pub_export_macro: true,
         export_macro_name: "export_processor",
         generate_all,
@@ -35,9 +35,9 @@ pub mod processor {
 pub mod reducer {
     wit_bindgen::generate!({
         path: "../../wit",
-        inline: "package weir:sdk-reducer; world reduces { export weir:streams/reducer@1.0.0; }",
+        inline: "package weir:sdk-reducer; world reduces { export weir:streams/reducer@1.1.0; }",
         world: "weir:sdk-reducer/reduces",
-        with: { "weir:streams/types@1.0.0": crate::bindings::weir::streams::types },
+        with: { "weir:streams/types@1.1.0": crate::bindings::weir::streams::types },
         pub_export_macro: true,
         export_macro_name: "export_reducer",
         generate_all,

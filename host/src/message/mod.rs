@@ -20,6 +20,8 @@ mod path;
 pub(crate) mod random;
 mod record;
 mod scan;
+mod trace_id;
+pub mod traceparent;
 mod validated;
 
 pub use bounds::Bounds;
@@ -30,4 +32,5 @@ pub use headers::Headers;
 pub use malformed::Malformed;
 pub use path::FieldPath;
 pub use record::{Incoming, Outgoing, Partition, Record, TopicId};
+pub use trace_id::{SpanId, SpanRef, TraceId};
 pub use validated::Json;

@@ -57,11 +57,11 @@ struct RequiredExport {
 
 const PROCESSOR: RequiredExport = RequiredExport {
     role: "a stream part",
-    interface: "weir:streams/processor@1.0.0",
+    interface: "weir:streams/processor@1.1.0",
     functions: ["start", "process"],
 };
 const REDUCER: RequiredExport =
-    RequiredExport { role: "a reducer", interface: "weir:streams/reducer@1.0.0", functions: ["start", "reduce"] };
+    RequiredExport { role: "a reducer", interface: "weir:streams/reducer@1.1.0", functions: ["start", "reduce"] };
 
 /// Checks that the world's functions are exported. Their types are checked when a guest instance is made.
 pub fn check_exports(component: &Component, world: World) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 pub use self::generated::exports::weir::streams::{processor, reducer};
 pub use self::generated::weir::streams::types::{Attribute, AttributeValue, Batch, Header, Results};
-pub use self::generated::weir::streams::{inputs, outputs, spans, state, telemetry, types};
+pub use self::generated::weir::streams::{inputs, metrics, outputs, spans, state, telemetry, types};
 use crate::config::Level;
 use crate::telemetry::Value;
 
@@ -15,8 +15,8 @@ mod generated {
             package weir:host;
 
             world every-interface {
-                include weir:streams/converter@1.0.0;
-                export weir:streams/reducer@1.0.0;
+                include weir:streams/converter@1.1.0;
+                export weir:streams/reducer@1.1.0;
             }
         ",
         world: "weir:host/every-interface",

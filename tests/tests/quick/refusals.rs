@@ -36,7 +36,7 @@ fn a_bad_manifest_is_named_with_its_line() {
         ("toTopic: weir.other.control", "starts with `weir.`"),
         ("jq: select(", "does not compile"),
         ("component: absent.wasm", "cannot read"),
-        ("component: forger.wasm", "imports weir:streams/spans@1.0.0, which only the converter may"),
+        ("component: forger.wasm", "imports weir:streams/spans@1.1.0, which only the converter may"),
         ("component: keeper.wasm", "needs `stateful: true`"),
         ("component: adder.wasm", "is not a stream part"),
     ] {

@@ -73,7 +73,7 @@ impl wit::telemetry::Host for HostState {
 /// A guest may call both for every message, and the generated ones would allocate a `String` each time. That is
 /// wasted on a subpart that was counted before, and on a record that the log's level or rate drops.
 pub fn link_in_place_functions(linker: &mut Linker<HostState>) -> Result<()> {
-    let mut interface = linker.instance("weir:streams/telemetry@1.0.0")?;
+    let mut interface = linker.instance("weir:streams/telemetry@1.1.0")?;
     interface.func_wrap("count", count_in_place)?;
     interface.func_wrap("log", log_in_place)
 }
