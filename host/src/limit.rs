@@ -15,10 +15,13 @@ pub enum Limit {
     TracePayload,
     LogRecord,
     LogRate,
+    Series,
     KafkaBuffers,
     FileSize,
-    /// The number of subparts that a guest may count. It is the only one with no config entry.
+    /// The number of subparts that a guest may count. It has no config entry.
     Subparts,
+    /// The length of a label's value in a declared metric. It has no config entry.
+    Label,
 }
 
 impl Limit {
@@ -34,9 +37,11 @@ impl Limit {
             Self::TracePayload => "tracePayload",
             Self::LogRecord => "logRecord",
             Self::LogRate => "logRate",
+            Self::Series => "series",
             Self::KafkaBuffers => "kafkaBuffers",
             Self::FileSize => "fileSize",
             Self::Subparts => "subparts",
+            Self::Label => "label",
         }
     }
 }

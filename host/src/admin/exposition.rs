@@ -9,9 +9,10 @@ use prometheus_client::collector::Collector;
 pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
-use prometheus_client::registry::{Registry, Unit};
+use prometheus_client::registry::Registry;
 
-use crate::telemetry::{Instrument, InstrumentKind, Point, SERVICE};
+use crate::manifest::prometheus;
+use crate::telemetry::{Instrument, InstrumentKind, Number, Point, SERVICE};
 
 /// Gives the body of a response to a scrape. `points` must be ordered by instrument.
 pub fn encode(points: Vec<Point>, namespace: &str) -> String {
@@ -33,11 +34,10 @@ struct Scrape {
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         for points in self.points.chunk_by(|a, b| a.instrument.name == b.instrument.name) {
-            let instrument = points[0].instrument;
-            let name = prometheus_name(instrument.name);
-            let unit = unit_suffix(instrument);
+            let instrument = &points[0].instrument;
+            let name = family_name(instrument);
             let mut family =
-                encoder.encode_descriptor(&name, instrument.description, unit.as_ref(), metric_type(instrument))?;
+                encoder.encode_descriptor(&name, &instrument.description, None, metric_type(instrument))?;
 
             for point in points {
                 let labels = self.labels(point);
@@ -51,26 +51,19 @@ impl Collector for Scrape {
 impl Scrape {
     /// The point's labels, followed by the attributes of the process's resource.
     fn labels<'a>(&'a self, point: &'a Point) -> Vec<(String, &'a str)> {
-        let of_point = point.labels.iter().map(|(name, value)| (*name, value.as_str()));
-        let of_resource =
-            [("service.name", SERVICE), ("service.namespace", &self.namespace), ("service.version", crate::VERSION)];
-        of_point.chain(of_resource).map(|(name, value)| (prometheus_name(name), value)).collect()
+        let mut labels: Vec<_> = point.labels.iter().map(|(name, value)| (&**name, value.as_str())).collect();
+        labels.extend([("service.name", SERVICE), ("service.namespace", &self.namespace)]);
+        if !point.instrument.is_declared() {
+            labels.push(("service.version", crate::VERSION));
+        }
+        labels.into_iter().map(|(name, value)| (prometheus::label_name(name), value)).collect()
     }
 }
 
-fn prometheus_name(name: &str) -> String {
-    name.replace('.', "_")
-}
-
-/// A unit in braces, such as `{record}`, adds nothing to the name.
-fn unit_suffix(instrument: &Instrument) -> Option<Unit> {
-    match instrument.unit {
-        "s" => Some(Unit::Seconds),
-        "By" => Some(Unit::Bytes),
-        // `Unit::Ratios` is a plural, and the Collector's suffix is not.
-        "1" => Some(Unit::Other("ratio".into())),
-        _ => None,
-    }
+fn family_name(instrument: &Instrument) -> String {
+    let name = prometheus::family_name(&instrument.name, &instrument.unit, instrument.kind == InstrumentKind::Counter);
+    let is_ratio = instrument.kind == InstrumentKind::Gauge && instrument.unit == "1";
+    if is_ratio { name + "_ratio" } else { name }
 }
 
 fn metric_type(instrument: &Instrument) -> MetricType {
@@ -82,20 +75,17 @@ fn metric_type(instrument: &Instrument) -> MetricType {
 }
 
 fn encode_value(point: &Point, mut encoder: MetricEncoder) -> fmt::Result {
-    let instrument = point.instrument;
-    let scaled = instrument.scaled(point.value);
     // Whole numbers go to the encoder as integers, since it would write a float as `3.0`.
-    let is_in_seconds = instrument.is_in_seconds();
-    match instrument.kind {
-        InstrumentKind::Counter if is_in_seconds => encoder.encode_counter::<NoLabelSet, f64, f64>(&scaled, None),
-        InstrumentKind::Counter => encoder.encode_counter::<NoLabelSet, u64, f64>(&point.value, None),
-        InstrumentKind::Gauge if is_in_seconds => encoder.encode_gauge(&scaled),
-        InstrumentKind::Gauge => encoder.encode_gauge(&point.value),
-        InstrumentKind::Histogram => {
-            let upper_bounds = Instrument::BUCKET_BOUNDS.into_iter().chain([f64::INFINITY]);
+    match (point.instrument.kind, point.value) {
+        (InstrumentKind::Counter, Number::Real(value)) => encoder.encode_counter::<NoLabelSet, f64, f64>(&value, None),
+        (InstrumentKind::Counter, Number::Whole(value)) => encoder.encode_counter::<NoLabelSet, u64, f64>(&value, None),
+        (InstrumentKind::Gauge, Number::Real(value)) => encoder.encode_gauge(&value),
+        (InstrumentKind::Gauge, Number::Whole(value)) => encoder.encode_gauge(&value),
+        (InstrumentKind::Histogram, sum) => {
+            let upper_bounds = point.instrument.bounds.iter().copied().chain([f64::INFINITY]);
             let buckets: Vec<_> = upper_bounds.zip(point.buckets.iter().copied()).collect();
             let count = point.buckets.iter().sum();
-            encoder.encode_histogram::<NoLabelSet>(scaled, count, &buckets, None)
+            encoder.encode_histogram::<NoLabelSet>(sum.as_f64(), count, &buckets, None)
         }
     }
 }

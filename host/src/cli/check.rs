@@ -70,7 +70,7 @@ pub fn check_applications(
 
 fn print_summary(manifest: &Manifest) {
     let guarantee = if manifest.exactly_once { "exactly-once" } else { "at-least-once" };
-    let parts: Vec<_> = manifest.parts.iter().map(|part| part.name.as_str()).collect();
+    let parts: Vec<_> = manifest.written_parts().map(|part| part.name.as_str()).collect();
     print_notice(format_args!(
         "{} {} is sound: {guarantee}, with {}",
         manifest.name,

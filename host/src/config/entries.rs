@@ -27,6 +27,8 @@ pub const TOP_LEVEL: &[&str] = &[
     "serialisation",
     "shared",
     "shutdownGrace",
+    "traceContext",
+    "traceDetail",
     "traceRedact",
     "traceSamplePercentage",
     "traceSampler",

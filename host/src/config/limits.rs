@@ -9,7 +9,7 @@ use crate::limit::Limit;
 use crate::message::Bounds;
 
 /// The limits that have an entry. The last [`HOST_ONLY`] apply before any application is known.
-pub(super) const CONFIGURABLE: [Limit; 11] = [
+pub(super) const CONFIGURABLE: [Limit; 12] = [
     Limit::Memory,
     Limit::CpuTime,
     Limit::MessageSize,
@@ -19,6 +19,7 @@ pub(super) const CONFIGURABLE: [Limit; 11] = [
     Limit::TracePayload,
     Limit::LogRecord,
     Limit::LogRate,
+    Limit::Series,
     Limit::KafkaBuffers,
     Limit::FileSize,
 ];
@@ -44,6 +45,7 @@ const MIB: usize = 1 << 20;
 const MAX_MESSAGE_SIZE: usize = 900 * MIB;
 const MAX_MESSAGE_DEPTH: usize = 512;
 const MAX_LOG_RATE: usize = 100_000_000;
+const MAX_SERIES: usize = 100_000;
 
 /// The value of each limit. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +60,8 @@ pub struct Limits {
     pub log_record: usize,
     /// In records a second.
     pub log_rate: usize,
+    /// How many series one declared metric may have.
+    pub series: usize,
     pub kafka_buffers: usize,
     pub file_size: usize,
 }
@@ -74,6 +78,7 @@ impl Default for Limits {
             trace_payload: 64 * KIB,
             log_record: 16 * KIB,
             log_rate: 1000,
+            series: 2000,
             kafka_buffers: 256 * MIB,
             file_size: 4 * MIB,
         }
@@ -95,6 +100,7 @@ impl Limits {
             trace_payload: size("tracePayload", self.trace_payload)?,
             log_record: size("logRecord", self.log_record)?,
             log_rate: count("logRate", MAX_LOG_RATE, self.log_rate)?,
+            series: count("series", MAX_SERIES, self.series)?,
             kafka_buffers: size("kafkaBuffers", self.kafka_buffers)?,
             file_size: size("fileSize", self.file_size)?,
         })
@@ -132,9 +138,10 @@ impl Limits {
             Limit::TracePayload => self.trace_payload,
             Limit::LogRecord => self.log_record,
             Limit::LogRate => self.log_rate,
+            Limit::Series => self.series,
             Limit::KafkaBuffers => self.kafka_buffers,
             Limit::FileSize => self.file_size,
-            Limit::Subparts => unreachable!("the number of subparts has no entry"),
+            Limit::Subparts | Limit::Label => unreachable!("{limit} has no entry"),
         }
     }
 
@@ -148,7 +155,7 @@ impl Limits {
 fn unit_of(limit: Limit) -> &'static str {
     match limit {
         Limit::CpuTime => " ms",
-        Limit::MessageDepth | Limit::LogRate => "",
+        Limit::MessageDepth | Limit::LogRate | Limit::Series => "",
         _ => " bytes",
     }
 }

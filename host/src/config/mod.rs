@@ -36,5 +36,5 @@ pub use names::{is_topic_name, topic_name};
 pub use otlp::OtlpSettings;
 pub use secrets::Secrets;
 pub use settings::Config;
-pub use tracing::{SamplerKind, TraceSettings};
+pub use tracing::{SamplerKind, TraceDetail, TraceSettings, TraceSource};
 pub use variables::Variables;

@@ -1,4 +1,4 @@
-//! The entries about event traces: where they go, which are sampled, and what is left out of them.
+//! The entries about event traces: where they go, where their ids come from, which are sampled, and what they show.
 
 use super::names::topic_name;
 use crate::document::{Fields, Node, Result};
@@ -15,6 +15,53 @@ pub enum SamplerKind {
     JsonStreams,
 }
 
+/// Where a message's trace id may come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TraceSource {
+    /// Its `_corr`, or what the manifest's `correlation` names.
+    Corr,
+    /// Its `traceparent` header.
+    W3c,
+    /// Its record's place in Kafka, which every message has.
+    New,
+}
+
+impl TraceSource {
+    /// Reads a value of `traceContext`.
+    pub fn read_list(list: &Node) -> Result<Vec<Self>> {
+        let mut sources = Vec::new();
+        for item in list.list()? {
+            let source = item.one_of(&[("corr", Self::Corr), ("w3c", Self::W3c), ("new", Self::New)])?;
+            if sources.contains(&source) {
+                return Err(item.invalid(format_args!("`{}` is listed twice", item.text()?)));
+            }
+            if sources.contains(&Self::New) {
+                return Err(item.invalid("`new` gives every message a trace, so it must come last"));
+            }
+            sources.push(source);
+        }
+        if sources.is_empty() {
+            return Err(list.invalid("`traceContext` is empty; list some of w3c, corr and new"));
+        }
+        Ok(sources)
+    }
+}
+
+/// How much event traces say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TraceDetail {
+    /// What JSON Streams' do.
+    Basic,
+    /// Also where each message came from, and what became of it.
+    Full,
+}
+
+impl TraceDetail {
+    pub fn read(node: &Node) -> Result<Self> {
+        node.one_of(&[("basic", Self::Basic), ("full", Self::Full)])
+    }
+}
+
 /// The settings of event traces.
 #[derive(Clone, Debug)]
 pub struct TraceSettings {
@@ -24,6 +71,9 @@ pub struct TraceSettings {
     pub sampler: SamplerKind,
     /// The fields that a trace's payload must not show.
     pub redact: Vec<FieldPath>,
+    /// A manifest may set its own of this and the next.
+    pub sources: Vec<TraceSource>,
+    pub detail: TraceDetail,
 }
 
 impl TraceSettings {
@@ -34,6 +84,8 @@ impl TraceSettings {
             percentage: config.optional("traceSamplePercentage", |node| node.integer(1..=100))?.unwrap_or(100) as u8,
             sampler: config.optional("traceSampler", |node| node.one_of(SAMPLERS))?.unwrap_or(SamplerKind::Exact),
             redact: config.optional("traceRedact", field_paths)?.unwrap_or_default(),
+            sources: config.optional("traceContext", TraceSource::read_list)?.unwrap_or(vec![TraceSource::Corr]),
+            detail: config.optional("traceDetail", TraceDetail::read)?.unwrap_or(TraceDetail::Basic),
         })
     }
 }

@@ -49,9 +49,9 @@ fn print_reports(metrics: &Metrics, collector: &Collector) -> io::Result<()> {
 fn counts_table(metrics: &Metrics) -> String {
     let points = metrics.points();
     let mut counts_by_part = BTreeMap::<_, Vec<String>>::new();
-    for point in points.iter().filter(|point| point.value > 0) {
+    for point in points.iter().filter(|point| point.value.as_u64() > 0) {
         if let Some(CountName { application, part, subpart }) = count_name(point) {
-            counts_by_part.entry((application, part)).or_default().push(format!("{subpart} {}", point.value));
+            counts_by_part.entry((application, part)).or_default().push(format!("{subpart} {}", point.value.as_u64()));
         }
     }
 
@@ -73,7 +73,7 @@ struct CountName<'a> {
 fn count_name(point: &Point) -> Option<CountName<'_>> {
     let application = point.label("application")?;
     let part_label = point.label("part")?;
-    let instrument = point.instrument.name;
+    let instrument = &*point.instrument.name;
 
     if instrument == instruments::MESSAGES.name {
         // This instrument's label is `<part>.<subpart>`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::model::{AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, Part, PartState, STREAM_KIND};
+use super::model::{AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND};
 use crate::manifest::{self, Kind, Manifest, Source};
 
 impl Layout {
@@ -37,13 +37,14 @@ fn kind_name(kind: &Kind) -> &'static str {
         Kind::Merge => MERGE_KIND,
         Kind::Join(_) => JOIN_KIND,
         Kind::Aggregate(_) => AGGREGATE_KIND,
+        Kind::Metrics => METRICS_KIND,
     }
 }
 
 fn keying(kind: &Kind) -> Vec<String> {
     match kind {
         Kind::Stream(stream) => stream.key_by.iter().map(ToString::to_string).collect(),
-        Kind::Merge => Vec::new(),
+        Kind::Merge | Kind::Metrics => Vec::new(),
         Kind::Join(join) => join.on.iter().map(ToString::to_string).collect(),
         Kind::Aggregate(aggregate) => vec![aggregate.aggregate_type.clone()],
     }
@@ -62,7 +63,7 @@ fn output_topics(part: &manifest::Part) -> Vec<String> {
         Kind::Stream(stream) => topics.extend(stream.routes.iter().map(|(_, topic)| topic.clone())),
         // An aggregate reads its first topic, which has the commands, and writes the others.
         Kind::Aggregate(aggregate) => topics.extend_from_slice(&aggregate.topics[1..]),
-        Kind::Merge | Kind::Join(_) => {}
+        Kind::Merge | Kind::Join(_) | Kind::Metrics => {}
     }
     topics
 }

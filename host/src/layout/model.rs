@@ -52,6 +52,7 @@ pub(super) const STREAM_KIND: &str = "stream";
 pub(super) const MERGE_KIND: &str = "merge";
 pub(super) const JOIN_KIND: &str = "join";
 pub(super) const AGGREGATE_KIND: &str = "aggregate";
+pub(super) const METRICS_KIND: &str = "metrics";
 
 /// What a part reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,13 +4,14 @@
 
 use std::collections::HashMap;
 
-use super::loops;
 use super::model::{Manifest, Part};
+use super::{loops, metric_conflicts};
 use crate::document::{Invalid, Result};
 
 /// Checks the parts of one application against each other.
 pub fn check_within(application: &str, parts: &[Part]) -> Result<()> {
     check_renames(parts)?;
+    metric_conflicts::check_within(application, parts)?;
 
     let mut owners = HashMap::new();
     for part in parts {
@@ -23,8 +24,8 @@ pub fn check_within(application: &str, parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses an application that would share a name, a topic of its own or an aggregate type with one of `others`,
-/// or make a loop with them that nothing can end.
+/// Refuses an application that would share a name, a topic of its own, a metric or an aggregate type with one of
+/// `others`, or make a loop with them that nothing can end.
 pub fn check_against<'a>(manifest: &'a Manifest, others: impl IntoIterator<Item = &'a Manifest>) -> Result<()> {
     let mut all_parts = vec![manifest.parts.as_slice()];
     for other in others {
@@ -35,6 +36,7 @@ pub fn check_against<'a>(manifest: &'a Manifest, others: impl IntoIterator<Item 
         }
         check_topics_between(manifest, other)?;
         check_aggregate_types_between(manifest, other)?;
+        metric_conflicts::check_between(manifest, other)?;
         all_parts.push(&other.parts);
     }
     loops::check(&all_parts)

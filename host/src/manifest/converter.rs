@@ -5,6 +5,7 @@ use serde_json::json;
 use super::files::Files;
 use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream};
 use super::names::CONVERTER;
+use super::tracing::Tracing;
 use crate::config::{Config, ConverterComponent, Limits};
 use crate::document::{Location, Result};
 use crate::limit::Limit;
@@ -24,7 +25,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>>
         version: crate::VERSION.into(),
         at: guest.at.clone(),
         group: format!("{}.{CONVERTER}", config.prefix()),
-        traced: false,
+        tracing: Tracing::off(),
         exactly_once: true,
         start_at_latest: false,
         skips_gaps: true,
@@ -66,5 +67,6 @@ fn only_part(guest: GuestSpec, traces_topic: &str) -> Part {
         on_error: OnError::Skip,
         state_version: None,
         renamed_from: None,
+        metrics: Vec::new(),
     }
 }

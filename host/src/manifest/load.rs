@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::files::Files;
 use super::json_streams::strict_fields;
-use super::model::{Manifest, OnError, Part};
+use super::model::{Kind, Manifest, OnError, Part};
 use super::parameters::{self, Resolved};
 use super::parts::{self, PartReader};
+use super::tracing::Tracing;
 use super::{conflicts, graph, names};
 use crate::config::Config;
 use crate::document::{self, Fields, Location, Node, Result, yaml};
@@ -14,6 +15,7 @@ use crate::limit::Limit;
 
 const FIELDS: &[&str] = &[
     "application",
+    "correlation",
     "description",
     "guarantee",
     "limits",
@@ -24,6 +26,8 @@ const FIELDS: &[&str] = &[
     "startAt",
     "title",
     "trace",
+    "traceContext",
+    "traceDetail",
     "version",
 ];
 
@@ -72,7 +76,7 @@ fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Resu
     Ok(Manifest {
         version: fields.required("version", |node| node.checked_string("1 to 128 characters", names::is_label))?,
         at: fields.required("application", |node| Ok(node.at.clone()))?,
-        traced: fields.optional("trace", Node::boolean)?.unwrap_or(true),
+        tracing: Tracing::read(&fields, config)?,
         exactly_once: is_exactly_once(&fields, &parts, config)?,
         start_at_latest: fields.optional("startAt", |node| node.one_of(START_AT))?.unwrap_or(false),
         skips_gaps: fields.optional("onGap", |node| node.one_of(ON_GAP))?.unwrap_or(false),
@@ -95,7 +99,20 @@ fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
         return Err(list.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")));
     }
     let parts = items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?;
-    graph::order(parts)
+    with_metrics_part(graph::order(parts)?)
+}
+
+/// Adds the part that keeps the totals, if any part declares metrics.
+fn with_metrics_part(mut parts: Vec<Part>) -> Result<Vec<Part>> {
+    let Some(first_metric) = parts.iter().flat_map(|part| &part.metrics).next() else { return Ok(parts) };
+    let added = Part::for_metrics(first_metric.at.clone());
+    if let Some(part) = parts.iter().find(|part| part.name == added.name) {
+        return Err(part
+            .at
+            .invalid(format_args!("weir keeps the metrics under the name `{}`; choose another", part.name)));
+    }
+    parts.push(added);
+    Ok(parts)
 }
 
 /// State always needs exactly-once. Without it, the manifest decides, or else the host's config.
@@ -104,9 +121,11 @@ fn is_exactly_once(fields: &Fields, parts: &[Part], config: &Config) -> Result<b
     let stated = fields.optional("guarantee", |node| {
         let exactly_once = node.one_of(GUARANTEES)?;
         if !exactly_once && let Some(part) = stateful_part {
-            return Err(
-                node.invalid(format_args!("part `{}` has state, so the application is always exactly-once", part.name))
-            );
+            let cause = match part.kind {
+                Kind::Metrics => "`metrics` are state".to_owned(),
+                _ => format!("part `{}` has state", part.name),
+            };
+            return Err(node.invalid(format_args!("{cause}, so the application is always exactly-once")));
         }
         Ok(exactly_once)
     })?;

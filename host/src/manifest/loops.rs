@@ -32,7 +32,7 @@ fn passes_everything(part: &Part) -> bool {
             None => true,
         },
         Kind::Merge => true,
-        Kind::Join(_) | Kind::Aggregate(_) => false,
+        Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => false,
     }
 }
 

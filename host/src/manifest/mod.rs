@@ -1,8 +1,10 @@
 //! Applications as their manifests describe them, checked whole.
 //!
 //! - `find` looks for manifests, and `load` turns one into the [`Manifest`] of `model`. On the way `parameters` fills
-//!   in `${NAME}`, `parts` reads each part, and `graph` puts the parts in order with `sort`.
-//! - `names`, `json_streams`, `conflicts` and `loops` each refuse one kind of mistake.
+//!   in `${NAME}`, `tracing` reads how messages are traced, `parts` reads each part with its `metrics`, and `graph`
+//!   puts the parts in order with `sort`.
+//! - `names`, `json_streams`, `conflicts`, `metric_conflicts` and `loops` each refuse one kind of mistake.
+//!   [`prometheus`] says what a metric is called there.
 //! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy.
 //! - `components` lists what a build must make, and `converter` makes the manifest of the built-in application.
 
@@ -16,13 +18,17 @@ mod graph;
 mod json_streams;
 mod load;
 mod loops;
+mod metric_conflicts;
+mod metrics;
 mod model;
 mod names;
 mod parameters;
 mod parts;
+pub mod prometheus;
 mod sort;
 #[cfg(test)]
 mod tests;
+mod tracing;
 
 pub use bundle::{Bundle, Recorder};
 pub use components::{NamedComponent, components};
@@ -31,8 +37,10 @@ pub use converter::converter;
 pub use files::{Disk, Files};
 pub use find::find;
 pub use load::load;
+pub use metrics::{DECLARED_PREFIX, Direction, Measure, Metric, MetricKind};
 pub use model::{
     Aggregate, AggregateTopic, BUILT_IN_COMMANDS, Code, GuestSpec, Input, Join, Kind, Manifest, OnError, Part, Source,
     Stream,
 };
-pub use names::{CONVERTER, is_application_name};
+pub use names::{CONVERTER, METRICS_PART, is_application_name};
+pub use tracing::{Correlation, Tracing};

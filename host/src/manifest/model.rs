@@ -1,9 +1,13 @@
 //! The types that describe an application once its manifest is read and checked.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::metrics::Metric;
+use super::names::METRICS_PART;
+use super::tracing::Tracing;
 use crate::config::{Limits, Secrets};
 use crate::document::Location;
 use crate::message::FieldPath;
@@ -17,15 +21,14 @@ pub struct Manifest {
     pub at: Location,
     /// The application's consumer group.
     pub group: String,
-    /// Its parts write event traces.
-    pub traced: bool,
+    pub tracing: Tracing,
     pub exactly_once: bool,
     /// Where it has no position yet, it starts at the end of a topic.
     pub start_at_latest: bool,
     /// It goes on when Kafka has deleted records that it never read.
     pub skips_gaps: bool,
     pub limits: Limits,
-    /// Each part comes after the parts that it reads.
+    /// Each part comes after the parts that it reads. If any has metrics, one of [`Kind::Metrics`] comes last.
     pub parts: Vec<Part>,
     /// The host's secrets, and the values of the manifest's `config:` parameters.
     pub secrets: Secrets,
@@ -36,6 +39,15 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// The parts that the manifest's author wrote.
+    pub fn written_parts(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| !matches!(part.kind, Kind::Metrics))
+    }
+
+    pub fn has_metrics(&self) -> bool {
+        self.parts.iter().any(|part| !part.metrics.is_empty())
+    }
+
     pub fn aggregates(&self) -> impl Iterator<Item = (&Part, &Aggregate)> {
         self.parts.iter().filter_map(|part| match &part.kind {
             Kind::Aggregate(aggregate) => Some((part, aggregate)),
@@ -68,9 +80,26 @@ pub struct Part {
     pub state_version: Option<String>,
     /// The name that the part had in an earlier version.
     pub renamed_from: Option<String>,
+    pub metrics: Vec<Arc<Metric>>,
 }
 
 impl Part {
+    /// The part that keeps the totals of the other parts' metrics. `at` is where the first of those is declared.
+    pub(super) fn for_metrics(at: Location) -> Self {
+        Self {
+            name: METRICS_PART.into(),
+            at,
+            kind: Kind::Metrics,
+            inputs: Vec::new(),
+            to_topic: None,
+            to_string: false,
+            on_error: OnError::Stop,
+            state_version: None,
+            renamed_from: None,
+            metrics: Vec::new(),
+        }
+    }
+
     /// What stands for the part in the name of a changelog that it begins. A state keeps that through a rename.
     pub fn state_name(&self) -> String {
         let name = self.renamed_from.as_ref().unwrap_or(&self.name);
@@ -89,7 +118,7 @@ impl Part {
         match &self.kind {
             Kind::Stream(stream) => stream.stateful,
             Kind::Merge => false,
-            Kind::Join(_) | Kind::Aggregate(_) => true,
+            Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => true,
         }
     }
 }
@@ -116,6 +145,22 @@ pub enum Kind {
     Merge,
     Join(Join),
     Aggregate(Aggregate),
+    /// Its state has the totals of the declared metrics. No manifest can ask for this.
+    Metrics,
+}
+
+impl Kind {
+    /// An aggregate's component comes first, and then its commands' own reducers. The aggregate relies on that order.
+    pub fn guests(&self) -> Vec<&GuestSpec> {
+        match self {
+            Self::Stream(stream) => stream.logic.iter().collect(),
+            Self::Aggregate(aggregate) => {
+                let command_reducers = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
+                aggregate.component.iter().chain(command_reducers).collect()
+            }
+            Self::Merge | Self::Join(_) | Self::Metrics => Vec::new(),
+        }
+    }
 }
 
 /// A part that takes messages one by one through a guest.

@@ -1,9 +1,12 @@
-//! What an application, a part, a version and a command may be called.
+//! What an application, a part, a version, a command and a field may be called.
 
 use crate::document::{Node, Result};
+use crate::message::FieldPath;
 
 /// The converter's name as an application.
 pub const CONVERTER: &str = "traces";
+/// The name of the part that keeps the totals of an application's declared metrics.
+pub const METRICS_PART: &str = "_metrics";
 /// The names of weir's own loggers start with this, as those of an application start with its name.
 const HOST_LOGGER_ROOT: &str = "net";
 
@@ -37,4 +40,8 @@ fn is_name(text: &str) -> bool {
 /// Whether the text can be the value of a metric's label, as a version and a command's name must.
 pub fn is_label(text: &str) -> bool {
     (1..=MAX_LABEL_LENGTH).contains(&text.len()) && !text.contains(char::is_control)
+}
+
+pub fn field_path(node: &Node) -> Result<FieldPath> {
+    FieldPath::parse(node.text()?).map_err(|error| node.invalid(error))
 }

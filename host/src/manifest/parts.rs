@@ -6,16 +6,18 @@ use rustix::io::Errno;
 
 use super::files::{Files, named_path};
 use super::json_streams::strict_fields;
+use super::metrics::read_metrics;
 use super::model::{
     Aggregate, AggregateTopic, BUILT_IN_COMMANDS, Code, GuestSpec, Input, Join, Kind, OnError, Part, Source, Stream,
 };
-use super::names;
+use super::names::{self, field_path};
 use crate::config::{Config, Limits, is_topic_name, topic_name};
 use crate::document::{self, Fields, Location, Node, ReadError, Result};
 use crate::limit::Limit;
 use crate::message::FieldPath;
 
-const COMMON_FIELDS: &[&str] = &["type", "name", "title", "description", "onError", "renamedFrom", "stateVersion"];
+const COMMON_FIELDS: &[&str] =
+    &["type", "name", "title", "description", "onError", "renamedFrom", "stateVersion", "metrics"];
 const OUTPUT_FIELDS: &[&str] = &["toTopic", "toString"];
 const STREAM_FIELDS: &[&str] =
     &["fromTopic", "fromStream", "component", "jq", "settings", "routes", "stateful", "keyBy"];
@@ -118,6 +120,7 @@ impl PartReader<'_> {
             PartType::Aggregate => self.aggregate(&fields, node)?,
         };
 
+        let has_guest = !kind.guests().is_empty();
         let part = Part {
             name,
             at: node.at.clone(),
@@ -128,6 +131,7 @@ impl PartReader<'_> {
             on_error: fields.optional("onError", on_error)?.unwrap_or(self.default_on_error),
             state_version: fields.optional("stateVersion", names::name)?,
             renamed_from: fields.optional("renamedFrom", names::name)?,
+            metrics: fields.optional("metrics", |node| read_metrics(node, has_guest, self.config))?.unwrap_or_default(),
         };
         if let Some(state_version) = fields.node("stateVersion")
             && !part.has_state()
@@ -152,14 +156,12 @@ impl PartReader<'_> {
             privileged: false,
         };
 
-        if fields.node("component").is_none() {
-            refuse_without_component(fields, "routes")?;
-            if stream.stateful {
-                refuse_without_component(fields, "stateful")?;
-            }
+        if stream.stateful && fields.node("component").is_none() {
+            refuse_without(fields, "stateful", "a `component`")?;
         }
         if stream.logic.is_none() {
-            refuse_without_component(fields, "settings")?;
+            refuse_without(fields, "routes", "a `component` or `jq`")?;
+            refuse_without(fields, "settings", "a `component` or `jq`")?;
         }
         Ok(PartBody { kind: Kind::Stream(stream), inputs: vec![self.single_input(fields, node)?] })
     }
@@ -317,9 +319,9 @@ pub fn on_error(node: &Node) -> Result<OnError> {
 }
 
 /// Refuses the field `name` if it is given, since it would have no effect.
-fn refuse_without_component(fields: &Fields, name: &str) -> Result<()> {
+fn refuse_without(fields: &Fields, name: &str, needed: &str) -> Result<()> {
     match fields.node(name) {
-        Some(node) => Err(node.invalid(format_args!("`{name}` needs a `component`"))),
+        Some(node) => Err(node.invalid(format_args!("`{name}` needs {needed}"))),
         None => Ok(()),
     }
 }
@@ -343,8 +345,4 @@ fn guest_spec(code: Code, node: &Node, part: &Fields) -> GuestSpec {
         None => serde_json::json!({}),
     };
     GuestSpec { code, settings, at: node.at.clone() }
-}
-
-fn field_path(node: &Node) -> Result<FieldPath> {
-    FieldPath::parse(node.text()?).map_err(|error| node.invalid(error))
 }

@@ -32,10 +32,6 @@ impl Corr {
     pub fn lower_case(&self) -> [u8; LENGTH] {
         self.0.map(|byte| byte | LOWER_CASE_BIT)
     }
-
-    pub fn trace_id(&self) -> [u8; 16] {
-        uuid::Uuid::try_parse_ascii(&self.0).unwrap_or_default().into_bytes()
-    }
 }
 
 /// As `u8::is_ascii_hexdigit`, but sure to have no branch.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::corr::Corr;
 use super::malformed::Malformed;
 use super::record::Record;
+use super::trace_context::TraceContext;
+use super::trace_id::SpanRef;
 use super::validated::Json;
 
 /// Where the application read the record that led to a message.
@@ -40,9 +42,18 @@ pub struct Message {
     pub origin: Origin,
     /// The index in the batch of the record that led to it, which keeps order where streams meet.
     pub ordinal: usize,
+    /// The timestamp of the record at `origin`. A guest may have given the message another.
+    pub source_timestamp: Option<i64>,
+    /// A message that is not traced may have none.
+    pub trace: Option<Box<TraceContext>>,
 }
 
 impl Message {
+    /// A message that is its source record, and is in no trace yet.
+    pub fn new(record: Record, body: Body, origin: Origin, ordinal: usize) -> Self {
+        Self { source_timestamp: record.timestamp, record, body, origin, ordinal, trace: None }
+    }
+
     pub fn json(&self) -> Option<&Json> {
         match &self.body {
             Body::Object(json) => Some(json),
@@ -54,9 +65,33 @@ impl Message {
         self.json()?.corr()
     }
 
-    /// A message with another value, and this one's key, headers, timestamp and origin.
+    /// A message with another value, and this one's key, headers, timestamp and origin. It is in no trace yet.
     pub fn with_value(&self, json: Json) -> Self {
         let record = self.record.with_value(Some(json.bytes().clone()));
-        Self { record, body: Body::Object(json), origin: self.origin.clone(), ordinal: self.ordinal }
+        let message = Self::new(record, Body::Object(json), self.origin.clone(), self.ordinal);
+        Self { source_timestamp: self.source_timestamp, ..message }
+    }
+
+    /// A copy for one of several readers. Each `index` gives its events other span ids.
+    pub fn branch(&self, index: usize) -> Self {
+        Self { trace: self.trace.as_ref().map(|trace| trace.branch(index)), ..self.clone() }
+    }
+
+    /// Its context, if it gets event traces.
+    #[inline]
+    pub fn sampled_trace(&self) -> Option<&TraceContext> {
+        self.trace.as_deref().filter(|trace| trace.is_sampled())
+    }
+
+    /// The span that a link or an exemplar names for it, if it gets event traces.
+    #[inline]
+    pub fn sampled_span(&self) -> Option<SpanRef> {
+        self.trace.as_ref()?.sampled_span()
+    }
+
+    /// The bytes by which the host's `traceparent` may make its records larger.
+    #[inline]
+    pub fn traceparent_bytes(&self) -> usize {
+        if self.trace.as_ref().is_some_and(|trace| trace.writes_header()) { TraceContext::HEADER_BYTES } else { 0 }
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! - `record` and `headers` are what Kafka stores.
 //! - `codec` turns a record's value into JSON within `bounds`, or says why it is `malformed`. It also turns JSON back.
-//! - `decoded` has the [`Message`]: a record with its value as `validated` JSON, in which `corr` is the trace's id.
+//! - `decoded` has the [`Message`]: a record with its value as `validated` JSON, and its `trace_context`.
+//! - A `trace_id` comes from a `corr` in the value, or from a [`traceparent`] header.
 //! - `json`, `object` and `path` read and edit validated text without building a tree. `scan` is their grammar.
 //!
 //! The fuzzer includes this folder by its path, so it may use nothing else of the crate but `limit`.
@@ -20,6 +21,7 @@ mod path;
 pub(crate) mod random;
 mod record;
 mod scan;
+mod trace_context;
 mod trace_id;
 pub mod traceparent;
 mod validated;
@@ -32,5 +34,6 @@ pub use headers::Headers;
 pub use malformed::Malformed;
 pub use path::FieldPath;
 pub use record::{Incoming, Outgoing, Partition, Record, TopicId};
-pub use trace_id::{SpanId, SpanRef, TraceId};
+pub use trace_context::{TraceContext, TraceOrigin, scramble};
+pub use trace_id::{SpanId, SpanRef, TraceId, TracePosition};
 pub use validated::Json;

@@ -32,6 +32,11 @@ impl FieldPath {
         find_at(rest, object.get(first)?)
     }
 
+    /// Whether this is the other path, or leads into its value.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0)
+    }
+
     /// Removes the field. Where the path crosses an array, it is removed from every element.
     pub fn remove(&self, value: &mut Value) {
         remove_at(&self.0, value);

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZero;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
 use super::corr::{self, Corr};
@@ -19,15 +20,35 @@ pub struct TraceId(pub NonZero<u128>);
 pub struct SpanId(pub NonZero<u64>);
 
 /// One span of one trace, as a link or an exemplar names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SpanRef {
     pub trace_id: TraceId,
     pub span_id: SpanId,
 }
 
+/// Where a message is in its trace, as a log record about it says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TracePosition {
+    pub trace_id: TraceId,
+    /// The span of its latest event, if the host knows that.
+    pub span_id: Option<SpanId>,
+}
+
+impl TracePosition {
+    /// The span of the latest event, or else the trace's root.
+    pub fn span(self) -> Option<SpanRef> {
+        Some(SpanRef { trace_id: self.trace_id, span_id: self.span_id.or(self.trace_id.root_span_id())? })
+    }
+}
+
 impl TraceId {
+    pub fn new(id: u128) -> Option<Self> {
+        NonZero::new(id).map(Self)
+    }
+
     pub fn from_bytes(bytes: [u8; 16]) -> Option<Self> {
-        NonZero::new(u128::from_be_bytes(bytes)).map(Self)
+        Self::new(u128::from_be_bytes(bytes))
     }
 
     /// Reads a dashed UUID or 32 hex digits, in either letter case.
@@ -95,6 +116,12 @@ impl SpanId {
     pub fn to_bytes(self) -> [u8; 8] {
         self.0.get().to_be_bytes()
     }
+
+    pub fn to_hex(self) -> [u8; 16] {
+        let mut digits = [0; 16];
+        hex::encode_to_slice(self.to_bytes(), &mut digits).expect("each byte has two digits");
+        digits
+    }
 }
 
 impl fmt::Display for SpanId {
@@ -102,6 +129,27 @@ impl fmt::Display for SpanId {
         write!(f, "{:016x}", self.0)
     }
 }
+
+/// Has an id take the form in JSON in which it is shown.
+macro_rules! serde_as_text {
+    ($id:ty) => {
+        impl Serialize for $id {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $id {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(deserializer)?;
+                Self::parse(text.as_bytes()).ok_or_else(|| serde::de::Error::custom("it is no id"))
+            }
+        }
+    };
+}
+
+serde_as_text!(TraceId);
+serde_as_text!(SpanId);
 
 #[cfg(test)]
 mod tests {

@@ -9,6 +9,8 @@ pub const BAGGAGE: &str = "baggage";
 /// The length of a value of version `00`.
 pub const LENGTH: usize = 55;
 pub const SAMPLED_FLAG: u8 = 1;
+/// The second flag says that the trace id is random. The standard has any other cleared.
+pub const KNOWN_FLAGS: u8 = SAMPLED_FLAG | 2;
 const DASH_INDEXES: [usize; 3] = [2, 35, 52];
 
 /// The value of a `traceparent` header.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::effects::{Effects, Halt};
 use super::topic_info::TopicInfo;
 use crate::message::{Message, Outgoing};
+use crate::sandbox::BatchTelemetry;
 use crate::state::{Savepoint, StateError, StateStore};
 use crate::telemetry::EventTraces;
 
@@ -134,10 +135,20 @@ impl<'a> BatchContext<'a> {
         self.budget.charged_bytes = self.budget.charged_bytes.saturating_sub(bytes);
     }
 
-    /// What has been charged, and the event traces, which need no charge.
+    /// What has been charged, and the event traces and measurements, which need no charge.
     #[inline]
     pub fn memory_used(&self) -> usize {
-        self.budget.charged_bytes.saturating_add(self.traces.size())
+        self.budget.charged_bytes.saturating_add(self.telemetry_bytes())
+    }
+
+    #[inline]
+    pub fn telemetry_bytes(&self) -> usize {
+        self.traces.size() + self.effects.measurements.size()
+    }
+
+    pub fn telemetry(&mut self) -> BatchTelemetry<'_> {
+        let Effects { counts, measurements, spans, .. } = &mut self.effects;
+        BatchTelemetry { counts, measurements, traces: &mut self.traces, spans }
     }
 
     /// The store, for a part that must have one.

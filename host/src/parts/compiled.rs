@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::context::PartContext;
 use super::topic::{Role, Topic};
 use super::topology::Topology;
-use crate::config::{Config, is_topic_name};
+use crate::config::{Config, TraceSource, is_topic_name};
 use crate::document::Result;
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::{GuestSpec, Kind, Manifest};
+use crate::manifest::{Kind, Manifest};
 use crate::message::Codec;
 use crate::sandbox::{Program, Sandbox, World};
-use crate::telemetry::{PartTelemetry, Series, Telemetry, instruments};
+use crate::telemetry::declared::DeclaredMetric;
+use crate::telemetry::{Metrics, PartTelemetry, Propagator, Series, Telemetry, instruments};
 
 /// A manifest with its guests compiled. Each worker starts a `Pipeline` of its own from it.
 pub struct CompiledApplication {
@@ -19,13 +20,18 @@ pub struct CompiledApplication {
     pub topology: Arc<Topology>,
     /// The layout that the manifest declares.
     pub layout: Layout,
+    /// The declared metrics of all its parts.
+    pub metrics: Arc<[Arc<DeclaredMetric>]>,
     /// In the manifest's order.
     pub(super) parts: Vec<CompiledPart>,
     /// One for each topic of the topology.
     pub(super) topic_counters: Vec<TopicCounters>,
     /// It decodes the records that the application reads, and encodes its event traces.
     pub(super) codec: Codec,
+    pub(super) propagator: Arc<Propagator>,
+    pub(super) registry: Arc<Metrics>,
     pub(super) dropped_traces: Series,
+    pub(super) malformed_traceparents: Series,
     pub(super) batch_duration: Series,
 }
 
@@ -51,16 +57,26 @@ impl CompiledApplication {
             return Err(manifest.at.invalid(problem));
         }
 
+        let propagator = Arc::new(Propagator::new(config, &manifest, &telemetry.sampler));
         let mut parts = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
-            let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, &part.name));
+            let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, part, propagator.clone()));
             let programs = load_programs(&manifest, &part.kind, sandbox, &part_telemetry)?;
             let context = PartContext::new(&manifest, index, topology.clone(), part_telemetry, config);
             parts.push(CompiledPart { context, programs });
         }
 
         let counters_of = |topic| TopicCounters::new(&manifest.name, topic, telemetry);
+        let malformed_traceparents = if manifest.tracing.sources.contains(&TraceSource::W3c) {
+            telemetry.metrics.of_application(&instruments::MALFORMED_TRACEPARENTS, &manifest.name)
+        } else {
+            Series::default()
+        };
         Ok(Arc::new(Self {
+            metrics: parts.iter().flat_map(|part| part.context.telemetry.meter.metrics.clone()).collect(),
+            propagator,
+            registry: telemetry.metrics.clone(),
+            malformed_traceparents,
             topic_counters: topology.topics.iter().map(counters_of).collect(),
             codec: Codec::new(config.serialisation, manifest.limits.message()),
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
@@ -115,24 +131,15 @@ fn load_programs(
     telemetry: &Arc<PartTelemetry>,
 ) -> Result<Vec<Arc<Program>>> {
     let mut programs = Vec::new();
-    for guest in guests_of(kind) {
+    for guest in kind.guests() {
         let program = Program::load(sandbox, guest, world_of(kind), telemetry.clone(), manifest.limits)
             .map_err(|error| manifest.secrets.mask_error(error))?;
+        if let Some(tracer) = &telemetry.tracer {
+            tracer.set_component(&program.digest);
+        }
         programs.push(Arc::new(program));
     }
     Ok(programs)
-}
-
-/// An aggregate's component comes first, and then its commands' own reducers. The aggregate relies on that order.
-fn guests_of(kind: &Kind) -> Vec<&GuestSpec> {
-    match kind {
-        Kind::Stream(stream) => stream.logic.iter().collect(),
-        Kind::Aggregate(aggregate) => {
-            let command_reducers = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
-            aggregate.component.iter().chain(command_reducers).collect()
-        }
-        Kind::Merge | Kind::Join(_) => Vec::new(),
-    }
 }
 
 /// The world decides which imports a part's guests are given.
@@ -141,6 +148,6 @@ fn world_of(kind: &Kind) -> World {
         Kind::Stream(stream) if stream.privileged => World::Converter,
         Kind::Stream(stream) if stream.stateful => World::Stateful,
         Kind::Aggregate(_) => World::Reducer,
-        Kind::Stream(_) | Kind::Merge | Kind::Join(_) => World::Stream,
+        Kind::Stream(_) | Kind::Merge | Kind::Join(_) | Kind::Metrics => World::Stream,
     }
 }

@@ -4,8 +4,9 @@
 
 use crate::message::Outgoing;
 use crate::state::StateError;
-use crate::telemetry::PendingCounts;
+use crate::telemetry::declared::{Measurements, SeriesTotal};
 use crate::telemetry::otlp::Span;
+use crate::telemetry::{PendingAges, PendingCounts};
 
 /// Everything that a batch did, apart from its logs and its writes to the store.
 #[derive(Default)]
@@ -14,6 +15,10 @@ pub struct Effects {
     pub records: Vec<Outgoing>,
     pub spans: Vec<Span>,
     pub counts: PendingCounts,
+    pub ages: PendingAges,
+    pub measurements: Measurements,
+    /// The totals of declared metrics that the batch has stored, in order.
+    pub totals: Vec<SeriesTotal>,
     /// The ordinals of the records that failed somewhere.
     pub failed: Vec<usize>,
     /// The parts that changed a key or used a route.

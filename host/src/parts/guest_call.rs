@@ -151,14 +151,14 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
             }
         }
 
-        let trace_bytes_before = batch.traces.size();
-        self.guest.move_telemetry(effects, &mut batch.effects.counts, &mut batch.traces, &mut batch.effects.spans);
+        let telemetry_bytes_before = batch.telemetry_bytes();
+        self.guest.move_telemetry(effects, &self.messages[range], batch.telemetry());
         if results.iter().all(Result::is_err) {
             // Nothing is kept of a call whose messages all failed.
             batch.refund_memory(effects_bytes);
         } else {
-            // The call's event traces are the batch's now, and must not count twice.
-            batch.refund_memory(batch.traces.size() - trace_bytes_before);
+            // The call's telemetry is the batch's now, and must not count twice.
+            batch.refund_memory(effects_bytes.min(batch.telemetry_bytes() - telemetry_bytes_before));
         }
         Ok(Attempt::Finished(results))
     }

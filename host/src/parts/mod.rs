@@ -10,6 +10,7 @@
 //!   hand, to whose `effects` it adds. `guest_call` runs their guests.
 //! - A part with state or `keyBy` has two stages. The first sends each message through a `repartition` topic to the
 //!   partition that the `partitioner` picks, and the second does the work there.
+//! - An application with declared metrics has one more part, which keeps their `totals`.
 //! - A message that meets a `failure` is handled by `onError`, which may make it a `dead_letter`.
 //!
 //! Parts see only JSON. A codec decodes values in `pipeline/decode.rs`, and encodes them in `PartContext::encode`.
@@ -35,6 +36,7 @@ mod testing;
 mod topic;
 mod topic_info;
 mod topology;
+mod totals;
 
 pub use aggregate::bootstrap;
 pub use batch::BatchInfo;
@@ -46,3 +48,4 @@ pub use pipeline::{Pipeline, Processed};
 pub use topic::{Role, Topic};
 pub use topic_info::{TopicInfo, WriteRefusal};
 pub use topology::Topology;
+pub use totals::read_totals;

@@ -2,7 +2,8 @@
 //!
 //! The key is what was partitioned by, and the value is JSON text. One more header follows the message's
 //! own: `weir.via`, with the version byte, the join's side, a byte of flags, the timestamp (-1 for
-//! none), the source's partition and offset, and then its topic and the message's key as fields.
+//! none), the source's partition and offset, and then its topic and the message's key as fields. Flags say whether
+//! the source's timestamp and the message's trace context follow.
 //!
 //! That is format 2. Format 1 has no flags, and 0 for no timestamp.
 
@@ -16,12 +17,14 @@ use super::failure::Failure;
 use super::partitioner::partition_of;
 use super::side::Side;
 use crate::message::headers::{put_field, take_field};
-use crate::message::{Headers, Message, Origin, Outgoing, Record, TopicId};
+use crate::message::{Headers, Message, Origin, Outgoing, Record, TopicId, TraceContext};
 
 const HEADER: &[u8] = b"weir.via";
 const FORMAT_1: u8 = 1;
 const FORMAT_2: u8 = 2;
 const UNORDERED_FLAG: u8 = 1;
+const SOURCE_TIMESTAMP_FLAG: u8 = 2;
+const TRACE_FLAG: u8 = 4;
 const NO_TIMESTAMP: i64 = -1;
 /// Room for so many bytes saves most headers from growing their buffer.
 const TYPICAL_HEADER_BYTES: usize = 128;
@@ -34,6 +37,16 @@ pub struct OriginalRecord {
     pub side: Side,
     /// An earlier `keyBy` has parted it from others with its key.
     pub is_unordered: bool,
+    pub source_timestamp: Option<i64>,
+    pub trace: Option<Box<TraceContext>>,
+}
+
+impl OriginalRecord {
+    /// A record that has been through no part.
+    #[inline]
+    pub fn new(record: Record, origin: Origin, side: Side) -> Self {
+        Self { source_timestamp: record.timestamp, record, origin, side, is_unordered: false, trace: None }
+    }
 }
 
 /// Where a message is sent.
@@ -89,8 +102,12 @@ pub fn send(
 }
 
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
-    let Message { record, origin, .. } = message;
-    let flags = if is_unordered { UNORDERED_FLAG } else { 0 };
+    let Message { record, origin, source_timestamp, trace, .. } = message;
+    let has_other_timestamp = *source_timestamp != record.timestamp;
+    let flag_if = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
+    let flags = flag_if(is_unordered, UNORDERED_FLAG)
+        | flag_if(has_other_timestamp, SOURCE_TIMESTAMP_FLAG)
+        | flag_if(trace.is_some(), TRACE_FLAG);
     let mut via = Vec::with_capacity(TYPICAL_HEADER_BYTES);
     via.put_slice(&[FORMAT_2, side.to_byte(), flags]);
     via.put_i64(record.timestamp.unwrap_or(NO_TIMESTAMP));
@@ -98,6 +115,12 @@ fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Header
     via.put_i64(origin.offset);
     put_field(&mut via, Some(origin.topic.as_bytes()));
     put_field(&mut via, record.key.as_deref());
+    if has_other_timestamp {
+        via.put_i64(source_timestamp.unwrap_or(NO_TIMESTAMP));
+    }
+    if let Some(trace) = trace {
+        trace.put(&mut via);
+    }
     record.headers.with_last(HEADER, &via)
 }
 
@@ -121,6 +144,11 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
     let offset = via.try_get_i64().ok()?;
     let topic_name = str::from_utf8(take_field(&mut via).flatten()?).ok()?;
     let key = take_field(&mut via)?.map(|key| record.headers.packed().slice_ref(key));
+    let source_timestamp = match flags & SOURCE_TIMESTAMP_FLAG {
+        0 => timestamp,
+        _ => Some(via.try_get_i64().ok()?).filter(|&timestamp| timestamp != NO_TIMESTAMP),
+    };
+    let trace = if flags & TRACE_FLAG == 0 { None } else { Some(Box::new(TraceContext::take(&mut via)?)) };
 
     let topic = match likely_topic {
         Some(likely) if **likely == *topic_name => likely.clone(),
@@ -131,13 +159,15 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
         origin: Origin { topic, partition, offset },
         side,
         is_unordered: flags & UNORDERED_FLAG != 0,
+        source_timestamp,
+        trace,
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::message::Body;
+    use crate::message::{Body, TraceId, TraceOrigin};
 
     fn maybe_bytes(random: &mut fastrand::Rng) -> Option<Bytes> {
         if !random.bool() {
@@ -153,7 +183,7 @@ mod tests {
             let sent = Record { headers: [(HEADER, Some(&via[..]))].into_iter().collect(), ..Record::default() };
             let record = Record { key: Some("k".into()), timestamp, ..Record::default() };
             let origin = Origin { topic: "in".into(), partition: 3, offset: 9 };
-            let expected = OriginalRecord { record, origin, side: Side::Right, is_unordered: false };
+            let expected = OriginalRecord::new(record, origin, Side::Right);
             assert_eq!(read(&sent, None), Some(expected));
         }
     }
@@ -173,10 +203,17 @@ mod tests {
             };
             let is_unordered = random.bool();
             let origin = Origin { topic: "orders".into(), partition: 3, offset: 1 << 40 };
-            let message = Message { record: record.clone(), body: Body::Tombstone, origin: origin.clone(), ordinal: 0 };
+            let source_timestamp = [record.timestamp, None, Some(random.i64(0..))][random.usize(..3)];
+            let trace_id = TraceId::new(random.u128(..2));
+            let trace = trace_id.map(|id| Box::new(TraceContext::new(id, TraceOrigin::New, random.bool())));
+            let message = Message::new(record.clone(), Body::Tombstone, origin.clone(), 0);
+            let message = Message { source_timestamp, trace: trace.clone(), ..message };
             let headers = headers_with_via(&message, side, is_unordered);
             let sent = Record { key: maybe_bytes(random), headers, ..record.clone() };
-            assert_eq!(read(&sent, None), Some(OriginalRecord { record, origin, side, is_unordered }));
+            assert_eq!(
+                read(&sent, None),
+                Some(OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace })
+            );
 
             let via = sent.headers.get("weir.via").unwrap();
             for length in 0..via.len() {

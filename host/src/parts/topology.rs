@@ -6,7 +6,8 @@ use super::topic_info::TopicInfo;
 use crate::config::Config;
 use crate::layout::{self, Layout, TopicPartition};
 use crate::manifest::{AggregateTopic, CONVERTER, Kind, Manifest, Part, Source};
-use crate::message::{Partition, TopicId};
+use crate::message::{Outgoing, Partition, Record, TopicId};
+use crate::telemetry::declared::Measurements;
 
 /// The room that a record has for its key and headers, on top of the largest message.
 const KEY_AND_HEADER_BYTES: usize = 1 << 20;
@@ -63,6 +64,8 @@ pub struct Topology {
     /// A [`TopicId`] is an index into these.
     pub topics: Vec<Topic>,
     pub positions: TopicId,
+    /// The topic that takes measurements to the totals, if the application declares metrics.
+    pub totals: Option<TopicId>,
     /// In the manifest's order, in which a part comes after those whose streams it reads.
     pub(super) parts: Vec<PartNode>,
     /// The topic to which it writes event traces.
@@ -83,6 +86,7 @@ impl Topology {
             topics: Vec::new(),
             // This is set below, once the topic has been added.
             positions: TopicId(0),
+            totals: None,
             parts: Vec::new(),
             traces: None,
             dead_letters: None,
@@ -93,7 +97,7 @@ impl Topology {
         if let Some(name) = &config.traces.topic {
             if is_converter {
                 topology.add_topic(name, Role::Traces, Access::Read);
-            } else if manifest.traced {
+            } else if manifest.tracing.is_on {
                 topology.traces = Some(topology.add_topic(name, Role::Traces, Access::Write));
             }
         }
@@ -132,6 +136,19 @@ impl Topology {
                 topic_info[changelog.0].keyed_by_text = state.keyed_by_text;
             }
         }
+    }
+
+    /// The one partition of the topic `totals` that is used, so that one task has all series.
+    pub fn totals_partition(&self) -> Option<Partition> {
+        self.totals.map(|topic| Partition { topic, number: 0 })
+    }
+
+    /// The records that take a commit's measurements to the totals.
+    pub fn measurement_records(&self, measurements: Measurements) -> Vec<Outgoing> {
+        let Some(Partition { topic, number }) = self.totals_partition() else { return Vec::new() };
+        let records =
+            measurements.into_values().into_iter().map(|value| Record { value: Some(value), ..Record::default() });
+        records.map(|record| Outgoing { topic, partition: Some(number), record }).collect()
     }
 
     /// A partition with its topic's name in place of the id.
@@ -224,7 +241,9 @@ impl Topology {
             let role = Role::Repartition { part: index, changelog: node.changelog, sources };
             node.repartition = Some(self.add_topic(&name, role, Access::ReadAndWrite));
         }
-        if self.dead_letters.is_some() {
+        if matches!(part.kind, Kind::Metrics) {
+            self.totals = node.repartition;
+        } else if self.dead_letters.is_some() {
             let name = self.internal_topic(&layout::replay(&part.name));
             self.add_topic(&name, Role::Replay { part: index }, Access::Read);
         }
@@ -258,7 +277,7 @@ impl Topology {
                 let [_commands, written @ ..] = &aggregate.topics;
                 written.iter().map(|name| self.add_output_topic(name)).collect()
             }
-            Kind::Merge | Kind::Join(_) => Vec::new(),
+            Kind::Merge | Kind::Join(_) | Kind::Metrics => Vec::new(),
         }
     }
 

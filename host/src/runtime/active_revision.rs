@@ -114,6 +114,11 @@ impl ActiveRevision {
     /// Processes the first records of a batch, as [`Pipeline::process`] does. If a revision on probation fails where
     /// the previous one passes, it is rolled back, and `handle` is told.
     pub fn process(&mut self, mut batch: TaskBatch, now: Instant, handle: &WorkerHandle) -> Result<Processed, Halt> {
+        // No guest sees a commit's measurements, so they say nothing about a revision.
+        if self.current.revision.compiled.topology.totals == Some(batch.partition.topic) {
+            return batch.run(&mut self.current.pipeline);
+        }
+
         self.end_probation_if_over(now);
 
         match &self.probation {

@@ -143,7 +143,7 @@ impl Runner {
         let repartition_topics =
             compiled.topology.topics.iter().filter(|topic| matches!(topic.role, Role::Repartition { .. }));
         let topics = repartition_topics.map(|topic| topic.name.to_string()).collect();
-        self.drain_and_stop(DrainOrder { topics, deadline: Some(deadline) });
+        self.drain_and_stop(DrainOrder::for_stop(topics, deadline, self.handles.len()));
     }
 
     pub fn stop_with_error(&self, reason: &str) {

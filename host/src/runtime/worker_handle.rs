@@ -1,8 +1,8 @@
 //! The state that a worker's thread shares with the supervisor's.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -35,6 +35,8 @@ pub struct DrainOrder {
     pub topics: Vec<String>,
     /// When to stop anyway. A change of graph has no deadline, since it must wait for the drain.
     pub deadline: Option<Instant>,
+    /// With a deadline, how many workers of this host have yet to make their last commit.
+    working: AtomicUsize,
 }
 
 /// What a stop would lose if it did not wait for a worker.
@@ -57,7 +59,21 @@ struct HealthReport {
 impl DrainOrder {
     /// An order to drain before a change of graph.
     pub fn for_change(topics: Vec<String>) -> Self {
-        Self { topics, deadline: None }
+        Self { topics, deadline: None, working: AtomicUsize::new(0) }
+    }
+
+    /// An order for so many workers to drain before they stop.
+    pub fn for_stop(topics: Vec<String>, deadline: Instant, workers: usize) -> Self {
+        Self { topics, deadline: Some(deadline), working: workers.into() }
+    }
+
+    pub fn note_last_commit(&self) {
+        let _ = self.working.fetch_update(SeqCst, SeqCst, |working| working.checked_sub(1));
+    }
+
+    /// Whether a worker besides the one that asks may still commit something.
+    pub fn has_other_workers(&self) -> bool {
+        self.working.load(SeqCst) > 1
     }
 
     pub fn is_for_change(&self) -> bool {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::failure_reason::FailureReason;
-use crate::message::Headers;
+use crate::message::{Headers, Message};
+use crate::telemetry::declared::{Measurements, Reading};
 use crate::telemetry::otlp::Span;
-use crate::telemetry::{EventTraces, GuestSubparts, PendingCounts};
+use crate::telemetry::{Event, EventTraces, GuestSubparts, PartTelemetry, PendingCounts};
 
 /// The effects of one call. Inputs are numbered from the start of the call's range.
 #[derive(Default)]
@@ -21,9 +22,8 @@ pub struct CallEffects {
     /// Roughly how many bytes all of this takes.
     pub size: usize,
     pub(super) counts: Vec<StagedCount>,
-    pub(super) traces: EventTraces,
-    /// The input of each of `traces`.
-    pub(super) traced_inputs: Vec<usize>,
+    pub(super) traces: Vec<StagedTrace>,
+    pub(super) readings: Vec<StagedReading>,
     pub(super) spans: Vec<StagedSpan>,
 }
 
@@ -53,32 +53,65 @@ pub(super) struct StagedCount {
     pub amount: u64,
 }
 
+/// A call of `telemetry.trace`. Its event is written only if its input succeeds, since later events name it as a parent.
+pub(super) struct StagedTrace {
+    pub input: usize,
+    pub quoted_name: Vec<u8>,
+    /// It has been redacted.
+    pub payload: Option<Vec<u8>>,
+    pub nanos: u64,
+}
+
+impl StagedTrace {
+    pub fn event(&self) -> Event<'_> {
+        let Self { quoted_name, payload, nanos, .. } = self;
+        Event { quoted_name, payload: payload.as_deref(), nanos: Some(*nanos), ..Event::default() }
+    }
+}
+
+/// A call of `metrics.record`.
+pub(super) struct StagedReading {
+    pub input: usize,
+    pub reading: Reading,
+}
+
 /// A call of `spans.emit`.
 pub(super) struct StagedSpan {
     pub input: usize,
     pub span: Span,
 }
 
+/// Where a batch keeps its telemetry until it is committed.
+pub struct BatchTelemetry<'a> {
+    pub counts: &'a mut PendingCounts,
+    pub measurements: &'a mut Measurements,
+    pub traces: &'a mut EventTraces,
+    pub spans: &'a mut Vec<Span>,
+}
+
 impl CallEffects {
-    /// Moves the telemetry of the inputs that did not fail to that of the batch.
+    /// Moves the telemetry of those of the call's `inputs` that did not fail to that of the batch.
     pub(super) fn move_telemetry(
         self,
+        inputs: &[Message],
+        part: &PartTelemetry,
         subparts: &GuestSubparts,
-        counts: &mut PendingCounts,
-        traces: &mut EventTraces,
-        spans: &mut Vec<Span>,
+        batch: BatchTelemetry,
     ) {
         let succeeded = |input: usize| !self.failures.contains_key(&input);
-        for count in &self.counts {
-            if succeeded(count.input) {
-                counts.add(subparts.series(count.subpart_index), count.amount);
-            }
+
+        for count in self.counts.iter().filter(|count| succeeded(count.input)) {
+            batch.counts.add(subparts.series(count.subpart_index), count.amount);
         }
-        traces.extend_from(&self.traces, |index| succeeded(self.traced_inputs[index]));
-        for staged in self.spans {
-            if succeeded(staged.input) {
-                spans.push(staged.span);
-            }
+        for staged in self.traces.iter().filter(|staged| succeeded(staged.input)) {
+            part.trace(&inputs[staged.input], &staged.event(), batch.traces);
         }
+        for StagedReading { input, reading } in self.readings.into_iter().filter(|staged| succeeded(staged.input)) {
+            if let Some(measurement) = reading.measurement() {
+                batch.measurements.add(measurement, inputs[input].sampled_span());
+            }
+            batch.counts.merge(reading.counts);
+        }
+        batch.spans.extend(self.spans.into_iter().filter(|staged| succeeded(staged.input)).map(|staged| staged.span));
     }
 }

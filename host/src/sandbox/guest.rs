@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::effects::CallEffects;
+use super::effects::{BatchTelemetry, CallEffects};
 use super::host_state::{CallInputs, HostState, LentState};
 use super::instance::GuestInstance;
 use super::program::Program;
@@ -15,8 +15,7 @@ use super::world::World;
 use crate::document::Invalid;
 use crate::message::Message;
 use crate::state::{StateError, StateStore};
-use crate::telemetry::otlp::Span;
-use crate::telemetry::{EventTraces, PendingCounts, Series, instruments};
+use crate::telemetry::{Series, instruments};
 
 /// Why a call of a guest gave no effects. In each case the guest instance is gone.
 pub enum CallError {
@@ -115,15 +114,9 @@ impl Guest {
     }
 
     /// Moves the telemetry of the latest call to that of the batch, except for the inputs in its `failures`.
-    pub fn move_telemetry(
-        &self,
-        effects: CallEffects,
-        counts: &mut PendingCounts,
-        traces: &mut EventTraces,
-        spans: &mut Vec<Span>,
-    ) {
+    pub fn move_telemetry(&self, effects: CallEffects, inputs: &[Message], batch: BatchTelemetry) {
         if let Some(instance) = &self.instance {
-            effects.move_telemetry(&instance.host().subparts, counts, traces, spans);
+            effects.move_telemetry(inputs, &self.program.telemetry, &instance.host().subparts, batch);
         }
     }
 }

@@ -28,7 +28,7 @@ mod wasi;
 mod wit;
 mod world;
 
-pub use effects::{CallEffects, Output, OutputOverrides};
+pub use effects::{BatchTelemetry, CallEffects, Output, OutputOverrides};
 pub use engine::Sandbox;
 pub use failure_reason::FailureReason;
 pub use guest::{CallError, Guest};

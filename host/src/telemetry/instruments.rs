@@ -1,12 +1,13 @@
-//! Every metric that weir has. Each name is a public promise.
+//! Every metric that weir itself has. Each name is a public promise.
+
+use std::borrow::Cow;
 
 use super::metrics::{Instrument, InstrumentKind};
 
 /// Declares a static for each `CONSTANT = Kind "name" "unit" "description";`.
 macro_rules! instruments {
     ($($constant:ident = $kind:ident $name:literal $unit:literal $description:literal;)*) => {
-        $(pub static $constant: Instrument =
-            Instrument { kind: InstrumentKind::$kind, name: $name, unit: $unit, description: $description };)*
+        $(pub static $constant: Instrument = Instrument::new(InstrumentKind::$kind, $name, $unit, $description);)*
     };
 }
 
@@ -28,6 +29,8 @@ instruments! {
 
     TRAPS = Counter "weir.guest.traps" "{trap}" "Guest calls that ended in a trap or at a limit";
     REFUSED_CALLS = Counter "weir.guest.refused_calls" "{call}" "Calls of count and trace that changed nothing";
+    REFUSED_MEASUREMENTS = Counter "weir.measurements.refused" "{value}" "What declared metrics left out, by reason";
+    MALFORMED_TRACEPARENTS = Counter "weir.traceparent.malformed" "{header}" "Traceparent headers that were ignored";
     CPU_TIME = Counter "weir.guest.cpu.time" "s" "CPU time in guest calls";
     MEMORY = Gauge "weir.guest.memory.usage" "By" "Memories and tables of the guest instances";
     LIMITS_PASSED = Counter "weir.limits.passed" "{event}" "Times that a limit was passed";
@@ -47,3 +50,19 @@ instruments! {
     RESTORE_REMAINING = Gauge "weir.state.restore.remaining" "{record}" "Changelog offsets yet to be read";
     DROPPED = Counter "weir.telemetry.dropped" "{item}" "Telemetry that was dropped, by signal and reason";
 }
+
+/// The bounds up to 10 s are those that OpenTelemetry gives messaging. The others are for a backlog.
+const AGE_BOUNDS: &[f64] = &[
+    0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0,
+    21600.0, 86400.0,
+];
+
+/// It sums milliseconds, since a backlog's ages would overflow a sum of nanoseconds.
+pub static MESSAGE_AGE: Instrument = Instrument {
+    kind: InstrumentKind::Histogram,
+    name: Cow::Borrowed("weir.message.age"),
+    unit: Cow::Borrowed("s"),
+    description: Cow::Borrowed("Time from a source record's timestamp to the commit of its output"),
+    bounds: Cow::Borrowed(AGE_BOUNDS),
+    steps_per_unit: 1000,
+};

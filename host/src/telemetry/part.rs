@@ -1,21 +1,20 @@
 //! One part's telemetry. The host makes it from the manifest, so no guest can report as another.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::event_traces::EventTraces;
 use super::logs::{LogSource, Logger};
+use super::metrics::declared::Meter;
 use super::metrics::{Instrument, Metrics, PendingCounts, Series};
-use super::payload::PayloadRefused;
 use super::process::Telemetry;
-use super::tracer::Tracer;
-use crate::config::Config;
-use crate::limit::Limit;
-use crate::manifest::Manifest;
-use crate::message::Message;
+use super::tracing::{Event, EventTraces, Propagator, Tracer};
+use crate::config::{Config, Level};
+use crate::manifest::{Manifest, Part};
 use crate::message::object::quote;
+use crate::message::{Message, TraceContext};
 
 /// How many subparts the guests of one part may name.
 pub(super) const MAX_GUEST_SUBPARTS: usize = 100;
@@ -29,8 +28,15 @@ pub struct Subpart {
 
 impl Subpart {
     /// Counts messages, and makes no event traces.
+    #[inline]
     pub fn count(&self, amount: u64, counts: &mut PendingCounts) {
         counts.add(&self.series, amount);
+    }
+
+    /// An event that has only this subpart's name.
+    #[inline]
+    pub fn event(&self) -> Event<'_> {
+        Event { quoted_name: &self.quoted_name, ..Event::default() }
     }
 }
 
@@ -40,33 +46,39 @@ pub(super) struct TooManySubparts {
     pub existing: HashMap<String, Series>,
 }
 
-/// The logger, counters and event traces of one part of one revision. All workers share it.
+/// The logger, metrics and event traces of one part of one revision. All workers share it.
 pub struct PartTelemetry {
     pub application: String,
     pub part: String,
     pub logger: Logger,
-    metrics: Arc<Metrics>,
+    pub meter: Meter,
+    pub propagator: Arc<Propagator>,
     /// `None` if the application makes no event traces.
-    tracer: Option<Tracer>,
+    pub tracer: Option<Tracer>,
+    metrics: Arc<Metrics>,
     /// The subparts that this revision's guests have counted, on any worker. The next revision starts with none.
     guest_subparts: Mutex<HashMap<String, Series>>,
 }
 
 impl PartTelemetry {
-    pub fn new(telemetry: &Telemetry, config: &Config, manifest: &Manifest, part: &str) -> Self {
-        let source = LogSource::of_part(manifest, part);
+    pub fn new(
+        telemetry: &Telemetry,
+        config: &Config,
+        manifest: &Manifest,
+        part: &Part,
+        propagator: Arc<Propagator>,
+    ) -> Self {
+        let source = LogSource::of_part(manifest, &part.name);
         let logger = telemetry.logs.logger(source, manifest.secrets.clone(), manifest.limits);
-
-        let is_traced = manifest.traced && config.traces.topic.is_some();
-        let tracer =
-            if is_traced { Some(Tracer::new(config, telemetry.sampler.clone(), manifest, part)) } else { None };
 
         Self {
             application: manifest.name.clone(),
-            part: part.into(),
+            part: part.name.clone(),
+            meter: Meter::new(&manifest.name, part, telemetry.metrics.clone(), logger.clone()),
+            tracer: propagator.is_on().then(|| Tracer::new(config, manifest, &part.name, logger.clone())),
+            propagator,
             logger,
             metrics: telemetry.metrics.clone(),
-            tracer,
             guest_subparts: Mutex::default(),
         }
     }
@@ -102,65 +114,36 @@ impl PartTelemetry {
         Ok(series)
     }
 
-    /// Counts messages under a subpart, and makes their event traces.
-    pub fn count_and_trace<'m>(
-        &self,
-        subpart: &Subpart,
-        messages: impl IntoIterator<Item = &'m Message>,
-        counts: &mut PendingCounts,
-        traces: &mut EventTraces,
-    ) {
-        let mut count = 0;
-        for message in messages {
-            count += 1;
-            self.write_trace(traces, message, &subpart.quoted_name, None);
+    /// Logs a record about a message, with its place in its trace.
+    pub fn log_about(&self, message: &Message, level: Level, text: impl Display) {
+        if self.logger.is_on(level) {
+            self.logger.log(level, self.propagator.position_of(message), text, Vec::new());
         }
-        counts.add(&subpart.series, count);
     }
 
-    /// As [`count_and_trace`](Self::count_and_trace) for one message, whose event trace has a JSON object as its payload.
-    pub fn count_and_trace_with(
-        &self,
-        subpart: &Subpart,
-        message: &Message,
-        payload: &[u8],
-        counts: &mut PendingCounts,
-        traces: &mut EventTraces,
-    ) {
-        counts.add(&subpart.series, 1);
-        self.write_trace(traces, message, &subpart.quoted_name, Some(payload));
-    }
-
-    /// Makes an event trace and no count. A payload must be a valid JSON object.
-    pub fn trace(&self, name: &str, message: &Message, payload: Option<&[u8]>, traces: &mut EventTraces) {
-        self.write_trace(traces, message, &quote(name), payload);
-    }
-
-    /// Whether event traces are made for this message.
-    pub fn is_traced(&self, message: &Message) -> bool {
-        let Some(tracer) = &self.tracer else { return false };
-        let Some(json) = message.json() else { return false };
-        tracer.sampled_id(json).is_some()
-    }
-
-    /// Does nothing for a message that is not traced.
+    /// Whether the part makes event traces with `traceDetail: full`.
     #[inline]
-    fn write_trace(&self, traces: &mut EventTraces, message: &Message, quoted_name: &[u8], payload: Option<&[u8]>) {
-        let Some(tracer) = &self.tracer else { return };
-        let Some(json) = message.json() else { return };
-        let Some(corr) = tracer.sampled_id(json) else { return };
-        let payload = payload.map(|payload| self.payload_to_show(tracer, payload));
-        tracer.write(traces, corr, json, quoted_name, payload.as_deref());
+    pub fn has_full_detail(&self) -> bool {
+        self.tracer.as_ref().is_some_and(Tracer::is_full)
     }
 
-    /// The redacted payload. One that cannot be shown counts as over the limit, and gives a placeholder.
-    fn payload_to_show(&self, tracer: &Tracer, payload: &[u8]) -> Vec<u8> {
-        match tracer.redactor.redact(payload) {
-            Ok(redacted) => redacted,
-            Err(PayloadRefused { placeholder }) => {
-                self.logger.limit_exceeded(Limit::TracePayload);
-                placeholder
-            }
+    /// Makes an event trace, if the message is sampled.
+    #[inline]
+    pub fn trace(&self, message: &Message, event: &Event, traces: &mut EventTraces) {
+        if let Some(trace) = message.sampled_trace()
+            && let Some(tracer) = &self.tracer
+        {
+            tracer.write(traces, message, trace, event);
         }
+    }
+
+    /// Gives what is needed to trace a message's failure, if that is to be traced.
+    ///
+    /// With full detail it is even if the sampler has dropped the message, as long as the log's rate allows.
+    pub fn failure_tracer<'a>(&'a self, message: &'a Message) -> Option<(&'a Tracer, &'a TraceContext)> {
+        let tracer = self.tracer.as_ref()?;
+        let trace = message.trace.as_deref()?;
+        let is_traced = trace.is_sampled() || (tracer.is_full() && self.logger.may_trace_failure());
+        is_traced.then_some((tracer, trace))
     }
 }

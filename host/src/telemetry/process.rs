@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::clock;
 use super::logs::{Logger, Logs};
 use super::metrics::Metrics;
-use super::sampler::Sampler;
+use super::tracing::Sampler;
 use crate::config::{Config, LogFormat};
 
 /// The process's metrics, logs and sampler. Clones share them.

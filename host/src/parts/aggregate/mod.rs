@@ -36,12 +36,12 @@ use foldhash::{HashMap, HashMapExt};
 use self::admission::{Admission, LoadedCommand};
 use self::command::{Command, ReceivedMessage};
 use self::declarations::Declarations;
-use self::outcome::Outcome;
+use self::outcome::{Outcome, Refusal};
 use self::publish::Publisher;
 use self::reducers::{Reducer, Reduction};
 use self::settle::settle;
 use super::batch::BatchContext;
-use super::context::PartContext;
+use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::{Failure, FailureSite};
 use super::guest_call::GuestCall;
@@ -50,24 +50,17 @@ use crate::manifest;
 use crate::message::object::Object;
 use crate::message::{Message, TopicId};
 use crate::sandbox::{Guest, Output};
-use crate::telemetry::{Series, instruments};
 
 /// An aggregate, as one worker runs it.
 pub struct Aggregate {
     /// The part's component, if it has one, and then the commands' own reducers.
     guests: Vec<Guest>,
     declarations: Declarations,
-    /// Counts the commands that had been applied before.
-    duplicates: Series,
 }
 
 impl Aggregate {
     pub fn new(part: &PartContext, spec: &manifest::Aggregate, guests: Vec<Guest>) -> Self {
-        Self {
-            guests,
-            declarations: Declarations::new(&part.telemetry, spec),
-            duplicates: part.telemetry.series(&instruments::DUPLICATES),
-        }
+        Self { guests, declarations: Declarations::new(&part.telemetry, spec) }
     }
 
     pub fn guests(&mut self) -> &mut [Guest] {
@@ -148,15 +141,16 @@ impl Aggregate {
         is_only_record: bool,
         batch: &mut BatchContext,
     ) -> Result<Option<LoadedCommand<'m>>, Halt> {
-        part.count_and_trace(&command.declaration.subparts.command, [command.original], batch);
+        let message = command.original;
+        part.note_input(Some(&command.declaration.subparts.command), message, batch);
         let Some(loaded) = LoadedCommand::load_unless_duplicate(command, is_only_record, batch)? else {
-            batch.effects.counts.add(&self.duplicates, 1);
+            part.note_end(QuietEnd::Duplicate, message, batch);
             return Ok(None);
         };
         match loaded.admission() {
             Admission::Accepted => return Ok(Some(loaded)),
             Admission::OutOfSequence => {
-                settle::report_refusal(part, &loaded.command, "its `_seq` is not the state's", batch);
+                settle::report_refusal(part, &loaded.command, &Refusal::OutOfSequence, batch);
             }
             Admission::Forbidden => {
                 let outcome = Publisher::new(part, &loaded, batch.info).outcome(Reduction::Forbidden);
@@ -176,12 +170,12 @@ fn read_command<'m>(
 ) -> Result<Option<Command<'m>>, Halt> {
     let message = &received.original;
     if let Some(failure) = Failure::if_undecodable(message) {
-        part.count_and_trace(&declarations.unknown.command, [message], batch);
+        part.note_input(Some(&declarations.unknown.command), message, batch);
         part.fail(message, failure, FailureSite::Host, batch)?;
         return Ok(None);
     }
     let Some(json) = message.json() else {
-        batch.effects.counts.add(&part.tombstones, 1);
+        part.note_end(QuietEnd::Tombstone, message, batch);
         return Ok(None);
     };
 
@@ -194,8 +188,8 @@ fn read_command<'m>(
                 Some(declaration) => &declaration.subparts,
                 None => &declarations.unknown,
             };
-            part.count_and_trace(&subparts.command, [message], batch);
-            settle::count_invalid(part, subparts, message, batch);
+            part.note_input(Some(&subparts.command), message, batch);
+            settle::count_invalid(part, subparts, message, &Refusal::Failed(reason.clone()), batch);
             let failure = Failure::new(format!("it is no valid command: {reason}"));
             part.fail(message, failure, FailureSite::Host, batch)?;
             Ok(None)
@@ -232,7 +226,7 @@ fn reject_command(
     failure: Failure,
     batch: &mut BatchContext,
 ) -> Result<(), Halt> {
-    part.count_and_trace(&command.declaration.subparts.command, [command.original], batch);
+    part.note_input(Some(&command.declaration.subparts.command), command.original, batch);
     settle::fail(part, command, failure, FailureSite::Host, batch)
 }
 
@@ -243,7 +237,9 @@ fn reduce_in_guest(
     commands: &[LoadedCommand],
     batch: &mut BatchContext,
 ) -> Result<(), Halt> {
-    let messages = Arc::new(commands.iter().map(|loaded| loaded.command.message.clone()).collect());
+    let for_guest =
+        |Command { message, original, .. }: &Command| Message { trace: original.trace.clone(), ..(*message).clone() };
+    let messages: Arc<Vec<_>> = Arc::new(commands.iter().map(|loaded| for_guest(&loaded.command)).collect());
     let states: Vec<_> = commands.iter().map(|loaded| loaded.state.clone()).collect();
     let info = batch.info;
 
@@ -270,7 +266,11 @@ fn reduce_in_guest(
         return Err(Halt::Overrun { ordinal });
     }
 
-    for (loaded, outcome) in commands.iter().zip(outcomes) {
+    for ((loaded, outcome), given) in commands.iter().zip(outcomes).zip(messages.iter()) {
+        // The command's next event comes after the guest's own.
+        if let Some((trace, of_guest)) = loaded.command.original.trace.as_ref().zip(given.trace.as_ref()) {
+            trace.catch_up_with(of_guest);
+        }
         settle(part, loaded, outcome, FailureSite::Guest { digest: guest.digest() }, batch)?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::admission::LoadedCommand;
 use super::command::{Command, sequence_number};
 use super::difference::{self, Difference};
-use super::outcome::{Change, Outcome};
+use super::outcome::{Change, Outcome, Refusal};
 use super::reducers::Reduction;
 use super::storage::{STATE_OVERHEAD, is_deleted};
 use crate::limit::Limit;
@@ -61,18 +61,24 @@ impl<'a> Publisher<'a> {
         match reduction {
             Reduction::State(reduced) => self.change(&Object::parse(&reduced)),
             Reduction::Unchanged => Ok(Outcome::Unchanged),
-            Reduction::Rejected { errors: None } => self.refusal(&[]),
-            Reduction::Rejected { errors: Some(errors) } => self.refusal(&[("errors", &errors)]),
-            Reduction::Forbidden => self.refusal(&[("_statusCode", b"403"), ("message", b"\"Forbidden\"")]),
-            Reduction::Exception(reason) => self.refusal(&[("exception", &object::quote(&reason))]),
+            Reduction::Rejected { errors: None } => self.refuse(Refusal::Rejected(None), &[]),
+            Reduction::Rejected { errors: Some(errors) } => {
+                self.refuse(Refusal::Rejected(Some(errors.clone())), &[("errors", &errors)])
+            }
+            Reduction::Forbidden => {
+                self.refuse(Refusal::Forbidden, &[("_statusCode", b"403"), ("message", b"\"Forbidden\"")])
+            }
+            Reduction::Exception(reason) => {
+                self.refuse(Refusal::Failed(reason.clone()), &[("exception", &object::quote(&reason))])
+            }
         }
     }
 
     /// The reply repeats the command, or only what identifies it if it is too large for that.
-    fn refusal(&self, details: &[Field]) -> Result<Outcome, Failure> {
+    fn refuse(&self, refusal: Refusal, details: &[Field]) -> Result<Outcome, Failure> {
         let command = &self.command.fields;
         if let Ok(reply) = self.error_reply(command.clone(), details, Form::Whole) {
-            return Ok(Outcome::Refused { reply: Box::new(reply) });
+            return Ok(Outcome::Refused { reply: Box::new(reply), refusal });
         }
 
         let mut brief = Object::default();
@@ -80,7 +86,7 @@ impl<'a> Publisher<'a> {
             brief.copy(command, name);
         }
         let reply = self.error_reply(brief, details, Form::Abridged)?;
-        Ok(Outcome::Refused { reply: Box::new(reply) })
+        Ok(Outcome::Refused { reply: Box::new(reply), refusal })
     }
 
     fn error_reply<'o>(&self, mut reply: Object<'o>, details: &[Field<'o>], form: Form) -> Result<Outgoing, Failure> {
@@ -161,6 +167,7 @@ impl<'a> Publisher<'a> {
         ];
         Ok(Change {
             state: if is_deletion { None } else { Some(state) },
+            published_state,
             records,
             frees_space: difference.shrinks || is_deletion,
             is_abridged: form == Form::Abridged,
@@ -203,14 +210,15 @@ impl<'a> Publisher<'a> {
             timestamp: command_record.timestamp,
         };
 
+        let size = record.size() + self.command.original.traceparent_bytes();
+
         // With compression, or a limit that weir may not read, a refusal is all that tells of the limit.
         let topic_info = &self.info.topic_info[topic.0];
         let was_too_large = topic_info.refusal.as_ref().is_some_and(|refusal| refusal.is_for_size);
-        let is_worth_trying = form == Form::Abridged
-            && was_too_large
-            && record.size() <= SMALL_RECORD_BYTES.min(topic_info.max_record_bytes);
+        let is_worth_trying =
+            form == Form::Abridged && was_too_large && size <= SMALL_RECORD_BYTES.min(topic_info.max_record_bytes);
         if !is_worth_trying {
-            self.part.check_writable(topic, record.size(), self.info.topic_info)?;
+            self.part.check_writable(topic, size, self.info.topic_info)?;
         }
         Ok(Outgoing { topic, partition: None, record })
     }

@@ -3,17 +3,20 @@
 use super::admission::LoadedCommand;
 use super::command::{Command, text_of};
 use super::declarations::CommandSubparts;
-use super::outcome::{Change, Outcome, staged_size};
+use super::outcome::{Change, Outcome, Refusal, staged_size};
 use super::publish::Publisher;
 use super::reducers::Reduction;
 use super::storage::DUPLICATE_WINDOW_MILLIS;
 use crate::config::Level;
+use crate::manifest::Direction;
 use crate::message::Message;
+use crate::message::object::Object;
 use crate::parts::batch::BatchContext;
-use crate::parts::context::PartContext;
+use crate::parts::context::{PartContext, QuietEnd};
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureKind, FailureSite};
 use crate::state::Expiry;
+use crate::telemetry::{Event, Tracer};
 
 /// Carries out an outcome. A reducer's failure gets only a reply, and a result that cannot be written follows
 /// `onError`. `site` is where the command was reduced.
@@ -48,15 +51,14 @@ pub fn settle(
     }
 
     match outcome {
-        Outcome::Unchanged => batch.effects.counts.add(&part.filtered, 1),
-        Outcome::Refused { reply } => {
-            batch.stage(ordinal, *reply);
-            report_refusal(part, command, "see its reply", batch);
+        Outcome::Unchanged => {
+            part.note_end(QuietEnd::Filtered(Some("it leaves the state as it is")), command.original, batch);
         }
-        Outcome::Changed(change) => {
-            apply(part, loaded, change, batch)?;
-            part.count_and_trace(&command.declaration.subparts.event, [command.original], batch);
+        Outcome::Refused { reply, refusal } => {
+            report_refusal(part, command, &refusal, batch);
+            part.stage_outputs(command.original, [*reply], batch);
         }
+        Outcome::Changed(change) => apply(part, loaded, change, batch)?,
     }
     Ok(())
 }
@@ -71,33 +73,46 @@ pub fn fail(
 ) -> Result<(), Halt> {
     let message = command.original;
     let outcome = Publisher::without_state(part, command, batch.info).outcome(exception(part, &failure));
-    count_invalid(part, &command.declaration.subparts, message, batch);
+    count_invalid(part, &command.declaration.subparts, message, &Refusal::Failed(failure.reason.clone()), batch);
     part.fail(message, failure, site, batch)?;
-    if let Ok(Outcome::Refused { reply }) = outcome {
+    if let Ok(Outcome::Refused { reply, .. }) = outcome {
         batch.charge_and_check_time(message.ordinal, staged_size(&reply))?;
-        batch.stage(message.ordinal, *reply);
+        part.stage_outputs(message, [*reply], batch);
     }
     Ok(())
 }
 
 /// Logs, counts and traces a command that is refused.
-pub fn report_refusal(part: &PartContext, command: &Command, reason: &str, batch: &mut BatchContext) {
+pub fn report_refusal(part: &PartContext, command: &Command, refusal: &Refusal, batch: &mut BatchContext) {
     let message = command.original;
-    let text = format_args!("the command at {} is invalid: {reason}", message.origin);
-    part.telemetry.logger.log(Level::Fine, message.corr(), text, Vec::new());
-    count_invalid(part, &command.declaration.subparts, message, batch);
+    count_invalid(part, &command.declaration.subparts, message, refusal, batch);
+
+    let text = format_args!("the command at {} is invalid: {}", message.origin, refusal.summary());
+    part.telemetry.log_about(message, Level::Fine, text);
 }
 
 /// Counts an invalid command, and makes an event trace that has it as its payload.
-pub fn count_invalid(part: &PartContext, subparts: &CommandSubparts, message: &Message, batch: &mut BatchContext) {
-    let payload = text_of(message);
-    part.telemetry.count_and_trace_with(
-        &subparts.invalid,
-        message,
-        payload,
-        &mut batch.effects.counts,
-        &mut batch.traces,
-    );
+pub fn count_invalid(
+    part: &PartContext,
+    subparts: &CommandSubparts,
+    message: &Message,
+    refusal: &Refusal,
+    batch: &mut BatchContext,
+) {
+    subparts.invalid.count(1, &mut batch.effects.counts);
+
+    let Some((tracer, trace)) = part.telemetry.failure_tracer(message) else { return };
+    let payload = tracer.redact(text_of(message));
+    let reason = tracer.is_full().then(|| explain(refusal, tracer));
+    let event = Event { payload: Some(&payload), reason: reason.as_deref(), ..subparts.invalid.event() };
+    tracer.write(&mut batch.traces, message, trace, &event);
+}
+
+/// Says why a command is invalid. A reducer's `errors` are redacted as a payload is.
+fn explain(refusal: &Refusal, tracer: &Tracer) -> String {
+    let Refusal::Rejected(Some(errors)) = refusal else { return refusal.summary().into() };
+    let redacted = tracer.redact(&Object::default().set("errors", errors).write());
+    format!("{}: {}", refusal.summary(), String::from_utf8_lossy(&redacted))
 }
 
 fn apply(part: &PartContext, loaded: &LoadedCommand, change: Change, batch: &mut BatchContext) -> Result<(), Halt> {
@@ -113,13 +128,13 @@ fn apply(part: &PartContext, loaded: &LoadedCommand, change: Change, batch: &mut
     }
     store.put(loaded.command_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
 
-    for record in change.records {
-        batch.stage(message.ordinal, record);
-    }
+    part.count_and_trace(&loaded.command.declaration.subparts.event, message, None, batch);
+    part.measure(Direction::Out, message, Some(&change.published_state), batch);
+    part.stage_outputs(message, change.records, batch);
     if change.is_abridged {
         let text =
             format_args!("the command at {} is applied, but its events are too large to be whole", message.origin);
-        part.telemetry.logger.log(Level::Warning, message.corr(), text, Vec::new());
+        part.telemetry.log_about(message, Level::Warning, text);
     }
     Ok(())
 }
@@ -131,10 +146,9 @@ fn exception(part: &PartContext, failure: &Failure) -> Reduction {
 
 fn log_reducer_failure(part: &PartContext, command: &Message, failure: &Failure) {
     let Failure { reason, backtrace, limit, .. } = failure;
-    let logger = &part.telemetry.logger;
     if let Some(limit) = limit {
-        logger.limit_exceeded(*limit);
+        part.telemetry.logger.limit_exceeded(*limit);
     }
     let text = format_args!("the reducer failed on the command at {}: {reason}{backtrace}", command.origin);
-    logger.log(Level::Warning, command.corr(), text, Vec::new());
+    part.telemetry.log_about(command, Level::Warning, text);
 }

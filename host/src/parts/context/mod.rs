@@ -1,21 +1,23 @@
 //! What every kind of part is given: its telemetry, its limits and its topics.
 //!
-//! This file turns a part's messages into records that their topics will take. `on_error` handles a failed message.
+//! This file turns a part's messages into records that their topics will take. `on_error` handles a failed message,
+//! and `telemetry` counts, traces and measures the others.
 
 mod on_error;
+mod telemetry;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::batch::BatchContext;
+pub use self::telemetry::QuietEnd;
 use super::failure::Failure;
 use super::topic_info::TopicInfo;
 use super::topology::{PartNode, Topology};
 use crate::config::{Config, Limits};
-use crate::manifest::{Manifest, OnError};
+use crate::manifest::{Kind, Manifest, OnError};
 use crate::message::{Codec, Message, Outgoing, TopicId};
-use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
+use crate::telemetry::{PartTelemetry, Series, instruments};
 
 /// All that stays the same about one part of a revision. Its workers share it.
 pub struct PartContext {
@@ -25,9 +27,13 @@ pub struct PartContext {
     pub node: PartNode,
     pub limits: Limits,
     /// Counts the inputs that gave no output.
-    pub filtered: Series,
+    filtered: Series,
     /// Counts the tombstones that reached a join or an aggregate.
-    pub tombstones: Series,
+    tombstones: Series,
+    /// Counts the commands that an aggregate had applied before.
+    duplicates: Series,
+    /// The ages of the outputs that it writes to topics.
+    age: Series,
     /// It encodes the part's outputs.
     codec: Codec,
     topology: Arc<Topology>,
@@ -53,29 +59,25 @@ impl PartContext {
             OnError::Skip => &instruments::SKIPPED,
             OnError::DeadLetter | OnError::Stop => &instruments::DEAD_LETTERED,
         };
+        let node = topology.parts[index].clone();
+        let series_if =
+            |is_used: bool, instrument| if is_used { telemetry.series(instrument) } else { Series::default() };
+        let takes_messages = !matches!(part.kind, Kind::Metrics);
         Self {
             index,
-            node: topology.parts[index].clone(),
             limits: manifest.limits,
-            filtered: telemetry.series(&instruments::FILTERED),
-            tombstones: telemetry.series(&instruments::TOMBSTONES),
+            filtered: series_if(takes_messages, &instruments::FILTERED),
+            tombstones: series_if(takes_messages, &instruments::TOMBSTONES),
+            duplicates: series_if(matches!(part.kind, Kind::Aggregate(_)), &instruments::DUPLICATES),
+            age: series_if(node.to_topic.is_some() || !node.other_outputs.is_empty(), &instruments::MESSAGE_AGE),
             codec,
             version: manifest.version.clone(),
             on_error: part.on_error,
-            failures: telemetry.series(failures),
+            failures: series_if(takes_messages, failures),
+            node,
             topology,
             telemetry,
         }
-    }
-
-    /// Counts messages under a subpart, and makes their event traces.
-    pub fn count_and_trace<'m>(
-        &self,
-        subpart: &Subpart,
-        messages: impl IntoIterator<Item = &'m Message>,
-        batch: &mut BatchContext,
-    ) {
-        self.telemetry.count_and_trace(subpart, messages, &mut batch.effects.counts, &mut batch.traces);
     }
 
     /// Turns the JSON text of an output into a record's value. No part encodes one in any other way.
@@ -93,14 +95,20 @@ impl PartContext {
         }
     }
 
-    /// A message as a record for a topic, if the topic will take it.
-    pub fn to_record(&self, topic: TopicId, message: &Message, topic_info: &[TopicInfo]) -> Result<Outgoing, Failure> {
+    /// A message as a record for a topic, if the topic will take it with `added_bytes` more of headers.
+    pub fn to_record(
+        &self,
+        topic: TopicId,
+        message: &Message,
+        added_bytes: usize,
+        topic_info: &[TopicInfo],
+    ) -> Result<Outgoing, Failure> {
         let value = match message.json() {
             Some(json) => Some(self.encode(json.bytes())?),
             None => None,
         };
         let record = message.record.with_value(value);
-        self.check_writable(topic, record.size(), topic_info)?;
+        self.check_writable(topic, record.size() + added_bytes, topic_info)?;
         if record.key.is_none() && topic_info[topic.0].needs_key {
             return Err(self.cannot_write(topic, "it has no key, and the topic is compacted"));
         }

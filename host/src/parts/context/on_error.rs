@@ -10,6 +10,7 @@ use crate::parts::batch::{BatchContext, StagedRecord};
 use crate::parts::dead_letter::{self, Cause, Encoded};
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureKind, FailureSite};
+use crate::telemetry::Event;
 
 /// What became of a failed message that did not stop the application.
 #[derive(Clone, Copy)]
@@ -19,10 +20,10 @@ enum Handling {
 }
 
 impl Handling {
-    fn event_trace_name(self) -> &'static str {
+    fn quoted_event_name(self) -> &'static [u8] {
         match self {
-            Self::Skipped => "skipped",
-            Self::DeadLettered => "dead-letter",
+            Self::Skipped => br#""skipped""#,
+            Self::DeadLettered => br#""dead-letter""#,
         }
     }
 
@@ -125,19 +126,21 @@ impl PartContext {
         if let Some(limit) = failure.limit {
             logger.limit_exceeded(limit);
         }
-        let text = format_args!("the record at {origin} {}: {reason}{}", handling.log_phrase(), failure.backtrace);
-        logger.log(Level::Warning, message.corr(), text, Vec::new());
-
-        if self.telemetry.is_traced(message) {
+        if let Some((tracer, trace)) = self.telemetry.failure_tracer(message) {
             let payload = json!({
                 "error": reason,
                 "topic": *origin.topic,
                 "partition": origin.partition,
                 "offset": origin.offset,
             });
-            let payload = payload.to_string();
-            self.telemetry.trace(handling.event_trace_name(), message, Some(payload.as_bytes()), &mut batch.traces);
+            let payload = tracer.redact(payload.to_string().as_bytes());
+            let event =
+                Event { quoted_name: handling.quoted_event_name(), payload: Some(&payload), ..Event::default() };
+            tracer.write(&mut batch.traces, message, trace, &event);
         }
+
+        let text = format_args!("the record at {origin} {}: {reason}{}", handling.log_phrase(), failure.backtrace);
+        self.telemetry.log_about(message, Level::Warning, text);
 
         batch.effects.counts.add(&self.failures, 1);
         batch.effects.failed.push(message.ordinal);

@@ -11,7 +11,7 @@ use crate::parts::{TopicInfo, WriteRefusal};
 
 fn written(record: &Record, topic: &TopicInfo) -> Option<Vec<Record>> {
     let origin = Origin { topic: "in".into(), partition: 1, offset: 7 };
-    let message = Message { record: record.clone(), body: Body::Tombstone, origin, ordinal: 0 };
+    let message = Message::new(record.clone(), Body::Tombstone, origin, 0);
     let site = FailureSite::JoinSide(Side::Right);
     let cause = Cause { application: "a", version: "1", part: "p", site, error: "no" };
     Some(match encode(&message, &cause, topic)? {

@@ -22,7 +22,7 @@ const LARGE: u8 = 1;
 const MAX_SMALL_BYTES: usize = 2048;
 /// No key under which a member is stored is longer: it has a letter, and at most the member's version.
 const MAX_KEY_BYTES: usize = 1 + MessageVersion::BYTES;
-/// The most bytes that the changelog record of one member has besides its text.
+/// The most bytes that the changelog record of one member has besides its own size.
 pub const MAX_RECORD_OVERHEAD: usize = StateStore::OVERHEAD + MAX_KEY_BYTES + Member::MAX_OVERHEAD;
 
 /// One group, as it was read from the store. Changes to it are whole only after [`save`](Self::save).
@@ -234,6 +234,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+    use crate::message::{SpanId, SpanRef, TraceId};
     use crate::parts::join::version::{Age, MessageId, Serial};
     use crate::parts::testing::empty_store;
 
@@ -286,7 +287,11 @@ mod tests {
                     let text = vec![b'x'; random.usize(1..longest_text)].into();
                     let expiry = Expiry::after(random.i64(1..30), now, now + random.i64(-20..20));
                     let key_hash = if random.bool() { Some([7; 16]) } else { None };
-                    let member = Member { version, key_hash, expiry, text };
+                    let trace_id = TraceId::new(random.u128(..2));
+                    let span = trace_id
+                        .zip(SpanId::new(random.u64(..)))
+                        .map(|(trace_id, span_id)| SpanRef { trace_id, span_id });
+                    let member = Member { version, key_hash, span, expiry, text };
                     model.insert((hash, side, id.identity), member.clone());
                     group.add(&mut store, member);
                 }

@@ -4,10 +4,12 @@ use bytes::{Buf, BufMut, Bytes};
 
 use super::encoding::{Hash, take_expiry, take_hash, take_text};
 use super::version::MessageVersion;
+use crate::message::{SpanId, SpanRef, TraceId};
 use crate::state::Expiry;
 
-const WITHOUT_KEY: u8 = 0;
-const WITH_KEY: u8 = 1;
+const KEY_FLAG: u8 = 1;
+const SPAN_FLAG: u8 = 2;
+const SPAN_BYTES: usize = size_of::<u128>() + size_of::<u64>();
 
 /// One stored message, which is a member of the group of its `on` value.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,19 +17,26 @@ pub struct Member {
     pub version: MessageVersion,
     /// The hash of its record's key, if the index of keys has it.
     pub key_hash: Option<Hash>,
+    /// The span to which its pairs with later messages link, if it is traced.
+    pub span: Option<SpanRef>,
     pub expiry: Expiry,
     pub text: Bytes,
 }
 
 impl Member {
-    /// The most bytes that a member has besides its text: the version, a byte and the key's hash, the two times of
+    /// The most bytes that a member has besides its own size: the version, the flags and the key's hash, the two times of
     /// expiry, and the text's length.
     pub const MAX_OVERHEAD: usize =
         MessageVersion::BYTES + 1 + size_of::<Hash>() + 2 * size_of::<i64>() + size_of::<u32>();
 
     /// At least as many bytes as [`put`](Self::put) writes.
     pub fn max_size(&self) -> usize {
-        Self::MAX_OVERHEAD + self.text.len()
+        Self::MAX_OVERHEAD + self.own_size()
+    }
+
+    /// The bytes of its text and its span.
+    pub fn own_size(&self) -> usize {
+        self.text.len() + self.span.map_or(0, |_| SPAN_BYTES)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -38,12 +47,13 @@ impl Member {
 
     pub fn put(&self, out: &mut Vec<u8>) {
         self.version.put(out);
-        match &self.key_hash {
-            Some(key_hash) => {
-                out.put_u8(WITH_KEY);
-                out.put_slice(key_hash);
-            }
-            None => out.put_u8(WITHOUT_KEY),
+        out.put_u8(self.key_hash.map_or(0, |_| KEY_FLAG) | self.span.map_or(0, |_| SPAN_FLAG));
+        if let Some(key_hash) = &self.key_hash {
+            out.put_slice(key_hash);
+        }
+        if let Some(span) = self.span {
+            out.put_slice(&span.trace_id.to_bytes());
+            out.put_slice(&span.span_id.to_bytes());
         }
         out.put_i64(self.expiry.clock);
         out.put_i64(self.expiry.record_time);
@@ -54,13 +64,16 @@ impl Member {
     /// Gives none if the bytes are damaged.
     pub fn take(stored: &mut Bytes) -> Option<Self> {
         let version = MessageVersion::take(stored)?;
-        let key_hash = match stored.try_get_u8().ok()? {
-            WITHOUT_KEY => None,
-            WITH_KEY => Some(take_hash(stored)?),
-            _ => return None,
-        };
+        let flags = stored.try_get_u8().ok().filter(|flags| flags & !(KEY_FLAG | SPAN_FLAG) == 0)?;
+        let key_hash = if flags & KEY_FLAG == 0 { None } else { Some(take_hash(stored)?) };
+        let span = if flags & SPAN_FLAG == 0 { None } else { Some(take_span(stored)?) };
         let expiry = take_expiry(stored)?;
         let text = take_text(stored)?;
-        Some(Self { version, key_hash, expiry, text })
+        Some(Self { version, key_hash, span, expiry, text })
     }
+}
+
+fn take_span(stored: &mut Bytes) -> Option<SpanRef> {
+    let trace_id = TraceId::new(stored.try_get_u128().ok()?)?;
+    Some(SpanRef { trace_id, span_id: SpanId::new(stored.try_get_u64().ok()?)? })
 }

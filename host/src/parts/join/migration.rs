@@ -41,12 +41,10 @@ pub fn migrate_message(
     }
 
     let json = Json::parse(text.clone(), usize::MAX).map_err(|_| damaged())?;
-    let mut message = Message {
-        record: Record { key, value: Some(text), timestamp: Some(time), ..Record::default() },
-        body: Body::Object(json),
-        origin: Origin { topic: format!("{}.changelog", stage.part.telemetry.part).into(), partition, offset: -1 },
-        ordinal: 0,
-    };
+    let record = Record { key, value: Some(text), timestamp: Some(time), ..Record::default() };
+    let origin = Origin { topic: format!("{}.changelog", stage.part.telemetry.part).into(), partition, offset: -1 };
+    let mut message = Message::new(record, Body::Object(json), origin, 0);
+
     let migrated = match on_value {
         Some(on_value) if version.partition != partition => {
             stage.outbox.send_message(version, on_value, &mut message, batch)?

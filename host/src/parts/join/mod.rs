@@ -34,7 +34,7 @@ use self::router::{Route, Router};
 use self::second_stage::SecondStage;
 use self::settings::JoinSettings;
 use super::batch::BatchContext;
-use super::context::PartContext;
+use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::Failure;
 use super::side::Side;
@@ -69,7 +69,7 @@ impl Join {
             let sent = match &message.body {
                 Body::Object(_) => self.send(part, &mut outbox, side, &mut message, batch)?,
                 Body::Tombstone => {
-                    batch.effects.counts.add(&part.tombstones, 1);
+                    part.note_end(QuietEnd::Tombstone, &message, batch);
                     // A tombstone with no key deletes nothing.
                     if message.record.key.is_none() {
                         continue;

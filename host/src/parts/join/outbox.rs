@@ -131,7 +131,7 @@ impl<'a> Outbox<'a> {
     pub fn flush(&mut self, partition: i32, batch: &mut BatchContext) -> Result<(), Halt> {
         let ordinal = self.ordinal;
         let origin = Origin { topic: "".into(), partition, offset: -1 };
-        let mut empty = Message { record: Record::default(), body: Body::Tombstone, origin, ordinal };
+        let mut empty = Message::new(Record::default(), Body::Tombstone, origin, ordinal);
         let wrapping = Wrapping { partition, key: None, side: Side::Left, content: Content::Nothing };
         let Err(failure) = self.write(wrapping, &mut empty, batch) else { return Ok(()) };
 

@@ -9,7 +9,7 @@ use super::member::Member;
 use super::settings::JoinSettings;
 use super::version::Age;
 use crate::message::object::{self, Object};
-use crate::message::{Message, Outgoing};
+use crate::message::{Message, Outgoing, SpanRef};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
@@ -25,6 +25,14 @@ pub struct Pair {
     pub message: Message,
     /// It has none if it only goes on to other parts.
     pub record: Option<Outgoing>,
+    /// The span of the stored message.
+    pub link: Option<SpanRef>,
+}
+
+/// What a pair needs of a stored message.
+pub struct Match {
+    text: Bytes,
+    span: Option<SpanRef>,
 }
 
 /// A message that has reached its group.
@@ -37,8 +45,8 @@ pub struct Arrival<'a> {
 }
 
 impl Arrival<'_> {
-    /// The texts of the other side's members in the message's window. The batch is charged for their pairs.
-    pub fn find_matches(&self, group: &Group, batch: &mut BatchContext) -> Result<Vec<Bytes>, Halt> {
+    /// The other side's members in the message's window. The batch is charged for their pairs.
+    pub fn find_matches(&self, group: &Group, batch: &mut BatchContext) -> Result<Vec<Match>, Halt> {
         let version = &self.member.version;
         let mut matches = Vec::new();
         let mut pair_bytes = 0;
@@ -48,7 +56,7 @@ impl Arrival<'_> {
                 version.serial.age == Age::StoredInFormat1 && other.version.serial.age == Age::StoredInFormat1;
             if !were_paired_before {
                 pair_bytes += PAIR_OVERHEAD_BYTES + other.text.len() + self.member.text.len();
-                matches.push(other.text.clone());
+                matches.push(Match { text: other.text.clone(), span: other.span });
             }
             // Past the budget there is no use in reading on, since the charge below fails.
             if pair_bytes > self.part.limits.batch_output { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -58,7 +66,7 @@ impl Arrival<'_> {
     }
 
     /// Makes a pair with each match. If one of them cannot be written, the message fails and gives none.
-    pub fn make_pairs(&self, matches: &[Bytes], topic_info: &[TopicInfo]) -> Result<Vec<Pair>, Failure> {
+    pub fn make_pairs(&self, matches: &[Match], topic_info: &[TopicInfo]) -> Result<Vec<Pair>, Failure> {
         if matches.is_empty() {
             return Ok(Vec::new());
         }
@@ -74,27 +82,27 @@ impl Arrival<'_> {
         let key = Bytes::copy_from_slice(on_value.as_bytes());
 
         let mut pairs = Vec::with_capacity(matches.len());
-        for other in matches {
+        for (index, other) in matches.iter().enumerate() {
             let sides = match side {
-                Side::Left => BySide { left: text, right: other },
-                Side::Right => BySide { left: other, right: text },
+                Side::Left => BySide { left: text, right: &other.text },
+                Side::Right => BySide { left: &other.text, right: text },
             };
             let mut pair = Object::default();
             pair.set("_id", &id).set("left", sides.left).set("right", sides.right);
             pair.copy(&fields, "_corr").copy(&fields, "_jwt");
-            pairs.push(self.check_pair(pair.write(), key.clone(), topic_info)?);
+            let mut message = self.parse_pair(pair.write())?;
+            message.record.key = Some(key.clone());
+            message.trace = self.message.trace.as_ref().map(|trace| trace.branch(index));
+
+            let to_record = |topic| self.part.to_record(topic, &message, message.traceparent_bytes(), topic_info);
+            let record = self.part.node.to_topic.map(to_record).transpose()?;
+            pairs.push(Pair { message, record, link: other.span });
         }
         Ok(pairs)
     }
 
-    fn check_pair(&self, text: Bytes, key: Bytes, topic_info: &[TopicInfo]) -> Result<Pair, Failure> {
+    fn parse_pair(&self, text: Bytes) -> Result<Message, Failure> {
         let json = self.part.limits.message().parse(text).map_err(|error| Failure::malformed("a pair", &error))?;
-        let mut message = self.message.with_value(json);
-        message.record.key = Some(key);
-        let record = match self.part.node.to_topic {
-            Some(topic) => Some(self.part.to_record(topic, &message, topic_info)?),
-            None => None,
-        };
-        Ok(Pair { message, record })
+        Ok(self.message.with_value(json))
     }
 }

@@ -139,7 +139,7 @@ impl<'a> SecondStage<'a> {
         let side = version.id.side;
         // A message that a migration has moved here was counted when it first came.
         if version.serial.age != Age::StoredInFormat1 {
-            self.part.count_and_trace(&self.settings.input_subparts[side], [message], batch);
+            self.part.note_input(Some(&self.settings.input_subparts[side]), message, batch);
         }
 
         let group = Group::read(batch.store()?, version.group)?;
@@ -158,7 +158,7 @@ impl<'a> SecondStage<'a> {
         self.members(batch)?.replace(group, &version, Some(member))?;
         batch.store()?.advance_record_time(version.time);
         for pair in pairs {
-            self.emit(side, pair, batch);
+            self.emit(side, pair, batch)?;
         }
         Ok(())
     }
@@ -182,15 +182,17 @@ impl<'a> SecondStage<'a> {
         Ok(pairs.map(|pairs| Paired { member, pairs }))
     }
 
-    fn emit(&mut self, side: Side, pair: Pair, batch: &mut BatchContext) {
-        let Pair { message, record } = pair;
-        self.part.count_and_trace(&self.settings.output_subparts[side], [&message], batch);
-        if let Some(record) = record {
-            batch.stage(message.ordinal, record);
+    fn emit(&mut self, side: Side, pair: Pair, batch: &mut BatchContext) -> Result<(), Halt> {
+        let Pair { message, record, link } = pair;
+        self.part.note_output(&self.settings.output_subparts[side], &message, link, batch);
+        match record {
+            Some(record) => self.part.stage_output(&message, record, batch)?,
+            None => batch.check_memory(message.ordinal)?,
         }
         if self.part.node.is_read {
             self.downstream.push(message);
         }
+        Ok(())
     }
 
     /// A message as it is to be stored, if the changelog will take it.
@@ -203,15 +205,22 @@ impl<'a> SecondStage<'a> {
     ) -> Result<Member, Failure> {
         let Some(json) = message.json() else { return Err(Failure::new("it has no value")) };
         let text = json.bytes().clone();
-        if let Some(changelog) = self.part.node.changelog {
-            self.part.check_writable(changelog, group::MAX_RECORD_OVERHEAD + text.len(), batch.info.topic_info)?;
-        }
         let key_hash = match version.scope {
             // A tombstone finds it through the directory, so it needs no entry in the index of keys.
             Scope::AnywhereByKey => None,
             Scope::Nowhere | Scope::Group | Scope::Anywhere => message.record.key.as_deref().map(object::short_hash),
         };
-        Ok(Member { version, key_hash, expiry, text })
+        let span = self.part.telemetry.tracer.as_ref().and_then(|tracer| tracer.link_to(message));
+        let member = Member { version, key_hash, span, expiry, text };
+
+        if let Some(changelog) = self.part.node.changelog {
+            self.part.check_writable(
+                changelog,
+                group::MAX_RECORD_OVERHEAD + member.own_size(),
+                batch.info.topic_info,
+            )?;
+        }
+        Ok(member)
     }
 
     /// Removes the messages that came with a tombstone's key, as far as this partition knows of them.

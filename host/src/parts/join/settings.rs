@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::manifest;
 use crate::message::{FieldPath, Message};
 use crate::parts::batch::BatchContext;
-use crate::parts::context::PartContext;
+use crate::parts::context::{PartContext, QuietEnd};
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureSite};
 use crate::parts::side::{BySide, Side};
@@ -61,14 +61,14 @@ impl JoinSettings {
         failure: Failure,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        part.count_and_trace(&self.input_subparts[side], [message], batch);
+        part.note_input(Some(&self.input_subparts[side]), message, batch);
         part.fail(message, failure, FailureSite::JoinSide(side), batch)
     }
 
     /// Counts a message that has no `on` value as the part's input, and as filtered out.
     pub fn count_filtered(&self, part: &PartContext, side: Side, message: &Message, batch: &mut BatchContext) {
-        part.count_and_trace(&self.input_subparts[side], [message], batch);
-        batch.effects.counts.add(&part.filtered, 1);
+        part.note_input(Some(&self.input_subparts[side]), message, batch);
+        part.note_end(QuietEnd::Filtered(Some("it has no `on` value")), message, batch);
     }
 }
 

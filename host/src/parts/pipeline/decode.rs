@@ -40,7 +40,7 @@ pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incomi
                 "in a topic of weir's own, in a format that this release does not know",
             )),
         };
-        let OriginalRecord { record, origin, side, is_unordered } =
+        let OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace } =
             original.unwrap_or_else(|| as_it_was_read(incoming, topic, from.number));
 
         if topic.role != Role::Named {
@@ -50,7 +50,7 @@ pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incomi
             decoded.sides.push(side);
         }
 
-        let message = Message { record, body, origin, ordinal };
+        let message = Message { record, body, origin, ordinal, source_timestamp, trace };
         decoded_bytes += decoded_size(&message, &incoming.record);
         decoded.messages.push(message);
         if decoded_bytes > MAX_DECODED_BYTES {
@@ -84,7 +84,7 @@ fn original_record(
 #[inline]
 fn as_it_was_read(incoming: &Incoming, topic: &Topic, partition: i32) -> OriginalRecord {
     let origin = Origin { topic: topic.name.clone(), partition, offset: incoming.offset };
-    OriginalRecord { record: incoming.record.clone(), origin, side: Side::Left, is_unordered: false }
+    OriginalRecord::new(incoming.record.clone(), origin, Side::Left)
 }
 
 fn replayed_input(stored: &Record) -> Option<OriginalRecord> {
@@ -94,7 +94,7 @@ fn replayed_input(stored: &Record) -> Option<OriginalRecord> {
     }
     let origin = dead_letter.origin()?;
     let side = dead_letter.side();
-    Some(OriginalRecord { record: dead_letter.record, origin, side, is_unordered: false })
+    Some(OriginalRecord::new(dead_letter.record, origin, side))
 }
 
 #[inline]

@@ -31,11 +31,16 @@ impl Inboxes {
     ) -> Result<(), Halt> {
         let Some((&last_reader, other_readers)) = readers.split_last() else { return Ok(()) };
         let Some(last_message) = messages.last() else { return Ok(()) };
-        for &reader in other_readers {
+        for (index, &reader) in other_readers.iter().enumerate() {
             batch.charge_memory(last_message.ordinal, size_of_val(&messages[..]))?;
-            self.inbox(reader).extend_from_slice(&messages);
+            self.inbox(reader).extend(messages.iter().map(|message| message.branch(index)));
         }
 
+        if !other_readers.is_empty() {
+            for message in &mut messages {
+                message.trace = message.trace.as_ref().map(|trace| trace.branch(other_readers.len()));
+            }
+        }
         let inbox = self.inbox(last_reader);
         if inbox.is_empty() {
             *inbox = messages;

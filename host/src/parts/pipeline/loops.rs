@@ -50,7 +50,7 @@ fn passes_tombstones(kind: &Kind) -> bool {
     match kind {
         Kind::Stream(stream) => stream.key_by.is_none(),
         Kind::Merge => true,
-        Kind::Join(_) | Kind::Aggregate(_) => false,
+        Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => false,
     }
 }
 

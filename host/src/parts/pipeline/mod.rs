@@ -1,11 +1,12 @@
 //! One worker's parts, and the way of a batch through them.
 //!
 //! This file makes attempts at a batch until one succeeds. In an attempt, `decode` turns the records into messages,
-//! `traversal` takes those through each `running_part`, and `finish` gathers the effects. `readers` says where
+//! `enter_traces` gives each its trace, `traversal` takes those through each `running_part`, and `finish` gathers the effects. `readers` says where
 //! messages go next, and they wait there in `inboxes`. `overrun` finds where one record that leads to too much must
 //! fail, and `loops` where a tombstone must.
 
 mod decode;
+mod enter_traces;
 mod finish;
 mod inboxes;
 mod loops;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use self::decode::{DecodedBatch, decode};
+use self::enter_traces::enter_traces;
 use self::finish::into_effects;
 use self::overrun::{MostExpensivePart, Overruns};
 use self::readers::Readers;
@@ -30,8 +32,10 @@ use super::compiled::CompiledApplication;
 use super::effects::{Effects, Halt};
 use super::topic::Role;
 use super::topology::Input;
+use super::totals::Totals;
+use crate::limit::Limit;
 use crate::message::{Incoming, Origin, Partition, TopicId};
-use crate::state::StateStore;
+use crate::state::{StateError, StateStore};
 
 /// A batch of so many records stays in the processor's cache.
 const MAX_BATCH_RECORDS: usize = 128;
@@ -108,6 +112,10 @@ impl Pipeline {
         store: &mut Option<StateStore>,
         info: &BatchInfo,
     ) -> Result<Processed, Halt> {
+        if self.compiled.topology.totals == Some(from.topic) {
+            return self.add_to_totals(from, &records[..records.len().min(MAX_BATCH_RECORDS)], store);
+        }
+
         let mut pending = PendingBatch {
             from,
             records: &records[..records.len().min(self.batch_limit)],
@@ -173,6 +181,36 @@ impl Pipeline {
         Ok((is_done, into_effects(batch, &self.compiled)))
     }
 
+    /// Adds records of measurements to the totals of the declared metrics.
+    fn add_to_totals(
+        &self,
+        from: Partition,
+        records: &[Incoming],
+        store: &mut Option<StateStore>,
+    ) -> Result<Processed, Halt> {
+        let CompiledApplication { manifest, registry, topology, .. } = &*self.compiled;
+        let mut totals = Totals {
+            store: store.as_mut().ok_or_else(|| StateError("its metrics were given no state".into()))?,
+            max_series: manifest.limits.series,
+            overflows_of: &|part| registry.limit_exceeded(&manifest.name, Some(part), Limit::Series),
+        };
+
+        let mut processed = Processed::default();
+        for incoming in records {
+            if !totals.add_record(incoming, &mut processed.effects)? {
+                let origin = Origin {
+                    topic: topology.topic(from.topic).name.clone(),
+                    partition: from.number,
+                    offset: incoming.offset,
+                };
+                processed.stop = Some(format!("the record at {origin} is in a format that this release does not know"));
+                break;
+            }
+            processed.count += 1;
+        }
+        Ok(processed)
+    }
+
     /// Takes a batch through the parts once. If that fails, the caller must undo its writes to the store.
     fn attempt(
         &mut self,
@@ -181,10 +219,12 @@ impl Pipeline {
         info: &BatchInfo,
     ) -> Result<Processed, FailedAttempt> {
         let topic = pending.from.topic;
-        let DecodedBatch { messages, sides, unordered_keys } = decode(&self.compiled, pending.from, pending.records);
+        let DecodedBatch { mut messages, sides, unordered_keys } =
+            decode(&self.compiled, pending.from, pending.records);
         let count = messages.len();
         let mut batch = BatchContext::new(info, store, self.budget_for(count));
         batch.unordered_keys = UnorderedKeys(&unordered_keys);
+        enter_traces(&self.compiled, pending.from, pending.records, &mut messages, &mut batch);
 
         let mut traversal = Traversal::new(&self.compiled, &mut self.parts, &self.readers, &pending.overruns);
         if let Err(halt) = traversal.run(topic, messages, sides, &mut batch) {

@@ -1,4 +1,4 @@
-//! One interface to the three kinds of part.
+//! One interface to all kinds of part.
 
 use crate::manifest::Kind;
 use crate::message::Message;
@@ -19,6 +19,8 @@ pub enum RunningPart {
     Stream(Stream),
     Join(Join),
     Aggregate(Aggregate),
+    /// It gets no messages. The pipeline adds its records to the totals itself.
+    Totals,
 }
 
 impl RunningPart {
@@ -34,6 +36,7 @@ impl RunningPart {
             Kind::Merge => Self::Stream(Stream::merge(part, closes_loop)),
             Kind::Join(spec) => Self::Join(Join::new(part, spec)),
             Kind::Aggregate(spec) => Self::Aggregate(Aggregate::new(part, spec, guests)),
+            Kind::Metrics => Self::Totals,
         })
     }
 
@@ -41,7 +44,7 @@ impl RunningPart {
         match self {
             Self::Stream(stream) => stream.guests(),
             Self::Aggregate(aggregate) => aggregate.guests(),
-            Self::Join(_) => &mut [],
+            Self::Join(_) | Self::Totals => &mut [],
         }
     }
 
@@ -61,6 +64,7 @@ impl RunningPart {
             Self::Stream(stream) => stream.repartition(part, topic, messages, batch)?,
             Self::Join(join) => join.repartition(part, topic, side, messages, batch)?,
             Self::Aggregate(aggregate) => aggregate.repartition(part, topic, messages, batch)?,
+            Self::Totals => {}
         }
         Ok(Vec::new())
     }
@@ -81,6 +85,7 @@ impl RunningPart {
                 aggregate.process(part, messages, batch)?;
                 Ok(Vec::new())
             }
+            Self::Totals => Ok(Vec::new()),
         }
     }
 
@@ -97,6 +102,7 @@ impl RunningPart {
             Self::Stream(stream) => stream.reject(part, message, failure, batch),
             Self::Join(join) => join.reject(part, side, message, failure, batch),
             Self::Aggregate(aggregate) => aggregate.reject(part, message, failure, batch),
+            Self::Totals => Ok(()),
         }
     }
 }

@@ -81,13 +81,14 @@ impl<'a> Traversal<'a> {
         }
 
         let mut unblamed = Vec::new();
-        for &reader in readers {
+        for (index, &reader) in readers.iter().enumerate() {
             if self.overruns.blamed_on(reader.part).is_none() {
                 unblamed.push(reader);
                 continue;
             }
             for message in &messages {
-                self.reject(reader, message, batch)?;
+                // The readers that are not blamed take the lower indexes.
+                self.reject(reader, &message.branch(readers.len() + index), batch)?;
             }
         }
         self.inboxes.deliver(&unblamed, messages, batch)
@@ -144,7 +145,9 @@ impl<'a> Traversal<'a> {
         match self.parts[part] {
             RunningPart::Join(_) => Reader { part, side },
             // The record may be from when the part was a join.
-            RunningPart::Stream(_) | RunningPart::Aggregate(_) => Reader { part, side: Side::Left },
+            RunningPart::Stream(_) | RunningPart::Aggregate(_) | RunningPart::Totals => {
+                Reader { part, side: Side::Left }
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use self::output::{OutputChecker, ValidOutput, ValidOutputs};
 use super::batch::{BatchContext, StagedRecord};
-use super::context::PartContext;
+use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::{Failure, FailureSite};
 use super::guest_call::GuestCall;
@@ -19,9 +19,6 @@ use crate::manifest;
 use crate::message::{Body, FieldPath, Message, Outgoing, TopicId, object};
 use crate::sandbox::{Guest, Output};
 use crate::telemetry::Subpart;
-
-/// So many messages get their event traces between two checks of the budget.
-const TRACED_AT_ONCE: usize = 128;
 
 /// A stream or a merge, as one worker runs it.
 pub struct Stream {
@@ -137,11 +134,9 @@ impl Stream {
     }
 
     fn count_inputs(&self, part: &PartContext, messages: &[Message], batch: &mut BatchContext) -> Result<(), Halt> {
-        let Some(subpart) = &self.input_subpart else { return Ok(()) };
-        for chunk in messages.chunks(TRACED_AT_ONCE) {
-            part.count_and_trace(subpart, chunk, batch);
-            let last = &chunk[chunk.len() - 1];
-            batch.check_memory(last.ordinal)?;
+        for message in messages {
+            part.note_input(self.input_subpart.as_ref(), message, batch);
+            batch.check_memory(message.ordinal)?;
         }
         Ok(())
     }
@@ -189,9 +184,10 @@ impl Stream {
         for (input, result) in messages.iter().zip(results) {
             match result {
                 Ok(_) if self.is_converter => {}
-                Ok(ValidOutputs { first: None, .. }) => batch.effects.counts.add(&part.filtered, 1),
+                Ok(ValidOutputs { first: None, .. }) => part.note_end(QuietEnd::Filtered(None), input, batch),
                 Ok(ValidOutputs { first: Some(first), rest }) => {
-                    for output in std::iter::once(first).chain(rest) {
+                    for (index, mut output) in std::iter::once(first).chain(rest).enumerate() {
+                        output.follow(part, input, index, batch)?;
                         mark_if_rekeyed(part, input, &output, batch);
                         output.emit(part, &self.output_subpart, downstream, batch)?;
                     }
@@ -216,7 +212,12 @@ impl Stream {
         };
         let record_bytes = if record.is_some() { StagedRecord::BYTES } else { 0 };
         batch.charge_memory(message.ordinal, record_bytes)?;
-        ValidOutput { message, record, is_routed: false }.emit(part, &self.output_subpart, downstream, batch)
+        ValidOutput { message, record, is_routed: false, has_guests_headers: false }.emit(
+            part,
+            &self.output_subpart,
+            downstream,
+            batch,
+        )
     }
 
     /// Gives the message's record, if the part writes to a topic.
@@ -232,7 +233,11 @@ impl Stream {
         if matches!(message.body, Body::Tombstone) {
             self.check_tombstone(part, batch)?;
         }
-        OutputChecker::new(part, &self.route_names, batch).record_for(part.node.to_topic, message)
+        OutputChecker::new(part, &self.route_names, batch).record_for(
+            part.node.to_topic,
+            message,
+            message.traceparent_bytes(),
+        )
     }
 
     /// A tombstone passes only where it is sure to follow its key's values, and to come to an end.

@@ -9,7 +9,7 @@ use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureKind};
 use crate::parts::topic_info::TopicInfo;
 use crate::sandbox::Output;
-use crate::telemetry::{Subpart, cut};
+use crate::telemetry::{Propagator, Subpart, cut};
 
 /// An error quotes at most so many bytes of a route's name, which comes from the guest.
 const MAX_QUOTED_ROUTE_BYTES: usize = 128;
@@ -21,6 +21,8 @@ pub struct ValidOutput {
     pub record: Option<Outgoing>,
     /// It goes to a route's topic, and so not to the parts that read the stream.
     pub is_routed: bool,
+    /// The guest has set its headers, though those of trace context are the host's.
+    pub has_guests_headers: bool,
 }
 
 /// The outputs of one input. Most inputs have one, which then needs no allocation.
@@ -31,6 +33,29 @@ pub struct ValidOutputs {
 }
 
 impl ValidOutput {
+    /// Puts a guest's output in its trace. `index` tells it from the input's other outputs.
+    #[inline]
+    pub fn follow(
+        &mut self,
+        part: &PartContext,
+        input: &Message,
+        index: usize,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        // The headers are restored only now, since that takes memory, which the batch must be charged for.
+        if self.has_guests_headers {
+            let headers = Propagator::restore_headers(&self.message.record.headers, &input.record.headers);
+            batch.charge_memory(input.ordinal, headers.packed().len())?;
+            if let Some(outgoing) = &mut self.record {
+                outgoing.record.headers = headers.clone();
+            }
+            self.message.record.headers = headers;
+        }
+
+        self.message.trace = part.telemetry.propagator.follow(input, &self.message, index);
+        Ok(())
+    }
+
     /// Counts the output, stages its record, and passes its message on to the parts that read the stream.
     #[inline]
     pub fn emit(
@@ -40,12 +65,12 @@ impl ValidOutput {
         downstream: &mut Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        let Self { message, record, is_routed } = self;
-        part.count_and_trace(subpart, [&message], batch);
+        let Self { message, record, is_routed, .. } = self;
+        part.note_output(subpart, &message, None, batch);
         match record {
             Some(record) => {
                 batch.charge_memory(message.ordinal, part.encoding_bytes(&record))?;
-                batch.stage(message.ordinal, record);
+                part.stage_output(&message, record, batch)?;
             }
             None => batch.check_memory(message.ordinal)?,
         }
@@ -81,24 +106,34 @@ impl<'a> OutputChecker<'a> {
         Ok(ValidOutputs { first: Some(first), rest })
     }
 
-    /// A message as a record, if there is a topic to write it to.
+    /// A message as a record, if there is a topic to write it to. The host will add `added_bytes` of headers.
     #[inline]
-    pub fn record_for(&self, topic: Option<TopicId>, message: &Message) -> Result<Option<Outgoing>, Failure> {
+    pub fn record_for(
+        &self,
+        topic: Option<TopicId>,
+        message: &Message,
+        added_bytes: usize,
+    ) -> Result<Option<Outgoing>, Failure> {
         let Some(topic) = topic else { return Ok(None) };
         if self.topic_info[topic.0].needs_key && self.unordered_keys.has_key_of(message) {
             let problem = "the topic is compacted, and `keyBy` does not keep the order of the input's key, so an \
                 older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
             return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
         }
-        self.part.to_record(topic, message, self.topic_info).map(Some)
+        self.part.to_record(topic, message, added_bytes, self.topic_info).map(Some)
     }
 
     #[inline]
     fn check(&self, input: &Message, output: &Output) -> Result<ValidOutput, Failure> {
         let mut message = input.with_value(self.parse_value(input, output)?);
         let route_topic = self.apply_changes(output, &mut message.record)?;
-        let record = self.record_for(route_topic.or(self.part.node.to_topic), &message)?;
-        Ok(ValidOutput { message, record, is_routed: route_topic.is_some() })
+
+        let has_set_headers = output.overrides.as_ref().is_some_and(|overrides| overrides.headers.is_some());
+        let has_guests_headers = has_set_headers && self.part.telemetry.propagator.owns_headers();
+        let restored_bytes = if has_guests_headers { Propagator::restored_bytes(&input.record.headers) } else { 0 };
+        let topic = route_topic.or(self.part.node.to_topic);
+        let record = self.record_for(topic, &message, restored_bytes + input.traceparent_bytes())?;
+        Ok(ValidOutput { message, record, is_routed: route_topic.is_some(), has_guests_headers })
     }
 
     #[inline]

@@ -8,11 +8,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::discovery::{EXPECTED_FILES, file_name, visible_entries};
+use super::metrics::{self, ExpectedSeries};
 use crate::config::Config;
 use crate::document::{self, Fields, Location, Node, Result, suggestion, yaml};
 use crate::limit::Limit;
 use crate::message::TopicId;
-use crate::parts::{Role, Topology};
+use crate::parts::{CompiledApplication, Role, Topology};
 
 /// What a case calls the application's dead-letter topic.
 pub const DEAD_LETTERS: &str = "dead-letters";
@@ -43,13 +44,16 @@ pub struct Expected {
     pub traces: Option<Vec<Value>>,
     /// Texts that lines of the log must contain, in this order.
     pub logs: Vec<String>,
+    /// The series of declared metrics.
+    pub metrics: Vec<ExpectedSeries>,
 }
 
 impl Case {
-    pub fn read(folder: &Path, topology: &Topology, config: &Config) -> Result<Self> {
+    pub fn read(folder: &Path, compiled: &CompiledApplication, config: &Config) -> Result<Self> {
+        let topology = &compiled.topology;
         let inputs = read_inputs(folder, topology, config)?;
         let outputs = read_outputs(folder, topology, config)?;
-        let expected = Expected { outputs, ..read_expected_file(folder, config)? };
+        let expected = Expected { outputs, ..read_expected_file(folder, compiled, config)? };
 
         if inputs.is_empty() {
             let problem = "this case has no input; put a message in topics/from/<topic>/1.json";
@@ -66,7 +70,11 @@ impl Case {
 
 impl Expected {
     fn is_empty(&self) -> bool {
-        self.outputs.is_empty() && self.counts.is_none() && self.traces.is_none() && self.logs.is_empty()
+        self.outputs.is_empty()
+            && self.counts.is_none()
+            && self.traces.is_none()
+            && self.logs.is_empty()
+            && self.metrics.is_empty()
     }
 }
 
@@ -97,8 +105,8 @@ fn read_outputs(case_folder: &Path, topology: &Topology, config: &Config) -> Res
     Ok(outputs)
 }
 
-/// Reads the counts, event traces and logs that `expected.yaml` asks for, if the case has such a file.
-fn read_expected_file(case_folder: &Path, config: &Config) -> Result<Expected> {
+/// Reads the counts, event traces, logs and metrics that `expected.yaml` asks for, if the case has such a file.
+fn read_expected_file(case_folder: &Path, compiled: &CompiledApplication, config: &Config) -> Result<Expected> {
     // A broken link counts as a file, so that it is reported.
     let candidates = EXPECTED_FILES.map(|name| case_folder.join(name));
     let Some(file) = candidates.iter().find(|file| file.symlink_metadata().is_ok()) else {
@@ -107,11 +115,12 @@ fn read_expected_file(case_folder: &Path, config: &Config) -> Result<Expected> {
     let text = read_text(file, config.limits.file_size, Limit::FileSize)?;
     let root = yaml::parse(&text, file, config.limits.file_size)?;
 
-    let fields = Fields::strict(&root, &["counts", "traces", "logs"])?;
+    let fields = Fields::strict(&root, &["counts", "traces", "logs", "metrics"])?;
     let counts = fields.optional("counts", read_counts)?;
     let traces = fields.optional("traces", |node| node.list()?.iter().map(read_event_trace).collect())?;
     let logs = fields.optional("logs", |node| node.list()?.iter().map(Node::string).collect())?;
-    Ok(Expected { counts, traces, logs: logs.unwrap_or_default(), ..Expected::default() })
+    let metrics = fields.optional("metrics", |node| metrics::read(node, compiled))?.unwrap_or_default();
+    Ok(Expected { counts, traces, logs: logs.unwrap_or_default(), metrics, ..Expected::default() })
 }
 
 /// Reads an object of counts, in which `a.b: 1` and `a: {b: 1}` mean the same.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::case::{DEAD_LETTERS, Expected};
+use super::metrics;
 use super::runner::Observed;
 use crate::admin::traces::Event;
 use crate::config::Limits;
@@ -36,6 +37,7 @@ pub fn problems(expected: &Expected, observed: &Observed, topology: &Topology) -
         problems.extend(check_event_traces(expected, &[]));
     }
     problems.extend(check_counts(expected, observed));
+    problems.extend(check_metrics(expected, observed));
     problems.extend(check_logs(expected, observed));
     problems
 }
@@ -102,6 +104,11 @@ fn check_counts(expected: &Expected, observed: &Observed) -> Option<String> {
     let mut wanted = expected.counts.clone()?;
     wanted.retain(|_, count| *count > 0);
     diff("The counts", &[json!(wanted)], &[json!(observed.counts)])
+}
+
+fn check_metrics(expected: &Expected, observed: &Observed) -> Option<String> {
+    let (wanted, seen) = metrics::side_by_side(&expected.metrics, &observed.totals);
+    diff("The metrics", &wanted, &seen)
 }
 
 fn check_logs(expected: &Expected, observed: &Observed) -> Option<String> {

@@ -1,11 +1,13 @@
 //! An application's test cases: messages go in, and what comes out is checked. They use the real parts and no broker.
 //!
 //! `discovery` finds the folders that are cases, and `case` reads one. `runner` sends its inputs through the
-//! application, and `compare` sets what came out against what the case expects.
+//! application, and `compare` sets what came out against what the case expects. `metrics` does the reading and the
+//! comparing for declared metrics.
 
 mod case;
 mod compare;
 mod discovery;
+mod metrics;
 mod runner;
 
 use std::path::Path;
@@ -36,7 +38,7 @@ pub fn configure(mut config: Config) -> Config {
 pub fn run(folder: &Path, manifest: Manifest, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
     let telemetry = Telemetry::silent(config);
     let compiled = CompiledApplication::load(manifest, config, sandbox, &telemetry)?;
-    let case = Case::read(folder, &compiled.topology, config)?;
+    let case = Case::read(folder, &compiled, config)?;
     let observed = runner::run(&compiled, &case.inputs, &telemetry)?;
 
     let problems = compare::problems(&case.expected, &observed, &compiled.topology);

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Result, anyhow, ensure};
 
 use super::case::Input;
+use super::metrics::SeenTotals;
 use crate::message::object::{self, Object};
 use crate::message::{Incoming, Partition, Record, TopicId};
 use crate::parts::{BatchInfo, CompiledApplication, Pipeline, Processed, Role, TopicInfo, Topology};
@@ -24,6 +25,7 @@ pub struct Observed {
     written: BTreeMap<TopicId, Vec<Record>>,
     /// The counts of messages, by `<part>.<subpart>`.
     pub counts: BTreeMap<String, u64>,
+    pub totals: SeenTotals,
     /// The log's lines, each as `LEVEL part: text`.
     pub logs: Vec<String>,
     /// Why the application stopped, if it did.
@@ -101,7 +103,12 @@ impl<'a> Runner<'a> {
             let processed = self.process(topic, record)?;
             processed.effects.counts.publish();
             self.tasks[topic.0].rekeying_parts.extend(processed.effects.rekeying);
-            for outgoing in processed.effects.records {
+            for series in processed.effects.totals {
+                observed.totals.insert((series.metric, series.labels), series.total);
+            }
+
+            let measurements = self.topology.measurement_records(processed.effects.measurements);
+            for outgoing in processed.effects.records.into_iter().chain(measurements) {
                 if self.topology.topic(outgoing.topic).is_read {
                     pending.push_back((outgoing.topic, outgoing.record.clone()));
                 }
@@ -160,7 +167,7 @@ fn message_counts(telemetry: &Telemetry) -> BTreeMap<String, u64> {
         if point.instrument.name == instruments::MESSAGES.name
             && let Some(subpart) = point.label("part")
         {
-            counts.insert(subpart.to_owned(), point.value);
+            counts.insert(subpart.to_owned(), point.value.as_u64());
         }
     }
     counts

@@ -337,7 +337,7 @@ impl World {
         for point in self.telemetry.metrics.points() {
             let part = point.label("part").unwrap_or_default();
             if point.instrument.name == instrument.name && part.ends_with(part_suffix) {
-                sum += point.value as usize;
+                sum += point.value.as_u64() as usize;
             }
         }
         sum

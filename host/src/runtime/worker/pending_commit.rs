@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use crate::kafka::{Broker, Result};
 use crate::message::{Incoming, Outgoing, Partition};
-use crate::parts::Effects;
-use crate::telemetry::PendingCounts;
+use crate::parts::{Effects, Topology};
+use crate::telemetry::declared::{Measurements, SeriesTotal};
 use crate::telemetry::otlp::{Delivery, Span, SpanSink};
+use crate::telemetry::{PendingAges, PendingCounts};
 
 /// A span counts with this many times its size against the limit of a commit.
 const SPAN_WEIGHT: usize = 2;
@@ -34,6 +35,10 @@ pub struct PendingCommit {
     span_delivery: Option<Delivery>,
     held_bytes: usize,
     counts: PendingCounts,
+    ages: PendingAges,
+    /// They become records when the commit begins, so that it has one for many messages.
+    measurements: Measurements,
+    totals: Vec<SeriesTotal>,
     /// For each partition, the offsets that are processed.
     offset_ranges: BTreeMap<Partition, Range<i64>>,
     input_count: usize,
@@ -57,9 +62,9 @@ impl PendingCommit {
         self.opened_at = Some(now);
     }
 
-    /// The size of the outputs and spans that were added since the last send.
+    /// The size of the outputs, spans and measurements that were added since the last send.
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes
+        self.held_bytes + self.measurements.size()
     }
 
     /// How many input records were processed.
@@ -73,12 +78,15 @@ impl PendingCommit {
 
     /// Adds what came of some input records of one partition.
     pub fn add_effects(&mut self, effects: Effects, partition: Partition, inputs: &[Incoming]) {
-        let Effects { records, spans, counts, .. } = effects;
+        let Effects { records, spans, counts, ages, measurements, totals, .. } = effects;
         self.held_bytes += records.iter().map(|outgoing| outgoing.record.size()).sum::<usize>();
         self.held_bytes += spans.iter().map(|span| SPAN_WEIGHT * span.size()).sum::<usize>();
         self.unsent.push(records);
         self.spans.extend(spans);
         self.counts.merge(counts);
+        self.ages.merge(ages);
+        self.measurements.merge(measurements);
+        self.totals.extend(totals);
 
         self.input_count += inputs.len();
         if let Some(last) = inputs.last() {
@@ -105,6 +113,11 @@ impl PendingCommit {
     /// For each partition, the offset to commit.
     pub fn offsets_to_commit(&self) -> Vec<(Partition, i64)> {
         self.offset_ranges.iter().map(|(partition, range)| (*partition, range.end)).collect()
+    }
+
+    /// Turns the measurements into outputs.
+    pub fn stage_measurements(&mut self, topology: &Topology) {
+        self.unsent.push(topology.measurement_records(std::mem::take(&mut self.measurements)));
     }
 
     /// Hands the outputs that are not yet sent to the producer, in order.
@@ -139,8 +152,10 @@ impl PendingCommit {
         self.span_delivery.is_some()
     }
 
-    /// Lets the counts be seen. Call it once the work is committed.
-    pub fn publish_counts(self) {
+    /// Lets the counts and the ages be seen, and gives the totals that have changed. Call it once the work is committed.
+    pub fn publish(self, now_millis: i64) -> Vec<SeriesTotal> {
         self.counts.publish();
+        self.ages.publish(now_millis);
+        self.totals
     }
 }

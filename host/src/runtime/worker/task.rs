@@ -1,11 +1,13 @@
 //! A task: one partition of one stage, with its position and its state.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::restore::Restore;
 use super::task_store::TaskStore;
 use crate::layout::Position;
 use crate::parts::Topology;
+use crate::telemetry::declared::{DeclaredMetric, TotalsExport};
 
 /// One partition of one stage. Dropping the task gives up its position and its store.
 pub struct Task {
@@ -26,6 +28,14 @@ pub struct Task {
     pub is_paused: bool,
     /// When the consumer last gave a batch of the partition.
     pub last_fetch: Option<Instant>,
+    /// The task that keeps the totals of the declared metrics has one once it runs.
+    pub export: Option<TaskExport>,
+}
+
+/// The export of the totals, with the metrics of the revision that it was started for.
+pub struct TaskExport {
+    pub declared: Arc<[Arc<DeclaredMetric>]>,
+    pub totals: TotalsExport,
 }
 
 /// How ready a task is for records. A task with state goes from `Opening` to `Running` in this order, and one without

@@ -4,6 +4,7 @@
 //! Wasmtime checks the size of a call's arguments against the store's host-call fuel before it copies them.
 
 mod inputs;
+mod metrics;
 mod outputs;
 mod spans;
 mod state;
@@ -32,6 +33,7 @@ pub fn linker(engine: &Engine, world: World) -> Result<Linker<HostState>> {
     wit::outputs::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     wit::telemetry::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     telemetry::link_in_place_functions(&mut linker)?;
+    wit::metrics::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
 
     if matches!(world, World::Stateful | World::Converter) {
         wit::state::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;

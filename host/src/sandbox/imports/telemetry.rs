@@ -4,11 +4,12 @@ use wasmtime::component::{Linker, WasmStr};
 use wasmtime::{Result, StoreContextMut};
 
 use crate::config::Level;
-use crate::message::{Corr, Json, Message};
-use crate::sandbox::effects::StagedCount;
+use crate::message::object::quote;
+use crate::message::{Json, TracePosition};
+use crate::sandbox::effects::{StagedCount, StagedTrace};
 use crate::sandbox::host_state::HostState;
 use crate::sandbox::wit::{self, Attribute};
-use crate::telemetry::{check_subpart, cut};
+use crate::telemetry::{check_traced_subpart, clock, cut};
 
 /// What staging one count costs the host.
 const COUNT_BYTES: usize = 64;
@@ -27,8 +28,8 @@ impl wit::telemetry::Host for HostState {
     }
 
     fn trace(&mut self, input: u32, subpart: String, payload: Option<String>) -> Result<()> {
-        let is_traced = self.telemetry.is_traced(self.inputs.get(input)?);
-        if let Err(reason) = check_subpart(&self.telemetry.part, &subpart) {
+        let is_traced = self.is_traced(input)?;
+        if let Err(reason) = check_traced_subpart(&self.telemetry.part, &subpart, self.telemetry.has_full_detail()) {
             self.report_refused_call(input, "trace", &subpart, reason);
             return Ok(());
         }
@@ -48,7 +49,7 @@ impl wit::telemetry::Host for HostState {
     }
 
     fn is_traced(&mut self, input: u32) -> Result<bool> {
-        Ok(self.telemetry.is_traced(self.inputs.get(input)?))
+        Ok(self.inputs.get(input)?.sampled_trace().is_some())
     }
 
     /// Guests get [`log_in_place`] instead.
@@ -59,8 +60,7 @@ impl wit::telemetry::Host for HostState {
         text: String,
         attributes: Vec<Attribute>,
     ) -> Result<()> {
-        self.write_log(self.corr_of(input)?, level.into(), &text, attributes);
-        Ok(())
+        self.write_log(input, level.into(), &text, attributes)
     }
 
     fn is_logged(&mut self, level: wit::telemetry::Level) -> Result<bool> {
@@ -95,10 +95,7 @@ fn log_in_place(
     store: StoreContextMut<HostState>,
     (input, level, text, attributes): (Option<u32>, wit::telemetry::Level, WasmStr, Vec<Attribute>),
 ) -> Result<()> {
-    let host = store.data();
-    let corr = host.corr_of(input)?;
-    host.write_log(corr, level.into(), &text.to_str(&store)?, attributes);
-    Ok(())
+    store.data().write_log(input, level.into(), &text.to_str(&store)?, attributes)
 }
 
 impl HostState {
@@ -119,31 +116,29 @@ impl HostState {
     }
 
     fn stage_trace(&mut self, input: u32, subpart: &str, payload: Option<&Json>) -> Result<()> {
-        let message = self.inputs.get(input)?;
-        let traces = &mut self.effects.traces;
-        let size_before = traces.size();
-        self.telemetry.trace(subpart, message, payload.map(|json| &json.bytes()[..]), traces);
+        let Some(tracer) = &self.telemetry.tracer else { return Ok(()) };
+        let payload = payload.map(|json| tracer.redact(json.bytes()));
+        let staged = StagedTrace { input: input as usize, quoted_name: quote(subpart), payload, nanos: clock::nanos() };
 
-        // The sampler's percentage may have changed since it was asked, and then nothing was written.
-        let written = traces.size() - size_before;
-        if written > 0 {
-            self.effects.traced_inputs.push(input as usize);
-            self.limiter.charge_output(written)?;
-        }
+        self.limiter.charge_output(tracer.size_of(self.inputs.get(input)?, &staged.event()))?;
+        self.effects.traces.push(staged);
         Ok(())
     }
 
-    /// The trace id of the input that a log record is about, if it is about one.
-    fn corr_of(&self, input: Option<u32>) -> Result<Option<Corr>> {
-        match input {
-            Some(input) => Ok(self.inputs.get(input)?.corr()),
-            None => Ok(None),
-        }
+    /// Where an input is in its trace.
+    fn position_of(&self, input: u32) -> Option<TracePosition> {
+        self.telemetry.propagator.position_of(self.inputs.get(input).ok()?)
     }
 
-    fn write_log(&self, corr: Option<Corr>, level: Level, text: &str, attributes: Vec<Attribute>) {
-        let attributes = attributes.into_iter().map(|Attribute { name, value }| (name, value.into())).collect();
-        self.telemetry.logger.log(level, corr, text, attributes);
+    fn write_log(&self, input: Option<u32>, level: Level, text: &str, attributes: Vec<Attribute>) -> Result<()> {
+        input.map(|input| self.check_input(input)).transpose()?;
+
+        let logger = &self.telemetry.logger;
+        if logger.is_on(level) {
+            let attributes = attributes.into_iter().map(|Attribute { name, value }| (name, value.into())).collect();
+            logger.log(level, input.and_then(|input| self.position_of(input)), text, attributes);
+        }
+        Ok(())
     }
 
     /// Counts and logs a call of `count` or `trace` that changes nothing.
@@ -158,7 +153,6 @@ impl HostState {
         let logger = &self.telemetry.logger;
         let subpart = logger.mask(subpart);
         let text = format!("{function}({:?}) is ignored: {reason}", cut(&subpart, MAX_QUOTED_SUBPART_BYTES));
-        let corr = self.inputs.get(input).ok().and_then(Message::corr);
-        logger.log(Level::Warning, corr, text, Vec::new());
+        logger.log(Level::Warning, self.position_of(input), text, Vec::new());
     }
 }

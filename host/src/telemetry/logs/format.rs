@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 
 use super::record::LogRecord;
 use crate::config::LogFormat;
-use crate::message::Corr;
 use crate::telemetry::clock;
 use crate::telemetry::text::{printable, printable_json};
 
@@ -36,14 +35,13 @@ fn as_text(record: &LogRecord) -> String {
     for (name, value) in &record.attributes {
         let _ = write!(line, " {}={}", printable(name), printable(&value.to_json().to_string()));
     }
-    if let Some(corr) = record.corr {
-        let _ = write!(line, " traceId={}", trace_id(corr));
+    if let Some(trace) = record.trace {
+        let _ = write!(line, " traceId={}", trace.trace_id);
+        if let Some(span_id) = trace.span_id {
+            let _ = write!(line, " spanId={span_id}");
+        }
     }
     line
-}
-
-fn trace_id(corr: Corr) -> String {
-    String::from_utf8_lossy(&corr.lower_case()).into_owned()
 }
 
 impl LogRecord {
@@ -62,8 +60,11 @@ impl LogRecord {
         if let Some(part) = &source.part {
             fields.insert("part".into(), part.as_str().into());
         }
-        if let Some(corr) = self.corr {
-            fields.insert("traceId".into(), trace_id(corr).into());
+        if let Some(trace) = self.trace {
+            fields.insert("traceId".into(), trace.trace_id.to_string().into());
+            if let Some(span_id) = trace.span_id {
+                fields.insert("spanId".into(), span_id.to_string().into());
+            }
         }
         if !self.attributes.is_empty() {
             let attributes = self.attributes.iter().map(|(name, value)| (name.clone(), value.to_json()));
@@ -87,7 +88,7 @@ mod tests {
             level: Level::Info,
             source: LogSource { logger: "orders".into(), application: None, part: None }.into(),
             text: hostile.into(),
-            corr: None,
+            trace: None,
             attributes: vec![(hostile.into(), Value::Text(hostile.into()))],
         };
         let text = line(&record, LogFormat::Text);

@@ -15,7 +15,7 @@ use super::sinks::LogSinks;
 use super::size_limit::RecordBudget;
 use crate::config::{Config, Level, Limits, LogFormat, LogLevels, Secrets};
 use crate::limit::Limit;
-use crate::message::Corr;
+use crate::message::TracePosition;
 use crate::telemetry::clock;
 use crate::telemetry::metrics::Metrics;
 use crate::telemetry::value::Value;
@@ -45,13 +45,16 @@ struct Filter {
     /// The least [`Level`] that is written.
     min_level: AtomicU8,
     rate_limit: Mutex<TokenBucket>,
+    /// The same rate applies to the event traces of failures that the sampler had dropped.
+    failure_rate_limit: Mutex<TokenBucket>,
 }
 
 impl Filters {
     fn get_or_create(&mut self, logger: &str) -> Arc<Filter> {
         let filter = self.by_logger.entry(logger.to_owned()).or_insert_with(|| {
             let min_level = AtomicU8::new(self.levels.of(logger) as u8);
-            Arc::new(Filter { min_level, rate_limit: Mutex::new(TokenBucket::full()) })
+            let bucket = || Mutex::new(TokenBucket::full());
+            Arc::new(Filter { min_level, rate_limit: bucket(), failure_rate_limit: bucket() })
         });
         filter.clone()
     }
@@ -166,7 +169,13 @@ impl Logger {
     }
 
     /// Writes a record, unless its level or the rate limit drops it. `text` is formatted only if it is written.
-    pub fn log(&self, level: Level, corr: Option<Corr>, text: impl Display, attributes: Vec<(String, Value)>) {
+    pub fn log(
+        &self,
+        level: Level,
+        trace: Option<TracePosition>,
+        text: impl Display,
+        attributes: Vec<(String, Value)>,
+    ) {
         if !self.is_on(level) {
             return;
         }
@@ -187,7 +196,7 @@ impl Logger {
             self.limit_exceeded(Limit::LogRecord);
         }
 
-        let record = LogRecord { nanos: clock::nanos(), level, source: self.source.clone(), text, corr, attributes };
+        let record = LogRecord { nanos: clock::nanos(), level, source: self.source.clone(), text, trace, attributes };
         self.logs.sinks.write(record);
     }
 
@@ -212,6 +221,16 @@ impl Logger {
             self.logs.runtime_logger().warning(text);
         }
         false
+    }
+
+    /// Says whether one more failure that the sampler had dropped may be traced, and counts it if not.
+    pub(in crate::telemetry) fn may_trace_failure(&self) -> bool {
+        let is_within_rate =
+            self.filter.failure_rate_limit.lock().try_take(self.limits.log_rate as f64, Instant::now());
+        if !is_within_rate {
+            self.logs.metrics.dropped("traces", "rate").add(1);
+        }
+        is_within_rate
     }
 
     /// Counts that this logger's part has exceeded a limit, and says how often it has.

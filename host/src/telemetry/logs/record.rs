@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::config::Level;
 use crate::manifest::Manifest;
-use crate::message::Corr;
+use crate::message::TracePosition;
 use crate::telemetry::value::Value;
 
 /// The name of the runtime's own logger, as JSON Streams has it.
@@ -61,8 +61,8 @@ pub struct LogRecord {
     pub level: Level,
     pub source: Arc<LogSource>,
     pub text: String,
-    /// The trace id of the message that it is about.
-    pub corr: Option<Corr>,
+    /// Where the message that it is about is in its trace.
+    pub trace: Option<TracePosition>,
     pub attributes: Vec<(String, Value)>,
 }
 

@@ -86,7 +86,7 @@ impl LogSinks {
             level: Level::Warning,
             source: Arc::new(LogSource::runtime()),
             text: format!("{count} lines were dropped, since standard error was not read in time"),
-            corr: None,
+            trace: None,
             attributes: Vec::new(),
         };
         let had_room = stderr::write(format::line(&notice, format));

@@ -1,6 +1,13 @@
 //! The description of a metric.
 
-const NANOS_PER_SECOND: f64 = 1e9;
+use std::borrow::Cow;
+
+use super::point::Number;
+use crate::manifest::DECLARED_PREFIX;
+
+const NANOS_PER_SECOND: u32 = 1_000_000_000;
+/// The bounds for how long weir's own work takes, in seconds.
+const DURATION_BOUNDS: &[f64] = &[0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0];
 
 /// How an instrument's values add up.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,26 +18,60 @@ pub enum InstrumentKind {
 }
 
 /// A metric as OpenTelemetry describes it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Instrument {
     pub kind: InstrumentKind,
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     /// A UCUM unit, such as `s`, `By` or `{record}`.
-    pub unit: &'static str,
-    pub description: &'static str,
+    pub unit: Cow<'static, str>,
+    pub description: Cow<'static, str>,
+    /// The upper bounds of a histogram's buckets. One more bucket has the rest.
+    pub bounds: Cow<'static, [f64]>,
+    /// A [`Series`](super::Series) holds whole numbers, of which so many make one unit.
+    pub(in crate::telemetry) steps_per_unit: u32,
 }
 
 impl Instrument {
-    /// The upper bounds of a histogram's buckets, in seconds. One more bucket has the rest.
-    pub const BUCKET_BOUNDS: [f64; 11] = [0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0];
-
-    /// Whether it measures time. Its series then hold nanoseconds. All others hold whole numbers of their unit.
-    pub fn is_in_seconds(&self) -> bool {
-        self.unit == "s"
+    /// One of weir's own. If it is in seconds, its series hold nanoseconds.
+    pub(in crate::telemetry) const fn new(
+        kind: InstrumentKind,
+        name: &'static str,
+        unit: &'static str,
+        description: &'static str,
+    ) -> Self {
+        Self {
+            kind,
+            name: Cow::Borrowed(name),
+            unit: Cow::Borrowed(unit),
+            description: Cow::Borrowed(description),
+            bounds: Cow::Borrowed(if matches!(kind, InstrumentKind::Histogram) { DURATION_BOUNDS } else { &[] }),
+            steps_per_unit: if matches!(unit.as_bytes(), b"s") { NANOS_PER_SECOND } else { 1 },
+        }
     }
 
-    /// Converts a series' value to the instrument's unit.
-    pub fn scaled(&self, value: u64) -> f64 {
-        if self.is_in_seconds() { value as f64 / NANOS_PER_SECOND } else { value as f64 }
+    /// Whether a manifest has declared it.
+    pub fn is_declared(&self) -> bool {
+        self.name.starts_with(DECLARED_PREFIX)
     }
+
+    pub(super) fn bucket_count(&self) -> usize {
+        match self.kind {
+            InstrumentKind::Histogram => self.bounds.len() + 1,
+            InstrumentKind::Counter | InstrumentKind::Gauge => 0,
+        }
+    }
+
+    /// Converts what a series holds to the instrument's unit.
+    pub(super) fn in_unit(&self, steps: u64) -> Number {
+        match self.steps_per_unit {
+            1 => Number::Whole(steps),
+            steps_per_unit => Number::Real(steps as f64 / f64::from(steps_per_unit)),
+        }
+    }
+}
+
+/// The index of a value's bucket. A bucket includes its upper bound.
+#[inline]
+pub(super) fn bucket_of(bounds: &[f64], value: f64) -> usize {
+    bounds.partition_point(|&bound| bound < value)
 }

@@ -1,28 +1,80 @@
 //! What is read from a series, for an export or a scrape.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
 use super::instrument::Instrument;
+use crate::message::SpanRef;
 
 /// The names and values of a series' labels.
-pub type Labels = Vec<(&'static str, String)>;
+pub type Labels = Vec<(Cow<'static, str>, String)>;
+/// The latest exemplar of each bucket that has one, by the bucket's index.
+pub type Exemplars = BTreeMap<usize, Exemplar>;
 
 /// A series at one moment. OpenTelemetry calls this a data point.
 #[derive(Debug)]
 pub struct Point {
-    pub instrument: &'static Instrument,
+    pub instrument: Arc<Instrument>,
     pub labels: Labels,
     /// When the series began, in nanoseconds since the epoch.
     pub start_nanos: u64,
     /// When it was read.
     pub nanos: u64,
-    /// [`Instrument::scaled`] converts this to the instrument's unit.
-    pub value: u64,
+    /// A counter's or a histogram's sum, or a gauge's value, in the instrument's unit.
+    pub value: Number,
     /// A histogram's count for each bucket alone, not cumulative.
     pub buckets: Vec<u64>,
+    pub exemplars: Exemplars,
+}
+
+/// The value of a point. All points of an instrument have the same variant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Whole(u64),
+    Real(f64),
+}
+
+/// One traced message's value in a histogram. Its JSON is part of a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exemplar {
+    pub value: f64,
+    /// When it was observed, since the epoch.
+    pub nanos: u64,
+    pub span: SpanRef,
 }
 
 impl Point {
     pub fn label(&self, name: &str) -> Option<&str> {
         find_label(&self.labels, name)
+    }
+
+    /// The same point with nothing counted.
+    pub(super) fn zeroed(self) -> Self {
+        let value = match self.value {
+            Number::Whole(_) => Number::Whole(0),
+            Number::Real(_) => Number::Real(0.0),
+        };
+        Self { value, buckets: vec![0; self.buckets.len()], exemplars: Exemplars::new(), ..self }
+    }
+}
+
+impl Number {
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Whole(number) => number as f64,
+            Self::Real(number) => number,
+        }
+    }
+
+    /// It drops a fraction.
+    pub fn as_u64(self) -> u64 {
+        match self {
+            Self::Whole(number) => number,
+            Self::Real(number) => number as u64,
+        }
     }
 }
 

@@ -1,12 +1,14 @@
-//! The registry of series.
+//! The registry of weir's own series, beside which it shows the totals of declared metrics.
 //!
 //! A series is live until its part is removed or it is evicted. It has ended once nothing can update it any more,
 //! and it is forgotten when a collector has accepted its last value.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::declared::ExportedTotals;
 use super::instrument::{Instrument, InstrumentKind};
 use super::point::{Labels, Point, find_label};
 use super::series::Series;
@@ -35,8 +37,8 @@ impl SeriesKey {
 
     /// The key of an application's count of messages that has this `part` label.
     fn of_messages(application: &str, part_label: String) -> Self {
-        let labels = vec![("application", application.to_owned()), ("part", part_label)];
-        Self { instrument_name: instruments::MESSAGES.name, labels }
+        let labels = vec![("application".into(), application.to_owned()), ("part".into(), part_label)];
+        Self { instrument_name: &instruments::MESSAGES.name, labels }
     }
 
     /// Whether the series goes on when its application has only these parts, or with `None` is gone.
@@ -54,7 +56,7 @@ impl SeriesKey {
 
 /// A series in the registry.
 struct Entry {
-    instrument: &'static Instrument,
+    instrument: Arc<Instrument>,
     series: Series,
     start_nanos: u64,
     /// Its part or its application is gone.
@@ -67,7 +69,8 @@ struct Entry {
 
 impl Entry {
     fn new(instrument: &'static Instrument, start_nanos: u64) -> Self {
-        let series = Series::new(instrument.kind);
+        let series = Series::new(instrument);
+        let instrument = Arc::new(instrument.clone());
         Self { instrument, series, start_nanos, is_retired: false, is_evicted: false, was_exported: false }
     }
 
@@ -103,17 +106,19 @@ pub struct Metrics {
     /// The value of the `instance` label, which every point has.
     instance: String,
     entries: Mutex<BTreeMap<SeriesKey, Entry>>,
+    /// The declared metrics of the applications whose totals this host has.
+    pub(in crate::telemetry) totals: ExportedTotals,
 }
 
 impl Metrics {
     pub fn new(instance: &str) -> Self {
-        Self { instance: instance.into(), entries: Mutex::default() }
+        Self { instance: instance.into(), entries: Mutex::default(), totals: ExportedTotals::default() }
     }
 
     /// Finds or makes a series. One that was no longer live becomes so again.
     pub fn series(&self, instrument: &'static Instrument, labels: &[(&'static str, &str)]) -> Series {
-        let labels = labels.iter().map(|&(name, value)| (name, value.to_owned())).collect();
-        let key = SeriesKey { instrument_name: instrument.name, labels };
+        let labels = labels.iter().map(|&(name, value)| (name.into(), value.to_owned())).collect();
+        let key = SeriesKey { instrument_name: &instrument.name, labels };
         // The clock may log, so it is not read under the lock.
         let now = clock::nanos();
 
@@ -209,7 +214,11 @@ impl Metrics {
         let now = clock::nanos();
         let entries = self.entries.lock();
         let live = entries.iter().filter(|(_, entry)| entry.is_live());
-        live.filter_map(|(key, entry)| self.point(key, entry, now)).collect()
+        let mut points: Vec<_> = live.filter_map(|(key, entry)| self.point(key, entry, now)).collect();
+        drop(entries);
+
+        points.extend(self.totals.points(now));
+        points
     }
 
     /// Reads the live series, and the last values of counters that are no longer live.
@@ -255,7 +264,7 @@ impl Metrics {
             // In OTLP, a point at its own start time says that the start is unknown.
             let just_after_start = entry.start_nanos + 1;
             if let Some(point) = self.point(key, entry, just_after_start) {
-                zeroes.push(Point { value: 0, ..point });
+                zeroes.push(point.zeroed());
             }
         }
         zeroes
@@ -269,13 +278,20 @@ impl Metrics {
         }
 
         let mut labels = key.labels.clone();
-        labels.push(("instance", self.instance.clone()));
+        labels.push(("instance".into(), self.instance.clone()));
         if key.instrument_name.starts_with("json_streams.") {
-            labels.push(("profile.frame.type", SERVICE.into()));
-            labels.push(("profile.frame.version", crate::VERSION.into()));
+            labels.push(("profile.frame.type".into(), SERVICE.into()));
+            labels.push(("profile.frame.version".into(), crate::VERSION.into()));
         }
-        let buckets = entry.series.bucket_counts();
-        Some(Point { instrument: entry.instrument, labels, start_nanos: entry.start_nanos, nanos, value, buckets })
+        Some(Point {
+            instrument: entry.instrument.clone(),
+            labels,
+            start_nanos: entry.start_nanos,
+            nanos,
+            value: entry.instrument.in_unit(value),
+            buckets: entry.series.bucket_counts(),
+            exemplars: entry.series.exemplars(),
+        })
     }
 }
 
@@ -296,7 +312,7 @@ mod tests {
 
     /// The `part` label and the value of each point.
     fn parts(points: Vec<Point>) -> Vec<(String, u64)> {
-        points.iter().map(|point| (point.label("part").unwrap().to_owned(), point.value)).collect()
+        points.iter().map(|point| (point.label("part").unwrap().to_owned(), point.value.as_u64())).collect()
     }
 
     #[test]

@@ -1,10 +1,13 @@
-//! The values of a metric. Updating one takes no lock and no allocation.
+//! The values of a metric. Updating one takes no allocation, and only exemplars take a lock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::instrument::{Instrument, InstrumentKind};
+use parking_lot::Mutex;
+
+use super::instrument::{Instrument, bucket_of};
+use super::point::Exemplars;
 
 /// The most that OTLP can carry.
 const MAX_COUNT: u64 = i64::MAX as u64;
@@ -20,16 +23,14 @@ struct Values {
     value: AtomicU64,
     /// Only a histogram has buckets.
     buckets: Box<[AtomicU64]>,
+    bounds: &'static [f64],
+    exemplars: Mutex<Exemplars>,
 }
 
 impl Series {
-    pub(super) fn new(kind: InstrumentKind) -> Self {
-        let bucket_count = match kind {
-            InstrumentKind::Histogram => Instrument::BUCKET_BOUNDS.len() + 1,
-            InstrumentKind::Counter | InstrumentKind::Gauge => 0,
-        };
-        let buckets = (0..bucket_count).map(|_| AtomicU64::new(0)).collect();
-        Self(Arc::new(Values { value: AtomicU64::new(0), buckets }))
+    pub(super) fn new(instrument: &'static Instrument) -> Self {
+        let buckets = (0..instrument.bucket_count()).map(|_| AtomicU64::new(0)).collect();
+        Self(Arc::new(Values { buckets, bounds: &instrument.bounds, ..Values::default() }))
     }
 
     /// Adds to a counter. The counter stops at its maximum, so that it never falls.
@@ -48,10 +49,22 @@ impl Series {
     /// Adds a duration to a counter of seconds or to a histogram.
     pub fn record(&self, duration: Duration) {
         self.add(duration.as_nanos() as u64);
-        let bucket = Instrument::BUCKET_BOUNDS.partition_point(|&bound| bound < duration.as_secs_f64());
-        if let Some(count) = self.0.buckets.get(bucket) {
+        if let Some(count) = self.0.buckets.get(bucket_of(self.0.bounds, duration.as_secs_f64())) {
             count.fetch_add(1, Relaxed);
         }
+    }
+
+    /// Adds many observations to a histogram at once. `counts` has one for each bucket.
+    pub(super) fn record_all(&self, sum: u64, counts: &[u64], exemplars: Exemplars) {
+        self.add(sum);
+        for (bucket, count) in self.0.buckets.iter().zip(counts) {
+            bucket.fetch_add(*count, Relaxed);
+        }
+        self.0.exemplars.lock().extend(exemplars);
+    }
+
+    pub(super) fn exemplars(&self) -> Exemplars {
+        self.0.exemplars.lock().clone()
     }
 
     pub(super) fn bucket_counts(&self) -> Vec<u64> {

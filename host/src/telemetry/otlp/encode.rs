@@ -6,17 +6,22 @@ use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value};
 use opentelemetry_proto::tonic::logs::v1 as logs;
-use opentelemetry_proto::tonic::metrics::v1::{self as metrics, metric::Data, number_data_point};
+use opentelemetry_proto::tonic::metrics::v1::{self as metrics, exemplar, metric::Data, number_data_point};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 
 use crate::config::Config;
-use crate::telemetry::{Instrument, InstrumentKind, LogRecord, Point, SERVICE, Value};
+use crate::telemetry::declared::OVERFLOW_LABEL;
+use crate::telemetry::{Exemplar, InstrumentKind, LogRecord, Number, Point, SERVICE, Value};
 
 /// The config cannot set these attributes of a resource. weir sets the first three itself. `service.instance.id`
 /// would collide with the `instance` label in Prometheus, which then loses the metric.
 const RESERVED_RESOURCE_ATTRIBUTES: [&str; 4] =
     ["service.name", "service.namespace", "service.version", "service.instance.id"];
-const SPAN_ID_BYTES: usize = 8;
+/// The attributes of a resource that tell one host from another. A declared metric has none of them, so that its
+/// series stay the same when another host takes over.
+const HOST_ATTRIBUTE_PREFIXES: [&str; 8] =
+    ["host.", "os.", "process.", "container.", "k8s.pod.", "k8s.node.", "k8s.replicaset.", "cloud.availability_zone"];
+const ENVIRONMENT_ATTRIBUTE: &str = "deployment.environment.name";
 
 /// An attribute in OTLP's form.
 pub fn attribute(key: String, value: Value) -> KeyValue {
@@ -42,6 +47,7 @@ pub struct Encoder {
     instance: String,
     /// The attributes that every resource has.
     common_attributes: Vec<KeyValue>,
+    declared_resource: Resource,
 }
 
 impl Encoder {
@@ -53,7 +59,8 @@ impl Encoder {
             }
         }
         common_attributes.push(text_attribute("service.namespace", &config.namespace));
-        Self { instance: config.instance.clone(), common_attributes }
+        let declared_resource = declared_resource(&common_attributes, config);
+        Self { instance: config.instance.clone(), common_attributes, declared_resource }
     }
 
     fn resource(&self, service: &str, version: &str) -> Resource {
@@ -63,9 +70,17 @@ impl Encoder {
         Resource { attributes, ..Default::default() }
     }
 
-    /// `points` must be ordered by instrument.
+    /// `points` must be ordered by instrument, and be all of declared metrics or all of weir's own.
     pub fn metrics(&self, points: &[Point]) -> ExportMetricsServiceRequest {
-        let scope = InstrumentationScope { name: "weir".into(), version: crate::VERSION.into(), ..Default::default() };
+        let is_declared = points.first().is_some_and(|point| point.instrument.is_declared());
+        // A version would become a label, and an upgrade of weir would then split a declared metric's series.
+        let (resource, version) = if is_declared {
+            (self.declared_resource.clone(), "")
+        } else {
+            (self.resource(SERVICE, crate::VERSION), crate::VERSION)
+        };
+
+        let scope = InstrumentationScope { name: "weir".into(), version: version.into(), ..Default::default() };
         let by_instrument = points.chunk_by(|a, b| a.instrument.name == b.instrument.name);
         let scope_metrics = metrics::ScopeMetrics {
             scope: Some(scope),
@@ -73,7 +88,7 @@ impl Encoder {
             ..Default::default()
         };
         let resource_metrics = metrics::ResourceMetrics {
-            resource: Some(self.resource(SERVICE, crate::VERSION)),
+            resource: Some(resource),
             scope_metrics: vec![scope_metrics],
             ..Default::default()
         };
@@ -110,14 +125,9 @@ impl Encoder {
             attributes: self.log_attributes(record),
             ..Default::default()
         };
-        if let Some(corr) = record.corr {
-            let trace_id = corr.trace_id();
-            encoded.trace_id = trace_id.into();
-            // The root span's id is the first half of the trace id. An id of zeroes is invalid.
-            let root_span_id = &trace_id[..SPAN_ID_BYTES];
-            if root_span_id != [0; SPAN_ID_BYTES] {
-                encoded.span_id = root_span_id.into();
-            }
+        if let Some(trace) = record.trace {
+            encoded.trace_id = trace.trace_id.to_bytes().into();
+            encoded.span_id = trace.span().map(|span| span.span_id.to_bytes().into()).unwrap_or_default();
         }
         encoded
     }
@@ -137,9 +147,23 @@ impl Encoder {
     }
 }
 
+fn declared_resource(common_attributes: &[KeyValue], config: &Config) -> Resource {
+    let mut attributes = common_attributes.to_vec();
+    attributes.retain(|attribute| !HOST_ATTRIBUTE_PREFIXES.iter().any(|prefix| attribute.key.starts_with(prefix)));
+    attributes.push(text_attribute("service.name", SERVICE));
+
+    // With no `instance`, only this tells two environments' series apart.
+    if let Some(environment) = &config.environment
+        && attributes.iter().all(|attribute| attribute.key != ENVIRONMENT_ATTRIBUTE)
+    {
+        attributes.push(text_attribute(ENVIRONMENT_ATTRIBUTE, environment));
+    }
+    Resource { attributes, ..Default::default() }
+}
+
 /// The points are all of one instrument.
 fn metric(points: &[Point]) -> metrics::Metric {
-    let instrument = points[0].instrument;
+    let instrument = &points[0].instrument;
     let aggregation_temporality = metrics::AggregationTemporality::Cumulative.into();
     let data = match instrument.kind {
         InstrumentKind::Counter => Data::Sum(metrics::Sum {
@@ -154,19 +178,18 @@ fn metric(points: &[Point]) -> metrics::Metric {
         }),
     };
     metrics::Metric {
-        name: instrument.name.into(),
-        description: instrument.description.into(),
-        unit: instrument.unit.into(),
+        name: instrument.name.to_string(),
+        description: instrument.description.to_string(),
+        unit: instrument.unit.to_string(),
         data: Some(data),
         ..Default::default()
     }
 }
 
 fn number_point(point: &Point) -> metrics::NumberDataPoint {
-    let value = if point.instrument.is_in_seconds() {
-        number_data_point::Value::AsDouble(point.instrument.scaled(point.value))
-    } else {
-        number_data_point::Value::AsInt(point.value as i64)
+    let value = match point.value {
+        Number::Whole(number) => number_data_point::Value::AsInt(number as i64),
+        Number::Real(number) => number_data_point::Value::AsDouble(number),
     };
     metrics::NumberDataPoint {
         attributes: point_attributes(point),
@@ -183,13 +206,28 @@ fn histogram_point(point: &Point) -> metrics::HistogramDataPoint {
         start_time_unix_nano: point.start_nanos,
         time_unix_nano: point.nanos,
         count: point.buckets.iter().sum(),
-        sum: Some(point.instrument.scaled(point.value)),
+        sum: Some(point.value.as_f64()),
         bucket_counts: point.buckets.clone(),
-        explicit_bounds: Instrument::BUCKET_BOUNDS.into(),
+        explicit_bounds: point.instrument.bounds.to_vec(),
+        exemplars: point.exemplars.values().map(encode_exemplar).collect(),
+        ..Default::default()
+    }
+}
+
+fn encode_exemplar(exemplar: &Exemplar) -> metrics::Exemplar {
+    metrics::Exemplar {
+        time_unix_nano: exemplar.nanos,
+        trace_id: exemplar.span.trace_id.to_bytes().into(),
+        span_id: exemplar.span.span_id.to_bytes().into(),
+        value: Some(exemplar::Value::AsDouble(exemplar.value)),
         ..Default::default()
     }
 }
 
 fn point_attributes(point: &Point) -> Vec<KeyValue> {
-    point.labels.iter().map(|(name, value)| text_attribute(name, value)).collect()
+    let encode = |name: &str, value: &str| match name {
+        OVERFLOW_LABEL => attribute(name.into(), Value::Boolean(true)),
+        _ => text_attribute(name, value),
+    };
+    point.labels.iter().map(|(name, value)| encode(name, value)).collect()
 }

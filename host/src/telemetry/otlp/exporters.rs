@@ -12,16 +12,17 @@ use super::encode::Encoder;
 use super::signal::Signal;
 use super::spans::SpanSender;
 use crate::config::Config;
-use crate::telemetry::{Logs, Metrics, Point, Telemetry};
+use crate::telemetry::{Logs, Metrics, Point, Telemetry, clock};
 
 const LOGS_INTERVAL: Duration = Duration::from_millis(500);
 /// How soon a new counter is exported as zero.
 const ZEROES_INTERVAL: Duration = Duration::from_secs(2);
 /// OpenTelemetry's default for a whole export of metrics. It applies where a request has no timeout.
 const DEFAULT_METRICS_TIMEOUT: Duration = Duration::from_secs(30);
-/// Roughly what a point and each of its labels take in a request.
+/// Roughly what a point, each of its labels and each of its buckets take in a request, besides their texts.
 const POINT_BYTES: usize = 512;
-const LABEL_BYTES: usize = 64;
+const LABEL_BYTES: usize = 32;
+const BUCKET_BYTES: usize = 64;
 
 /// The running exports of a process.
 pub struct Exporters {
@@ -127,6 +128,7 @@ impl MetricsExporter {
     async fn export_what_is_due(&self, full_export_at: &mut Instant) {
         if Instant::now() < *full_export_at {
             self.deliver(&self.metrics.take_initial_zeroes()).await;
+            self.export_news_of_totals().await;
         } else {
             self.export_all().await;
             *full_export_at = Instant::now() + self.interval;
@@ -139,12 +141,34 @@ impl MetricsExporter {
         if all_accepted {
             self.metrics.forget(export.ended);
         }
+
+        self.export_news_of_totals().await;
+        let now = clock::nanos();
+        let all_accepted = self.deliver(&self.metrics.totals.points(now)).await;
+        if all_accepted {
+            self.metrics.totals.note_exported(now);
+        }
+    }
+
+    /// Exports what must not wait for the interval: new series as zeroes, and the totals that a task has left.
+    async fn export_news_of_totals(&self) {
+        self.deliver(&self.metrics.totals.take_initial_zeroes()).await;
+
+        let last = self.metrics.totals.released();
+        let all_accepted = self.deliver(&last.points).await;
+        if all_accepted {
+            self.metrics.totals.forget(last);
+        }
     }
 
     async fn deliver(&self, points: &[Point]) -> bool {
-        let size = |point: &Point| POINT_BYTES + point.labels.len() * LABEL_BYTES;
-        self.client.deliver(points, size, |points| self.encoder.metrics(points)).await
+        self.client.deliver(points, size_in_request, |points| self.encoder.metrics(points)).await
     }
+}
+
+fn size_in_request(point: &Point) -> usize {
+    let label_bytes: usize = point.labels.iter().map(|(name, value)| LABEL_BYTES + name.len() + value.len()).sum();
+    POINT_BYTES + label_bytes + point.buckets.len() * BUCKET_BYTES
 }
 
 /// Exports the log records that wait, at a short interval.

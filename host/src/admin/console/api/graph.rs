@@ -46,7 +46,7 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
 
     let mut parts = Vec::new();
     let mut edges = Vec::new();
-    for part in &manifest.parts {
+    for part in manifest.written_parts() {
         parts.push(describe_part(part, &counts));
         edges.extend(input_edges(part, &counts));
         edges.extend(output_edges(part, &counts));
@@ -85,6 +85,7 @@ fn kind_name(part: &Part) -> &'static str {
         Kind::Stream(stream) if is_jq(stream) => "jq stream",
         Kind::Stream(_) => "stream",
         Kind::Merge => "merge",
+        Kind::Metrics => "metrics",
         Kind::Join(_) => "join",
         Kind::Aggregate(_) => "aggregate",
     }
@@ -105,7 +106,7 @@ fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
             Kind::Stream(_) => counts.subpart(&part.name, "in"),
             Kind::Join(_) => counts.subpart(&part.name, JOIN_INPUT_SUBPARTS[index]),
             // These have no count for each input, so the count of its source stands in.
-            Kind::Merge | Kind::Aggregate(_) => counts.leaving(&from),
+            Kind::Merge | Kind::Aggregate(_) | Kind::Metrics => counts.leaving(&from),
         };
         edges.push(Edge { from, to: Node::Part(&part.name), total });
     }
@@ -118,7 +119,7 @@ fn output_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
         Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| topic).collect(),
         // The first is the topic of its commands, which it reads.
         Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().collect(),
-        Kind::Merge | Kind::Join(_) => Vec::new(),
+        Kind::Merge | Kind::Join(_) | Kind::Metrics => Vec::new(),
     };
 
     let mut edges = Vec::new();
@@ -182,7 +183,7 @@ struct CountsByLabel<'a>(BTreeMap<&'a str, u64>);
 impl<'a> CountsByLabel<'a> {
     fn of(points: &[&'a Point], instrument: &Instrument, label: &str) -> Self {
         let of_instrument = points.iter().filter(|point| point.instrument.name == instrument.name);
-        Self(of_instrument.filter_map(|point| Some((point.label(label)?, point.value))).collect())
+        Self(of_instrument.filter_map(|point| Some((point.label(label)?, point.value.as_u64()))).collect())
     }
 
     /// What has not been counted yet is zero.

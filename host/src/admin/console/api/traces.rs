@@ -147,7 +147,7 @@ fn timeline(services: &Services, corr: Corr, max_age: Duration) -> anyhow::Resul
     let moments = events.iter().map(|event| json!({"after": millis_after_start(event.nanos), "event": event}));
 
     let trace_id = corr.lower_case();
-    let logs = latest_records(services, |record| record.corr.is_some_and(|corr| corr.lower_case() == trace_id));
+    let logs = latest_records(services, |record| record.trace.is_some_and(|at| at.trace_id.dashed() == trace_id));
     Ok(json!({
         "began": start_nanos / NANOS_PER_MILLI,
         "lasts": millis_after_start(end_nanos),

@@ -55,8 +55,10 @@ impl<B: Broker> Worker<B> {
         }
 
         // The work is committed, so it may now show outside Kafka.
+        let totals = std::mem::take(&mut self.pending).publish(self.broker.now().millis);
         self.note_committed(&offsets);
         self.apply_state_changes(&end_offsets)?;
+        self.export_totals(totals)?;
 
         if !self.is_exactly_once() {
             // The positions come after the offsets, since only those show that this worker still has the partitions.
@@ -78,10 +80,8 @@ impl<B: Broker> Worker<B> {
         GroupOffset { offset, committed_by: CommittedBy::Copy { owner, topic_id } }
     }
 
-    /// Empties the pending commit, publishes its counts, and moves the tasks' positions to the committed offsets.
+    /// Moves the tasks' positions to the committed offsets.
     fn note_committed(&mut self, offsets: &[(Partition, i64)]) {
-        let committed = std::mem::take(&mut self.pending);
-        committed.publish_counts();
         self.has_committed_since_assignment = true;
         self.refused_record_search.note_commit(offsets);
 

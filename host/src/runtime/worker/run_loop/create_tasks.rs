@@ -79,6 +79,7 @@ impl<B: Broker> Worker<B> {
             store: None,
             is_paused: true,
             last_fetch: None,
+            export: None,
         })
     }
 

@@ -35,7 +35,7 @@ impl<B: Broker> Worker<B> {
             drain.is_done = drain.is_optional;
             return Ok(());
         }
-        if !self.has_reached(&drain.pass_ends) {
+        if !self.has_reached(&drain.pass_ends) || self.awaits_last_measurements() {
             return Ok(());
         }
 
@@ -48,6 +48,12 @@ impl<B: Broker> Worker<B> {
         drain.begin_pass(self.find_end_offsets(partitions)?);
         drain.is_done = self.has_reached(&drain.pass_ends) || drain.is_out_of_passes();
         Ok(())
+    }
+
+    /// Whether this worker has the totals of the declared metrics, and another of its host may yet add to them.
+    fn awaits_last_measurements(&self) -> bool {
+        let has_totals = self.tasks.values().any(|task| task.export.is_some());
+        has_totals && self.context.handle.drain_order().is_some_and(|order| order.has_other_workers())
     }
 
     fn partitions_to_drain(&self, drain: &Drain) -> Vec<Partition> {

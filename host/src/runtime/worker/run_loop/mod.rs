@@ -8,7 +8,7 @@
 //! 3. `send` hands the outputs and the changes to the producer. With exactly-once that is the first half of a commit.
 //!    With at-least-once the outputs go right after step 2.
 //! 4. `commit` commits the offsets, and the transaction if there is one. Only then do the changes reach the local
-//!    tables, and the counts the metrics.
+//!    tables, and the counts the metrics. `export_totals` does the same for the declared metrics.
 //!
 //! If any of that fails, `recover` drops all that is pending and has it read again.
 //!
@@ -25,6 +25,7 @@
 mod commit;
 mod create_tasks;
 mod drain;
+mod export_totals;
 mod health;
 mod housekeeping;
 mod pause;
@@ -69,6 +70,7 @@ impl<B: Broker> Worker<B> {
         }
         self.try_to_accept_assignment()?;
 
+        self.export_totals(Vec::new())?;
         self.report_health();
         Ok(())
     }
@@ -114,6 +116,9 @@ impl<B: Broker> Worker<B> {
     /// Commits what it can. Before a change of graph it also leaves the group, which the next graph needs empty.
     pub fn finish(&mut self) -> Result<()> {
         self.commit_or_rewind()?;
+        if let Some(order) = self.context.handle.drain_order() {
+            order.note_last_commit();
+        }
         if self.context.handle.drain_order().is_some_and(|order| order.is_for_change()) {
             self.broker.leave();
         }

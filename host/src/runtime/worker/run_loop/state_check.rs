@@ -21,7 +21,11 @@ pub fn state_after_restore(
 ) -> Result<TaskState> {
     let part = &expected.part;
     let changelog = topology.topic(expected.changelog);
-    let start_empty = format!("write a new `stateVersion` on `{part}` to start empty");
+    let start_empty = if topology.totals == Some(partition.topic) {
+        format!("delete both {} and {} to count from zero", changelog.name, topology.topic(partition.topic).name)
+    } else {
+        format!("write a new `stateVersion` on `{part}` to start empty")
+    };
 
     let Some(stored_count) = store.partition_count()? else {
         let was_begun = position.states.contains(&expected.name);

@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::config::SamplerKind;
-use crate::message::Corr;
 
 const UUID_LENGTH: usize = 36;
 
@@ -18,26 +17,26 @@ impl Sampler {
         Self { kind, percentage: percentage.into() }
     }
 
-    pub(super) fn set_percentage(&self, percentage: u8) {
+    pub(in crate::telemetry) fn set_percentage(&self, percentage: u8) {
         self.percentage.store(percentage, Ordering::Relaxed);
     }
 
-    /// Whether the trace with this id is kept.
-    pub fn keeps(&self, corr: Corr) -> bool {
+    /// Whether the trace with this id is kept. The id is a dashed UUID, in the letter case that it came in.
+    pub fn keeps(&self, id: &[u8; UUID_LENGTH]) -> bool {
         let percentage = self.percentage.load(Ordering::Relaxed);
         if percentage >= 100 {
             return true;
         }
         match self.kind {
-            SamplerKind::Exact => exact_sampler_keeps(corr, percentage),
-            SamplerKind::JsonStreams => json_streams_sampler_keeps(corr, percentage),
+            SamplerKind::Exact => exact_sampler_keeps(id, percentage),
+            SamplerKind::JsonStreams => json_streams_sampler_keeps(id, percentage),
         }
     }
 }
 
 /// Keeps the configured share of all ids, whatever their letter case.
-fn exact_sampler_keeps(corr: Corr, percentage: u8) -> bool {
-    let hash = java_hash(&corr.lower_case()).unsigned_abs();
+fn exact_sampler_keeps(id: &[u8; UUID_LENGTH], percentage: u8) -> bool {
+    let hash = java_hash(&id.map(|byte| byte.to_ascii_lowercase())).unsigned_abs();
     // Every instance must decide alike, so this formula is documented and may not change.
     let last_digit = hash % 10;
     let second_last_digit = hash / 10 % 10;
@@ -46,9 +45,9 @@ fn exact_sampler_keeps(corr: Corr, percentage: u8) -> bool {
 }
 
 /// Decides as JSON Streams does. That works in steps of ten percent, and keeps every id whose hash is negative.
-fn json_streams_sampler_keeps(corr: Corr, percentage: u8) -> bool {
+fn json_streams_sampler_keeps(id: &[u8; UUID_LENGTH], percentage: u8) -> bool {
     let highest_kept_digit = (i32::from(percentage) - 1) / 10;
-    java_hash(corr.as_received()) % 10 <= highest_kept_digit
+    java_hash(id) % 10 <= highest_kept_digit
 }
 
 /// What each character of a UUID is multiplied by in Java's hash: the powers of 31, highest first.
@@ -71,6 +70,7 @@ fn java_hash(id: &[u8; UUID_LENGTH]) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::message::Corr;
 
     #[test]
     fn the_json_streams_sampler_agrees_with_the_jvm() {
@@ -82,7 +82,7 @@ mod tests {
             assert_eq!(java_hash(corr.as_received()), vector["hashCode"]);
             for (percentage, kept) in vector["retained"].as_object().unwrap() {
                 let sampler = Sampler::new(SamplerKind::JsonStreams, percentage.parse().unwrap());
-                assert_eq!(sampler.keeps(corr), *kept, "{vector} at {percentage}");
+                assert_eq!(sampler.keeps(corr.as_received()), *kept, "{vector} at {percentage}");
                 checked += 1;
             }
         }

@@ -27,18 +27,6 @@ impl EventTraces {
         self.ends.push(self.text.len());
     }
 
-    /// Adds those event traces of `other` for whose index `is_kept` holds.
-    pub fn extend_from(&mut self, other: &EventTraces, is_kept: impl Fn(usize) -> bool) {
-        let mut start = 0;
-        for (index, &end) in other.ends.iter().enumerate() {
-            if is_kept(index) {
-                self.text.put_slice(&other.text[start..end]);
-                self.ends.push(self.text.len());
-            }
-            start = end;
-        }
-    }
-
     /// Gives each event trace's key and value. They share the buffer.
     pub fn into_records(self) -> impl Iterator<Item = (Bytes, Bytes)> {
         let mut unread = self.text.freeze();

@@ -1,0 +1,15 @@
+//! Event traces.
+//!
+//! The `propagator` decides which trace a message is in, and the `sampler` whether that is kept. The `tracer` writes a
+//! part's events into `event_traces`, after `payload` has removed what may not be shown.
+
+mod event_traces;
+mod payload;
+mod propagator;
+mod sampler;
+mod tracer;
+
+pub use event_traces::EventTraces;
+pub use propagator::{PartitionHash, Propagator};
+pub use sampler::Sampler;
+pub use tracer::{Event, Tracer};
