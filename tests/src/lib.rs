@@ -18,6 +18,7 @@ mod net;
 pub mod nodes;
 mod rig;
 pub mod services;
+pub mod trace_context;
 mod values;
 mod wait;
 pub mod workload;

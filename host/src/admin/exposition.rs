@@ -12,12 +12,14 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use crate::manifest::prometheus;
+use crate::telemetry::declared::ENVIRONMENT_ATTRIBUTE;
 use crate::telemetry::{Instrument, InstrumentKind, Number, Point, SERVICE};
 
 /// Gives the body of a response to a scrape. `points` must be ordered by instrument.
-pub fn encode(points: Vec<Point>, namespace: &str) -> String {
+pub fn encode(points: Vec<Point>, namespace: &str, environment: Option<&str>) -> String {
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape { points, namespace: namespace.to_owned() }));
+    let scrape = Scrape { points, namespace: namespace.into(), environment: environment.map(Into::into) };
+    registry.register_collector(Box::new(scrape));
 
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("writing to a string does not fail");
@@ -29,6 +31,7 @@ pub fn encode(points: Vec<Point>, namespace: &str) -> String {
 struct Scrape {
     points: Vec<Point>,
     namespace: String,
+    environment: Option<String>,
 }
 
 impl Collector for Scrape {
@@ -55,6 +58,8 @@ impl Scrape {
         labels.extend([("service.name", SERVICE), ("service.namespace", &self.namespace)]);
         if !point.instrument.is_declared() {
             labels.push(("service.version", crate::VERSION));
+        } else if let Some(environment) = &self.environment {
+            labels.push((ENVIRONMENT_ATTRIBUTE, environment));
         }
         labels.into_iter().map(|(name, value)| (prometheus::label_name(name), value)).collect()
     }
@@ -103,7 +108,7 @@ mod tests {
             r#"instance="i",service_name="json-streams",service_namespace="n",service_version="{}""#,
             crate::VERSION
         );
-        encode(metrics.points(), "n").lines().map(|line| line.replace(&shared, "…")).collect()
+        encode(metrics.points(), "n", None).lines().map(|line| line.replace(&shared, "…")).collect()
     }
 
     #[test]

@@ -36,6 +36,8 @@ impl Admin {
 
 async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
     let services = admin.services();
-    let text = exposition::encode(services.telemetry.metrics.points(), &services.config.namespace);
+    let config = &services.config;
+    let text =
+        exposition::encode(services.telemetry.metrics.points(), &config.namespace, config.environment.as_deref());
     ([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], text)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::model::{Input, InputSources, Layout, Part, StateBasis};
+use super::model::{Input, InputSources, Layout, METRICS_KIND, Part, StateBasis};
 use super::topic_names::{repartition, replay};
 
 impl Layout {
@@ -36,7 +36,10 @@ impl Layout {
     pub(super) fn transit_topics_to<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         let mut topics = Vec::new();
         for name in self.with_upstream_parts(parts) {
-            topics.push(replay(name));
+            // No message fails at the totals of the metrics, so they have no replay topic.
+            if self.parts[name].kind.as_deref() != Some(METRICS_KIND) {
+                topics.push(replay(name));
+            }
             if self.parts[name].is_repartitioned {
                 topics.push(repartition(name));
             }

@@ -50,7 +50,7 @@ mod tests {
     fn only_the_dashed_form_of_a_uuid_other_than_nil_is_an_id() {
         let corr = Corr::parse(b"93024F6A-2124-4819-953a-997cf941256f").unwrap();
         assert_eq!(&corr.lower_case(), b"93024f6a-2124-4819-953a-997cf941256f");
-        assert_eq!(hex::encode(corr.trace_id()), "93024f6a21244819953a997cf941256f");
+        assert_eq!(hex::encode(crate::message::TraceId::from(corr).to_bytes()), "93024f6a21244819953a997cf941256f");
         for text in [
             "93024f6a21244819953a997cf941256f",
             "93024f6a-2124-4819-953a-997cf941256g",

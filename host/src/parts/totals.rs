@@ -104,3 +104,43 @@ fn series_key(metric_hash: &[u8], labels: &Option<LabelValues>) -> Bytes {
 fn hash(value: &impl Serialize) -> [u8; 16] {
     short_hash(&serde_json::to_vec(value).unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::message::{Partition, Record};
+    use crate::parts::testing::{batch_info, compile, empty_store, with_offsets};
+
+    /// The hashes are written out, since totals that a release has stored are found by them.
+    #[test]
+    fn totals_are_stored_in_their_format_and_a_record_of_another_stops_the_application() {
+        let basket = json!({"type": "histogram", "from": "in", "buckets": [10], "labels": {"country": "$country"}});
+        let compiled = compile(
+            json!([{"type": "merge", "name": "p", "fromTopics": ["in"], "metrics": {"basket": basket}}]),
+            1 << 20,
+        );
+        let metric = json!({"part": "p", "name": "basket", "shape": "389b12055cfa12c876181b6a2ac1ed92"});
+        assert_eq!(json!(compiled.metrics[0].id), metric);
+
+        let record = |format: u32| {
+            let value = json!({"format": format, "metric": metric, "series": [[{"country": "NL"}, {"sum": "0.1", "counts": [1, 0]}]]});
+            Record { value: Some(value.to_string().into()), ..Record::default() }
+        };
+        let from = Partition { topic: compiled.topology.totals.unwrap(), number: 0 };
+        let records = with_offsets(&[record(1), record(1), record(1), record(2), record(1)]);
+        let mut store = Some(empty_store());
+        let processed = compiled.start().unwrap().process(from, &records, &mut store, &batch_info(&[], 0)).unwrap();
+        assert!(processed.count == 3 && processed.stop.unwrap().contains("offset 3"));
+
+        let store = store.unwrap();
+        let get = |key: &str| store.get(&hex::decode(key).unwrap()).unwrap().unwrap();
+        assert_eq!(get("6e35a7405529912863fc885d11b69140ea")[..], 1_u64.to_be_bytes());
+        let mut series: Value =
+            serde_json::from_slice(&get("6d35a7405529912863fc885d11b69140ea61eae0480dcc464beb4cd150bf5b44a5")).unwrap();
+        assert!(series["startNanos"].take().is_u64());
+        let total = json!({"sum": "0.3", "counts": [3, 0]});
+        assert_eq!(series, json!({"metric": metric, "labels": {"country": "NL"}, "startNanos": null, "total": total}));
+    }
+}

@@ -19,7 +19,7 @@ use super::prepared_revision::PreparedRevision;
 use super::revision::{Revision, Rollback};
 use super::services::ProcessContext;
 use super::worker::RetainedState;
-use super::worker_handle::{Connection, DrainOrder, WorkerHandle};
+use super::worker_handle::{Connection, DrainOrder, LastTotals, WorkerHandle};
 use crate::layout::Layout;
 use crate::parts::{CompiledApplication, Role};
 use crate::telemetry::{Logger, Series, instruments};
@@ -138,12 +138,18 @@ impl Runner {
     }
 
     /// Has the workers drain their repartition topics until the deadline, and then commit and end.
+    /// The totals of declared metrics get as long again.
     pub fn leave(&self, deadline: Instant) {
         let compiled = self.context.compiled();
         let repartition_topics =
             compiled.topology.topics.iter().filter(|topic| matches!(topic.role, Role::Repartition { .. }));
         let topics = repartition_topics.map(|topic| topic.name.to_string()).collect();
-        self.drain_and_stop(DrainOrder::for_stop(topics, deadline, self.handles.len()));
+        let mut order = DrainOrder { topics, deadline: Some(deadline), last_totals: None };
+        if compiled.topology.totals.is_some() {
+            order.last_totals = Some(LastTotals { from: deadline, working: self.handles.len().into() });
+            order.deadline = Some(deadline + deadline.saturating_duration_since(Instant::now()));
+        }
+        self.drain_and_stop(order);
     }
 
     pub fn stop_with_error(&self, reason: &str) {

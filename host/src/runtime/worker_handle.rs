@@ -35,8 +35,16 @@ pub struct DrainOrder {
     pub topics: Vec<String>,
     /// When to stop anyway. A change of graph has no deadline, since it must wait for the drain.
     pub deadline: Option<Instant>,
-    /// With a deadline, how many workers of this host have yet to make their last commit.
-    working: AtomicUsize,
+    /// Only the stop of an application that declares metrics has this.
+    pub last_totals: Option<LastTotals>,
+}
+
+/// The end of a drain in which the host adds up its last measurements, so that it can export the last totals.
+pub struct LastTotals {
+    /// From then on, no other topic is drained.
+    pub from: Instant,
+    /// How many of the host's workers have yet to make their last commit.
+    pub working: AtomicUsize,
 }
 
 /// What a stop would lose if it did not wait for a worker.
@@ -59,21 +67,7 @@ struct HealthReport {
 impl DrainOrder {
     /// An order to drain before a change of graph.
     pub fn for_change(topics: Vec<String>) -> Self {
-        Self { topics, deadline: None, working: AtomicUsize::new(0) }
-    }
-
-    /// An order for so many workers to drain before they stop.
-    pub fn for_stop(topics: Vec<String>, deadline: Instant, workers: usize) -> Self {
-        Self { topics, deadline: Some(deadline), working: workers.into() }
-    }
-
-    pub fn note_last_commit(&self) {
-        let _ = self.working.fetch_update(SeqCst, SeqCst, |working| working.checked_sub(1));
-    }
-
-    /// Whether a worker besides the one that asks may still commit something.
-    pub fn has_other_workers(&self) -> bool {
-        self.working.load(SeqCst) > 1
+        Self { topics, deadline: None, last_totals: None }
     }
 
     pub fn is_for_change(&self) -> bool {

@@ -11,6 +11,7 @@ use super::client::POISON;
 use super::event::{Event, FAILURES};
 use super::host::Deployment;
 use super::world::{World, number_of};
+use crate::telemetry::Point;
 use crate::telemetry::instruments::{LOST, MESSAGES};
 
 const DEAD_LETTERS: &str = "weir.json-streams.a.dead-letters";
@@ -174,6 +175,46 @@ fn exactly_once_holds_through_changes_of_graph_and_recreated_topics() {
         assert_once(&world, 0..100, counts(sorted.iter().chain(&dead_letters)));
         assert_counted(&world, ".out", sorted.len());
         assert_eq!(world.values("traces").len(), 2 * (sorted.len() + dead_letters.len()), "seed {seed}");
+    }
+}
+
+#[test]
+fn declared_metrics_equal_the_committed_outputs_through_the_same() {
+    let metered = |name: &str, mut fields: Value| {
+        fields["renamedFrom"] = if name == "sort" { Value::Null } else { json!("sort") };
+        fields["metrics"] = json!({
+            "weight": {"type": "counter", "from": "out", "value": "$n", "labels": {"depot": "$depot"}},
+            "each": {"type": "histogram", "from": "out", "value": "$n", "buckets": [49], "labels": {"n": "$n"}},
+        });
+        let mut manifest = sorter("exactly-once", name, fields);
+        manifest["limits"] = json!({"series": 10});
+        manifest
+    };
+
+    for seed in seeds(2000..2150) {
+        let mut world = World::new(seed, FAULT_ODDS);
+        world.add_version(metered("sort", json!({"keyBy": "$depot"})), None);
+        world.add_version(metered("sort", json!({"keyBy": "$depot", "toString": true})), None);
+        world.add_version(metered("route", json!({"keyBy": "$depot"})), None);
+        world.add_version(metered("sort", json!({})), None);
+        let changes = [Event::Deploy, Event::Deploy, Event::LostGroup, Event::Recreation("parcels")];
+        world.play(&parcels(0..100, Poison::EverySeventeenth), &[FAILURES, changes].concat());
+        assert_eq!(world.finish(), None, "seed {seed}");
+
+        let sorted: Vec<_> = world.values("sorted").iter().map(number_of).collect();
+        let mut weights = BTreeMap::new();
+        for n in &sorted {
+            *weights.entry((n % 3).to_string()).or_default() += n;
+        }
+        let by_depot = |point: &Point| (point.label("depot").unwrap().to_owned(), point.value.as_u64());
+        assert_eq!(BTreeMap::from_iter(world.exported("weight").iter().map(by_depot)), weights, "seed {seed}");
+
+        // There are more values of `n` than series, and yet the buckets have them all.
+        let each = world.exported("each");
+        let in_bucket = |index: usize| each.iter().map(|point| point.buckets[index] as usize).sum::<usize>();
+        let low = sorted.iter().filter(|n| **n <= 49).count();
+        assert_eq!([in_bucket(0), in_bucket(1)], [low, sorted.len() - low], "seed {seed}");
+        assert!(each.len() <= 2 * 10 + 1, "seed {seed}: each of the part's two names has at most ten series");
     }
 }
 

@@ -23,7 +23,7 @@ use crate::message::Record;
 use crate::parts::CompiledApplication;
 use crate::runtime::{Revision, State};
 use crate::sandbox::Sandbox;
-use crate::telemetry::{Instrument, Telemetry};
+use crate::telemetry::{Instrument, Point, Telemetry};
 
 const HOSTS: usize = 2;
 const STEPS_PER_INPUT: usize = 8;
@@ -341,6 +341,13 @@ impl World {
             }
         }
         sum
+    }
+
+    /// The series of a declared metric that are exported now.
+    pub fn exported(&self, name: &str) -> Vec<Point> {
+        let mut points = self.telemetry.metrics.points();
+        points.retain(|point| point.instrument.name == format!("app.a.{name}"));
+        points
     }
 
     /// How many offsets all partitions have had. It grows with every write.

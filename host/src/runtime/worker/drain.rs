@@ -38,6 +38,16 @@ impl Drain {
         self.passes = 0;
     }
 
+    /// Gives up all topics but this one. Says whether there were others.
+    pub fn narrow_to(&mut self, topic: TopicId) -> bool {
+        let had_others = self.topics != [topic];
+        if had_others {
+            self.topics = vec![topic];
+            self.start_over();
+        }
+        had_others
+    }
+
     pub fn begin_pass(&mut self, ends: Vec<(Partition, i64)>) {
         self.pass_ends = ends;
         self.passes += 1;

@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::metrics::v1::{self as metrics, exemplar, metric:
 use opentelemetry_proto::tonic::resource::v1::Resource;
 
 use crate::config::Config;
-use crate::telemetry::declared::OVERFLOW_LABEL;
+use crate::telemetry::declared::{ENVIRONMENT_ATTRIBUTE, OVERFLOW_LABEL};
 use crate::telemetry::{Exemplar, InstrumentKind, LogRecord, Number, Point, SERVICE, Value};
 
 /// The config cannot set these attributes of a resource. weir sets the first three itself. `service.instance.id`
@@ -21,7 +21,6 @@ const RESERVED_RESOURCE_ATTRIBUTES: [&str; 4] =
 /// series stay the same when another host takes over.
 const HOST_ATTRIBUTE_PREFIXES: [&str; 8] =
     ["host.", "os.", "process.", "container.", "k8s.pod.", "k8s.node.", "k8s.replicaset.", "cloud.availability_zone"];
-const ENVIRONMENT_ATTRIBUTE: &str = "deployment.environment.name";
 
 /// An attribute in OTLP's form.
 pub fn attribute(key: String, value: Value) -> KeyValue {
@@ -70,11 +69,18 @@ impl Encoder {
         Resource { attributes, ..Default::default() }
     }
 
-    /// `points` must be ordered by instrument, and be all of declared metrics or all of weir's own.
+    /// `points` must be ordered by instrument.
     pub fn metrics(&self, points: &[Point]) -> ExportMetricsServiceRequest {
-        let is_declared = points.first().is_some_and(|point| point.instrument.is_declared());
+        let by_resource = points.chunk_by(|a, b| a.instrument.is_declared() == b.instrument.is_declared());
+        ExportMetricsServiceRequest {
+            resource_metrics: by_resource.map(|points| self.resource_metrics(points)).collect(),
+        }
+    }
+
+    /// The points are all of declared metrics, or all of weir's own.
+    fn resource_metrics(&self, points: &[Point]) -> metrics::ResourceMetrics {
         // A version would become a label, and an upgrade of weir would then split a declared metric's series.
-        let (resource, version) = if is_declared {
+        let (resource, version) = if points[0].instrument.is_declared() {
             (self.declared_resource.clone(), "")
         } else {
             (self.resource(SERVICE, crate::VERSION), crate::VERSION)
@@ -87,12 +93,7 @@ impl Encoder {
             metrics: by_instrument.map(metric).collect(),
             ..Default::default()
         };
-        let resource_metrics = metrics::ResourceMetrics {
-            resource: Some(resource),
-            scope_metrics: vec![scope_metrics],
-            ..Default::default()
-        };
-        ExportMetricsServiceRequest { resource_metrics: vec![resource_metrics] }
+        metrics::ResourceMetrics { resource: Some(resource), scope_metrics: vec![scope_metrics], ..Default::default() }
     }
 
     pub fn logs(&self, records: &[Arc<LogRecord>]) -> ExportLogsServiceRequest {
@@ -152,7 +153,6 @@ fn declared_resource(common_attributes: &[KeyValue], config: &Config) -> Resourc
     attributes.retain(|attribute| !HOST_ATTRIBUTE_PREFIXES.iter().any(|prefix| attribute.key.starts_with(prefix)));
     attributes.push(text_attribute("service.name", SERVICE));
 
-    // With no `instance`, only this tells two environments' series apart.
     if let Some(environment) = &config.environment
         && attributes.iter().all(|attribute| attribute.key != ENVIRONMENT_ATTRIBUTE)
     {

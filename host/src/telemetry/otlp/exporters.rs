@@ -127,8 +127,7 @@ impl MetricsExporter {
     /// A full export that is given up leaves `full_export_at` in the past, so the next begins at once.
     async fn export_what_is_due(&self, full_export_at: &mut Instant) {
         if Instant::now() < *full_export_at {
-            self.deliver(&self.metrics.take_initial_zeroes()).await;
-            self.export_news_of_totals().await;
+            self.export_news().await;
         } else {
             self.export_all().await;
             *full_export_at = Instant::now() + self.interval;
@@ -136,28 +135,35 @@ impl MetricsExporter {
     }
 
     async fn export_all(&self) {
-        let export = self.metrics.begin_export();
+        let totals = &self.metrics.totals;
+        self.deliver(&totals.take_initial_zeroes()).await;
+
+        let now = clock::nanos();
+        let mut export = self.metrics.begin_export();
+        export.points.extend(totals.points(now));
+        // These are read last, so that a task which ends meanwhile is not missed.
+        let mut released = totals.released();
+        export.points.append(&mut released.points);
+
         let all_accepted = self.deliver(&export.points).await;
         if all_accepted {
             self.metrics.forget(export.ended);
-        }
-
-        self.export_news_of_totals().await;
-        let now = clock::nanos();
-        let all_accepted = self.deliver(&self.metrics.totals.points(now)).await;
-        if all_accepted {
-            self.metrics.totals.note_exported(now);
+            totals.note_exported(now);
+            totals.forget(released);
         }
     }
 
     /// Exports what must not wait for the interval: new series as zeroes, and the totals that a task has left.
-    async fn export_news_of_totals(&self) {
-        self.deliver(&self.metrics.totals.take_initial_zeroes()).await;
+    async fn export_news(&self) {
+        let totals = &self.metrics.totals;
+        let mut zeroes = self.metrics.take_initial_zeroes();
+        zeroes.extend(totals.take_initial_zeroes());
+        self.deliver(&zeroes).await;
 
-        let last = self.metrics.totals.released();
-        let all_accepted = self.deliver(&last.points).await;
+        let released = totals.released();
+        let all_accepted = self.deliver(&released.points).await;
         if all_accepted {
-            self.metrics.totals.forget(last);
+            totals.forget(released);
         }
     }
 

@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn the_json_streams_sampler_agrees_with_the_jvm() {
         let vectors: serde_json::Value =
-            serde_json::from_str(include_str!("../../tests/vectors/sampling.json")).unwrap();
+            serde_json::from_str(include_str!("../../../tests/vectors/sampling.json")).unwrap();
         let mut checked = 0;
         for vector in vectors["ids"].as_array().unwrap() {
             let corr = Corr::parse(vector["uuid"].as_str().unwrap().as_bytes()).unwrap();
@@ -95,7 +95,7 @@ mod tests {
         let ids: Vec<_> = (0..10_000).map(|_| uuid::Uuid::from_u128(random.u128(..)).to_string()).collect();
         for percentage in [1, 10, 55, 99] {
             let sampler = Sampler::new(SamplerKind::Exact, percentage);
-            let keeps = |id: &str| sampler.keeps(Corr::parse(id.as_bytes()).unwrap());
+            let keeps = |id: &str| sampler.keeps(id.as_bytes().try_into().unwrap());
             assert!(ids.iter().all(|id| keeps(id) == keeps(&id.to_uppercase())));
             let kept = ids.iter().filter(|id| keeps(id)).count();
             assert!(kept.abs_diff(usize::from(percentage) * 100) < 150, "{kept} at {percentage}");

@@ -36,6 +36,12 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
             "restamp" => {
                 _ = cx.emit(&json!({}))?.key("new").headers(&[Header::new("h", "v")]).timestamp(number(1) as i64)
             }
+            "headers" => {
+                let headers = step[1..].chunks(2).map(|pair| {
+                    Header::new(pair[0].as_str().unwrap_or_default(), pair[1].as_str().unwrap_or_default())
+                });
+                _ = cx.emit(&json!({}))?.headers(&headers.collect::<Vec<_>>())
+            }
             "describe" => {
                 let key = cx.key().map(String::from_utf8).transpose()?;
                 let about = json!([key, cx.headers().len(), cx.timestamp(), cx.topic(), cx.partition(), cx.offset()]);

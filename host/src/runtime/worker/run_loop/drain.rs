@@ -2,11 +2,17 @@
 //!
 //! The usual steps do the processing, while `pause` holds back all other topics. This file finds out when it is done.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
 use crate::kafka::{Broker, Result};
 use crate::message::Partition;
 use crate::runtime::worker::drain::Drain;
 use crate::runtime::worker::state::Worker;
 use crate::runtime::worker::task::TaskState;
+
+/// How often a worker that has drained looks whether the others of its host have.
+const OTHER_WORKERS_POLL: Duration = Duration::from_millis(10);
 
 impl<B: Broker> Worker<B> {
     /// Takes up an order to drain. Call it before anything more is read.
@@ -31,6 +37,9 @@ impl<B: Broker> Worker<B> {
         let partitions = self.partitions_to_drain(drain);
         let is_any_preparing = partitions.iter().any(|partition| self.tasks[partition].is_preparing());
         let must_wait = !self.is_running() || is_any_preparing || self.awaits_collector();
+        if self.narrow_to_totals_if_due(drain, must_wait) {
+            return Ok(());
+        }
         if must_wait {
             drain.is_done = drain.is_optional;
             return Ok(());
@@ -48,12 +57,6 @@ impl<B: Broker> Worker<B> {
         drain.begin_pass(self.find_end_offsets(partitions)?);
         drain.is_done = self.has_reached(&drain.pass_ends) || drain.is_out_of_passes();
         Ok(())
-    }
-
-    /// Whether this worker has the totals of the declared metrics, and another of its host may yet add to them.
-    fn awaits_last_measurements(&self) -> bool {
-        let has_totals = self.tasks.values().any(|task| task.export.is_some());
-        has_totals && self.context.handle.drain_order().is_some_and(|order| order.has_other_workers())
     }
 
     fn partitions_to_drain(&self, drain: &Drain) -> Vec<Partition> {
@@ -76,5 +79,35 @@ impl<B: Broker> Worker<B> {
         offsets
             .iter()
             .all(|(partition, offset)| self.tasks.get(partition).is_none_or(|task| task.next_offset >= *offset))
+    }
+}
+
+// A host that stops adds up its last measurements, so that its last export has them.
+impl<B: Broker> Worker<B> {
+    /// Leaves the other topics as they are, once they are out of time or must wait. Says whether it has just done so.
+    fn narrow_to_totals_if_due(&self, drain: &mut Drain, must_wait: bool) -> bool {
+        let Some(topic) = self.context.topology.totals else { return false };
+        let Some(order) = self.context.handle.drain_order() else { return false };
+        let is_due = order.last_totals.as_ref().is_some_and(|totals| must_wait || self.now() >= totals.from);
+        is_due && drain.narrow_to(topic)
+    }
+
+    /// Whether this worker has the totals, and another of its host may yet add to them.
+    fn awaits_last_measurements(&self) -> bool {
+        let has_totals = self.tasks.values().any(|task| task.export.is_some());
+        let Some(order) = self.context.handle.drain_order() else { return false };
+        has_totals && order.last_totals.as_ref().is_some_and(|totals| totals.working.load(SeqCst) > 1)
+    }
+
+    /// Call it after the last commit. A worker that left now would start a rebalance, and so end the others' drains.
+    pub(super) fn wait_for_last_totals(&self) {
+        let handle = &self.context.handle;
+        let Some(order) = handle.drain_order() else { return };
+        let Some(totals) = &order.last_totals else { return };
+
+        totals.working.fetch_sub(1, SeqCst);
+        while totals.working.load(SeqCst) > 0 && !handle.is_stopping() {
+            handle.sleep(OTHER_WORKERS_POLL);
+        }
     }
 }

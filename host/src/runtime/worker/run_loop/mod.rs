@@ -116,9 +116,7 @@ impl<B: Broker> Worker<B> {
     /// Commits what it can. Before a change of graph it also leaves the group, which the next graph needs empty.
     pub fn finish(&mut self) -> Result<()> {
         self.commit_or_rewind()?;
-        if let Some(order) = self.context.handle.drain_order() {
-            order.note_last_commit();
-        }
+        self.wait_for_last_totals();
         if self.context.handle.drain_order().is_some_and(|order| order.is_for_change()) {
             self.broker.leave();
         }

@@ -15,6 +15,8 @@ use crate::telemetry::{Metrics, clock};
 /// A task that has not been heard of for this long may have lost its partition to another host. Its totals would
 /// then be behind that host's, and look like a reset.
 const LEASE: Duration = Duration::from_secs(10);
+/// With no `instance`, only this attribute of the resource tells two environments' series apart.
+pub const ENVIRONMENT_ATTRIBUTE: &str = "deployment.environment.name";
 pub const OVERFLOW_LABEL: &str = "otel.metric.overflow";
 
 /// The totals that this host has, by application.

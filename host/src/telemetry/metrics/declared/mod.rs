@@ -16,7 +16,7 @@ mod meter;
 mod metric;
 
 pub(super) use export::ExportedTotals;
-pub use export::{OVERFLOW_LABEL, TotalsExport};
+pub use export::{ENVIRONMENT_ATTRIBUTE, OVERFLOW_LABEL, TotalsExport};
 pub use format::{Increments, LabelValues, MetricId, SeriesTotal, Total};
 pub use measurements::{Measurement, Measurements};
 pub use meter::{Meter, Reading};
