@@ -109,7 +109,6 @@ fn hash(value: &impl Serialize) -> [u8; 16] {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::*;
     use crate::message::{Partition, Record};
     use crate::parts::testing::{batch_info, compile, empty_store, with_offsets};
 

@@ -107,7 +107,7 @@ pub struct Metrics {
     instance: String,
     entries: Mutex<BTreeMap<SeriesKey, Entry>>,
     /// The declared metrics of the applications whose totals this host has.
-    pub(in crate::telemetry) totals: ExportedTotals,
+    pub totals: ExportedTotals,
 }
 
 impl Metrics {

@@ -28,7 +28,8 @@ impl<B: Broker> Worker<B> {
         let layout = &self.context.layout;
         let former_names = |part: &str| layout.parts.get(part).into_iter().flat_map(|part| part.former_names.clone());
         let application = &self.context.topology.application;
-        let totals = TotalsExport::start(&self.context.metrics, application, declared.to_vec(), former_names, stored);
+        let totals =
+            TotalsExport::start(&self.context.metrics.totals, application, declared.to_vec(), former_names, stored);
         task.export = Some(TaskExport { declared: declared.clone(), totals });
         Ok(())
     }

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use super::format::{LabelValues, MetricId, SeriesTotal, Total};
 use super::metric::DeclaredMetric;
+use crate::telemetry::clock;
 use crate::telemetry::metrics::point::{Labels, Number, Point};
-use crate::telemetry::{Metrics, clock};
 
 /// A task that has not been heard of for this long may have lost its partition to another host. Its totals would
 /// then be behind that host's, and look like a reset.
@@ -65,7 +65,7 @@ impl TotalsExport {
     ///
     /// `former_names` gives the names that a part had before. Totals of metrics that are not declared are left out.
     pub fn start<Names: Iterator<Item = String>>(
-        registry: &Metrics,
+        exported: &ExportedTotals,
         application: &str,
         mut metrics: Vec<Arc<DeclaredMetric>>,
         former_names: impl Fn(&str) -> Names,
@@ -93,7 +93,7 @@ impl TotalsExport {
         }
 
         let totals = Arc::new(Mutex::new(totals));
-        registry.totals.0.lock().insert(application.into(), totals.clone());
+        exported.0.lock().insert(application.into(), totals.clone());
         Self(totals)
     }
 

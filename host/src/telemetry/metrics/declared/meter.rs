@@ -8,9 +8,9 @@ use super::measurements::{Measurement, Measurements};
 use super::metric::DeclaredMetric;
 use crate::limit::Limit;
 use crate::manifest::{Direction, Measure, Metric, MetricKind, Part};
-use crate::message::SpanRef;
 use crate::message::headers::put_field;
 use crate::message::object::{self, Object};
+use crate::message::{FieldPath, SpanRef};
 use crate::telemetry::{Logger, Metrics, PendingCounts, Series, cut, instruments};
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -90,6 +90,7 @@ impl Meter {
     ) {
         let fields = Object::parse(json);
         let mut labels = Vec::with_capacity(MAX_LABEL_BYTES);
+        let mut paths_of_labels: &[FieldPath] = &[];
         for (metric, measure) in self.measured(from) {
             let amount = match &measure.value {
                 Some(path) => path.find_in(&fields).ok_or(Refusal::Missing).and_then(Amount::of_json),
@@ -97,10 +98,14 @@ impl Meter {
             };
             let Some(amount) = self.check(metric, amount, counts) else { continue };
 
-            labels.clear();
-            for path in &measure.labels {
-                let value = path.find_in(&fields).map(object::as_key).unwrap_or_default();
-                self.put_label(&mut labels, &value, counts);
+            // Metrics in a row often have the same labels, which are then read only once.
+            if measure.labels != paths_of_labels {
+                paths_of_labels = &measure.labels;
+                labels.clear();
+                for path in paths_of_labels {
+                    let value = path.find_in(&fields).map(object::as_key).unwrap_or_default();
+                    self.put_label(&mut labels, &value, counts);
+                }
             }
             measurements.add(Measurement { metric, labels: &labels, amount }, span);
         }
