@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use weir_guest::serde_json::{self, value::RawValue};
-use weir_guest::spans::{Span, SpanKind};
+use weir_guest::spans::{Link, Span, SpanKind};
 use weir_guest::{Attribute, AttributeValue, Result};
 
-use crate::ids::TraceId;
+use crate::ids::{TraceId, parse_span_id};
+use crate::span_name::SpanName;
 
 /// An event is a moment, but a span needs a length.
 const SPAN_NANOS: u64 = 1000;
@@ -18,7 +19,11 @@ const SPAN_NANOS: u64 = 1000;
 #[serde(rename_all = "camelCase")]
 pub struct EventTrace<'a> {
     #[serde(borrow)]
-    pub trace_id: Cow<'a, str>,
+    trace_id: Cow<'a, str>,
+    // These three are read later, so that an error can name the member.
+    span_id: Option<&'a RawValue>,
+    parent_span_id: Option<&'a RawValue>,
+    links: Option<&'a RawValue>,
     name: String,
     timestamp_nanos: u64,
     #[serde(borrow)]
@@ -32,9 +37,51 @@ pub struct EventTrace<'a> {
     username: Option<&'a RawValue>,
 }
 
+/// An element of `links`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct EventLink {
+    trace_id: String,
+    span_id: String,
+}
+
+/// The ids that an event's writer chose for its span.
+#[derive(Clone, Copy)]
+pub struct GivenIds {
+    span: u64,
+    parent: Option<u64>,
+}
+
 impl EventTrace<'_> {
-    /// The span that this event would be as the root of its trace.
-    pub fn into_root_span(self, trace: TraceId) -> Result<Span> {
+    pub fn trace_id(&self) -> Result<TraceId> {
+        TraceId::parse(&self.trace_id, "`traceId`")
+    }
+
+    pub fn given_ids(&self) -> Result<Option<GivenIds>> {
+        let parse = |json, field| parse_span_id(&non_empty_text(json).unwrap_or_default(), field);
+        let span = self.span_id.map(|json| parse(json, "`spanId`")).transpose()?;
+        let parent = self.parent_span_id.map(|json| parse(json, "`parentSpanId`")).transpose()?;
+        match span {
+            None if parent.is_some() => Err("`parentSpanId` needs a `spanId`".into()),
+            None => Ok(None),
+            Some(_) if span == parent => Err("`parentSpanId` is the same as `spanId`".into()),
+            Some(span) => Ok(Some(GivenIds { span, parent })),
+        }
+    }
+
+    pub fn links(&self) -> Result<Vec<Link>> {
+        let Some(json) = self.links else { return Ok(Vec::new()) };
+        let links: Vec<EventLink> = serde_json::from_str(json.get())
+            .map_err(|_| "`links` is not a list of objects with the strings `traceId` and `spanId`")?;
+        let parse = |link: &EventLink| {
+            let trace_id = TraceId::parse(&link.trace_id, "a link's `traceId`")?.halves();
+            Ok(Link { trace_id, span_id: parse_span_id(&link.span_id, "a link's `spanId`")? })
+        };
+        links.iter().map(parse).collect()
+    }
+
+    /// Without given ids, this is the span that the event would be as the root of its trace.
+    pub fn into_span(self, trace: TraceId, given_ids: Option<GivenIds>) -> Result<Span> {
         if self.name.is_empty() {
             return Err("`name` is empty".into());
         }
@@ -44,7 +91,10 @@ impl EventTrace<'_> {
         };
 
         let event_attributes = self.attributes.unwrap_or_default();
-        let part = event_attributes.get("part").and_then(|part| non_empty_text(part));
+        let text_of = |name| event_attributes.get(name).and_then(|json| non_empty_text(json));
+        let SpanName { name, is_failure, kind } = SpanName::of(&self.name, text_of("part").as_deref());
+        let error = is_failure.then(|| text_of("weir.reason").unwrap_or_default());
+
         let mut attributes = span_attributes(event_attributes);
         if let Some(payload) = self.payload {
             set_attribute(&mut attributes, "payload", payload.get().to_owned());
@@ -53,16 +103,20 @@ impl EventTrace<'_> {
             set_attribute(&mut attributes, "user.id", user);
         }
 
-        let SpanName { name, is_failure } = SpanName::of(&self.name, part.as_deref());
+        let (span_id, parent_span_id, kind) = match given_ids {
+            Some(GivenIds { span, parent }) => (span, parent, kind),
+            // JSON Streams makes every span a server's, and its dashboards expect that.
+            None => (trace.root_span_id()?, None, SpanKind::Server),
+        };
         Ok(Span {
-            trace_id: (trace.first_half(), trace.second_half()),
-            span_id: trace.root_span_id(),
-            parent_span_id: None,
+            trace_id: trace.halves(),
+            span_id,
+            parent_span_id,
             name,
-            kind: SpanKind::Server,
+            kind,
             start_time: self.timestamp_nanos,
             end_time,
-            error: if is_failure { Some(String::new()) } else { None },
+            error,
             attributes,
             resource: vec![
                 resource_attribute("service.namespace", self.service_namespace),
@@ -73,31 +127,6 @@ impl EventTrace<'_> {
             scope_version: self.module_version.unwrap_or_default(),
         })
     }
-}
-
-/// What an event's name means for its span.
-struct SpanName {
-    /// This is `<part>.<subpart>`, if the part is known.
-    name: String,
-    is_failure: bool,
-}
-
-impl SpanName {
-    /// An event's name is its subpart, which some programs write with the part in front.
-    fn of(event_name: &str, part: Option<&str>) -> Self {
-        let Some(part) = part else {
-            // Without the attribute there is no telling whether a part is in front, so both readings count.
-            let fails_after_dot = event_name.split_once('.').is_some_and(|(_, subpart)| is_failure(subpart));
-            return Self { name: event_name.to_owned(), is_failure: is_failure(event_name) || fails_after_dot };
-        };
-        let without_part = event_name.strip_prefix(part).and_then(|rest| rest.strip_prefix('.'));
-        let subpart = without_part.unwrap_or(event_name);
-        Self { name: [part, ".", subpart].concat(), is_failure: is_failure(subpart) }
-    }
-}
-
-fn is_failure(subpart: &str) -> bool {
-    matches!(subpart, "dead-letter" | "skipped") || subpart.starts_with("invalid-command.")
 }
 
 fn non_empty_text(json: &RawValue) -> Option<String> {

@@ -4,6 +4,7 @@ use weir_guest::{Error, Result};
 
 /// The length of a UUID as text.
 const UUID_LENGTH: usize = 36;
+const SPAN_ID_DIGITS: usize = 16;
 /// An offset takes this many low bits of a packed position, and the partition the rest.
 const OFFSET_BITS: u32 = 48;
 
@@ -19,35 +20,47 @@ pub struct RecordPosition {
 pub struct TraceId(pub u128);
 
 impl TraceId {
-    pub fn parse(uuid: &str) -> Result<Self> {
-        let Some(bits) = parse_uuid(uuid) else { return Err(Error::new("`traceId` is not a UUID")) };
-        let id = Self(bits);
-        if id.root_span_id() == 0 {
-            return Err(Error::new("the first half of `traceId` is zero, which no span id may be"));
+    /// An error calls the text `field`.
+    pub fn parse(uuid: &str, field: &str) -> Result<Self> {
+        match parse_uuid(uuid) {
+            None => Err(Error::new(format!("{field} is not a UUID"))),
+            Some(0) => Err(Error::new(format!("{field} is zero, which no trace id may be"))),
+            Some(bits) => Ok(Self(bits)),
         }
-        Ok(id)
     }
 
-    pub fn first_half(self) -> u64 {
-        (self.0 >> 64) as u64
+    pub fn halves(self) -> (u64, u64) {
+        ((self.0 >> 64) as u64, self.0 as u64)
     }
 
-    pub fn second_half(self) -> u64 {
-        self.0 as u64
-    }
-
-    pub fn root_span_id(self) -> u64 {
-        self.first_half()
+    /// The id of the root, in a trace whose events have no ids of their own.
+    pub fn root_span_id(self) -> Result<u64> {
+        match self.halves() {
+            (0, _) => Err(Error::new("the first half of `traceId` is zero, which no span id may be")),
+            (first_half, _) => Ok(first_half),
+        }
     }
 
     /// The id differs for every position with an offset below 2^48, since `scramble` is a permutation.
     pub fn child_span_id(self, position: RecordPosition) -> u64 {
         let packed_position = ((position.partition as u64) << OFFSET_BITS) ^ (position.offset as u64);
-        let mut id = scramble(packed_position ^ self.second_half());
-        while id == 0 || id == self.root_span_id() {
+        let (root_span_id, second_half) = self.halves();
+        let mut id = scramble(packed_position ^ second_half);
+        while id == 0 || id == root_span_id {
             id = scramble(id);
         }
         id
+    }
+}
+
+/// Reads 16 hex digits, in either case. An error calls the text `field`.
+pub fn parse_span_id(text: &str, field: &str) -> Result<u64> {
+    // `from_str_radix` alone would take a sign.
+    let is_hex = text.len() == SPAN_ID_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match u64::from_str_radix(text, 16) {
+        Ok(0) if is_hex => Err(Error::new(format!("{field} is zero, which no span id may be"))),
+        Ok(id) if is_hex => Ok(id),
+        _ => Err(Error::new(format!("{field} is not {SPAN_ID_DIGITS} hex digits"))),
     }
 }
 

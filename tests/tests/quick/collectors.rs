@@ -1,6 +1,7 @@
 //! OTLP in each protocol, the converter, and collectors that fail.
 
 mod failing;
+mod given_ids;
 
 use std::time::{Duration, Instant};
 
