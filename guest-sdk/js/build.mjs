@@ -37,7 +37,7 @@ function isAuthors(path) {
  * @returns {string}
  */
 function entryModule(entry, world) {
-  const interfaces = ["inputs", "outputs", "telemetry"];
+  const interfaces = ["inputs", "outputs", "telemetry", "metrics"];
   if (world === "stateful-part") interfaces.push("state");
   const imports = interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.1.0";`);
 

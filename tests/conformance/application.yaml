@@ -10,8 +10,13 @@ parts:
     component: steps.wasm
     stateful: true
     settings: { rate: 1.50, name: "é" }
+    metrics:
+      paid: { type: counter, labels: [why] }
+      sizes: { type: histogram, buckets: [1, 10] }
   - type: aggregate
     name: a
     aggregateType: t
     component: account.wasm
     commands: { book: {} }
+    metrics:
+      bookings: { type: counter }

@@ -2,9 +2,10 @@
 
 import { toBytes, toUnsigned } from "./convert.ts";
 import type { Host } from "./host.ts";
-import type { Attributes, Bytes, Context, EmitOptions, Header, Level, State } from "./index.ts";
+import type { Attributes, Bytes, Context, EmitOptions, Header, Labels, Level, State } from "./index.ts";
 import type { ExactJson } from "./json/exact-json.ts";
 import { log } from "./logging.ts";
+import { record } from "./metrics.ts";
 import { refuse } from "./refusal.ts";
 import { stateFor } from "./state.ts";
 
@@ -98,6 +99,10 @@ export class MessageContext implements Context<unknown> {
 
   count(subpart: string, amount: number | bigint = 1): void {
     this.#call.host.telemetry.count(this.#ownInput(), subpart, toUnsigned(amount));
+  }
+
+  record(name: string, value: number | bigint | null | undefined, labels?: Labels): void {
+    record(this.#call.host, this.#ownInput(), name, value, labels);
   }
 
   trace(subpart: string, payload?: object): void {

@@ -27,6 +27,12 @@ export interface Attribute {
   value: AttributeValue;
 }
 
+/** One of a metric's labels, with its value. */
+export interface Label {
+  name: string;
+  value: string;
+}
+
 /** The WIT's interface `state`. */
 export interface StateImports {
   get(input: number, key: Uint8Array): Uint8Array | undefined;
@@ -57,6 +63,9 @@ export interface Host {
     isTraced(input: number): boolean;
     log(input: number | undefined, level: Level, message: string, attributes: Attribute[]): void;
     isLogged(level: Level): boolean;
+  };
+  metrics: {
+    record(input: number, name: string, value: number, labels: Label[]): void;
   };
   /** Only a stateful part is built with it. */
   state?: StateImports;

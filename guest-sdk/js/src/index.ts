@@ -20,6 +20,9 @@ export type Message = Record<string, unknown>;
 /** The named values on a log record. */
 export type Attributes = Record<string, string | number | bigint | boolean>;
 
+/** The labels of a metric. A number or a boolean becomes text, and `null` and `undefined` are empty. */
+export type Labels = Record<string, string | number | bigint | boolean | null | undefined>;
+
 /** Bytes, or text that is written as UTF-8. */
 export type Bytes = Uint8Array | string;
 
@@ -81,6 +84,11 @@ export interface Context<Settings = Message> {
   emit(value: object, options?: EmitOptions): void;
   /** Adds to the counter of `<part>.<subpart>`, if the message succeeds. */
   count(subpart: string, amount?: number | bigint): void;
+  /**
+   * Adds to a counter or a histogram that the part declares in its `metrics`, if the message succeeds.
+   * No mistake fails the message: the host leaves out and counts a bad value, and a name that is not declared.
+   */
+  record(name: string, value: number | bigint | null | undefined, labels?: Labels): void;
   /** Records a moment in the message's trace. The payload is written only if it is traced. */
   trace(subpart: string, payload?: object): void;
   /** Writes to the application's log, with the message's trace id. So does `console`. */

@@ -160,3 +160,34 @@ test("a stream may return what an arrow function returns in passing", () => {
   ];
   for (const [handle, output] of harmless) assert.equal(run(stream(handle), '{"n":1}'), output, `${handle}`);
 });
+
+test("`record` throws for nothing that it is given, but for a `cx` that is stale", () => {
+  const circular: Any = {};
+  circular.self = circular;
+  const labels = { circular, symbol: Symbol(), nan: Number.NaN, at: new Date(0), list: [1, "a"] };
+  const calls: unknown[][] = [];
+  const failures: string[] = [];
+  const host = {
+    outputs: { fail: (_: number, reason: string) => failures.push(reason) },
+    metrics: { record: (_: number, ...call: unknown[]) => calls.push(call) },
+  };
+  let first: Any;
+  const part = stream((_, cx) => {
+    first ??= cx;
+    first.record("a", "1", labels);
+    first.record(Symbol(), 10n ** 400n, "late");
+    first.record("c", 2n, new Map([["n", -1.5e-7]]));
+  });
+  const exported = exportsOf(part, "stream", host as unknown as Host) as Exports;
+  exported.start("{}");
+  exported.process(batch("{}"));
+  exported.process(batch("{}"));
+
+  const texts = { circular: "", symbol: "", nan: "", at: "1970-01-01T00:00:00.000Z", list: '[1,"a"]' };
+  assert.deepEqual(calls, [
+    ["a", Number.NaN, Object.entries(texts).map(([name, value]) => ({ name, value }))],
+    ["", Number.POSITIVE_INFINITY, [{ name: "", value: "" }]],
+    ["c", 2, [{ name: "n", value: "-0.00000015" }]],
+  ]);
+  assert.match(failures.join(), /belongs to an earlier message/);
+});

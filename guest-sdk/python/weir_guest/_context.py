@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from types import EllipsisType
 from typing import Any, NoReturn, cast
 
 from weir_guest._convert import to_bytes, to_unsigned
 from weir_guest._json import ExactJson
 from weir_guest._logging import Level, log
+from weir_guest._metrics import record
 from weir_guest._state import State
 
 Message = dict[str, Any]
@@ -127,6 +129,14 @@ class Context:
     def count(self, subpart: str, amount: int = 1) -> None:
         """Adds to the counter of `<part>.<subpart>`, if the message succeeds."""
         self._call.host.telemetry.count(self._input_index, str(subpart), to_unsigned(amount))
+
+    def record(self, name: str, value: float | Decimal | None, labels: Mapping[str, object] | None = None) -> None:
+        """Adds to a counter or a histogram that the part declares in its `metrics`, if the message succeeds.
+
+        A label's number or boolean becomes text as in JSON, and `None` is empty. No mistake fails the message: the
+        host leaves out and counts a bad value, and a name that is not declared.
+        """
+        record(self._call.host, self._input_index, name, value, labels)
 
     def trace(self, subpart: str, payload: Mapping[str, object] | None = None) -> None:
         """Records a moment in the message's trace. The payload is written only if it is traced."""

@@ -10,6 +10,7 @@ wit_bindgen::generate!({
         import weir:streams/inputs@1.1.0;
         import weir:streams/outputs@1.1.0;
         import weir:streams/telemetry@1.1.0;
+        import weir:streams/metrics@1.1.0;
         import weir:streams/state@1.1.0;
         import weir:streams/spans@1.1.0;
     }",

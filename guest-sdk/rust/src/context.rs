@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 
 use crate::emit::OutputBuffer;
-use crate::host::{inputs, telemetry};
+use crate::host::{inputs, metrics, telemetry};
 use crate::json::to_text;
-use crate::{Attribute, AttributeValue, Header, Level, Output, Result, State, ToJson};
+use crate::{Attribute, AttributeValue, Header, LabelValue, Level, Output, Result, State, ToJson};
 
 /// The settings type of a part that reads none.
 pub type NoSettings = serde::de::IgnoredAny;
@@ -71,6 +71,21 @@ impl<'a, S> Context<'a, S> {
     /// Adds to the counter of `<part>.<subpart>`, if the message succeeds.
     pub fn count(&self, subpart: &str, amount: u64) {
         telemetry::count(self.input, subpart, amount);
+    }
+
+    /// Adds to a counter or a histogram that the part declares in its `metrics`, if the message succeeds.
+    ///
+    /// The labels are like `[("reason", "late".into()), ("vip", true.into())]`, or `[]`. No mistake fails the message:
+    /// the host leaves out and counts a value that the metric cannot take, and a name that is not declared.
+    pub fn record<'n>(
+        &self,
+        name: &str,
+        value: impl Into<f64>,
+        labels: impl IntoIterator<Item = (&'n str, LabelValue)>,
+    ) {
+        let label = |(name, LabelValue(value)): (&str, _)| metrics::Label { name: name.into(), value };
+        let labels: Vec<_> = labels.into_iter().map(label).collect();
+        metrics::record(self.input, name, value.into(), &labels);
     }
 
     /// Records a moment in the message's trace.

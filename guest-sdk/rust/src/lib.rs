@@ -21,8 +21,8 @@
 //! weir_guest::stream!(price);
 //! ```
 //!
-//! The host counts and traces what enters and leaves the part. [`Context`] adds counts, event
-//! traces and log records of your own. `println!` and the `log` crate write to the same log.
+//! The host counts and traces what enters and leaves the part. [`Context`] adds counts, metrics,
+//! event traces and log records of your own. `println!` and the `log` crate write to the same log.
 #![warn(missing_docs)]
 
 // A call from the host enters at `run`, which splits it with `batch` and gives the author's function a `context` for
@@ -36,6 +36,7 @@ mod emit;
 mod error;
 mod host;
 mod json;
+mod label;
 mod logging;
 mod members;
 mod message;
@@ -51,6 +52,7 @@ pub use context::{Context, NoSettings};
 pub use emit::Output;
 pub use error::{Error, Result};
 pub use json::{FromJson, ToJson};
+pub use label::LabelValue;
 pub use message::Message;
 pub use serde_json::{self, Value, json};
 pub use state::State;

@@ -1,4 +1,4 @@
-//! The same application in three languages gives the same outputs, counts, event traces and logs.
+//! The same application in three languages gives the same outputs, counts, metrics, event traces and logs.
 
 use std::collections::BTreeSet;
 
@@ -20,15 +20,21 @@ fn read_suite_file(name: &str) -> String {
     std::fs::read_to_string(repository().join("tests/conformance").join(name)).unwrap()
 }
 
-fn build(rig: &Rig, language: &str) {
+/// `weir test` checks the metrics that the guests record.
+fn build_and_test(rig: &Rig, language: &str) {
     rig.write("apps/application.yaml", read_suite_file("application.yaml"));
     for guest in ["steps", "account"] {
         let sources = repository().join("tests/conformance").join(language).join(guest);
         std::os::unix::fs::symlink(sources, rig.path(&format!("apps/{guest}"))).unwrap();
     }
-    let mut build = rig.command(&["build", "apps"]);
-    build.env("CARGO_TARGET_DIR", target().join("projects"));
-    Finished::of(&mut build, b"").succeeded();
+    for file in ["test/expected.yaml", "test/topics/from/in/1.json", "test/topics/from/t-command/2.json"] {
+        rig.write(&format!("apps/{file}"), read_suite_file(file));
+    }
+    for name in ["build", "test"] {
+        let mut command = rig.command(&[name, "apps"]);
+        command.env("CARGO_TARGET_DIR", target().join("projects"));
+        Finished::of(&mut command, b"").succeeded();
+    }
 }
 
 /// A record for each line of a file, with `_corr` and `fields` in front of the line's own fields.
@@ -46,7 +52,7 @@ fn input_records(file: &str, fields: &str) -> Vec<Record> {
 /// Builds and runs one language's guests.
 fn observe(language: &str) -> Observed {
     let rig = Rig::embedded();
-    build(&rig, language);
+    build_and_test(&rig, language);
     rig.trace().configure("log.app = FINEST");
     rig.topics(&["in", "out", "aside"], 1).aggregate_topics("t", 1);
 

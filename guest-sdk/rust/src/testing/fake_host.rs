@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::outcome::{Envelope, Outcome, Output};
+use super::outcome::{Envelope, Measurement, Outcome, Output};
 
 /// What the host knows and records while one message is handled.
 #[derive(Default)]
@@ -109,6 +109,16 @@ pub mod telemetry {
 
     pub fn is_logged(_level: Level) -> bool {
         true
+    }
+}
+
+pub mod metrics {
+    use super::{HOST, Measurement};
+    pub use crate::bindings::weir::streams::metrics::Label;
+
+    pub fn record(_input: u32, name: &str, value: f64, labels: &[Label]) {
+        let labels = labels.iter().map(|label| (label.name.clone(), label.value.clone())).collect();
+        HOST.with_borrow_mut(|host| host.outcome.records.push(Measurement { name: name.into(), value, labels }));
     }
 }
 

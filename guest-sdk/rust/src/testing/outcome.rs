@@ -38,6 +38,18 @@ pub struct Output {
     pub timestamp: Option<i64>,
 }
 
+/// A call of [`record`](crate::Context::record). There is no manifest here, so nothing is left out.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// The metric's name.
+    pub name: String,
+    /// What was added or observed.
+    pub value: f64,
+    /// The text of each label that was given.
+    pub labels: BTreeMap<String, String>,
+}
+
 /// What one message led to. A message that failed has only its logs and its error.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -46,6 +58,8 @@ pub struct Outcome {
     pub outputs: Vec<Output>,
     /// What the part counted, by subpart.
     pub counts: BTreeMap<String, u64>,
+    /// What the part recorded in its declared metrics, in order.
+    pub records: Vec<Measurement>,
     /// The subpart and the payload of each event trace.
     pub traces: Vec<(String, Option<Value>)>,
     /// The level and the text of each log record. All levels are on.

@@ -34,6 +34,10 @@ const steps: Record<string, (message: Message, cx: Context) => unknown> = {
     cx.trace("laden", { a: [1] });
     cx.log("config", "with attributes", { t: "x", i: 1, r: 0.5, b: true });
   },
+  record: (message, cx) => {
+    for (const value of message.values as number[]) cx.record("sizes", value);
+    for (const why of message.labels as string[]) cx.record("paid", 1.5, { why });
+  },
   "language-logs": () => {
     console.log("printed");
     console.debug("debugging");

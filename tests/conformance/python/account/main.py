@@ -4,6 +4,7 @@ from weir_guest import Context, Message, Reject, reducer
 @reducer
 def book(command: Message, account: Message, cx: Context) -> Message | None:
     cx.count("reduced")
+    cx.record("bookings", 1)
     if command["amount"] is None:
         raise ValueError("told to fail")
     if command["amount"] == 0:

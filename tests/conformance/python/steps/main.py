@@ -38,6 +38,11 @@ def steps(message: Message, cx: Context) -> None:
             cx.trace("bare")
             cx.trace("laden", {"a": [1]})
             cx.log(Level.CONFIG, "with attributes", t="x", i=1, r=0.5, b=True)
+        case "record":
+            for value in message["values"]:
+                cx.record("sizes", value)
+            for why in message["labels"]:
+                cx.record("paid", 1.5, {"why": why})
         case "language-logs":
             print("printed")
             logging.debug("debugging")

@@ -3,6 +3,7 @@ use weir_guest::{Context, Error, Message, Result, json};
 
 fn book<'a>(command: Message, mut account: Message<'a>, cx: &mut Context) -> Result<Message<'a>> {
     cx.count("reduced", 1);
+    cx.record("bookings", 1, []);
     let amount = command.get::<Option<i64>>("amount")?.ok_or("told to fail")?;
     let balance = account.get::<Option<i64>>("balance")?.unwrap_or(0) + amount;
     if balance < 0 {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Context, Header, Level, Message, Result, json};
+use weir_guest::{Context, Header, Level, Message, Result, Value, json};
 
 fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
     match message.get::<String>("step")?.as_str() {
@@ -40,6 +40,14 @@ fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
                 "with attributes",
                 [("t", "x".into()), ("i", 1.into()), ("r", 0.5.into()), ("b", true.into())],
             );
+        }
+        "record" => {
+            for value in message.get::<Vec<Value>>("values")? {
+                cx.record("sizes", value.as_f64().unwrap_or(f64::NAN), []);
+            }
+            for why in message.get::<Vec<Value>>("labels")? {
+                cx.record("paid", 1.5, [("why", why.into())]);
+            }
         }
         "language-logs" => {
             println!("printed");

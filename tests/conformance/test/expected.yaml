@@ -1,0 +1,12 @@
+metrics:
+  - { name: paid, labels: { why: "é" }, value: 1.5 }
+  - { name: paid, labels: { why: "7" }, value: 3 }
+  - { name: paid, labels: { why: "true" }, value: 1.5 }
+  - { name: paid, labels: { why: "" }, value: 1.5 }
+  - { name: paid, labels: { why: "0" }, value: 1.5 }
+  - { name: paid, labels: { why: "2.5" }, value: 1.5 }
+  - { name: paid, labels: { why: "1000000000000000000000" }, value: 1.5 }
+  - { name: paid, labels: { why: "-0.00000015" }, value: 1.5 }
+  - { name: paid, labels: { why: "1790000000000000123" }, value: 1.5 }
+  - { name: sizes, count: 4, sum: 1790000000005.5, buckets: [2, 1, 1] }
+  - { name: bookings, value: 1 }
