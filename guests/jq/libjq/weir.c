@@ -20,6 +20,8 @@
 #define gamma lgamma
 #include "src/builtin.c"
 
+#include "functions.c"
+
 // Every integer below this has a double of its own.
 #define EXACT_LIMIT 0x1p53
 

@@ -1,8 +1,11 @@
-// What weir.patch calls in jq's sources. weir.c defines the functions that the Rust code does not.
+// What weir.patch calls in jq's sources. weir.c and functions.c define the functions that the Rust code does not.
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <time.h>
 
+#include "compile.h"
+#include "jq.h"
 #include "jv.h"
 
 // With this flag the parser keeps each number's text, so that `1e3` passes through as `1e3`, and not as `1E+3`.
@@ -22,6 +25,17 @@ static jv weir_exact(const char *name, jv result, const jv *operands, size_t cou
 
 // Orders two integers that have the same double. Gives 0 for any other two numbers. It only borrows them.
 static int weir_break_tie(jv left, jv right);
+
+// Gives a parsed filter weir's functions and variables, where it has not defined those names itself.
+static void weir_bind(jq_state *jq, block *program);
+
+// How many calls of `route` and `setkey` lie on the way to the current value. Backtracking restores it.
+extern size_t weir_marks;
+// Takes the instruction after a BACKTRACK. Raises an error if marks are about to be lost in `[...]` or `reduce`.
+static void weir_check_marks(jq_state *jq, uint16_t *next);
+
+// Runs one of weir's functions, and only borrows the arguments. It is in src/libjq/interpreter.rs.
+jv weir_call(const char *name, const jv *arguments, size_t count);
 
 // The rest is in src/hooks.rs.
 

@@ -9,10 +9,19 @@ use crate::libjq::{Interpreter, Value};
 thread_local! {
     /// Why the filter that is being compiled cannot run.
     static REFUSAL: Cell<Option<String>> = const { Cell::new(None) };
+    /// What that filter is for.
+    static ROLE: Cell<Role> = const { Cell::new(Role::Stream) };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Stream,
+    Reducer,
 }
 
 /// The filter gets `$settings` as it would from `jq --argjson settings`.
-pub fn compile(filter: &str, settings: Value) -> Result<Interpreter, String> {
+pub fn compile(filter: &str, settings: Value, role: Role) -> Result<Interpreter, String> {
+    ROLE.set(role);
     let filter = CString::new(filter).map_err(|_| "it has a zero byte")?;
     let positional = Value::parse("[]").map_err(|error| error.to_text())?;
     let named = Value::object([("settings", settings.clone())]);
@@ -38,6 +47,9 @@ pub fn note_use(name: &str) {
         "import" => "`import` and `include` need files, and a guest has none; put the definitions in the filter".into(),
         "input_filename" | "input_line_number" | "modulemeta" | "get_search_list" | "get_prog_origin"
         | "get_jq_origin" => format!("`{name}` needs files, and a guest has none"),
+        "route" | "setkey" if ROLE.get() == Role::Reducer => {
+            format!("`{name}` changes an output, and a reducer gives only a state; call it in a stream part")
+        }
         _ => return,
     };
     REFUSAL.set(Some(refusal));

@@ -82,7 +82,7 @@ fn as_integer(number: &Value) -> Option<BigInt> {
 }
 
 /// The integer, if the number was written without an exponent. A double that jq computed was not written.
-fn written_integer(number: &Value) -> Option<BigInt> {
+pub fn written_integer(number: &Value) -> Option<BigInt> {
     let literal = number.literal()?;
     let (whole, fraction) = literal.split_once('.').unwrap_or((literal, ""));
     fraction.bytes().all(|digit| digit == b'0').then(|| whole.parse().ok())?

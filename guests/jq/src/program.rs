@@ -2,11 +2,13 @@
 
 use serde::Deserialize;
 use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Error, Result, json, serde_json};
+use weir_guest::{Context, Error, Result, json, serde_json};
 
-use crate::compile::compile;
+use crate::compile::{Role, compile};
+use crate::functions::Functions;
 use crate::integers;
 use crate::libjq::{Interpreter, Step, Value, with_redacted_errors};
+use crate::marks::Mark;
 
 /// What the host sends: the filter, and the part's own settings, which it sees as `$settings`.
 #[derive(Deserialize)]
@@ -28,29 +30,42 @@ enum Failure {
 
 impl Program {
     /// `source` is the JSON text of a [`Source`].
-    pub fn compile(source: &str) -> Result<Self, String> {
+    pub fn compile(source: &str, role: Role) -> Result<Self, String> {
         let source: Source = serde_json::from_str(source).map_err(|error| error.to_string())?;
         let settings = Value::parse(source.settings.get()).map_err(|error| error.to_text())?;
-        let compiled = compile(&source.filter, settings);
+        let compiled = compile(&source.filter, settings, role);
         compiled.map(Self).map_err(|problem| format!("the filter does not compile: {problem}"))
     }
 
     /// Runs the filter on what `read_input` gives, and calls `on_output` with each output. The first error ends the run.
-    pub fn run(&self, read_input: impl Fn() -> Result<Value, Value>, on_output: impl FnMut(Value) -> Result) -> Result {
-        match self.run_once(read_input(), on_output) {
+    pub fn run(
+        &self,
+        cx: &mut Context,
+        read_input: impl Fn() -> Result<Value, Value>,
+        on_output: impl FnMut(&mut Context, Value, Mark) -> Result,
+    ) -> Result {
+        match self.run_once(cx, read_input(), on_output) {
             Ok(()) => Ok(()),
             Err(Failure::Refused(reason)) => Err(error_for_host(&reason, &reason)),
-            Err(Failure::Raised(error)) => Err(error_for_host(&self.redacted_error(read_input), &error.to_text())),
+            Err(Failure::Raised(error)) => Err(error_for_host(&self.redacted_error(cx, read_input), &error.to_text())),
         }
     }
 
-    fn run_once(&self, input: Result<Value, Value>, mut on_output: impl FnMut(Value) -> Result) -> Result<(), Failure> {
-        for step in self.0.start(input.map_err(Failure::Raised)?) {
+    fn run_once(
+        &self,
+        cx: &mut Context,
+        input: Result<Value, Value>,
+        mut on_output: impl FnMut(&mut Context, Value, Mark) -> Result,
+    ) -> Result<(), Failure> {
+        let mut functions = Functions::default();
+        let mut run = self.0.start(input.map_err(Failure::Raised)?);
+        while let Some(step) = run.step(&mut |call| functions.call(call, cx)) {
             if let Some(reason) = integers::take_refusal() {
                 return Err(Failure::Refused(reason));
             }
             match step {
-                Step::Output(output) => on_output(output).map_err(|error| Failure::Refused(error.to_string()))?,
+                Step::Output(output, marks) => on_output(cx, output, functions.marks.at(marks))
+                    .map_err(|error| Failure::Refused(error.to_string()))?,
                 Step::Error(error) => return Err(Failure::Raised(error)),
                 Step::End => {}
             }
@@ -61,8 +76,8 @@ impl Program {
     /// Runs a failed input again, while jq quotes no values.
     ///
     /// A filter can catch an error and raise it in any shape, so the values could not be cut from the first run's text.
-    fn redacted_error(&self, read_input: impl Fn() -> Result<Value, Value>) -> String {
-        match with_redacted_errors(|| self.run_once(read_input(), |_| Ok(()))) {
+    fn redacted_error(&self, cx: &mut Context, read_input: impl Fn() -> Result<Value, Value>) -> String {
+        match with_redacted_errors(|| self.run_once(cx, read_input(), |_, _, _| Ok(()))) {
             // jq writes `string ("a") has no keys`, which reads well without the value.
             Err(Failure::Raised(error)) => error.to_text().replace(" (…)", ""),
             // The filter depends on the clock, or on a value in an error's text.

@@ -1,5 +1,7 @@
 //! The jq guest: recorded results of jq, and what weir does on top. `toolchains/jq` compares with jq itself.
 
+mod functions;
+
 use std::collections::HashMap;
 use std::fs;
 

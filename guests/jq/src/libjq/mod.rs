@@ -6,5 +6,5 @@ mod interpreter;
 mod sys;
 mod value;
 
-pub use interpreter::{Interpreter, Step, with_redacted_errors};
+pub use interpreter::{Call, Interpreter, Step, is_redacting, with_redacted_errors};
 pub use value::{Kind, Value};

@@ -17,6 +17,8 @@ pub type Callback = extern "C" fn(data: *mut c_void, value: Jv);
 pub const KEEP_SPELLING: c_int = 8;
 
 unsafe extern "C" {
+    pub safe fn jv_null() -> Jv;
+    pub safe fn jv_number(number: f64) -> Jv;
     pub safe fn jv_object() -> Jv;
     pub fn jv_number_with_literal(text: *const c_char) -> Jv;
     pub fn jv_string_sized(text: *const u8, length: c_int) -> Jv;
@@ -30,6 +32,7 @@ unsafe extern "C" {
     pub fn jv_array_get(array: Jv, index: c_int) -> Jv;
     pub fn jv_object_get(object: Jv, name: Jv) -> Jv;
     pub fn jv_object_set(object: Jv, name: Jv, value: Jv) -> Jv;
+    pub fn jv_invalid_with_msg(error: Jv) -> Jv;
     pub fn jv_invalid_has_msg(invalid: Jv) -> c_int;
     pub fn jv_invalid_get_msg(invalid: Jv) -> Jv;
 
@@ -58,4 +61,5 @@ unsafe extern "C" {
 
     pub safe fn onig_set_parse_depth_limit(depth: u32) -> c_int;
     pub static mut weir_is_redacting: bool;
+    pub static mut weir_marks: usize;
 }

@@ -61,6 +61,14 @@ impl Value {
         parsed.map_err(|error| error.expect("the parser gives a reason"))
     }
 
+    pub fn null() -> Self {
+        Self(sys::jv_null())
+    }
+
+    pub fn number(number: f64) -> Self {
+        Self(sys::jv_number(number))
+    }
+
     pub fn string(text: &str) -> Self {
         // SAFETY: jq copies that many bytes.
         Self(unsafe { sys::jv_string_sized(text.as_ptr(), text.len() as c_int) })
@@ -73,11 +81,13 @@ impl Value {
         Self(unsafe { sys::jv_number_with_literal(digits.as_ptr()) })
     }
 
-    pub fn object<const N: usize>(fields: [(&str, Self); N]) -> Self {
+    /// Of fields with one name, the last counts.
+    pub fn object(fields: impl IntoIterator<Item = (impl AsRef<str>, Self)>) -> Self {
         let mut object = sys::jv_object();
         for (name, value) in fields {
+            let name = Self::string(name.as_ref());
             // SAFETY: it consumes an object, a string and a value, and returns the object.
-            object = unsafe { sys::jv_object_set(object, Self::string(name).into_raw(), value.into_raw()) };
+            object = unsafe { sys::jv_object_set(object, name.into_raw(), value.into_raw()) };
         }
         Self(object)
     }
