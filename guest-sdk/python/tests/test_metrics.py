@@ -13,6 +13,10 @@ from weir_guest._context import ENDED, Call, Context
 from weir_guest._json import ExactJson
 
 
+class Reason(str, Enum):  # noqa: UP042, since the `str` of this older form is not its value.
+    LATE = "late"
+
+
 def recorded(*arguments: Any) -> Any:
     """The name, the value and the labels that the host gets."""
     calls: list[Any] = []
@@ -29,9 +33,8 @@ class RecordTest(unittest.TestCase):
             self.assertTrue(math.isnan(recorded("m", bad)[1]), bad)
 
     def test_any_label_becomes_text(self) -> None:
-        reason: Any = Enum("reason", {"LATE": "late"}, type=str)
         cases = [
-            (reason.LATE, "late"),
+            (Reason.LATE, "late"),
             (Decimal("7.00"), "7"),
             (date(2031, 4, 9), "2031-04-09"),
             ([1, None], "[1,null]"),

@@ -37,7 +37,7 @@ impl Program {
         compiled.map(Self).map_err(|problem| format!("the filter does not compile: {problem}"))
     }
 
-    /// Runs the filter on what `read_input` gives, and calls `on_output` with each output. The first error ends the run.
+    /// Runs the filter on what `read_input` gives, and calls `on_output` with each output. An error ends the run.
     pub fn run(
         &self,
         cx: &mut Context,
