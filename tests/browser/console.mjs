@@ -2,32 +2,10 @@
 //   node console.mjs URL CORR MARKUP
 
 import assert from "node:assert/strict";
-import { launch } from "./chromium.mjs";
+import { visit } from "./visit.mjs";
 
 const [url, corr, markup] = process.argv.slice(2);
-const browser = await launch();
-const page = await browser.newPage();
-const complaints = [];
-page.on("request", (request) => request.url().startsWith(url) || complaints.push(request.url()));
-page.on("pageerror", (error) => complaints.push(error.message));
-page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
-page.on("dialog", (dialog) => complaints.push(dialog.message()));
-
-/** Tabs to a link, and presses Enter. */
-async function follow(name) {
-  const link = page.getByRole("link", { name, exact: true }).first();
-  await link.waitFor({ state: "attached" });
-  for (let presses = 0; !(await link.evaluate((own) => own === document.activeElement)); presses++) {
-    assert.ok(presses < 80, `the keyboard does not reach ${name}`);
-    await page.keyboard.press("Tab");
-  }
-  await page.keyboard.press("Enter");
-}
-
-async function showsAsText(selector, text = markup) {
-  await page.locator(selector, { hasText: text }).first().waitFor();
-  assert.equal(await page.locator("main img, main b").count(), 0);
-}
+const { page, follow, search, showsAsText, leave } = await visit(url, markup);
 
 await page.goto(url);
 await showsAsText(".rate", "/s");
@@ -51,9 +29,7 @@ await showsAsText(".empty", "No recent log line fits");
 await follow("Cluster");
 await showsAsText(".pill", "leader");
 
-await page.keyboard.press("/");
-await page.keyboard.type(corr.toUpperCase());
-await page.keyboard.press("Enter");
+await search(corr.toUpperCase());
 await showsAsText("main .bar", `for ${markup}`);
 
 const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
@@ -61,5 +37,4 @@ const light = await background();
 await page.getByRole("button", { name: "Theme" }).press("Enter");
 assert.notEqual(await background(), light);
 
-assert.deepEqual(complaints, []);
-await browser.close();
+await leave();

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::admin::traces::TraceQuery;
 use crate::config::is_topic_name;
 use crate::document;
-use crate::message::{Corr, FieldPath, Format};
+use crate::message::{FieldPath, Format};
 use crate::project::{PartKind, Template};
 
 /// Runs WebAssembly stream parts on Kafka, with counters, traces and logs that they cannot forge.
@@ -121,19 +122,10 @@ pub enum Command {
         #[arg(value_name = "APP")]
         application: String,
     },
-    /// Print one trace's timeline from tracesTopic
-    #[command(after_help = "Example:\n  weir trace 93024f6a-2124-4819-953a-997cf941256f --since 2d")]
-    Trace {
-        /// The `_corr` of its messages
-        #[arg(value_parser = parse_corr)]
-        corr: Corr,
-        /// How far back to look
-        #[arg(long, default_value = "1d", value_parser = parse_duration)]
-        since: Duration,
-        /// Print the event traces as JSON lines
-        #[arg(long)]
-        json: bool,
-    },
+    /// Print a trace from tracesTopic, as a tree on a timeline
+    #[command(after_help = "Example:\n  weir trace 93024f6a-2124-4819-953a-997cf941256f --since 2d\n  \
+                            weir trace --key order-17")]
+    Trace(TraceOptions),
     /// Print the completions for a shell
     #[command(after_help = "Example:\n  source <(weir completions bash)")]
     Completions {
@@ -192,6 +184,9 @@ pub struct ProduceOptions {
     /// The wire format [default: the config's serialisation]
     #[arg(long)]
     pub format: Option<WireFormat>,
+    /// A header for every record, such as a traceparent; may be repeated
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = parse_header)]
+    pub headers: Vec<(String, String)>,
 }
 
 /// The arguments of `weir consume`.
@@ -211,6 +206,27 @@ pub struct ConsumeOptions {
     pub envelope: bool,
 }
 
+/// The arguments of `weir trace`.
+#[derive(Args)]
+pub struct TraceOptions {
+    /// A UUID such as a `_corr`, 32 hex digits, a whole traceparent, or a correlation value
+    #[arg(value_parser = TraceQuery::parse, required_unless_present = "key", allow_negative_numbers = true)]
+    pub trace: Option<TraceQuery>,
+    /// Print the traces of the source records with this key; needs traceDetail = full
+    #[arg(long, conflicts_with = "trace", allow_negative_numbers = true)]
+    pub key: Option<String>,
+    /// How many of the latest traces --key prints
+    #[arg(long, default_value = "10", value_name = "N", conflicts_with = "trace")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub limit: u16,
+    /// How far back to look
+    #[arg(long, default_value = "1d", value_parser = parse_duration)]
+    pub since: Duration,
+    /// Print the event traces as JSON lines
+    #[arg(long)]
+    pub json: bool,
+}
+
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     /// A longer duration could overflow a deadline.
     const TOO_LONG: Duration = Duration::from_secs(1 << 32);
@@ -221,8 +237,11 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
-fn parse_corr(text: &str) -> Result<Corr, &'static str> {
-    Corr::parse(text.trim().as_bytes()).ok_or("write a UUID; a message with any other `_corr` is not traced")
+fn parse_header(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        _ => Err("write NAME=VALUE"),
+    }
 }
 
 fn parse_topic(text: &str) -> Result<String, &'static str> {

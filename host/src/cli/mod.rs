@@ -69,7 +69,7 @@ fn run_command(Arguments { config: config_file, broker, command }: Arguments, mu
         Command::Produce(options) => produce::run(&config, options),
         Command::Consume(options) => consume::run(&config, options),
         Command::Replay { application } => replay::run(config, &application),
-        Command::Trace { corr, since, json } => trace::run(&config, corr, since, json),
+        Command::Trace(options) => trace::run(&config, options),
     }
 }
 

@@ -1,17 +1,18 @@
-//! `weir trace`: prints the event traces of one correlation id.
+//! `weir trace`: prints the event traces of one trace, or of those that have a key.
 
-use std::io::Write;
-use std::time::Duration;
+use std::io::{self, BufWriter, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
+use super::arguments::TraceOptions;
+use super::process::print_notice;
 use super::setup;
-use crate::admin::traces::{self, Trace};
+use crate::admin::traces::{KEY_ADVICE, Search, Trace, TraceQuery};
 use crate::config::Config;
 use crate::dev::timeline;
-use crate::message::Corr;
+use crate::message::TraceId;
 
-pub fn run(config: &Config, corr: Corr, since: Duration, as_json: bool) -> Result<()> {
+pub fn run(config: &Config, TraceOptions { trace, key, limit, since, json }: TraceOptions) -> Result<()> {
     let kafka = setup::connect(config)?;
     // `weir dev` needs no config, so neither does this beside it.
     let default_topic = kafka.default_traces_topic()?;
@@ -20,17 +21,55 @@ pub fn run(config: &Config, corr: Corr, since: Duration, as_json: bool) -> Resul
         return Err(config.location("tracesTopic").invalid(problem).into());
     };
 
-    let partitions = setup::partition_count(&kafka, topic)?;
-    let mut trace = Trace::whole();
-    traces::visit(&kafka, topic, partitions, corr, since, |event| trace.add(event))?;
-    let events = trace.into_events();
+    let search = Search { kafka: &kafka, topic, partitions: setup::partition_count(&kafka, topic)?, max_age: since };
+    match (trace, key) {
+        (Some(query), _) => print_one(&search, query, json),
+        (None, Some(key)) => print_with_key(&search, &key, limit.into(), json),
+        (None, None) => bail!("name a trace, or give --key"),
+    }
+}
 
-    let id = String::from_utf8_lossy(&corr.lower_case()).into_owned();
+fn print_one(search: &Search, TraceQuery { id, hint }: TraceQuery, as_json: bool) -> Result<()> {
+    let traces = read(search, &[id])?;
     ensure!(
-        !events.is_empty(),
-        "{topic} has no event of {id} in that time; try a longer --since, and check that the id is sampled"
+        traces[0].count > 0,
+        "{} has no event of {id} in that time; try a longer --since, and check that the id is sampled\n{}",
+        search.topic,
+        hint.unwrap_or_default()
     );
-    let text =
-        if as_json { events.iter().map(|event| format!("{}\n", event.text)).collect() } else { timeline(&id, &events) };
-    Ok(std::io::stdout().write_all(text.as_bytes())?)
+    print(&[id], traces, as_json)
+}
+
+fn print_with_key(search: &Search, key: &str, limit: usize, as_json: bool) -> Result<()> {
+    let matches = search.traces_with_key(key, limit)?;
+    ensure!(
+        !matches.ids.is_empty(),
+        "{} has no event with the key {key:?} in that time; try a longer --since\n{KEY_ADVICE}",
+        search.topic
+    );
+    print(&matches.ids, read(search, &matches.ids)?, as_json)?;
+    if matches.has_more {
+        print_notice(format_args!("weir: earlier traces with this key are left out; --limit {limit} keeps the latest"));
+    }
+    Ok(())
+}
+
+fn read(search: &Search, ids: &[TraceId]) -> Result<Vec<Trace>> {
+    let mut traces: Vec<_> = ids.iter().map(|_| Trace::whole()).collect();
+    search.visit(ids, |index, event| traces[index].add(event))?;
+    Ok(traces)
+}
+
+fn print(ids: &[TraceId], traces: Vec<Trace>, as_json: bool) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    for (index, (id, trace)) in ids.iter().zip(traces).enumerate() {
+        let events = trace.into_events();
+        if as_json {
+            events.iter().try_for_each(|event| writeln!(out, "{}", event.text))?;
+        } else {
+            let gap = if index > 0 { "\n" } else { "" };
+            write!(out, "{gap}{}", timeline(*id, &events))?;
+        }
+    }
+    Ok(out.flush()?)
 }

@@ -3,16 +3,19 @@
 //! - `broker` and `collector` stand in for Kafka and for an OpenTelemetry collector.
 //! - `rebuild` compiles guests when their sources change.
 //! - `demo` runs the example applications when no others are named, and `demo_traffic` sends them messages.
-//! - `report` prints counts and traces with the help of `text`, which other commands use too.
+//! - `report` prints counts, a `metrics_table` and traces. Other commands use its `text` and `timeline` too.
 
 mod broker;
 mod collector;
 pub mod demo;
 mod demo_traffic;
+mod metrics_table;
 pub mod rebuild;
 pub mod report;
 mod text;
+mod timeline;
 
 pub use broker::Broker;
 pub use collector::Collector;
-pub use text::{table, timeline};
+pub use text::table;
+pub use timeline::timeline;

@@ -1,4 +1,4 @@
-//! Prints the counts by part whenever they have changed, and now and then a trace.
+//! Prints the counts by part and the declared metrics whenever they have changed, and now and then a trace.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::collector::Collector;
-use super::text::{table, timeline};
+use super::metrics_table::metrics_table;
+use super::text::table;
+use super::timeline::timeline;
 use crate::telemetry::{Metrics, Point, instruments};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -29,9 +31,9 @@ fn print_reports(metrics: &Metrics, collector: &Collector) -> io::Result<()> {
         std::thread::sleep(POLL_INTERVAL);
         let now = Instant::now();
 
-        let counts = counts_table(metrics);
+        let counts = counts_text(&metrics.points());
         if now >= counts_due && counts != printed_counts {
-            write!(io::stdout(), "\nMessages by part\n{counts}")?;
+            write!(io::stdout(), "{counts}")?;
             printed_counts = counts;
             counts_due = now + COUNTS_INTERVAL;
         }
@@ -39,15 +41,21 @@ fn print_reports(metrics: &Metrics, collector: &Collector) -> io::Result<()> {
         if now >= trace_due
             && let Some(trace) = collector.take_longest_finished()
         {
-            write!(io::stdout(), "\n{}", timeline(&trace.id, &trace.events))?;
+            write!(io::stdout(), "\n{}", timeline(trace.id, &trace.events))?;
             trace_due = now + TRACE_INTERVAL;
         }
     }
 }
 
+/// The tables that have something to show, each below its heading.
+fn counts_text(points: &[Point]) -> String {
+    let tables = [("Messages by part", counts_table(points)), ("Declared metrics", metrics_table(points))];
+    let filled = tables.iter().filter(|(_, table)| !table.is_empty());
+    filled.map(|(heading, table)| format!("\n{heading}\n{table}")).collect()
+}
+
 /// A table with a row for each part that has counted something.
-fn counts_table(metrics: &Metrics) -> String {
-    let points = metrics.points();
+fn counts_table(points: &[Point]) -> String {
     let mut counts_by_part = BTreeMap::<_, Vec<String>>::new();
     for point in points.iter().filter(|point| point.value.as_u64() > 0) {
         if let Some(CountName { application, part, subpart }) = count_name(point) {

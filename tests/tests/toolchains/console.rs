@@ -35,3 +35,57 @@ fn a_browser_follows_a_command_from_the_graph_to_its_payload_and_markup_stays_te
     node.arg(repository().join("tests/browser/console.mjs")).args([&dev.url("/"), &corr, MARKUP]);
     Finished::of(&mut node, b"").succeeded();
 }
+
+#[test]
+fn a_browser_follows_an_order_from_a_chart_through_its_tree_and_finds_it_in_every_way() {
+    let rig = Rig::embedded();
+    let port = free_port().to_string();
+    rig.application(
+        "shop",
+        "
+        traceContext: [w3c, corr, new]
+        traceDetail: full
+        correlation: $order
+        parts:
+          - type: stream
+            name: p
+            fromTopic: orders
+            component: puppet.wasm
+            metrics:
+              revenue: { type: counter, from: out, value: $total, labels: { country: $country } }
+              basket: { type: histogram, from: out, value: $total, buckets: [100] }
+          - { type: stream, name: none, fromStream: p, toTopic: nothing, jq: empty }
+          - type: join
+            name: j
+            left: { fromStream: p, on: $customer }
+            right: { fromTopic: customers, on: $_id }
+            window: 1h
+            toTopic: pairs
+        ",
+    );
+    let dev = Host::start(&mut rig.command(&["dev", "apps", "--port", &port, "--console-port", "0"]));
+    dev.reaches("shop", "running");
+    let producer = kafka::Kafka(format!("127.0.0.1:{port}")).producer(&[]);
+    producer.send("customers", [json!({"_id": "ann"})]);
+    until(|| dev.counts("shop"), |counts| counts.contains_key("j.right.in"));
+
+    let with_header = |message: Value, traceparent: &str| Record {
+        headers: vec![("traceparent".into(), Some(traceparent.into()))],
+        ..message.into()
+    };
+    let new_traceparent = || format!("00-{}-00f067aa0ba902b7-01", uuid().replace('-', ""));
+    let traceparent = new_traceparent();
+    let large = json!({"_id": MARKUP, "customer": "ann", "country": MARKUP, "total": 1000.5, "do": [["log", "large"]]});
+    let small = (1..=10).map(|n| json!({"customer": "bob", "country": format!("c{n}"), "total": n, "do": []}));
+    let fail = |cause: &str| json!({"order": "a/b 7?", "do": [["fail", cause]]});
+    producer.send("orders", small);
+    producer.send("orders", [with_header(large, &traceparent), with_header(fail("by header"), &new_traceparent())]);
+    producer.send("orders", [fail("by correlation"), json!({"do": [["fail", "by place"]]})]);
+    until_equal(|| dev.series("app_shop_revenue_total", &[]).len(), 11);
+    until_equal(|| dev.metric("weir_records_dead_lettered_total", &[]), 3);
+    until(|| dev.counts("shop"), |counts| counts.contains_key("j.left.out"));
+
+    let mut node = Command::new("node");
+    node.arg(repository().join("tests/browser/telemetry.mjs")).args([&dev.url("/"), &traceparent, MARKUP]);
+    Finished::of(&mut node, b"").succeeded();
+}

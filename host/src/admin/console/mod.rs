@@ -23,8 +23,10 @@ pub fn routes(admin: &Admin, bound: SocketAddr) -> Router<Arc<Admin>> {
         .route("/assets/{name}", get(assets::file))
         .route("/api/overview", get(api::overview::show))
         .route("/api/logs", get(api::logs::list))
+        .route("/api/metrics/{application}", get(api::metrics::show))
         .route("/api/traces", get(api::traces::list))
-        .route("/api/traces/{corr}", get(api::traces::show))
+        .route("/api/traces-by-key", get(api::traces::list_by_key))
+        .route("/api/traces/{trace}", get(api::traces::show))
         .route("/api/dead-letters/{application}", get(api::dead_letters::list))
         .layer(middleware::from_fn_with_state(policy, access::enforce))
 }

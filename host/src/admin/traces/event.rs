@@ -1,10 +1,11 @@
 //! Reads one record of the traces topic.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use super::details::Details;
 use crate::config::Limits;
-use crate::message::object::Object;
-use crate::message::{Body, Codec, Record, json};
+use crate::message::object::{self, Object};
+use crate::message::{Body, Codec, Record, SpanId, SpanRef, TraceId, json};
 
 /// An event trace: one moment in the trace of a message.
 #[derive(Clone, Default, Serialize)]
@@ -12,6 +13,14 @@ use crate::message::{Body, Codec, Record, json};
 pub struct Event {
     /// In lower case.
     pub trace_id: String,
+    /// Only events under `w3c` and `new` have these two.
+    #[serde(skip)]
+    pub span_id: Option<SpanId>,
+    #[serde(skip)]
+    pub parent_span_id: Option<SpanId>,
+    pub links: Vec<Link>,
+    #[serde(skip)]
+    pub details: Details,
     /// When it happened, in nanoseconds since the epoch.
     #[serde(skip)]
     pub nanos: u64,
@@ -29,20 +38,51 @@ pub struct Event {
     pub text: String,
 }
 
+/// The span of another message that an event is related to, such as the other half of a pair.
+#[derive(Clone, Copy)]
+pub struct Link(pub SpanRef);
+
+impl Link {
+    fn read(json: &[u8]) -> Option<Self> {
+        let fields = Object::parse(json);
+        let trace_id = TraceId::parse(fields.string("traceId")?.as_bytes())?;
+        Some(Self(SpanRef { trace_id, span_id: span_id(&fields, "spanId")? }))
+    }
+}
+
+impl Serialize for Link {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("traceId", self.0.trace_id.to_string()), ("spanId", self.0.span_id.to_string())])
+    }
+}
+
 impl Event {
     /// Gives `None` for a record that is no event trace. Other programs may write to the topic too.
     pub fn read(record: &Record) -> Option<Self> {
+        Self::read_if(record, |_| true)
+    }
+
+    /// As [`read`](Self::read), but goes no further than the attributes if they are not wanted.
+    pub(super) fn read_if(record: &Record, is_wanted: impl Fn(&Object) -> bool) -> Option<Self> {
         let codec = Codec::json(Limits::default().message());
         let Body::Object(value) = codec.decode(record.value.as_ref()) else {
             return None;
         };
         let fields = Object::parse(value.bytes());
+        let attributes = Object::parse(fields.get("attributes").unwrap_or_default());
+        if !is_wanted(&attributes) {
+            return None;
+        }
         let string = |name| fields.string(name).map(String::from);
 
-        let name = span_name(&fields)?;
+        let name = span_name(&fields, &attributes)?;
         let nanos = str::from_utf8(fields.get("timestampNanos")?).ok()?;
         Some(Self {
             trace_id: string("traceId")?.to_ascii_lowercase(),
+            span_id: span_id(&fields, "spanId"),
+            parent_span_id: span_id(&fields, "parentSpanId"),
+            links: fields.get("links").into_iter().flat_map(json::elements).filter_map(Link::read).collect(),
+            details: Details::read(|name| Some(object::as_text(attributes.get(name)?).into_owned())),
             nanos: nanos.parse().ok()?,
             application: string("serviceName").unwrap_or_else(|| "unknown".into()),
             version: string("serviceVersion").unwrap_or_default(),
@@ -55,10 +95,13 @@ impl Event {
     }
 }
 
+fn span_id(fields: &Object, name: &str) -> Option<SpanId> {
+    SpanId::parse(fields.string(name)?.as_bytes())
+}
+
 /// The event's name with its part in front, unless it has that already or names no part.
-fn span_name(fields: &Object) -> Option<String> {
+fn span_name(fields: &Object, attributes: &Object) -> Option<String> {
     let name = fields.string("name")?;
-    let attributes = Object::parse(fields.get("attributes").unwrap_or_default());
     let Some(part) = attributes.string("part") else {
         return Some(name.into());
     };

@@ -1,11 +1,17 @@
 //! Event traces, read back from their topic.
 //!
-//! `search` finds the records of one trace, each is read as an [`Event`], and a [`Trace`] puts them in order.
+//! `query` says which trace a text names, and `search` finds its records. Each is read as an [`Event`] with its
+//! `details`. A [`Trace`] puts them in the order of their times, and `tree` below their parents.
 
+mod details;
 mod event;
+mod query;
 mod search;
 mod trace;
+pub mod tree;
 
-pub use event::Event;
-pub use search::visit;
+pub use details::Details;
+pub use event::{Event, Link};
+pub use query::TraceQuery;
+pub use search::{KEY_ADVICE, Search};
 pub use trace::Trace;

@@ -1,44 +1,102 @@
-//! Finds the events of one trace in the traces topic.
+//! Finds events in the traces topic, by their trace or by the key of their source record.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use super::details;
 use super::event::Event;
 use crate::kafka::{Kafka, Result};
-use crate::message::{Corr, Record};
+use crate::message::{Record, TraceId};
 use crate::telemetry::clock;
 
-/// Calls `found` for each event of the trace `corr` that is no older than `max_age`.
+/// Why a search by key may find nothing.
+pub const KEY_ADVICE: &str =
+    "A search by key needs `traceDetail = full`, a sampled message, and no `$key` in `traceRedact`.";
+/// The host keeps this much of a key.
+const MAX_KEY_BYTES: usize = 256;
+
+/// A search through the events that are no older than `max_age`.
 ///
 /// It reads every partition, since an id moves to another when the topic grows.
-pub fn visit(
-    kafka: &Kafka,
-    topic: &str,
-    partitions: i32,
-    corr: Corr,
-    max_age: Duration,
-    mut found: impl FnMut(Event),
-) -> Result<()> {
-    let trace_id = corr.lower_case();
-    let since_millis = (clock::millis() - max_age.as_millis() as i64).max(0);
-    let ranges = kafka.offset_ranges(topic, 0..partitions, Some(since_millis))?;
-    let ranges_by_partition: Vec<_> = (0..).zip(ranges).collect();
-
-    kafka.scan(topic, &ranges_by_partition, |_, incoming| {
-        if let Some(event) = read_if_of_trace(&incoming.record, &trace_id) {
-            found(event);
-        }
-        ControlFlow::Continue(())
-    })
+pub struct Search<'a> {
+    pub kafka: &'a Kafka,
+    pub topic: &'a str,
+    /// Zero if the topic does not exist yet.
+    pub partitions: i32,
+    pub max_age: Duration,
 }
 
-/// `trace_id` is in lower case.
-fn read_if_of_trace(record: &Record, trace_id: &[u8]) -> Option<Event> {
-    // Looking at the key saves decoding nearly every record.
-    if let Some(key) = record.key.as_deref().and_then(Corr::parse)
-        && key.lower_case() != trace_id
-    {
-        return None;
+/// The latest traces that have a key.
+pub struct KeyMatches {
+    /// Oldest first.
+    pub ids: Vec<TraceId>,
+    /// Whether earlier ones were left out.
+    pub has_more: bool,
+}
+
+impl Search<'_> {
+    /// Calls `found` for each event of these traces, with the index of its trace.
+    pub fn visit(&self, ids: &[TraceId], mut found: impl FnMut(usize, Event)) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        self.scan(|record| {
+            // Looking at the key saves decoding nearly every record.
+            if record.key.as_deref().and_then(TraceId::parse).is_some_and(|id| !ids.contains(&id)) {
+                return;
+            }
+            if let Some(event) = Event::read(record)
+                && let Some(id) = TraceId::parse(event.trace_id.as_bytes())
+                && let Some(index) = ids.iter().position(|wanted| *wanted == id)
+            {
+                found(index, event);
+            }
+        })
     }
-    Event::read(record).filter(|event| event.trace_id.as_bytes() == trace_id)
+
+    /// Finds at most `limit` traces in which a source record has this key.
+    pub fn traces_with_key(&self, key: &str, limit: usize) -> Result<KeyMatches> {
+        let mut latest_nanos = HashMap::new();
+        let mut has_more = false;
+        self.scan(|record| {
+            let Some(event) = Event::read_if(record, |attributes| {
+                attributes.string(details::KEY).is_some_and(|recorded| is_same_key(&recorded, key))
+            }) else {
+                return;
+            };
+            let Some(id) = TraceId::parse(event.trace_id.as_bytes()) else { return };
+            let nanos = latest_nanos.entry(id).or_default();
+            *nanos = event.nanos.max(*nanos);
+
+            if latest_nanos.len() > limit
+                && let Some((_, oldest)) = latest_nanos.iter().map(|(id, nanos)| (*nanos, *id)).min()
+            {
+                latest_nanos.remove(&oldest);
+                has_more = true;
+            }
+        })?;
+
+        let mut ids: Vec<_> = latest_nanos.keys().copied().collect();
+        ids.sort_by_key(|id| (latest_nanos[id], *id));
+        Ok(KeyMatches { ids, has_more })
+    }
+
+    fn scan(&self, mut visit: impl FnMut(&Record)) -> Result<()> {
+        if self.partitions == 0 {
+            return Ok(());
+        }
+        let since_millis = (clock::millis() - self.max_age.as_millis() as i64).max(0);
+        let ranges = self.kafka.offset_ranges(self.topic, 0..self.partitions, Some(since_millis))?;
+        let ranges_by_partition: Vec<_> = (0..).zip(ranges).collect();
+        self.kafka.scan(self.topic, &ranges_by_partition, |_, incoming| {
+            visit(&incoming.record);
+            ControlFlow::Continue(())
+        })
+    }
+}
+
+/// The host records only the start of a long key.
+fn is_same_key(recorded: &str, wanted: &str) -> bool {
+    recorded == wanted || recorded == &wanted[..wanted.floor_char_boundary(MAX_KEY_BYTES)]
 }

@@ -8,10 +8,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ApiResult;
+use super::dead_letter_traces::TraceFinder;
 use super::kafka::{run_query, visit_tail};
 use crate::admin::state::Admin;
 use crate::manifest::Manifest;
 use crate::message::{Body, Codec, Record};
+use crate::parts::CompiledApplication;
 use crate::parts::dead_letter::{self, DeadLetter};
 use crate::runtime::Services;
 use crate::telemetry::cut;
@@ -41,15 +43,17 @@ pub async fn list(State(admin): State<Arc<Admin>>, Path(application): Path<Strin
     let Some(status) = admin.supervisor.status(&application) else {
         return Err((StatusCode::NOT_FOUND, "No such application runs here.".into()));
     };
-    run_query(admin, move |services| latest_rows(services, &status.revision.compiled.manifest)).await
+    run_query(admin, move |services| latest_rows(services, &status.revision.compiled)).await
 }
 
 /// The latest dead letters, latest first.
-fn latest_rows(services: &Services, manifest: &Manifest) -> anyhow::Result<Value> {
+fn latest_rows(services: &Services, application: &CompiledApplication) -> anyhow::Result<Value> {
+    let manifest = &application.manifest;
+    let traces = TraceFinder::new(services, application)?;
     let topic = dead_letter::topic(&services.config, &manifest.name);
     let mut rows = Vec::new();
     visit_tail(&services.kafka, &topic, RECENT_OFFSETS, |incoming| {
-        if let Some(row) = Row::read(&incoming.record, manifest) {
+        if let Some(row) = Row::read(&incoming.record, manifest, &traces) {
             rows.push(row);
         }
     })?;
@@ -62,15 +66,15 @@ fn latest_rows(services: &Services, manifest: &Manifest) -> anyhow::Result<Value
 
 impl Row {
     /// Gives `None` for a record that is no dead letter.
-    fn read(record: &Record, manifest: &Manifest) -> Option<Self> {
+    fn read(record: &Record, manifest: &Manifest, traces: &TraceFinder) -> Option<Self> {
         let dead_letter = DeadLetter::read(record)?;
         let stored_value = dead_letter.record.value.as_ref();
 
         // A value that can be decoded is shown as JSON, whatever its encoding. Any other is shown as it is.
         let body = Codec::json(manifest.limits.message()).decode(stored_value);
-        let (value, corr) = match &body {
-            Body::Object(json) => (Some(json.bytes()), json.corr()),
-            _ => (stored_value, None),
+        let value = match &body {
+            Body::Object(json) => Some(json.bytes()),
+            _ => stored_value,
         };
 
         Some(Self {
@@ -79,7 +83,7 @@ impl Row {
             version: dead_letter.header("version").map(String::from),
             error: dead_letter.header("error").map(String::from),
             origin: dead_letter.origin().map(|origin| origin.to_string()),
-            trace_id: corr.map(|corr| String::from_utf8_lossy(&corr.lower_case()).into_owned()),
+            trace_id: traces.trace_of(&dead_letter, body.clone()).map(|id| id.to_string()),
             value: value.map(|value| value_to_show(value, manifest)),
         })
     }

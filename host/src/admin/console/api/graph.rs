@@ -1,6 +1,6 @@
 //! An application as nodes and edges, each edge with the number of messages that it has carried on this instance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
@@ -53,6 +53,8 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
     }
     let from_topics = edges.iter().filter(|edge| matches!(edge.from, Node::Topic(_)));
     let total_read: u64 = from_topics.map(|edge| edge.total).sum();
+    let metrics: BTreeSet<_> =
+        manifest.parts.iter().flat_map(|part| &part.metrics).map(|metric| &metric.name).collect();
 
     json!({
         "name": manifest.name,
@@ -64,6 +66,7 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
         "total": total_read,
         "parts": parts,
         "edges": edges,
+        "metrics": metrics,
     })
 }
 

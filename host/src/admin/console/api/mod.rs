@@ -1,12 +1,15 @@
 //! The routes under `/api`. They serve the page alone, and are no promise. `assets/api.d.ts` has their types.
 //!
-//! `overview`, with each application's `graph`, and `logs` answer from memory. `traces` and `dead_letters` read
-//! from `kafka` when they are asked, so the data path does nothing for the console.
+//! `overview`, with each application's `graph`, `metrics` and `logs` answer from memory. `traces` and
+//! `dead_letters`, with its `dead_letter_traces`, read from `kafka` when they are asked. So the data path does nothing
+//! for the console.
 
+mod dead_letter_traces;
 pub mod dead_letters;
 mod graph;
 mod kafka;
 pub mod logs;
+pub mod metrics;
 pub mod overview;
 pub mod traces;
 
@@ -30,6 +33,9 @@ pub struct Parameters {
     /// If this is not empty, only the traces in which something failed are listed.
     #[serde(default)]
     failed: String,
+    /// The key of the source records whose traces are listed.
+    #[serde(default)]
+    key: String,
     /// When the trace to show began, in milliseconds since the epoch.
     began: Option<i64>,
 }

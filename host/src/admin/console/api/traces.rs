@@ -1,6 +1,8 @@
-//! `/api/traces`: a list of recent traces, and the events of one.
+//! `/api/traces`: a list of recent traces or of those with a key, and the events of one.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,8 +16,8 @@ use super::kafka::{run_query, visit_tail};
 use super::logs::latest_records;
 use super::{ApiResult, Parameters};
 use crate::admin::state::Admin;
-use crate::admin::traces::{self, Event, Trace};
-use crate::message::Corr;
+use crate::admin::traces::tree::{self, Row};
+use crate::admin::traces::{Event, KEY_ADVICE, Search, Trace, TraceQuery};
 use crate::runtime::Services;
 use crate::telemetry::{clock, cut};
 
@@ -46,8 +48,11 @@ struct Summary {
     ended: u64,
     events: usize,
     applications: BTreeSet<String>,
-    /// The name of the first event that was read.
+    /// The name of the earliest event, and of the latest.
     first: String,
+    last: String,
+    #[serde(skip)]
+    nanos: RangeInclusive<u64>,
     /// The name of the first event that was read and is a failure.
     failure: Option<String>,
 }
@@ -63,14 +68,22 @@ impl Summary {
             events: 0,
             applications: BTreeSet::new(),
             first: shorten(&event.name),
+            last: shorten(&event.name),
+            nanos: event.nanos..=event.nanos,
             failure: None,
         }
     }
 
     fn add(&mut self, event: &Event) {
         let millis = event.nanos / NANOS_PER_MILLI;
-        self.began = self.began.min(millis);
-        self.ended = self.ended.max(millis);
+        if event.nanos < *self.nanos.start() {
+            (self.began, self.first) = (millis, shorten(&event.name));
+            self.nanos = event.nanos..=*self.nanos.end();
+        }
+        if event.nanos >= *self.nanos.end() {
+            (self.ended, self.last) = (millis, shorten(&event.name));
+            self.nanos = *self.nanos.start()..=event.nanos;
+        }
         self.events += 1;
         self.applications.insert(shorten(&event.application));
         if event.is_failure && self.failure.is_none() {
@@ -110,16 +123,31 @@ fn recent_traces(services: &Services, parameters: &Parameters) -> anyhow::Result
     Ok(json!(summaries))
 }
 
+pub async fn list_by_key(State(admin): State<Arc<Admin>>, Query(parameters): Query<Parameters>) -> ApiResult {
+    run_query(admin, move |services| traces_with_key(services, &parameters.key)).await
+}
+
+/// Summarizes the latest traces in which a source record has this key, latest first.
+fn traces_with_key(services: &Services, key: &str) -> anyhow::Result<Value> {
+    let search = search(services, DEFAULT_SEARCH_AGE)?;
+    let matches = search.traces_with_key(key, MAX_SUMMARIES)?;
+    let mut summaries: Vec<_> = matches.ids.iter().map(|_| None).collect();
+    search.visit(&matches.ids, |index, event| {
+        summaries[index].get_or_insert_with(|| Summary::starting_at(&event)).add(&event);
+    })?;
+    let mut summaries: Vec<_> = summaries.into_iter().flatten().collect();
+    summaries.sort_by_key(|summary| Reverse(summary.began));
+    Ok(json!({"traces": summaries, "hasMore": matches.has_more, "advice": KEY_ADVICE}))
+}
+
 pub async fn show(
     State(admin): State<Arc<Admin>>,
-    Path(corr): Path<String>,
+    Path(text): Path<String>,
     Query(parameters): Query<Parameters>,
 ) -> ApiResult {
-    let Some(corr) = Corr::parse(corr.trim().as_bytes()) else {
-        return Err((StatusCode::BAD_REQUEST, "Only a message whose _corr is a UUID has a trace.".into()));
-    };
+    let query = TraceQuery::parse(&text).map_err(|problem| (StatusCode::BAD_REQUEST, problem.into()))?;
     let max_age = search_age(parameters.began);
-    run_query(admin, move |services| timeline(services, corr, max_age)).await
+    run_query(admin, move |services| timeline(services, query, max_age)).await
 }
 
 /// How far back to search for a trace.
@@ -131,30 +159,52 @@ fn search_age(began_millis: Option<i64>) -> Duration {
     Duration::from_secs(age_millis as u64 / 1000) + SEARCH_MARGIN
 }
 
+/// A row of a trace's tree, with what the page needs as text.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Moment<'a> {
+    /// Milliseconds since the trace's first event.
+    after: f64,
+    span_id: Option<String>,
+    outside_parent: Option<String>,
+    #[serde(flatten)]
+    row: Row<'a>,
+}
+
 /// A trace's events, with this instance's log records about it.
-fn timeline(services: &Services, corr: Corr, max_age: Duration) -> anyhow::Result<Value> {
-    let topic = traces_topic(services)?;
+fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: Duration) -> anyhow::Result<Value> {
     let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
-    if let Some(partitions) = services.kafka.partition_count(topic)? {
-        traces::visit(&services.kafka, topic, partitions, corr, max_age, |event| trace.add(event))?;
-    }
+    search(services, max_age)?.visit(&[id], |_, event| trace.add(event))?;
 
     let count = trace.count;
     let end_nanos = trace.end_nanos;
     let events = trace.into_events();
     let start_nanos = events.first().map_or(0, |event| event.nanos);
     let millis_after_start = |nanos: u64| (nanos - start_nanos) as f64 / NANOS_PER_MILLI as f64;
-    let moments = events.iter().map(|event| json!({"after": millis_after_start(event.nanos), "event": event}));
+    let moments = tree::rows(&events).into_iter().map(|row| Moment {
+        after: millis_after_start(row.event.nanos),
+        span_id: row.event.span_id.map(|id| id.to_string()),
+        outside_parent: row.outside_parent.map(|id| id.to_string()),
+        row,
+    });
 
-    let trace_id = corr.lower_case();
-    let logs = latest_records(services, |record| record.trace.is_some_and(|at| at.trace_id.dashed() == trace_id));
+    let logs = latest_records(services, |record| record.trace.is_some_and(|at| at.trace_id == id));
     Ok(json!({
+        "id": id.to_string(),
+        "hint": hint,
         "began": start_nanos / NANOS_PER_MILLI,
         "lasts": millis_after_start(end_nanos),
         "count": count,
-        "moments": moments.collect::<Value>(),
+        "shown": events.len(),
+        "moments": moments.collect::<Vec<_>>(),
         "logs": logs,
     }))
+}
+
+fn search(services: &Services, max_age: Duration) -> anyhow::Result<Search<'_>> {
+    let topic = traces_topic(services)?;
+    let partitions = services.kafka.partition_count(topic)?.unwrap_or(0);
+    Ok(Search { kafka: &services.kafka, topic, partitions, max_age })
 }
 
 fn traces_topic(services: &Services) -> anyhow::Result<&str> {

@@ -28,6 +28,8 @@ export interface Application {
   total: number;
   parts: Part[];
   edges: Edge[];
+  /** The names of those that it declares. */
+  metrics: string[];
 }
 
 /** What the control topic says of all instances and applications. */
@@ -64,6 +66,7 @@ export interface LogRecord {
   application?: string;
   part?: string;
   traceId?: string;
+  spanId?: string;
   attributes?: object;
 }
 
@@ -75,11 +78,24 @@ export interface TraceSummary {
   events: number;
   applications: string[];
   first: string;
+  last: string;
   failure: string | null;
 }
 
-/** The answer of /api/traces/{corr}. `moments` may have fewer events than `count`. */
+/** The answer of /api/traces-by-key. */
+export interface KeyMatches {
+  traces: TraceSummary[];
+  hasMore: boolean;
+  /** Why there may be none, with code in backticks. */
+  advice: string;
+}
+
+/** The answer of /api/traces/{trace}. `moments` has the first `shown` of `count` events, in the tree's order. */
 export interface Trace {
+  id: string;
+  /** What to add if there are no events. */
+  hint: string | null;
+  shown: number;
   began: number;
   lasts: number;
   count: number;
@@ -91,11 +107,23 @@ export interface Trace {
 export interface Moment {
   /** Milliseconds since the trace's first event. */
   after: number;
+  spanId: string | null;
+  /** The id of its parent, if that is not among the events. */
+  outsideParent: string | null;
+  joint: "root" | "next" | "branch" | "lastBranch";
+  /** How many forks are above it, and for the first of those, whether they have another branch further down. */
+  level: number;
+  openForks: boolean[];
+  hasChildren: boolean;
+  copies: number;
+  /** Those that its parent does not have. */
+  details: Record<"reason" | "source" | "key" | "correlation" | "component", string | null>;
   event: {
     application: string;
     version: string;
     name: string;
     isFailure: boolean;
+    links: { traceId: string; spanId: string }[];
     username: string | null;
     /** JSON text. */
     payload: string | null;
@@ -111,6 +139,44 @@ export interface DeadLetter {
   origin: string;
   traceId: string | null;
   value: string | null;
+}
+
+/** The answer of /api/metrics/{application}. */
+export interface Metrics {
+  time: number;
+  declared: Metric[];
+  ages: Metric[];
+}
+
+/** What one series has measured, or several together. A counter's `count` is zero. */
+export interface Sums {
+  count: number;
+  sum: number;
+}
+
+export interface Series extends Sums {
+  /** A value for each of the metric's labels. The overflow series has none. */
+  labels: string[] | null;
+}
+
+/** One metric of one part. */
+export interface Metric {
+  name: string;
+  part: string;
+  unit: string;
+  description: string;
+  isHistogram: boolean;
+  labels: string[];
+  seriesCount: number;
+  all: Sums;
+  largest: Series[];
+  rest: Sums | null;
+  /** Those of all series together. The last has no bound. */
+  buckets: {
+    upTo: number | null;
+    count: number;
+    exemplar: { value: number; began: number; traceId: string; spanId: string } | null;
+  }[];
 }
 
 /** What a page is drawn from. */

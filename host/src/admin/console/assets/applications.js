@@ -84,7 +84,8 @@ function applicationCard(view, application) {
     h("h2", {}, link(address("applications", name), name)),
     pill(state),
     muted(`version ${version} · revision ${revision} · ${guarantee} · lag ${lagText(view, application)}`),
-    h("a", { class: "push", href: address("traces", "", { application: name }) }, "Traces"),
+    h("a", { class: "push", href: address("metrics", "", { application: name }) }, "Metrics"),
+    link(address("traces", "", { application: name }), "Traces"),
     link(address("logs", "", { application: name }), "Logs"),
     link(address("dead-letters", "", { application: name }), "Dead letters"),
   );

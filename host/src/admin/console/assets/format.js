@@ -9,6 +9,33 @@ export function formatNumber(count) {
 }
 
 /**
+ * A measured value, with two decimals unless it is small.
+ * @param {number} value
+ */
+export function formatAmount(value) {
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-6)) {
+    return value.toExponential(2);
+  }
+  return value.toLocaleString("en", size < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
+}
+
+/**
+ * A time as in "25 ms", "2.5 s" or "15 min".
+ * @param {number} seconds
+ */
+export function formatSeconds(seconds) {
+  const size = Math.abs(seconds);
+  if (size < 1) {
+    return `${formatAmount(seconds * 1000)} ms`;
+  }
+  if (size < 120) {
+    return `${formatAmount(seconds)} s`;
+  }
+  return size < 3600 ? `${formatAmount(seconds / 60)} min` : `${formatAmount(seconds / 3600)} h`;
+}
+
+/**
  * A count with its noun, as in "1 event" or "2 events".
  * @param {number} count
  * @param {string} noun
@@ -22,6 +49,9 @@ export function formatCount(count, noun) {
  * @param {number} perSecond
  */
 export function formatRate(perSecond) {
+  if (perSecond > 0 && perSecond < 0.1) {
+    return `${perSecond.toLocaleString("en", { maximumSignificantDigits: 2 })}/s`;
+  }
   const maximumFractionDigits = perSecond < 10 || perSecond >= 1000 ? 1 : 0;
   return `${perSecond.toLocaleString("en", { notation: "compact", maximumFractionDigits })}/s`;
 }

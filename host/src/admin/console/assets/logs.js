@@ -50,6 +50,6 @@ function logRow(record) {
     pill(record.level),
     [record.application ?? "weir", part],
     h("span", { class: "mono" }, record.message, attributes),
-    traceLink(record.traceId, Date.parse(record.time)),
+    traceLink(record.traceId, Date.parse(record.time), record.spanId),
   ];
 }

@@ -10,6 +10,7 @@ import { clusterPage } from "./cluster.js";
 import { deadLettersPage } from "./dead-letters.js";
 import { patchChildren } from "./dom.js";
 import { logsPage } from "./logs.js";
+import { metricsPage } from "./metrics.js";
 import { address, parseAddress } from "./route.js";
 import { tracesPage } from "./traces.js";
 import { emptyState } from "./widgets.js";
@@ -17,6 +18,7 @@ import { emptyState } from "./widgets.js";
 /** @type {Record<string, (view: View) => Element[] | Promise<Element[]>>} */
 const PAGES = {
   applications: applicationsPage,
+  metrics: metricsPage,
   traces: tracesPage,
   logs: logsPage,
   "dead-letters": deadLettersPage,
@@ -30,6 +32,8 @@ const KAFKA_PAGES = ["traces", "dead-letters"];
 const KAFKA_REFRESH_MILLIS = 4000;
 /** How soon a refresh that was put off is tried again. */
 const POSTPONED_REFRESH_MILLIS = 500;
+/** What the search box takes as a record's key. */
+const KEY_SEARCH = /^--key[ =]\s*(.*)$/;
 /** Rates are taken over this many overviews. */
 const KEPT_OVERVIEWS = 6;
 
@@ -69,6 +73,11 @@ async function render({ isNewPage }) {
   clearTimeout(refreshTimer);
   const { page, subject, query } = currentRoute();
 
+  const isKeySearch = page === "traces" && query.has("key");
+  if (isNewPage && page === "traces" && (subject || isKeySearch)) {
+    main.replaceChildren(emptyState("Searching the traces topic"));
+  }
+
   try {
     /** @type {Overview} */
     const overview = await fetchJson("overview");
@@ -89,7 +98,8 @@ async function render({ isNewPage }) {
     showWarning("weir does not answer. This is what it last showed.");
   }
 
-  if (thisRender === latestRender) {
+  // A search by key decodes a day's events, so only the reader repeats it.
+  if (thisRender === latestRender && !isKeySearch) {
     scheduleRefresh(KAFKA_PAGES.includes(page) ? KAFKA_REFRESH_MILLIS : REFRESH_MILLIS);
   }
 }
@@ -164,7 +174,13 @@ function applyFilter({ target }) {
 /** @param {Event} event */
 function findTrace(event) {
   event.preventDefault();
-  location.hash = address("traces", traceSearch.value.trim());
+  const text = traceSearch.value.trim();
+  const key = KEY_SEARCH.exec(text)?.[1];
+  const hashBefore = location.hash;
+  location.hash = key === undefined ? address("traces", text) : address("traces", "", { key });
+  if (location.hash === hashBefore) {
+    showNewPage();
+  }
 }
 
 /** @param {KeyboardEvent} event */

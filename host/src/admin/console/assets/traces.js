@@ -1,16 +1,13 @@
-// The page of recent traces, and the page with the timeline of one.
+// The lists of traces: the recent ones, and those in which a record has a key.
 
-/** @import { Moment, Trace, TraceSummary, View } from "./api.js" */
+/** @import { KeyMatches, TraceSummary, View } from "./api.js" */
 import { fetchJson } from "./client.js";
 import { h } from "./dom.js";
-import { formatCount, formatDuration, indentJson } from "./format.js";
-import { logTable } from "./logs.js";
-import { address } from "./route.js";
+import { tracePage } from "./trace.js";
 import {
   code,
   emptyState,
   filterBar,
-  link,
   muted,
   numberColumn,
   querySelect,
@@ -19,10 +16,6 @@ import {
   traceLink,
   wideColumn,
 } from "./widgets.js";
-
-/** The size of the line on which a dot shows when an event happened, in pixels. */
-const RULER_WIDTH = 220;
-const DOT_RADIUS = 5;
 
 const FAILED_OPTIONS = [
   { value: "", text: "All traces" },
@@ -34,7 +27,11 @@ const FAILED_OPTIONS = [
  * @returns {Promise<Element[]>}
  */
 export function tracesPage(view) {
-  return view.subject ? oneTrace(view) : recentTraces(view);
+  if (view.subject) {
+    return tracePage(view);
+  }
+  const key = view.query.get("key");
+  return key === null ? recentTraces(view) : tracesWithKey(key);
 }
 
 /** @param {View} view */
@@ -43,104 +40,57 @@ async function recentTraces(view) {
   const summaries = await fetchJson(`traces?${view.query}`);
   const heading = filterBar(view, "Recent traces", querySelect(view, "failed", FAILED_OPTIONS));
   if (summaries.length === 0) {
-    const advice = ["A message is traced when its ", code("_corr"), " is a UUID that the sampler keeps."];
+    const advice = [
+      "By default a message is traced when its ",
+      code("_corr"),
+      " is a UUID that the sampler keeps. With ",
+      code("traceContext: [w3c, corr, new]"),
+      " any message can be.",
+    ];
     return [heading, emptyState("No recent trace fits", ...advice)];
   }
+  return [heading, summaryTable(summaries)];
+}
+
+/** @param {string} key */
+async function tracesWithKey(key) {
+  /** @type {KeyMatches} */
+  const { traces, hasMore, advice } = await fetchJson(`traces-by-key?${new URLSearchParams({ key })}`);
+  const title = h("h1", {}, "Traces with the key ", h("bdi", {}, key));
+  if (traces.length === 0) {
+    const pieces = advice.split("`").map((piece, index) => (index % 2 === 1 ? code(piece) : piece));
+    return [title, emptyState("No event with this key was found in the last day", ...pieces)];
+  }
+  const note = hasMore
+    ? muted(`The latest ${traces.length}. Earlier ones are left out; see `, code("weir trace --key --limit"))
+    : muted("In the last day");
+  return [h("div", { class: "bar" }, title, note), summaryTable(traces)];
+}
+
+/** @param {TraceSummary[]} summaries */
+function summaryTable(summaries) {
   const columns = [
     "Time",
     "Trace",
     "Applications",
-    wideColumn("Starts at"),
+    { heading: "Starts at", class: "text" },
+    wideColumn("Ends at"),
     numberColumn("Events"),
     numberColumn("Lasts"),
   ];
-  return [heading, table(columns, summaries.map(summaryRow))];
+  return table(columns, summaries.map(summaryRow));
 }
 
 /** @param {TraceSummary} summary */
-function summaryRow(summary) {
-  const failure = summary.failure ? [" ", h("span", { class: "pill bad" }, summary.failure)] : [];
+function summaryRow({ id, began, ended, applications, first, last, failure, events }) {
+  const failurePill = failure ? h("span", { class: "pill bad" }, failure) : null;
   return [
-    timestamp(summary.began),
-    traceLink(summary.id, summary.began),
-    summary.applications.join(", "),
-    [summary.first, ...failure],
-    summary.events,
-    `${summary.ended - summary.began} ms`,
-  ];
-}
-
-/** @param {View} view */
-async function oneTrace({ subject, query }) {
-  /** @type {Trace} */
-  const trace = await fetchJson(`traces/${encodeURIComponent(subject)}?${query}`);
-  const title = h("h1", {}, "Trace ", subject);
-  if (trace.count === 0) {
-    const notFound = emptyState(
-      "No event of this trace was found in the last day",
-      "It may not be sampled, or not committed yet. For older ones, use ",
-      code("weir trace --since"),
-      ".",
-    );
-    return [title, notFound];
-  }
-
-  const logs =
-    trace.logs.length > 0
-      ? logTable(trace.logs)
-      : emptyState("None on this instance", "What a guest logs about a message of this trace shows here.");
-  const heading = h("div", { class: "bar" }, title, traceDescription(trace));
-  return [heading, timeline(trace.moments), h("h2", {}, "Its log lines"), logs];
-}
-
-/** @param {Trace} trace */
-function traceDescription({ began, lasts, count, moments }) {
-  const pieces = [`${formatCount(count, "event")} in ${formatDuration(lasts)}, from `, timestamp(began)];
-  const username = moments.find(({ event }) => event.username)?.event.username;
-  if (username) {
-    pieces.push(`, for ${username}`);
-  }
-  if (count > moments.length) {
-    pieces.push(`; the first ${moments.length} are shown, and weir trace prints all`);
-  }
-  return muted(...pieces);
-}
-
-/** @param {Moment[]} moments */
-function timeline(moments) {
-  const shownMillis = moments.at(-1)?.after ?? 0;
-  const rows = moments.map((moment) => momentRow(moment, shownMillis));
-  return table([numberColumn("After"), "Timeline", "Application", wideColumn("Event")], rows);
-}
-
-/**
- * @param {Moment} moment
- * @param {number} shownMillis The time that the ruler's whole width stands for.
- */
-function momentRow({ after, event }, shownMillis) {
-  const dotX = shownMillis > 0 ? (after / shownMillis) * RULER_WIDTH : 0;
-  const ruler = h(
-    "svg",
-    {
-      class: event.isFailure ? "ruler bad" : "ruler",
-      width: RULER_WIDTH,
-      height: 2 * DOT_RADIUS,
-      "aria-hidden": "true",
-    },
-    h("line", { x2: RULER_WIDTH, y1: DOT_RADIUS, y2: DOT_RADIUS }),
-    h("circle", { cx: dotX, cy: DOT_RADIUS, r: DOT_RADIUS }),
-  );
-
-  const description = [h("span", { class: event.isFailure ? "bad" : undefined }, event.name)];
-  if (event.payload) {
-    const payload = h("pre", {}, indentJson(event.payload));
-    description.push(h("details", { open: event.isFailure }, h("summary", {}, "Payload"), payload));
-  }
-
-  return [
-    h("span", { class: "mono" }, `+${formatDuration(after)}`),
-    ruler,
-    [link(address("applications", event.application), event.application), muted(` ${event.version}`)],
-    description,
+    timestamp(began),
+    traceLink(id, began),
+    applications.join(", "),
+    first,
+    failure === last ? failurePill : [last, " ", failurePill],
+    events,
+    `${ended - began} ms`,
   ];
 }

@@ -114,12 +114,13 @@ export function timestamp(when) {
  * A link to a trace, or nothing if there is no id.
  * @param {string | null | undefined} id
  * @param {number} began About when the trace began, which tells the host where to search for it.
+ * @param {string} [span] The id of a span to mark.
  */
-export function traceLink(id, began) {
+export function traceLink(id, began, span) {
   if (!id) {
     return null;
   }
-  const href = address("traces", id, { began: String(began) });
+  const href = address("traces", id, { began: String(began), ...(span && { span }) });
   return h("a", { class: "mono", href, "aria-label": `Trace ${id}` }, id.slice(0, SHORT_ID_LENGTH));
 }
 

@@ -1,0 +1,64 @@
+//! Picks the largest series of a metric, and adds up the others.
+
+use serde::Serialize;
+
+use crate::telemetry::Point;
+
+/// The totals of one metric.
+pub struct Totals<'a> {
+    pub all: Sums,
+    /// Largest first: a histogram's by count, and a counter's by sum.
+    pub largest: Vec<Series<'a>>,
+    /// The series that are not among the largest, if there are any.
+    pub rest: Option<Sums>,
+}
+
+/// What one series has measured, or several together.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Sums {
+    /// How many values a histogram has. It is zero for a counter.
+    pub count: u64,
+    pub sum: f64,
+}
+
+/// One series.
+#[derive(Serialize)]
+pub struct Series<'a> {
+    /// A value for each of the metric's labels. The overflow series has none.
+    pub labels: Option<Vec<&'a str>>,
+    #[serde(flatten)]
+    pub sums: Sums,
+}
+
+impl<'a> Totals<'a> {
+    pub fn of(points: &[&'a Point], labels: &[String], max_series: usize) -> Self {
+        let mut series: Vec<_> = points.iter().map(|point| (*point, Sums::of(point))).collect();
+        series.sort_by(|(_, a), (_, b)| b.count.cmp(&a.count).then(b.sum.total_cmp(&a.sum)));
+        let (largest, rest) = series.split_at(max_series.min(series.len()));
+
+        let label_values = |point: &'a Point| {
+            (!is_overflow(point)).then(|| labels.iter().map(|name| point.label(name).unwrap_or_default()).collect())
+        };
+        Self {
+            all: add_up(&series),
+            largest: largest.iter().map(|&(point, sums)| Series { labels: label_values(point), sums }).collect(),
+            rest: (!rest.is_empty()).then(|| add_up(rest)),
+        }
+    }
+}
+
+impl Sums {
+    fn of(point: &Point) -> Self {
+        Self { count: point.buckets.iter().sum(), sum: point.value.as_f64() }
+    }
+}
+
+/// Whether this is the series in which those beyond `limits.series` add up.
+pub fn is_overflow(point: &Point) -> bool {
+    point.label("otel.metric.overflow").is_some()
+}
+
+fn add_up(series: &[(&Point, Sums)]) -> Sums {
+    let add = |all: Sums, (_, one): &(_, Sums)| Sums { count: all.count + one.count, sum: all.sum + one.sum };
+    series.iter().fold(Sums::default(), add)
+}
