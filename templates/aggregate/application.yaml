@@ -1,5 +1,7 @@
 application: my-application
 version: "1.0"
+traceContext: [w3c, corr, new]
+traceDetail: full
 parts:
   - type: aggregate
     name: account
@@ -7,3 +9,5 @@ parts:
     component: part.wasm
     commands:
       book: {}
+    metrics:
+      balances: { type: histogram, from: out, value: $balance, buckets: [10, 100, 1000] }

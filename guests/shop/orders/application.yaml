@@ -1,6 +1,8 @@
 application: orders
 version: "1.0"
 title: Prices orders, and asks for their stock
+traceContext: [w3c, corr, new]
+traceDetail: full
 parts:
   - type: merge
     name: incoming
@@ -18,6 +20,15 @@ parts:
     left: { fromStream: priced, on: $customer }
     right: { fromTopic: customers, on: $_id }
     window: 1h
+    metrics:
+      revenue:
+        type: counter
+        from: out
+        value: $left.total
+        unit: EUR
+        description: The value of the orders, with VAT
+        labels: { country: $right.country }
+      basket: { type: histogram, from: out, value: $left.total, unit: EUR, buckets: [10, 25, 50, 100, 250, 500] }
 
   - type: stream
     name: reservations

@@ -1,6 +1,8 @@
 application: stock
 version: "1.0"
 title: Keeps each product's stock
+traceContext: [w3c, corr, new]
+traceDetail: full
 parts:
   - type: aggregate
     name: product
@@ -9,6 +11,8 @@ parts:
     commands:
       reserve: {}
       restock: { reducer: ".command.quantity as $more | .state | .available += $more" }
+    metrics:
+      items: { type: counter, from: in, value: $quantity, labels: { command: $_command, product: $_id } }
 
   - type: stream
     name: low

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::kafka::{self, Kafka, KafkaProducer};
-use crate::message::{Outgoing, Record, TopicId};
+use crate::message::traceparent::TRACEPARENT;
+use crate::message::{Headers, Outgoing, Record, TopicId};
 
 /// The ids below are indexes into this list.
 const TOPICS: [&str; 4] = ["web-orders", "till-orders", "customers", "shop-product-command"];
@@ -26,10 +27,11 @@ const PRODUCTS: [Product; 4] = [
     Product { id: "mug", price: 6.95 },
     Product { id: "rug", price: 129.0 },
 ];
-/// At any time the shop has one customer in each city.
-const CITIES: [&str; 4] = ["Ghent", "Leeds", "Lyon", "Porto"];
+/// At any time the shop has one customer in each city. Each is given with its country.
+const CITIES: [(&str, &str); 5] = [("Ghent", "BE"), ("Leeds", "GB"), ("Lyon", "FR"), ("Nantes", "FR"), ("Porto", "PT")];
 
-const ORDER_INTERVAL: Duration = Duration::from_millis(50);
+/// The embedded broker keeps 5 MiB of a partition. At this rate that is the traces of about eight minutes.
+const ORDER_INTERVAL: Duration = Duration::from_millis(125);
 /// New customers replace the old ones after this many orders, which is well within the join's window.
 const ORDERS_PER_CUSTOMER_GROUP: u64 = 1000;
 const ORDERS_PER_RESTOCK: u64 = 40;
@@ -60,8 +62,8 @@ pub fn run(kafka: &Kafka) -> kafka::Result<()> {
 }
 
 fn send_customers(producer: &mut KafkaProducer, order_number: u64) -> kafka::Result<()> {
-    for (city_index, city) in CITIES.iter().enumerate() {
-        let customer = json!({"_id": customer_id(order_number, city_index), "city": city});
+    for (city_index, (city, country)) in CITIES.iter().enumerate() {
+        let customer = json!({"_id": customer_id(order_number, city_index), "city": city, "country": country});
         send(producer, CUSTOMERS, customer)?;
     }
     Ok(())
@@ -102,11 +104,19 @@ fn customer_id(order_number: u64, city_index: usize) -> String {
     format!("customer-{}", group * CITIES.len() as u64 + city_index as u64)
 }
 
-/// Sends a message as the start of a new trace, with its `_id` as the key, and waits for its delivery.
+/// Sends a message with a new `_corr` and with its `_id` as the key, and waits for its delivery.
 fn send(producer: &mut KafkaProducer, topic: TopicId, mut message: Value) -> kafka::Result<()> {
-    message["_corr"] = uuid::Uuid::new_v4().to_string().into();
+    let corr = uuid::Uuid::new_v4();
+    message["_corr"] = corr.to_string().into();
+    let mut headers = Headers::default();
+    // The till knows only `_corr`. The other senders are instrumented, so their messages come from a span.
+    if topic != TILL_ORDERS {
+        let traceparent = format!("00-{}-{:016x}-01", corr.simple(), fastrand::u64(1..));
+        headers = headers.with_last(TRACEPARENT.as_bytes(), traceparent.as_bytes());
+    }
+
     let key = message["_id"].as_str().map(|id| id.to_owned().into());
-    let record = Record { key, value: Some(message.to_string().into()), ..Record::default() };
+    let record = Record { key, value: Some(message.to_string().into()), headers, ..Record::default() };
     producer.send(&Outgoing { topic, partition: None, record })?;
     producer.flush()?;
     Ok(())

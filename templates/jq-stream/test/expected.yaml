@@ -2,3 +2,5 @@ counts:
   priced.in: 1
   priced.out: 1
 traces: [priced.in, priced.out]
+metrics:
+  - { name: revenue, labels: { country: NL }, value: 121 }

@@ -3,3 +3,5 @@ counts:
   priced.items: 2
   priced.out: 1
 traces: [priced.in, priced.out]
+metrics:
+  - { name: revenue, labels: { country: NL }, value: 121 }

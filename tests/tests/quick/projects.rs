@@ -75,6 +75,18 @@ fn new_and_build_say_what_to_do_next() {
 }
 
 #[test]
+fn a_new_application_s_case_checks_its_metric() {
+    for (kind, from, to) in [("stream", "value: $total", "value: $price"), ("aggregate", "$balance", "$_seq")] {
+        let rig = Rig::embedded();
+        rig.weir(&["new", "shop", "--lang", "jq", "--kind", kind]).succeeded();
+        rig.weir(&["test", "shop"]).succeeded();
+        let manifest = std::fs::read_to_string(rig.path("shop/application.yaml")).unwrap();
+        rig.write("shop/application.yaml", manifest.replace(from, to));
+        rig.weir(&["test", "shop"]).failed(1, &["1 of 1 cases failed"]);
+    }
+}
+
+#[test]
 fn a_case_runs_at_any_depth() {
     let rig = project();
     rig.write("apps/app/test/README.md", "Notes may lie among the cases.");
