@@ -85,7 +85,7 @@ async function changeAnswer(path, change) {
 }
 await changeAnswer("overview", ({ cluster }) => cluster.instances.push({ id: "other", applications: ["shop"] }));
 await changeAnswer("metrics/shop", (json) => {
-  json.declared = json.declared.map((metric) => ({ ...metric, seriesCount: 0 }));
+  json.hasTotals = false;
 });
 await page.goto(`${url}#/metrics?application=shop`);
 await showsAsText(".empty", /does not have the totals.*runs shop: other\./);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::telemetry::Point;
+use crate::telemetry::declared::OVERFLOW_LABEL;
 
 /// The totals of one metric.
 pub struct Totals<'a> {
@@ -55,7 +56,7 @@ impl Sums {
 
 /// Whether this is the series in which those beyond `limits.series` add up.
 pub fn is_overflow(point: &Point) -> bool {
-    point.label("otel.metric.overflow").is_some()
+    point.label(OVERFLOW_LABEL).is_some()
 }
 
 fn add_up(series: &[(&Point, Sums)]) -> Sums {

@@ -40,7 +40,9 @@ impl Kafka {
     /// A reader that moves between partitions. A topic's id is its index in `topics`.
     pub fn reader(&self, topics: Vec<Arc<str>>) -> Result<PartitionReader> {
         // A move waits for the fetch that is under way, so fetches are short.
-        let consumer = self.groupless_consumer(topics, &[("fetch.wait.max.ms", "10")])?;
+        // The oldest record may be deleted as a scan starts. After a long backoff, so would the next oldest be.
+        let consumer =
+            self.groupless_consumer(topics, &[("fetch.wait.max.ms", "10"), ("fetch.error.backoff.ms", "100")])?;
         Ok(PartitionReader { consumer })
     }
 

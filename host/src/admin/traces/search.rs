@@ -8,13 +8,11 @@ use super::details;
 use super::event::Event;
 use crate::kafka::{Kafka, Result};
 use crate::message::{Record, TraceId};
-use crate::telemetry::clock;
+use crate::telemetry::{MAX_SHOWN_BYTES, clock};
 
 /// Why a search by key may find nothing.
 pub const KEY_ADVICE: &str =
     "A search by key needs `traceDetail = full`, a sampled message, and no `$key` in `traceRedact`.";
-/// The host keeps this much of a key.
-const MAX_KEY_BYTES: usize = 256;
 
 /// A search through the events that are no older than `max_age`.
 ///
@@ -98,5 +96,5 @@ impl Search<'_> {
 
 /// The host records only the start of a long key.
 fn is_same_key(recorded: &str, wanted: &str) -> bool {
-    recorded == wanted || recorded == &wanted[..wanted.floor_char_boundary(MAX_KEY_BYTES)]
+    recorded == wanted || recorded == &wanted[..wanted.floor_char_boundary(MAX_SHOWN_BYTES)]
 }

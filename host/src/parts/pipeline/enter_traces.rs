@@ -24,16 +24,15 @@ pub fn enter_traces(
     let topology = &compiled.topology;
     let topic_info = batch.info.topic_info;
     let topic = topology.topic(from.topic);
-    let hash_for = |reader| PartitionHash::new(reader, &topic.name, topic_info[from.topic.0].id, from.number);
-    // Span ids differ between applications that read one record, and the id of a new trace does not.
-    let span_hash = hash_for(&topology.group);
-    let source_hash = hash_for("");
+    let topic_id = topic_info[from.topic.0].id;
+    let span_hash = PartitionHash::for_spans(&topology.group, &topic.name, topic_id, from.number);
+    let source_hash = PartitionHash::for_traces(&topic.name, topic_id, from.number);
     let place_of = |origin: &Origin| {
         if topic.role == Role::Named {
             return source_hash.at(origin.offset);
         }
         let topic_id = topology.find(&origin.topic).map_or(0, |id| topic_info[id.0].id);
-        PartitionHash::new("", &origin.topic, topic_id, origin.partition).at(origin.offset)
+        PartitionHash::for_traces(&origin.topic, topic_id, origin.partition).at(origin.offset)
     };
 
     for (message, incoming) in messages.iter_mut().zip(records) {

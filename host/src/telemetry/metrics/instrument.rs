@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::point::Number;
+use super::number::Number;
 use crate::manifest::DECLARED_PREFIX;
 
 const NANOS_PER_SECOND: u32 = 1_000_000_000;

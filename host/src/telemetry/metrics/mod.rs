@@ -9,6 +9,7 @@
 mod ages;
 pub mod declared;
 mod instrument;
+mod number;
 mod pending;
 mod point;
 mod registry;
@@ -16,7 +17,8 @@ mod series;
 
 pub use ages::PendingAges;
 pub use instrument::{Instrument, InstrumentKind};
+pub use number::Number;
 pub use pending::PendingCounts;
-pub use point::{Exemplar, Number, Point};
+pub use point::{Exemplar, Point};
 pub use registry::Metrics;
 pub use series::{GaugeShare, Series};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::instrument::Instrument;
+use super::number::Number;
 use crate::message::SpanRef;
 
 /// The names and values of a series' labels.
@@ -30,13 +31,6 @@ pub struct Point {
     pub exemplars: Exemplars,
 }
 
-/// The value of a point. All points of an instrument have the same variant.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Whole(u64),
-    Real(f64),
-}
-
 /// One traced message's value in a histogram. Its JSON is part of a stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exemplar {
@@ -58,23 +52,6 @@ impl Point {
             Number::Real(_) => Number::Real(0.0),
         };
         Self { value, buckets: vec![0; self.buckets.len()], exemplars: Exemplars::new(), ..self }
-    }
-}
-
-impl Number {
-    pub fn as_f64(self) -> f64 {
-        match self {
-            Self::Whole(number) => number as f64,
-            Self::Real(number) => number,
-        }
-    }
-
-    /// It drops a fraction.
-    pub fn as_u64(self) -> u64 {
-        match self {
-            Self::Whole(number) => number,
-            Self::Real(number) => number as u64,
-        }
     }
 }
 

@@ -10,6 +10,6 @@ mod sampler;
 mod tracer;
 
 pub use event_traces::EventTraces;
-pub use propagator::{PartitionHash, Propagator};
+pub use propagator::{MAX_SHOWN_BYTES, PartitionHash, Propagator};
 pub use sampler::Sampler;
 pub use tracer::{Event, Tracer};

@@ -13,7 +13,7 @@ use crate::message::traceparent::{BAGGAGE, TRACEPARENT, TRACESTATE, Traceparent}
 use crate::message::{Corr, Headers, Message, TraceContext, TraceId, TraceOrigin, TracePosition, scramble};
 
 /// The most bytes of a correlation value or a key that an event shows.
-const MAX_SHOWN_BYTES: usize = 256;
+pub const MAX_SHOWN_BYTES: usize = 256;
 /// What `traceRedact` may call a record's key.
 const KEY_NAMES: [&str; 2] = ["$key", "$messaging.kafka.message.key"];
 
@@ -32,9 +32,14 @@ pub struct Propagator {
 pub struct PartitionHash(u128);
 
 impl PartitionHash {
-    /// `reader` is empty where all applications must get the same ids.
-    pub fn new(reader: &str, topic: &str, topic_id: u128, partition: i32) -> Self {
-        Self(u128::from_be_bytes(short_hash(format!("{reader}/{topic}/{topic_id:x}/{partition}").as_bytes())))
+    /// For the ids of new traces, which are the same in every application that reads the partition.
+    pub fn for_traces(topic: &str, topic_id: u128, partition: i32) -> Self {
+        Self::for_spans("", topic, topic_id, partition)
+    }
+
+    /// For span ids, which differ between the consumer groups that read the partition.
+    pub fn for_spans(group: &str, topic: &str, topic_id: u128, partition: i32) -> Self {
+        Self(u128::from_be_bytes(short_hash(format!("{group}/{topic}/{topic_id:x}/{partition}").as_bytes())))
     }
 
     /// The bits for the record at an offset.

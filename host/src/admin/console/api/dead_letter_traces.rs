@@ -43,6 +43,6 @@ impl TraceFinder {
 
     fn new_trace_at(&self, Origin { topic, partition, offset }: &Origin) -> Option<TraceId> {
         let topic_id = *self.topic_ids.get(&**topic)?;
-        TraceId::new(PartitionHash::new("", topic, topic_id, *partition).at(*offset))
+        TraceId::new(PartitionHash::for_traces(topic, topic_id, *partition).at(*offset))
     }
 }

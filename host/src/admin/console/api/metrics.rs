@@ -62,7 +62,8 @@ pub async fn show(State(admin): State<Arc<Admin>>, Path(application): Path<Strin
     };
     // Reading thousands of series would hold up the probes, which share the network's threads.
     let answer = tokio::task::spawn_blocking(move || {
-        let mut points = admin.services().telemetry.metrics.points();
+        let metrics = &admin.services().telemetry.metrics;
+        let mut points = metrics.points();
         // The page works out rates from this time, so it is read right after the totals.
         let time = clock::millis();
         points.retain(|point| point.label("application") == Some(&application));
@@ -73,7 +74,7 @@ pub async fn show(State(admin): State<Arc<Admin>>, Path(application): Path<Strin
             declared.extend(part.metrics.iter().map(|metric| declared_chart(manifest, &part.name, metric, &points)));
         }
         let ages: Vec<_> = manifest.written_parts().filter_map(|part| age_chart(&part.name, &points)).collect();
-        json!({"time": time, "declared": declared, "ages": ages})
+        json!({"time": time, "hasTotals": metrics.totals.has(&application), "declared": declared, "ages": ages})
     });
     answer.await.map(Json).map_err(|panicked| (StatusCode::SERVICE_UNAVAILABLE, panicked.to_string()))
 }

@@ -144,6 +144,8 @@ export interface DeadLetter {
 /** The answer of /api/metrics/{application}. */
 export interface Metrics {
   time: number;
+  /** Whether this instance keeps the totals of the declared metrics. */
+  hasTotals: boolean;
   declared: Metric[];
   ages: Metric[];
 }

@@ -25,9 +25,9 @@ export async function metricsPage(view) {
   }
 
   /** @type {Metrics} */
-  const { time, declared, ages } = await fetchJson(`metrics/${encodeURIComponent(application)}`);
+  const { time, hasTotals, declared, ages } = await fetchJson(`metrics/${encodeURIComponent(application)}`);
   forgetOldSeries(time);
-  const cards = declared.some(({ seriesCount }) => seriesCount > 0)
+  const cards = hasTotals
     ? declared.map((metric) => card(metric, declaredBody(application, metric, time)))
     : [noTotals(view, application, declared)];
   const ageCards = ages.map((metric) => card({ ...metric, description: "" }, [buckets(metric)]));
@@ -64,11 +64,11 @@ function noTotals({ overview }, application, declared) {
     ({ id, applications }) => id !== overview.instance && applications.includes(application),
   );
   if (others.length === 0) {
-    return emptyState("No totals yet", `${application} declares ${names}. They show once a measurement is committed.`);
+    return emptyState("No totals yet", `${application} declares ${names}. They show once it has restored them.`);
   }
   return emptyState(
     "This instance does not have the totals",
-    `One instance keeps the totals of ${names} for the whole cluster, once something is measured. `,
+    `One instance keeps the totals of ${names} for the whole cluster. `,
     `Open the console of another that runs ${application}: ${others.map(({ id }) => id).join(", ")}.`,
   );
 }

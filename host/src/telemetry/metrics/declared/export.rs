@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::format::{LabelValues, MetricId, SeriesTotal, Total};
 use super::metric::DeclaredMetric;
 use crate::telemetry::clock;
-use crate::telemetry::metrics::point::{Labels, Number, Point};
+use crate::telemetry::metrics::number::Number;
+use crate::telemetry::metrics::point::{Labels, Point};
 
 /// A task that has not been heard of for this long may have lost its partition to another host. Its totals would
 /// then be behind that host's, and look like a reset.
@@ -131,6 +132,12 @@ impl ExportedTotals {
             }
         }
         points
+    }
+
+    /// Whether a task of this host has an application's totals, even if they are empty.
+    pub fn has(&self, application: &str) -> bool {
+        let totals = self.0.lock().get(application).cloned();
+        totals.is_some_and(|totals| totals.lock().is_held(clock::nanos()))
     }
 
     /// Notes that a collector has accepted what [`points`](Self::points) gave for this time.
