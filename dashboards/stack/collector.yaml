@@ -9,6 +9,8 @@ exporters:
     endpoint: "${env:LISTEN}:8889"
     # Gives the labels service_name and service_namespace, which the dashboards select by.
     resource_to_telemetry_conversion: { enabled: true }
+    # Only this format has exemplars.
+    enable_open_metrics: true
   otlp_http:
     endpoint: ${env:TEMPO}
     # weir keeps spans in Kafka until they are accepted. A queue here would accept them too soon.

@@ -13,6 +13,10 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --enable-feature=exemplar-storage
     volumes: ["./prometheus.yaml:/etc/prometheus/prometheus.yml:ro", "../alerts.yaml:/etc/alerts.yaml:ro"]
     ports: ["127.0.0.1:9090:9090"]
 

@@ -54,7 +54,7 @@ start() {
     launch kafka "$here/kafka/broker.sh" "$run/kafka" 9092 9093
     launch jaeger "$services/jaeger" --config "$here/jaeger/config.yaml"
     COLLECTOR_LOGS=$run/logs.jsonl launch collector "$services/collector" --config "$here/collector/config.yaml"
-    launch prometheus "$prometheus" --config.file "$here/prometheus.yaml" \
+    launch prometheus "$prometheus" --config.file "$here/prometheus.yaml" --enable-feature=exemplar-storage \
       --storage.tsdb.path "$run/prometheus" --web.listen-address 127.0.0.1:9090
   fi
   for name in "${names[@]}"; do await "$name"; done

@@ -9,6 +9,8 @@ exporters:
     endpoint: 127.0.0.1:8889
     # Gives the labels service_name and service_namespace, which dashboards select by.
     resource_to_telemetry_conversion: { enabled: true }
+    # Only this format has exemplars.
+    enable_open_metrics: true
   otlp_http:
     endpoint: http://127.0.0.1:14318
   file:
