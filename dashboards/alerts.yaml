@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.application }} is {{ $value | humanize }} records behind. Add instances or partitions."
 
+      - alert: WeirMessagesAreOld
+        expr: histogram_quantile(0.99, sum by (service_namespace, application, part, le) (rate(weir_message_age_seconds_bucket[5m]))) > 300
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The slowest messages leave {{ $labels.part }} of {{ $labels.application }} at an age of {{ $value | humanizeDuration }}."
+
       - alert: WeirConverterBacklog
         expr: max by (service_namespace) (weir_application_lag{application="traces"}) > 100000
         for: 15m

@@ -68,7 +68,7 @@ func TestDashboardsFitGrafanasTypes(t *testing.T) {
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		for _, field := range []string{"gridPos", "legendFormat", "tableType", "refresh"} {
+		for _, field := range []string{"gridPos", "legendFormat", "tableType", "refresh", "exemplar"} {
 			if check(strings.ReplaceAll(string(text), `"`+field+`"`, `"misspelt"`)) == nil {
 				t.Errorf("%s: a misspelt %s goes unnoticed", name, field)
 			}

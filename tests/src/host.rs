@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 
 use serde_json::Value;
 
+use crate::exposition;
 use crate::net::get;
 use crate::wait::until;
 
@@ -157,6 +158,11 @@ impl Host {
     pub fn reaches(&self, application: &str, state: &str) -> &Self {
         until(|| self.application(application), |entry| entry["state"] == state);
         self
+    }
+
+    /// All the series in `/metrics`, in the shape that [`prometheus`](crate::services::prometheus) returns.
+    pub fn scrape(&self) -> Vec<(Value, f64)> {
+        exposition::parse(&get(&self.url("/metrics")).1)
     }
 
     /// The series of a metric in `/metrics` that have all the labels, which are written as `name="value"`.

@@ -4,13 +4,16 @@
 //! with [`kafka`], starts a [`Host`], and waits for the outcome with [`until`].
 //!
 //! - [`collector`] receives a host's telemetry, and [`services`] queries the real tools that show it.
+//! - [`instrumented`] is a service before or after weir, which traces with the OpenTelemetry SDK.
 //! - [`nodes`] starts brokers that a test may kill, and [`link`] is a network that it may cut.
 //! - [`load`] and [`workload`] keep an application busy meanwhile.
 
 pub mod collector;
+mod exposition;
 mod files;
 mod finished;
 mod host;
+pub mod instrumented;
 pub mod kafka;
 pub mod link;
 pub mod load;

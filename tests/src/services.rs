@@ -45,9 +45,24 @@ pub fn prometheus(query: &str) -> Vec<(Value, f64)> {
     series
 }
 
-/// The distinct spans that Jaeger has for a `_corr`, in the order of their times. Each gets a member `service`.
-pub fn jaeger(corr: &str) -> Vec<Value> {
-    let answer = get_json(&format!("http://127.0.0.1:16686/api/traces/{}", corr.replace('-', "")), &[]);
+/// The exemplars that Prometheus has for the series in a query. Each has `labels`, and its series' as `series`.
+#[track_caller]
+pub fn exemplars(query: &str) -> Vec<Value> {
+    let answer = get_json("http://127.0.0.1:9090/api/v1/query_exemplars", &[("query", query)]);
+    assert_eq!(answer["status"], "success", "{query}: {answer}");
+    let mut exemplars = Vec::new();
+    for result in answer["data"].as_array().into_iter().flatten() {
+        for mut exemplar in result["exemplars"].as_array().unwrap().clone() {
+            exemplar["series"] = result["seriesLabels"].clone();
+            exemplars.push(exemplar);
+        }
+    }
+    exemplars
+}
+
+/// The distinct spans that Jaeger has for a trace id, in the order of their times. Each gets a member `service`.
+pub fn jaeger(trace_id: &str) -> Vec<Value> {
+    let answer = get_json(&format!("http://127.0.0.1:16686/api/traces/{}", trace_id.replace('-', "")), &[]);
     let trace = &answer["data"][0];
     let mut spans = trace["spans"].as_array().cloned().unwrap_or_default();
     for span in &mut spans {

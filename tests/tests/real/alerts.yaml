@@ -44,3 +44,26 @@ tests:
         exp_alerts:
           - exp_labels: { task: clean, severity: warning }
             exp_annotations: { summary: "The task clean of a host keeps failing. The log says why." }
+
+  - name: old messages fire after a quarter of an hour, and a short backlog, a rare straggler and an idle part do not
+    interval: 1m
+    input_series:
+      - { series: 'weir_message_age_seconds_bucket{application="slow", part="p", le="60"}', values: _x30 0x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="slow", part="p", le="660"}', values: _x30 0+100x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="slow", part="p", le="+Inf"}', values: _x30 0+100x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="backlog", part="p", le="60"}', values: _x30 0x5 0+100x55 }
+      - { series: 'weir_message_age_seconds_bucket{application="backlog", part="p", le="660"}', values: _x30 0+100x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="backlog", part="p", le="+Inf"}', values: _x30 0+100x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="straggler", part="p", le="60"}', values: _x30 0+999x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="straggler", part="p", le="660"}', values: _x30 0+1000x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="straggler", part="p", le="+Inf"}', values: _x30 0+1000x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="idle", part="p", le="60"}', values: _x30 0x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="idle", part="p", le="660"}', values: _x30 100x60 }
+      - { series: 'weir_message_age_seconds_bucket{application="idle", part="p", le="+Inf"}', values: _x30 100x60 }
+    alert_rule_test:
+      - { alertname: WeirMessagesAreOld, eval_time: 38m, exp_alerts: [] }
+      - alertname: WeirMessagesAreOld
+        eval_time: 48m
+        exp_alerts:
+          - exp_labels: { application: slow, part: p, severity: warning }
+            exp_annotations: { summary: "The slowest messages leave p of slow at an age of 10m 54s." }

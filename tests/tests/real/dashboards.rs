@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use weir_tests::services::{self, OTLP, prometheus};
+use weir_tests::services::{self, OTLP, exemplars, prometheus};
 use weir_tests::*;
 
 /// An application to which everything has happened that a panel shows.
@@ -15,11 +15,23 @@ fn eventful() -> (Rig, Host) {
         .topics(&["in"], 1)
         .aggregate_topics("t", 1);
     let manifest = |settings: &str| {
-        format!("
+        format!(
+            "
+        traceContext: [corr, w3c]
         parts:
-          - {{ type: stream, name: p, fromTopic: in@, toTopic: t-command@, component: puppet.wasm, settings: {settings} }}
+          - type: stream
+            name: p
+            fromTopic: in@
+            toTopic: t-command@
+            component: puppet.wasm
+            settings: {settings}
+            metrics:
+              commands: {{ type: counter, from: out, labels: {{ command: $_command }} }}
+              amounts: {{ type: histogram, from: out, value: $amount, unit: EUR, buckets: [0.5, 5] }}
+              tips: {{ type: counter, from: out, value: $tip }}
           - {{ type: stream, name: s, fromTopic: in@, onError: skip, jq: 'select(.amount)' }}
-          - {{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: {{ add: {{}} }} }}")
+          - {{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: {{ add: {{}} }} }}"
+        )
     };
     let host = rig
         .application("app", &manifest("{}"))
@@ -58,6 +70,8 @@ struct Query {
     text: String,
     /// The labels that its series must have.
     labels: Vec<String>,
+    /// Whether the panel also shows the exemplars of the query's series.
+    has_exemplars: bool,
 }
 
 /// The queries in a dashboard's JSON, at any depth.
@@ -77,31 +91,32 @@ fn panel_query(target: &Value) -> Option<Query> {
     let text = target["expr"].as_str()?;
     let legend = target["legendFormat"].as_str().unwrap();
     let labels = legend.split("{{").skip(1).map(|rest| rest.split("}}").next().unwrap().into());
-    Some(Query { text: text.into(), labels: labels.collect() })
+    Some(Query { text: text.into(), labels: labels.collect(), has_exemplars: target["exemplar"] == true })
 }
 
 /// A variable gets its choices from `label_values(query, label)`.
 fn variable_query(variable: &Value) -> Option<Query> {
     let arguments = variable["query"].as_str()?.strip_prefix("label_values(")?.strip_suffix(')')?;
     let (text, label) = arguments.rsplit_once(", ")?;
-    Some(Query { text: text.into(), labels: vec![label.into()] })
+    Some(Query { text: text.into(), labels: vec![label.into()], has_exemplars: false })
+}
+
+/// Fills in what Grafana would for the application of [`eventful`].
+fn with_variables(query: &str, rig: &Rig) -> String {
+    query
+        .replace("$namespace", &rig.id)
+        .replace("$application", "app")
+        .replace("$counter", "app_app_commands_total")
+        .replace("${histogram}", "app_app_amounts_EUR")
+        .replace("$__rate_interval", "1m")
+        .replace("$__range", "1h")
 }
 
 /// A series' name, and the names of its labels.
 type Shape = (String, BTreeSet<String>);
 
-fn scraped_shapes(exposition: &str) -> BTreeSet<Shape> {
-    let mut shapes = BTreeSet::new();
-    for (name, labels) in exposition.lines().filter_map(|line| line.split_once('{')) {
-        let label_names =
-            labels.split("\",").filter_map(|label| label.split_once('=')).map(|(name, _)| name.to_owned());
-        shapes.insert((name.to_owned(), label_names.collect()));
-    }
-    shapes
-}
-
 /// The labels that the Collector and Prometheus add are left out.
-fn exported_shape(labels: &Value) -> Shape {
+fn shape(labels: &Value) -> Shape {
     let is_added = |name: &str| name == "__name__" || name == "job" || name.starts_with("otel_scope");
     let label_names = labels.as_object().unwrap().keys().filter(|name| !is_added(name));
     (labels["__name__"].as_str().unwrap().to_owned(), label_names.cloned().collect())
@@ -114,15 +129,15 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     let sender = rig.kafka.producer(&[]);
     // This repeats a query until its series are good, and meanwhile keeps the counters rising.
     let mut ask = |query: &str, is_good: &dyn Fn(&[(Value, f64)]) -> bool| {
-        let query = query
-            .replace("$namespace", &rig.id)
-            .replace("$application", "app")
-            .replace("$__rate_interval", "1m")
-            .replace("$__range", "1h");
+        let query = with_variables(query, &rig);
         let look = || {
             round += 1;
             let command = |then: &str| json!({"_id": "x", "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": {"sub": "system"}, "amount": 1, "then": then});
-            sender.send(&rig.name("in"), [command(""), command("reject")]);
+            let malformed = Record {
+                headers: vec![("traceparent".into(), Some("00-00".into()))],
+                ..json!({"do": [["drop"]]}).into()
+            };
+            sender.send(&rig.name("in"), [command("").into(), command("reject").into(), malformed]);
             send_jes_http_metrics(&rig.id, round);
             (&query, prometheus(&query))
         };
@@ -134,13 +149,32 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
         .flat_map(|name| queries(&serde_json::from_str(&read(name)).unwrap()))
         .collect();
     assert!(all.len() > 40);
-    for Query { text, labels } in all {
+    for Query { text, labels, .. } in &all {
         let has_labels = |series_labels: &Value| labels.iter().all(|label| series_labels[label].is_string());
-        ask(&text, &|series| {
+        ask(text, &|series| {
             !series.is_empty()
                 && series.iter().all(|(series_labels, value)| value.is_finite() && has_labels(series_labels))
         });
     }
+
+    let with_exemplars: Vec<_> = all.iter().filter(|query| query.has_exemplars).collect();
+    assert_eq!(with_exemplars.len(), 3);
+    for query in with_exemplars {
+        let found = until(|| exemplars(&with_variables(&query.text, &rig)), |found| !found.is_empty());
+        // The data source in `dashboards/stack` links by this label.
+        assert!(found[0]["labels"]["trace_id"].is_string(), "{found:?}");
+    }
+
+    // The row of declared metrics finds them by name, and its legends have only the labels that tell series apart.
+    let query_with = |piece: &str| &all.iter().find(|query| query.text.contains(piece)).unwrap().text;
+    for (pattern, name) in [("app_.+_total", "app_app_commands_total"), ("app_.+_bucket", "app_app_amounts_EUR_bucket")]
+    {
+        let choices = ask(query_with(pattern), &|series| !series.is_empty());
+        assert!(choices.iter().any(|(labels, _)| labels["__name__"] == name), "{choices:?}");
+    }
+    ask(query_with("$counter"), &|series| {
+        series.iter().any(|(labels, _)| *labels == json!({"part": "p", "command": "add"}))
+    });
 
     let rules = read("alerts.yaml");
     for rule in rules.lines().filter_map(|line| line.trim().strip_prefix("expr: ")) {
@@ -176,10 +210,9 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     });
     ask(&format!("weir_rollbacks_total{{{scope}, application=\"app\"}}"), &|series| matches!(series, [(_, 1.0)]));
 
-    let (_, exposition) = get(&host.url("/metrics"));
-    let shapes = scraped_shapes(&exposition);
+    let shapes: BTreeSet<_> = host.scrape().iter().map(|(labels, _)| shape(labels)).collect();
     ask(&format!("{{{scope}, __name__!=\"target_info\"}}"), &|series| {
-        series.iter().map(|(labels, _)| exported_shape(labels)).collect::<BTreeSet<_>>() == shapes
+        series.iter().map(|(labels, _)| shape(labels)).collect::<BTreeSet<_>>() == shapes
     });
 }
 
@@ -202,7 +235,7 @@ fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
     let tools = services::folder();
     let checked =
         Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"").succeeded();
-    assert_has(&checked.out, &["9 rules found"]);
+    assert_has(&checked.out, &["10 rules found"]);
     let mut collector = Command::new(tools.join("collector"));
     collector
         .args(["validate", "--config", "collector.yaml"])
