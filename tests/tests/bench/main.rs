@@ -1,7 +1,7 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
 //!
-//! `comparisons` and `variations` measure throughput. They give `throughput` a list of contenders, each a program with
-//! one of the `workloads`. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
+//! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of contenders, each a
+//! program with one of the `workloads`. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
 //!
 //! The rest are their tools: `trial` sets up one run of a program, `tail` follows its output, `process` reads what it
 //! has used, and `rounds` sums up repeated runs.
@@ -14,16 +14,19 @@ mod roots;
 mod rounds;
 mod swaps;
 mod tail;
+mod telemetry;
 mod throughput;
 mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("streams", comparisons::streams),
     ("aggregate", comparisons::aggregate),
     ("join", comparisons::join),
     ("variations", variations::run),
+    ("metrics", telemetry::metrics),
+    ("w3c", telemetry::w3c),
     ("latency", latency::run),
     ("idle", idle::run),
     ("swaps", swaps::run),

@@ -30,11 +30,17 @@ pub struct Contender {
     program: Program,
     telemetry: Telemetry,
     workload: Workload,
+    /// A further check of what a run has written and exported.
+    check: fn(&Rig, &Collector),
 }
 
 impl Contender {
     pub fn new(name: &str, program: Program, telemetry: Telemetry, workload: Workload) -> Self {
-        Self { name: name.into(), program, telemetry, workload }
+        Self { name: name.into(), program, telemetry, workload, check: |_, _| {} }
+    }
+
+    pub fn checked_by(self, check: fn(&Rig, &Collector)) -> Self {
+        Self { check, ..self }
     }
 }
 
@@ -52,9 +58,23 @@ pub fn compare(rig: &Rig, contenders: &[Contender]) {
     let chosen: Vec<_> =
         contenders.iter().filter(|contender| pieces.split('|').any(|piece| contender.name.contains(piece))).collect();
     let samples_by_contender = measure_in_rounds(&chosen, |contender| measure(rig, contender));
+    print_table(&chosen, &samples_by_contender);
+}
 
+/// Measures the two in turn, and prints a table and the ratio of the two runs of each round.
+pub fn compare_with_baseline(rig: &Rig, baseline: Contender, contender: Contender) {
+    let both = [&baseline, &contender];
+    let samples = measure_in_rounds(&both, |contender| measure(rig, contender));
+    print_table(&both, &samples);
+
+    let rounds = samples[0].iter().zip(&samples[1]);
+    let percentages = rounds.map(|(base, other)| 100.0 * other.inputs_per_cpu_second / base.inputs_per_cpu_second);
+    println!("\nInputs a CPU-second, as a percentage of the baseline's in the same round: {}", spread(percentages, 1));
+}
+
+fn print_table(contenders: &[&Contender], samples_by_contender: &[Vec<Sample>]) {
     println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB |\n|---|---|---|---|");
-    for (contender, samples) in chosen.iter().zip(samples_by_contender) {
+    for (contender, samples) in contenders.iter().zip(samples_by_contender) {
         let per_cpu_second = spread(samples.iter().map(|sample| sample.inputs_per_cpu_second / 1e3), 1);
         let per_second = spread(samples.iter().map(|sample| sample.inputs_per_second / 1e3), 0);
         let peak = spread(samples.iter().map(|sample| sample.peak_megabytes), 0);
@@ -100,6 +120,7 @@ fn measure(rig: &Rig, contender: &Contender) -> Sample {
         check_counts(contender, &trial.collector);
         check_event_traces(contender, monitor.written("traces"), traced_percentage);
     }
+    (contender.check)(rig, &trial.collector);
     sample
 }
 
