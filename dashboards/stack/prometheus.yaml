@@ -9,3 +9,6 @@ scrape_configs:
     honor_labels: true
     static_configs:
       - targets: [collector:8889]
+    # A declared metric has no `instance`, and Prometheus would give it the Collector's address as one.
+    metric_relabel_configs:
+      - { source_labels: [__name__, instance], regex: "app_.+;collector:8889", target_label: instance, replacement: "" }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use opentelemetry::baggage::BaggageExt;
 use opentelemetry::propagation::{TextMapCompositePropagator, TextMapPropagator};
-use opentelemetry::trace::{Link, SpanKind, TraceContextExt, TraceId, TraceState, Tracer, TracerProvider};
+use opentelemetry::trace::{Link, SpanContext, SpanKind, TraceContextExt, TraceId, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
@@ -14,7 +14,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::propagation::{BaggagePropagator, TraceContextPropagator};
 use opentelemetry_sdk::trace::{
-    Sampler, SamplingDecision, SamplingResult, SdkTracerProvider, ShouldSample, SpanData, SpanExporter,
+    SamplingDecision, SamplingResult, SdkTracerProvider, ShouldSample, SpanData, SpanExporter,
 };
 use prost::Message;
 
@@ -45,7 +45,7 @@ impl Service {
     fn deciding(name: &str, decision: SamplingDecision) -> Self {
         let resource = Resource::builder_empty().with_service_name(name.to_owned()).build();
         let provider = SdkTracerProvider::builder()
-            .with_sampler(Sampler::ParentBased(Box::new(RootSampler(decision))))
+            .with_sampler(RootSampler(decision))
             .with_simple_exporter(Exporter(resource))
             .build();
         let propagator = TextMapCompositePropagator::new(vec![
@@ -84,22 +84,27 @@ impl Service {
     }
 }
 
-/// In the SDK, only a sampler can give a new trace a `tracestate`.
+/// Decides for a new trace, and otherwise follows the parent. Only a sampler can give a new trace a `tracestate`.
 #[derive(Clone, Debug)]
 struct RootSampler(SamplingDecision);
 
 impl ShouldSample for RootSampler {
     fn should_sample(
         &self,
-        _: Option<&Context>,
+        parent: Option<&Context>,
         _: TraceId,
         _: &str,
         _: &SpanKind,
         _: &[KeyValue],
         _: &[Link],
     ) -> SamplingResult {
-        let trace_state: TraceState = TRACE_STATE.parse().unwrap();
-        SamplingResult { decision: self.0.clone(), attributes: Vec::new(), trace_state }
+        let parent = parent.map(|context| context.span().span_context().clone()).filter(SpanContext::is_valid);
+        let (decision, trace_state) = match parent {
+            None => (self.0.clone(), TRACE_STATE.parse().unwrap()),
+            Some(parent) if parent.is_sampled() => (SamplingDecision::RecordAndSample, parent.trace_state().clone()),
+            Some(parent) => (SamplingDecision::Drop, parent.trace_state().clone()),
+        };
+        SamplingResult { decision, attributes: Vec::new(), trace_state }
     }
 }
 

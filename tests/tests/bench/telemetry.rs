@@ -16,10 +16,10 @@ const COUNTRIES: [&str; 21] = [
 ];
 
 const PLAIN: &str = "type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm";
-const MEASURED: &str = "type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm, metrics: {
-    orders: { type: counter, from: out, labels: { country: $customer.address.country } },
-    revenue: { type: counter, from: out, value: $total, labels: { country: $customer.address.country } },
-    basket: { type: histogram, from: out, value: $total, buckets: [10, 100, 1000],
+const MEASURED: &str = "type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm, metrics: { \
+    orders: { type: counter, from: out, labels: { country: $customer.address.country } }, \
+    revenue: { type: counter, from: out, value: $total, labels: { country: $customer.address.country } }, \
+    basket: { type: histogram, from: out, value: $total, buckets: [10, 100, 1000], \
         labels: { country: $customer.address.country } } }";
 
 /// The variable `BENCH_INPUTS` lowers it while tuning. It must be a multiple of 10.

@@ -41,7 +41,9 @@ fn write_manifest(rig: &Rig, version: usize) {
 fn order_desk() -> Rig {
     let rig = exporting_rig();
     // The traps that a test causes must not roll its swap back.
-    rig.configure(QUICK_RECOVERY).configure("probation = 0s\ndataDirectory = data").topics(&["in", "priced", "booked"], 4);
+    rig.configure(QUICK_RECOVERY)
+        .configure("probation = 0s\ndataDirectory = data")
+        .topics(&["in", "priced", "booked"], 4);
     write_manifest(&rig, 1);
     rig
 }

@@ -106,9 +106,8 @@ fn a_flood_of_label_values_leaves_the_total_and_the_other_metrics_right() {
     let limit = size(100, 2000);
     let flood = 20 * limit;
     rig.configure(&format!("limits.series = {limit}")).topics(&["in", "out"], 3).stream(
-        "metrics: {
-            spent: { type: counter, from: out, value: $total, labels: { user: $_id } },
-            orders: { type: counter, from: out, labels: { country: $country } } }",
+        "metrics: { spent: { type: counter, from: out, value: $total, labels: { user: $_id } }, \
+                    orders: { type: counter, from: out, labels: { country: $country } } }",
     );
     let order = |n: usize, country: &str| json!({"_id": format!("user-{n}"), "total": 0.25, "country": country});
     let await_total = |orders: usize| {

@@ -53,7 +53,7 @@ fn totals(series: Vec<(Value, f64)>) -> Totals {
 /// This leaves out the labels that all of an application's series share. It would keep an `instance`.
 fn key(labels: &Value) -> String {
     let is_shared = |name: &str| {
-        ["__name__", "application", "job"].contains(&name)
+        ["__name__", "application", "deployment_environment_name", "job"].contains(&name)
             || name.starts_with("otel_scope_")
             || name.starts_with("service_")
     };
