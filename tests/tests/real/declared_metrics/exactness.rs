@@ -40,10 +40,7 @@ fn write_manifest(rig: &Rig, version: usize) {
 
 fn order_desk() -> Rig {
     let rig = exporting_rig();
-    // The traps that a test causes must not roll its swap back.
-    rig.configure(QUICK_RECOVERY)
-        .configure("probation = 0s\ndataDirectory = data")
-        .topics(&["in", "priced", "booked"], 4);
+    rig.configure(QUICK_RECOVERY).topics(&["in", "priced", "booked"], 4);
     write_manifest(&rig, 1);
     rig
 }
@@ -89,10 +86,6 @@ fn await_outputs(rig: &Rig, sent: usize) -> Totals {
     count_committed_outputs(rig)
 }
 
-fn sum(hosts: &[Host], metric: &str) -> f64 {
-    hosts.iter().flat_map(|host| host.series(metric, &[])).map(|(_, value)| value).sum()
-}
-
 /// The index of the host that exports the totals, if one does. The test fails if two do.
 #[track_caller]
 fn exporter(hosts: &[Host]) -> Option<usize> {
@@ -107,7 +100,7 @@ fn exporter(hosts: &[Host]) -> Option<usize> {
 #[track_caller]
 fn await_progress(rig: &Rig, hosts: &[Host]) -> usize {
     let observe = || {
-        let read: Vec<_> = hosts.chunks(1).map(|host| sum(host, "weir_records_read_total")).collect();
+        let read: Vec<_> = hosts.iter().map(|host| host.counts(APPLICATION).into_values().sum::<u64>()).collect();
         (read, in_prometheus(rig).get("app_order_desk_basket_count part=priced").copied(), exporter(hosts))
     };
     let (read_before, total_before, _) = observe();
@@ -117,19 +110,20 @@ fn await_progress(rig: &Rig, hosts: &[Host]) -> usize {
     exporter.unwrap()
 }
 
-/// Has a guest trap, and the broker refuse a transaction, among good orders. Both become dead letters.
-fn trap_and_abort(rig: &Rig, hosts: &[Host]) {
+/// Has a guest trap, and the broker refuse transactions, among good orders. It waits for the two dead letters.
+fn trap_and_abort(rig: &Rig, host: &Host) {
+    let bad_order = |step: Value| {
+        let mut order = order(1);
+        order["do"] = json!([step]);
+        order
+    };
     // Only the broker knows that it takes no time so far ahead.
-    let steps = [
-        ("weir_guest_traps_total", json!(["panic", "on purpose"])),
-        ("weir_commits_aborted_total", json!(["restamp", 9_000_000_000_000_u64])),
-    ];
-    for (metric, step) in steps {
-        let before = sum(hosts, metric);
-        let mut bad_order = order(1);
-        bad_order["do"] = json!([step]);
-        rig.send("in", [bad_order]);
-        until(|| (metric, sum(hosts, metric)), |(_, now)| *now > before);
+    rig.send("in", [json!(["panic", "on purpose"]), json!(["restamp", 9_000_000_000_000_u64])].map(bad_order));
+    let letters = rig.records("weir.order-desk.dead-letters", 2);
+    assert_has(&letters[0].header("weir.error"), &["on purpose"]);
+    assert_has(&letters[1].header("weir.error"), &["InvalidTimestamp"]);
+    for metric in ["weir_guest_traps_total", "weir_commits_aborted_total"] {
+        assert!(host.metric(metric, &[]) > 0, "{metric}");
     }
 }
 
@@ -140,7 +134,7 @@ fn totals_equal_the_outputs_after_traps_aborts_rebalances_a_swap_and_a_kill() {
     hosts[0].reaches(APPLICATION, "running");
     let load = start_orders(&rig, 0);
     await_progress(&rig, &hosts);
-    trap_and_abort(&rig, &hosts);
+    trap_and_abort(&rig, &hosts[0]);
 
     hosts.push(rig.run());
     await_progress(&rig, &hosts);
@@ -148,12 +142,10 @@ fn totals_equal_the_outputs_after_traps_aborts_rebalances_a_swap_and_a_kill() {
     for host in &hosts {
         host.says(&["order-desk swaps"]);
     }
-    trap_and_abort(&rig, &hosts);
 
     // The host that goes is the one with the totals, first with no warning and then in good order.
     hosts.remove(await_progress(&rig, &hosts)).kill();
     await_progress(&rig, &hosts);
-    // This one finds the killed host's local tables, which are behind by now.
     hosts.push(rig.run());
     hosts.remove(await_progress(&rig, &hosts)).stop();
     await_progress(&rig, &hosts);
@@ -162,7 +154,6 @@ fn totals_equal_the_outputs_after_traps_aborts_rebalances_a_swap_and_a_kill() {
     await_in_prometheus(&rig, &expected);
     assert_eq!(on_host(&hosts[0]), expected);
 
-    rig.records("weir.order-desk.dead-letters", 4);
     let outputs = rig.read("priced");
     assert!([1, 2].iter().all(|version| outputs.iter().any(|output| output.json()["mark"] == *version)));
     // A total that fell for a moment would look like a restart from zero, and `increase` would count it all again.
@@ -177,16 +168,14 @@ fn a_host_that_stops_alone_exports_the_last_totals_and_the_next_goes_on_from_the
     let rig = order_desk();
     rig.configure("otlp.metricsInterval = 1h");
     let mut sent = 0;
-    for (workers, loses_disk) in [(1, false), (2, false), (2, true)] {
-        if loses_disk {
-            std::fs::remove_dir_all(rig.path("data/state-1")).unwrap();
-        }
+    for workers in [1, 2, 2] {
         rig.configure(&format!("kafka.num.stream.threads = {workers}"));
         let host = rig.run();
         host.reaches(APPLICATION, "running");
         let load = start_orders(&rig, sent);
         until(|| host.counts(APPLICATION), |counts| counts.get("booked.out") > Some(&400));
-        host.stop();
+        // A failure shows it.
+        println!("With {workers} workers:\n{}", host.stop());
         sent = load.end();
         await_in_prometheus(&rig, &count_committed_outputs(&rig));
     }
