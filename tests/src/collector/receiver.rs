@@ -62,8 +62,22 @@ pub struct Received {
     pub logs: Vec<Value>,
     /// The data points of the latest export of metrics, with their metric's fields under `metric`.
     pub points: Vec<Value>,
+    /// The points of declared metrics, from the latest export that had any. A host that stops may send its last totals
+    /// ahead of its last export.
+    pub totals: Vec<Value>,
     /// Every request, whatever came of it.
     pub requests: Vec<Request>,
+}
+
+impl Received {
+    fn replace_points(&mut self, points: Vec<Value>) {
+        let is_declared = |point: &&Value| point["metric"]["name"].as_str().unwrap().starts_with("app.");
+        let totals: Vec<_> = points.iter().filter(is_declared).cloned().collect();
+        if !totals.is_empty() {
+            self.totals = totals;
+        }
+        self.points = points;
+    }
 }
 
 /// The answer to a request that was accepted, wholly or in part.
@@ -127,7 +141,7 @@ impl Receiver {
         match signal {
             Signal::Traces => received.spans.extend(accepted_items),
             Signal::Logs => received.logs.extend(accepted_items),
-            Signal::Metrics => received.points = accepted_items.flat_map(data_points).collect(),
+            Signal::Metrics => received.replace_points(accepted_items.flat_map(data_points).collect()),
         }
         Ok(Accepted { rejected_items })
     }

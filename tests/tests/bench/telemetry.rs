@@ -66,7 +66,7 @@ fn check_metrics(rig: &Rig, collector: &Collector) {
         revenue += serde_json::from_slice::<Output>(record.payload().unwrap()).unwrap().total;
     });
 
-    let points = collector.received().points.clone();
+    let points = collector.received().totals.clone();
     let sum = |metric: &str, fields: &[&str]| -> f64 {
         let series: Vec<_> = points.iter().filter(|point| point["metric"]["name"] == metric).collect();
         assert_eq!(series.len(), COUNTRIES.len(), "the series of {metric}");

@@ -174,7 +174,7 @@ fn a_host_that_stops_alone_exports_the_last_totals_and_the_next_goes_on_from_the
         host.reaches(APPLICATION, "running");
         let load = start_orders(&rig, sent);
         until(|| host.counts(APPLICATION), |counts| counts.get("booked.out") > Some(&400));
-        // A failure shows it.
+        // Only a test that fails shows what it has printed.
         println!("With {workers} workers:\n{}", host.stop());
         sent = load.end();
         await_in_prometheus(&rig, &count_committed_outputs(&rig));
