@@ -112,6 +112,9 @@ fn with_variables(query: &str, rig: &Rig) -> String {
         .replace("$__range", "1h")
 }
 
+/// A series' labels and its value.
+type Series = (Value, f64);
+
 /// A series' name, and the names of its labels.
 type Shape = (String, BTreeSet<String>);
 
@@ -128,7 +131,7 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     let mut round = 0;
     let sender = rig.kafka.producer(&[]);
     // This repeats a query until its series are good, and meanwhile keeps the counters rising.
-    let mut ask = |query: &str, is_good: &dyn Fn(&[(Value, f64)]) -> bool| {
+    let mut ask = |query: &str, is_good: &dyn Fn(&[Series]) -> bool| {
         let query = with_variables(query, &rig);
         let look = || {
             round += 1;
