@@ -233,7 +233,8 @@ fn a_stop_exports_the_last_totals_with_exemplars_and_nothing_that_names_the_host
         host.stop();
 
         let received = collector.received();
-        let last = |name: &str| received.points.iter().rfind(|point| point["metric"]["name"] == name).unwrap();
+        let points = || received.points.iter().chain(&received.totals);
+        let last = |name: &str| points().rfind(|point| point["metric"]["name"] == name).unwrap();
         let basket = last("app.app.basket");
         assert_eq!(
             (&basket["sum"], &basket["attributes"]),
