@@ -37,7 +37,7 @@ pub use converter::converter;
 pub use files::{Disk, Files};
 pub use find::find;
 pub use load::load;
-pub use metrics::{DECLARED_PREFIX, Direction, Measure, Metric, MetricKind};
+pub use metrics::{DECLARED_PREFIX, Direction, Metric, MetricKind};
 pub use model::{
     Aggregate, AggregateTopic, BUILT_IN_COMMANDS, Code, GuestSpec, Input, Join, Kind, Manifest, OnError, Part, Source,
     Stream,

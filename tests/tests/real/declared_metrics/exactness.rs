@@ -226,3 +226,21 @@ fn metrics_are_added_to_a_running_application_removed_and_added_back() {
     await_in_prometheus(&rig, &totals(&[("orders", 924.0), ("arrivals", 900.0)]));
     host.stop();
 }
+
+#[test]
+fn totals_start_from_zero_once_their_topics_are_deleted() {
+    let rig = exporting_rig();
+    let host = rig.stream("metrics: { orders: { type: counter, from: out } }").run();
+    let orders = |count: f64| Totals::from([("app_app_orders_total part=p".into(), count)]);
+    rig.send("in", (0..20).map(order));
+    until_equal(|| on_host(&host), orders(20.0));
+    host.stop();
+
+    for topic in ["repartition", "changelog"] {
+        rig.kafka.delete(&rig.name(&format!("weir.app._metrics.{topic}")));
+    }
+    rig.send("in", (20..23).map(order));
+    let host = rig.run();
+    until_equal(|| on_host(&host), orders(3.0));
+    host.stop();
+}

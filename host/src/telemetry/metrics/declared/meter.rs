@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::amount::{Amount, Refusal};
+use super::groups::{self, LabelGroup, ValueGroup};
 use super::measurements::{Measurement, Measurements};
 use super::metric::DeclaredMetric;
 use crate::limit::Limit;
-use crate::manifest::{Direction, Measure, Metric, MetricKind, Part};
+use crate::manifest::{Direction, Metric, MetricKind, Part};
+use crate::message::SpanRef;
 use crate::message::headers::put_field;
 use crate::message::object::{self, Object};
-use crate::message::{FieldPath, SpanRef};
 use crate::telemetry::{Logger, Metrics, PendingCounts, Series, cut, instruments};
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -19,6 +20,7 @@ const MAX_QUOTED_NAME_BYTES: usize = 128;
 /// The declared metrics of one part.
 pub struct Meter {
     pub metrics: Vec<Arc<DeclaredMetric>>,
+    groups: Vec<LabelGroup>,
     application: String,
     part: String,
     registry: Arc<Metrics>,
@@ -62,8 +64,10 @@ impl Meter {
     pub(in crate::telemetry) fn new(application: &str, part: &Part, registry: Arc<Metrics>, logger: Logger) -> Self {
         let declare =
             |declaration: &Arc<Metric>| Arc::new(DeclaredMetric::new(application, &part.name, declaration.clone()));
+        let metrics: Vec<_> = part.metrics.iter().map(declare).collect();
         Self {
-            metrics: part.metrics.iter().map(declare).collect(),
+            groups: groups::group(&metrics),
+            metrics,
             application: application.into(),
             part: part.name.clone(),
             registry,
@@ -76,7 +80,7 @@ impl Meter {
     /// Whether the host measures any metric there.
     #[inline]
     pub fn measures(&self, from: Direction) -> bool {
-        self.measured(from).next().is_some()
+        self.groups.iter().any(|group| group.from == from)
     }
 
     /// Measures one message, which is given as JSON text. `span` is given if it is traced.
@@ -90,24 +94,24 @@ impl Meter {
     ) {
         let fields = Object::parse(json);
         let mut labels = Vec::with_capacity(MAX_LABEL_BYTES);
-        let mut paths_of_labels: &[FieldPath] = &[];
-        for (metric, measure) in self.measured(from) {
-            let amount = match &measure.value {
-                Some(path) => path.find_in(&fields).ok_or(Refusal::Missing).and_then(Amount::of_json),
-                None => Ok(Amount::ONE),
-            };
-            let Some(amount) = self.check(metric, amount, counts) else { continue };
+        for group in self.groups.iter().filter(|group| group.from == from) {
+            labels.clear();
+            for path in &group.labels {
+                let value = path.find_in(&fields).map(object::as_key).unwrap_or_default();
+                self.put_label(&mut labels, &value, counts);
+            }
 
-            // Metrics in a row often have the same labels, which are then read only once.
-            if measure.labels != paths_of_labels {
-                paths_of_labels = &measure.labels;
-                labels.clear();
-                for path in paths_of_labels {
-                    let value = path.find_in(&fields).map(object::as_key).unwrap_or_default();
-                    self.put_label(&mut labels, &value, counts);
+            for ValueGroup { value, metrics } in &group.by_value {
+                let amount = match value {
+                    Some(path) => path.find_in(&fields).ok_or(Refusal::Missing).and_then(Amount::of_json),
+                    None => Ok(Amount::ONE),
+                };
+                for metric in metrics {
+                    if let Some(amount) = self.check(metric, amount, counts) {
+                        measurements.add(Measurement { metric, labels: &labels, amount }, span);
+                    }
                 }
             }
-            measurements.add(Measurement { metric, labels: &labels, amount }, span);
         }
     }
 
@@ -133,13 +137,6 @@ impl Meter {
         }
         reading.measured = Some((metric.clone(), amount));
         reading
-    }
-
-    #[inline]
-    fn measured(&self, from: Direction) -> impl Iterator<Item = (&Arc<DeclaredMetric>, &Measure)> {
-        let with_measure =
-            self.metrics.iter().filter_map(|metric| Some((metric, metric.declaration.measure.as_ref()?)));
-        with_measure.filter(move |(_, measure)| measure.from == from)
     }
 
     /// Gives the amount if the metric takes it, and otherwise reports it.

@@ -11,6 +11,7 @@
 mod amount;
 mod export;
 mod format;
+mod groups;
 mod measurements;
 mod meter;
 mod metric;
