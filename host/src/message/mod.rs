@@ -4,7 +4,7 @@
 //! - `codec` turns a record's value into JSON within `bounds`, or says why it is `malformed`. It also turns JSON back.
 //! - `decoded` has the [`Message`]: a record with its value as `validated` JSON, and its `trace_context`.
 //! - A `trace_id` comes from a `corr` in the value, or from a [`traceparent`] header.
-//! - `json`, `object` and `path` read and edit validated text without building a tree. `scan` is their grammar.
+//! - `json`, `object`, `path` and `path_set` work on validated text without building a tree. `scan` is their grammar.
 //!
 //! The fuzzer includes this folder by its path, so it may use nothing else of the crate but `limit`.
 
@@ -17,6 +17,7 @@ pub mod json;
 mod malformed;
 pub mod object;
 mod path;
+mod path_set;
 #[cfg(test)]
 pub(crate) mod random;
 mod record;
@@ -33,6 +34,7 @@ pub use decoded::{Body, Message, Origin};
 pub use headers::Headers;
 pub use malformed::Malformed;
 pub use path::FieldPath;
+pub use path_set::{PathId, PathSet};
 pub use record::{Incoming, Outgoing, Partition, Record, TopicId};
 pub use trace_context::{TraceContext, TraceOrigin, scramble};
 pub use trace_id::{SpanId, SpanRef, TraceId, TracePosition};

@@ -32,6 +32,10 @@ impl FieldPath {
         find_at(rest, object.get(first)?)
     }
 
+    pub(super) fn names(&self) -> &[String] {
+        &self.0
+    }
+
     /// Whether this is the other path, or leads into its value.
     pub fn starts_with(&self, other: &Self) -> bool {
         self.0.starts_with(&other.0)

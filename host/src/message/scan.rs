@@ -19,7 +19,7 @@ pub enum ScanError {
     Syntax { at: usize },
 }
 
-type Result<T> = std::result::Result<T, ScanError>;
+pub type Result<T> = std::result::Result<T, ScanError>;
 
 /// The first byte after any white space, and its index.
 #[derive(Clone, Copy)]
@@ -127,6 +127,25 @@ fn rest_of_object<'a>(
     mut on_member: impl FnMut(Name<'a>, Range<usize>),
 ) -> Result<usize> {
     let inner_depth = max_depth.checked_sub(1).ok_or(ScanError::TooDeep)?;
+    members(
+        text,
+        at,
+        #[inline(always)]
+        |name, first| {
+            let end = value(text, first, inner_depth)?;
+            on_member(name, first.at..end);
+            Ok(end)
+        },
+    )
+}
+
+/// Reads an object from after its opening brace. `read_value` reads the value of each member.
+#[inline(always)]
+pub fn members<'a>(
+    text: &'a [u8],
+    at: usize,
+    mut read_value: impl FnMut(Name<'a>, Peeked) -> Result<usize>,
+) -> Result<usize> {
     let mut name_start = peek(text, at);
     if name_start.byte == b'}' {
         return Ok(name_start.at + 1);
@@ -142,10 +161,8 @@ fn rest_of_object<'a>(
             return Err(ScanError::Syntax { at: colon.at });
         }
 
-        let value_start = peek(text, colon.at + 1);
-        let value_end = value(text, value_start, inner_depth)?;
-        let quoted = &text[name_start.at..name.end];
-        on_member(Name { quoted, has_escapes: name.has_escapes }, value_start.at..value_end);
+        let name = Name { quoted: &text[name_start.at..name.end], has_escapes: name.has_escapes };
+        let value_end = read_value(name, peek(text, colon.at + 1))?;
 
         let separator = peek(text, value_end);
         match separator.byte {

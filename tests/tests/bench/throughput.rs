@@ -162,7 +162,9 @@ impl Monitor<'_> {
     fn written(&self, topic: &str) -> usize {
         let mut total = 0;
         for partition in 0..PARTITIONS {
-            let (_, end) = self.client.fetch_watermarks(&self.rig.name(topic), partition, REQUEST_TIMEOUT).unwrap();
+            // A topic that was just made may have no leader yet.
+            let watermarks = || self.client.fetch_watermarks(&self.rig.name(topic), partition, REQUEST_TIMEOUT);
+            let (_, end) = until(watermarks, Result::is_ok).unwrap();
             total += end as usize;
         }
         total

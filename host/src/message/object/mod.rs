@@ -15,9 +15,8 @@ pub use self::hash::{digest, short_hash};
 use super::json;
 use super::scan::Name;
 
-/// Room for so many members saves most messages from growing their list. It stays within 1 KiB, which mimalloc serves
-/// on its quickest path.
-const TYPICAL_MEMBERS: usize = 18;
+/// Room for so many members saves most messages from growing their list.
+const TYPICAL_MEMBERS: usize = 20;
 /// What a written member has besides its name and its value.
 const MEMBER_PUNCTUATION: &str = r#","":"#;
 

@@ -4,39 +4,46 @@ use std::sync::Arc;
 
 use super::metric::DeclaredMetric;
 use crate::manifest::Direction;
-use crate::message::FieldPath;
+use crate::message::{PathId, PathSet};
 
-/// The metrics that are measured at one place, under the same labels.
+/// The metrics that the host measures at one place.
+#[derive(Default)]
+pub(super) struct Groups {
+    /// All the fields that they read.
+    pub paths: PathSet,
+    pub by_labels: Vec<LabelGroup>,
+}
+
+/// Those of them that have the same labels.
 pub(super) struct LabelGroup {
-    pub from: Direction,
-    pub labels: Vec<FieldPath>,
+    pub labels: Vec<PathId>,
     pub by_value: Vec<ValueGroup>,
 }
 
-/// Those of them that have the same value.
+/// Those that have the same value too.
 pub(super) struct ValueGroup {
-    pub value: Option<FieldPath>,
+    pub value: Option<PathId>,
     pub metrics: Vec<Arc<DeclaredMetric>>,
 }
 
-/// It leaves out the metrics that a guest records.
-pub(super) fn group(metrics: &[Arc<DeclaredMetric>]) -> Vec<LabelGroup> {
-    let mut groups = Vec::new();
-    for metric in metrics {
-        let Some(measure) = &metric.declaration.measure else { continue };
-        let same_labels = find_or_push(
-            &mut groups,
-            LabelGroup { from: measure.from, labels: measure.labels.clone(), by_value: Vec::new() },
-            |a, b| a.from == b.from && a.labels == b.labels,
-        );
-        let same_value = find_or_push(
-            &mut same_labels.by_value,
-            ValueGroup { value: measure.value.clone(), metrics: Vec::new() },
-            |a, b| a.value == b.value,
-        );
-        same_value.metrics.push(metric.clone());
+impl Groups {
+    pub fn new(metrics: &[Arc<DeclaredMetric>], from: Direction) -> Self {
+        let mut groups = Self::default();
+        for metric in metrics {
+            let Some(measure) = metric.declaration.measure.as_ref().filter(|measure| measure.from == from) else {
+                continue;
+            };
+            let labels = measure.labels.iter().map(|path| groups.paths.insert(path)).collect();
+            let value = measure.value.as_ref().map(|path| groups.paths.insert(path));
+
+            let new = LabelGroup { labels, by_value: Vec::new() };
+            let same_labels = find_or_push(&mut groups.by_labels, new, |a, b| a.labels == b.labels);
+            let new = ValueGroup { value, metrics: Vec::new() };
+            let same_value = find_or_push(&mut same_labels.by_value, new, |a, b| a.value == b.value);
+            same_value.metrics.push(metric.clone());
+        }
+        groups
     }
-    groups
 }
 
 fn find_or_push<T>(items: &mut Vec<T>, new: T, is_same: impl Fn(&T, &T) -> bool) -> &mut T {

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::amount::{Amount, Refusal};
-use super::groups::{self, LabelGroup, ValueGroup};
+use super::groups::{Groups, ValueGroup};
 use super::measurements::{Measurement, Measurements};
 use super::metric::DeclaredMetric;
 use crate::limit::Limit;
 use crate::manifest::{Direction, Metric, MetricKind, Part};
 use crate::message::SpanRef;
 use crate::message::headers::put_field;
-use crate::message::object::{self, Object};
+use crate::message::object;
 use crate::telemetry::{Logger, Metrics, PendingCounts, Series, cut, instruments};
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -20,7 +20,8 @@ const MAX_QUOTED_NAME_BYTES: usize = 128;
 /// The declared metrics of one part.
 pub struct Meter {
     pub metrics: Vec<Arc<DeclaredMetric>>,
-    groups: Vec<LabelGroup>,
+    from_in: Groups,
+    from_out: Groups,
     application: String,
     part: String,
     registry: Arc<Metrics>,
@@ -66,7 +67,8 @@ impl Meter {
             |declaration: &Arc<Metric>| Arc::new(DeclaredMetric::new(application, &part.name, declaration.clone()));
         let metrics: Vec<_> = part.metrics.iter().map(declare).collect();
         Self {
-            groups: groups::group(&metrics),
+            from_in: Groups::new(&metrics, Direction::In),
+            from_out: Groups::new(&metrics, Direction::Out),
             metrics,
             application: application.into(),
             part: part.name.clone(),
@@ -80,7 +82,7 @@ impl Meter {
     /// Whether the host measures any metric there.
     #[inline]
     pub fn measures(&self, from: Direction) -> bool {
-        self.groups.iter().any(|group| group.from == from)
+        !self.groups(from).by_labels.is_empty()
     }
 
     /// Measures one message, which is given as JSON text. `span` is given if it is traced.
@@ -92,18 +94,19 @@ impl Meter {
         measurements: &mut Measurements,
         counts: &mut PendingCounts,
     ) {
-        let fields = Object::parse(json);
+        let groups = self.groups(from);
+        let found = groups.paths.find(json);
         let mut labels = Vec::with_capacity(MAX_LABEL_BYTES);
-        for group in self.groups.iter().filter(|group| group.from == from) {
+        for group in &groups.by_labels {
             labels.clear();
-            for path in &group.labels {
-                let value = path.find_in(&fields).map(object::as_key).unwrap_or_default();
+            for &path in &group.labels {
+                let value = found.get(path).map(object::as_key).unwrap_or_default();
                 self.put_label(&mut labels, &value, counts);
             }
 
             for ValueGroup { value, metrics } in &group.by_value {
                 let amount = match value {
-                    Some(path) => path.find_in(&fields).ok_or(Refusal::Missing).and_then(Amount::of_json),
+                    Some(path) => found.get(*path).ok_or(Refusal::Missing).and_then(Amount::of_json),
                     None => Ok(Amount::ONE),
                 };
                 for metric in metrics {
@@ -137,6 +140,14 @@ impl Meter {
         }
         reading.measured = Some((metric.clone(), amount));
         reading
+    }
+
+    #[inline]
+    fn groups(&self, from: Direction) -> &Groups {
+        match from {
+            Direction::In => &self.from_in,
+            Direction::Out => &self.from_out,
+        }
     }
 
     /// Gives the amount if the metric takes it, and otherwise reports it.
