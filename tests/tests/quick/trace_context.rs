@@ -106,6 +106,20 @@ fn a_guest_cannot_forge_or_drop_the_headers_whether_or_not_its_message_is_traced
 }
 
 #[test]
+fn a_manifest_s_setting_wins_and_an_application_that_makes_no_span_passes_the_header_on() {
+    let outside = OutsideSpan::random();
+    for (fields, is_traced) in [("", true), ("trace: false", false), ("traceContext: [corr]", false)] {
+        let rig = Rig::embedded();
+        let manifest = format!("{fields}\nparts: [{{ type: stream, name: p, fromTopic: in@, toTopic: out@ }}]");
+        rig.trace().configure("traceContext = [w3c]").topics(&["in", "out"], 1).application("app", &manifest);
+        let _host = rig.send("in", [outside.sends(json!({}))]).run();
+
+        let header = rig.records("out", 1)[0].header("traceparent");
+        assert_eq!(header != outside.traceparent("01"), is_traced, "{fields}");
+    }
+}
+
+#[test]
 fn the_first_source_that_a_message_has_decides_and_a_malformed_header_is_counted() {
     let rig = puppet("traceContext = [w3c, corr, new]");
     let corr = uuid();
