@@ -5,11 +5,11 @@ use serde::Serialize;
 use crate::telemetry::Point;
 use crate::telemetry::declared::OVERFLOW_LABEL;
 
-/// The totals of one metric.
-pub struct Totals<'a> {
+/// The largest series of one metric, with what they and the others add up to.
+pub struct LargestSeries<'a> {
     pub all: Sums,
     /// Largest first: a histogram's by count, and a counter's by sum.
-    pub largest: Vec<Series<'a>>,
+    pub largest: Vec<LabelledSums<'a>>,
     /// The series that are not among the largest, if there are any.
     pub rest: Option<Sums>,
 }
@@ -22,16 +22,16 @@ pub struct Sums {
     pub sum: f64,
 }
 
-/// One series.
+/// One series, as it is shown.
 #[derive(Serialize)]
-pub struct Series<'a> {
+pub struct LabelledSums<'a> {
     /// A value for each of the metric's labels. The overflow series has none.
     pub labels: Option<Vec<&'a str>>,
     #[serde(flatten)]
     pub sums: Sums,
 }
 
-impl<'a> Totals<'a> {
+impl<'a> LargestSeries<'a> {
     pub fn of(points: &[&'a Point], labels: &[String], max_series: usize) -> Self {
         let mut series: Vec<_> = points.iter().map(|point| (*point, Sums::of(point))).collect();
         series.sort_by(|(_, a), (_, b)| b.count.cmp(&a.count).then(b.sum.total_cmp(&a.sum)));
@@ -42,7 +42,7 @@ impl<'a> Totals<'a> {
         };
         Self {
             all: add_up(&series),
-            largest: largest.iter().map(|&(point, sums)| Series { labels: label_values(point), sums }).collect(),
+            largest: largest.iter().map(|&(point, sums)| LabelledSums { labels: label_values(point), sums }).collect(),
             rest: (!rest.is_empty()).then(|| add_up(rest)),
         }
     }

@@ -7,8 +7,6 @@ use serde::Serialize;
 use super::state::{ClusterState, CurrentDeployment, Instance};
 use crate::telemetry::clock;
 
-const NANOS_PER_MILLI: u64 = 1_000_000;
-
 /// The live instances, and the applications that they run or that are deployed.
 #[derive(Serialize)]
 pub struct Overview {
@@ -75,7 +73,7 @@ impl InstanceOverview {
             id: id.clone(),
             version: heartbeat.version.clone(),
             runs: if heartbeat.follows_deployments { "deployments" } else { "files" },
-            last_heard: clock::text((*last_seen as u64).saturating_mul(NANOS_PER_MILLI)),
+            last_heard: clock::text((*last_seen as u64).saturating_mul(clock::NANOS_PER_MILLI)),
             applications: heartbeat.applications.keys().cloned().collect(),
         }
     }

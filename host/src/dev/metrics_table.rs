@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::text::table;
-use crate::admin::totals::{Sums, Totals, is_overflow};
+use crate::admin::largest_series::{LargestSeries, Sums, is_overflow};
 use crate::telemetry::{InstrumentKind, Point};
 
 /// A metric's other series are added up.
@@ -25,7 +25,7 @@ pub fn metrics_table(points: &[Point]) -> String {
         let kind = points[0].instrument.kind;
         let row = |series, sums| [format!("  {application}"), part.into(), name.into(), series, total_text(kind, sums)];
         let names = label_names(&points);
-        let Totals { largest, rest, .. } = Totals::of(&points, &names, MAX_SERIES);
+        let LargestSeries { largest, rest, .. } = LargestSeries::of(&points, &names, MAX_SERIES);
         rows.extend(largest.iter().map(|series| row(labels_text(&names, series.labels.as_deref()), series.sums)));
         rows.extend(rest.map(|sums| row(format!("{} smaller series", points.len() - MAX_SERIES), sums)));
     }

@@ -1,8 +1,8 @@
 //! Draws a trace in a terminal.
 
 use super::text::table;
-use crate::admin::traces::tree::{self, Joint, Row};
-use crate::admin::traces::{Event, Link};
+use crate::admin::traces::tree::{self, Placement, Row};
+use crate::admin::traces::{Event, Link, shorten};
 use crate::message::TraceId;
 use crate::telemetry::{clock, cut};
 
@@ -10,9 +10,6 @@ use crate::telemetry::{clock, cut};
 const BAR_WIDTH: usize = 20;
 /// A payload is cut after this many bytes.
 const MAX_PAYLOAD_BYTES: usize = 100;
-/// One long name would widen every line.
-const MAX_NAME_BYTES: usize = 200;
-const NANOS_PER_MILLI: f64 = 1e6;
 
 /// The time, the bar, the application, the event's name in the tree, and a remark.
 type Line = [String; 5];
@@ -25,22 +22,22 @@ pub fn timeline(id: TraceId, events: &[Event]) -> String {
 
     let mut lines = Vec::new();
     for row in tree::rows(events) {
-        if row.joint == Joint::Root && !lines.is_empty() {
+        if row.placement == Placement::Root && !lines.is_empty() {
             lines.push(Line::default());
         }
         let event = row.event;
         let elapsed_nanos = (event.nanos - start_nanos) as f64;
-        let elapsed = format!("+{:.3} ms", elapsed_nanos / NANOS_PER_MILLI);
+        let elapsed = format!("+{:.3} ms", elapsed_nanos / clock::NANOS_PER_MILLI as f64);
         let mut remarks = remarks(&row).into_iter();
         lines.push([
             format!("  {elapsed:>11}"),
             time_bar(event, elapsed_nanos / duration_nanos),
-            cut(&event.application, MAX_NAME_BYTES).into_owned(),
-            indentation(&row, row.joint) + &cut(&event.name, MAX_NAME_BYTES),
+            shorten(&event.application),
+            indentation(&row, row.placement) + &shorten(&event.name),
             remarks.next().unwrap_or_default(),
         ]);
         for remark in remarks {
-            lines.push([String::new(), String::new(), String::new(), indentation(&row, Joint::Next), remark]);
+            lines.push([String::new(), String::new(), String::new(), indentation(&row, Placement::Next), remark]);
         }
     }
     format!("Trace {id}, from {}\n{}", clock::text(start_nanos), table(&lines))
@@ -54,12 +51,12 @@ fn time_bar(event: &Event, fraction: f64) -> String {
 }
 
 /// The tree's lines to the left of a row. One that is too deep to indent gets its level as a number.
-fn indentation(row: &Row, joint: Joint) -> String {
+fn indentation(row: &Row, placement: Placement) -> String {
     let mut pieces: Vec<_> = row.open_forks.iter().map(|&is_open| if is_open { "│  " } else { "   " }).collect();
-    let branch = match joint {
-        Joint::Branch => Some("├─ "),
-        Joint::LastBranch => Some("└─ "),
-        Joint::Root | Joint::Next => None,
+    let branch = match placement {
+        Placement::Branch => Some("├─ "),
+        Placement::LastBranch => Some("└─ "),
+        Placement::Root | Placement::Next => None,
     };
     if row.level > pieces.len() {
         return format!("{}[{}] {}", pieces.concat(), row.level, branch.unwrap_or("   "));

@@ -1,7 +1,7 @@
 //! The part that adds each commit's measurements to the totals of the declared metrics, which are its state.
 //!
-//! A series is stored under `m`, the hash of its metric's id and the hash of its labels. The number of a metric's series
-//! is under `n` and the first of those hashes. docs/formats.md has the values.
+//! A series is stored under `m`, the hash of its metric's id and the hash of its labels. The number of a metric's
+//! series is under `n` and the first of those hashes. docs/formats.md has the values.
 
 use std::ops::ControlFlow;
 

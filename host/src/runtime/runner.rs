@@ -146,7 +146,7 @@ impl Runner {
         let topics = repartition_topics.map(|topic| topic.name.to_string()).collect();
         let mut order = DrainOrder { topics, deadline: Some(deadline), last_totals: None };
         if compiled.topology.totals.is_some() {
-            order.last_totals = Some(LastTotals { from: deadline, working: self.handles.len().into() });
+            order.last_totals = Some(LastTotals { from: deadline, workers_left: self.handles.len().into() });
             order.deadline = Some(deadline + deadline.saturating_duration_since(Instant::now()));
         }
         self.drain_and_stop(order);

@@ -44,7 +44,7 @@ pub struct LastTotals {
     /// From then on, no other topic is drained.
     pub from: Instant,
     /// How many of the host's workers have yet to make their last commit.
-    pub working: AtomicUsize,
+    pub workers_left: AtomicUsize,
 }
 
 /// What a stop would lose if it did not wait for a worker.

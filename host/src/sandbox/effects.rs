@@ -53,7 +53,8 @@ pub(super) struct StagedCount {
     pub amount: u64,
 }
 
-/// A call of `telemetry.trace`. Its event is written only if its input succeeds, since later events name it as a parent.
+/// A call of `telemetry.trace`. Its event is written only if its input succeeds, since later events name it as a
+/// parent.
 pub(super) struct StagedTrace {
     pub input: usize,
     pub quoted_name: Vec<u8>,

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 /// followed, since time would stand still for too long.
 const MAX_STANDSTILL: Duration = Duration::from_secs(2);
 
-const NANOS_PER_MILLI: u64 = 1_000_000;
+pub const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// Is called with the size of a step back that the clock follows.
 type Listener = Box<dyn Fn(Duration) + Send + Sync>;

@@ -33,7 +33,7 @@ pub use part::{PartTelemetry, Subpart};
 pub use process::Telemetry;
 pub use subpart_names::check_traced_subpart;
 pub use text::{cut, printable};
-pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Sampler, Tracer};
+pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Sampler, Tracer, attributes};
 pub use value::Value;
 
 /// The value of `profile.frame.type`, and the service that the runtime's own telemetry comes from.

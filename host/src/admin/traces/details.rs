@@ -2,10 +2,8 @@
 
 use serde::Serialize;
 
-use crate::telemetry::cut;
+use crate::telemetry::{attributes, cut};
 
-/// The attribute with the key of the source record.
-pub(super) const KEY: &str = "messaging.kafka.message.key";
 /// Any program may write to the topic, so each detail is cut.
 const MAX_BYTES: usize = 500;
 
@@ -27,18 +25,17 @@ impl Details {
     /// `attribute` gives the value of the attribute with a name, as text.
     pub fn read(attribute: impl Fn(&str) -> Option<String>) -> Self {
         let text = |name| attribute(name).map(|value| cut(&value, MAX_BYTES).into_owned());
-        let source = text("messaging.destination.name").map(|topic| {
-            match (text("messaging.destination.partition.id"), text("messaging.kafka.offset")) {
+        let source =
+            text(attributes::TOPIC).map(|topic| match (text(attributes::PARTITION), text(attributes::OFFSET)) {
                 (Some(partition), Some(offset)) => format!("{topic}, partition {partition}, offset {offset}"),
                 _ => topic,
-            }
-        });
+            });
         Self {
-            reason: text("weir.reason"),
+            reason: text(attributes::REASON),
             source,
-            key: text(KEY),
-            correlation: text("weir.correlation"),
-            component: text("weir.component"),
+            key: text(attributes::KEY),
+            correlation: text(attributes::CORRELATION),
+            component: text(attributes::COMPONENT),
         }
     }
 

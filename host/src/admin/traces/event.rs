@@ -6,6 +6,9 @@ use super::details::Details;
 use crate::config::Limits;
 use crate::message::object::{self, Object};
 use crate::message::{Body, Codec, Record, SpanId, SpanRef, TraceId, json};
+use crate::telemetry::cut;
+
+const MAX_NAME_BYTES: usize = 200;
 
 /// An event trace: one moment in the trace of a message.
 #[derive(Clone, Default, Serialize)]
@@ -116,4 +119,9 @@ fn is_failure(name: &str) -> bool {
 
 fn is_failure_subpart(subpart: &str) -> bool {
     matches!(subpart, "dead-letter" | "skipped") || subpart.starts_with("invalid-command.")
+}
+
+/// An event's id or name as it is shown. Any program may write to the topic, so a long one is cut.
+pub fn shorten(name: &str) -> String {
+    cut(name, MAX_NAME_BYTES).into_owned()
 }

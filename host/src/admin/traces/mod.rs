@@ -11,7 +11,7 @@ mod trace;
 pub mod tree;
 
 pub use details::Details;
-pub use event::{Event, Link};
+pub use event::{Event, Link, shorten};
 pub use query::TraceQuery;
 pub use search::{KEY_ADVICE, Search};
 pub use trace::Trace;

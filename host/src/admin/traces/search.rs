@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::details;
 use super::event::Event;
 use crate::kafka::{Kafka, Result};
 use crate::message::{Record, TraceId};
-use crate::telemetry::{MAX_SHOWN_BYTES, clock};
+use crate::telemetry::{MAX_SHOWN_BYTES, attributes, clock};
 
 /// Why a search by key may find nothing.
 pub const KEY_ADVICE: &str =
@@ -58,8 +57,8 @@ impl Search<'_> {
         let mut latest_nanos = HashMap::new();
         let mut has_more = false;
         self.scan(|record| {
-            let Some(event) = Event::read_if(record, |attributes| {
-                attributes.string(details::KEY).is_some_and(|recorded| is_same_key(&recorded, key))
+            let Some(event) = Event::read_if(record, |given| {
+                given.string(attributes::KEY).is_some_and(|recorded| is_same_key(&recorded, key))
             }) else {
                 return;
             };

@@ -18,7 +18,7 @@ const MAX_COLUMNS: usize = 8;
 /// How a row hangs on its parent.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Joint {
+pub enum Placement {
     /// It has no parent among the events.
     Root,
     /// It is the only child of the row above.
@@ -32,7 +32,7 @@ pub enum Joint {
 #[serde(rename_all = "camelCase")]
 pub struct Row<'a> {
     pub event: &'a Event,
-    pub joint: Joint,
+    pub placement: Placement,
     /// How many forks are above it.
     pub level: usize,
     /// For each of the first of those forks, whether it has another branch further down.
@@ -66,22 +66,22 @@ pub fn rows(events: &[Event]) -> Vec<Row<'_>> {
     for (index, node) in nodes.iter().enumerate().rev() {
         match node.parent {
             Some(parent) => children[parent].push(index),
-            None => pending.push((index, Joint::Root, 0)),
+            None => pending.push((index, Placement::Root, 0)),
         }
     }
 
     let mut rows = Vec::with_capacity(nodes.len());
     let mut open_forks = Vec::new();
-    while let Some((index, joint, level)) = pending.pop() {
+    while let Some((index, placement, level)) = pending.pop() {
         open_forks.resize(level, false);
-        if matches!(joint, Joint::Branch | Joint::LastBranch) {
-            open_forks[level - 1] = joint == Joint::Branch;
+        if matches!(placement, Placement::Branch | Placement::LastBranch) {
+            open_forks[level - 1] = placement == Placement::Branch;
         }
 
         let Node { event, copies, parent, outside_parent } = nodes[index];
         rows.push(Row {
             event,
-            joint,
+            placement,
             level,
             open_forks: open_forks[..level.min(MAX_COLUMNS)].to_vec(),
             has_children: !children[index].is_empty(),
@@ -95,10 +95,10 @@ pub fn rows(events: &[Event]) -> Vec<Row<'_>> {
 
         match &children[index][..] {
             [] => {}
-            [only] => pending.push((*only, Joint::Next, level)),
+            [only] => pending.push((*only, Placement::Next, level)),
             [last, others @ ..] => {
-                pending.push((*last, Joint::LastBranch, level + 1));
-                pending.extend(others.iter().map(|other| (*other, Joint::Branch, level + 1)));
+                pending.push((*last, Placement::LastBranch, level + 1));
+                pending.extend(others.iter().map(|other| (*other, Placement::Branch, level + 1)));
             }
         }
     }
@@ -176,9 +176,9 @@ mod tests {
             assert_eq!(rows.iter().map(|row| row.copies).sum::<usize>(), events.len());
 
             for (index, row) in rows.iter().enumerate() {
-                let parent = match row.joint {
-                    Joint::Root => continue,
-                    Joint::Next => &rows[index - 1],
+                let parent = match row.placement {
+                    Placement::Root => continue,
+                    Placement::Next => &rows[index - 1],
                     _ => rows[..index].iter().rfind(|above| above.level < row.level).unwrap(),
                 };
                 assert_eq!(parent.event.span_id, row.event.span_id.and(row.event.parent_span_id));

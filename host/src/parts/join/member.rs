@@ -24,8 +24,8 @@ pub struct Member {
 }
 
 impl Member {
-    /// The most bytes that a member has besides its own size: the version, the flags and the key's hash, the two times of
-    /// expiry, and the text's length.
+    /// The most bytes that a member has besides its own size: the version, the flags and the key's hash, the two times
+    /// of expiry, and the text's length.
     pub const MAX_OVERHEAD: usize =
         MessageVersion::BYTES + 1 + size_of::<Hash>() + 2 * size_of::<i64>() + size_of::<u32>();
 

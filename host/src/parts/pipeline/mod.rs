@@ -1,9 +1,9 @@
 //! One worker's parts, and the way of a batch through them.
 //!
 //! This file makes attempts at a batch until one succeeds. In an attempt, `decode` turns the records into messages,
-//! `enter_traces` gives each its trace, `traversal` takes those through each `running_part`, and `finish` gathers the effects. `readers` says where
-//! messages go next, and they wait there in `inboxes`. `overrun` finds where one record that leads to too much must
-//! fail, and `loops` where a tombstone must.
+//! `enter_traces` gives each its trace, `traversal` takes those through each `running_part`, and `finish` gathers the
+//! effects. `readers` says where messages go next, and they wait there in `inboxes`. `overrun` finds where one record
+//! that leads to too much must fail, and `loops` where a tombstone must.
 
 mod decode;
 mod enter_traces;

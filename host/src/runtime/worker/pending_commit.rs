@@ -152,7 +152,8 @@ impl PendingCommit {
         self.span_delivery.is_some()
     }
 
-    /// Lets the counts and the ages be seen, and gives the totals that have changed. Call it once the work is committed.
+    /// Lets the counts and the ages be seen, and gives the totals that have changed. Call it once the work is
+    /// committed.
     pub fn publish(self, now_millis: i64) -> Vec<SeriesTotal> {
         self.counts.publish();
         self.ages.publish(now_millis);

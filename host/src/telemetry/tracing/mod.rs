@@ -1,8 +1,9 @@
 //! Event traces.
 //!
 //! The `propagator` decides which trace a message is in, and the `sampler` whether that is kept. The `tracer` writes a
-//! part's events into `event_traces`, after `payload` has removed what may not be shown.
+//! part's events and their `attributes` into `event_traces`, after `payload` has removed what may not be shown.
 
+pub mod attributes;
 mod event_traces;
 mod payload;
 mod propagator;

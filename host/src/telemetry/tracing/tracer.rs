@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 use bytes::{BufMut, BytesMut};
 use serde_json::json;
 
+use super::attributes;
 use super::event_traces::EventTraces;
 use super::payload::{PayloadRedactor, PayloadRefused};
 use crate::config::{Config, TraceDetail};
 use crate::limit::Limit;
 use crate::manifest::Manifest;
-use crate::message::object::quote;
 use crate::message::{Json, Message, SpanId, SpanRef, TraceContext, TraceOrigin};
 use crate::telemetry::{Logger, SERVICE, clock, cut};
 
@@ -144,11 +144,8 @@ impl Tracer {
 
     /// The attributes that differ between the events of a part.
     fn put_attributes(&self, text: &mut BytesMut, message: &Message, trace: &TraceContext, event: &Event) {
-        let put_text = |text: &mut BytesMut, name, value: &[u8]| {
-            put_member(text, name, &quote(&String::from_utf8_lossy(value)));
-        };
         if let Some(correlation) = &trace.correlation {
-            put_text(text, "weir.correlation", correlation);
+            put_text(text, attributes::CORRELATION, correlation);
         }
         if !self.is_full {
             return;
@@ -156,19 +153,19 @@ impl Tracer {
 
         let origin = &message.origin;
         let mut digits = itoa::Buffer::new();
-        put_plain_text(text, "messaging.system", b"kafka");
-        put_text(text, "messaging.destination.name", origin.topic.as_bytes());
-        put_plain_text(text, "messaging.destination.partition.id", digits.format(origin.partition).as_bytes());
-        put_member(text, "messaging.kafka.offset", digits.format(origin.offset).as_bytes());
+        put_plain_text(text, attributes::SYSTEM, b"kafka");
+        put_text(text, attributes::TOPIC, origin.topic.as_bytes());
+        put_plain_text(text, attributes::PARTITION, digits.format(origin.partition).as_bytes());
+        put_member(text, attributes::OFFSET, digits.format(origin.offset).as_bytes());
         if let Some(key) = &trace.source_key {
-            put_text(text, "messaging.kafka.message.key", key);
+            put_text(text, attributes::KEY, key);
         }
 
         if let Some(component) = self.component.get() {
-            put_plain_text(text, "weir.component", component.as_bytes());
+            put_plain_text(text, attributes::COMPONENT, component.as_bytes());
         }
         if let Some(reason) = event.reason {
-            put_text(text, "weir.reason", cut(&self.logger.mask(reason), MAX_REASON_BYTES).as_bytes());
+            put_text(text, attributes::REASON, cut(&self.logger.mask(reason), MAX_REASON_BYTES).as_bytes());
         }
     }
 }
@@ -185,6 +182,13 @@ fn put_member(text: &mut BytesMut, name: &str, value: &[u8]) {
     text.put_slice(name.as_bytes());
     text.put_slice(b"\":");
     text.put_slice(value);
+}
+
+/// As [`put_member`], for any text.
+fn put_text(text: &mut BytesMut, name: &str, value: &[u8]) {
+    put_member(text, name, b"");
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(text.writer(), &String::from_utf8_lossy(value));
 }
 
 /// As [`put_member`], for text that needs no escapes.

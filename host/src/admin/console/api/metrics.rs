@@ -9,14 +9,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::ApiResult;
+use crate::admin::largest_series::{LabelledSums, LargestSeries, Sums};
 use crate::admin::state::Admin;
-use crate::admin::totals::{Series, Sums, Totals};
 use crate::manifest::{Manifest, Metric, MetricKind};
 use crate::telemetry::{Point, clock, instruments};
 
 /// A metric may have thousands of series. The others are added up.
 const MAX_SERIES: usize = 8;
-const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// One metric of one part, as the page shows it.
 #[derive(Serialize)]
@@ -30,7 +29,7 @@ struct Chart<'a> {
     labels: &'a [String],
     series_count: usize,
     all: Sums,
-    largest: Vec<Series<'a>>,
+    largest: Vec<LabelledSums<'a>>,
     rest: Option<Sums>,
     buckets: Vec<Bucket>,
 }
@@ -81,7 +80,7 @@ pub async fn show(State(admin): State<Arc<Admin>>, Path(application): Path<Strin
 
 fn declared_chart<'a>(manifest: &Manifest, part: &'a str, metric: &'a Metric, points: &'a [Point]) -> Chart<'a> {
     let points = points_of(points, &metric.exported_name(&manifest.name), part);
-    let Totals { all, largest, rest } = Totals::of(&points, &metric.labels, MAX_SERIES);
+    let LargestSeries { all, largest, rest } = LargestSeries::of(&points, &metric.labels, MAX_SERIES);
     Chart {
         name: &metric.name,
         part,
@@ -104,7 +103,7 @@ fn declared_chart<'a>(manifest: &Manifest, part: &'a str, metric: &'a Metric, po
 fn age_chart<'a>(part: &'a str, points: &'a [Point]) -> Option<Chart<'a>> {
     let age = &instruments::MESSAGE_AGE;
     let points = points_of(points, &age.name, part);
-    let Totals { all, largest, rest } = Totals::of(&points, &[], MAX_SERIES);
+    let LargestSeries { all, largest, rest } = LargestSeries::of(&points, &[], MAX_SERIES);
     let mut buckets = buckets(&points, &age.bounds);
     for exemplar in buckets.iter_mut().flat_map(|bucket| &mut bucket.exemplar) {
         // The trace of an old message may have begun that long ago.
@@ -137,7 +136,7 @@ fn buckets(points: &[&Point], bounds: &[f64]) -> Vec<Bucket> {
             count: points.iter().filter_map(|point| point.buckets.get(index)).sum(),
             exemplar: exemplars.max_by_key(|exemplar| exemplar.nanos).map(|exemplar| Exemplar {
                 value: exemplar.value,
-                began: exemplar.nanos / NANOS_PER_MILLI,
+                began: exemplar.nanos / clock::NANOS_PER_MILLI,
                 trace_id: exemplar.span.trace_id.to_string(),
                 span_id: exemplar.span.span_id.to_string(),
             }),

@@ -17,15 +17,13 @@ use super::logs::latest_records;
 use super::{ApiResult, Parameters};
 use crate::admin::state::Admin;
 use crate::admin::traces::tree::{self, Row};
-use crate::admin::traces::{Event, KEY_ADVICE, Search, Trace, TraceQuery};
+use crate::admin::traces::{Event, KEY_ADVICE, Search, Trace, TraceQuery, shorten};
 use crate::runtime::Services;
-use crate::telemetry::{clock, cut};
+use crate::telemetry::clock;
 
 /// How many of the topic's last offsets are searched for recent traces.
 const RECENT_OFFSETS: i64 = 4000;
 const MAX_SUMMARIES: usize = 50;
-/// Any program may write to the topic, so the ids and names in a summary are cut.
-const MAX_NAME_BYTES: usize = 200;
 
 /// A trace that goes round a loop of topics has no end, so only its start is shown.
 const MAX_EVENTS: usize = 1000;
@@ -36,8 +34,6 @@ const DEFAULT_SEARCH_AGE: Duration = Duration::from_secs(24 * 3600);
 const SEARCH_MARGIN: Duration = Duration::from_secs(600);
 /// About 35 years. It keeps the arithmetic on any time that a request gives from overflowing.
 const MAX_AGE_MILLIS: i64 = 1 << 40;
-
-const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// A trace as the list shows it.
 #[derive(Serialize)]
@@ -60,7 +56,7 @@ struct Summary {
 impl Summary {
     /// Makes a summary that starts at this event, and has not yet counted it.
     fn starting_at(event: &Event) -> Self {
-        let millis = event.nanos / NANOS_PER_MILLI;
+        let millis = event.nanos / clock::NANOS_PER_MILLI;
         Self {
             id: shorten(&event.trace_id),
             began: millis,
@@ -75,7 +71,7 @@ impl Summary {
     }
 
     fn add(&mut self, event: &Event) {
-        let millis = event.nanos / NANOS_PER_MILLI;
+        let millis = event.nanos / clock::NANOS_PER_MILLI;
         if event.nanos < *self.nanos.start() {
             (self.began, self.first) = (millis, shorten(&event.name));
             self.nanos = event.nanos..=*self.nanos.end();
@@ -97,10 +93,6 @@ impl Summary {
         let failure_matches = parameters.failed.is_empty() || self.failure.is_some();
         application_matches && failure_matches
     }
-}
-
-fn shorten(name: &str) -> String {
-    cut(name, MAX_NAME_BYTES).into_owned()
 }
 
 pub async fn list(State(admin): State<Arc<Admin>>, Query(parameters): Query<Parameters>) -> ApiResult {
@@ -180,7 +172,7 @@ fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: D
     let end_nanos = trace.end_nanos;
     let events = trace.into_events();
     let start_nanos = events.first().map_or(0, |event| event.nanos);
-    let millis_after_start = |nanos: u64| (nanos - start_nanos) as f64 / NANOS_PER_MILLI as f64;
+    let millis_after_start = |nanos: u64| (nanos - start_nanos) as f64 / clock::NANOS_PER_MILLI as f64;
     let moments = tree::rows(&events).into_iter().map(|row| Moment {
         after: millis_after_start(row.event.nanos),
         span_id: row.event.span_id.map(|id| id.to_string()),
@@ -192,7 +184,7 @@ fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: D
     Ok(json!({
         "id": id.to_string(),
         "hint": hint,
-        "began": start_nanos / NANOS_PER_MILLI,
+        "began": start_nanos / clock::NANOS_PER_MILLI,
         "lasts": millis_after_start(end_nanos),
         "count": count,
         "shown": events.len(),

@@ -110,7 +110,7 @@ export interface Moment {
   spanId: string | null;
   /** The id of its parent, if that is not among the events. */
   outsideParent: string | null;
-  joint: "root" | "next" | "branch" | "lastBranch";
+  placement: "root" | "next" | "branch" | "lastBranch";
   /** How many forks are above it, and for the first of those, whether they have another branch further down. */
   level: number;
   openForks: boolean[];

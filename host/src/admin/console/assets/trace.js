@@ -149,15 +149,15 @@ function fact(name, value) {
  * @param {Moment} moment
  * @param {Element[]} description
  */
-function inTree({ joint, level, openForks, hasChildren }, description) {
+function inTree({ placement, level, openForks, hasChildren }, description) {
   const columnX = (/** @type {number} */ column) => (column + 0.5) * COLUMN_WIDTH;
   const x = columnX(openForks.length);
   const lines = openForks.flatMap((isOpen, column) => (isOpen ? [vertical(columnX(column), 0, "100%")] : []));
-  const isBranch = joint === "branch" || joint === "lastBranch";
+  const isBranch = placement === "branch" || placement === "lastBranch";
   // A row that is too deep to be indented says its level in words.
   if (isBranch && level === openForks.length) {
     lines.push(h("path", { d: `M${x - COLUMN_WIDTH} 0V${KNOT_Y}H${x}` }));
-  } else if (joint === "next") {
+  } else if (placement === "next") {
     lines.push(vertical(x, 0, KNOT_Y));
   }
   if (hasChildren) {

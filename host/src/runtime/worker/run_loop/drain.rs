@@ -96,7 +96,7 @@ impl<B: Broker> Worker<B> {
     fn awaits_last_measurements(&self) -> bool {
         let has_totals = self.tasks.values().any(|task| task.export.is_some());
         let Some(order) = self.context.handle.drain_order() else { return false };
-        has_totals && order.last_totals.as_ref().is_some_and(|totals| totals.working.load(SeqCst) > 1)
+        has_totals && order.last_totals.as_ref().is_some_and(|totals| totals.workers_left.load(SeqCst) > 1)
     }
 
     /// Call it after the last commit. A worker that left now would start a rebalance, and so end the others' drains.
@@ -105,8 +105,8 @@ impl<B: Broker> Worker<B> {
         let Some(order) = handle.drain_order() else { return };
         let Some(totals) = &order.last_totals else { return };
 
-        totals.working.fetch_sub(1, SeqCst);
-        while totals.working.load(SeqCst) > 0 && !handle.is_stopping() {
+        totals.workers_left.fetch_sub(1, SeqCst);
+        while totals.workers_left.load(SeqCst) > 0 && !handle.is_stopping() {
             handle.sleep(OTHER_WORKERS_POLL);
         }
     }

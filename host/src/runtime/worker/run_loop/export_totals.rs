@@ -24,7 +24,7 @@ impl<B: Broker> Worker<B> {
         let store = task.store.as_ref().and_then(|store| store.state.as_ref());
         let Some(store) = store.filter(|store| !is_current && !store.has_changes()) else { return Ok(()) };
 
-        let stored = read_totals(store, |id| declared.iter().any(|metric| metric.id.is_like(id)))?;
+        let stored = read_totals(store, |id| declared.iter().any(|metric| metric.id.has_name_and_shape_of(id)))?;
         let layout = &self.context.layout;
         let former_names = |part: &str| layout.parts.get(part).into_iter().flat_map(|part| part.former_names.clone());
         let application = &self.context.topology.application;

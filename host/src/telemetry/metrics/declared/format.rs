@@ -54,7 +54,7 @@ pub struct SeriesTotal {
 
 impl MetricId {
     /// Whether the two are one metric, perhaps under two names of its part.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn has_name_and_shape_of(&self, other: &Self) -> bool {
         self.name == other.name && self.shape == other.shape
     }
 }

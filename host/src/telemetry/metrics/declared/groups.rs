@@ -8,7 +8,7 @@ use crate::message::{PathId, PathSet};
 
 /// The metrics that the host measures at one place.
 #[derive(Default)]
-pub(super) struct Groups {
+pub(super) struct MetricGroups {
     /// All the fields that they read.
     pub paths: PathSet,
     pub by_labels: Vec<LabelGroup>,
@@ -26,7 +26,7 @@ pub(super) struct ValueGroup {
     pub metrics: Vec<Arc<DeclaredMetric>>,
 }
 
-impl Groups {
+impl MetricGroups {
     pub fn new(metrics: &[Arc<DeclaredMetric>], from: Direction) -> Self {
         let mut groups = Self::default();
         for metric in metrics {

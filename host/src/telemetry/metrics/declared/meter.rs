@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::amount::{Amount, Refusal};
-use super::groups::{Groups, ValueGroup};
+use super::groups::{MetricGroups, ValueGroup};
 use super::measurements::{Measurement, Measurements};
 use super::metric::DeclaredMetric;
 use crate::limit::Limit;
@@ -20,8 +20,8 @@ const MAX_QUOTED_NAME_BYTES: usize = 128;
 /// The declared metrics of one part.
 pub struct Meter {
     pub metrics: Vec<Arc<DeclaredMetric>>,
-    from_in: Groups,
-    from_out: Groups,
+    from_in: MetricGroups,
+    from_out: MetricGroups,
     application: String,
     part: String,
     registry: Arc<Metrics>,
@@ -67,8 +67,8 @@ impl Meter {
             |declaration: &Arc<Metric>| Arc::new(DeclaredMetric::new(application, &part.name, declaration.clone()));
         let metrics: Vec<_> = part.metrics.iter().map(declare).collect();
         Self {
-            from_in: Groups::new(&metrics, Direction::In),
-            from_out: Groups::new(&metrics, Direction::Out),
+            from_in: MetricGroups::new(&metrics, Direction::In),
+            from_out: MetricGroups::new(&metrics, Direction::Out),
             metrics,
             application: application.into(),
             part: part.name.clone(),
@@ -143,7 +143,7 @@ impl Meter {
     }
 
     #[inline]
-    fn groups(&self, from: Direction) -> &Groups {
+    fn groups(&self, from: Direction) -> &MetricGroups {
         match from {
             Direction::In => &self.from_in,
             Direction::Out => &self.from_out,
