@@ -262,10 +262,13 @@ fn an_age_runs_from_the_source_s_timestamp_whatever_a_guest_sets() {
            - { type: stream, name: first, fromTopic: in@, component: puppet.wasm }
            - { type: stream, name: second, fromStream: first, component: puppet.wasm, stateful: true, toTopic: out@ }",
     );
-    let host = rig.send("in", [json!({"do": [["restamp", 1], ["drop"]]})]).run();
+    let hour_ago = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 - 3_600_000;
+    let record = Record { timestamp: Some(hour_ago), ..json!({"do": [["restamp", 1], ["drop"]]}).into() };
+    let host = rig.send("in", [record]).run();
 
     until_equal(|| host.metric("weir_message_age_seconds_count", &[r#"part="second""#]), 1);
-    assert_eq!(host.metric("weir_message_age_seconds_bucket", &[r#"le="300""#]), 1);
+    let (_, age) = host.series("weir_message_age_seconds_sum", &[r#"part="second""#])[0];
+    assert!((3600.0..3900.0).contains(&age), "{age}");
     assert_eq!(host.series("weir_message_age_seconds_count", &[r#"part="first""#]), []);
 }
 
