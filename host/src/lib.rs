@@ -30,6 +30,7 @@ pub mod manifest;
 pub mod config;
 
 pub mod document;
+pub mod schema;
 
 pub mod folder;
 pub mod message;

@@ -19,15 +19,15 @@ impl Malformed {
         Self { reason: reason.to_string().into(), limit: None }
     }
 
-    pub(super) fn exceeded(limit: Limit, what: impl Display) -> Self {
+    pub fn exceeded(limit: Limit, what: impl Display) -> Self {
         Self { limit: Some(limit), ..Self::new(format_args!("{what} ({limit})")) }
     }
 
-    pub(super) fn too_large(size: usize, max_size: usize) -> Self {
+    pub fn too_large(size: usize, max_size: usize) -> Self {
         Self::exceeded(Limit::MessageSize, format_args!("{size} bytes, over the limit of {max_size}"))
     }
 
-    pub(super) fn too_deep(max_depth: usize) -> Self {
+    pub fn too_deep(max_depth: usize) -> Self {
         Self::exceeded(Limit::MessageDepth, format_args!("nested more than {max_depth} deep"))
     }
 }
