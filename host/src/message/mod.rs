@@ -21,7 +21,7 @@ mod path_set;
 #[cfg(test)]
 pub(crate) mod random;
 mod record;
-mod scan;
+pub mod scan;
 mod trace_context;
 mod trace_id;
 pub mod traceparent;

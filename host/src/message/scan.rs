@@ -7,7 +7,7 @@ use std::ops::Range;
 use wide::u8x16;
 
 /// How many bytes of a string are looked at together.
-const CHUNK_BYTES: usize = 16;
+pub const CHUNK_BYTES: usize = 16;
 /// The bytes up to this one are control characters, which a string must escape.
 const LAST_CONTROL_BYTE: u8 = 0x1f;
 
@@ -60,9 +60,9 @@ impl<'a> Name<'a> {
 }
 
 /// A string that has been read.
-struct ScannedString {
-    end: usize,
-    has_escapes: bool,
+pub struct ScannedString {
+    pub end: usize,
+    pub has_escapes: bool,
 }
 
 /// Reads one object and nothing else. `on_member` gets each top-level member's name, and the range of its value.
@@ -194,7 +194,7 @@ fn rest_of_array(text: &[u8], at: usize, max_depth: usize) -> Result<usize> {
 
 /// Reads a string from after its opening quote.
 #[inline(always)]
-fn rest_of_string(text: &[u8], mut at: usize) -> Result<ScannedString> {
+pub fn rest_of_string(text: &[u8], mut at: usize) -> Result<ScannedString> {
     let mut has_escapes = false;
     loop {
         // Ordinary bytes are skipped a chunk at a time, except near the end of the text.
@@ -220,7 +220,7 @@ fn rest_of_string(text: &[u8], mut at: usize) -> Result<ScannedString> {
 
 /// Has a bit set for each quote, backslash and control character in a chunk. The lowest bit is for the first byte.
 #[inline(always)]
-fn special_bytes(chunk: &[u8; CHUNK_BYTES]) -> u32 {
+pub fn special_bytes(chunk: &[u8; CHUNK_BYTES]) -> u32 {
     let chunk = u8x16::from_array(*chunk);
     let quotes = chunk.simd_eq(u8x16::splat(b'"'));
     let backslashes = chunk.simd_eq(u8x16::splat(b'\\'));
