@@ -21,11 +21,13 @@ pub mod parts;
 
 pub mod sandbox;
 
+pub mod formats;
 pub mod layout;
 pub mod state;
 pub mod telemetry;
 
 pub mod manifest;
+pub mod registry;
 
 pub mod config;
 

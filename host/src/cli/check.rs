@@ -31,7 +31,7 @@ pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()>
     let checked = check_applications(config, &telemetry, &sandbox, paths)?;
     let mut applications: Vec<_> = checked.into_iter().map(|application| application.compiled).collect();
     if let Some(manifest) = manifest::converter(&Disk, config)? {
-        let converter = CompiledApplication::load(manifest, config, &sandbox, &telemetry)?;
+        let converter = CompiledApplication::load_offline(manifest, config, &sandbox, &telemetry)?;
         converter.start()?;
         applications.push(converter);
     }
@@ -58,7 +58,7 @@ pub fn check_applications(
         let manifest = manifest::load(&path, &files, config)?;
         manifest::check_against(&manifest, checked.iter().map(|other| &other.compiled.manifest))?;
 
-        let compiled = CompiledApplication::load(manifest, config, sandbox, telemetry)?;
+        let compiled = CompiledApplication::load_offline(manifest, config, sandbox, telemetry)?;
         // A guest might refuse a stand-in in its settings.
         if !compiled.manifest.has_stand_ins {
             compiled.start()?;

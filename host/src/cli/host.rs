@@ -21,6 +21,7 @@ use super::setup;
 use crate::admin::Admin;
 use crate::cluster::{self, ApplicationSource, ClusterMember, Reconciler};
 use crate::config::Config;
+use crate::registry::Registry;
 use crate::runtime::{Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
 use crate::state::Tables;
@@ -70,6 +71,7 @@ impl Host {
         let services = Services {
             sandbox: Sandbox::new(&config.data_directory, telemetry.runtime_logger())?,
             kafka: setup::kafka(&config, &telemetry)?,
+            registry: Registry::new(&config.registry),
             spans: exporters.spans.clone().map(|sender| sender as _),
             tables,
             telemetry,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use super::jaas;
+use super::{jaas, registry};
 use crate::document::{Invalid, Node, Result, suggestion};
 
 /// Other names for a setting, Java's or librdkafka's own, and the one that weir uses.
@@ -200,7 +200,7 @@ impl KafkaSettings {
 
         let leaves = section.leaves();
         let mut applied = Vec::new();
-        for (path, node) in &leaves {
+        for (path, node) in leaves.iter().filter(|(path, _)| !registry::is_registry_entry(path)) {
             let entry = Entry::new(path, node);
             match settings.apply(&entry, section) {
                 Ok(Outcome::Applied) => applied.push(entry),

@@ -11,6 +11,7 @@ use super::logging::{LogFormat, LogLevels};
 use super::masker::MASK;
 use super::names::name_segment;
 use super::otlp::OtlpSettings;
+use super::registry::RegistrySettings;
 use super::secrets::Secrets;
 use super::tracing::TraceSettings;
 use super::variables::{self, Variables};
@@ -32,6 +33,7 @@ const FORMATS: &[(&str, Format)] = &[("json", Format::Json), ("cbor-gzip", Forma
 #[derive(Clone)]
 pub struct Config {
     pub kafka: KafkaSettings,
+    pub registry: RegistrySettings,
     pub namespace: String,
     pub environment: Option<String>,
     pub group_id_suffix: Option<String>,
@@ -94,6 +96,7 @@ impl Config {
 
         let config = Self {
             kafka: KafkaSettings::read(fields.node("kafka"), &mut warnings)?,
+            registry: RegistrySettings::read(fields.node("kafka"))?,
             namespace: fields.optional("namespace", name_segment)?.flatten().unwrap_or(DEFAULT_NAMESPACE.into()),
             environment: fields.optional("environment", name_segment)?.flatten(),
             group_id_suffix: fields.optional("groupIdSuffix", name_segment)?.flatten(),

@@ -1,19 +1,42 @@
 //! Makes the layout that a manifest declares.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND};
-use crate::manifest::{self, Kind, Manifest, Source};
+use crate::manifest::{self, DataFormat, Kind, Manifest, Source};
 
 impl Layout {
     /// The layout as a manifest declares it, with no history.
     pub fn of(manifest: &Manifest) -> Self {
-        Self {
+        let mut layout = Self {
             group: manifest.group.clone(),
             exactly_once: manifest.exactly_once,
             parts: manifest.parts.iter().map(|part| (part.name.clone(), declared_part(part))).collect(),
             ..Self::default()
+        };
+        for part in manifest.parts.iter().filter(|part| has_state_by_key(&part.kind)) {
+            let key_formats = layout.key_formats_upstream_of(&part.name, manifest);
+            layout.parts.entry(part.name.clone()).and_modify(|part| part.key_formats = key_formats);
         }
+        layout
+    }
+
+    fn key_formats_upstream_of(&self, part: &str, manifest: &Manifest) -> BTreeMap<String, String> {
+        let basis = self.state_basis(&self.parts[part]);
+        let upstream = manifest.topics.iter().filter(|topic| basis.reads(&topic.name));
+        let formats = upstream.filter_map(|topic| Some((topic.name.clone(), topic.key.as_ref()?.format)));
+        // Text is decoded to the bytes that it has.
+        let changing = formats.filter(|(_, format)| *format != DataFormat::Text);
+        changing.map(|(topic, format)| (topic, format.name().to_owned())).collect()
+    }
+}
+
+/// Whether the records' keys decide where in the part's state something is. A join finds by them what to delete.
+fn has_state_by_key(kind: &Kind) -> bool {
+    match kind {
+        Kind::Stream(stream) => stream.stateful && stream.key_by.is_none(),
+        Kind::Join(_) => true,
+        Kind::Merge | Kind::Aggregate(_) | Kind::Metrics => false,
     }
 }
 
@@ -22,7 +45,8 @@ fn declared_part(part: &manifest::Part) -> Part {
         kind: Some(kind_name(&part.kind).into()),
         keying: keying(&part.kind),
         inputs: part.inputs.iter().map(declared_input).collect(),
-        outputs: output_topics(part),
+        outputs: part.output_topics().into_iter().map(str::to_owned).collect(),
+        key_formats: BTreeMap::new(),
         is_repartitioned: part.is_repartitioned(),
         state: declared_state(part),
         is_idempotent: matches!(&part.kind, Kind::Stream(stream) if stream.privileged),
@@ -55,17 +79,6 @@ fn declared_input(input: &manifest::Input) -> Input {
         Source::Topic(name) => Input::Topic(name.clone()),
         Source::Stream(name) => Input::Stream(name.clone()),
     }
-}
-
-fn output_topics(part: &manifest::Part) -> Vec<String> {
-    let mut topics = Vec::from_iter(part.to_topic.clone());
-    match &part.kind {
-        Kind::Stream(stream) => topics.extend(stream.routes.iter().map(|(_, topic)| topic.clone())),
-        // An aggregate reads its first topic, which has the commands, and writes the others.
-        Kind::Aggregate(aggregate) => topics.extend_from_slice(&aggregate.topics[1..]),
-        Kind::Merge | Kind::Join(_) | Kind::Metrics => {}
-    }
-    topics
 }
 
 fn declared_state(part: &manifest::Part) -> Option<PartState> {

@@ -51,7 +51,12 @@ impl Layout {
     pub(super) fn state_basis(&self, part: &Part) -> StateBasis {
         let inputs =
             part.inputs.iter().map(|input| InputSources { input: input.clone(), topics: self.source_topics(input) });
-        StateBasis { kind: part.kind.clone(), keying: part.keying.clone(), inputs: inputs.collect() }
+        StateBasis {
+            kind: part.kind.clone(),
+            keying: part.keying.clone(),
+            inputs: inputs.collect(),
+            key_formats: part.key_formats.clone(),
+        }
     }
 
     /// The topics that lead to an input.

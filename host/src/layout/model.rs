@@ -36,6 +36,9 @@ pub struct Part {
     pub inputs: Vec<Input>,
     /// The topics that the part writes.
     pub outputs: Vec<String>,
+    /// For a state that goes by the records' keys: the `keyFormat` of each topic that leads to it and has one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_formats: BTreeMap<String, String>,
     pub is_repartitioned: bool,
     pub state: Option<PartState>,
     /// Whether a record that comes again leaves the state as it is, as in the converter.
@@ -77,11 +80,13 @@ pub struct PartState {
 }
 
 /// What a state was built from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StateBasis {
     pub kind: Option<String>,
     pub keying: Vec<String>,
     pub inputs: Vec<InputSources>,
+    #[serde(default, rename = "keyFormats", skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_formats: BTreeMap<String, String>,
 }
 
 /// One input of a part, with the topics that lead to it. It is stored as an array of those two.
@@ -112,6 +117,13 @@ pub struct StateDescriptor {
     pub keying: Vec<String>,
     pub keyed_by_text: bool,
     pub group: String,
+}
+
+impl StateBasis {
+    /// Whether a topic leads to the state.
+    pub fn reads(&self, topic: &str) -> bool {
+        self.inputs.iter().any(|input| input.topics.contains(topic))
+    }
 }
 
 impl StateDescriptor {

@@ -33,6 +33,7 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>>
         secrets: config.secrets.clone(),
         shown: json!({"application": CONVERTER, "fromTopic": topic, "settings": guest.settings}),
         parts: vec![only_part(guest, topic)],
+        topics: Vec::new(),
         has_stand_ins: false,
     }))
 }

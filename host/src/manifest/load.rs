@@ -7,9 +7,10 @@ use super::json_streams::strict_fields;
 use super::model::{Kind, Manifest, OnError, Part};
 use super::parameters::{self, Resolved};
 use super::parts::{self, PartReader};
+use super::topics::TopicSpec;
 use super::tracing::Tracing;
-use super::{conflicts, graph, names};
-use crate::config::Config;
+use super::{conflicts, graph, names, topic_uses};
+use crate::config::{Config, Limits};
 use crate::document::{self, Fields, Location, Node, Result, yaml};
 use crate::limit::Limit;
 
@@ -25,6 +26,7 @@ const FIELDS: &[&str] = &[
     "parts",
     "startAt",
     "title",
+    "topics",
     "trace",
     "traceContext",
     "traceDetail",
@@ -72,6 +74,8 @@ fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Resu
     let reader = PartReader { files, config, limits, default_on_error };
     let parts = fields.required("parts", |node| read_parts(node, &reader))?;
     conflicts::check_within(&name, &parts)?;
+    let topics = fields.optional("topics", |node| read_topics(node, files, &limits))?.unwrap_or_default();
+    topic_uses::check(&topics, &parts)?;
 
     Ok(Manifest {
         version: fields.required("version", |node| node.checked_string("1 to 128 characters", names::is_label))?,
@@ -84,6 +88,7 @@ fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Resu
         name,
         limits,
         parts,
+        topics,
         secrets,
         shown,
         has_stand_ins,
@@ -100,6 +105,10 @@ fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
     }
     let parts = items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?;
     with_metrics_part(graph::order(parts)?)
+}
+
+fn read_topics(node: &Node, files: &dyn Files, limits: &Limits) -> Result<Vec<TopicSpec>> {
+    node.entries()?.iter().map(|(name, entry)| TopicSpec::read(name, entry, files, limits)).collect()
 }
 
 /// Adds the part that keeps the totals, if any part declares metrics.

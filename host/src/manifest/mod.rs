@@ -2,8 +2,8 @@
 //!
 //! - `find` looks for manifests, and `load` turns one into the [`Manifest`] of `model`. On the way `parameters` fills
 //!   in `${NAME}`, `tracing` reads how messages are traced, `parts` reads each part with its `metrics`, and `graph`
-//!   puts the parts in order with `sort`.
-//! - `names`, `json_streams`, `conflicts`, `metric_conflicts` and `loops` each refuse one kind of mistake.
+//!   puts the parts in order with `sort`. `topics` reads the topics' formats, with their `schema_files`.
+//! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of mistake.
 //!   [`prometheus`] says what a metric is called there.
 //! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy.
 //! - `components` lists what a build must make, and `converter` makes the manifest of the built-in application.
@@ -25,9 +25,14 @@ mod names;
 mod parameters;
 mod parts;
 pub mod prometheus;
+mod schema_files;
 mod sort;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod topic_tests;
+mod topic_uses;
+mod topics;
 mod tracing;
 
 pub use bundle::{Bundle, Recorder};
@@ -43,4 +48,5 @@ pub use model::{
     Stream,
 };
 pub use names::{CONVERTER, METRICS_PART, is_application_name};
+pub use topics::{DataFormat, FormatSpec, KeyOrValue, TopicSpec};
 pub use tracing::{Correlation, Tracing};

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::metrics::Metric;
 use super::names::METRICS_PART;
+use super::topics::TopicSpec;
 use super::tracing::Tracing;
 use crate::config::{Limits, Secrets};
 use crate::document::Location;
@@ -30,6 +31,8 @@ pub struct Manifest {
     pub limits: Limits,
     /// Each part comes after the parts that it reads. If any has metrics, one of [`Kind::Metrics`] comes last.
     pub parts: Vec<Part>,
+    /// The topics that have a format.
+    pub topics: Vec<TopicSpec>,
     /// The host's secrets, and the values of the manifest's `config:` parameters.
     pub secrets: Secrets,
     /// The manifest with its parameters filled in, and those from the config masked.
@@ -107,6 +110,24 @@ impl Part {
             Some(version) => format!("{name}.{version}"),
             None => name.clone(),
         }
+    }
+
+    pub fn input_topics(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().filter_map(|input| match &input.source {
+            Source::Topic(name) => Some(name.as_str()),
+            Source::Stream(_) => None,
+        })
+    }
+
+    pub fn output_topics(&self) -> Vec<&str> {
+        let mut topics = Vec::from_iter(self.to_topic.as_deref());
+        match &self.kind {
+            Kind::Stream(stream) => topics.extend(stream.routes.iter().map(|(_, topic)| topic.as_str())),
+            // An aggregate reads its first topic, which has the commands, and writes the others.
+            Kind::Aggregate(aggregate) => topics.extend(aggregate.topics[1..].iter().map(String::as_str)),
+            Kind::Merge | Kind::Join(_) | Kind::Metrics => {}
+        }
+        topics
     }
 
     /// Whether the part's messages come to it through a repartition topic.

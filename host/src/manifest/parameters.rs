@@ -59,8 +59,8 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
 
     Ok(Resolved {
         name: application,
-        root: real.fill(written)?,
-        shown: masked.fill(written)?.to_json(),
+        root: real.fill_manifest(written)?,
+        shown: masked.fill_manifest(written)?.to_json(),
         secrets,
         has_stand_ins: stand_ins > 0,
     })
@@ -96,6 +96,20 @@ impl Parameters {
         let value = self.fill(given)?;
         self.values.insert(name.to_owned(), value.content);
         Ok(())
+    }
+
+    /// As [`fill`](Self::fill). The names under `topics` are filled in too, since they must match those of the parts.
+    fn fill_manifest(&mut self, written: &Node) -> Result<Node> {
+        let mut root = self.fill(written)?;
+        if let Content::Map(fields) = &mut root.content
+            && let Some((_, topics)) = fields.iter_mut().find(|(name, _)| name == "topics")
+            && let Content::Map(entries) = &mut topics.content
+        {
+            for (name, entry) in entries {
+                *name = Node { content: self.fill_text(name, entry)?, at: entry.at.clone() }.string()?;
+            }
+        }
+        Ok(root)
     }
 
     /// Copies a tree, with every reference in its strings filled in.

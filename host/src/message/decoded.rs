@@ -29,7 +29,7 @@ impl fmt::Display for Origin {
 pub enum Body {
     Object(Json),
     Tombstone,
-    /// The value could not be decoded. The message fails at each part that it enters.
+    /// The value or the key could not be decoded. The message fails at each part that it enters.
     Undecodable(Malformed),
 }
 
@@ -46,12 +46,26 @@ pub struct Message {
     pub source_timestamp: Option<i64>,
     /// A message that is not traced may have none.
     pub trace: Option<Box<TraceContext>>,
+    /// The key is a string, though its text reads as JSON too. So `"7"` is not written as `7` to a topic that takes both.
+    pub has_string_key: bool,
+    /// The record could not be decoded, and has the bytes that its origin has. A replay needs that topic's format.
+    pub is_undecoded: bool,
 }
 
 impl Message {
     /// A message that is its source record, and is in no trace yet.
     pub fn new(record: Record, body: Body, origin: Origin, ordinal: usize) -> Self {
-        Self { source_timestamp: record.timestamp, record, body, origin, ordinal, trace: None }
+        let source_timestamp = record.timestamp;
+        Self {
+            record,
+            body,
+            origin,
+            ordinal,
+            source_timestamp,
+            trace: None,
+            has_string_key: false,
+            is_undecoded: false,
+        }
     }
 
     pub fn json(&self) -> Option<&Json> {
@@ -69,7 +83,7 @@ impl Message {
     pub fn with_value(&self, json: Json) -> Self {
         let record = self.record.with_value(Some(json.bytes().clone()));
         let message = Self::new(record, Body::Object(json), self.origin.clone(), self.ordinal);
-        Self { source_timestamp: self.source_timestamp, ..message }
+        Self { source_timestamp: self.source_timestamp, has_string_key: self.has_string_key, ..message }
     }
 
     /// A copy for one of several readers. Each `index` gives its events other span ids.

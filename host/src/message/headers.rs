@@ -45,6 +45,14 @@ impl Headers {
         value
     }
 
+    /// Removes every header with this name. If there is none, the buffer stays shared.
+    pub fn remove(&mut self, name: &str) {
+        let has_other_name = |(candidate, _): &Header| *candidate != name.as_bytes();
+        if !self.iter().all(|header| has_other_name(&header)) {
+            *self = self.iter().filter(has_other_name).collect();
+        }
+    }
+
     /// A copy of these headers with one more at the end.
     pub fn with_last(&self, name: &[u8], value: &[u8]) -> Self {
         let mut packed = Vec::with_capacity(self.0.len() + packed_size(name, value));

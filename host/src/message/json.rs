@@ -62,6 +62,11 @@ pub fn tokens(json: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// Whether text, which need not have been validated, is one JSON value.
+pub fn is_value(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
 /// The same JSON on one line.
 pub fn compact(json: &[u8]) -> String {
     let tokens: Vec<_> = tokens(json).collect();

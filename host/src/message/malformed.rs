@@ -12,11 +12,22 @@ pub struct Malformed {
     reason: Arc<str>,
     /// The limit that was exceeded, if that is the cause.
     pub limit: Option<Limit>,
+    pub is_about_key: bool,
 }
 
 impl Malformed {
     pub fn new(reason: impl Display) -> Self {
-        Self { reason: reason.to_string().into(), limit: None }
+        Self { reason: reason.to_string().into(), limit: None, is_about_key: false }
+    }
+
+    /// The same error, for a record's key.
+    pub fn in_key(self) -> Self {
+        Self { is_about_key: true, ..self }
+    }
+
+    /// What it is about, if it is about a record: "the key" or "the value".
+    pub fn subject(&self) -> &'static str {
+        if self.is_about_key { "the key" } else { "the value" }
     }
 
     pub fn exceeded(limit: Limit, what: impl Display) -> Self {

@@ -7,6 +7,7 @@ use super::topic::{Role, Topic};
 use super::topology::Topology;
 use crate::config::{Config, TraceSource, is_topic_name};
 use crate::document::Result;
+use crate::formats::Formats;
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::{Kind, Manifest};
 use crate::message::Codec;
@@ -18,6 +19,7 @@ use crate::telemetry::{Metrics, PartTelemetry, Propagator, Series, Telemetry, in
 pub struct CompiledApplication {
     pub manifest: Manifest,
     pub topology: Arc<Topology>,
+    pub formats: Arc<Formats>,
     /// The layout that the manifest declares.
     pub layout: Layout,
     /// The declared metrics of all its parts.
@@ -26,7 +28,7 @@ pub struct CompiledApplication {
     pub(super) parts: Vec<CompiledPart>,
     /// One for each topic of the topology.
     pub(super) topic_counters: Vec<TopicCounters>,
-    /// It decodes the records that the application reads, and encodes its event traces.
+    /// It decodes the records of topics that have no format, and encodes its event traces.
     pub(super) codec: Codec,
     pub(super) propagator: Arc<Propagator>,
     pub(super) registry: Arc<Metrics>,
@@ -49,8 +51,25 @@ pub(super) struct TopicCounters {
 }
 
 impl CompiledApplication {
+    /// As [`load`](Self::load), for a check or a test, which asks no schema registry.
+    pub fn load_offline(
+        manifest: Manifest,
+        config: &Config,
+        sandbox: &Sandbox,
+        telemetry: &Telemetry,
+    ) -> Result<Arc<Self>> {
+        let formats = Formats::offline(&manifest)?;
+        Self::load(manifest, formats, config, sandbox, telemetry)
+    }
+
     /// Compiles what is not cached, which can take seconds.
-    pub fn load(manifest: Manifest, config: &Config, sandbox: &Sandbox, telemetry: &Telemetry) -> Result<Arc<Self>> {
+    pub fn load(
+        manifest: Manifest,
+        formats: Arc<Formats>,
+        config: &Config,
+        sandbox: &Sandbox,
+        telemetry: &Telemetry,
+    ) -> Result<Arc<Self>> {
         let topology = Arc::new(Topology::new(&manifest, config));
         if let Some(topic) = topology.topics.iter().find(|topic| !is_topic_name(&topic.name)) {
             let problem = format_args!("the name {} is too long for a topic; shorten a name in it", topic.name);
@@ -58,11 +77,13 @@ impl CompiledApplication {
         }
 
         let propagator = Arc::new(Propagator::new(config, &manifest, &telemetry.sampler));
+        let topic_formats: Arc<[_]> = topology.topics.iter().map(|topic| formats.of(&topic.name).cloned()).collect();
         let mut parts = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
             let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, part, propagator.clone()));
             let programs = load_programs(&manifest, &part.kind, sandbox, &part_telemetry)?;
-            let context = PartContext::new(&manifest, index, topology.clone(), part_telemetry, config);
+            let context =
+                PartContext::new(&manifest, index, topology.clone(), topic_formats.clone(), part_telemetry, config);
             parts.push(CompiledPart { context, programs });
         }
 
@@ -84,6 +105,7 @@ impl CompiledApplication {
             layout: Layout::of(&manifest),
             manifest,
             topology,
+            formats,
             parts,
         }))
     }

@@ -12,7 +12,7 @@ use super::topic::Role;
 use super::topic_info::TopicInfo;
 use super::topology::Topology;
 use crate::message::{Incoming, Outgoing, Partition, TopicId};
-use crate::state::{Memory, StateError, StateStore, Tables};
+use crate::state::{Memory, StateStore, Tables};
 
 /// Once so many bytes have gone through repartition topics, what the first records cause is not followed further.
 const MAX_REPARTITIONED_BYTES: usize = 4 << 20;
@@ -86,7 +86,7 @@ impl DryRun {
         (topic, records): (&str, &[Incoming]),
         store: &mut Option<StateStore>,
         info: &BatchInfo,
-    ) -> Result<DryRunOutcome, StateError> {
+    ) -> Result<DryRunOutcome, Halt> {
         let topology = &self.pipeline.compiled.topology;
         let Some(topic) = topology.find(topic) else { return Ok(DryRunOutcome::default()) };
         let first = PendingBatch { topic, records: records.to_vec() };
@@ -109,7 +109,7 @@ impl DryRun {
         first: PendingBatch,
         stores: &mut Stores,
         info: &BatchInfo,
-    ) -> Result<DryRunOutcome, StateError> {
+    ) -> Result<DryRunOutcome, Halt> {
         let topology = self.pipeline.compiled.topology.clone();
         let info = BatchInfo { topic_info: &self.topic_info, on_probation: true, rekeying: &[], ..*info };
         let mut outcome = DryRunOutcome::default();
@@ -123,7 +123,7 @@ impl DryRun {
 
             let processed = match self.pipeline.process(Partition { topic, number: 0 }, &records, store, &info) {
                 Ok(processed) => processed,
-                Err(Halt::State(error)) => return Err(error),
+                Err(halt @ (Halt::State(_) | Halt::AwaitsSchema(_))) => return Err(halt),
                 Err(Halt::Trapped { reason, .. } | Halt::Stop { reason, .. }) => {
                     return Ok(DryRunOutcome { trap: Some(reason), ..outcome });
                 }

@@ -2,6 +2,7 @@
 //!
 //! An ordinal is a record's index in its batch, and a part is an index into the manifest's parts.
 
+use crate::formats::AwaitedSchema;
 use crate::message::Outgoing;
 use crate::state::StateError;
 use crate::telemetry::declared::{Measurements, SeriesTotal};
@@ -44,6 +45,8 @@ pub enum Halt {
     Overrun { ordinal: usize },
     /// This record trapped while the revision is on probation.
     Trapped { ordinal: usize, reason: String },
+    /// The first record cannot be decoded until the registry has answered.
+    AwaitsSchema(AwaitedSchema),
     /// The local state cannot be used.
     State(StateError),
 }

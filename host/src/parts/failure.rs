@@ -62,11 +62,11 @@ impl Failure {
         Self { limit: cause.limit, ..Self::new(format!("{subject} is {cause}")) }
     }
 
-    /// The failure of a message whose value could not be decoded.
+    /// The failure of a message whose key or value could not be decoded.
     #[inline]
     pub fn if_undecodable(message: &Message) -> Option<Self> {
         let Body::Undecodable(cause) = &message.body else { return None };
-        Some(Self::malformed("the value", cause))
+        Some(Self::malformed(cause.subject(), cause))
     }
 
     /// The bytes of its texts.

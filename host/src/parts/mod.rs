@@ -13,8 +13,8 @@
 //! - An application with declared metrics has one more part, which keeps their `totals`.
 //! - A message that meets a `failure` is handled by `onError`, which may make it a `dead_letter`.
 //!
-//! Parts see only JSON. A codec decodes values in `pipeline/decode.rs`, and encodes them in `PartContext::encode`.
-//! Event traces and an aggregate's bootstrap are the only other users of one.
+//! Parts see only JSON. Records are decoded in `pipeline/decode.rs`, and encoded in `PartContext::encode`.
+//! Event traces and an aggregate's bootstrap are the only other users of a codec.
 
 mod aggregate;
 mod batch;

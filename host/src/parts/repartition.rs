@@ -25,11 +25,12 @@ const FORMAT_2: u8 = 2;
 const UNORDERED_FLAG: u8 = 1;
 const SOURCE_TIMESTAMP_FLAG: u8 = 2;
 const TRACE_FLAG: u8 = 4;
+const STRING_KEY_FLAG: u8 = 8;
 const NO_TIMESTAMP: i64 = -1;
 /// Room for so many bytes saves most headers from growing their buffer.
 const TYPICAL_HEADER_BYTES: usize = 128;
 
-/// A record as it was before it went through a repartition topic or a replay topic.
+/// A record as it was before it went through a repartition topic.
 #[derive(Debug, PartialEq)]
 pub struct OriginalRecord {
     pub record: Record,
@@ -39,14 +40,8 @@ pub struct OriginalRecord {
     pub is_unordered: bool,
     pub source_timestamp: Option<i64>,
     pub trace: Option<Box<TraceContext>>,
-}
-
-impl OriginalRecord {
-    /// A record that has been through no part.
-    #[inline]
-    pub fn new(record: Record, origin: Origin, side: Side) -> Self {
-        Self { source_timestamp: record.timestamp, record, origin, side, is_unordered: false, trace: None }
-    }
+    /// It is as in a `Message`.
+    pub has_string_key: bool,
 }
 
 /// Where a message is sent.
@@ -102,12 +97,13 @@ pub fn send(
 }
 
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
-    let Message { record, origin, source_timestamp, trace, .. } = message;
+    let Message { record, origin, source_timestamp, trace, has_string_key, .. } = message;
     let has_other_timestamp = *source_timestamp != record.timestamp;
     let flag_if = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
     let flags = flag_if(is_unordered, UNORDERED_FLAG)
         | flag_if(has_other_timestamp, SOURCE_TIMESTAMP_FLAG)
-        | flag_if(trace.is_some(), TRACE_FLAG);
+        | flag_if(trace.is_some(), TRACE_FLAG)
+        | flag_if(*has_string_key, STRING_KEY_FLAG);
     let mut via = Vec::with_capacity(TYPICAL_HEADER_BYTES);
     via.put_slice(&[FORMAT_2, side.to_byte(), flags]);
     via.put_i64(record.timestamp.unwrap_or(NO_TIMESTAMP));
@@ -161,6 +157,7 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
         is_unordered: flags & UNORDERED_FLAG != 0,
         source_timestamp,
         trace,
+        has_string_key: flags & STRING_KEY_FLAG != 0,
     })
 }
 
@@ -183,7 +180,15 @@ mod tests {
             let sent = Record { headers: [(HEADER, Some(&via[..]))].into_iter().collect(), ..Record::default() };
             let record = Record { key: Some("k".into()), timestamp, ..Record::default() };
             let origin = Origin { topic: "in".into(), partition: 3, offset: 9 };
-            let expected = OriginalRecord::new(record, origin, Side::Right);
+            let expected = OriginalRecord {
+                record,
+                origin,
+                side: Side::Right,
+                is_unordered: false,
+                source_timestamp: timestamp,
+                trace: None,
+                has_string_key: false,
+            };
             assert_eq!(read(&sent, None), Some(expected));
         }
     }
@@ -207,12 +212,13 @@ mod tests {
             let trace_id = TraceId::new(random.u128(..2));
             let trace = trace_id.map(|id| Box::new(TraceContext::new(id, TraceOrigin::New, random.bool())));
             let message = Message::new(record.clone(), Body::Tombstone, origin.clone(), 0);
-            let message = Message { source_timestamp, trace: trace.clone(), ..message };
+            let has_string_key = random.bool();
+            let message = Message { source_timestamp, trace: trace.clone(), has_string_key, ..message };
             let headers = headers_with_via(&message, side, is_unordered);
             let sent = Record { key: maybe_bytes(random), headers, ..record.clone() };
             assert_eq!(
                 read(&sent, None),
-                Some(OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace })
+                Some(OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace, has_string_key })
             );
 
             let via = sent.headers.get("weir.via").unwrap();

@@ -35,7 +35,7 @@ pub fn compile_adjusted(
     let bundle = Bundle { manifest: "m".into(), files: [("m".into(), text.to_string().into())].into() };
     let mut manifest = bundle.load("".as_ref(), &config).unwrap();
     adjust(&mut manifest);
-    CompiledApplication::load(manifest, &config, &sandbox, &telemetry).unwrap()
+    CompiledApplication::load_offline(manifest, &config, &sandbox, &telemetry).unwrap()
 }
 
 /// The first topic whose name has this ending.

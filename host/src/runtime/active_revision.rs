@@ -6,6 +6,7 @@ use super::prepared_revision::PreparedRevision;
 use super::probation::{FailureRates, REJECTS_NEARLY_ALL, RestartProbation, previous_accepts_most};
 use super::revision::{Revision, Rollback};
 use super::worker_handle::WorkerHandle;
+use crate::formats::Formats;
 use crate::message::{Incoming, Partition};
 use crate::parts::{BatchInfo, DryRunOutcome, Halt, Pipeline, Processed};
 use crate::state::{Savepoint, StateStore};
@@ -100,6 +101,10 @@ impl ActiveRevision {
     /// Call it when work is dropped, since a guest's memory may hold what was never committed.
     pub fn drop_guest_instances(&mut self) {
         self.current.pipeline.discard_guest_instances();
+    }
+
+    pub fn formats(&self) -> &Formats {
+        &self.current.revision.compiled.formats
     }
 
     pub fn pipeline(&mut self) -> &mut Pipeline {
@@ -219,7 +224,7 @@ impl ActiveRevision {
                 self.probation = Probation::None;
                 Ok(Some(processed))
             }
-            Err(Halt::State(error)) => Err(error.into()),
+            Err(halt @ (Halt::State(_) | Halt::AwaitsSchema(_))) => Err(halt),
             _ => {
                 batch.undo_to(savepoint);
                 previous.pipeline.discard_guest_instances();

@@ -7,7 +7,7 @@ pub enum State {
     Running,
     Restoring,
     Starting,
-    /// The worker waits for Kafka, a topic or the collector.
+    /// The worker waits for Kafka, a topic, the schema registry or the collector.
     Waiting,
     /// Nearly every record fails.
     Failing,

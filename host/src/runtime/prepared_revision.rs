@@ -79,5 +79,6 @@ impl SilentRevisions {
 
 fn compile_silently(revision: &Revision, services: &Services) -> Result<Arc<CompiledApplication>> {
     let Services { config, sandbox, .. } = services;
-    CompiledApplication::load(revision.compiled.manifest.clone(), config, sandbox, &Telemetry::silent(config))
+    let CompiledApplication { manifest, formats, .. } = &*revision.compiled;
+    CompiledApplication::load(manifest.clone(), formats.clone(), config, sandbox, &Telemetry::silent(config))
 }

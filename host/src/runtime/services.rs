@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::standby::Standby;
 use crate::config::Config;
 use crate::kafka::Kafka;
+use crate::registry::Registry;
 use crate::sandbox::Sandbox;
 use crate::state::Tables;
 use crate::telemetry::Telemetry;
@@ -19,6 +20,8 @@ pub struct Services {
     pub telemetry: Telemetry,
     pub sandbox: Sandbox,
     pub kafka: Arc<Kafka>,
+    /// The schema registry, if one is configured.
+    pub registry: Option<Arc<Registry>>,
     pub tables: Arc<dyn Tables>,
     /// Where spans go, if a collector is configured.
     pub spans: Option<Arc<dyn SpanSink>>,

@@ -16,9 +16,11 @@ use super::services::{ProcessContext, Services};
 use super::standby::Standby;
 use super::table_cleaner::TableCleaner;
 use crate::document::{Invalid, Result};
+use crate::formats::Formats;
 use crate::layout::Change;
 use crate::manifest::{self, Manifest};
 use crate::parts::CompiledApplication;
+use crate::registry::RegistryError;
 use crate::telemetry::{Instrument, Logger, instruments};
 
 /// How long an application that stops may drain, so that it can start again with another graph.
@@ -60,6 +62,8 @@ struct Application {
     revision: Revision,
     runner: Runner,
     last_error: Option<String>,
+    /// The revision to go back to, until the registry has said whether it takes this one's schemas.
+    way_back: Option<Revision>,
 }
 
 /// The way from what runs on this host to a new revision.
@@ -99,8 +103,9 @@ impl Supervisor {
 impl Supervisor {
     /// Compiles an application. Nothing changes until it is run.
     pub fn load(&self, manifest: Manifest) -> Result<Arc<CompiledApplication>> {
-        let Services { config, sandbox, telemetry, .. } = &*self.services;
-        CompiledApplication::load(manifest, config, sandbox, telemetry)
+        let Services { config, sandbox, telemetry, registry, .. } = &*self.services;
+        let formats = Formats::new(&manifest, registry.as_ref()).map_err(|error| manifest.secrets.mask_error(error))?;
+        CompiledApplication::load(manifest, formats, config, sandbox, telemetry)
     }
 
     /// Starts an application, or has a revision take over from the one that runs. If that fails, nothing changes.
@@ -115,6 +120,7 @@ impl Supervisor {
         }
         let compare_with = if on_probation && change != Change::Swap { last_admitted } else { None };
         let prepared = PreparedRevision::for_each_worker(&revision, on_probation, compare_with, &self.services)?;
+        revision.compiled.formats.check_writers().map_err(|error| manifest.secrets.mask_error(error))?;
 
         let mut applications = self.applications.lock();
         applications.check_against_others(manifest)?;
@@ -124,6 +130,7 @@ impl Supervisor {
         self.announce(manifest);
 
         let old = applications.running.remove(&name);
+        let way_back = old.as_ref().filter(|_| on_probation).and_then(Application::last_revision_with_schemas);
         self.expect_applications(applications.running.len() + 1);
         let runner = match old {
             Some(old) if change == Change::Swap && !old.runner.is_stopping() => self.swap(old, &revision, prepared),
@@ -134,7 +141,7 @@ impl Supervisor {
             }
         };
         self.keep_series_of(&name, &revision);
-        applications.running.insert(name, Application { revision, runner, last_error: None });
+        applications.running.insert(name, Application { revision, runner, last_error: None, way_back });
         Ok(())
     }
 
@@ -265,10 +272,10 @@ impl Supervisor {
         applications.leaving.retain(|_, runner| !runner.poll_has_left());
 
         let mut rollbacks = Vec::new();
-        for (name, application) in &applications.running {
+        for (name, application) in &mut applications.running {
             let healthy_gauge = self.services.telemetry.metrics.of_application(&instruments::HEALTHY, name);
             healthy_gauge.set(application.runner.health().state.is_healthy().into());
-            if let Some(rollback) = application.take_rollback() {
+            if let Some(rollback) = application.take_rollback().or_else(|| application.poll_schemas()) {
                 rollbacks.push(rollback);
             }
         }
@@ -394,6 +401,27 @@ impl Applications {
 impl Application {
     fn status(&self) -> Status {
         Status { revision: self.revision.clone(), health: self.runner.health(), last_error: self.last_error.clone() }
+    }
+
+    fn last_revision_with_schemas(&self) -> Option<Revision> {
+        match self.revision.compiled.formats.poll_writers() {
+            None => Some(self.revision.clone()),
+            Some(_) => self.way_back.clone(),
+        }
+    }
+
+    /// Returns a rollback if the registry was down when the revision came, and has now refused its schemas.
+    fn poll_schemas(&mut self) -> Option<Rollback> {
+        let way_back = self.way_back.take()?;
+        match self.revision.compiled.formats.poll_writers()? {
+            RegistryError::Refused(reason) => {
+                Some(Rollback { from: self.revision.clone(), to: way_back, reason: reason.to_string() })
+            }
+            RegistryError::Unavailable(_) => {
+                self.way_back = Some(way_back);
+                None
+            }
+        }
     }
 
     /// Takes all rollbacks that the workers have begun, and returns one that is from the revision that runs now.

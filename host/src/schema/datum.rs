@@ -82,6 +82,11 @@ impl Misfit {
         self
     }
 
+    /// The error as a sentence about something other than a message, such as "its key".
+    pub fn about(&self, subject: &str) -> String {
+        if self.path.is_empty() { format!("{subject} {}", self.problem) } else { format!("in {subject}, {self}") }
+    }
+
     /// How far down the field is.
     pub fn depth(&self) -> usize {
         self.path.len()

@@ -3,6 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// A schema may refer to so many others, directly or not.
+pub const MAX_REFERENCES: usize = 100;
+/// The most text that a schema and its references may have together.
+pub const MAX_SCHEMA_BYTES: usize = 2 << 20;
+
 /// The language in which a schema is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SchemaType {

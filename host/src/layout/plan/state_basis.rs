@@ -25,7 +25,16 @@ fn describe_change(old: &StateBasis, new: &StateBasis) -> Option<String> {
     if has_switched_sides(old, new) {
         return Some("an input between `left` and `right`".into());
     }
-    None
+    let topic = topic_with_other_keys(old, new)?;
+    let format_in = |basis: &StateBasis| basis.key_formats.get(topic).cloned().unwrap_or("none".into());
+    Some(format!("the `keyFormat` of `{topic}` from {} to {}", format_in(old), format_in(new)))
+}
+
+/// A topic that leads to the state in both, and whose keys are decoded in another way.
+fn topic_with_other_keys<'a>(old: &'a StateBasis, new: &'a StateBasis) -> Option<&'a String> {
+    let mut topics = old.key_formats.keys().chain(new.key_formats.keys());
+    topics
+        .find(|&topic| old.reads(topic) && new.reads(topic) && old.key_formats.get(topic) != new.key_formats.get(topic))
 }
 
 /// The manifest's field that holds the keying of a part of this kind.

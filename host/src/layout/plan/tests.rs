@@ -10,7 +10,11 @@ use crate::layout::Layout;
 use crate::manifest::Bundle;
 
 fn declared(parts: &[Value]) -> Layout {
-    let manifest = json!({"application": "a", "version": "1", "parts": parts}).to_string();
+    declared_with_topics(parts, json!({}))
+}
+
+fn declared_with_topics(parts: &[Value], topics: Value) -> Layout {
+    let manifest = json!({"application": "a", "version": "1", "parts": parts, "topics": topics}).to_string();
     let files = [("m".into(), manifest.into()), ("c.wasm".into(), "".into())].into();
     let config = Config::load_with(None, &Default::default()).unwrap();
     Layout::of(&Bundle { manifest: "m".into(), files }.load("".as_ref(), &config).unwrap())
@@ -185,4 +189,25 @@ fn no_history_gives_a_changelog_two_meanings_or_two_parts() {
             stored = layout;
         }
     }
+}
+
+#[test]
+fn a_state_that_goes_by_keys_does_not_survive_another_key_format() {
+    let plan = |parts: &[Value], old: Value, new: Value| {
+        let first = plan_change(&Layout::default(), &declared_with_topics(parts, json!({"in": old})));
+        let Change::Restart { layout, .. } = first else { panic!("{first}") };
+        let stored = serde_json::from_value(serde_json::to_value(layout).unwrap()).unwrap();
+        plan_change(&stored, &declared_with_topics(parts, json!({"in": new})))
+    };
+    let avro = || json!({"keyFormat": "avro"});
+
+    let by_key = [stream("first", json!({})), counter("count", json!({"fromTopic": null, "fromStream": "first"}))];
+    for parts in [&by_key[..], &[join(("in", "$a"), ("other", "$a"))]] {
+        let change = plan(parts, json!({}), avro());
+        let advice = "the `keyFormat` of `in` from none to avro";
+        assert!(matches!(&change, Change::Refuse(reason) if reason.contains(advice)), "{change}");
+        assert_eq!(plan(parts, avro(), json!({"keyFormat": "avro", "format": "text"})), Change::Swap);
+        assert_eq!(plan(parts, json!({}), json!({"keyFormat": "text"})), Change::Swap);
+    }
+    assert_eq!(plan(&[counter("count", json!({"keyBy": "$a"}))], json!({}), avro()), Change::Swap);
 }

@@ -1,4 +1,4 @@
-//! The one place that knows the forms of a record's value: JSON text, and CBOR inside gzip.
+//! The forms of a record's value on a topic with no `format`: JSON text, and CBOR inside gzip.
 //!
 //! The [`Codec`] tells the forms apart. `gzip`, `cbor_read` and `cbor_write` do the work of the second, and the last
 //! two share the constants in `cbor`.
@@ -63,6 +63,15 @@ impl Codec {
         }
     }
 
+    /// As [`encode`](Self::encode), which saves a copy of the handle.
+    #[inline]
+    pub fn encode_in_place(&self, json: &mut Bytes) -> Result<(), Malformed> {
+        if self.format == Format::CborGzip {
+            *json = json_to_cbor_gzip(json)?;
+        }
+        Ok(())
+    }
+
     /// The memory that a value from [`encode`](Self::encode) takes, besides the text from which it was made.
     #[inline]
     pub fn allocated_bytes(&self, encoded: &Bytes) -> usize {
@@ -74,7 +83,7 @@ impl Codec {
     }
 
     #[inline]
-    fn decode_object(&self, value: &Bytes) -> Result<Json, Malformed> {
+    pub fn decode_object(&self, value: &Bytes) -> Result<Json, Malformed> {
         let text = if value.starts_with(GZIP_MAGIC) {
             cbor_gzip_to_json(value, self.bounds)?
         } else if value.starts_with(BYTE_ORDER_MARK) {

@@ -88,6 +88,10 @@ impl<'a> Object<'a> {
         json::string(self.get(name)?)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|member| &*member.name)
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &'a [u8]> {
         self.0.iter().map(|member| member.value)
     }

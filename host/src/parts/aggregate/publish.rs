@@ -205,10 +205,11 @@ impl<'a> Publisher<'a> {
         let command_record = &self.command.message.record;
         let record = Record {
             key: Some(self.command.id.clone()),
-            value: Some(self.part.encode(json)?),
+            value: Some(json.clone()),
             headers: command_record.headers.clone(),
             timestamp: command_record.timestamp,
         };
+        let record = self.part.encode(topic, record, false)?;
 
         let size = record.size() + self.command.original.traceparent_bytes();
 

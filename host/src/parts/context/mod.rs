@@ -8,15 +8,14 @@ mod telemetry;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 pub use self::telemetry::QuietEnd;
 use super::failure::Failure;
 use super::topic_info::TopicInfo;
 use super::topology::{PartNode, Topology};
 use crate::config::{Config, Limits};
+use crate::formats::TopicFormat;
 use crate::manifest::{Kind, Manifest, OnError};
-use crate::message::{Codec, Message, Outgoing, TopicId};
+use crate::message::{Codec, Headers, Message, Outgoing, Record, TopicId};
 use crate::telemetry::{PartTelemetry, Series, instruments};
 
 /// All that stays the same about one part of a revision. Its workers share it.
@@ -34,8 +33,10 @@ pub struct PartContext {
     duplicates: Series,
     /// The ages of the outputs that it writes to topics.
     age: Series,
-    /// It encodes the part's outputs.
+    /// It encodes the part's outputs for topics that have no format.
     codec: Codec,
+    /// One for each topic of the topology.
+    formats: Arc<[Option<Arc<TopicFormat>>]>,
     topology: Arc<Topology>,
     /// The version in the manifest.
     version: String,
@@ -49,6 +50,7 @@ impl PartContext {
         manifest: &Manifest,
         index: usize,
         topology: Arc<Topology>,
+        formats: Arc<[Option<Arc<TopicFormat>>]>,
         telemetry: Arc<PartTelemetry>,
         config: &Config,
     ) -> Self {
@@ -71,6 +73,7 @@ impl PartContext {
             duplicates: series_if(matches!(part.kind, Kind::Aggregate(_)), &instruments::DUPLICATES),
             age: series_if(node.to_topic.is_some() || !node.other_outputs.is_empty(), &instruments::MESSAGE_AGE),
             codec,
+            formats,
             version: manifest.version.clone(),
             on_error: part.on_error,
             failures: series_if(takes_messages, failures),
@@ -80,16 +83,33 @@ impl PartContext {
         }
     }
 
-    /// Turns the JSON text of an output into a record's value. No part encodes one in any other way.
+    /// Encodes a record for a topic. Its value, if it has one, is validated JSON. No part encodes in any other way.
     #[inline]
-    pub fn encode(&self, json: &Bytes) -> Result<Bytes, Failure> {
-        self.codec.encode(json).map_err(|error| Failure::unwritable(format!("an output is {error}")))
+    pub fn encode(&self, topic: TopicId, mut record: Record, has_string_key: bool) -> Result<Record, Failure> {
+        if let Some(format) = &self.formats[topic.0] {
+            return format
+                .encode(record, has_string_key, &self.codec)
+                .map_err(|problem| self.cannot_write(topic, &problem));
+        }
+        if let Some(json) = &mut record.value {
+            self.codec.encode_in_place(json).map_err(|error| Failure::unwritable(format!("an output is {error}")))?;
+        }
+        Ok(record)
+    }
+
+    /// Gives a record from [`to_record`](Self::to_record) other headers.
+    pub fn replace_headers(&self, outgoing: &mut Outgoing, headers: Headers) {
+        outgoing.record.headers = headers;
+        if let Some(format) = &self.formats[outgoing.topic.0] {
+            format.remove_schema_headers(&mut outgoing.record);
+        }
     }
 
     /// The memory that encoding took for a record from [`to_record`](Self::to_record), besides its message's.
     #[inline]
     pub fn encoding_bytes(&self, outgoing: &Outgoing) -> usize {
         match &outgoing.record.value {
+            _ if self.formats[outgoing.topic.0].is_some() => outgoing.record.size(),
             Some(value) => self.codec.allocated_bytes(value),
             None => 0,
         }
@@ -103,11 +123,8 @@ impl PartContext {
         added_bytes: usize,
         topic_info: &[TopicInfo],
     ) -> Result<Outgoing, Failure> {
-        let value = match message.json() {
-            Some(json) => Some(self.encode(json.bytes())?),
-            None => None,
-        };
-        let record = message.record.with_value(value);
+        let decoded = message.record.with_value(message.json().map(|json| json.bytes().clone()));
+        let record = self.encode(topic, decoded, message.has_string_key)?;
         self.check_writable(topic, record.size() + added_bytes, topic_info)?;
         if record.key.is_none() && topic_info[topic.0].needs_key {
             return Err(self.cannot_write(topic, "it has no key, and the topic is compacted"));

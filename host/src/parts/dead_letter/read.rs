@@ -54,6 +54,16 @@ impl DeadLetter {
         })
     }
 
+    /// Whether the input has the bytes that its origin has, since they could not be decoded.
+    pub fn is_undecoded(&self) -> bool {
+        self.headers.text("undecoded").is_some()
+    }
+
+    /// It is as in a `Message`.
+    pub(in crate::parts) fn has_string_key(&self) -> bool {
+        self.headers.text("stringKey").is_some()
+    }
+
     /// The side at which the input failed.
     pub(in crate::parts) fn side(&self) -> Side {
         if self.headers.text("side") == Some(Side::Right.name()) { Side::Right } else { Side::Left }

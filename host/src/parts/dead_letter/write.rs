@@ -70,6 +70,12 @@ fn cause_headers(message: &Message, cause: &Cause) -> Headers {
     if let Some(timestamp) = message.record.timestamp {
         headers.push(("weir.timestamp", timestamp.to_string()));
     }
+    if message.is_undecoded {
+        headers.push(("weir.undecoded", "true".to_owned()));
+    }
+    if message.has_string_key {
+        headers.push(("weir.stringKey", "true".to_owned()));
+    }
     headers.push(("weir.error", cause.error.to_owned()));
     headers.iter().map(|(name, value)| text_header(name, value)).collect()
 }

@@ -76,7 +76,7 @@ impl Join {
                     }
                     outbox.send_tombstone(side, &mut message, batch)?
                 }
-                Body::Undecodable(cause) => Err(Failure::malformed("the value", cause)),
+                Body::Undecodable(cause) => Err(Failure::malformed(cause.subject(), cause)),
             };
             if let Err(failure) = sent {
                 self.settings.reject(part, side, &message, failure, batch)?;

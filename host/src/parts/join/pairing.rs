@@ -9,7 +9,7 @@ use super::member::Member;
 use super::settings::JoinSettings;
 use super::version::Age;
 use crate::message::object::{self, Object};
-use crate::message::{Message, Outgoing, SpanRef};
+use crate::message::{Message, Outgoing, SpanRef, json};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
@@ -81,6 +81,8 @@ impl Arrival<'_> {
         let id = object::quote(&on_value);
         let key = Bytes::copy_from_slice(on_value.as_bytes());
 
+        let has_string_key = on_json.starts_with(b"\"") && json::is_value(&on_value);
+
         let mut pairs = Vec::with_capacity(matches.len());
         for (index, other) in matches.iter().enumerate() {
             let sides = match side {
@@ -92,6 +94,7 @@ impl Arrival<'_> {
             pair.copy(&fields, "_corr").copy(&fields, "_jwt");
             let mut message = self.parse_pair(pair.write())?;
             message.record.key = Some(key.clone());
+            message.has_string_key = has_string_key;
             message.trace = self.message.trace.as_ref().map(|trace| trace.branch(index));
 
             let to_record = |topic| self.part.to_record(topic, &message, message.traceparent_bytes(), topic_info);

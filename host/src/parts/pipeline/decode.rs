@@ -1,9 +1,11 @@
-//! Turns the first records of a batch into messages. This is where a pipeline's inputs meet the codec.
+//! Turns the first records of a batch into messages. This is where a pipeline's inputs meet their formats.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use crate::formats::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader, TopicFormat};
 use crate::manifest::Kind;
 use crate::message::{Body, Incoming, Malformed, Message, Origin, Partition, Record};
 use crate::parts::compiled::CompiledApplication;
@@ -11,9 +13,12 @@ use crate::parts::dead_letter::DeadLetter;
 use crate::parts::repartition::{self, OriginalRecord};
 use crate::parts::side::Side;
 use crate::parts::topic::{Role, Topic};
+use crate::schema::{Framed, VALUE_SCHEMA_HEADER};
 
 /// A batch ends with the record that takes its decoded values past this.
 const MAX_DECODED_BYTES: usize = 1 << 20;
+/// How long a batch may wait for the registry. It ends before a record whose schema takes longer.
+const REGISTRY_PATIENCE: Duration = Duration::from_millis(400);
 
 /// The messages of a batch. The other two lists have an entry for each, or are empty if the topic is a named one.
 #[derive(Default)]
@@ -25,39 +30,138 @@ pub struct DecodedBatch {
     pub unordered_keys: Vec<Option<Bytes>>,
 }
 
-pub fn decode(compiled: &CompiledApplication, from: Partition, records: &[Incoming]) -> DecodedBatch {
+/// Decodes the records of one batch.
+struct BatchDecoder<'a> {
+    compiled: &'a CompiledApplication,
+    topic: &'a Topic,
+    partition: i32,
+    format: Option<&'a TopicFormat>,
+    is_partitioned_by_field: bool,
+    reader: RecordReader,
+    decoded: DecodedBatch,
+}
+
+/// Fails if the very first record must wait for its schema.
+pub fn decode(
+    compiled: &CompiledApplication,
+    from: Partition,
+    records: &[Incoming],
+) -> Result<DecodedBatch, AwaitedSchema> {
     let topic = compiled.topology.topic(from.topic);
-    let is_partitioned_by_field = is_partitioned_by_field(compiled, topic);
-    let mut decoded = DecodedBatch { messages: Vec::with_capacity(records.len()), ..DecodedBatch::default() };
+    let mut decoder = BatchDecoder {
+        compiled,
+        topic,
+        partition: from.number,
+        format: compiled.formats.of(&topic.name).map(Arc::as_ref),
+        is_partitioned_by_field: is_partitioned_by_field(compiled, topic),
+        reader: RecordReader::new(Instant::now() + REGISTRY_PATIENCE),
+        decoded: DecodedBatch { messages: Vec::with_capacity(records.len()), ..DecodedBatch::default() },
+    };
+
     let mut decoded_bytes = 0;
-
     for (ordinal, incoming) in records.iter().enumerate() {
-        let previous_topic = decoded.messages.last().map(|previous| &previous.origin.topic);
-        let original = original_record(incoming, topic, from.number, previous_topic);
-        let body = match &original {
-            Some(original) => compiled.codec.decode(original.record.value.as_ref()),
-            None => Body::Undecodable(Malformed::new(
-                "in a topic of weir's own, in a format that this release does not know",
-            )),
+        let message = match decoder.decode(incoming, ordinal) {
+            Ok(message) => message,
+            Err(awaited) if ordinal == 0 => return Err(awaited),
+            Err(_) => break,
         };
-        let OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace } =
-            original.unwrap_or_else(|| as_it_was_read(incoming, topic, from.number));
-
-        if topic.role != Role::Named {
-            let was_moved_by_key_by = is_partitioned_by_field && record.key != incoming.record.key;
-            let unordered_key = if is_unordered || was_moved_by_key_by { record.key.clone() } else { None };
-            decoded.unordered_keys.push(unordered_key);
-            decoded.sides.push(side);
-        }
-
-        let message = Message { record, body, origin, ordinal, source_timestamp, trace };
         decoded_bytes += decoded_size(&message, &incoming.record);
-        decoded.messages.push(message);
+        decoder.decoded.messages.push(message);
         if decoded_bytes > MAX_DECODED_BYTES {
             break;
         }
     }
-    decoded
+    Ok(decoder.decoded)
+}
+
+impl BatchDecoder<'_> {
+    #[inline]
+    fn decode(&mut self, incoming: &Incoming, ordinal: usize) -> Result<Message, AwaitedSchema> {
+        match self.topic.role {
+            Role::Repartition { .. } => Ok(self.repartitioned(incoming, ordinal)),
+            Role::Replay { .. } => self.replayed(incoming, ordinal),
+            _ => self.at_its_origin(self.format, &incoming.record, self.origin_of(incoming), ordinal),
+        }
+    }
+
+    /// Decodes a record that has the bytes which its origin has. `format` is that topic's.
+    #[inline]
+    fn at_its_origin(
+        &mut self,
+        format: Option<&TopicFormat>,
+        record: &Record,
+        origin: Origin,
+        ordinal: usize,
+    ) -> Result<Message, AwaitedSchema> {
+        let cause = match format.map(|format| self.reader.decode(format, record)) {
+            Some(Ok(DecodedRecord { record, body, has_string_key })) => {
+                return Ok(Message { has_string_key, ..Message::new(record, body, origin, ordinal) });
+            }
+            Some(Err(DecodeError::AwaitsSchema(awaited))) => return Err(awaited),
+            Some(Err(DecodeError::Malformed(cause))) => cause,
+            None => match self.compiled.codec.decode(record.value.as_ref()) {
+                Body::Undecodable(cause) => cause,
+                body => return Ok(Message::new(record.clone(), body, origin, ordinal)),
+            },
+        };
+
+        let expects_json = format.is_none_or(TopicFormat::has_json_values);
+        let cause = if expects_json { advise_if_framed(cause, record, &origin.topic) } else { cause };
+        Ok(Message { is_undecoded: true, ..Message::new(record.clone(), Body::Undecodable(cause), origin, ordinal) })
+    }
+
+    /// A record of a repartition topic has been decoded before.
+    #[inline]
+    fn repartitioned(&mut self, incoming: &Incoming, ordinal: usize) -> Message {
+        let previous_topic = self.decoded.messages.last().map(|previous| &previous.origin.topic);
+        let Some(original) = repartition::read(&incoming.record, previous_topic) else {
+            return self.of_unknown_format(incoming, ordinal);
+        };
+        let OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace, has_string_key } = original;
+
+        let was_moved_by_key_by = self.is_partitioned_by_field && record.key != incoming.record.key;
+        self.note_entry(side, if is_unordered || was_moved_by_key_by { record.key.clone() } else { None });
+        let body = self.compiled.codec.decode(record.value.as_ref());
+        Message { record, body, origin, ordinal, source_timestamp, trace, has_string_key, is_undecoded: false }
+    }
+
+    fn replayed(&mut self, incoming: &Incoming, ordinal: usize) -> Result<Message, AwaitedSchema> {
+        let dead_letter = DeadLetter::read(&incoming.record).filter(DeadLetter::is_whole);
+        let Some((origin, dead_letter)) = dead_letter.and_then(|letter| Some((letter.origin()?, letter))) else {
+            return Ok(self.of_unknown_format(incoming, ordinal));
+        };
+
+        let body = self.compiled.codec.decode(dead_letter.record.value.as_ref());
+        // Not every release marks a dead letter as undecoded, but what parts pass on is always JSON.
+        let is_no_json = matches!(&body, Body::Undecodable(cause) if cause.limit.is_none());
+        let message = if dead_letter.is_undecoded() || is_no_json {
+            let format = self.compiled.formats.of(&origin.topic).map(Arc::as_ref);
+            self.at_its_origin(format, &dead_letter.record, origin, ordinal)?
+        } else {
+            let message = Message::new(dead_letter.record.clone(), body, origin, ordinal);
+            Message { has_string_key: dead_letter.has_string_key(), ..message }
+        };
+        self.note_entry(dead_letter.side(), None);
+        Ok(message)
+    }
+
+    #[cold]
+    fn of_unknown_format(&mut self, incoming: &Incoming, ordinal: usize) -> Message {
+        self.note_entry(Side::Left, None);
+        let cause = Malformed::new("in a topic of weir's own, in a format that this release does not know");
+        Message::new(incoming.record.clone(), Body::Undecodable(cause), self.origin_of(incoming), ordinal)
+    }
+
+    #[inline]
+    fn note_entry(&mut self, side: Side, unordered_key: Option<Bytes>) {
+        self.decoded.sides.push(side);
+        self.decoded.unordered_keys.push(unordered_key);
+    }
+
+    #[inline]
+    fn origin_of(&self, incoming: &Incoming) -> Origin {
+        Origin { topic: self.topic.name.clone(), partition: self.partition, offset: incoming.offset }
+    }
 }
 
 /// Whether this is the repartition topic of a stream with `keyBy`.
@@ -66,41 +170,24 @@ fn is_partitioned_by_field(compiled: &CompiledApplication, topic: &Topic) -> boo
     matches!(&compiled.manifest.parts[part].kind, Kind::Stream(stream) if stream.key_by.is_some())
 }
 
-/// Takes off what weir has wrapped a record in. Gives none if the format of that is not known.
-#[inline]
-fn original_record(
-    incoming: &Incoming,
-    topic: &Topic,
-    partition: i32,
-    likely_topic: Option<&Arc<str>>,
-) -> Option<OriginalRecord> {
-    match topic.role {
-        Role::Repartition { .. } => repartition::read(&incoming.record, likely_topic),
-        Role::Replay { .. } => replayed_input(&incoming.record),
-        _ => Some(as_it_was_read(incoming, topic, partition)),
+/// Says what to write in the manifest, if the value that was taken for JSON is one of a schema registry's.
+#[cold]
+fn advise_if_framed(cause: Malformed, record: &Record, topic: &str) -> Malformed {
+    let header = record.headers.get(VALUE_SCHEMA_HEADER);
+    match record.value.as_ref().and_then(|value| Framed::read(value, header)) {
+        Some(framed) if !cause.is_about_key => Malformed::new(format_args!(
+            "framed for a schema registry, with the schema {}; write `topics: {{ {topic}: {{ format: avro }} }}` \
+             in the manifest, or protobuf or json-schema in place of avro",
+            framed.id
+        )),
+        _ => cause,
     }
-}
-
-#[inline]
-fn as_it_was_read(incoming: &Incoming, topic: &Topic, partition: i32) -> OriginalRecord {
-    let origin = Origin { topic: topic.name.clone(), partition, offset: incoming.offset };
-    OriginalRecord::new(incoming.record.clone(), origin, Side::Left)
-}
-
-fn replayed_input(stored: &Record) -> Option<OriginalRecord> {
-    let dead_letter = DeadLetter::read(stored)?;
-    if !dead_letter.is_whole() {
-        return None;
-    }
-    let origin = dead_letter.origin()?;
-    let side = dead_letter.side();
-    Some(OriginalRecord::new(dead_letter.record, origin, side))
 }
 
 #[inline]
 fn decoded_size(message: &Message, as_read: &Record) -> usize {
     let json_bytes = message.json().map_or(0, |json| json.bytes().len());
-    // A packed dead letter grows when it is read, whether or not its input can be decoded.
-    let unpacked_bytes = message.record.size().saturating_sub(as_read.size());
-    json_bytes + unpacked_bytes
+    // A packed dead letter grows when it is read, whether or not its input can be decoded, and so may a key.
+    let grown_bytes = message.record.size().saturating_sub(as_read.size());
+    json_bytes + grown_bytes
 }

@@ -130,7 +130,11 @@ impl Pipeline {
         let mut stop = None;
         loop {
             let FailedAttempt { halt, count, most_expensive } = match self.attempt(&pending, store, info) {
+                // A stop waits until all the records before it are done, which may take more than one batch.
+                Ok(processed) if processed.count < pending.records.len() => return Ok(processed),
                 Ok(processed) => return Ok(Processed { stop, ..processed }),
+                // No part has run, so there is nothing to undo.
+                Err(FailedAttempt { halt: halt @ Halt::AwaitsSchema(_), .. }) => return Err(halt),
                 Err(failed) => failed,
             };
             savepoint.roll_back(store);
@@ -155,7 +159,7 @@ impl Pipeline {
                     let entry_parts = self.entry_parts(from.topic);
                     pending.overruns.add(&self.compiled.topology, &entry_parts, most_expensive);
                 }
-                Halt::Trapped { .. } | Halt::State(_) => return Err(halt),
+                Halt::Trapped { .. } | Halt::AwaitsSchema(_) | Halt::State(_) => return Err(halt),
             }
         }
     }
@@ -220,7 +224,11 @@ impl Pipeline {
     ) -> Result<Processed, FailedAttempt> {
         let topic = pending.from.topic;
         let DecodedBatch { mut messages, sides, unordered_keys } =
-            decode(&self.compiled, pending.from, pending.records);
+            decode(&self.compiled, pending.from, pending.records).map_err(|awaited| FailedAttempt {
+                halt: Halt::AwaitsSchema(awaited),
+                count: 0,
+                most_expensive: MostExpensivePart::default(),
+            })?;
         let count = messages.len();
         let mut batch = BatchContext::new(info, store, self.budget_for(count));
         batch.unordered_keys = UnorderedKeys(&unordered_keys);

@@ -47,7 +47,7 @@ impl ValidOutput {
             let headers = Propagator::restore_headers(&self.message.record.headers, &input.record.headers);
             batch.charge_memory(input.ordinal, headers.packed().len())?;
             if let Some(outgoing) = &mut self.record {
-                outgoing.record.headers = headers.clone();
+                part.replace_headers(outgoing, headers.clone());
             }
             self.message.record.headers = headers;
         }
@@ -127,6 +127,7 @@ impl<'a> OutputChecker<'a> {
     fn check(&self, input: &Message, output: &Output) -> Result<ValidOutput, Failure> {
         let mut message = input.with_value(self.parse_value(input, output)?);
         let route_topic = self.apply_changes(output, &mut message.record)?;
+        message.has_string_key = input.has_string_key && message.record.key == input.record.key;
 
         let has_set_headers = output.overrides.as_ref().is_some_and(|overrides| overrides.headers.is_some());
         let has_guests_headers = has_set_headers && self.part.telemetry.propagator.owns_headers();

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::discovery::{EXPECTED_FILES, file_name, visible_entries};
 use super::metrics::{self, ExpectedSeries};
+use super::records;
 use crate::config::Config;
 use crate::document::{self, Fields, Location, Node, Result, suggestion, yaml};
 use crate::limit::Limit;
-use crate::message::TopicId;
+use crate::message::{Record, TopicId};
 use crate::parts::{CompiledApplication, Role, Topology};
 
 /// What a case calls the application's dead-letter topic.
@@ -29,8 +30,8 @@ pub struct Case {
 /// A message that a case sends to the application.
 pub struct Input {
     pub topic: TopicId,
-    /// The message as its file has it.
-    pub json: Bytes,
+    /// It is in the topic's format.
+    pub record: Record,
 }
 
 /// What a case expects. What it does not mention is not checked.
@@ -51,7 +52,7 @@ pub struct Expected {
 impl Case {
     pub fn read(folder: &Path, compiled: &CompiledApplication, config: &Config) -> Result<Self> {
         let topology = &compiled.topology;
-        let inputs = read_inputs(folder, topology, config)?;
+        let inputs = read_inputs(folder, compiled, config)?;
         let outputs = read_outputs(folder, topology, config)?;
         let expected = Expected { outputs, ..read_expected_file(folder, compiled, config)? };
 
@@ -78,14 +79,17 @@ impl Expected {
     }
 }
 
-fn read_inputs(case_folder: &Path, topology: &Topology, config: &Config) -> Result<Vec<Input>> {
+fn read_inputs(case_folder: &Path, compiled: &CompiledApplication, config: &Config) -> Result<Vec<Input>> {
     let mut inputs_by_file_name = BTreeMap::<_, Vec<Input>>::new();
-    for TopicFolder { topic, path } in topic_folders(case_folder, Side::From, topology, config)? {
+    for TopicFolder { topic, path } in topic_folders(case_folder, Side::From, &compiled.topology, config)? {
         for file in visible_entries(&path)? {
-            let messages = read_messages(&file, config)?;
-            let inputs = messages.into_iter().map(|message| Input { topic, json: message.json });
-            let name = file.file_name().unwrap_or_default().to_owned();
-            inputs_by_file_name.entry(name).or_default().extend(inputs);
+            let inputs = inputs_by_file_name.entry(file.file_name().unwrap_or_default().to_owned()).or_default();
+            for (index, message) in read_messages(&file, config)?.into_iter().enumerate() {
+                let record = records::encode(message.json, topic, compiled).map_err(|problem| {
+                    Location::whole(&file).invalid(format_args!("message {} {problem}", index + 1))
+                })?;
+                inputs.push(Input { topic, record });
+            }
         }
     }
     Ok(inputs_by_file_name.into_values().flatten().collect())

@@ -2,12 +2,13 @@
 //!
 //! `discovery` finds the folders that are cases, and `case` reads one. `runner` sends its inputs through the
 //! application, and `compare` sets what came out against what the case expects. `metrics` does the reading and the
-//! comparing for declared metrics.
+//! comparing for declared metrics. `records` takes inputs and outputs through their topics' formats.
 
 mod case;
 mod compare;
 mod discovery;
 mod metrics;
+mod records;
 mod runner;
 
 use std::path::Path;
@@ -37,7 +38,7 @@ pub fn configure(mut config: Config) -> Config {
 /// Runs the case in `folder`. Returns `None` if it passes, and otherwise a report for a person to read.
 pub fn run(folder: &Path, manifest: Manifest, config: &Config, sandbox: &Sandbox) -> Result<Option<String>> {
     let telemetry = Telemetry::silent(config);
-    let compiled = CompiledApplication::load(manifest, config, sandbox, &telemetry)?;
+    let compiled = CompiledApplication::load_offline(manifest, config, sandbox, &telemetry)?;
     let case = Case::read(folder, &compiled, config)?;
     let observed = runner::run(&compiled, &case.inputs, &telemetry)?;
 

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::case::Input;
 use super::metrics::SeenTotals;
-use crate::message::object::{self, Object};
+use super::records;
 use crate::message::{Incoming, Partition, Record, TopicId};
 use crate::parts::{BatchInfo, CompiledApplication, Pipeline, Processed, Role, TopicInfo, Topology};
 use crate::state::{Memory, StateStore, Tables};
@@ -91,7 +91,7 @@ impl<'a> Runner<'a> {
 
     /// Processes an input, and then each record that it leads to on a topic that the application reads.
     fn run_input(&mut self, input: &Input, observed: &mut Observed) -> Result<()> {
-        let mut pending = VecDeque::from([(input.topic, input_record(input))]);
+        let mut pending = VecDeque::from([(input.topic, input.record.clone())]);
         let mut record_count = 0;
         while let Some((topic, record)) = pending.pop_front() {
             record_count += 1;
@@ -112,7 +112,8 @@ impl<'a> Runner<'a> {
                 if self.topology.topic(outgoing.topic).is_read {
                     pending.push_back((outgoing.topic, outgoing.record.clone()));
                 }
-                observed.written.entry(outgoing.topic).or_default().push(outgoing.record);
+                let decoded = records::decode(outgoing.record, outgoing.topic, &self.pipeline.compiled);
+                observed.written.entry(outgoing.topic).or_default().push(decoded);
             }
 
             if processed.stop.is_some() {
@@ -152,13 +153,6 @@ fn open_store(topology: &Topology, topic: TopicId) -> Result<Option<StateStore>>
     // Each store has a `Memory` to itself, so the table's name and partition do not matter.
     let Some(table) = Memory::default().open("", 0)? else { return Ok(None) };
     Ok(Some(StateStore::new(table)?))
-}
-
-/// The key is the message's `_id`, and `null` becomes a tombstone.
-fn input_record(input: &Input) -> Record {
-    let key = Object::parse(&input.json).get("_id").map(|id| object::as_text(id).into_owned().into());
-    let value = if *input.json == *b"null" { None } else { Some(input.json.clone()) };
-    Record { key, value, ..Record::default() }
 }
 
 fn message_counts(telemetry: &Telemetry) -> BTreeMap<String, u64> {

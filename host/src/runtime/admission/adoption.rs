@@ -118,7 +118,7 @@ fn add_parts_with_state(old: &mut Layout, declared: &Layout, states: Vec<FoundSt
 fn add_part_with_state(old: &mut Layout, found: FoundState, part: Part) {
     let name = found.part.to_owned();
     if old.parts.contains_key(found.part) {
-        let unknown_basis = StateBasis { kind: None, keying: Vec::new(), inputs: Vec::new() };
+        let unknown_basis = StateBasis::default();
         old.retired.push(RetiredState { part: name, state: found.state, basis: unknown_basis, is_stale: true });
         return;
     }

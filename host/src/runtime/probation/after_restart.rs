@@ -5,9 +5,9 @@
 
 use super::failure_rate::{FailureRates, REJECTS_NEARLY_ALL, previous_accepts_most};
 use crate::message::Incoming;
-use crate::parts::{BatchInfo, DryRun, DryRunOutcome};
+use crate::parts::{BatchInfo, DryRun, DryRunOutcome, Halt};
 use crate::runtime::revision::Revision;
-use crate::state::{StateError, StateStore};
+use crate::state::StateStore;
 
 /// The revision to go back to, and dry runs of that one and of the one on probation.
 pub struct RestartProbation {
@@ -33,7 +33,7 @@ impl RestartProbation {
         store: &mut Option<StateStore>,
         info: &BatchInfo,
         rates: &mut FailureRates,
-    ) -> Result<Option<String>, StateError> {
+    ) -> Result<Option<String>, Halt> {
         if !self.previous_dry_run.reads(topic) {
             return Ok(None);
         }
@@ -52,7 +52,7 @@ impl RestartProbation {
         records: &[Incoming],
         input: &mut DryRunInput,
         rates: &mut FailureRates,
-    ) -> Result<Option<String>, StateError> {
+    ) -> Result<Option<String>, Halt> {
         let rejects_nearly_all = rates.add(current);
         if !rejects_nearly_all {
             return Ok(None);
@@ -71,7 +71,7 @@ impl RestartProbation {
         batch_trap: String,
         records: &[Incoming],
         input: &mut DryRunInput,
-    ) -> Result<Option<String>, StateError> {
+    ) -> Result<Option<String>, Halt> {
         for record in records.chunks(1) {
             let alone = input.run(&mut self.current_dry_run, record)?;
             if let Some(trap) = alone.trap {
@@ -88,7 +88,7 @@ impl RestartProbation {
         trap: String,
         records: &[Incoming],
         input: &mut DryRunInput,
-    ) -> Result<Option<String>, StateError> {
+    ) -> Result<Option<String>, Halt> {
         let previous = input.run(&mut self.previous_dry_run, records)?;
         let previous_passes = previous.trap.is_none() && previous.failures() == 0;
         if previous_passes { Ok(Some(trap)) } else { Ok(None) }
@@ -96,7 +96,7 @@ impl RestartProbation {
 }
 
 impl DryRunInput<'_> {
-    fn run(&mut self, dry_run: &mut DryRun, records: &[Incoming]) -> Result<DryRunOutcome, StateError> {
+    fn run(&mut self, dry_run: &mut DryRun, records: &[Incoming]) -> Result<DryRunOutcome, Halt> {
         dry_run.play((self.topic, records), self.store, self.info)
     }
 }

@@ -140,7 +140,7 @@ impl World {
         Revision {
             number: self.versions.len() as u64,
             bundle: String::new(),
-            compiled: CompiledApplication::load(manifest.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
+            compiled: CompiledApplication::load_offline(manifest.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
         }
     }
 }

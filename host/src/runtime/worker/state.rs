@@ -17,6 +17,7 @@ use super::watchdog::Watchdog;
 use crate::kafka::{Broker, Rebalance, Result};
 use crate::layout::{PositionsLog, TopicPartition};
 use crate::message::{Partition, TopicId};
+use crate::registry::RegistryError;
 use crate::runtime::active_revision::ActiveRevision;
 use crate::runtime::worker_handle::Connection;
 use crate::telemetry::instruments;
@@ -45,6 +46,10 @@ pub struct Worker<B> {
     pub(super) drain: Option<Drain>,
     /// With at-least-once: until when each topic is taken not to have been deleted and made again.
     pub(super) topic_trusted_until: BTreeMap<TopicId, Instant>,
+    /// Why there is no schema to write with yet.
+    pub(super) awaited_writer: Option<RegistryError>,
+    /// Why a subject's latest schema is not known, once that has been logged.
+    pub(super) refresh_error: Option<RegistryError>,
     /// A rebalance that a poll has brought, and that the worker has yet to handle.
     pub(super) rebalance: Option<Rebalance>,
 }
@@ -104,6 +109,8 @@ impl<B: Broker> Worker<B> {
             housekeeping: Housekeeping::new(&context, now),
             drain: None,
             topic_trusted_until: BTreeMap::new(),
+            awaited_writer: None,
+            refresh_error: None,
             rebalance: None,
             broker,
             context,

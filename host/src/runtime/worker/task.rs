@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::restore::Restore;
 use super::task_store::TaskStore;
+use crate::formats::AwaitedSchema;
 use crate::layout::Position;
 use crate::parts::Topology;
 use crate::telemetry::declared::{DeclaredMetric, TotalsExport};
@@ -26,6 +27,8 @@ pub struct Task {
     pub store: Option<TaskStore>,
     /// Whether the consumer has the partition paused.
     pub is_paused: bool,
+    /// The schema that its next record names, while the registry has not answered for it.
+    pub awaited_schema: Option<AwaitedSchema>,
     /// When the consumer last gave a batch of the partition.
     pub last_fetch: Option<Instant>,
     /// The task that keeps the totals of the declared metrics has one once it runs.

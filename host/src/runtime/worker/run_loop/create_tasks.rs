@@ -78,6 +78,7 @@ impl<B: Broker> Worker<B> {
             position,
             store: None,
             is_paused: true,
+            awaited_schema: None,
             last_fetch: None,
             export: None,
         })

@@ -20,6 +20,9 @@ impl<B: Broker> Worker<B> {
         if self.awaits_collector() {
             return self.waiting(&self.describe_wait_for_collector());
         }
+        if let Some(reason) = self.describe_wait_for_registry() {
+            return self.waiting(&reason);
+        }
         if let WorkerState::FindingStarts { wait_reason: Some(reason), .. } = &self.state {
             return self.waiting(reason);
         }

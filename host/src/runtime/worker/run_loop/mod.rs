@@ -15,6 +15,7 @@
 //! The other steps get tasks ready for records:
 //! - `rebalance` follows the consumer group, and `create_tasks` makes a task for each partition that it assigns.
 //! - `prepare_tasks` restores, bootstraps and migrates their state, and `state_check` refuses a state that is wrong.
+//! - `await_registry` finds out whether the schemas that the records need are there.
 //!
 //! Or they watch over the worker:
 //! - `housekeeping` does the periodic work, which includes `stall_check`.
@@ -22,6 +23,7 @@
 //! - `drain` empties the internal topics before the worker leaves.
 //! - `health` tells the supervisor how the worker is.
 
+mod await_registry;
 mod commit;
 mod create_tasks;
 mod drain;
@@ -81,6 +83,7 @@ impl<B: Broker> Worker<B> {
         // Poll.
         let batches = self.poll()?;
         self.swap_revision_if_pending();
+        self.poll_registry();
         let polled_at = self.now();
         self.retained.watchdog.note_poll(&batches, polled_at);
         self.check_topics_of_batches(&batches)?;

@@ -34,7 +34,8 @@ impl<B: Broker> Worker<B> {
         let unverified = self.find_unverified_states();
         let mut changes = PauseChanges::default();
         for (partition, task) in &self.tasks {
-            let should_read = task.is_running() && self.should_read_topic(partition.topic, &unverified);
+            let can_take_records = task.is_running() && !self.awaits_registry(*partition);
+            let should_read = can_take_records && self.should_read_topic(partition.topic, &unverified);
             if should_read && task.is_paused {
                 changes.to_resume.push(*partition);
             } else if !should_read && !task.is_paused {

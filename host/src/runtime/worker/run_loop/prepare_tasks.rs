@@ -31,7 +31,7 @@ impl<B: Broker> Worker<B> {
         self.continue_one_restore(processing_time.clamp(MIN_RESTORE_TIME, MAX_WORK_TIME))?;
         self.finish_restores()?;
         self.continue_bootstrap()?;
-        if !self.awaits_collector() {
+        if !self.awaits_collector() && self.awaited_writer.is_none() {
             self.continue_migrations()?;
         }
 

@@ -58,7 +58,7 @@ impl<B: Broker> Worker<B> {
         let mut remaining = &batch.records[..];
         loop {
             let is_out_of_time = !remaining.is_empty() && self.now() > deadline;
-            if is_out_of_time || self.must_stop_processing() {
+            if is_out_of_time || self.must_stop_processing() || self.awaits_registry(batch.partition) {
                 return Ok(BatchProgress::Interrupted);
             }
 
@@ -109,8 +109,13 @@ impl<B: Broker> Worker<B> {
             None => &mut None,
         };
         let batch = TaskBatch { partition, records, store, info };
-        let processed =
-            self.retained.revision.process(batch, began.instant, &self.context.handle).map_err(failure_from_halt)?;
+        let processed = match self.retained.revision.process(batch, began.instant, &self.context.handle) {
+            Err(Halt::AwaitsSchema(awaited)) => {
+                task.awaited_schema = Some(awaited);
+                return Ok(0);
+            }
+            outcome => outcome.map_err(failure_from_halt)?,
+        };
         let inputs = &records[..processed.count];
 
         // Add all else that came of the records to the pending commit.

@@ -1,0 +1,18 @@
+//! The formats of an application's topics, by which records become JSON and JSON becomes records.
+//!
+//! - `application` has the [`Formats`] of one revision, with a `topic` format for each entry of `topics`.
+//! - A topic has a `serde` for its keys and one for its values. `keys` and `values` say what each does with them.
+//! - A `reader` decodes one batch of records, and finds the schemas that they name.
+
+mod application;
+mod keys;
+mod reader;
+mod serde;
+#[cfg(test)]
+mod tests;
+mod topic;
+mod values;
+
+pub use application::Formats;
+pub use reader::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader};
+pub use topic::{Access, TopicFormat};

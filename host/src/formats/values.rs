@@ -1,0 +1,28 @@
+//! Writes a message as a record's value.
+
+use bytes::Bytes;
+
+use super::serde::{PlainSerde, Serde, WriteRules};
+use crate::schema::{Misfit, TopLevel, encode_message};
+
+/// `message` is a validated JSON object.
+#[inline]
+pub fn encode(serde: &Serde, message: &Bytes, rules: WriteRules) -> Result<Bytes, Misfit> {
+    let unknown = rules.unknown_fields;
+    let encoded = match serde {
+        Serde::Object(codec) => return codec.encode(message).map_err(|cause| Misfit::new(format_args!("is {cause}"))),
+        Serde::Plain(plain) => encode_message(message, top_level(plain), unknown, |datum| plain.encode(datum, rules)),
+        Serde::Framed(framed) => framed.with_schema(|schema| {
+            let top_level = schema.datum_type.top_level();
+            encode_message(message, top_level, unknown, |datum| rules.encode_framed(schema, datum))
+        }),
+    };
+    encoded.map(Bytes::from)
+}
+
+fn top_level(plain: &PlainSerde) -> TopLevel {
+    match plain {
+        PlainSerde::Schema(datum_type) => datum_type.top_level(),
+        _ => TopLevel::Others,
+    }
+}
