@@ -106,7 +106,7 @@ fn not_text(error: std::str::Utf8Error) -> Malformed {
 }
 
 fn exact_bytes<const COUNT: usize>(bytes: &[u8], kind: &str) -> Result<[u8; COUNT], Malformed> {
-    bytes.try_into().map_err(|_| Malformed::new(format_args!("{} bytes, where {kind} has {COUNT}", bytes.len())))
+    bytes.try_into().map_err(|_| Malformed::new(format_args!("not {kind}, which has {COUNT} bytes")))
 }
 
 /// Takes `7`, `7.0` and `"7"`.

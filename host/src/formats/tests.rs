@@ -139,7 +139,7 @@ fn what_cannot_be_decoded_says_why() {
         (json!({"format": "json-value"}), with_value(deep.as_bytes()), "(limits.messageDepth)"),
         (json!({"format": "bytes"}), with_value(&[0; 800]), "(limits.messageSize)"),
         (json!({"keyFormat": "json-value"}), with_key(deep.as_bytes()), "the key is nested more than 8 deep"),
-        (json!({"keyFormat": "long"}), with_key(b"abcd"), "the key is 4 bytes, where a long has 8"),
+        (json!({"keyFormat": "long"}), with_key(b"abcd"), "the key is not a long, which has 8 bytes"),
     ] {
         let given = decode(&format(entry), &record).err().unwrap();
         assert!(given.contains(error), "{given}");

@@ -3,6 +3,7 @@
 mod aggregates;
 mod collectors;
 mod commands;
+mod formats;
 mod guests;
 mod joins;
 mod jq;

@@ -244,6 +244,8 @@ fn check_manifest(manifest: &str) -> Result<(), String> {
                 rig.write(&format!("apps/example/{word}"), fs::read(guest_for(&part)).unwrap());
             } else if word.ends_with(".jq") {
                 rig.write(&format!("apps/example/{word}"), ".");
+            } else if word.ends_with(".proto") {
+                rig.write(&format!("apps/example/{word}"), "syntax = 'proto3'; package shop; message Priced {}");
             } else if let Some(path) = word.strip_prefix("config:") {
                 // A number is valid as a name, a size and a duration.
                 rig.configure(&format!("shared.{path} = 1000"));
