@@ -123,7 +123,7 @@ fn a_record_that_is_not_as_its_topic_says_keeps_its_bytes_and_gets_advice() {
 
     rig.application("app", &manifest(2, "in@: { format: avro, keyFormat: int }", "jq: ."));
     host.says(&["app swaps version 1"]);
-    let with_key = |key: &[u8], value| Record { key: Some(key.into()), ..Record::of::<Vec<u8>>(value) };
+    let with_key = |key: &[u8], value: Vec<u8>| Record { key: Some(key.into()), ..Record::of(value) };
     let cases = [
         (with_key(&[0; 4], r#"{"n":1}"#.into()), "the value is not framed"),
         (with_key(&[0; 4], framed(json, b"{}")), "JSON Schema, by its schema"),
