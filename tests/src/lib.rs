@@ -6,6 +6,7 @@
 //! - [`collector`] receives a host's telemetry, and [`services`] queries the real tools that show it.
 //! - [`instrumented`] is a service before or after weir, which traces with the OpenTelemetry SDK.
 //! - [`nodes`] starts brokers that a test may kill, and [`link`] is a network that it may cut.
+//! - [`registry`] is a schema registry that a test may break.
 //! - [`load`] and [`workload`] keep an application busy meanwhile.
 
 pub mod collector;
@@ -19,6 +20,7 @@ pub mod link;
 pub mod load;
 mod net;
 pub mod nodes;
+pub mod registry;
 mod rig;
 pub mod services;
 pub mod trace_context;
@@ -31,6 +33,7 @@ pub use finished::Finished;
 pub use host::{Footprint, Host};
 pub use kafka::Record;
 pub use net::{free_port, get, http};
+pub use registry::{Fault, Registry};
 pub use rig::Rig;
 pub use serde_json::{Value, json};
 pub use values::{assert_has, field, uuid, with_doubles};

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use reqwest::Url;
 
 use crate::admin::traces::TraceQuery;
-use crate::config::is_topic_name;
+use crate::config::{is_topic_name, parse_url};
 use crate::document;
 use crate::message::{FieldPath, Format};
 use crate::project::{PartKind, Template};
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Kafka's address, in place of kafka.bootstrap.servers
     #[arg(long, global = true, value_name = "HOST:PORT")]
     pub broker: Option<String>,
+    /// The schema registry's address, in place of kafka.schema.registry.url
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_registry)]
+    pub registry: Option<Url>,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -35,7 +39,7 @@ pub enum Command {
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
-    /// Run applications on an embedded broker and collector; with no PATH, run a demo
+    /// Run applications on an embedded broker, registry and collector; with no PATH, run a demo
     #[command(after_help = "Example:\n  weir dev orders/")]
     Dev(DevOptions),
     /// Make a small application, with a part and a test case
@@ -143,6 +147,9 @@ pub struct DevOptions {
     /// The embedded broker's port; 0 takes a free one [default: 9092, or else a free one]
     #[arg(long)]
     pub port: Option<u16>,
+    /// The embedded schema registry's port; 0 takes a free one [default: 8081, or else a free one]
+    #[arg(long)]
+    pub registry_port: Option<u16>,
     /// The console's port, on loopback; 0 takes a free one [default: 9347, or else a free one]
     #[arg(long)]
     pub console_port: Option<u16>,
@@ -242,6 +249,10 @@ fn parse_header(text: &str) -> Result<(String, String), &'static str> {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("write NAME=VALUE"),
     }
+}
+
+fn parse_registry(text: &str) -> Result<Url, &'static str> {
+    parse_url(text).ok_or("write an http:// or https:// URL")
 }
 
 fn parse_topic(text: &str) -> Result<String, &'static str> {

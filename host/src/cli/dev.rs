@@ -1,4 +1,4 @@
-//! `weir dev`: a host with an embedded broker and collector, and with its state in memory.
+//! `weir dev`: a host with an embedded broker, registry and collector, and with its state in memory.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -7,13 +7,14 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use tokio::runtime::Runtime;
 
+use super::addresses;
 use super::arguments::DevOptions;
 use super::host::Host;
 use super::process::print_notice;
 use super::setup;
 use crate::cluster::ApplicationSource;
 use crate::config::{Config, KafkaSettings};
-use crate::dev::{Broker, Collector, demo, rebuild, report};
+use crate::dev::{Broker, Collector, Registry, demo, rebuild, report};
 use crate::kafka::DEV_TRACES_TOPIC;
 use crate::state::Memory;
 
@@ -21,7 +22,7 @@ const DEFAULT_CONSOLE_PORT: u16 = 9347;
 const ANY_FREE_PORT: u16 = 0;
 
 pub fn run(mut config: Config, config_file: Option<PathBuf>, options: DevOptions) -> Result<()> {
-    let DevOptions { paths, port, console_port } = options;
+    let DevOptions { paths, port, registry_port, console_port } = options;
     let is_demo = paths.is_empty();
     if is_demo {
         // The demo's manifests name an aggregate's topic in full.
@@ -35,11 +36,15 @@ pub fn run(mut config: Config, config_file: Option<PathBuf>, options: DevOptions
     let broker = Broker::start(port, runtime.handle())?;
     let collector = Collector::start(runtime.handle())?;
     use_embedded_services(&mut config, &broker, &collector);
+    let registry = start_registry(&mut config, registry_port, runtime)?;
     let host = Host::new(config, Arc::new(Memory::default()), ApplicationSource::Files, runtime)?;
 
     let console = start_console(&host, console_port, runtime)?;
     print_notice(format_args!("The console is on http://{console}"));
-    print_broker_notice(&broker.address);
+    if let Some(Registry { url }) = &registry {
+        print_notice(format_args!("The embedded schema registry is at {url}, and does not check compatibility."));
+    }
+    print_broker_notice(&broker.address, registry.as_ref());
 
     let served = host.serve(config_file, paths, move |supervisor| {
         if is_demo {
@@ -62,6 +67,16 @@ fn use_embedded_services(config: &mut Config, broker: &Broker, collector: &Colle
     config.converter.enabled = true;
 }
 
+/// Starts the embedded registry and points the config at it, unless that names one.
+fn start_registry(config: &mut Config, port: Option<u16>, runtime: &Runtime) -> Result<Option<Registry>> {
+    if !config.registry.urls.is_empty() {
+        return Ok(None);
+    }
+    let registry = Registry::start(port, runtime.handle())?;
+    config.registry.urls = vec![registry.url.parse()?];
+    Ok(Some(registry))
+}
+
 fn start_console(host: &Host, port: Option<u16>, runtime: &Runtime) -> Result<SocketAddr> {
     let listen = |port| host.admin.listen((Ipv4Addr::LOCALHOST, port).into(), runtime.handle());
     let Some(port) = port else { return listen(DEFAULT_CONSOLE_PORT).or_else(|_| listen(ANY_FREE_PORT)) };
@@ -70,11 +85,10 @@ fn start_console(host: &Host, port: Option<u16>, runtime: &Runtime) -> Result<So
     })
 }
 
-fn print_broker_notice(address: &str) {
-    // The other commands find a broker on Kafka's usual port by themselves.
-    let flag = if address.ends_with(":9092") { String::new() } else { format!(" --broker {address}") };
+fn print_broker_notice(address: &str, registry: Option<&Registry>) {
+    let flags = addresses::flags(address, registry.map(|registry| registry.url.as_str()));
     print_notice(format_args!(
-        "The embedded broker listens on {address}. Try `weir produce{flag} TOPIC` and `weir consume{flag} TOPIC`.\n\
+        "The embedded broker listens on {address}. Try `weir produce{flags} TOPIC` and `weir consume{flags} TOPIC`.\n\
          It is for development: it has no transactions, so exactly-once does not hold; it keeps only the\n\
          last 5 MiB of a partition; and it forgets everything when you press Ctrl-C."
     ));

@@ -6,7 +6,9 @@
 //! - `host` is the life of a host, which `run` and `dev` share. `resources` is the list of `check --topics`, and
 //!   `json_lines` reads the input of `produce`.
 //! - `setup` makes what several commands need, and `process` has their standard error and their exit.
+//!   `addresses` finds their broker and their registry.
 
+mod addresses;
 mod arguments;
 mod check;
 mod consume;
@@ -50,10 +52,9 @@ pub fn main() -> ! {
     }
 }
 
-fn run_command(Arguments { config: config_file, broker, command }: Arguments, mut config: Config) -> Result<()> {
-    if let Some(address) = broker {
-        config.kafka.common.insert("bootstrap.servers".into(), address);
-    }
+fn run_command(arguments: Arguments, mut config: Config) -> Result<()> {
+    addresses::apply(&arguments, &mut config)?;
+    let Arguments { config: config_file, command, .. } = arguments;
     match command {
         Command::Run { paths } => run::run(config, config_file, paths),
         Command::Dev(options) => dev::run(config, config_file, options),

@@ -66,6 +66,6 @@ pub(super) fn origin_of(address: &str) -> Option<String> {
 }
 
 /// Takes only a URL that a collector can have.
-pub(super) fn parse_url(text: &str) -> Option<Url> {
+pub fn parse_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host())
 }

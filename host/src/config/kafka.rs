@@ -91,7 +91,7 @@ const OFTEN_USED: &[&str] = &[
 /// Each value of `processing.guarantee`, with whether it means exactly-once.
 const GUARANTEES: &[(&str, bool)] = &[("at_least_once", false), ("exactly_once", true), ("exactly_once_v2", true)];
 
-const DEFAULT_BROKER: &str = "localhost:9092";
+pub const DEFAULT_BROKER: &str = "localhost:9092";
 const MAX_THREADS: usize = 256;
 const MAX_REPLICATION_FACTOR: usize = 32;
 

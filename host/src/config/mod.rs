@@ -28,8 +28,8 @@ mod variables;
 
 pub use admin::AdminSettings;
 pub use converter::{ConverterComponent, ConverterSettings};
-pub use endpoint::{Endpoint, Protocol};
-pub use kafka::KafkaSettings;
+pub use endpoint::{Endpoint, Protocol, parse_url};
+pub use kafka::{DEFAULT_BROKER, KafkaSettings};
 pub use limits::Limits;
 pub use logging::{Level, LogFormat, LogLevels};
 pub use masker::MASK;

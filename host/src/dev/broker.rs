@@ -4,18 +4,17 @@
 //! through the proxy, since the broker's metadata then tells the client the mock's own port.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
+
+use super::listener;
 
 /// The port at which Kafka's clients look when they are told of none.
 const DEFAULT_PORT: u16 = 9092;
-/// Asks the operating system for a port that is free.
-const ANY_PORT: u16 = 0;
 const BROKER_COUNT: i32 = 1;
 
 /// The embedded broker. Dropping it stops the mock.
@@ -28,28 +27,15 @@ pub struct Broker {
 impl Broker {
     /// Without a `port`, the broker takes Kafka's default port, or a free one if that is in use.
     pub fn start(port: Option<u16>, runtime: &Handle) -> Result<Self> {
-        let listener = listen(port)?;
+        let listener = listener::bind(port, DEFAULT_PORT, "--port", runtime)?;
         let cluster = MockCluster::new(BROKER_COUNT)?;
         let address = listener.local_addr()?.to_string();
-
-        // Tokio registers a listener with the runtime that the thread has entered.
-        let _entered = runtime.enter();
-        listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(listener)?;
         runtime.spawn(run_proxy(listener, cluster.bootstrap_servers()));
         Ok(Self { address, _cluster: cluster })
     }
 }
 
-fn listen(port: Option<u16>) -> Result<TcpListener> {
-    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    match port {
-        Some(port) => bind(port).with_context(|| format!("cannot listen on port {port}; choose another with --port")),
-        None => Ok(bind(DEFAULT_PORT).or_else(|_| bind(ANY_PORT))?),
-    }
-}
-
-async fn run_proxy(listener: tokio::net::TcpListener, mock_address: String) {
+async fn run_proxy(listener: TcpListener, mock_address: String) {
     while let Ok((client, _)) = listener.accept().await {
         tokio::spawn(forward(client, mock_address.clone()));
     }
