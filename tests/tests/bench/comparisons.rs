@@ -2,13 +2,16 @@
 
 use weir_tests::*;
 
-use crate::throughput::{Contender, compare};
+use crate::avro_orders;
+use crate::throughput::{Contender, compare, compare_with_baseline};
 use crate::trial::{PARTITIONS, Program, Telemetry};
-use crate::workloads::{ADDER, ENRICH, JOIN, RELAY, Workload, adding, copying, enriching, joining, orders};
+use crate::workloads::{
+    ADDER, ENRICH, ENRICH_PART, JOIN, RELAY, Workload, adding, copying, enriching, joining, orders,
+};
 
 pub fn streams() {
     const COUNT: usize = 2_000_000;
-    let kafka_streams = Program::KafkaStreams { work: "enrich" };
+    let kafka_streams = Program::kafka_streams("enrich");
     let contenders = [
         Contender::new("weir, 10% traced", ENRICH, Telemetry::TENTH_TRACED, enriching(COUNT)),
         Contender::new("Kafka Streams, 10% traced", kafka_streams, Telemetry::TENTH_TRACED, enriching(COUNT)),
@@ -26,6 +29,26 @@ pub fn streams() {
     rig.kafka.delete(&rig.name("in"));
 }
 
+pub fn avro() {
+    /// Half of these warm the JVM up.
+    const COUNT: usize = 6_000_000;
+    let rig = Rig::real();
+    let registry = Registry::start();
+    avro_orders::register(&rig, &registry);
+    rig.configure(&registry.config());
+
+    let weir = Program::Weir { part: ENRICH_PART, config: "", topics: "in@: { format: avro }, out@: { format: avro }" };
+    let kafka_streams = Program::KafkaStreams { work: "avro", registry: registry.url.clone().leak() };
+    let contender = |name: &str, program| {
+        let name = format!("{name}, Avro, 10% traced");
+        Contender::new(&name, program, Telemetry::TENTH_TRACED, avro_orders::enriching(COUNT))
+    };
+
+    rig.topics(&["in"], PARTITIONS).send("in", avro_orders::orders(COUNT));
+    compare_with_baseline(&rig, contender("Kafka Streams", kafka_streams), contender("weir", weir));
+    rig.kafka.delete(&rig.name("in"));
+}
+
 pub fn aggregate() {
     against_kafka_streams("aggregate", ADDER, adding::<10_000>(400_000));
 }
@@ -38,6 +61,6 @@ fn against_kafka_streams(work: &'static str, weir: Program, workload: Workload) 
     let contender = |name: &str, program| {
         Contender::new(&format!("{name}, {work}, 10% traced"), program, Telemetry::TENTH_TRACED, workload)
     };
-    let contenders = [contender("weir", weir), contender("Kafka Streams", Program::KafkaStreams { work })];
+    let contenders = [contender("weir", weir), contender("Kafka Streams", Program::kafka_streams(work))];
     compare(&Rig::real(), &contenders);
 }

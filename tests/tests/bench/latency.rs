@@ -29,7 +29,7 @@ struct Sample {
 }
 
 pub fn run() {
-    let contenders = [("weir", ENRICH), ("Kafka Streams", Program::KafkaStreams { work: "enrich" })];
+    let contenders = [("weir", ENRICH), ("Kafka Streams", Program::kafka_streams("enrich"))];
     let samples_by_contender = measure_in_rounds(&contenders, |&(_, program)| measure(program));
 
     println!("| Contender | Start to first output, ms | p50, ms | p99, ms |\n|---|---|---|---|");

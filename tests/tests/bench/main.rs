@@ -1,11 +1,13 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
 //!
 //! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of contenders, each a
-//! program with one of the `workloads`. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
+//! program with one of the `workloads`, or with `avro_orders`. `latency`, `idle`, `swaps` and `roots` each measure one
+//! other thing.
 //!
 //! The rest are their tools: `trial` sets up one run of a program, `tail` follows its output, `process` reads what it
 //! has used, and `rounds` sums up repeated runs.
 
+mod avro_orders;
 mod comparisons;
 mod idle;
 mod latency;
@@ -20,8 +22,9 @@ mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
+const BENCHMARKS: [(&str, fn()); 11] = [
     ("streams", comparisons::streams),
+    ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
     ("join", comparisons::join),
     ("variations", variations::run),

@@ -1,15 +1,29 @@
 //! What a process has used.
 
+use std::fs;
+
 use weir_tests::Host;
 
 /// The user and system time of all the process's threads.
 pub fn cpu_seconds(host: &Host) -> f64 {
+    seconds_in(&fs::read_to_string(format!("/proc/{}/stat", host.id())).unwrap())
+}
+
+/// The part of [`cpu_seconds`] that a JVM has spent on compiling. Other programs have none.
+pub fn jit_seconds(host: &Host) -> f64 {
+    let threads = fs::read_dir(format!("/proc/{}/task", host.id())).unwrap();
+    // A thread may end meanwhile.
+    let stats = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("stat")).ok());
+    // Linux cuts a name such as `C2 CompilerThread0` short.
+    stats.filter(|stat| stat.contains(" CompilerThre")).fold(0.0, |sum, stat| sum + seconds_in(&stat))
+}
+
+fn seconds_in(stat: &str) -> f64 {
     const TICKS_PER_SECOND: f64 = 100.0;
     // These count from the first field after the program's name. See proc_pid_stat(5).
     const USER_TIME_FIELD: usize = 11;
     const SYSTEM_TIME_FIELD: usize = 12;
 
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", host.id())).unwrap();
     let (_, after_name) = stat.rsplit_once(") ").unwrap();
     let fields: Vec<_> = after_name.split(' ').collect();
     let user_ticks: f64 = fields[USER_TIME_FIELD].parse().unwrap();

@@ -35,7 +35,7 @@ fn run(input: impl Iterator<Item = Record>, baseline: Contender, contender: Cont
 }
 
 fn contender(name: &str, part: &'static str, config: &'static str) -> Contender {
-    Contender::new(name, Program::Weir { part, config }, Telemetry::TENTH_TRACED, enriching(input_count()))
+    Contender::new(name, Program::configured_weir(part, config), Telemetry::TENTH_TRACED, enriching(input_count()))
 }
 
 pub fn metrics() {

@@ -12,7 +12,7 @@ use weir_tests::collector::Collector;
 use weir_tests::kafka::Sender;
 use weir_tests::*;
 
-use crate::process::{cpu_seconds, peak_megabytes};
+use crate::process::{cpu_seconds, jit_seconds, peak_megabytes};
 use crate::rounds::{measure_in_rounds, spread};
 use crate::trial::{PARTITIONS, Program, Telemetry, Trial};
 use crate::workloads::{FreshInput, Workload};
@@ -49,6 +49,8 @@ struct Sample {
     inputs_per_cpu_second: f64,
     inputs_per_second: f64,
     peak_megabytes: f64,
+    /// The share of the measured CPU time that went to a JVM's JIT compiler.
+    jit_percentage: f64,
 }
 
 /// Measures the contenders, and prints a table.
@@ -73,12 +75,13 @@ pub fn compare_with_baseline(rig: &Rig, baseline: Contender, contender: Contende
 }
 
 fn print_table(contenders: &[&Contender], samples_by_contender: &[Vec<Sample>]) {
-    println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB |\n|---|---|---|---|");
+    println!("| Contender | Thousands a CPU-second | Thousands a second | Peak MB | JIT % |\n|---|---|---|---|---|");
     for (contender, samples) in contenders.iter().zip(samples_by_contender) {
         let per_cpu_second = spread(samples.iter().map(|sample| sample.inputs_per_cpu_second / 1e3), 1);
         let per_second = spread(samples.iter().map(|sample| sample.inputs_per_second / 1e3), 0);
         let peak = spread(samples.iter().map(|sample| sample.peak_megabytes), 0);
-        println!("| {} | {per_cpu_second} | {per_second} | {peak} |", contender.name);
+        let jit = spread(samples.iter().map(|sample| sample.jit_percentage), 1);
+        println!("| {} | {per_cpu_second} | {per_second} | {peak} | {jit} |", contender.name);
     }
 }
 
@@ -106,8 +109,10 @@ fn measure(rig: &Rig, contender: &Contender) -> Sample {
 
     let measured_share = (end.outputs - start.outputs) / workload.outputs_per_topic as f64;
     let measured_inputs = measured_share * workload.input_count as f64;
+    let measured_cpu_seconds = end.cpu_seconds - start.cpu_seconds;
     let sample = Sample {
-        inputs_per_cpu_second: measured_inputs / (end.cpu_seconds - start.cpu_seconds),
+        inputs_per_cpu_second: measured_inputs / measured_cpu_seconds,
+        jit_percentage: 100.0 * (end.jit_seconds - start.jit_seconds) / measured_cpu_seconds,
         inputs_per_second: measured_inputs / (end.wall_seconds - start.wall_seconds),
         peak_megabytes: peak_megabytes(&host),
     };
@@ -154,6 +159,7 @@ struct Monitor<'a> {
 struct Progress {
     outputs: f64,
     cpu_seconds: f64,
+    jit_seconds: f64,
     wall_seconds: f64,
 }
 
@@ -178,6 +184,7 @@ impl Monitor<'_> {
         Progress {
             outputs: self.outputs().min(self.contender.workload.outputs_per_topic) as f64,
             cpu_seconds: cpu_seconds(host),
+            jit_seconds: jit_seconds(host),
             wall_seconds: self.began.elapsed().as_secs_f64(),
         }
     }
@@ -225,8 +232,8 @@ fn check_outputs(rig: &Rig, contender: &Contender) {
     }
 }
 
-fn check_value(contender: &Contender, json: &[u8]) {
-    let value = serde_json::from_slice(json).unwrap();
+fn check_value(contender: &Contender, value: &[u8]) {
+    let value = (contender.workload.parse)(value);
     assert!((contender.workload.is_correct)(&value), "{} is wrong", contender.name);
 }
 

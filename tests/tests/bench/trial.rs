@@ -21,9 +21,15 @@ pub enum Program {
         part: &'static str,
         /// Further entries for the config.
         config: &'static str,
+        /// The fields of the manifest's `topics`.
+        topics: &'static str,
     },
     /// The program in `tests/peers/kafka-streams`, which does the work with this name.
-    KafkaStreams { work: &'static str },
+    KafkaStreams {
+        work: &'static str,
+        /// The address of the schema registry, if the work needs one.
+        registry: &'static str,
+    },
     /// The program in `tests/examples/limit.rs`, which only copies records.
     BareRdkafka,
 }
@@ -31,7 +37,16 @@ pub enum Program {
 impl Program {
     /// weir with no further config.
     pub const fn weir(part: &'static str) -> Self {
-        Self::Weir { part, config: "" }
+        Self::configured_weir(part, "")
+    }
+
+    pub const fn configured_weir(part: &'static str, config: &'static str) -> Self {
+        Self::Weir { part, config, topics: "" }
+    }
+
+    /// Kafka Streams with no registry.
+    pub const fn kafka_streams(work: &'static str) -> Self {
+        Self::KafkaStreams { work, registry: "" }
     }
 }
 
@@ -79,11 +94,14 @@ impl<'a> Trial<'a> {
         rig.kafka.create(&topics, PARTITIONS, &[]);
 
         let command = match program {
-            Program::Weir { part, config } => {
+            Program::Weir { part, config, topics } => {
                 let telemetry_config = weir_telemetry_config(rig, telemetry, &collector);
-                weir_command(rig, &id, part, &format!("{telemetry_config}{config}"))
+                let manifest = format!("topics: {{ {topics} }}\nparts: [{{ name: p, {part} }}]");
+                weir_command(rig, &id, &manifest, &format!("{telemetry_config}{config}"))
             }
-            Program::KafkaStreams { work } => kafka_streams_command(rig, &id, work, telemetry, &collector),
+            Program::KafkaStreams { work, registry } => {
+                kafka_streams_command(rig, &id, work, registry, telemetry, &collector)
+            }
             Program::BareRdkafka => {
                 let mut command = Command::new(target().join("release/examples/limit"));
                 command.args([&rig.kafka.0, &id, &rig.name("in"), &rig.name("out")]);
@@ -118,7 +136,7 @@ fn weir_telemetry_config(rig: &Rig, telemetry: Telemetry, collector: &Collector)
     config
 }
 
-fn weir_command(rig: &Rig, id: &str, part: &str, config: &str) -> Command {
+fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
     // The variable `BENCH_CONFIG` adds entries, while tuning.
     let tuning = std::env::var("BENCH_CONFIG").unwrap_or_default();
     let whole_config = format!(
@@ -133,13 +151,20 @@ fn weir_command(rig: &Rig, id: &str, part: &str, config: &str) -> Command {
     // An earlier trial may have left its state.
     let _ = std::fs::remove_dir_all(rig.path("data/state-1"));
 
-    rig.application("app", &format!("parts: [{{ name: p, {part} }}]"));
+    rig.application("app", manifest);
     // The check compiles the guest into the cache, so that the run does not.
     rig.weir(&["check", "-C", CONFIG_FILE, "apps"]).succeeded();
     rig.command(&["run", "-C", CONFIG_FILE, "apps"])
 }
 
-fn kafka_streams_command(rig: &Rig, id: &str, work: &str, telemetry: Telemetry, collector: &Collector) -> Command {
+fn kafka_streams_command(
+    rig: &Rig,
+    id: &str,
+    work: &str,
+    registry: &str,
+    telemetry: Telemetry,
+    collector: &Collector,
+) -> Command {
     static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
         let mut build = Command::new(repository().join("tests/peers/kafka-streams/build.sh"));
         Finished::of(&mut build, b"").succeeded().out
@@ -147,9 +172,12 @@ fn kafka_streams_command(rig: &Rig, id: &str, work: &str, telemetry: Telemetry, 
 
     let mut java = Command::new("java");
     java.args(["-XX:+UseParallelGC", "-Xms256m", "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
+    // A thread of the JIT compiler that ended would take its CPU time out of that compiler's share.
+    java.arg("-XX:-UseDynamicNumberOfCompilerThreads");
     java.args(["-cp", CLASS_PATH.trim_end()]);
     java.args([
         format!("-Dwork={work}"),
+        format!("-Dregistry={registry}"),
         format!("-Did={id}"),
         format!("-Dsuffix={}", rig.id),
         format!("-Dbrokers={}", rig.kafka.0),

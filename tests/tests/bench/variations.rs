@@ -50,10 +50,8 @@ pub fn run() {
 
     let rust = stream!("many", "component: enrich.wasm");
     // With quick heartbeats the second worker has its partitions before the warm-up ends.
-    let two_workers =
-        Program::Weir { part: rust, config: "kafka { num.stream.threads = 2, heartbeat.interval.ms = 100 }" };
-    let packed =
-        Program::Weir { part: stream!("packed", "component: enrich.wasm"), config: "serialisation = cbor-gzip" };
+    let two_workers = Program::configured_weir(rust, "kafka { num.stream.threads = 2, heartbeat.interval.ms = 100 }");
+    let packed = Program::configured_weir(stream!("packed", "component: enrich.wasm"), "serialisation = cbor-gzip");
     let contender = |name, program, workload| Contender::new(name, program, Telemetry::TENTH_TRACED, workload);
     let contenders = [
         contender("Rust, JSON, 400 bytes, one worker", Program::weir(rust), enriching(MANY)),

@@ -4,8 +4,9 @@ use weir_tests::*;
 
 use crate::trial::Program;
 
+pub const ENRICH_PART: &str = "type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm";
 /// weir's program for [`enriching`].
-pub const ENRICH: Program = Program::weir("type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm");
+pub const ENRICH: Program = Program::weir(ENRICH_PART);
 /// weir's program for [`copying`].
 pub const RELAY: Program = Program::weir("type: stream, fromTopic: in@, toTopic: out@, component: relay.wasm");
 /// weir's program for [`adding`].
@@ -27,6 +28,8 @@ pub struct Workload {
     pub outputs_per_topic: usize,
     /// The sum of the series of `json_streams.messages`.
     pub counted_messages: usize,
+    /// Reads the value of an output.
+    pub parse: fn(&[u8]) -> Value,
     /// This must hold for each output in the first topic.
     pub is_correct: fn(&Value) -> bool,
 }
@@ -39,6 +42,10 @@ pub struct FreshInput {
     /// The inputs are shared evenly among these.
     pub topics: &'static [&'static str],
     pub record: fn(topic_index: usize, number: usize) -> Record,
+}
+
+fn parse_json(value: &[u8]) -> Value {
+    serde_json::from_slice(value).unwrap()
 }
 
 /// An order of about 400 bytes, with `id` as its key and `fields` after its `_id`. One in ten is cancelled.
@@ -67,6 +74,7 @@ pub fn enriching(input_count: usize) -> Workload {
         output_topics: &["out"],
         outputs_per_topic: output_count,
         counted_messages: input_count + output_count,
+        parse: parse_json,
         is_correct: |order| {
             let total = order["price"].as_f64().unwrap() * order["quantity"].as_f64().unwrap();
             order["total"].as_f64() == Some(total) && order["band"].is_string()
@@ -82,6 +90,7 @@ pub fn copying(input_count: usize) -> Workload {
         output_topics: &["out"],
         outputs_per_topic: input_count,
         counted_messages: 2 * input_count,
+        parse: parse_json,
         is_correct: |order| order["note"].is_string(),
     }
 }
@@ -95,6 +104,7 @@ pub fn adding<const INSTANCES: usize>(input_count: usize) -> Workload {
         output_topics: &["t-aggregate", "t-event", "t-event-full", "t-reply"],
         outputs_per_topic: input_count,
         counted_messages: 2 * input_count,
+        parse: parse_json,
         is_correct: |state| state["value"].as_i64() == state["_seq"].as_i64().map(|seq| 3 * (seq + 1)),
     }
 }
@@ -112,6 +122,7 @@ pub fn joining(pair_count: usize) -> Workload {
         output_topics: &["out"],
         outputs_per_topic: pair_count,
         counted_messages: 3 * pair_count,
+        parse: parse_json,
         is_correct: |pair| {
             pair["left"]["order"] == pair["_id"] && pair["right"]["order"] == pair["_id"] && pair["right"]["side"] == 1
         },

@@ -52,11 +52,12 @@ final class Main {
     var topology =
         switch (work) {
           case "enrich" -> Enrich.topology(telemetry);
+          case "avro" -> AvroEnrich.topology(telemetry);
           case "aggregate" -> Aggregate.topology(telemetry);
           default -> Join.topology(telemetry);
         };
-    properties.put(
-        "processing.guarantee", work.equals("enrich") ? "at_least_once" : "exactly_once_v2");
+    var isStateless = work.equals("enrich") || work.equals("avro");
+    properties.put("processing.guarantee", isStateless ? "at_least_once" : "exactly_once_v2");
     var streams = new KafkaStreams(topology, properties);
     Runtime.getRuntime()
         .addShutdownHook(

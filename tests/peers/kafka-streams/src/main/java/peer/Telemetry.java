@@ -11,6 +11,7 @@ import io.opentelemetry.sdk.metrics.export.PeriodicMetricReader;
 import java.time.Instant;
 import java.util.Locale;
 import java.util.UUID;
+import org.apache.avro.generic.GenericRecord;
 import org.apache.kafka.streams.processor.api.ProcessorContext;
 import org.apache.kafka.streams.processor.api.Record;
 
@@ -61,12 +62,27 @@ final class Telemetry {
     void note(JsonNode message, ProcessorContext<byte[], byte[]> context) {
       messages.add(1, attributes);
       var id = message.path("_corr").asText().toLowerCase(Locale.ROOT);
-      var hash = Math.abs((long) id.hashCode());
-      if (id.length() != 36 || hash % 10 * 10 + hash / 10 % 10 >= percentage) {
-        return;
+      if (isSampled(id)) {
+        var user = message.path("_jwt").path("sub") instanceof TextNode name ? name.asText() : null;
+        trace(id, user, context);
       }
+    }
+
+    void note(GenericRecord message, ProcessorContext<byte[], byte[]> context) {
+      messages.add(1, attributes);
+      var id = message.get("_corr").toString().toLowerCase(Locale.ROOT);
+      if (isSampled(id)) {
+        trace(id, ((GenericRecord) message.get("_jwt")).get("sub").toString(), context);
+      }
+    }
+
+    private boolean isSampled(String id) {
+      var hash = Math.abs((long) id.hashCode());
+      return id.length() == 36 && hash % 10 * 10 + hash / 10 % 10 < percentage;
+    }
+
+    private void trace(String id, String user, ProcessorContext<byte[], byte[]> context) {
       var now = Instant.now();
-      var user = message.path("_jwt").path("sub") instanceof TextNode name ? name.asText() : null;
       var quoted =
           user == null
               ? ""
