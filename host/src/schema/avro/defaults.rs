@@ -128,6 +128,7 @@ impl Writer<'_> {
     fn record(&mut self, id: TypeId, record: &Record, json: &Value, out: &mut Vec<u8>) -> Option<()> {
         let members = json.as_object()?;
         for (index, field) in record.fields.iter().enumerate() {
+            self.spend(field.name.len())?;
             if let Some(member) = members.get(&field.name) {
                 self.value(field.type_id, member, out)?;
             } else {

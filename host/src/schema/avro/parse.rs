@@ -12,6 +12,9 @@ use super::time::Time;
 use super::types::{DURATION_BYTES, Enum, Record, Type, TypeId, Types, UUID_BYTES};
 use crate::schema::source::{InvalidSchema, Source};
 
+/// Each type in a namespace has a copy of it, so a long one would multiply the size of a schema.
+const MAX_FULL_NAME_BYTES: usize = 512;
+
 type Result<T> = std::result::Result<T, InvalidSchema>;
 
 /// Gives all the types, and the one at the top level.
@@ -159,6 +162,10 @@ impl Parser {
         let name = json["name"].as_str().filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| InvalidSchema::new("a record, an enum or a fixed needs `name`"))?;
         let full_name = qualify(name, json["namespace"].as_str().unwrap_or(namespace));
+        if full_name.len() > MAX_FULL_NAME_BYTES {
+            let problem = format_args!("the full name `{full_name:.40}…` has more than {MAX_FULL_NAME_BYTES} bytes");
+            return Err(InvalidSchema::new(problem));
+        }
         if !self.defined_in_this_text.insert(full_name.clone()) {
             return Err(InvalidSchema::new(format_args!("the type `{full_name}` is defined twice")));
         }

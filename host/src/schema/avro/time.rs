@@ -28,7 +28,11 @@ pub enum Unit {
 
 impl Unit {
     fn per_second(self) -> i64 {
-        10_i64.pow(self as u32)
+        match self {
+            Self::Millis => 1_000,
+            Self::Micros => 1_000_000,
+            Self::Nanos => 1_000_000_000,
+        }
     }
 
     /// Whole seconds, and the units that are left.

@@ -46,7 +46,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The type of the next value. For a union, that reads which branch it has.
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self, id: TypeId) -> Result<&'a Type> {
         let types = self.types;
         match &types[id] {

@@ -7,6 +7,7 @@ use super::scalar::{can_start, expected};
 use super::text::{self, Result, misfit, wrong_type};
 use crate::message::Bounds;
 use crate::message::scan::{Peeked, peek};
+use crate::schema::avro::decimal::MAX_DIGITS;
 use crate::schema::avro::number::{Number, is_number};
 use crate::schema::avro::types::{Type, TypeId, Types};
 use crate::schema::avro::{decode, wire};
@@ -52,6 +53,7 @@ fn choices(types: &Types, branches: &[TypeId], byte: u8, wrapped: Option<Choice>
 impl Encoder<'_> {
     #[inline]
     pub fn union(&mut self, id: TypeId, branches: &[TypeId], first: Peeked) -> Result<usize> {
+        self.work += branches.len();
         let wrapped = if first.byte == b'{' { self.wrapped_choice(branches, first) } else { None };
         let mut choices = choices(self.types, branches, first.byte, wrapped);
         match (choices.next(), choices.next()) {
@@ -193,6 +195,8 @@ impl Encoder<'_> {
         let bounds = Bounds { size: usize::MAX, depth: 0 };
         let shown = decode::decode(self.types, id, &self.out[start..], bounds).map(|datum| datum.json);
         let shown = shown.unwrap_or_default();
+        // A few characters can stand for a long decimal, whose cost grows with the square of its length.
+        self.work += shown.len().min(MAX_DIGITS).pow(2) / 64;
         if shown == text {
             return;
         }

@@ -98,6 +98,13 @@ fn nested_unions_of_look_alike_records_are_not_tried_in_every_combination() {
 }
 
 #[test]
+fn a_union_of_countless_branches_runs_out_of_work() {
+    let text = format!(r#"{{"type":"array","items":[{}"int"]}}"#, r#""null","#.repeat(50_000));
+    let misfit = read_back(&text, &format!("[{}7]", "7,".repeat(100_000)));
+    assert!(misfit.contains("takes too long to match with the schema"), "{misfit}");
+}
+
+#[test]
 fn repeated_names_at_every_level_run_out_of_work() {
     let list = record("R", &[("tag", r#""string""#), ("next", r#"["null","R"]"#)]);
     let leaf = format!(r#"{{"tag":"{}"}}"#, "x".repeat(1 << 16));

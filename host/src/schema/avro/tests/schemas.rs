@@ -99,6 +99,7 @@ fn an_invalid_schema_is_refused_with_its_cause() {
         (r#"[["int"]]"#.to_owned(), "a union may not have a union as a branch"),
         (r#"{"type":"array"}"#.to_owned(), "an array needs `items`"),
         (r#"{"type":"fixed","name":"F","size":-1}"#.to_owned(), "a fixed needs `size`, as a whole number"),
+        (record(&"n".repeat(513), &[]), &format!("the full name `{}…` has more than 512 bytes", "n".repeat(40))),
         ("[".repeat(100_000), "invalid JSON: recursion limit exceeded at line 1 column 128"),
     ] {
         assert_eq!(AvroSchema::parse(&Source::new(text)).err().unwrap().reason, cause);
