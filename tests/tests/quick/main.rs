@@ -3,6 +3,7 @@
 mod aggregates;
 mod collectors;
 mod commands;
+mod debezium;
 mod dev_registry;
 mod formats;
 mod guests;
