@@ -7,6 +7,9 @@ python_tools=$WEIR_CACHE/python-tools
 python3 -m venv "$python_tools"
 "$python_tools/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
 [[ -d guest-sdk/js/node_modules ]] || npm ci --prefix guest-sdk/js --ignore-scripts --no-audit --no-fund
+# shellcheck source=tests/services/fetch.sh
+source tests/services/fetch.sh
+fetch_confluent_python
 set -x
 
 cargo fmt --all --check
@@ -23,6 +26,8 @@ npx tsc
 for source in guest-sdk/python guests/jq/libjq scripts templates/python-*/part/main.py; do
   MYPYPATH=guest-sdk/python "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "$source"
 done
+"$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" \
+  --python-executable "$services/confluent_python/bin/python" tests/peers/confluent-python
 
 "$python_tools/bin/python" -B -m unittest discover --start-directory scripts
 "$python_tools/bin/python" scripts/dependencies.py
@@ -37,3 +42,4 @@ java -jar "$java_format" --dry-run --set-exit-if-changed tests/peers/kafka-strea
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 [[ -z $(gofmt -l tests) ]]
 go vet -C tests/grafana .
+go vet -C tests/services/registry .

@@ -4,6 +4,7 @@
 recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 services=${WEIR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weir}/services
 prometheus=$(command -v prometheus || echo "$services/prometheus/usr/bin/prometheus")
+python_requirements=$recipes/../peers/confluent-python/requirements.txt
 
 need() {
   command -v "$1" >/dev/null || { echo "The services need $2. Install it, then try again." >&2 && exit 1; }
@@ -36,6 +37,14 @@ make_collector() { go_build collector .; }
 
 make_jaeger() { go_build jaeger github.com/jaegertracing/jaeger/cmd/jaeger; }
 
+make_registry() { go_build registry .; }
+
+make_confluent_python() {
+  need python3 Python
+  python3 -m venv --clear "$services/confluent_python"
+  "$services/confluent_python/bin/pip" install --quiet --disable-pip-version-check --requirement "$python_requirements"
+}
+
 # Unpacked, not installed: installing would start a server on every interface.
 make_prometheus() {
   need apt-get Prometheus
@@ -46,10 +55,15 @@ make_prometheus() {
   rm -rf "$services/apt"
 }
 
+# The type checker needs this one too.
+fetch_confluent_python() { cached confluent_python "$python_requirements"; }
+
 fetch_all() {
   mkdir -p "$services"
   cached kafka "$recipes/kafka/pom.xml"
   [[ -x $prometheus ]] || make_prometheus
   cached collector "$recipes"/collector/{main.go,go.mod}
   cached jaeger "$recipes/jaeger/go.mod"
+  cached registry "$recipes"/registry/{*.go,go.mod}
+  fetch_confluent_python
 }

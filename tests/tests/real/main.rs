@@ -9,6 +9,7 @@ mod dashboards;
 mod declared_metrics;
 mod delivery;
 mod driver;
+mod formats;
 mod joins;
 mod memory;
 mod outages;

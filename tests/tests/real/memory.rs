@@ -10,7 +10,7 @@ use weir_tests::*;
 const MIB: usize = 1 << 20;
 const GUEST_MEMORY: usize = 128 * MIB;
 const BATCH_OUTPUT: usize = 64 * MIB;
-const MESSAGE_SIZE: usize = 16 * MIB;
+pub const MESSAGE_SIZE: usize = 16 * MIB;
 const KAFKA_BUFFERS: usize = 256 * MIB;
 /// One worker's share of Kafka's buffers.
 const WORKER_BUFFERS: usize = KAFKA_BUFFERS / 8;
@@ -21,7 +21,7 @@ const WRITE_BUFFER: usize = 16 * MIB;
 const DEAD_LETTERS: &str = "weir.app.dead-letters";
 
 /// Runs `work`, and kills the host if it passes the cap. The kernel keeps the peak, so none is missed between looks.
-fn under_cap(host: &Host, limits: usize, work: impl FnOnce()) {
+pub fn under_cap(host: &Host, limits: usize, work: impl FnOnce()) {
     host.reset_peak_memory();
     let at_rest = host.peak_memory();
     let (working, work_ended) = mpsc::channel::<()>();
