@@ -16,7 +16,10 @@ const FILES: [(&str, &str); 5] = [
     ("string.avsc", r#""string""#),
     ("long.avsc", r#""long""#),
     ("map.avsc", r#"{"type":"map","values":"int"}"#),
-    ("either.avsc", r#"["string","long",{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}]"#),
+    (
+        "either.avsc",
+        r#"["string","long",{"type":"record","name":"R","fields":[{"name":"n","type":"int","default":0}]}]"#,
+    ),
 ];
 
 fn format(entry: Value) -> std::sync::Arc<TopicFormat> {
@@ -164,6 +167,9 @@ fn what_does_not_fit_names_the_field_and_only_marked_fields_are_dropped() {
 
     let marked = with_value(br#"{"_corr":1,"value":"a"}"#);
     assert_eq!(encode(&format(text()), marked, false), Ok(with_value(b"a")));
+    let either = format(json!({"format": "avro", "framing": "none", "schema": "either.avsc", "unknownFields": "drop"}));
+    assert_eq!(encode(&either, with_value(br#"{"value":7}"#), false), Ok(with_value(b"\x02\x0e")));
+    assert_eq!(encode(&either, with_value(br#"{"n":7,"m":1}"#), false), Ok(with_value(b"\x04\x0e")));
     let dropping = format(json!({"format": "text", "unknownFields": "drop"}));
     assert_eq!(encode(&dropping, with_value(br#"{"value":"a","n":1}"#), false), Ok(with_value(b"a")));
 }

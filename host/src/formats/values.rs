@@ -8,13 +8,16 @@ use crate::schema::{Misfit, TopLevel, encode_message};
 /// `message` is a validated JSON object.
 #[inline]
 pub fn encode(serde: &Serde, message: &Bytes, rules: WriteRules) -> Result<Bytes, Misfit> {
-    let unknown = rules.unknown_fields;
+    let WriteRules { unknown_fields, bounds } = rules;
     let encoded = match serde {
         Serde::Object(codec) => return codec.encode(message).map_err(|cause| Misfit::new(format_args!("is {cause}"))),
-        Serde::Plain(plain) => encode_message(message, top_level(plain), unknown, |datum| plain.encode(datum, rules)),
+        Serde::Plain(plain) => encode_message(message, top_level(plain), unknown_fields, |datum, unknown_fields| {
+            plain.encode(datum, WriteRules { unknown_fields, bounds })
+        }),
         Serde::Framed(framed) => framed.with_schema(|schema| {
-            let top_level = schema.datum_type.top_level();
-            encode_message(message, top_level, unknown, |datum| rules.encode_framed(schema, datum))
+            encode_message(message, schema.datum_type.top_level(), unknown_fields, |datum, unknown_fields| {
+                WriteRules { unknown_fields, bounds }.encode_framed(schema, datum)
+            })
         }),
     };
     encoded.map(Bytes::from)

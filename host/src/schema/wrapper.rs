@@ -25,13 +25,16 @@ pub fn encode_message<T>(
     message: &[u8],
     top_level: TopLevel,
     unknown: UnknownFields,
-    encode: impl Fn(&[u8]) -> Result<T, Misfit>,
+    encode: impl Fn(&[u8], UnknownFields) -> Result<T, Misfit>,
 ) -> Result<T, Misfit> {
-    let encode_wrapped = || encode(unwrap(message, unknown)?).map_err(|misfit| misfit.in_field(FIELD));
+    let encode_wrapped = || encode(unwrap(message, unknown)?, unknown).map_err(|misfit| misfit.in_field(FIELD));
     match top_level {
-        TopLevel::Records => encode(message),
+        TopLevel::Records => encode(message, unknown),
         TopLevel::Others => encode_wrapped(),
-        TopLevel::Both => encode(message).or_else(|as_record| encode_wrapped().map_err(|_| as_record)),
+        // Dropping comes last, since a record whose fields all have defaults would take any wrapper and lose its value.
+        TopLevel::Both => {
+            encode(message, UnknownFields::Fail).or_else(|_| encode_wrapped()).or_else(|_| encode(message, unknown))
+        }
     }
 }
 
