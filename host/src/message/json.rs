@@ -21,6 +21,20 @@ pub fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
     last
 }
 
+/// The name of each member, with its quotes, and its value. Anything but an object has none.
+pub fn members(json: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    // The index of the brace or the comma that comes before the next member, if there is one.
+    let mut separator = index_if_next(json, 0, b'{');
+    std::iter::from_fn(move || {
+        let name = peek(json, separator? + 1);
+        let name_end = scan::value(json, name, 0).ok()?;
+        let value = peek(json, index_if_next(json, name_end, b':')? + 1);
+        let value_end = scan::value(json, value, usize::MAX).ok()?;
+        separator = index_if_next(json, value_end, b',');
+        Some((&json[name.at..name_end], &json[value.at..value_end]))
+    })
+}
+
 /// The elements of an array. Anything else has none.
 pub fn elements(json: &[u8]) -> impl Iterator<Item = &[u8]> {
     // The index of the bracket or the comma that comes before the next element, if there is one.

@@ -5,8 +5,7 @@ use std::time::Instant;
 use weir_tests::*;
 
 const ORDER: &str = r#"{"type":"record","name":"Order","fields":[{"name":"n","type":"int"}]}"#;
-const NOTED_ORDER: &str =
-    r#"{"type":"record","name":"Order","fields":[{"name":"n","type":"int"},{"name":"note","type":"string","default":"-"}]}"#;
+const NOTED_ORDER: &str = r#"{"type":"record","name":"Order","fields":[{"name":"n","type":"int"},{"name":"note","type":"string","default":"-"}]}"#;
 
 /// A host's surroundings, with a registry and the topics `in` and `out`.
 fn setting() -> (Rig, Registry) {
@@ -39,7 +38,8 @@ fn every_recorded_record_passes_through_a_guest_and_decodes_to_the_same_message(
         let schemas = vectors["schemas"].as_array().unwrap();
         let schema = schemas.iter().find(|schema| schema["id"] == half["id"])?;
         // The subject's latest is written with, so the first of two versions needs a subject of its own.
-        let body = json!({"schema": schema["schema"], "schemaType": schema["schemaType"], "references": schema["references"]});
+        let body =
+            json!({"schema": schema["schema"], "schemaType": schema["schemaType"], "references": schema["references"]});
         let subject = format!("only-{}", half["id"]);
         registry.submit(&subject, &body);
         Some(subject)
@@ -69,7 +69,8 @@ fn every_recorded_record_passes_through_a_guest_and_decodes_to_the_same_message(
         }
 
         let given = record["headers"].as_array().into_iter().flatten();
-        let mut headers: Vec<_> = given.map(|header| (header["name"].as_str().unwrap().into(), bytes(header))).collect();
+        let mut headers: Vec<_> =
+            given.map(|header| (header["name"].as_str().unwrap().into(), bytes(header))).collect();
         headers.push(("case".into(), record["name"].as_str().map(Into::into)));
         rig.send(&source, [Record { key: bytes(key), value: bytes(value), headers, ..Record::default() }]);
     }
@@ -97,7 +98,8 @@ fn an_output_that_does_not_fit_fails_its_input_and_names_the_field() {
     let (rig, registry) = setting();
     rig.write("apps/app/order.avsc", ORDER);
     let host = rig.application("app", &manifest(1, "out@: { format: avro, schema: order.avsc }", "jq: '.all[]'")).run();
-    let inputs = [json!([{"n": 1}, {"n": "one"}]), json!([{"n": 2, "m": 0}]), json!([{}]), json!([{"n": 3, "_corr": 1}])];
+    let inputs =
+        [json!([{"n": 1}, {"n": "one"}]), json!([{"n": 2, "m": 0}]), json!([{}]), json!([{"n": 3, "_corr": 1}])];
     rig.send("in", inputs.map(|all| json!({"all": all})));
 
     let id = registry.latest(&format!("{}-value", rig.name("out")))["id"].as_u64().unwrap() as u32;
@@ -106,7 +108,10 @@ fn an_output_that_does_not_fit_fails_its_input_and_names_the_field() {
         assert_has(error, &["an output cannot be written to out-", field]);
     }
 
-    rig.application("app", &manifest(2, "out@: { format: avro, schema: order.avsc, unknownFields: drop }", "jq: '.all[]'"));
+    rig.application(
+        "app",
+        &manifest(2, "out@: { format: avro, schema: order.avsc, unknownFields: drop }", "jq: '.all[]'"),
+    );
     host.says(&["app swaps version 1"]);
     rig.send("in", [json!({"all": [{"n": 2, "m": 0}]})]);
     assert_eq!(rig.records("out", 2)[1].value, Some(framed(id, b"\x04")));
@@ -119,7 +124,10 @@ fn a_record_that_is_not_as_its_topic_says_keeps_its_bytes_and_gets_advice() {
     let json = registry.register("j", "JSON", "{}", &[]);
     let host = rig.application("app", &manifest(1, "", "jq: .")).run();
     rig.send("in", [Record::of(framed(avro, b"\x02"))]);
-    assert_has(&errors(&rig, 1)[0], &["framed for a schema registry", &format!("{}: {{ format: avro }}", rig.name("in"))]);
+    assert_has(
+        &errors(&rig, 1)[0],
+        &["framed for a schema registry", &format!("{}: {{ format: avro }}", rig.name("in"))],
+    );
 
     rig.application("app", &manifest(2, "in@: { format: avro, keyFormat: int }", "jq: ."));
     host.says(&["app swaps version 1"]);
@@ -141,7 +149,8 @@ fn a_record_that_is_not_as_its_topic_says_keeps_its_bytes_and_gets_advice() {
 fn a_replay_decodes_what_was_not_decoded_and_nothing_twice() {
     let rig = Rig::embedded();
     rig.topics(&["in", "out"], 1);
-    let topics = |key_format| format!("in@: {{ format: text, keyFormat: {key_format} }}, out@: {{ keyFormat: json-value }}");
+    let topics =
+        |key_format| format!("in@: {{ format: text, keyFormat: {key_format} }}, out@: {{ keyFormat: json-value }}");
     let host = rig.application("app", &manifest(1, &topics("json-value"), "jq: error")).run();
     let with_key = |key: &str| Record { key: Some(key.into()), ..Record::of("{}") };
     rig.send("in", [with_key(r#""7""#), with_key("no JSON")]);
@@ -151,7 +160,8 @@ fn a_replay_decodes_what_was_not_decoded_and_nothing_twice() {
     rig.application("app", &manifest(2, &topics("text"), "jq: ."));
     host.says(&["app swaps version 1"]);
     rig.weir(&["replay", "app"]).succeeded();
-    let outputs: Vec<_> = rig.records("out", 2).iter().map(|record| (record.key.clone().unwrap(), record.json())).collect();
+    let outputs: Vec<_> =
+        rig.records("out", 2).iter().map(|record| (record.key.clone().unwrap(), record.json())).collect();
     assert_eq!(outputs, [r#""7""#, r#""no JSON""#].map(|key| (key.into(), json!({"value": "{}"}))));
 }
 
@@ -166,7 +176,9 @@ fn a_flood_of_unknown_ids_costs_a_bounded_rate_of_requests_and_a_known_id_one_re
 
     let lookups = |ending: &str| {
         let requests = registry.requests().into_iter();
-        requests.filter(|request| request.line.starts_with("GET /schemas/ids/") && request.line.ends_with(ending)).count()
+        requests
+            .filter(|request| request.line.starts_with("GET /schemas/ids/") && request.line.ends_with(ending))
+            .count()
     };
     let look = || {
         let (now, count) = (Instant::now(), lookups(""));

@@ -1,0 +1,137 @@
+//! Reads numbers, text and bytes from JSON, for the field types that are no messages.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+
+use super::types::{Enum, Integer};
+use crate::message::json;
+use crate::schema::datum::Misfit;
+
+pub enum NumberFault {
+    NoNumber,
+    Fraction,
+    TooLarge,
+}
+
+/// A decimal number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
+pub fn scaled(text: &str, shift: i64) -> Result<i128, NumberFault> {
+    if shift == 0
+        && let Ok(number) = text.parse::<i64>()
+    {
+        return Ok(number.into());
+    }
+
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
+    let exponent_digits = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    if ![whole, fraction, exponent_digits].into_iter().all(is_digits) {
+        return Err(NumberFault::NoNumber);
+    }
+
+    let digits = [whole, fraction].concat();
+    let significant = digits.trim_end_matches('0');
+    if significant.is_empty() {
+        return Ok(0);
+    }
+    let exponent: i32 = exponent.parse().unwrap_or(if exponent.starts_with('-') { i32::MIN } else { i32::MAX });
+    let zeros = i64::from(exponent) + shift + whole.len() as i64 - significant.len() as i64;
+    if zeros < 0 {
+        return Err(NumberFault::Fraction);
+    }
+    let power = u32::try_from(zeros).ok().and_then(|zeros| 10_i128.checked_pow(zeros));
+    let size = significant.parse::<i128>().ok().zip(power).and_then(|(digits, power)| digits.checked_mul(power));
+    size.map(|size| if mantissa.starts_with('-') { -size } else { size }).ok_or(NumberFault::TooLarge)
+}
+
+/// The text of a number, or of a string, which may hold one.
+pub fn number_text(value: &[u8]) -> Option<Cow<'_, str>> {
+    match value.first()? {
+        b'-' | b'0'..=b'9' => str::from_utf8(value).ok().map(Cow::Borrowed),
+        _ => json::string(value),
+    }
+}
+
+/// The bits of an integer on the wire.
+pub fn integer(kind: Integer, value: &[u8]) -> Result<u64, Misfit> {
+    let name = match kind {
+        Integer::Int32 => "an int32",
+        Integer::Int64 => "an int64",
+        Integer::Uint32 => "a uint32",
+        Integer::Uint64 => "a uint64",
+        Integer::Sint32 => "an sint32",
+        Integer::Sint64 => "an sint64",
+        Integer::Fixed32 => "a fixed32",
+        Integer::Fixed64 => "a fixed64",
+        Integer::Sfixed32 => "an sfixed32",
+        Integer::Sfixed64 => "an sfixed64",
+    };
+    let number = number_text(value).ok_or(NumberFault::NoNumber).and_then(|text| scaled(&text, 0));
+    number.and_then(|number| kind.bits(number).ok_or(NumberFault::TooLarge)).map_err(|fault| match fault {
+        NumberFault::NoNumber => Misfit::wrong_type(value, name),
+        NumberFault::Fraction => Misfit::new(format_args!("has a fraction, where {name} is expected")),
+        NumberFault::TooLarge => out_of_range(name),
+    })
+}
+
+pub fn float(value: &[u8]) -> Result<u64, Misfit> {
+    real(value, "a float", f32::is_finite).map(|number| number.to_bits().into())
+}
+
+pub fn double(value: &[u8]) -> Result<u64, Misfit> {
+    real(value, "a double", f64::is_finite).map(f64::to_bits)
+}
+
+fn real<T: std::str::FromStr + Copy>(value: &[u8], name: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
+    let text = number_text(value).unwrap_or_default();
+    match text.parse() {
+        Ok(number) if is_finite(number) || matches!(&*text, "NaN" | "Infinity" | "-Infinity") => Ok(number),
+        Ok(_) => Err(out_of_range(name)),
+        Err(_) => Err(Misfit::wrong_type(value, name)),
+    }
+}
+
+pub fn out_of_range(name: &str) -> Misfit {
+    Misfit::new(format_args!("is out of range for {name}"))
+}
+
+pub fn boolean(value: &[u8]) -> Result<u64, Misfit> {
+    match value {
+        b"true" => Ok(1),
+        b"false" => Ok(0),
+        _ => Err(Misfit::wrong_type(value, "a boolean")),
+    }
+}
+
+/// Takes a name, or any number.
+pub fn enum_value(declared: &Enum, value: &[u8]) -> Result<u64, Misfit> {
+    if declared.is_null && value == b"null" {
+        return Ok(0);
+    }
+    let Some(text) = number_text(value) else {
+        return Err(Misfit::wrong_type(value, format_args!("a value of the enum `{}`", declared.name)));
+    };
+    match declared.numbers.get(&*text) {
+        Some(&number) => Ok(i64::from(number) as u64),
+        None => integer(Integer::Int32, value)
+            .map_err(|_| Misfit::new(format_args!("is no value of the enum `{}`", declared.name))),
+    }
+}
+
+pub fn string(value: &[u8]) -> Result<Cow<'_, str>, Misfit> {
+    json::string(value).ok_or_else(|| match value {
+        [b'"', ..] => Misfit::new("has half a surrogate pair, which UTF-8 cannot hold"),
+        _ => Misfit::wrong_type(value, "a string"),
+    })
+}
+
+/// Takes both alphabets of base64, with or without padding.
+pub fn bytes(value: &[u8]) -> Result<Vec<u8>, Misfit> {
+    let text = json::string(value).ok_or_else(|| Misfit::wrong_type(value, "a string in base64"))?;
+    let text = text.trim_end_matches('=');
+    let decoded = STANDARD_NO_PAD.decode(text).or_else(|_| URL_SAFE_NO_PAD.decode(text));
+    decoded.map_err(|_| Misfit::new("is not base64"))
+}
