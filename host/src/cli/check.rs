@@ -8,9 +8,11 @@ use anyhow::Result;
 use super::process::print_notice;
 use super::{resources, setup};
 use crate::config::Config;
+use crate::formats::Formats;
 use crate::kafka;
 use crate::manifest::{self, Bundle, Disk, Manifest, Recorder};
 use crate::parts::CompiledApplication;
+use crate::registry::Registry;
 use crate::sandbox::Sandbox;
 use crate::telemetry::Telemetry;
 use crate::telemetry::otlp::Exporters;
@@ -58,6 +60,10 @@ pub fn check_applications(
         let manifest = manifest::load(&path, &files, config)?;
         manifest::check_against(&manifest, checked.iter().map(|other| &other.compiled.manifest))?;
 
+        // The registry is not asked, but its settings say how subjects are named.
+        if let Some(registry) = Registry::new(&config.registry) {
+            Formats::new(&manifest, Some(&registry)).map_err(|error| manifest.secrets.mask_error(error))?;
+        }
         let compiled = CompiledApplication::load_offline(manifest, config, sandbox, telemetry)?;
         // A guest might refuse a stand-in in its settings.
         if !compiled.manifest.has_stand_ins {

@@ -118,6 +118,22 @@ fn an_output_that_does_not_fit_fails_its_input_and_names_the_field() {
 }
 
 #[test]
+fn defaults_cannot_grow_the_outputs_of_one_record_past_the_budget() {
+    let rig = Rig::embedded();
+    let field = json!({"name": "padding", "type": "string", "default": "x".repeat(500_000)});
+    rig.write("apps/app/padded.avsc", json!({"type": "record", "name": "Padded", "fields": [field]}).to_string());
+    let topics = "out@: { format: avro, framing: none, schema: padded.avsc }";
+    let manifest = format!("limits: {{ batchOutput: 4MiB }}\n{}", manifest(1, topics, "jq: 'range(.n) | {}'"));
+    rig.topics(&["in", "out"], 1).send("in", [1, 4000, 1].map(|n| json!({"n": n})));
+    let host = rig.application("app", &manifest).run();
+
+    assert_has(&errors(&rig, 1)[0], &["limits.batchOutput"]);
+    rig.records("out", 2);
+    // The outputs would take 2 GB.
+    assert!(host.peak_memory() < 1 << 30, "{}", host.peak_memory());
+}
+
+#[test]
 fn a_record_that_is_not_as_its_topic_says_keeps_its_bytes_and_gets_advice() {
     let (rig, registry) = setting();
     let avro = registry.register("a", "AVRO", ORDER, &[]);
@@ -276,6 +292,12 @@ fn a_host_with_no_registry_says_what_to_set_though_a_check_needs_none() {
     rig.topics(&["in", "out"], 1).application("app", &manifest(1, "in@: { format: protobuf }", ""));
     rig.weir(&["check", "apps"]).succeeded();
     rig.run().says(&["application.yaml:3", "set `kafka.schema.registry.url`"]);
+
+    rig.configure(
+        "kafka { schema.registry.url = \"http://127.0.0.1:9\", key.subject.name.strategy = RecordNameStrategy }",
+    );
+    rig.application("app", &manifest(1, "out@: { keyFormat: avro }", ""));
+    rig.weir(&["check", "apps"]).failed(1, &["application.yaml:3", "write `keySubject`"]);
 }
 
 #[test]

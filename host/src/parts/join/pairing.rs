@@ -8,6 +8,7 @@ use super::group::Group;
 use super::member::Member;
 use super::settings::JoinSettings;
 use super::version::Age;
+use crate::limit::Limit;
 use crate::message::object::{self, Object};
 use crate::message::{Message, Outgoing, SpanRef, json};
 use crate::parts::batch::BatchContext;
@@ -83,6 +84,7 @@ impl Arrival<'_> {
 
         let has_string_key = on_json.starts_with(b"\"") && json::is_value(&on_value);
 
+        let mut encoded_bytes = 0;
         let mut pairs = Vec::with_capacity(matches.len());
         for (index, other) in matches.iter().enumerate() {
             let sides = match side {
@@ -99,6 +101,12 @@ impl Arrival<'_> {
 
             let to_record = |topic| self.part.to_record(topic, &message, message.traceparent_bytes(), topic_info);
             let record = self.part.node.to_topic.map(to_record).transpose()?;
+
+            // A schema's defaults can make a record far larger than the pair, which alone has been charged for.
+            encoded_bytes += record.as_ref().map_or(0, |record| self.part.encoding_bytes(record));
+            if encoded_bytes > self.part.limits.batch_output {
+                return Err(Failure::exceeded(Limit::BatchOutput, "its pairs are too large once they are encoded"));
+            }
             pairs.push(Pair { message, record, link: other.span });
         }
         Ok(pairs)

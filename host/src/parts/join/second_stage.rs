@@ -186,7 +186,10 @@ impl<'a> SecondStage<'a> {
         let Pair { message, record, link } = pair;
         self.part.note_output(&self.settings.output_subparts[side], &message, link, batch);
         match record {
-            Some(record) => self.part.stage_output(&message, record, batch)?,
+            Some(record) => {
+                batch.charge_memory(message.ordinal, self.part.encoding_bytes(&record))?;
+                self.part.stage_output(&message, record, batch)?;
+            }
             None => batch.check_memory(message.ordinal)?,
         }
         if self.part.node.is_read {

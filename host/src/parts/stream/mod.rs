@@ -175,6 +175,9 @@ impl Stream {
         let convert = |index: usize, outputs: &[Output]| checker.check_all(&messages[index], outputs);
         let spans_before = batch.effects.spans.len();
         let results = GuestCall { guest, part, messages: &messages, states: &[], convert }.run(batch)?;
+        if let Some(bytes) = checker.overrun_bytes() {
+            return batch.charge_memory(messages[messages.len() - 1].ordinal, bytes);
+        }
 
         // The converter's outputs are spans.
         let new_spans = batch.effects.spans.len() - spans_before;

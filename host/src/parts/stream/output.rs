@@ -2,6 +2,8 @@
 //!
 //! All the outputs of one input are checked before any is emitted, so that an input that fails gives none.
 
+use std::cell::Cell;
+
 use crate::message::{Json, Message, Outgoing, Record, TopicId};
 use crate::parts::batch::{BatchContext, UnorderedKeys};
 use crate::parts::context::PartContext;
@@ -87,11 +89,25 @@ pub struct OutputChecker<'a> {
     route_names: &'a [String],
     topic_info: &'a [TopicInfo],
     unordered_keys: UnorderedKeys<'a>,
+    /// What encoding has taken so far. A schema's defaults can make that far more than the guest gave.
+    encoded_bytes: Cell<usize>,
 }
 
 impl<'a> OutputChecker<'a> {
     pub fn new<'b: 'a>(part: &'a PartContext, route_names: &'a [String], batch: &BatchContext<'b>) -> Self {
-        Self { part, route_names, topic_info: batch.info.topic_info, unordered_keys: batch.unordered_keys }
+        Self {
+            part,
+            route_names,
+            topic_info: batch.info.topic_info,
+            unordered_keys: batch.unordered_keys,
+            encoded_bytes: Cell::new(0),
+        }
+    }
+
+    /// The memory that encoding has taken, if that alone is too much for a batch. The results must then be dropped.
+    #[inline]
+    pub fn overrun_bytes(&self) -> Option<usize> {
+        Some(self.encoded_bytes.get()).filter(|&bytes| bytes > self.part.limits.batch_output)
     }
 
     /// Checks all that the guest gave for one input.
@@ -120,7 +136,12 @@ impl<'a> OutputChecker<'a> {
                 older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
             return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
         }
-        self.part.to_record(topic, message, added_bytes, self.topic_info).map(Some)
+        if self.overrun_bytes().is_some() {
+            return Err(Failure::new("the batch is over its budget"));
+        }
+        let record = self.part.to_record(topic, message, added_bytes, self.topic_info)?;
+        self.encoded_bytes.update(|bytes| bytes + self.part.encoding_bytes(&record));
+        Ok(Some(record))
     }
 
     #[inline]
