@@ -13,6 +13,8 @@ use crate::workloads::{self, Workload};
 /// The frames of the first two schemas that a registry gets.
 const ORDER_FRAME: [u8; 5] = [0, 0, 0, 0, 1];
 const PRICED_FRAME: [u8; 5] = [0, 0, 0, 0, 2];
+/// Apart from `_id` and `_corr`, the orders repeat after so many.
+const PERIOD: usize = 45_000;
 /// 2026-01-01T12:00:00Z.
 const PLACED_MILLIS: i64 = 1_767_268_800_000;
 
@@ -63,13 +65,25 @@ pub fn register(rig: &Rig, registry: &Registry) {
 }
 
 pub fn orders(count: usize) -> impl Iterator<Item = Record> {
-    static SCHEMA: LazyLock<Schema> = LazyLock::new(|| Schema::parse_str(&order_schema().to_string()).unwrap());
-    let writer = GenericDatumWriter::builder(&SCHEMA).validate(false).build().unwrap();
+    let schema = Schema::parse_str(&order_schema().to_string()).unwrap();
+    let writer = GenericDatumWriter::builder(&schema).build().unwrap();
+    // To write each order in full would take longer than to run the benchmark.
+    let rest_of = |n| writer.write_value_to_vec(order(n)).unwrap().strip_prefix(&*ids(n)).unwrap().to_vec();
+    let rests: Vec<_> = (0..PERIOD).map(rest_of).collect();
     (0..count).map(move |n| {
-        let mut value = ORDER_FRAME.to_vec();
-        writer.write_value(&mut value, order(n)).unwrap();
+        let value = [&ORDER_FRAME[..], &ids(n), &rests[n % PERIOD]].concat();
         Record { key: Some(format!("order-{n}").into()), ..Record::of(value) }
     })
+}
+
+/// The first two fields of an order, in Avro. A short string comes after one byte with twice its length.
+fn ids(n: usize) -> Vec<u8> {
+    let [id, corr] = [format!("order-{n}"), corr(n)];
+    [&[2 * id.len() as u8], id.as_bytes(), &[2 * corr.len() as u8], corr.as_bytes()].concat()
+}
+
+fn corr(n: usize) -> String {
+    uuid::Uuid::from_u128(fastrand::Rng::with_seed(n as u64).u128(..)).to_string()
 }
 
 /// It has the values of [`workloads::order`].
@@ -77,7 +91,6 @@ fn order(n: usize) -> Avro {
     let record = |fields: Vec<(&str, Avro)>| {
         Avro::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     };
-    let corr = uuid::Uuid::from_u128(fastrand::Rng::with_seed(n as u64).u128(..));
     let status = if n % 10 == 9 { Avro::Enum(1, "cancelled".into()) } else { Avro::Enum(0, "placed".into()) };
     let user = n % 5000;
     let jwt = vec![("sub", format!("user-{user}").into()), ("roles", Avro::Array(vec!["buyer".into()]))];
@@ -86,7 +99,7 @@ fn order(n: usize) -> Avro {
         vec![("id", format!("customer-{user}").into()), ("tier", "gold".into()), ("address", record(address))];
     record(vec![
         ("_id", format!("order-{n}").into()),
-        ("_corr", corr.to_string().into()),
+        ("_corr", corr(n).into()),
         ("_jwt", record(jwt)),
         ("status", status),
         ("price", Avro::Double((n % 90) as f64 + 1.5)),

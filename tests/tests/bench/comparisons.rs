@@ -31,7 +31,7 @@ pub fn streams() {
 
 pub fn avro() {
     /// Half of these warm the JVM up.
-    const COUNT: usize = 6_000_000;
+    const COUNT: usize = 12_000_000;
     let rig = Rig::real();
     let registry = Registry::start();
     avro_orders::register(&rig, &registry);
