@@ -46,6 +46,11 @@ impl Registry {
         registry
     }
 
+    /// A registry that something else has started on the loopback address.
+    pub fn at(url: &str) -> Self {
+        Self::before(url.into(), server_runtime())
+    }
+
     fn before(direct_url: String, runtime: Runtime) -> Self {
         // The first client installs the provider of TLS, without which no other can be made.
         http();

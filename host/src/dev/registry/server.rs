@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::runtime::Handle;
 
 use super::routes;
@@ -35,7 +36,9 @@ fn parse(content: &Content, imports: &[Arc<Import>]) -> Result<Option<String>, S
     let serialized = match content.language {
         Language::Avro => AvroSchema::parse(&source).map(|_| None),
         Language::Json => JsonSchema::parse(&source).map(|_| None),
-        Language::Protobuf => ProtobufSchema::parse(&source).map(|_| None),
+        Language::Protobuf => {
+            ProtobufSchema::parse(&source).map(|schema| Some(BASE64_STANDARD.encode(schema.serialized())))
+        }
     };
     serialized.map_err(|invalid| invalid.reason)
 }

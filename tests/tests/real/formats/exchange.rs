@@ -60,6 +60,10 @@ fn avro_goes_both_ways() {
 
 #[test]
 fn protobuf_goes_both_ways() {
+    exchange(protobuf_case());
+}
+
+fn protobuf_case() -> Case {
     let full = (
         json!({"number": "9007199254740993", "note": "Blé 🚚", "address": {"city": "Breda", "country": "NL"},
             "weights": [0.1, -2.5], "stock": {"nails": -3}, "seal": "AP8Q", "placed_at": "2031-04-08T10:20:30.123Z",
@@ -73,13 +77,13 @@ fn protobuf_goes_both_ways() {
         json!({"number": 0, "address": {"city": "", "country": "BE"}, "weights": [], "stock": {}, "seal": "",
             "is_gift": false, "cash": 0}),
     );
-    exchange(Case {
+    Case {
         format: Format::Protobuf,
         orders: [full, bare],
         key_schema: "order.proto",
         by_files: "schema: order.proto, message: shop.Order, keySchema: order.proto, keyMessage: shop.Key",
         by_subjects: "message: shop.Order, keyMessage: shop.Key",
-    });
+    }
 }
 
 #[test]
@@ -96,10 +100,25 @@ fn json_schema_goes_both_ways() {
     });
 }
 
-/// Python writes to `in`. weir writes that to `seen` as JSON, to `out` by files, and to `latest` by its subjects.
+/// Python registers a Protobuf schema as a descriptor, and asks for weir's text in that form.
+#[test]
+fn confluent_s_serializers_work_with_the_registry_of_weir_dev() {
+    let idle = Rig::embedded();
+    let free_ports = ["--port", "0", "--registry-port", "0", "--console-port", "0"];
+    let dev = Host::start(idle.stream("").command(&["dev", "apps"]).args(free_ports));
+    let notice = dev.says(&["embedded schema registry"]);
+    let registry = Registry::at(notice.split([' ', ',']).find(|word| word.starts_with("http://")).unwrap());
+    exchange_through(Rig::real().configure(&registry.config()).topics(&["in", "out"], 1), &registry, protobuf_case());
+}
+
 fn exchange(case: Case) {
     let (rig, registry) = rig(1);
-    let peer = Peer(&rig, &registry);
+    exchange_through(&rig, &registry, case);
+}
+
+/// Python writes to `in`. weir writes that to `seen` as JSON, to `out` by files, and to `latest` by its subjects.
+fn exchange_through(rig: &Rig, registry: &Registry, case: Case) {
+    let peer = Peer(rig, registry);
     rig.topics(&["seen", "latest"], 1);
 
     let key = datum(&schemas().join(case.key_schema), "shop.Key", json!({"till": "west", "serial": 7}));
@@ -114,7 +133,7 @@ fn exchange(case: Case) {
     peer.produce("latest", &inputs[..1]);
     assert_eq!(rig.read("in")[3].headers.len(), 2, "the ids are not in headers");
 
-    let host = start_copying(&rig, &case);
+    let host = start_copying(rig, &case);
 
     let seen = rig.records("seen", inputs.len());
     let [(_, full), (_, bare)] = &case.orders;
@@ -133,7 +152,7 @@ fn exchange(case: Case) {
             assert_eq!(output["value"]["data"], input["value"]["data"], "{topic}");
             assert_eq!(output["value"].is_null(), input["value"].is_null(), "{topic}");
         }
-        assert_eq!(outputs[0]["value"]["id"], registry.latest(&subject(&rig, topic))["id"]);
+        assert_eq!(outputs[0]["value"]["id"], registry.latest(&subject(rig, topic))["id"]);
         assert_eq!(outputs[0]["key"]["id"], registry.latest(&format!("{}-key", rig.name(topic)))["id"]);
     }
     assert_eq!(by_subjects[0], own);
