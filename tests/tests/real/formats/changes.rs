@@ -36,12 +36,12 @@ fn change_under_load(format: Format) {
     let release = |version: usize, strings: &[&str], mark: &str| {
         let (name, file) = (format.name(), format.file(&format!("v{version}")));
         format.write(&rig, &format!("apps/app/v{version}"), strings);
+        let filter = format!(r#"{{n, note: (.colour // "none"), {mark}}}"#);
         let manifest = format!(
             "version: \"{version}\"
              guarantee: exactly-once
              topics: {{ in@: {{ format: {name} }}, out@: {{ format: {name}, schema: {file} }} }}
-             parts:
-               - {{ type: stream, name: p, fromTopic: in@, toTopic: out@, jq: '{{n, note: (.colour // \"none\"), {mark}}}' }}"
+             parts: [{{ type: stream, name: p, fromTopic: in@, toTopic: out@, jq: '{filter}' }}]"
         );
         rig.application("app", &manifest);
     };
@@ -51,7 +51,7 @@ fn change_under_load(format: Format) {
     let producer = Arc::new(peer.producer("in"));
     let has_colour = Arc::new(AtomicBool::new(false));
     let (plain, coloured) = (format.write(&rig, "plain", &[]), format.write(&rig, "coloured", &["colour"]));
-    let load = Load::of(0, {
+    let send_batch = {
         let (producer, has_colour) = (producer.clone(), has_colour.clone());
         move |first| {
             for n in first..first + BATCH {
@@ -65,7 +65,8 @@ fn change_under_load(format: Format) {
             }
             first + BATCH
         }
-    });
+    };
+    let load = Load::of(0, send_batch.clone());
 
     await_output(&rig, "none");
     has_colour.store(true, SeqCst);
@@ -74,7 +75,9 @@ fn change_under_load(format: Format) {
     release(2, &["mark", "note"], "mark: \"second\"");
     await_output(&rig, "second");
     let second_id = registry.latest(&subject(&rig, "out"))["id"].to_string();
-    let sent = load.end();
+    // So the second version is sure to get a whole batch.
+    let sent = send_batch(load.end());
+    drop(send_batch);
     Arc::into_inner(producer).unwrap().end();
 
     let outputs = peer.consume("out", sent);
@@ -135,7 +138,7 @@ fn a_deploy_brings_its_schema_files_and_a_refused_schema_leaves_the_old_version_
 
     let out = subject(&rig, "out");
     registry.refuse(&out);
-    deploy(3, &["colour", "size"]).failed(1, &["refused", &out, "incompatible"]);
+    deploy(3, &["colour", "size"]).failed(1, &["refuses", &out, "incompatible"]);
     await_version(&host, "app", 2);
     assert_eq!(pass(3), json!({"n": 3, "colour": "red"}));
     assert_eq!(registry.latest(&out)["version"], 2);

@@ -62,7 +62,7 @@ impl Format {
 
 /// A record with the prefix that names a schema's id.
 pub fn framed(id: u32, datum: &[u8]) -> Record {
-    Record::of([&[0], &id.to_be_bytes()[..], datum].concat())
+    Record { value: Some([&[0], &id.to_be_bytes()[..], datum].concat()), ..Record::default() }
 }
 
 /// A number as Protobuf writes it.

@@ -195,7 +195,7 @@ fn a_key_under_two_schema_ids_reaches_one_state() {
     let (rig, registry) = rig(4);
     // The second schema has the same fields in another order, so the bytes after the id differ too.
     let orders_of_fields = [["shop", "till"], ["till", "shop"]];
-    let key_files = orders_of_fields.map(|strings| Format::Avro.write(&rig, strings[0], &strings));
+    let key_files = orders_of_fields.map(|strings| Format::Avro.write(&rig, &strings.join("-"), &strings));
     let fields = [json!({"name": "user", "type": "string"}), json!({"name": "amount", "type": "int"})];
     rig.write("visit.avsc", json!({"type": "record", "name": "Visit", "fields": fields}).to_string());
     let visit = |key_file, user: usize| {

@@ -14,17 +14,17 @@ const BATCH: usize = 20;
 
 #[test]
 fn a_registry_that_is_down_loses_nothing() {
-    outage_under_load(Fault::Down);
+    outage_under_load(Fault::Down, "does not answer");
 }
 
 #[test]
 fn a_registry_that_hangs_loses_nothing() {
-    outage_under_load(Fault::Hanging);
+    outage_under_load(Fault::Hanging, "has not answered");
 }
 
 #[test]
 fn a_registry_that_refuses_the_credentials_loses_nothing() {
-    outage_under_load(Fault::Status(401));
+    outage_under_load(Fault::Status(401), "refuses the credentials");
 }
 
 /// The schemas differ only in their `doc`, so one datum fits them all.
@@ -66,9 +66,10 @@ fn await_more(rig: &Rig, topic: &str) {
 }
 
 /// During the outage `app` meets a new id, while its neighbour needs only what it has cached.
-fn outage_under_load(fault: Fault) {
-    let (rig, registry) = rig(2);
-    rig.configure("kafka.num.stream.threads = 1").topics(&["other-in", "other-out"], 2);
+fn outage_under_load(fault: Fault, reason: &str) {
+    let (rig, registry) = rig(1);
+    rig.configure("kafka.num.stream.threads = 1").topics(&["other-in"], 2).topics(&["other-out"], 1);
+    rig.kafka.grow(&rig.name("in"), 2);
     copier(&rig, "app", "in", "out");
     copier(&rig, "neighbour", "other-in", "other-out");
     let host = rig.run();
@@ -82,7 +83,7 @@ fn outage_under_load(fault: Fault) {
 
     registry.set(fault);
     latest_id.store(register(&rig, &registry, "in", "second"), SeqCst);
-    host.reaches("app", "waiting").says(&["app", "the schema registry"]);
+    host.reaches("app", "waiting").says(&["app is waiting: the schema registry", reason]);
     await_more(&rig, "other-out");
     assert_eq!(host.application("neighbour")["state"], "running");
     assert_eq!(host.application("app")["state"], "waiting");
@@ -95,7 +96,7 @@ fn outage_under_load(fault: Fault) {
     for (topic, sent) in ["out", "other-out"].into_iter().zip(loads.map(Load::end)) {
         let outputs = peer.consume(topic, sent);
         assert_each_number_once(&outputs);
-        // All the records have one key, and so one partition, in which those of each input partition are in order.
+        // The records of each input partition are still in order.
         let numbers = outputs.iter().map(|output| output["value"]["data"]["n"].as_u64().unwrap() as usize);
         let (even, odd): (Vec<_>, Vec<_>) = numbers.partition(|n| (n / BATCH).is_multiple_of(2));
         assert!(even.is_sorted() && odd.is_sorted());
@@ -115,7 +116,7 @@ fn a_host_that_starts_during_an_outage_waits_and_runs_its_other_applications() {
     registry.set(Fault::Hanging);
     let host = rig.run();
     rig.send("other-in", [json!({"n": 0})]).records("other-out", 1);
-    host.reaches("app", "waiting").says(&["app", "the schema registry"]);
+    host.reaches("app", "waiting").says(&["app is waiting: the schema registry"]);
     assert_eq!(rig.read("out"), []);
 
     registry.set(Fault::None);
