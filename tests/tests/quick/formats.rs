@@ -102,8 +102,9 @@ fn an_output_that_does_not_fit_fails_its_input_and_names_the_field() {
         [json!([{"n": 1}, {"n": "one"}]), json!([{"n": 2, "m": 0}]), json!([{}]), json!([{"n": 3, "_corr": 1}])];
     rig.send("in", inputs.map(|all| json!({"all": all})));
 
+    let output = rig.records("out", 1).remove(0);
     let id = registry.latest(&format!("{}-value", rig.name("out")))["id"].as_u64().unwrap() as u32;
-    assert_eq!(rig.records("out", 1)[0].value, Some(framed(id, b"\x06")));
+    assert_eq!(output.value, Some(framed(id, b"\x06")));
     for (error, field) in errors(&rig, 3).iter().zip(["`n` is a", "`m` is not in the schema", "`n` is missing"]) {
         assert_has(error, &["an output cannot be written to out-", field]);
     }
@@ -179,6 +180,36 @@ fn a_replay_decodes_what_was_not_decoded_and_nothing_twice() {
     let outputs: Vec<_> =
         rig.records("out", 2).iter().map(|record| (record.key.clone().unwrap(), record.json())).collect();
     assert_eq!(outputs, [r#""7""#, r#""no JSON""#].map(|key| (key.into(), json!({"value": "{}"}))));
+}
+
+#[test]
+fn a_key_keeps_its_type_through_a_join_and_a_repartition_topic_and_no_header_names_a_stale_schema() {
+    let rig = Rig::embedded();
+    rig.topics(&["in", "out", "left", "right", "pairs"], 1);
+    let manifest = "traceContext: [w3c]
+        topics:
+          in@: { keyFormat: json-value }
+          out@: { keyFormat: json-value, format: json }
+          pairs@: { keyFormat: json-value }
+        parts:
+          - { type: stream, name: p, fromTopic: in@, toTopic: out@, keyBy: $by, component: puppet.wasm }
+          - { type: join, name: j, left: { fromTopic: left@, on: $id }, right: { fromTopic: right@, on: $id }, toTopic: pairs@ }";
+    let _host = rig.application("app", manifest).run();
+
+    let keys = [r#""7""#, "7"];
+    let value = json!({"by": 1, "do": [["headers", "__value_schema_id", "stale", "kept", "yes"], ["drop"]]});
+    rig.send("in", keys.map(|key| Record { key: Some(key.into()), ..value.clone().into() }));
+    for (output, key) in rig.records("out", 2).iter().zip(keys) {
+        assert_eq!(output.key, Some(key.into()));
+        assert_eq!(output.headers, [("kept".into(), Some("yes".into()))]);
+    }
+
+    for side in ["left", "right"] {
+        rig.send(side, [json!({"_id": "a", "id": "7"}), json!({"_id": "b", "id": 8})]);
+    }
+    let mut pair_keys: Vec<_> = rig.records("pairs", 2).into_iter().filter_map(|pair| pair.key).collect();
+    pair_keys.sort();
+    assert_eq!(pair_keys, [&br#""7""#[..], b"8"]);
 }
 
 #[test]
@@ -297,7 +328,7 @@ fn a_host_with_no_registry_says_what_to_set_though_a_check_needs_none() {
         "kafka { schema.registry.url = \"http://127.0.0.1:9\", key.subject.name.strategy = RecordNameStrategy }",
     );
     rig.application("app", &manifest(1, "out@: { keyFormat: avro }", ""));
-    rig.weir(&["check", "apps"]).failed(1, &["application.yaml:3", "write `keySubject`"]);
+    rig.weir(&["check", "apps"]).failed(2, &["application.yaml:3", "write `keySubject`"]);
 }
 
 #[test]
@@ -314,5 +345,5 @@ fn a_test_case_is_json_and_goes_through_the_schemas() {
     rig.write("apps/app/test/topics/from/in/2.json", r#"{"n": -1}"#);
     assert_has(&rig.weir(&["test", "apps"]).failed(1, &["1 of 1"]).out, &["dead-lettered", "`n`"]);
     rig.write("apps/app/test/topics/from/in/2.json", r#"{"n": 2} {"n": true}"#);
-    rig.weir(&["test", "apps"]).failed(1, &["2.json: message 2 cannot be written", "`n` is a boolean"]);
+    rig.weir(&["test", "apps"]).failed(2, &["2.json: message 2 cannot be written", "`n` is a boolean"]);
 }
