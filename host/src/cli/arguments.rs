@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use reqwest::Url;
 
+use super::topic_flags::{FormatFlags, WriteFlags};
 use crate::admin::traces::TraceQuery;
 use crate::config::{is_topic_name, parse_url};
 use crate::document;
-use crate::message::{FieldPath, Format};
+use crate::message::FieldPath;
 use crate::project::{PartKind, Template};
 
 /// Runs WebAssembly stream parts on Kafka, with counters, traces and logs that they cannot forge.
@@ -114,9 +115,10 @@ pub enum Command {
         json: bool,
     },
     /// Write JSON lines from standard input to a topic
-    #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders")]
+    #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders\n  \
+                            weir produce orders --format avro --schema order.avsc < orders.jsonl")]
     Produce(ProduceOptions),
-    /// Print a topic's committed records as JSON lines
+    /// Print a topic's committed records as JSON lines; it recognises those that a schema registry describes
     #[command(after_help = "Example:\n  weir consume --follow priced-orders")]
     Consume(ConsumeOptions),
     /// Send an application's dead letters back to the parts at which they failed, once each
@@ -163,22 +165,6 @@ pub struct WaitOptions {
     pub timeout: Duration,
 }
 
-/// A value of `--format`.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum WireFormat {
-    Json,
-    CborGzip,
-}
-
-impl From<WireFormat> for Format {
-    fn from(format: WireFormat) -> Self {
-        match format {
-            WireFormat::Json => Self::Json,
-            WireFormat::CborGzip => Self::CborGzip,
-        }
-    }
-}
-
 /// The arguments of `weir produce`.
 #[derive(Args)]
 pub struct ProduceOptions {
@@ -188,12 +174,16 @@ pub struct ProduceOptions {
     /// The field that gives a record its key
     #[arg(long, default_value = "_id", value_name = "FIELD", value_parser = FieldPath::parse)]
     pub key: FieldPath,
-    /// The wire format [default: the config's serialisation]
-    #[arg(long)]
-    pub format: Option<WireFormat>,
+    /// Each line has a record's key, value and headers, as consume --envelope prints them; a null value is a tombstone
+    #[arg(long, conflicts_with = "key")]
+    pub envelope: bool,
     /// A header for every record, such as a traceparent; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = parse_header)]
     pub headers: Vec<(String, String)>,
+    #[command(flatten)]
+    pub format: FormatFlags,
+    #[command(flatten)]
+    pub writing: WriteFlags,
 }
 
 /// The arguments of `weir consume`.
@@ -211,6 +201,8 @@ pub struct ConsumeOptions {
     /// Print each record's partition, offset, timestamp, key and headers around its value
     #[arg(long)]
     pub envelope: bool,
+    #[command(flatten)]
+    pub format: FormatFlags,
 }
 
 /// The arguments of `weir trace`.

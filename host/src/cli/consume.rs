@@ -9,24 +9,26 @@ use serde_json::json;
 
 use super::arguments::ConsumeOptions;
 use super::process::print_notice;
+use super::record_text::{RecordText, Shown};
 use super::setup;
 use crate::config::Config;
 use crate::kafka::Kafka;
-use crate::message::{Body, Codec, Incoming, Partition, TopicId, json, object};
+use crate::message::{Incoming, Partition, TopicId, object};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A partition's number, and the offsets that it had when the command began.
 type PartitionRange = (i32, Range<i64>);
 
-pub fn run(config: &Config, ConsumeOptions { topic, follow, count, envelope }: ConsumeOptions) -> Result<()> {
+pub fn run(config: &Config, ConsumeOptions { topic, follow, count, envelope, format }: ConsumeOptions) -> Result<()> {
+    let text = RecordText::new(format, &topic, config)?;
     let kafka = setup::connect(config)?;
     let partitions = 0..setup::partition_count(&kafka, &topic)?;
     let ranges: Vec<PartitionRange> = (0..).zip(kafka.offset_ranges(&topic, partitions, None)?).collect();
 
     let mut printer = Printer {
         out: BufWriter::new(io::stdout().lock()),
-        codec: Codec::new(config.serialisation, config.limits.message()),
+        text,
         with_envelope: envelope,
         remaining: count.unwrap_or(usize::MAX),
     };
@@ -66,24 +68,16 @@ fn print_existing(kafka: &Kafka, topic: &str, ranges: &[PartitionRange], printer
         printed = printer.print(partition, &incoming);
         if printed.is_err() || printer.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    Ok(printed?)
+    printed
 }
 
 /// Writes records to standard output.
 struct Printer {
     out: BufWriter<StdoutLock<'static>>,
-    codec: Codec,
+    text: RecordText,
     with_envelope: bool,
     /// How many more lines were asked for.
     remaining: usize,
-}
-
-/// A record's value as it is printed.
-struct ShownValue {
-    /// A tombstone is `null`, and a value that is no message is a string.
-    json: String,
-    /// Why it is no message.
-    error: Option<String>,
 }
 
 impl Printer {
@@ -92,10 +86,10 @@ impl Printer {
     }
 
     /// Without an envelope, a value that is no message is only reported, and does not count.
-    fn print(&mut self, partition: i32, incoming: &Incoming) -> io::Result<()> {
-        let value = self.decode(incoming);
+    fn print(&mut self, partition: i32, incoming: &Incoming) -> Result<()> {
+        let value = self.text.value(&incoming.record)?;
         let line = if self.with_envelope {
-            envelope(partition, incoming, &value)
+            envelope(partition, incoming, &self.text.key(&incoming.record)?, &value)
         } else if let Some(cause) = &value.error {
             let offset = incoming.offset;
             print_notice(format_args!(
@@ -111,39 +105,31 @@ impl Printer {
             return Ok(());
         }
         self.remaining -= 1;
-        writeln!(self.out, "{line}")
-    }
-
-    fn decode(&self, Incoming { record, .. }: &Incoming) -> ShownValue {
-        match self.codec.decode(record.value.as_ref()) {
-            Body::Object(message) => ShownValue { json: json::compact(message.bytes()), error: None },
-            Body::Tombstone => ShownValue { json: "null".into(), error: None },
-            Body::Undecodable(cause) => {
-                let text = record.value.as_deref().map(lossy_text);
-                ShownValue { json: json!(text).to_string(), error: Some(cause.to_string()) }
-            }
-        }
+        Ok(writeln!(self.out, "{line}")?)
     }
 }
 
-fn envelope(partition: i32, Incoming { offset, record }: &Incoming, value: &ShownValue) -> String {
+fn envelope(partition: i32, Incoming { offset, record }: &Incoming, key: &Shown, value: &Shown) -> String {
     let headers: Vec<_> =
         record.headers.iter().map(|(name, value)| (lossy_text(name), value.map(lossy_text))).collect();
     let metadata = json!({
         "partition": partition,
         "offset": offset,
         "timestamp": record.timestamp,
-        "key": record.key.as_deref().map(lossy_text),
+        "key": null,
         "headers": headers,
     });
     let metadata = metadata.to_string();
-    let quoted_error = value.error.as_deref().map(object::quote);
+    let errors = [("error", value), ("keyError", key)].map(|(name, it)| (name, it.error.as_deref().map(object::quote)));
 
     // The value goes in as text, so that it stays just as it was written.
     let mut fields = object::Object::parse(metadata.as_bytes());
+    fields.set("key", key.json.as_bytes());
     fields.set("value", value.json.as_bytes());
-    if let Some(error) = &quoted_error {
-        fields.set("error", error);
+    for (name, error) in &errors {
+        if let Some(error) = error {
+            fields.set(name, error);
+        }
     }
     lossy_text(&fields.write())
 }

@@ -4,7 +4,7 @@
 //! - Each command has a file: `run`, `dev`, `check`, `status`, `produce`, `consume`, `trace` and the folder `replay`.
 //!   `project` has `new`, `build` and `test`, and `deploy` has `rollback` and `delete` too.
 //! - `host` is the life of a host, which `run` and `dev` share. `resources` is the list of `check --topics`, and
-//!   `json_lines` reads the input of `produce`.
+//!   `json_lines` reads the input of `produce`. `record_text` decodes for `consume`, and both have `topic_flags`.
 //! - `setup` makes what several commands need, and `process` has their standard error and their exit.
 //!   `addresses` finds their broker and their registry.
 
@@ -19,11 +19,13 @@ mod json_lines;
 mod process;
 mod produce;
 mod project;
+mod record_text;
 mod replay;
 mod resources;
 mod run;
 mod setup;
 mod status;
+mod topic_flags;
 mod trace;
 
 use std::io::{self, Write};

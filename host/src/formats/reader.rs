@@ -9,7 +9,7 @@ use super::keys::DecodedKey;
 use super::serde::{FramedSerde, Serde};
 use super::topic::TopicFormat;
 use crate::message::{Body, Bounds, Codec, Json, Malformed, Record};
-use crate::registry::RegistryError;
+use crate::registry::{Lookups, RegistryError};
 use crate::schema::{Datum, FrameSchema, Framed, KEY_SCHEMA_HEADER, SchemaId, VALUE_SCHEMA_HEADER};
 
 /// Decodes one batch of records.
@@ -80,8 +80,9 @@ impl RecordReader {
         Ok(DecodedRecord { record: decoded, body: json.map_or(Body::Tombstone, Body::Object), has_string_key })
     }
 
+    /// `value` is the record's.
     #[inline]
-    fn decode_value(&mut self, format: &TopicFormat, value: &Bytes, record: &Record) -> Result<Json, DecodeError> {
+    pub fn decode_value(&mut self, format: &TopicFormat, value: &Bytes, record: &Record) -> Result<Json, DecodeError> {
         let bounds = format.rules.bounds;
         let datum = match &format.value {
             None | Some(Serde::Object(_)) => return Ok(Codec::json(bounds).decode_object(value)?),
@@ -128,7 +129,7 @@ fn decode_framed(
     let id = framed.id;
     let (_, schema) = match last {
         Some(known) if known.0 == id => known,
-        _ => last.insert((id, find_schema(serde, id, deadline)?)),
+        _ => last.insert((id, find_schema(&serde.lookups, id, deadline)?)),
     };
 
     let (found, expected) = (schema.schema_type(), serde.schema_type);
@@ -139,8 +140,12 @@ fn decode_framed(
     Ok(schema.decode(&framed, bounds)?)
 }
 
-fn find_schema(serde: &FramedSerde, id: SchemaId, deadline: Instant) -> Result<Arc<FrameSchema>, DecodeError> {
-    serde.lookups.find(id, deadline).map_err(|error| match error {
+pub(super) fn find_schema(
+    lookups: &Arc<Lookups>,
+    id: SchemaId,
+    deadline: Instant,
+) -> Result<Arc<FrameSchema>, DecodeError> {
+    lookups.find(id, deadline).map_err(|error| match error {
         RegistryError::Refused(reason) => Malformed::new(format_args!("not readable: {reason}")).into(),
         RegistryError::Unavailable(reason) => DecodeError::AwaitsSchema(AwaitedSchema { id, reason }),
     })

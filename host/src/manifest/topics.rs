@@ -81,10 +81,14 @@ struct FieldNames {
 }
 
 impl DataFormat {
+    /// Each with its name.
+    pub fn all() -> impl Iterator<Item = (&'static str, Self)> {
+        FORMATS.iter().chain(KEY_ONLY_FORMATS).copied()
+    }
+
     /// As a manifest writes it.
     pub fn name(self) -> &'static str {
-        let found = FORMATS.iter().chain(KEY_ONLY_FORMATS).find(|(_, format)| *format == self);
-        found.map_or("", |(name, _)| name)
+        Self::all().find(|(_, format)| *format == self).map_or("", |(name, _)| name)
     }
 }
 

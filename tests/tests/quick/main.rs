@@ -5,6 +5,7 @@ mod collectors;
 mod commands;
 mod debezium;
 mod dev_registry;
+mod format_tools;
 mod formats;
 mod guests;
 mod joins;

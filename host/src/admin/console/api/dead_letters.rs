@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 
 use super::ApiResult;
 use super::dead_letter_traces::TraceFinder;
+use super::dead_letter_values::ValueDecoder;
 use super::kafka::{run_query, visit_tail};
 use crate::admin::state::Admin;
+use crate::formats::Recogniser;
 use crate::manifest::Manifest;
 use crate::message::{Body, Codec, Record};
 use crate::parts::CompiledApplication;
 use crate::parts::dead_letter::{self, DeadLetter};
+use crate::registry::Lookups;
 use crate::runtime::Services;
 use crate::telemetry::cut;
 
@@ -37,23 +40,31 @@ struct Row {
     trace_id: Option<String>,
     /// The value of the record that failed, masked and cut.
     value: Option<String>,
+    /// Why the value is shown as its bytes, though it is framed or its topic has a format.
+    undecoded: Option<String>,
 }
 
 pub async fn list(State(admin): State<Arc<Admin>>, Path(application): Path<String>) -> ApiResult {
     let Some(status) = admin.supervisor.status(&application) else {
         return Err((StatusCode::NOT_FOUND, "No such application runs here.".into()));
     };
-    run_query(admin, move |services| latest_rows(services, &status.revision.compiled)).await
+    let lookups = admin.lookups.clone();
+    run_query(admin, move |services| latest_rows(services, &status.revision.compiled, lookups)).await
 }
 
 /// The latest dead letters, latest first.
-fn latest_rows(services: &Services, application: &CompiledApplication) -> anyhow::Result<Value> {
+fn latest_rows(
+    services: &Services,
+    application: &CompiledApplication,
+    lookups: Option<Arc<Lookups>>,
+) -> anyhow::Result<Value> {
     let manifest = &application.manifest;
     let traces = TraceFinder::new(services, application)?;
+    let mut values = ValueDecoder::new(&application.formats, Recogniser { lookups, bounds: manifest.limits.message() });
     let topic = dead_letter::topic(&services.config, &manifest.name);
     let mut rows = Vec::new();
     visit_tail(&services.kafka, &topic, RECENT_OFFSETS, |incoming| {
-        if let Some(row) = Row::read(&incoming.record, manifest, &traces) {
+        if let Some(row) = Row::read(&incoming.record, manifest, &traces, &mut values) {
             rows.push(row);
         }
     })?;
@@ -66,14 +77,16 @@ fn latest_rows(services: &Services, application: &CompiledApplication) -> anyhow
 
 impl Row {
     /// Gives `None` for a record that is no dead letter.
-    fn read(record: &Record, manifest: &Manifest, traces: &TraceFinder) -> Option<Self> {
+    fn read(record: &Record, manifest: &Manifest, traces: &TraceFinder, values: &mut ValueDecoder) -> Option<Self> {
         let dead_letter = DeadLetter::read(record)?;
         let stored_value = dead_letter.record.value.as_ref();
 
         // A value that can be decoded is shown as JSON, whatever its encoding. Any other is shown as it is.
         let body = Codec::json(manifest.limits.message()).decode(stored_value);
-        let value = match &body {
-            Body::Object(json) => Some(json.bytes()),
+        let has_kept_bytes = dead_letter.is_undecoded() || matches!(body, Body::Undecodable(_));
+        let decoded = stored_value.filter(|_| has_kept_bytes).and_then(|value| values.decode(&dead_letter, value));
+        let value = match (&decoded, &body) {
+            (Some(Ok(json)), _) | (_, Body::Object(json)) => Some(json.bytes()),
             _ => stored_value,
         };
 
@@ -85,6 +98,7 @@ impl Row {
             origin: dead_letter.origin().map(|origin| origin.to_string()),
             trace_id: traces.trace_of(&dead_letter, body.clone()).map(|id| id.to_string()),
             value: value.map(|value| value_to_show(value, manifest)),
+            undecoded: decoded.and_then(Result::err).map(|reason| value_to_show(reason.as_bytes(), manifest)),
         })
     }
 }

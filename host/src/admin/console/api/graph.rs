@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::manifest::{Code, Kind, Part, Source, Stream};
+use crate::manifest::{Code, FormatSpec, Kind, Part, Source, Stream, TopicSpec};
 use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
 
@@ -66,8 +66,14 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
         "total": total_read,
         "parts": parts,
         "edges": edges,
+        "topics": manifest.topics.iter().map(describe_topic).collect::<Vec<_>>(),
         "metrics": metrics,
     })
+}
+
+fn describe_topic(topic: &TopicSpec) -> Value {
+    let name_of = |spec: &Option<FormatSpec>| spec.as_ref().map(|spec| spec.format.name());
+    json!({"name": topic.name, "format": name_of(&topic.value), "keyFormat": name_of(&topic.key)})
 }
 
 fn describe_part(part: &Part, counts: &Counts) -> Value {

@@ -1,10 +1,11 @@
 //! The routes under `/api`. They serve the page alone, and are no promise. `assets/api.d.ts` has their types.
 //!
 //! `overview`, with each application's `graph`, `metrics` and `logs` answer from memory. `traces` and
-//! `dead_letters`, with its `dead_letter_traces`, read from `kafka` when they are asked. So the data path does nothing
-//! for the console.
+//! `dead_letters`, with its `dead_letter_traces` and `dead_letter_values`, read from `kafka` when they are asked. So
+//! the data path does nothing for the console.
 
 mod dead_letter_traces;
+mod dead_letter_values;
 pub mod dead_letters;
 mod graph;
 mod kafka;

@@ -28,8 +28,16 @@ export interface Application {
   total: number;
   parts: Part[];
   edges: Edge[];
+  /** Those that its manifest describes. */
+  topics: Topic[];
   /** The names of those that it declares. */
   metrics: string[];
+}
+
+export interface Topic {
+  name: string;
+  format: string | null;
+  keyFormat: string | null;
 }
 
 /** What the control topic says of all instances and applications. */
@@ -139,6 +147,8 @@ export interface DeadLetter {
   origin: string;
   traceId: string | null;
   value: string | null;
+  /** Why the value is shown as its bytes. */
+  undecoded: string | null;
 }
 
 /** The answer of /api/metrics/{application}. */

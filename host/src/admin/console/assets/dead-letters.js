@@ -62,8 +62,10 @@ function totalsTable({ overview }) {
 }
 
 /** @param {DeadLetter} deadLetter */
-function deadLetterRow({ time, part, version, error, origin, traceId, value }) {
-  const record = h("details", {}, h("summary", {}, origin), h("pre", {}, value ?? "The value was too large to keep."));
+function deadLetterRow({ time, part, version, error, origin, traceId, value, undecoded }) {
+  const reason = undecoded && h("p", { class: "quiet" }, undecoded);
+  const content = h("pre", {}, value ?? "The value was too large to keep.");
+  const record = h("details", {}, h("summary", {}, origin), reason, content);
   return [
     timestamp(time),
     [part, muted(` ${version}`)],

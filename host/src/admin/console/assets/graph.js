@@ -126,7 +126,10 @@ function drawBox(box, application) {
   if (part) {
     return drawPart(box, part, application);
   }
-  return h("g", { class: "node topic" }, h("title", {}, box.name), boxContent(box, "topic", TOPIC_CORNER_RADIUS));
+  const topic = application.topics.find(({ name }) => name === box.name);
+  const kind = topic?.format ? `${topic.format} topic` : "topic";
+  const tooltip = h("title", {}, topic?.keyFormat ? `${box.name}, with keys in ${topic.keyFormat}` : box.name);
+  return h("g", { class: "node topic" }, tooltip, boxContent(box, kind, TOPIC_CORNER_RADIUS));
 }
 
 /**
