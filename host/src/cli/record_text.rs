@@ -1,4 +1,4 @@
-//! The keys and the values that `weir consume` prints: in the format that its flags name, or else as it recognises them.
+//! The keys and the values that `weir consume` prints: in the format that its flags name, or else as recognised.
 
 use std::time::Instant;
 

@@ -92,11 +92,15 @@ fn read_descriptor(bytes: &[u8]) -> Result<FileDescriptorProto, InvalidSchema> {
     let Ok(file) = FileDescriptorProto::decode(bytes) else {
         return Err(InvalidSchema::new("it is neither `.proto` text nor a file's descriptor in base64"));
     };
-    if file.syntax() == "editions" {
-        return Err(InvalidSchema::new(NO_EDITIONS));
-    }
+    let syntax = match file.syntax() {
+        "" | "proto2" => None,
+        "proto3" => file.syntax.clone(),
+        "editions" => return Err(InvalidSchema::new(NO_EDITIONS)),
+        // prost-reflect panics while it reports any other.
+        _ => return Err(InvalidSchema::new("its syntax is neither `proto2` nor `proto3`")),
+    };
     // The lines would be those of a text that nobody has.
-    Ok(FileDescriptorProto { source_code_info: None, ..file })
+    Ok(FileDescriptorProto { syntax, source_code_info: None, ..file })
 }
 
 fn read_text(text: &str) -> Result<FileDescriptorProto, InvalidSchema> {

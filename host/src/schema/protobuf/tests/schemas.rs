@@ -94,10 +94,15 @@ fn a_fault_is_told_with_its_line_and_its_file() {
 
 #[test]
 fn what_cannot_be_compiled_is_refused_with_its_cause() {
-    let editions = FileDescriptorProto { syntax: Some("editions".into()), ..Default::default() };
+    let with_syntax = |syntax: &str| {
+        let file = FileDescriptorProto { syntax: Some(syntax.into()), ..Default::default() };
+        Source::new(STANDARD.encode(file.encode_to_vec()))
+    };
     for (source, cause) in [
         (Source::new("// New.\nedition = \"2023\";\nmessage A {}"), "it uses Protobuf editions"),
-        (Source::new(STANDARD.encode(editions.encode_to_vec())), "it uses Protobuf editions"),
+        (with_syntax("editions"), "it uses Protobuf editions"),
+        (with_syntax("proto4"), "its syntax is neither"),
+        (Source::new("syntax = 'proto4';"), "proto4"),
         (Source::new("////"), "neither `.proto` text nor"),
         (Source::new("import 'Cargo.toml';"), "the import `Cargo.toml` is neither built in nor among its references"),
         (with_references("import 'a';", &[("a", "import 'b';"), ("b", "import 'a';")]), "`a` imports itself"),
