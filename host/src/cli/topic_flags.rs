@@ -22,7 +22,7 @@ pub const REGISTRY_ADVICE: &str = "Start it, or name another with --registry or 
 #[derive(Args)]
 #[command(next_help_heading = "Format")]
 pub struct FormatFlags {
-    /// The format of the values
+    /// The format of the values [default: produce writes the config's serialisation, and consume recognises it]
     #[arg(long, value_parser = format_names())]
     format: Option<String>,
     /// The values' schema, to write with or for --framing none
