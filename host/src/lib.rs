@@ -29,6 +29,8 @@ pub mod telemetry;
 pub mod manifest;
 pub mod registry;
 
+pub mod sign_in;
+
 pub mod config;
 
 pub mod document;

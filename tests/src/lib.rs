@@ -6,6 +6,7 @@
 //! - [`collector`] receives a host's telemetry, and [`services`] queries the real tools that show it.
 //! - [`instrumented`] is a service before or after weir, which traces with the OpenTelemetry SDK.
 //! - [`nodes`] starts brokers that a test may kill, and [`link`] is a network that it may cut.
+//! - [`issuer`] gives tokens, and [`stub`] is any other HTTP server.
 //! - [`registry`] is a schema registry that a test may break.
 //! - [`load`] and [`workload`] keep an application busy meanwhile.
 
@@ -15,6 +16,7 @@ mod files;
 mod finished;
 mod host;
 pub mod instrumented;
+pub mod issuer;
 pub mod kafka;
 pub mod link;
 pub mod load;
@@ -23,6 +25,7 @@ pub mod nodes;
 pub mod registry;
 mod rig;
 pub mod services;
+pub mod stub;
 pub mod trace_context;
 mod values;
 mod wait;

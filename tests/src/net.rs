@@ -1,6 +1,11 @@
 //! Ports, HTTP requests and a runtime for the servers that tests start on the loopback address.
 
+use std::io;
+use std::sync::Arc;
+
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
+use tokio_rustls::TlsAcceptor;
 
 /// A port that was free a moment ago.
 pub fn free_port() -> u16 {
@@ -24,4 +29,27 @@ pub fn get(url: &str) -> (u16, String) {
 /// A runtime with one thread of its own, so that a server keeps answering while the test blocks.
 pub(crate) fn server_runtime() -> Runtime {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+}
+
+/// Serves TLS on a free port in front of a plain HTTP server, and returns that URL.
+pub(crate) fn serve_tls(runtime: &Runtime, config: rustls::ServerConfig, plain_url: &str) -> String {
+    let acceptor = TlsAcceptor::from(Arc::new(config));
+    let plain_address = plain_url.replace("http://", "");
+
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    runtime.spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            tokio::spawn(terminate_tls(client, acceptor.clone(), plain_address.clone()));
+        }
+    });
+    url
+}
+
+/// Passes one TLS connection on to the plain port.
+async fn terminate_tls(client: TcpStream, acceptor: TlsAcceptor, plain_address: String) -> io::Result<()> {
+    let mut client = acceptor.accept(client).await?;
+    let mut server = TcpStream::connect(plain_address).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await?;
+    Ok(())
 }

@@ -180,12 +180,14 @@ impl Rig {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).args(arguments);
         command.env("RUST_BACKTRACE", "1").env_remove("INSTANCE");
-        // The settings of the person who runs the tests must not send telemetry anywhere.
+        // The settings of the person who runs the tests must not send telemetry anywhere, or sign in to AWS.
         for (name, _) in std::env::vars() {
-            if name.starts_with("OTEL_") {
+            if name.starts_with("OTEL_") || name.starts_with("AWS_") {
                 command.env_remove(name);
             }
         }
+        // On a cloud's machine, the search for credentials would end at its metadata address.
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command
     }
 

@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::process::print_notice;
 use super::{resources, setup};
 use crate::config::Config;
-use crate::kafka;
 use crate::manifest::{self, Bundle, Disk, Manifest, Recorder};
 use crate::parts::CompiledApplication;
 use crate::sandbox::Sandbox;
 use crate::telemetry::Telemetry;
 use crate::telemetry::otlp::Exporters;
+use crate::{kafka, sign_in};
 
 /// An application that has passed the checks, with the files that it was loaded from.
 pub struct CheckedApplication {
@@ -24,6 +24,8 @@ pub struct CheckedApplication {
 pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()> {
     let telemetry = setup::telemetry(config);
     let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
+    sign_in::check_kafka(&config.kafka)?;
+    sign_in::check_registry(&config.registry)?;
     kafka::check_settings(config).map_err(|failure| config.location("kafka").invalid(failure))?;
     Exporters::check(config, &telemetry, setup::async_runtime()?.handle())
         .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;

@@ -24,6 +24,7 @@ use crate::config::Config;
 use crate::registry::Registry;
 use crate::runtime::{Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
+use crate::sign_in;
 use crate::state::Tables;
 use crate::telemetry::otlp::Exporters;
 use crate::telemetry::stderr;
@@ -68,6 +69,7 @@ impl Host {
         let telemetry = setup::telemetry(&config);
         let exporters = Exporters::start(&config, &telemetry, runtime.handle())
             .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
+        sign_in::check_registry(&config.registry)?;
         let services = Services {
             sandbox: Sandbox::new(&config.data_directory, telemetry.runtime_logger())?,
             kafka: setup::kafka(&config, &telemetry)?,

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail};
 use tokio::runtime::Runtime;
 
 use crate::config::Config;
 use crate::document::{Invalid, Location};
 use crate::kafka::Kafka;
-use crate::manifest;
 use crate::telemetry::Telemetry;
+use crate::{manifest, sign_in};
 
 /// How many bytes a record may have beyond the limit on its value, for its key and its headers.
 pub const RECORD_OVERHEAD: usize = 1 << 20;
@@ -39,14 +39,18 @@ pub fn async_runtime() -> Result<&'static Runtime> {
 
 /// Kafka for a host, which does not need a broker to answer yet.
 pub fn kafka(config: &Config, telemetry: &Telemetry) -> Result<Arc<Kafka>> {
+    sign_in::check_kafka(&config.kafka)?;
     Ok(Kafka::new(config, telemetry.runtime_logger()).map_err(|failure| config.location("kafka").invalid(failure))?)
 }
 
 /// Kafka for a command that ends, and so fails if no broker answers.
 pub fn connect(config: &Config) -> Result<Arc<Kafka>> {
     let kafka = kafka(config, &telemetry(config))?;
-    kafka.connect().map_err(|failure| anyhow!("{failure}\nStart it, or name another with --broker or -C."))?;
-    Ok(kafka)
+    match kafka.connect() {
+        Ok(()) => Ok(kafka),
+        Err(failure) if kafka.token_problem().is_some() => Err(failure.into()),
+        Err(failure) => bail!("{failure}\nStart it, or name another with --broker or -C."),
+    }
 }
 
 /// Fails if the topic does not exist.

@@ -14,7 +14,11 @@ use crate::document::Node;
 
 /// An entry of the host whose path ends in one of these is a secret.
 const SECRET_ENTRY_ENDINGS: &[&str] =
-    &["password", "secret", "token", ".key", "key.pem", "jaas.config", "passphrase", "oauthbearer.config"];
+    &["password", "secret", "token", ".key", "key.pem", "jaas.config", "passphrase", "oauthbearer.config", "user.info"];
+/// The same for an option in a JAAS string.
+const SECRET_OPTION_ENDINGS: &[&str] = &["password", "secret", "token", "secretaccesskey", ".key", "assertion"];
+/// The variables that hold a credential for AWS.
+const SECRET_VARIABLES: [&str; 3] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN"];
 /// A parameter whose path ends in one of these is a secret, even if its value is a short number.
 const SECRET_PARAMETER_ENDINGS: &[&str] = &["password", "passphrase", "secret", "token", "key", "pin"];
 
@@ -36,10 +40,15 @@ impl SensitiveValues {
             if let Ok(text) = node.text() {
                 found.add_entry(&path, text);
             }
+            if path == "kafka.schema.registry.url" {
+                found.add_url_list(node);
+            }
         }
         for (name, value) in variables {
             if name.starts_with("OTEL_EXPORTER_OTLP_") {
                 found.add_exporter_variable(name, value);
+            } else if SECRET_VARIABLES.contains(&name.as_str()) {
+                found.credentials.push(value.clone());
             }
         }
         found
@@ -52,10 +61,28 @@ impl SensitiveValues {
         } else if let Some(name) = path.strip_prefix("otlp.headers.") {
             self.headers.extend(header_values(name, text));
         } else if is_host_secret(path) {
-            self.credentials.push(text.to_owned());
-            self.credentials.extend(jaas::option(text, "password"));
+            self.add_host_secret(path, text);
         } else if is_parameter(path) && ends_in_any(path, SECRET_PARAMETER_ENDINGS) {
             self.secret_parameters.push(text.to_owned());
+        }
+    }
+
+    fn add_host_secret(&mut self, path: &str, text: &str) {
+        // It is sent without the white space around it.
+        self.credentials.extend([text, text.trim()].map(str::to_owned));
+        let secret_options = jaas::options(text).filter(|(name, _)| ends_in_any(name, SECRET_OPTION_ENDINGS));
+        self.credentials.extend(secret_options.map(|(_, value)| value));
+        if path.ends_with("user.info") {
+            self.credentials.extend(with_password(text.trim()));
+            self.credentials.push(BASE64_STANDARD.encode(text.trim()));
+        }
+    }
+
+    /// Takes a list, or text with commas.
+    fn add_url_list(&mut self, node: &Node) {
+        let items = node.list().unwrap_or(std::slice::from_ref(node));
+        for url in items.iter().filter_map(|item| item.text().ok()).flat_map(|text| text.split(',')) {
+            self.credentials.extend(url_credentials(url));
         }
     }
 

@@ -2,37 +2,46 @@
 
 use std::str::Chars;
 
-/// The credentials of a login with PLAIN or SCRAM.
-pub struct Login {
-    pub username: String,
-    pub password: String,
+/// The login modules that weir stands in for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Module {
+    /// PLAIN or SCRAM.
+    Password,
+    OAuthBearer,
+    MskIam,
 }
 
-/// Gives nothing for any other login module, or if the username or the password is missing.
-pub fn login(jaas: &str) -> Option<Login> {
-    let module = jaas.split_whitespace().next()?;
-    if !module.ends_with("PlainLoginModule") && !module.ends_with("ScramLoginModule") {
-        return None;
-    }
-    Some(Login { username: option(jaas, "username")?, password: option(jaas, "password")? })
+const MODULES: [(&str, Module); 4] = [
+    ("PlainLoginModule", Module::Password),
+    ("ScramLoginModule", Module::Password),
+    ("OAuthBearerLoginModule", Module::OAuthBearer),
+    ("IAMLoginModule", Module::MskIam),
+];
+
+/// Gives nothing for any other login module.
+pub fn module(jaas: &str) -> Option<Module> {
+    let class = jaas.split_whitespace().next()?;
+    MODULES.iter().find(|(name, _)| class.ends_with(name)).map(|(_, module)| *module)
 }
 
-/// The value of `name="value"` in a JAAS string. Either kind of quote will do, or none.
+/// The value of the first option with this name.
 pub fn option(jaas: &str, name: &str) -> Option<String> {
+    options(jaas).find(|(found, _)| found == name).map(|(_, value)| value)
+}
+
+/// The name and the value of each `name="value"` in a JAAS string. Either kind of quote will do, or none.
+pub fn options(jaas: &str) -> impl Iterator<Item = (String, String)> {
     let mut rest = jaas;
-    loop {
+    std::iter::from_fn(move || {
         let (before, after) = rest.split_once('=')?;
-        // Every value is read, since one in quotes may have a `=` that begins no option.
         let mut characters = after.trim_start().chars();
         let value = match characters.next()? {
             quote @ ('"' | '\'') => quoted_value(quote, &mut characters)?,
             first => bare_value(first, &mut characters),
         };
-        if before.split_whitespace().last() == Some(name) {
-            return Some(value);
-        }
         rest = characters.as_str();
-    }
+        Some((before.split_whitespace().last().unwrap_or_default().to_owned(), value))
+    })
 }
 
 /// Reads past the closing quote. Gives nothing if there is none.

@@ -6,7 +6,12 @@ use std::time::Duration;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use super::{jaas, registry};
+use super::jaas::{self, Module};
+use super::login::{self, TokenLogin};
+use super::options::Options;
+use super::registry;
+use super::tls::{self, TlsSettings};
+use super::variables::Variables;
 use crate::document::{Invalid, Node, Result, suggestion};
 
 /// Other names for a setting, Java's or librdkafka's own, and the one that weir uses.
@@ -99,7 +104,7 @@ const MAX_REPLICATION_FACTOR: usize = 32;
 type Properties = BTreeMap<String, String>;
 
 /// The settings of the Kafka clients, and those of Kafka Streams that weir honours.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct KafkaSettings {
     /// For every client.
     pub common: Properties,
@@ -107,6 +112,10 @@ pub struct KafkaSettings {
     pub consumer: Properties,
     /// For producers, in place of the common ones.
     pub producer: Properties,
+    /// It is there if the mechanism takes a token.
+    pub(super) token_login: Option<TokenLogin>,
+    /// The stores that librdkafka cannot read by itself, for each of [`Clients`].
+    stores: [TlsSettings; 3],
     /// The number of workers for each application.
     pub threads: usize,
     /// For the topics that weir creates. `None` leaves it to the broker.
@@ -118,11 +127,15 @@ pub struct KafkaSettings {
 
 /// The clients that an entry is for.
 #[derive(Clone, Copy)]
-enum Clients {
+pub enum Clients {
     All,
     Consumers,
     Producers,
 }
+
+/// What the entries that are only for these clients start with.
+const PREFIXES: [(Clients, &str); 3] =
+    [(Clients::All, ""), (Clients::Consumers, "consumer."), (Clients::Producers, "producer.")];
 
 /// One value under `kafka`.
 struct Entry<'a> {
@@ -159,6 +172,14 @@ impl<'a> Entry<'a> {
         Ok(items.join(","))
     }
 
+    /// For an entry of a login with a token, which [`TokenLogin`] reads.
+    fn check_is_for_all(&self) -> Result<()> {
+        match self.clients {
+            Clients::All => Ok(()),
+            _ => Err(self.node.invalid(format_args!("one token serves every client, so write `kafka.{}`", self.name))),
+        }
+    }
+
     fn refusal(&self, problem: &str) -> Invalid {
         self.node.invalid(format_args!("`kafka.{}`: {problem}", self.path))
     }
@@ -181,6 +202,8 @@ impl KafkaSettings {
             common: [("bootstrap.servers".into(), address.into())].into(),
             consumer: Properties::new(),
             producer: Properties::new(),
+            token_login: None,
+            stores: Default::default(),
             threads: 1,
             replication_factor: None,
             commit_interval: None,
@@ -192,17 +215,29 @@ impl KafkaSettings {
         self.common.get("bootstrap.servers").map(String::as_str).unwrap_or_default()
     }
 
-    pub(super) fn read(section: Option<&Node>, warnings: &mut Vec<Invalid>) -> Result<Self> {
+    /// Gives nothing if no client signs in with a token.
+    pub fn token_login_in_use(&self) -> Option<&TokenLogin> {
+        let uses_sasl = |clients| self.security_protocol(clients).is_some_and(|protocol| protocol.starts_with("SASL"));
+        self.token_login.as_ref().filter(|_| PREFIXES.iter().any(|&(clients, _)| uses_sasl(clients)))
+    }
+
+    /// The stores of [`Clients::All`] are those of admin clients.
+    pub fn stores_of(&self, clients: Clients) -> &TlsSettings {
+        &self.stores[clients as usize]
+    }
+
+    pub(super) fn read(section: Option<&Node>, variables: &Variables, warnings: &mut Vec<Invalid>) -> Result<Self> {
         let mut settings = Self::for_broker(DEFAULT_BROKER);
         let Some(section) = section else { return Ok(settings) };
         // This refuses a `kafka` that is not an object.
         section.entries()?;
 
+        let options = Options::in_section(Some(section));
         let leaves = section.leaves();
         let mut applied = Vec::new();
         for (path, node) in leaves.iter().filter(|(path, _)| !registry::is_registry_entry(path)) {
             let entry = Entry::new(path, node);
-            match settings.apply(&entry, section) {
+            match settings.apply(&entry, &options) {
                 Ok(Outcome::Applied) => applied.push(entry),
                 Ok(Outcome::Ignored { reason }) => warnings.push(entry.no_effect_warning(reason)),
                 Err(error) => return Err(entry.refusal(&error.message)),
@@ -213,11 +248,17 @@ impl KafkaSettings {
         for entry in applied {
             settings.check_protocol(&entry, warnings)?;
         }
+        settings.token_login = TokenLogin::read(&options, variables, warnings)?;
+        for (clients, prefix) in PREFIXES {
+            if settings.security_protocol(clients).is_some_and(|protocol| protocol.ends_with("SSL")) {
+                settings.stores[clients as usize] = TlsSettings::read_java_stores(&ssl_options(&options, prefix));
+            }
+        }
         Ok(settings)
     }
 
-    /// `section` is the whole of `kafka`, since a store's type decides what its location means.
-    fn apply(&mut self, entry: &Entry, section: &Node) -> Result<Outcome> {
+    /// `options` is the whole of `kafka`, since a store's type decides what its location means.
+    fn apply(&mut self, entry: &Entry, options: &Options) -> Result<Outcome> {
         let node = entry.node;
         let name = entry.canonical_name();
         let value = entry.value()?;
@@ -238,6 +279,11 @@ impl KafkaSettings {
                 return Ok(Outcome::Ignored { reason: "the newest version of TLS that both sides have is used" });
             }
 
+            _ if login::is_tuning_entry(name) => {
+                return Ok(Outcome::Ignored { reason: "weir renews a token after half of its life" });
+            }
+            _ if login::is_token_entry(name) => entry.check_is_for_all()?,
+
             "buffer.memory" => {
                 let kibibytes = node.size()?.div_ceil(1024);
                 self.set(entry, "queue.buffering.max.kbytes", &kibibytes.to_string())?;
@@ -247,7 +293,7 @@ impl KafkaSettings {
                 self.set(entry, name, "0")?
             }
             _ if name.starts_with("sasl.") => self.apply_sasl(entry, name, &value)?,
-            _ if name.starts_with("ssl.") => self.apply_ssl(entry, name, &value, section)?,
+            _ if name.starts_with("ssl.") => self.apply_ssl(entry, name, &value, options)?,
             _ => self.set(entry, name, &value)?,
         }
         Ok(Outcome::Applied)
@@ -256,26 +302,32 @@ impl KafkaSettings {
     fn apply_sasl(&mut self, entry: &Entry, name: &str, value: &str) -> Result<()> {
         let refuse = |problem| Err(entry.node.invalid(problem));
         match name {
-            "sasl.mechanism" if value.eq_ignore_ascii_case("OAUTHBEARER") => {
-                refuse("weir has no token for OAUTHBEARER; use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+            "sasl.mechanism" if login::takes_token(value) => {
+                entry.check_is_for_all()?;
+                self.set(entry, name, login::OAUTHBEARER)
             }
-            "sasl.jaas.config" => {
-                let Some(login) = jaas::login(value) else {
-                    return refuse(
-                        "only PlainLoginModule and ScramLoginModule work here, with a username and a password",
-                    );
-                };
-                self.set(entry, "sasl.username", &login.username)?;
-                self.set(entry, "sasl.password", &login.password)
+            "sasl.jaas.config" => match (jaas::module(value), jaas::option(value, "username")) {
+                (Some(Module::OAuthBearer | Module::MskIam), _) => entry.check_is_for_all(),
+                (Some(Module::Password), Some(username)) if let Some(password) = jaas::option(value, "password") => {
+                    self.set(entry, "sasl.username", &username)?;
+                    self.set(entry, "sasl.password", &password)
+                }
+                (Some(Module::Password), _) => refuse("it needs a username and a password"),
+                (None, _) => refuse(
+                    "only PlainLoginModule, ScramLoginModule, OAuthBearerLoginModule and IAMLoginModule work here",
+                ),
+            },
+            _ if name.starts_with("sasl.oauthbearer.") && name != "sasl.oauthbearer.config" => {
+                refuse("weir has no such setting; it gets a token with a client's id and secret, or from a file")
             }
             _ => self.set(entry, name, value),
         }
     }
 
-    fn apply_ssl(&mut self, entry: &Entry, name: &str, value: &str, section: &Node) -> Result<()> {
+    fn apply_ssl(&mut self, entry: &Entry, name: &str, value: &str, options: &Options) -> Result<()> {
         let refuse = |problem| Err(entry.node.invalid(problem));
-        let truststore_type = store_type(section, "truststore");
-        let keystore_type = store_type(section, "keystore");
+        let (_, prefix) = PREFIXES[entry.clients as usize];
+        let is_pem = |store| tls::is_pem(&ssl_options(options, prefix), store);
         match name {
             "ssl.endpoint.identification.algorithm" if value.is_empty() => self.set(entry, name, "none"),
             "ssl.ca.pem" | "ssl.certificate.pem" | "ssl.key.pem" if !value.is_empty() => match pem_in_lines(value) {
@@ -283,23 +335,17 @@ impl KafkaSettings {
                 None => refuse("it is not in the PEM format"),
             },
 
-            "ssl.truststore.location" if truststore_type == "PEM" => self.set(entry, "ssl.ca.location", value),
-            "ssl.truststore.location" | "ssl.truststore.password" => refuse(
-                "a Java trust store cannot be read; export it with `keytool -list -rfc` and name that file in kafka.ssl.ca.location",
-            ),
-            "ssl.keystore.location" if keystore_type == "PEM" => {
+            "ssl.truststore.location" if is_pem("truststore") => self.set(entry, "ssl.ca.location", value),
+            "ssl.keystore.location" if is_pem("keystore") => {
                 self.set(entry, "ssl.certificate.location", value)?;
                 self.set(entry, "ssl.key.location", value)
             }
+            // These are read into `stores`.
+            "ssl.truststore.location" | "ssl.truststore.password" => Ok(()),
+            "ssl.keystore.location" | "ssl.keystore.password" => Ok(()),
 
-            "ssl.keystore.type" if keystore_type == "PEM" || keystore_type == "PKCS12" => Ok(()),
-            "ssl.truststore.type" if truststore_type == "PEM" => Ok(()),
-            "ssl.keystore.type" | "ssl.truststore.type" => {
-                refuse("use PEM, or PKCS12 for a key store; `keytool -importkeystore` converts")
-            }
-
-            "ssl.enabled.protocols" if value.contains("TLSv1.2") && value.contains("TLSv1.3") => Ok(()),
-            "ssl.enabled.protocols" => refuse("TLS 1.2 and 1.3 are always on; restrict them on the broker"),
+            "ssl.keystore.type" | "ssl.truststore.type" => tls::check_store_type(value).or_else(refuse),
+            "ssl.enabled.protocols" => tls::check_versions(value).or_else(refuse),
             _ => self.set(entry, name, value),
         }
     }
@@ -352,10 +398,9 @@ impl KafkaSettings {
     }
 }
 
-/// The value of `ssl.<store>.type` in upper case. It is empty if there is none.
-fn store_type(section: &Node, store: &str) -> String {
-    let given = section.find(&format!("ssl.{store}.type")).and_then(|node| node.text().ok());
-    given.unwrap_or_default().to_ascii_uppercase()
+/// The `ssl.*` settings in force for the clients with this prefix.
+fn ssl_options(options: &Options, prefix: &str) -> Options {
+    options.overridden_by(options.under(prefix)).under("ssl.")
 }
 
 /// Lets librdkafka judge a setting now, so that what it objects to gets a file and a line.
@@ -418,13 +463,12 @@ mod tests {
     #[test]
     fn what_cannot_be_honoured_is_refused_by_name() {
         for (line, advice) in [
-            ("ssl.truststore.location = a.jks", "kafka.ssl.ca.location"),
-            ("sasl.jaas.config = \"x.Krb5LoginModule required;\"", "only PlainLoginModule"),
+            ("ssl.truststore.type = JCEKS", "use JKS, PKCS12 or PEM"),
+            ("sasl.jaas.config = \"x.Krb5LoginModule required;\"", "only PlainLoginModule, "),
             ("ssl.enabled.protocols = TLSv1.3", "on the broker"),
             ("bootstrap.server = x", "did you mean `bootstrap.servers`?"),
             ("security.protocol = TLS", "Invalid value"),
-            ("sasl.mechanism = OAUTHBEARER", "no token for OAUTHBEARER"),
-            ("producer.sasl.mechanisms = OAUTHBEARER", "no token for OAUTHBEARER"),
+            ("producer.sasl.mechanisms = OAUTHBEARER", "one token serves every client"),
             ("ssl.truststore.certificates = MIIB", "not in the PEM format"),
             ("sasl.username = ann", "`kafka.security.protocol` to be SASL_SSL or SASL_PLAINTEXT"),
             ("consumer.ssl.ca.location = ca.crt", "`kafka.security.protocol` to be SSL or SASL_SSL"),

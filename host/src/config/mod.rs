@@ -2,6 +2,7 @@
 //!
 //! - `settings` has [`Config`], which loads the file and gives each section to its reader: `admin`, `converter`,
 //!   `kafka`, `limits`, `logging`, `otlp`, `registry` and `tracing`.
+//! - `login`, `registry_auth` and `tls` read how clients sign in, from `options`, into `token_settings`.
 //! - `entries` lists the names that a config may have, and reports any other.
 //! - `secrets` keeps what must not be shown. `credentials` finds those values, and `masker` finds them in text.
 //! - `endpoint`, `jaas`, `names` and `variables` have the types and the small parsers that the readers share.
@@ -15,28 +16,40 @@ mod jaas;
 mod kafka;
 mod limits;
 mod logging;
+mod login;
 mod masker;
 mod names;
+mod options;
 mod otlp;
 mod registry;
+mod registry_auth;
 mod secrets;
 mod settings;
 #[cfg(test)]
+mod sign_in_tests;
+#[cfg(test)]
 pub(crate) mod tests;
+mod tls;
+mod token_settings;
 mod tracing;
 mod variables;
 
 pub use admin::AdminSettings;
 pub use converter::{ConverterComponent, ConverterSettings};
 pub use endpoint::{Endpoint, Protocol, parse_url};
-pub use kafka::{DEFAULT_BROKER, KafkaSettings};
+pub use kafka::{Clients, DEFAULT_BROKER, KafkaSettings};
 pub use limits::Limits;
 pub use logging::{Level, LogFormat, LogLevels};
+pub use login::TokenLogin;
 pub use masker::MASK;
 pub use names::{is_topic_name, topic_name};
+pub use options::Setting;
 pub use otlp::OtlpSettings;
 pub use registry::{FilePolicy, RegistrySettings, SubjectStrategy};
+pub use registry_auth::Credentials;
 pub use secrets::Secrets;
 pub use settings::Config;
+pub use tls::{Store, TlsSettings};
+pub use token_settings::{AwsRole, ClientCredentials, MskSettings, TokenSettings};
 pub use tracing::{SamplerKind, TraceDetail, TraceSettings, TraceSource};
 pub use variables::Variables;

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
 use super::endpoint::parse_url;
-use crate::document::{Node, Result};
+use super::options::Options;
+use super::registry_auth::{KafkaLogin, RegistryAuth, is_auth_entry};
+use crate::document::{Invalid, Node, Result};
 
 const URL: &str = "schema.registry.url";
 const DEFAULT_LATEST_TTL: Duration = Duration::from_secs(300);
@@ -15,8 +16,6 @@ const DEFAULT_LATEST_TTL: Duration = Duration::from_secs(300);
 const NAMES: &[&str] = &[
     URL,
     "auto.register.schemas",
-    "basic.auth.credentials.source",
-    "basic.auth.user.info",
     "key.subject.name.strategy",
     "latest.cache.ttl.sec",
     "normalize.schemas",
@@ -38,7 +37,7 @@ const STRATEGIES: &[(&str, SubjectStrategy)] = &[
 pub struct RegistrySettings {
     /// They are tried in turn, and have no credentials in them. There are none if no registry is set.
     pub urls: Vec<Url>,
-    pub basic_auth: Option<BasicAuth>,
+    pub auth: RegistryAuth,
     /// What a topic's `schema` file is written with.
     pub file_policy: FilePolicy,
     pub normalizes: bool,
@@ -46,13 +45,6 @@ pub struct RegistrySettings {
     pub value_strategy: SubjectStrategy,
     /// How long a subject's latest schema is used before the registry is asked again. With none, it is for good.
     pub latest_ttl: Option<Duration>,
-}
-
-/// A user and a password for HTTP's basic authentication.
-#[derive(Clone)]
-pub struct BasicAuth {
-    pub user: String,
-    pub password: String,
 }
 
 /// How the id is found for a topic that has a `schema` file.
@@ -76,15 +68,15 @@ pub enum SubjectStrategy {
 
 /// Whether an entry under `kafka` is one of the registry's.
 pub(super) fn is_registry_entry(name: &str) -> bool {
-    NAMES.contains(&name)
+    NAMES.contains(&name) || is_auth_entry(name)
 }
 
 impl RegistrySettings {
     /// `kafka` is the config's section of that name.
-    pub(super) fn read(kafka: Option<&Node>) -> Result<Self> {
+    pub(super) fn read(kafka: Option<&Node>, login: KafkaLogin, warnings: &mut Vec<Invalid>) -> Result<Self> {
         let entries = Entries(kafka);
         let mut urls = entries.optional(URL, read_urls)?.unwrap_or_default();
-        let basic_auth = read_basic_auth(&entries, &urls)?;
+        let auth = RegistryAuth::read(&Options::in_section(kafka), &urls, login, warnings)?;
         for url in &mut urls {
             // These fail only for a URL with no host.
             let _ = url.set_username("");
@@ -93,7 +85,7 @@ impl RegistrySettings {
 
         Ok(Self {
             urls,
-            basic_auth,
+            auth,
             file_policy: read_file_policy(&entries)?,
             normalizes: entries.optional("normalize.schemas", Node::boolean)?.unwrap_or(false),
             key_strategy: entries
@@ -129,27 +121,6 @@ fn read_urls(node: &Node) -> Result<Vec<Url>> {
     };
     let parse = |text: &str| parse_url(text.trim()).ok_or_else(|| node.invalid("expected an http:// or https:// URL"));
     texts.into_iter().map(parse).collect()
-}
-
-/// With no source named, the credentials are taken from wherever they are given.
-fn read_basic_auth(entries: &Entries, urls: &[Url]) -> Result<Option<BasicAuth>> {
-    let in_url = urls.iter().find(|url| !url.username().is_empty()).map(|url| {
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        BasicAuth { user: decode(url.username()), password: decode(url.password().unwrap_or_default()) }
-    });
-    let in_entry = entries.optional("basic.auth.user.info", |node| {
-        let (user, password) = node.text()?.split_once(':').ok_or_else(|| node.invalid("expected user:password"))?;
-        Ok(BasicAuth { user: user.into(), password: password.into() })
-    })?;
-
-    let chosen = entries.optional("basic.auth.credentials.source", |node| {
-        let prefers_url = node.one_of(&[("URL", true), ("USER_INFO", false)])?;
-        if prefers_url {
-            return Ok(in_url.clone());
-        }
-        in_entry.clone().map(Some).ok_or_else(|| node.invalid("USER_INFO needs `kafka.basic.auth.user.info`"))
-    })?;
-    Ok(chosen.unwrap_or(in_entry.or(in_url)))
 }
 
 /// The order is that of Confluent's serializers, in which registering comes first.

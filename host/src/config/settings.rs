@@ -12,6 +12,7 @@ use super::masker::MASK;
 use super::names::name_segment;
 use super::otlp::OtlpSettings;
 use super::registry::RegistrySettings;
+use super::registry_auth::KafkaLogin;
 use super::secrets::Secrets;
 use super::tracing::TraceSettings;
 use super::variables::{self, Variables};
@@ -94,9 +95,11 @@ impl Config {
         let fields = Fields::lenient(root)?;
         let mut warnings = entries::check(root, &parsed.substituted)?;
 
+        let kafka = KafkaSettings::read(fields.node("kafka"), variables, &mut warnings)?;
+        let kafka_login = KafkaLogin { properties: &kafka.common, token: kafka.token_login.as_ref() };
         let config = Self {
-            kafka: KafkaSettings::read(fields.node("kafka"), &mut warnings)?,
-            registry: RegistrySettings::read(fields.node("kafka"))?,
+            registry: RegistrySettings::read(fields.node("kafka"), kafka_login, &mut warnings)?,
+            kafka,
             namespace: fields.optional("namespace", name_segment)?.flatten().unwrap_or(DEFAULT_NAMESPACE.into()),
             environment: fields.optional("environment", name_segment)?.flatten(),
             group_id_suffix: fields.optional("groupIdSuffix", name_segment)?.flatten(),
@@ -218,9 +221,14 @@ fn shown_value(path: &str, node: &Node) -> serde_json::Value {
     if !is_known || credentials::is_hidden(path) {
         return MASK.into();
     }
-    if matches!(path, "otlp.grpc" | "otlp.http") {
+    if matches!(path, "otlp.grpc" | "otlp.http") || is_token_endpoint(path, node) {
         let origin = node.text().ok().and_then(endpoint::origin_of);
         return origin.unwrap_or(MASK.into()).into();
     }
     node.to_json()
+}
+
+/// As with a collector, any part of its URL but the origin may hold a secret.
+fn is_token_endpoint(path: &str, node: &Node) -> bool {
+    path.ends_with(".endpoint.url") && node.text().is_ok_and(|url| !url.starts_with("file:"))
 }

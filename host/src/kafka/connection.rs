@@ -1,4 +1,4 @@
-//! What all of a process's Kafka clients share: their settings, their log and one admin client.
+//! What all of a process's Kafka clients share: their settings, their login, their log and one admin client.
 
 use std::sync::{Arc, OnceLock};
 
@@ -6,7 +6,7 @@ use rdkafka::ClientConfig;
 
 use super::backend::{self, Backend};
 use super::client::config::{self, DEFAULT_FETCH_BYTES, Defaults};
-use super::client::{ClientErrorLog, KafkaConsumer, SharedAdmin};
+use super::client::{ClientFactory, KafkaConsumer, SharedAdmin};
 use super::failure::Result;
 use super::ffi;
 use crate::config::{Config, KafkaSettings};
@@ -17,7 +17,7 @@ pub struct Kafka {
     pub(super) settings: KafkaSettings,
     /// What the names of weir's own groups start with.
     pub(super) prefix: String,
-    pub(super) errors: Arc<ClientErrorLog>,
+    pub(super) factory: Arc<ClientFactory>,
     pub(super) admin: SharedAdmin,
     backend: OnceLock<Box<dyn Backend>>,
 }
@@ -25,15 +25,15 @@ pub struct Kafka {
 impl Kafka {
     /// Fails only on settings that cannot work. It does not wait for a broker.
     pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
-        let errors = Arc::new(ClientErrorLog::new(logger, config.kafka.brokers().into()));
-        let admin = SharedAdmin::new(config::admin(&config.kafka), errors.clone())
+        let factory = Arc::new(ClientFactory::new(&config.kafka, logger)?);
+        let admin = SharedAdmin::new(config::admin(&config.kafka), factory.clone())
             .map_err(|failure| config::name_unreadable_file(&config.kafka, failure))?;
         // The other half is for what waits to be written.
         ffi::limit_unpacked_bytes(config.limits.kafka_buffers / 2);
         Ok(Arc::new(Self {
             settings: config.kafka.clone(),
             prefix: config.prefix(),
-            errors,
+            factory,
             admin,
             backend: OnceLock::new(),
         }))
@@ -45,10 +45,18 @@ impl Kafka {
         Ok(())
     }
 
+    /// Says why the clients have no token, if they need one.
+    pub fn token_problem(&self) -> Option<String> {
+        self.factory.errors.token_problem()
+    }
+
     /// The first call that succeeds waits for a broker.
     pub(super) fn backend(&self) -> Result<&dyn Backend> {
         if let Some(backend) = self.backend.get() {
             return Ok(&**backend);
+        }
+        if let Some(tokens) = &self.factory.tokens {
+            tokens.await_first_attempt();
         }
         let backend = backend::detect(&self.admin.lease(), &self.settings)?;
         Ok(&**self.backend.get_or_init(|| backend))
@@ -80,6 +88,6 @@ impl Kafka {
     pub(super) fn groupless_consumer(&self, topics: Vec<Arc<str>>, defaults: &Defaults) -> Result<KafkaConsumer> {
         // librdkafka assigns partitions only to a consumer that names some group.
         let config = self.standalone_config(&format!("{}.reader", self.prefix), defaults)?;
-        KafkaConsumer::new(&config, topics, self.errors.clone())
+        KafkaConsumer::new(&config, topics, &self.factory)
     }
 }

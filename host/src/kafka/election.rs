@@ -24,7 +24,7 @@ pub enum Leadership {
 impl LeaderElection {
     pub fn join(kafka: &Kafka, group: &str, topic: &str) -> Result<Self> {
         let config = kafka.standalone_config(group, &[])?;
-        let consumer = KafkaConsumer::new(&config, vec![topic.into()], kafka.errors.clone())?;
+        let consumer = KafkaConsumer::new(&config, vec![topic.into()], &kafka.factory)?;
         consumer.client().subscribe(&[topic])?;
         Ok(Self { consumer })
     }

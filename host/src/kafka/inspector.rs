@@ -126,7 +126,7 @@ impl Inspector {
     fn open_offsets_client(&self, group: &str, isolation_level: &str) -> Result<OffsetsClient> {
         let mut config = self.kafka.standalone_config(group, &[])?;
         config.set("isolation.level", isolation_level);
-        let consumer = KafkaConsumer::new(&config, Vec::new(), self.kafka.errors.clone())?;
+        let consumer = KafkaConsumer::new(&config, Vec::new(), &self.kafka.factory)?;
         Ok(OffsetsClient { group: group.into(), consumer })
     }
 

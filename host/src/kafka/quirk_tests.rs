@@ -52,7 +52,7 @@ impl Cluster {
     }
 
     fn consumer(&self, settings: &[(&str, &str)]) -> KafkaConsumer {
-        KafkaConsumer::new(&self.config(settings), vec![TOPIC.into()], self.kafka.errors.clone()).unwrap()
+        KafkaConsumer::new(&self.config(settings), vec![TOPIC.into()], &self.kafka.factory).unwrap()
     }
 
     /// A consumer that has joined the group, and has been given the partition.
@@ -170,7 +170,7 @@ fn a_resume_is_repeated_while_a_rebalance_is_under_way() {
 fn a_consumer_closes_although_its_caller_has_not_answered_a_rebalance() {
     let cluster = Cluster::start();
     let settings = [("group.protocol", "classic"), ("partition.assignment.strategy", "range")];
-    let mut consumer = GroupConsumer::new(&cluster.config(&settings)).unwrap();
+    let mut consumer = GroupConsumer::new(&cluster.config(&settings), &cluster.kafka.factory).unwrap();
     let next_rebalance = |consumer: &GroupConsumer| {
         eventually(|| match consumer.queue.poll(POLL_WAIT)?.kind() {
             EventKind::Rebalance(rebalance) => Some(rebalance),

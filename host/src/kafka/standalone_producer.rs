@@ -33,7 +33,7 @@ impl Kafka {
 
     fn open_producer(&self, config: &ClientConfig, topics: &[&str]) -> Result<KafkaProducer> {
         let topics: Vec<_> = topics.iter().map(|&name| ProducerTopic { name: name.into(), is_written: true }).collect();
-        KafkaProducer::new(config, &topics, BUFFER_BYTES, self.errors.clone())
+        KafkaProducer::new(config, &topics, BUFFER_BYTES, &self.factory)
     }
 
     /// Flushes `producer`, and commits an offset for a group that has no members.
@@ -47,7 +47,7 @@ impl Kafka {
         offset: i64,
     ) -> Result<()> {
         let config = self.standalone_config(group, &[])?;
-        let consumer = KafkaConsumer::new(&config, Vec::new(), self.errors.clone())?;
+        let consumer = KafkaConsumer::new(&config, Vec::new(), &self.factory)?;
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(topic, partition, Offset::Offset(offset))?;
 

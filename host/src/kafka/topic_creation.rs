@@ -90,7 +90,7 @@ impl Kafka {
 
             for CreateTopicResult { topic, message, .. } in &earlier_refusals {
                 if !is_refused(topic) {
-                    let logger = &self.errors.logger;
+                    let logger = &self.factory.errors.logger;
                     logger.info(format_args!("{topic} is created with fewer settings, since Kafka says {message:?}"));
                 }
             }

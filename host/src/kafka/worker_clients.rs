@@ -46,7 +46,7 @@ pub(super) fn open_consumer(kafka: &Kafka, topology: &Topology, options: &Client
     }
 
     let topics = topology.topics.iter().map(|topic| topic.name.clone()).collect();
-    KafkaConsumer::new(&config, topics, kafka.errors.clone())
+    KafkaConsumer::new(&config, topics, &kafka.factory)
 }
 
 /// It also sets each topic's size limit in `topic_info` to what the producer will send.
@@ -63,11 +63,10 @@ pub(super) fn open_producer(
     let share = if topology.exactly_once { options.buffer_bytes / 2 } else { options.buffer_bytes / 8 };
     let topics = topology.topics.iter();
     let topics: Vec<_> = topics.map(|it| ProducerTopic { name: it.name.clone(), is_written: it.is_written }).collect();
-    let mut producer =
-        KafkaProducer::new(&config, &topics, share.max(MIN_PRODUCER_BUFFER_BYTES), kafka.errors.clone())?;
+    let mut producer = KafkaProducer::new(&config, &topics, share.max(MIN_PRODUCER_BUFFER_BYTES), &kafka.factory)?;
 
     let full_buffers = options.full_buffers.clone();
-    let logger = kafka.errors.logger.clone();
+    let logger = kafka.factory.errors.logger.clone();
     let name = topology.application.clone();
     producer.on_full_buffer(move || {
         full_buffers.add(1);

@@ -229,7 +229,14 @@ impl Runner {
     /// The health of the worker that is worst off.
     pub fn health(&self) -> Health {
         let worst = self.handles.iter().map(|handle| handle.health()).max_by_key(|health| health.state);
-        worst.unwrap_or(Health::new(State::Stopped, None))
+        let mut health = worst.unwrap_or(Health::new(State::Stopped, None));
+        // A worker waits long for the answer to a commit, and meanwhile cannot say why none comes.
+        if health.state == State::Stuck
+            && let Some(problem) = self.context.process.services.kafka.token_problem()
+        {
+            health.detail = health.detail.map(|detail| format!("{detail}, and {problem}"));
+        }
+        health
     }
 
     pub fn take_rollbacks(&self) -> Vec<Rollback> {

@@ -35,6 +35,9 @@ $(printf '%s\n' "$@")
 PROPERTIES
 
 java=(java -cp "$services/kafka/*" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -XX:+UseParallelGC)
+# The broker reads the keys of a token's issuer only from an address that the JVM has been told of.
+keys=$(sed -n 's/^sasl.oauthbearer.jwks.endpoint.url=//p' "$folder/node.properties")
+java+=("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=$keys")
 if [[ ! -f $folder/data/meta.properties ]]; then
   # shellcheck disable=SC2086 # The variable holds several options.
   "${java[@]}" -XX:TieredStopAtLevel=1 kafka.tools.StorageTool format --config "$folder/node.properties" \

@@ -1,16 +1,14 @@
 //! Starts the collector, and lets a test look at what it has received.
 
-use std::io;
-use std::sync::{Arc, MutexGuard};
+use std::sync::MutexGuard;
 
 use serde_json::{Map, Value};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
-use tokio_rustls::TlsAcceptor;
 
 use super::receiver::{Received, Receiver};
 use super::{grpc, http};
-use crate::net::server_runtime;
+use crate::net::{serve_tls, server_runtime};
 
 /// A collector on a free port of the loopback address. It stops when it is dropped.
 pub struct Collector {
@@ -40,17 +38,7 @@ impl Collector {
     /// Serves TLS too, on another port, and returns that URL.
     pub fn secure(&self, mut config: rustls::ServerConfig) -> String {
         config.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
-        let acceptor = TlsAcceptor::from(Arc::new(config));
-        let plain_address = self.url.replace("http://", "");
-
-        let listener = self.runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("https://{}", listener.local_addr().unwrap());
-        self.runtime.spawn(async move {
-            while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(terminate_tls(client, acceptor.clone(), plain_address.clone()));
-            }
-        });
-        url
+        serve_tls(&self.runtime, config, &self.url)
     }
 
     /// An object with the latest values of a metric, by the value of one of its attributes.
@@ -62,14 +50,6 @@ impl Collector {
         }
         values.into()
     }
-}
-
-/// Passes one TLS connection on to the plain port.
-async fn terminate_tls(client: TcpStream, acceptor: TlsAcceptor, plain_address: String) -> io::Result<()> {
-    let mut client = acceptor.accept(client).await?;
-    let mut server = TcpStream::connect(plain_address).await?;
-    tokio::io::copy_bidirectional(&mut client, &mut server).await?;
-    Ok(())
 }
 
 /// OTLP/JSON may write a 64-bit integer as a number or as text.

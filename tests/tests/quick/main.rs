@@ -16,6 +16,7 @@ mod projects;
 mod refusals;
 mod releases;
 mod settings;
+mod signing_in;
 mod streams;
 mod swaps;
 mod telemetry;

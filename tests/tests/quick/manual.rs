@@ -315,7 +315,7 @@ fn is_accepted(finished: &Finished) -> bool {
 /// Making keys and certificates would need openssl, which `make test` does without.
 /// So an example that names such a file is checked only until weir tries to open it.
 fn lacks_only_key_files(config: &str, finished: &Finished) -> bool {
-    const ENDINGS: [&str; 4] = [".crt", ".key", ".p12", ".pem"];
+    const ENDINGS: [&str; 5] = [".crt", ".jks", ".key", ".p12", ".pem"];
     let [complaint] = finished.err.lines().collect::<Vec<_>>()[..] else {
         return false;
     };

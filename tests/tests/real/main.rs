@@ -18,6 +18,7 @@ mod positions;
 mod replay;
 mod security;
 mod sharing;
+mod signing_in;
 mod state;
 mod swaps;
 mod telemetry;

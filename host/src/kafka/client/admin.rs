@@ -12,6 +12,8 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::error_log::ClientErrorLog;
+use super::factory::ClientFactory;
+use crate::config::Clients;
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::failure::{Failure, Result};
 use crate::kafka::ffi::{
@@ -42,11 +44,11 @@ pub enum Bound {
 }
 
 impl Admin {
-    pub(super) fn new(config: &ClientConfig, errors: Arc<ClientErrorLog>) -> Result<Self> {
+    pub(super) fn new(config: &ClientConfig, factory: &ClientFactory) -> Result<Self> {
         Ok(Self {
-            admin: Queue::of(config.create()?),
-            offset_lister: Queue::of(config.clone().set("isolation.level", "read_uncommitted").create()?),
-            errors,
+            admin: factory.create(config, Clients::All)?,
+            offset_lister: factory.create(config.clone().set("isolation.level", "read_uncommitted"), Clients::All)?,
+            errors: factory.errors.clone(),
             has_failed: AtomicBool::new(false),
         })
     }

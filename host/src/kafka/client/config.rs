@@ -9,8 +9,9 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::BaseProducer;
 
-use crate::config::{Config, KafkaSettings};
+use crate::config::{Clients, Config, KafkaSettings, TlsSettings};
 use crate::kafka::failure::{Failure, Result};
+use crate::sign_in::Pems;
 
 /// For a consumer that has no share of `limits.kafkaBuffers`.
 pub const DEFAULT_FETCH_BYTES: usize = 2 << 20;
@@ -18,8 +19,8 @@ pub const DEFAULT_FETCH_BYTES: usize = 2 << 20;
 const DEFAULT_TRANSACTION_TIMEOUT_MILLIS: u64 = 60_000;
 
 /// The settings whose value is a path.
-const FILE_SETTINGS: [&str; 5] =
-    ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.keystore.location", "ssl.crl.location"];
+const FILE_SETTINGS: [&str; 4] =
+    ["ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.crl.location"];
 /// As `ssl.ca.location`, it has librdkafka try the usual places.
 const PROBE: &str = "probe";
 
@@ -33,11 +34,27 @@ pub fn check_settings(config: &Config) -> Result<()> {
 }
 
 fn make_each_client(settings: &KafkaSettings) -> Result<()> {
-    producer(settings, &[]).remove("bootstrap.servers").create::<BaseProducer>()?;
-    for mut config in [admin(settings), consumer(settings, "", DEFAULT_FETCH_BYTES, &[])] {
-        config.remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>()?;
+    let complete = |config, kind| with_stores(&config, settings.stores_of(kind));
+    complete(producer(settings, &[]), Clients::Producers)?.remove("bootstrap.servers").create::<BaseProducer>()?;
+    let consumer = consumer(settings, "", DEFAULT_FETCH_BYTES, &[]);
+    for (config, kind) in [(admin(settings), Clients::All), (consumer, Clients::Consumers)] {
+        complete(config, kind)?.remove("bootstrap.servers").remove("group.id").create::<BaseConsumer>()?;
     }
     Ok(())
+}
+
+/// Reads Java's stores, and adds what they hold as PEM.
+pub fn with_stores(config: &ClientConfig, stores: &TlsSettings) -> Result<ClientConfig> {
+    let Pems { authorities, identity } = Pems::read(stores).map_err(|invalid| Failure::Fatal(invalid.to_string()))?;
+    let mut config = config.clone();
+    if let Some(authorities) = authorities {
+        config.remove("ssl.ca.location").set("ssl.ca.pem", authorities);
+    }
+    if let Some(identity) = identity {
+        config.remove("ssl.certificate.location").set("ssl.certificate.pem", identity.certificates);
+        config.remove("ssl.key.location").set("ssl.key.pem", identity.key);
+    }
+    Ok(config)
 }
 
 /// Improves on the failure to make a client. For a file that is missing, OpenSSL says only "BIO lib".

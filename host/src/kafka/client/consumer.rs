@@ -10,6 +10,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use super::batching::Batcher;
 use super::close::TimedClose;
 use super::error_log::ClientErrorLog;
+use super::factory::ClientFactory;
 use super::liveness::LivenessCheck;
 use super::rebalance::GroupConsumer;
 use crate::kafka::broker::{Batch, Polled, Rebalance};
@@ -38,12 +39,12 @@ enum Pause {
 
 impl KafkaConsumer {
     /// A topic's id is its index in `topics`.
-    pub fn new(config: &ClientConfig, topics: Vec<Arc<str>>, errors: Arc<ClientErrorLog>) -> Result<Self> {
+    pub fn new(config: &ClientConfig, topics: Vec<Arc<str>>, factory: &ClientFactory) -> Result<Self> {
         Ok(Self {
-            consumer: TimedClose::new(|| GroupConsumer::new(config))?,
+            consumer: TimedClose::new(|| GroupConsumer::new(config, factory))?,
             batcher: Batcher::new(topics),
             paused: BTreeMap::new(),
-            liveness: LivenessCheck::new(errors),
+            liveness: LivenessCheck::new(factory.errors.clone()),
         })
     }
 

@@ -1,10 +1,12 @@
 //! One log for the errors of all of a process's clients, since each of them meets the same outage.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
+use super::token_supply::TokenSupply;
 use crate::kafka::failure::{Failure, Result};
 use crate::kafka::ffi::{EventKind, RequestError};
 use crate::telemetry::Logger;
@@ -19,6 +21,7 @@ const ROUTINE_FACILITIES: [&str; 4] = ["FAIL", "CONFWARN", "GETPID", "REQTMOUT"]
 pub struct ClientErrorLog {
     pub logger: Logger,
     bootstrap_servers: String,
+    tokens: Option<Arc<TokenSupply>>,
     latest: Mutex<Option<ConnectionError>>,
 }
 
@@ -29,17 +32,26 @@ struct ConnectionError {
 }
 
 impl ClientErrorLog {
-    pub fn new(logger: Logger, bootstrap_servers: String) -> Self {
-        Self { logger, bootstrap_servers, latest: Mutex::default() }
+    pub fn new(logger: Logger, bootstrap_servers: String, tokens: Option<Arc<TokenSupply>>) -> Self {
+        Self { logger, bootstrap_servers, tokens, latest: Mutex::default() }
     }
 
-    /// The failure for a request that got no answer. The latest failed connection is its likely cause.
+    /// The failure for a request that got no answer. Its likely cause is a missing token, or else the latest failed
+    /// connection.
     pub fn unreachable(&self) -> Failure {
+        if let Some(problem) = self.token_problem() {
+            return Failure::Broken(problem);
+        }
         let cause = match &*self.latest.lock() {
             Some(error) => format!(": {}", error.text),
             None => String::new(),
         };
         Failure::Broken(format!("Kafka does not answer at {} (kafka.bootstrap.servers){cause}", self.bootstrap_servers))
+    }
+
+    pub fn token_problem(&self) -> Option<String> {
+        let cause = self.tokens.as_ref()?.problem()?;
+        Some(format!("there is no token to sign in to Kafka with: {cause}"))
     }
 
     pub fn request_failed(&self, error: RequestError) -> Failure {

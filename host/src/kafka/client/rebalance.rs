@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer, RebalanceProtocol};
 use rdkafka::{ClientConfig, TopicPartitionList};
 
+use super::factory::ClientFactory;
+use crate::config::Clients;
 use crate::kafka::failure::Result;
 use crate::kafka::ffi::{EventKind, Queue, RebalanceEvent};
 
@@ -18,8 +20,8 @@ pub struct GroupConsumer {
 }
 
 impl GroupConsumer {
-    pub fn new(config: &ClientConfig) -> Result<Self> {
-        Ok(Self { queue: Queue::of(config.create()?), unanswered: None })
+    pub fn new(config: &ClientConfig, factory: &ClientFactory) -> Result<Self> {
+        Ok(Self { queue: factory.create(config, Clients::Consumers)?, unanswered: None })
     }
 
     /// Remembers a rebalance, so that a close can answer it if the caller does not.

@@ -11,7 +11,7 @@ use rdkafka::ClientConfig;
 
 use super::admin::Admin;
 use super::close::{TimedClose, close_in_background};
-use super::error_log::ClientErrorLog;
+use super::factory::ClientFactory;
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::failure::Result;
 
@@ -22,7 +22,7 @@ const TIMED_OUT_AFTER: Duration = REQUEST_TIMEOUT.saturating_sub(Duration::from_
 
 pub struct SharedAdmin {
     config: ClientConfig,
-    errors: Arc<ClientErrorLog>,
+    factory: Arc<ClientFactory>,
     current: Mutex<CurrentAdmin>,
 }
 
@@ -38,16 +38,16 @@ pub struct AdminLease {
 }
 
 impl CurrentAdmin {
-    fn new(config: &ClientConfig, errors: &Arc<ClientErrorLog>) -> Result<Self> {
-        let admin = TimedClose::new(|| Admin::new(config, errors.clone()))?;
+    fn new(config: &ClientConfig, factory: &ClientFactory) -> Result<Self> {
+        let admin = TimedClose::new(|| Admin::new(config, factory))?;
         Ok(Self { admin: Arc::new(admin), made: Instant::now() })
     }
 }
 
 impl SharedAdmin {
-    pub fn new(config: ClientConfig, errors: Arc<ClientErrorLog>) -> Result<Self> {
-        let current = Mutex::new(CurrentAdmin::new(&config, &errors)?);
-        Ok(Self { config, errors, current })
+    pub fn new(config: ClientConfig, factory: Arc<ClientFactory>) -> Result<Self> {
+        let current = Mutex::new(CurrentAdmin::new(&config, &factory)?);
+        Ok(Self { config, factory, current })
     }
 
     pub fn lease(&self) -> AdminLease {
@@ -55,7 +55,7 @@ impl SharedAdmin {
         let mut replaced = None;
         if current.admin.has_failed()
             && current.made.elapsed() > MIN_AGE
-            && let Ok(new) = CurrentAdmin::new(&self.config, &self.errors)
+            && let Ok(new) = CurrentAdmin::new(&self.config, &self.factory)
         {
             replaced = Some(std::mem::replace(&mut *current, new));
         }

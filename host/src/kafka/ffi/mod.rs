@@ -13,6 +13,7 @@ mod pointers;
 mod producer;
 mod queue;
 mod request;
+mod tokens;
 mod topics;
 mod unpacking;
 
@@ -24,6 +25,7 @@ pub use pointers::PartitionOffset;
 pub use producer::{Producer, ProducerTopic};
 pub use queue::Queue;
 pub use request::{RequestError, Timeouts};
+pub use tokens::TokenHolders;
 pub use topics::{
     CreateTopicResult, NewTopic, TopicDescription, TopicSettings, create_topics, describe_configs, describe_topics,
 };

@@ -41,8 +41,8 @@ unsafe impl Send for Producer {}
 
 impl Producer {
     /// Gives `None` if the producer's settings do not work for a topic.
-    pub fn new(client: BaseProducer, topics: &[ProducerTopic]) -> Option<Self> {
-        let mut producer = Self { handles: Vec::new(), queue: Queue::of(client) };
+    pub fn new(queue: Queue<BaseProducer>, topics: &[ProducerTopic]) -> Option<Self> {
+        let mut producer = Self { handles: Vec::new(), queue };
         for topic in topics {
             let handle = if topic.is_written { Some(producer.open_topic(&topic.name)?) } else { None };
             producer.handles.push(handle);

@@ -9,10 +9,12 @@ use rdkafka::bindings as sys;
 use super::client::NativeClient;
 use super::event::Event;
 use super::pointers::c_millis;
+use super::tokens::{Holding, TokenHolders};
 
 /// A queue, with a share in the client that it belongs to. So it cannot outlive that client.
 pub struct Queue<C: NativeClient> {
     queue: NonNull<sys::rd_kafka_queue_t>,
+    holding: Option<Holding>,
     client: Arc<C>,
 }
 
@@ -30,7 +32,16 @@ impl<C: NativeClient> Queue<C> {
             let consumer_queue = sys::rd_kafka_queue_get_consumer(client.handle());
             if consumer_queue.is_null() { sys::rd_kafka_queue_get_main(client.handle()) } else { consumer_queue }
         };
-        Self { queue: NonNull::new(queue).expect("every client has a main queue"), client: Arc::new(client) }
+        Self {
+            queue: NonNull::new(queue).expect("every client has a main queue"),
+            holding: None,
+            client: Arc::new(client),
+        }
+    }
+
+    /// The client gets the token of `holders`, and each new one, until this queue is dropped.
+    pub fn receive_tokens(&mut self, holders: &Arc<TokenHolders>) {
+        self.holding = Some(holders.add(self.client.clone()));
     }
 
     /// A new queue of the same client, for the answer to one request.
@@ -39,6 +50,7 @@ impl<C: NativeClient> Queue<C> {
         let queue = unsafe { sys::rd_kafka_queue_new(self.client.handle()) };
         Self {
             queue: NonNull::new(queue).expect("librdkafka aborts when memory runs out"),
+            holding: None,
             client: self.client.clone(),
         }
     }

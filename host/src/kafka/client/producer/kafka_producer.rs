@@ -9,10 +9,11 @@ use rdkafka::producer::Producer as _;
 
 use super::deliveries::Deliveries;
 use super::transaction_state::{GRACE, Transaction};
+use crate::config::Clients;
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::client::close::TimedClose;
 use crate::kafka::client::config::transaction_timeout_millis;
-use crate::kafka::client::error_log::ClientErrorLog;
+use crate::kafka::client::factory::ClientFactory;
 use crate::kafka::client::liveness::LivenessCheck;
 use crate::kafka::failure::{Failure, Result};
 use crate::kafka::ffi::{self, EventKind, ProducerTopic};
@@ -39,10 +40,10 @@ impl KafkaProducer {
         config: &ClientConfig,
         topics: &[ProducerTopic],
         buffer_bytes: usize,
-        errors: Arc<ClientErrorLog>,
+        factory: &ClientFactory,
     ) -> Result<Self> {
         let producer = TimedClose::new(|| {
-            ffi::Producer::new(config.create()?, topics)
+            ffi::Producer::new(factory.create(config, Clients::Producers)?, topics)
                 .ok_or_else(|| Failure::Fatal("the kafka.* settings do not work for a producer's topics".into()))
         })?;
         let is_transactional = config.get("transactional.id").is_some();
@@ -57,7 +58,7 @@ impl KafkaProducer {
             buffer_bytes,
             on_full_buffer: Box::new(|| ()),
             first_written_topic: topics.iter().find(|topic| topic.is_written).map(|topic| topic.name.clone()),
-            liveness: LivenessCheck::new(errors),
+            liveness: LivenessCheck::new(factory.errors.clone()),
         })
     }
 

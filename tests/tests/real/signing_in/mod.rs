@@ -1,0 +1,4 @@
+//! Tokens and Java's stores, on brokers that check them.
+
+mod stores;
+mod tokens;
