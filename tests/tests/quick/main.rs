@@ -17,6 +17,7 @@ mod projects;
 mod refusals;
 mod releases;
 mod settings;
+mod signing_in;
 mod streams;
 mod swaps;
 mod telemetry;
