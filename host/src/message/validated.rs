@@ -18,6 +18,25 @@ pub struct Json {
     jwt: Range<u32>,
 }
 
+/// Where the values of the last top-level `_corr` and `_jwt` are in a text. A range is empty if there is none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Landmarks {
+    corr: Range<usize>,
+    jwt: Range<usize>,
+}
+
+impl Landmarks {
+    /// Takes note of a top-level member.
+    #[inline]
+    pub fn note(&mut self, name: &str, value: Range<usize>) {
+        match name {
+            "_corr" => self.corr = value,
+            "_jwt" => self.jwt = value,
+            _ => {}
+        }
+    }
+}
+
 impl Json {
     pub fn parse(text: Bytes, max_depth: usize) -> Result<Self, Malformed> {
         // Most text is ASCII, for which the check is quicker.
@@ -40,8 +59,14 @@ impl Json {
             return Err(describe(error, text.len(), max_depth));
         }
 
+        Ok(Self::trusted(text, Landmarks { corr, jwt }))
+    }
+
+    /// Takes an object that the host itself has written, and so need not scan.
+    #[inline]
+    pub fn trusted(text: Bytes, Landmarks { corr, jwt }: Landmarks) -> Self {
         let corr = read_corr(&text[corr]);
-        Ok(Self { text, corr, jwt: jwt.start as u32..jwt.end as u32 })
+        Self { text, corr, jwt: jwt.start as u32..jwt.end as u32 }
     }
 
     pub fn bytes(&self) -> &Bytes {

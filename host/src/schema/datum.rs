@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::message::Landmarks;
+
 /// An error quotes at most so many characters of a field's name, which comes from a guest.
 const MAX_QUOTED_NAME_CHARS: usize = 64;
 
@@ -12,6 +14,8 @@ pub struct Datum {
     pub json: Vec<u8>,
     /// It is an Avro record, a Protobuf message or a JSON object. Any other datum must be wrapped to be a message.
     pub is_record: bool,
+    /// A decoder that gives these vouches that the JSON is a valid object within the bounds.
+    pub landmarks: Option<Landmarks>,
 }
 
 /// What becomes of a field that the schema lacks.

@@ -10,7 +10,11 @@ impl Datum {
     /// The datum as a guest sees it.
     #[inline]
     pub fn into_message(self, bounds: Bounds) -> Result<Json, Malformed> {
-        if self.is_record { bounds.parse(self.json.into()) } else { wrap(&self.json, bounds) }
+        match self.landmarks {
+            Some(landmarks) => Ok(Json::trusted(self.json.into(), landmarks)),
+            None if self.is_record => bounds.parse(self.json.into()),
+            None => wrap(&self.json, bounds),
+        }
     }
 }
 

@@ -3,9 +3,11 @@
 use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
+use wide::u8x16;
 
 use super::decimal::Decimal;
 use super::time::Time;
+use super::wire::{self, SHORT_BYTES};
 
 pub const UUID_BYTES: usize = 16;
 pub const DURATION_BYTES: usize = 12;
@@ -113,19 +115,49 @@ pub struct FieldName {
 
 pub struct Field {
     pub name: String,
-    /// The name as JSON text, with a colon after it.
-    pub label: Box<[u8]>,
+    pub label: Label,
     pub type_id: TypeId,
     /// What is written if the field is missing.
     pub default: Option<Box<[u8]>>,
+}
+
+/// A field's name as JSON text, with a colon after it.
+pub struct Label {
+    /// The text, with zeros after it up to `SHORT_BYTES`.
+    padded: Box<[u8]>,
+    pub length: usize,
+}
+
+impl Label {
+    fn of(name: &str) -> Self {
+        let mut padded = format!("{}:", quote(name)).into_bytes();
+        let length = padded.len();
+        padded.resize(length.max(SHORT_BYTES), 0);
+        Self { padded: padded.into(), length }
+    }
+
+    #[inline(always)]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        wire::append_start(&self.padded, self.length, out);
+    }
+
+    #[inline(always)]
+    pub fn starts(&self, json: &[u8]) -> bool {
+        match (self.padded.as_array::<SHORT_BYTES>(), json.first_chunk()) {
+            (Some(label), Some(chunk)) => {
+                let equal = u8x16::from_array(*label).simd_eq(u8x16::from_array(*chunk));
+                equal.to_bitmask().trailing_ones() as usize >= self.length
+            }
+            _ => json.starts_with(&self.padded[..self.length]),
+        }
+    }
 }
 
 impl Record {
     /// Adds a field with no default, unless the name is taken.
     pub fn add(&mut self, name: &str, type_id: TypeId) -> bool {
         let meaning = FieldName { index: self.fields.len(), is_alias: false };
-        let label = format!("{}:", quote(name)).into_bytes().into();
-        self.fields.push(Field { name: name.to_owned(), label, type_id, default: None });
+        self.fields.push(Field { name: name.to_owned(), label: Label::of(name), type_id, default: None });
         self.by_name.insert(name.as_bytes().into(), meaning).is_none_or(|earlier| earlier.is_alias)
     }
 

@@ -3,6 +3,8 @@
 const MORE: u8 = 0x80;
 const BITS_PER_BYTE: usize = 7;
 const MAX_LONG_BYTES: usize = 10;
+/// So many bytes are copied or compared in one instruction.
+pub const SHORT_BYTES: usize = 16;
 
 pub enum BadLong {
     Unfinished,
@@ -47,6 +49,19 @@ pub fn write_count(count: usize, out: &mut Vec<u8>) {
 pub fn write_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     write_count(bytes.len(), out);
     out.extend_from_slice(bytes);
+}
+
+/// Appends the first `length` bytes. For a few, it is quicker to copy a fixed number and then drop the excess.
+#[inline(always)]
+pub fn append_start(bytes: &[u8], length: usize, out: &mut Vec<u8>) {
+    match bytes.first_chunk::<SHORT_BYTES>() {
+        Some(chunk) if length <= SHORT_BYTES => {
+            let end = out.len() + length;
+            out.extend_from_slice(chunk);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&bytes[..length]),
+    }
 }
 
 /// Writes a count in place of the one byte that was kept for it at `at`.

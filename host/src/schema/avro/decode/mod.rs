@@ -1,4 +1,6 @@
 //! Writes JSON text as it reads an Avro datum.
+//!
+//! Inlining is forced only in an optimised build. In another, it would take too much stack at each level of nesting.
 
 mod fault;
 mod input;
@@ -6,8 +8,9 @@ mod show;
 
 use super::decimal::{Decimal, MAX_DIGITS};
 use super::types::{Record, Type, TypeId, Types};
+use super::wire;
 use crate::limit::Limit;
-use crate::message::{Bounds, Malformed};
+use crate::message::{Bounds, Landmarks, Malformed};
 use crate::schema::datum::Datum;
 use fault::{Fault, Result};
 use input::Input;
@@ -17,9 +20,16 @@ const MIN_ELEMENT_BYTES: u64 = 2;
 
 pub fn decode(types: &Types, root: TypeId, datum: &[u8], bounds: Bounds) -> std::result::Result<Datum, Malformed> {
     let likely_size = (datum.len() * 2 + 256).min(bounds.size);
-    let mut decoder = Decoder { types, input: Input(datum), out: Vec::with_capacity(likely_size), bounds, depth: 0 };
+    let mut decoder = Decoder {
+        types,
+        input: Input(datum),
+        out: Vec::with_capacity(likely_size),
+        bounds,
+        depth: 0,
+        landmarks: Landmarks::default(),
+    };
     match decoder.datum(root) {
-        Ok(is_record) => Ok(Datum { json: decoder.out, is_record }),
+        Ok(is_record) => Ok(Datum { json: decoder.out, is_record, landmarks: is_record.then_some(decoder.landmarks) }),
         Err(fault) => Err(fault.into_malformed()),
     }
 }
@@ -30,6 +40,7 @@ struct Decoder<'a> {
     out: Vec<u8>,
     bounds: Bounds,
     depth: usize,
+    landmarks: Landmarks,
 }
 
 impl<'a> Decoder<'a> {
@@ -55,13 +66,13 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, id: TypeId) -> Result<()> {
         let kind = self.resolve(id)?;
         self.value_of(kind)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value_of(&mut self, kind: &Type) -> Result<()> {
         match kind {
             Type::String | Type::UuidString => self.string(),
@@ -77,6 +88,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// It is apart from `value_of`, so that its variables take no room on the stack at each level of nesting.
+    #[inline(never)]
     fn scalar(&mut self, kind: &Type) -> Result<()> {
         match kind {
             Type::Null => self.out.extend_from_slice(b"null"),
@@ -108,7 +120,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn string(&mut self) -> Result<()> {
         let length = self.input.length()?;
         let with_rest = self.input.0;
@@ -118,7 +130,7 @@ impl<'a> Decoder<'a> {
             return self.escaped_string(bytes);
         }
         self.out.push(b'"');
-        self.out.extend_from_slice(bytes);
+        wire::append_start(with_rest, length, &mut self.out);
         self.out.push(b'"');
         Ok(())
     }
@@ -150,8 +162,12 @@ impl<'a> Decoder<'a> {
     fn record(&mut self, record: &Record) -> Result<()> {
         self.open(b'{')?;
         for field in &record.fields {
-            self.out.extend_from_slice(&field.label);
+            field.label.write(&mut self.out);
+            let start = self.out.len();
             self.value(field.type_id).map_err(|fault| fault.in_field(&field.name))?;
+            if self.depth == 1 {
+                self.landmarks.note(&field.name, start..self.out.len());
+            }
             self.end_item()?;
         }
         self.close(b'}');

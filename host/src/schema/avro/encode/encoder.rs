@@ -90,7 +90,20 @@ pub struct Place {
 
 impl Encoder<'_> {
     /// Writes the value that starts at `first`, and gives the index after it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn value(&mut self, id: TypeId, first: Peeked) -> Result<usize> {
+        // Most values are strings without escapes, which are copied without a call.
+        if matches!(self.types[id], Type::String)
+            && let Some(end) = scalar::write_plain_string(self.json, first, self.out)
+        {
+            self.spend(WORK_PER_VALUE + end - first.at)?;
+            return Ok(end);
+        }
+        self.other_value(id, first)
+    }
+
+    #[inline(never)]
+    fn other_value(&mut self, id: TypeId, first: Peeked) -> Result<usize> {
         let types = self.types;
         let end = match (&types[id], first.byte) {
             (Type::Union(branches), _) => return self.union(id, branches, first),

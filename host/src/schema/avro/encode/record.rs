@@ -52,7 +52,7 @@ impl Encoder<'_> {
     #[inline]
     fn value_if_next(&self, field: &Field, at: usize) -> Option<Peeked> {
         let name = peek(self.json, at);
-        self.json[name.at..].starts_with(&field.label).then(|| peek(self.json, name.at + field.label.len()))
+        field.label.starts(&self.json[name.at..]).then(|| peek(self.json, name.at + field.label.length))
     }
 
     /// Whether the field's member at `at`, which does not fit, has a later one that counts in its place.

@@ -9,7 +9,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use uuid::Uuid;
 
 use super::text::{self, Result, misfit, wrong_type};
-use crate::message::scan::Peeked;
+use crate::message::scan::{self, Peeked};
 use crate::schema::avro::number::{self, I128_DIGITS, Number};
 use crate::schema::avro::time::{BadTime, Time};
 use crate::schema::avro::types::Type;
@@ -74,15 +74,24 @@ pub fn expected(kind: &Type) -> &'static str {
     }
 }
 
-/// Writes the value that starts at `first`, and gives the index after it. The commonest cases are handled here.
+/// Writes the value that starts at `first` if it is a string without escapes, and gives the index after it.
+#[inline(always)]
+pub fn write_plain_string(json: &[u8], first: Peeked, out: &mut Vec<u8>) -> Option<usize> {
+    if first.byte != b'"' {
+        return None;
+    }
+    let start = first.at + 1;
+    let string = scan::rest_of_string(json, start).ok().filter(|string| !string.has_escapes)?;
+    let length = string.end - 1 - start;
+    wire::write_count(length, out);
+    wire::append_start(&json[start..], length, out);
+    Some(string.end)
+}
+
+/// Writes the value that starts at `first`, and gives the index after it. The simplest cases are handled here.
 #[inline(always)]
 pub fn write(kind: &Type, json: &[u8], first: Peeked, out: &mut Vec<u8>) -> Result<usize> {
     match (kind, first.byte) {
-        (Type::String, b'"') => {
-            let (text, end) = text::string(json, first)?;
-            wire::write_bytes(&text, out);
-            return Ok(end);
-        }
         (Type::Int | Type::Long, b'0'..=b'9') => {
             if let Some((value, end)) = plain_integer(json, first.at)
                 && (matches!(kind, Type::Long) || INT.contains(&value))
@@ -137,6 +146,7 @@ fn write_any(kind: &Type, json: &[u8], first: Peeked, out: &mut Vec<u8>) -> Resu
         Type::Double => out.extend(scalar.float::<f64>()?.to_le_bytes()),
         Type::Decimal(decimal) => decimal.write(&Number::parse(scalar.number()?), out)?,
         Type::Time(time) => wire::write_long(scalar.time(*time)?, out),
+        Type::String => wire::write_bytes(&text, out),
         Type::Bytes => wire::write_bytes(&scalar.bytes()?, out),
         Type::Fixed(size) => match scalar.bytes()? {
             bytes if bytes.len() == *size => out.extend(bytes),

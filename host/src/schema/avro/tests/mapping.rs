@@ -1,6 +1,7 @@
 //! How each type is shown, what else it takes on writing, and what it refuses.
 
 use super::support::*;
+use crate::message::Corr;
 use crate::schema::UnknownFields;
 
 #[test]
@@ -204,5 +205,20 @@ fn an_array_may_come_in_blocks_with_sizes_and_may_be_long() {
     for count in [63, 64, 10_000] {
         let json = serde_json::to_string(&(0..count).collect::<Vec<_>>()).unwrap();
         check(ints, &[(&json, &json)]);
+    }
+}
+
+#[test]
+fn a_message_has_the_corr_and_the_username_of_its_top_level() {
+    const CORR: &str = "93024f6a-2124-4819-953a-997cf941256f";
+    let jwt = record("Jwt", &[("sub", r#""string""#), ("_corr", r#""int""#)]);
+    let schema =
+        schema(&record("R", &[("_corr", r#"["null","string"]"#), ("_jwt", &jwt), ("a_rather_long_name", r#""int""#)]));
+    for (corr, expected) in [(format!("\"{CORR}\""), Corr::parse(CORR.as_bytes())), ("null".to_owned(), None)] {
+        let json = format!(r#"{{"_corr":{corr},"_jwt":{{"sub":"é","_corr":1}},"a_rather_long_name":1}}"#);
+        let datum = schema.decode(&encode(&schema, &json).unwrap(), false, BOUNDS).unwrap();
+        let message = datum.into_message(BOUNDS).unwrap();
+        assert_eq!(message.bytes(), json.as_bytes());
+        assert_eq!((message.corr(), message.username()), (expected, Some(r#""é""#.as_bytes())));
     }
 }
