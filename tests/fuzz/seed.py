@@ -16,7 +16,7 @@ RARE_OUTPUTS = [
 
 def inputs() -> list[tuple[bytes, bytes]]:
     """Gives each input's header, which may be empty, and its value."""
-    found = [(b"", RARE_FRAME + bytes([2 * branch, 0])) for branch in range(RARE_BRANCHES)]
+    found = [(b"", RARE_FRAME + bytes([2 * branch, 0, 0])) for branch in range(RARE_BRANCHES)]
     found += [(RARE_FRAME, json.dumps(output).encode()) for output in RARE_OUTPUTS]
     for record in json.loads(VECTORS.read_text(encoding="utf-8"))["records"]:
         for side in ("key", "value"):

@@ -21,7 +21,8 @@ use std::sync::{Arc, LazyLock};
 
 use message::Bounds;
 use schema::{
-    AvroSchema, DatumType, FrameSchema, Framed, Reference, SchemaId, SchemaType, Source, UnknownFields, decode_json,
+    AvroSchema, Datum, DatumType, FrameSchema, Framed, Reference, SchemaId, SchemaType, Source, UnknownFields,
+    decode_json,
 };
 use serde_json::Value;
 
@@ -61,6 +62,7 @@ fn check(known: &Known, framed: &Framed) {
     };
     if let Ok(decoded) = decoded {
         check_round_trip(known, &writer, &decoded.json);
+        check_landmarks(decoded);
     }
 
     // The same bytes also serve as a guest's output.
@@ -94,6 +96,15 @@ fn check_round_trip(known: &Known, writer: &DatumType, json: &[u8]) {
             let misfit = misfit.to_string();
             assert!(READ_BUT_NOT_WRITTEN.iter().any(|end| misfit.ends_with(end)), "{misfit}: {text}");
         }
+    }
+}
+
+/// A message that is not scanned must be what a scan would have made of it.
+fn check_landmarks(decoded: Datum) {
+    if decoded.landmarks.is_some() {
+        let scanned = BOUNDS.parse(decoded.json.clone().into()).expect("what is vouched for is a message");
+        let trusted = decoded.into_message(BOUNDS).unwrap();
+        assert_eq!((trusted.corr(), trusted.username()), (scanned.corr(), scanned.username()));
     }
 }
 
