@@ -56,7 +56,8 @@ impl<'a> Output<'a> {
             Kind::Enum(id) => {
                 let (declared, number) = (&self.enums[id], bits() as i32);
                 match declared.names.get(&number) {
-                    Some(_) if declared.is_null => self.write(&()),
+                    // As a number, another value of `NullValue` would come back as a `Value`'s double.
+                    _ if declared.is_null => self.write(&()),
                     Some(name) => self.write(name),
                     None => self.write(&number),
                 }

@@ -125,3 +125,9 @@ fn a_well_known_type_at_the_top_level_keeps_its_form_unless_it_only_has_the_name
         assert_eq!(message.top_level(), top_level);
     }
 }
+
+#[test]
+fn a_null_value_is_null_whatever_its_number() {
+    let free_is_null_value_2 = [0x8a, 0x01, 0x02, 0x08, 0x02];
+    assert_eq!(decode(&message(MODERN, "Order"), &free_is_null_value_2), r#"{"lines":[],"free":null}"#);
+}
