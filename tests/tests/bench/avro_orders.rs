@@ -113,7 +113,7 @@ fn order(n: usize) -> Avro {
 }
 
 pub fn enriching(input_count: usize) -> Workload {
-    Workload { warm_up_share: 2.0 / 3.0, parse: parse_priced, is_correct, ..workloads::enriching(input_count) }
+    Workload { parse: parse_priced, is_correct, ..workloads::enriching(input_count) }
 }
 
 fn parse_priced(value: &[u8]) -> Value {

@@ -30,8 +30,8 @@ pub fn streams() {
 }
 
 pub fn avro() {
-    /// The JVM needs about 6,000,000 of these to warm up.
-    const COUNT: usize = 9_000_000;
+    /// The JVM needs half of these to warm up.
+    const COUNT: usize = 16_000_000;
     let rig = Rig::real();
     let registry = Registry::start();
     avro_orders::register(&rig, &registry);

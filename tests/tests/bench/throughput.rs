@@ -1,6 +1,6 @@
 //! Runs contenders on the same input, checks what each wrote and counted, and reports their throughput.
 //!
-//! A run starts with a warm-up, which is usually its first half. Only the rest is measured.
+//! The first half of a run is the warm-up. Only the second half is measured.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -98,8 +98,7 @@ fn measure(rig: &Rig, contender: &Contender) -> Sample {
     let host = trial.start();
     let monitor = Monitor { rig, contender, client, began: Instant::now() };
 
-    let warm_up_outputs = (workload.outputs_per_topic as f64 * workload.warm_up_share) as usize;
-    let mut start = monitor.await_outputs(&host, warm_up_outputs);
+    let mut start = monitor.await_outputs(&host, workload.outputs_per_topic / 2);
     if let Some(sender) = open_transaction {
         // Transaction markers count as offsets, so a few records of the first half may yet come.
         std::thread::sleep(Duration::from_secs(1));

@@ -21,8 +21,6 @@ pub const JOIN: Program = Program::weir(
 #[derive(Clone, Copy)]
 pub struct Workload {
     pub input_count: usize,
-    /// The share of the outputs that comes before the measurement. With `fresh_input` it must be a half.
-    pub warm_up_share: f64,
     /// With none, the benchmark has sent the input once, for all its runs.
     pub fresh_input: Option<FreshInput>,
     /// The first of these shows how far a program has come.
@@ -72,7 +70,6 @@ pub fn enriching(input_count: usize) -> Workload {
     let output_count = input_count / 10 * 9;
     Workload {
         input_count,
-        warm_up_share: 0.5,
         fresh_input: None,
         output_topics: &["out"],
         outputs_per_topic: output_count,
@@ -89,7 +86,6 @@ pub fn enriching(input_count: usize) -> Workload {
 pub fn copying(input_count: usize) -> Workload {
     Workload {
         input_count,
-        warm_up_share: 0.5,
         fresh_input: None,
         output_topics: &["out"],
         outputs_per_topic: input_count,
@@ -104,7 +100,6 @@ pub fn adding<const INSTANCES: usize>(input_count: usize) -> Workload {
     let command = |_, n| order(n, &format!("account-{}", n % INSTANCES), r#""_type":"t","_command":"add","amount":3,"#);
     Workload {
         input_count,
-        warm_up_share: 0.5,
         fresh_input: Some(FreshInput { topics: &["t-command"], record: command }),
         output_topics: &["t-aggregate", "t-event", "t-event-full", "t-reply"],
         outputs_per_topic: input_count,
@@ -123,7 +118,6 @@ pub fn joining(pair_count: usize) -> Workload {
     };
     Workload {
         input_count: 2 * pair_count,
-        warm_up_share: 0.5,
         fresh_input: Some(FreshInput { topics: &SIDES, record }),
         output_topics: &["out"],
         outputs_per_topic: pair_count,
