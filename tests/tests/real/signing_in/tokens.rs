@@ -1,6 +1,7 @@
 //! OAUTHBEARER on a broker that ends each session when its token expires.
 
 use std::os::unix::fs::symlink;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use weir_tests::issuer::{self, CLIENT_SECRET, Issuer, TOKEN_START};
@@ -167,12 +168,15 @@ fn every_command_signs_in(cluster: &Cluster) {
 /// Kubernetes writes a new folder, and then swaps the link `..data`, through which the file's own link leads.
 fn a_token_file_is_followed_through_swaps(cluster: &Cluster) {
     let rig = cluster.rig();
+    let volume = rig.path("volume");
     let project = |round: usize| {
-        rig.write(&format!("volume/..{round}/token"), cluster.issuer.token("pod", TOKEN_LIFE) + "\n");
-        symlink(format!("..{round}"), rig.path("volume/..data_tmp")).unwrap();
-        std::fs::rename(rig.path("volume/..data_tmp"), rig.path("volume/..data")).unwrap();
+        let folder = volume.join(format!("..{round}"));
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("token"), cluster.issuer.token("pod", TOKEN_LIFE) + "\n").unwrap();
+        symlink(format!("..{round}"), volume.join("..data_tmp")).unwrap();
+        std::fs::rename(volume.join("..data_tmp"), volume.join("..data")).unwrap();
         if let Some(before) = round.checked_sub(1) {
-            std::fs::remove_dir_all(rig.path(&format!("volume/..{before}"))).unwrap();
+            std::fs::remove_dir_all(volume.join(format!("..{before}"))).unwrap();
         }
     };
     let url = format!("file://{}", rig.path("volume/token").display());
@@ -180,16 +184,20 @@ fn a_token_file_is_followed_through_swaps(cluster: &Cluster) {
     project(0);
     symlink("..data/token", rig.path("volume/token")).unwrap();
 
-    let host = rig.run();
-    // The last round comes after two and a half lives.
-    let rounds = 10;
-    for round in 0..rounds {
-        std::thread::sleep(TOKEN_LIFE / 4);
-        project(round + 1);
-    }
-    rig.send("in", (0..rounds).map(numbered));
-    assert_each_once(&rig, rounds);
-    let log = host.stop();
+    let log = std::thread::scope(|scope| {
+        // The swaps go on until the host has stopped, however long that takes.
+        let (_running, stopped) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let is_due = |_: &usize| stopped.recv_timeout(TOKEN_LIFE / 5) == Err(RecvTimeoutError::Timeout);
+            (1..).take_while(is_due).for_each(project);
+        });
+
+        let host = rig.run();
+        std::thread::sleep(TOKEN_LIFE * 5 / 2);
+        rig.send("in", (0..10).map(numbered));
+        assert_each_once(&rig, 10);
+        host.stop()
+    });
     assert_never_refused(&log);
     assert_no_secret(&log);
 }
