@@ -66,7 +66,7 @@ impl PlainSerde {
             Self::Long => i64::from_be_bytes(exact_bytes(bytes, "a long")?).to_string().into(),
             Self::Int => i32::from_be_bytes(exact_bytes(bytes, "an int")?).to_string().into(),
         };
-        Ok(Datum { json, is_record: false, landmarks: None })
+        Ok(Datum { json, is_record: false, known_members: None })
     }
 
     /// `datum` is one validated JSON value.

@@ -38,4 +38,4 @@ pub use path_set::{PathId, PathSet};
 pub use record::{Incoming, Outgoing, Partition, Record, TopicId};
 pub use trace_context::{TraceContext, TraceOrigin, scramble};
 pub use trace_id::{SpanId, SpanRef, TraceId, TracePosition};
-pub use validated::{Json, Landmarks};
+pub use validated::{Json, KnownMembers};

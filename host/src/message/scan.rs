@@ -72,7 +72,18 @@ pub fn document<'a>(text: &'a [u8], max_depth: usize, on_member: impl FnMut(Name
     if first.byte != b'{' {
         return Err(ScanError::NotAnObject { at: first.at });
     }
-    let end = rest_of_object(text, first.at + 1, max_depth, on_member)?;
+    rest_of_document(text, first.at + 1, max_depth, on_member)
+}
+
+/// As [`document`], from after the opening brace or from the name of a top-level member.
+#[inline]
+pub fn rest_of_document<'a>(
+    text: &'a [u8],
+    at: usize,
+    max_depth: usize,
+    on_member: impl FnMut(Name<'a>, Range<usize>),
+) -> Result<()> {
+    let end = rest_of_object(text, at, max_depth, on_member)?;
     let after = peek(text, end);
     if after.at != text.len() {
         return Err(ScanError::Syntax { at: after.at });

@@ -20,12 +20,12 @@ pub struct Json {
 
 /// Where the values of the last top-level `_corr` and `_jwt` are in a text. A range is empty if there is none.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Landmarks {
+pub struct KnownMembers {
     corr: Range<usize>,
     jwt: Range<usize>,
 }
 
-impl Landmarks {
+impl KnownMembers {
     /// Takes note of a top-level member.
     #[inline]
     pub fn note(&mut self, name: &str, value: Range<usize>) {
@@ -59,12 +59,34 @@ impl Json {
             return Err(describe(error, text.len(), max_depth));
         }
 
-        Ok(Self::trusted(text, Landmarks { corr, jwt }))
+        Ok(Self::trusted(text, KnownMembers { corr, jwt }))
+    }
+
+    /// Validates text that is this object with more members at its end, and reads only those. Many outputs are such.
+    ///
+    /// Gives none for any other text, valid or not. This object must be within `max_depth`.
+    #[inline]
+    pub fn extended_to(&self, text: &Bytes, max_depth: usize) -> Option<Self> {
+        let unclosed = self.text.strip_suffix(b"}").filter(|unclosed| !unclosed.trim_ascii_end().ends_with(b"{"))?;
+        let added = text.strip_prefix(unclosed)?.strip_prefix(b",").filter(|added| added.starts_with(b"\""))?;
+        if !added.is_ascii() {
+            str::from_utf8(added).ok()?;
+        }
+
+        let (mut corr, mut jwt) = (self.corr, self.jwt.clone());
+        let scanned = scan::rest_of_document(text, text.len() - added.len(), max_depth, |name, value| {
+            if name.is("_corr") {
+                corr = read_corr(&text[value]);
+            } else if name.is("_jwt") {
+                jwt = value.start as u32..value.end as u32;
+            }
+        });
+        scanned.ok().map(|()| Self { text: text.clone(), corr, jwt })
     }
 
     /// Takes an object that the host itself has written, and so need not scan.
     #[inline]
-    pub fn trusted(text: Bytes, Landmarks { corr, jwt }: Landmarks) -> Self {
+    pub fn trusted(text: Bytes, KnownMembers { corr, jwt }: KnownMembers) -> Self {
         let corr = read_corr(&text[corr]);
         Self { text, corr, jwt: jwt.start as u32..jwt.end as u32 }
     }
@@ -128,6 +150,39 @@ mod tests {
                 .is_ok_and(|raw| raw.get().starts_with('{'));
             assert_eq!(parse(text.clone()).is_ok(), expected, "{}", String::from_utf8_lossy(&text));
         }
+    }
+
+    #[test]
+    fn an_extended_object_is_taken_only_if_it_is_valid_and_then_reads_the_same() {
+        let random = &mut fastrand::Rng::with_seed(4);
+        let known =
+            [format!(r#""_corr":"{ID}""#), r#""_corr":1"#.into(), r#""_jwt":{"sub":"é"}"#.into(), r#""_jwt":0"#.into()];
+        let object = |random: &mut fastrand::Rng| match random.usize(..8) {
+            0 => b"{ }".to_vec(),
+            1..4 => format!("{{{}}}", known[random.usize(..known.len())]).into(),
+            _ => serde_json::to_vec(&random::object(random, 2)).unwrap(),
+        };
+        let mut taken = 0;
+        for _ in 0..20_000 {
+            let input = parse(object(random)).unwrap();
+            let mut added = [b",", &object(random)[1..]].concat();
+            if random.bool() {
+                random::damage(random, &mut added);
+            }
+            let text = Bytes::from([&input.text[..input.text.len() - 1], &added].concat());
+            let max_depth = if random.bool() {
+                128
+            } else {
+                (1..).find(|&depth| Json::parse(input.text.clone(), depth).is_ok()).unwrap()
+            };
+
+            if let Some(extended) = input.extended_to(&text, max_depth) {
+                let whole = Json::parse(text, max_depth).unwrap();
+                assert_eq!((extended.corr(), extended.username()), (whole.corr(), whole.username()));
+                taken += 1;
+            }
+        }
+        assert!(taken > 2000, "{taken}");
     }
 
     #[test]

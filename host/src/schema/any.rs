@@ -148,5 +148,5 @@ pub fn decode_json(text: &[u8], bounds: Bounds) -> Result<Datum, Malformed> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     let value: &serde_json::value::RawValue =
         serde_json::from_slice(text).map_err(|error| Malformed::new(format_args!("invalid JSON: {error}")))?;
-    Ok(Datum { json: value.get().into(), is_record: value.get().starts_with('{'), landmarks: None })
+    Ok(Datum { json: value.get().into(), is_record: value.get().starts_with('{'), known_members: None })
 }

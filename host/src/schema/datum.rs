@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::message::Landmarks;
+use crate::message::KnownMembers;
 
 /// An error quotes at most so many characters of a field's name, which comes from a guest.
 const MAX_QUOTED_NAME_CHARS: usize = 64;
@@ -15,7 +15,7 @@ pub struct Datum {
     /// It is an Avro record, a Protobuf message or a JSON object. Any other datum must be wrapped to be a message.
     pub is_record: bool,
     /// A decoder that gives these vouches that the JSON is a valid object within the bounds.
-    pub landmarks: Option<Landmarks>,
+    pub known_members: Option<KnownMembers>,
 }
 
 /// What becomes of a field that the schema lacks.

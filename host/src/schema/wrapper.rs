@@ -10,8 +10,8 @@ impl Datum {
     /// The datum as a guest sees it.
     #[inline]
     pub fn into_message(self, bounds: Bounds) -> Result<Json, Malformed> {
-        match self.landmarks {
-            Some(landmarks) => Ok(Json::trusted(self.json.into(), landmarks)),
+        match self.known_members {
+            Some(known_members) => Ok(Json::trusted(self.json.into(), known_members)),
             None if self.is_record => bounds.parse(self.json.into()),
             None => wrap(&self.json, bounds),
         }

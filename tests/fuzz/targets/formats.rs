@@ -62,7 +62,7 @@ fn check(known: &Known, framed: &Framed) {
     };
     if let Ok(decoded) = decoded {
         check_round_trip(known, &writer, &decoded.json);
-        check_landmarks(decoded);
+        check_known_members(decoded);
     }
 
     // The same bytes also serve as a guest's output.
@@ -100,8 +100,8 @@ fn check_round_trip(known: &Known, writer: &DatumType, json: &[u8]) {
 }
 
 /// A message that is not scanned must be what a scan would have made of it.
-fn check_landmarks(decoded: Datum) {
-    if decoded.landmarks.is_some() {
+fn check_known_members(decoded: Datum) {
+    if decoded.known_members.is_some() {
         let scanned = BOUNDS.parse(decoded.json.clone().into()).expect("what is vouched for is a message");
         let trusted = decoded.into_message(BOUNDS).unwrap();
         assert_eq!((trusted.corr(), trusted.username()), (scanned.corr(), scanned.username()));

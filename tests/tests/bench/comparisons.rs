@@ -31,7 +31,7 @@ pub fn streams() {
 
 pub fn avro() {
     /// The JVM needs half of these to warm up.
-    const COUNT: usize = 16_000_000;
+    const COUNT: usize = 24_000_000;
     let rig = Rig::real();
     let registry = Registry::start();
     avro_orders::register(&rig, &registry);

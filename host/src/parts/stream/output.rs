@@ -160,13 +160,19 @@ impl<'a> OutputChecker<'a> {
 
     #[inline]
     fn parse_value(&self, input: &Message, output: &Output) -> Result<Json, Failure> {
-        // A value that the guest has left as it was need not be validated again.
-        if let Some(json) = input.json()
-            && *json.bytes() == output.value
-        {
-            return Ok(json.clone());
+        // What the guest has left as it was need not be validated again.
+        let bounds = self.part.limits.message();
+        if let Some(json) = input.json() {
+            if *json.bytes() == output.value {
+                return Ok(json.clone());
+            }
+            if output.value.len() <= bounds.size
+                && let Some(extended) = json.extended_to(&output.value, bounds.depth)
+            {
+                return Ok(extended);
+            }
         }
-        let parsed = self.part.limits.message().parse(output.value.clone());
+        let parsed = bounds.parse(output.value.clone());
         parsed.map_err(|error| Failure::malformed("an output", &error))
     }
 

@@ -154,7 +154,7 @@ impl MessageType {
 
     pub fn decode(&self, datum: &[u8], bounds: Bounds) -> Result<Datum, Malformed> {
         let json = decode::decode(&self.types, self.id, datum, bounds)?;
-        Ok(Datum { json, is_record: self.top_level() == TopLevel::Records, landmarks: None })
+        Ok(Datum { json, is_record: self.top_level() == TopLevel::Records, known_members: None })
     }
 
     /// `json` is one validated value. Appends to `out`, in which an error may leave a part of the datum.

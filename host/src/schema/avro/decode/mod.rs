@@ -10,7 +10,7 @@ use super::decimal::{Decimal, MAX_DIGITS};
 use super::types::{Record, Type, TypeId, Types};
 use super::wire;
 use crate::limit::Limit;
-use crate::message::{Bounds, Landmarks, Malformed};
+use crate::message::{Bounds, KnownMembers, Malformed};
 use crate::schema::datum::Datum;
 use fault::{Fault, Result};
 use input::Input;
@@ -26,10 +26,12 @@ pub fn decode(types: &Types, root: TypeId, datum: &[u8], bounds: Bounds) -> std:
         out: Vec::with_capacity(likely_size),
         bounds,
         depth: 0,
-        landmarks: Landmarks::default(),
+        known_members: KnownMembers::default(),
     };
     match decoder.datum(root) {
-        Ok(is_record) => Ok(Datum { json: decoder.out, is_record, landmarks: is_record.then_some(decoder.landmarks) }),
+        Ok(is_record) => {
+            Ok(Datum { json: decoder.out, is_record, known_members: is_record.then_some(decoder.known_members) })
+        }
         Err(fault) => Err(fault.into_malformed()),
     }
 }
@@ -40,7 +42,7 @@ struct Decoder<'a> {
     out: Vec<u8>,
     bounds: Bounds,
     depth: usize,
-    landmarks: Landmarks,
+    known_members: KnownMembers,
 }
 
 impl<'a> Decoder<'a> {
@@ -166,7 +168,7 @@ impl<'a> Decoder<'a> {
             let start = self.out.len();
             self.value(field.type_id).map_err(|fault| fault.in_field(&field.name))?;
             if self.depth == 1 {
-                self.landmarks.note(&field.name, start..self.out.len());
+                self.known_members.note(&field.name, start..self.out.len());
             }
             self.end_item()?;
         }
