@@ -3,18 +3,11 @@
 use std::sync::Arc;
 
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use crate::message::object::quote;
+use crate::message::object::{as_key, quote};
 use crate::message::{Bounds, Codec, Malformed, json};
 use crate::registry::{Lookups, RegisteredSchema, WriterSchema};
-use crate::schema::{Datum, DatumType, Misfit, SchemaType, UnknownFields, decode_json};
-
-/// Standard base64, of which the padding may be left out.
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
+use crate::schema::{BASE64, Datum, DatumType, Misfit, SchemaType, UnknownFields, decode_json};
 
 /// How a key or a value is turned into JSON and back.
 pub enum Serde {
@@ -111,6 +104,6 @@ fn exact_bytes<const COUNT: usize>(bytes: &[u8], kind: &str) -> Result<[u8; COUN
 
 /// Takes `7`, `7.0` and `"7"`.
 fn whole_number<T: std::str::FromStr>(datum: &[u8], kind: &str) -> Result<T, Misfit> {
-    let text = crate::message::object::as_key(datum);
+    let text = as_key(datum);
     text.parse().map_err(|_| Misfit::new(format_args!("is not a whole number in the range of {kind}")))
 }

@@ -20,7 +20,8 @@ pub fn encode(serde: &Serde, message: &Bytes, rules: WriteRules) -> Result<Bytes
             })
         }),
     };
-    encoded.map(Bytes::from)
+    // The buffer is as large as the JSON, and a record that waits for its commit must hold no more than it has.
+    encoded.map(|buffer| Bytes::copy_from_slice(&buffer))
 }
 
 fn top_level(plain: &PlainSerde) -> TopLevel {

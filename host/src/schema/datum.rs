@@ -2,7 +2,15 @@
 
 use std::fmt;
 
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
 use crate::message::KnownMembers;
+
+/// How bytes are shown in JSON. A guest may leave the padding out.
+pub const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
 
 /// An error quotes at most so many characters of a field's name, which comes from a guest.
 const MAX_QUOTED_NAME_CHARS: usize = 64;

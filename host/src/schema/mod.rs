@@ -17,7 +17,7 @@ mod wrapper;
 
 pub use any::{DatumType, FrameSchema, decode_json, imports};
 pub use avro::AvroSchema;
-pub use datum::{Datum, Misfit, TopLevel, UnknownFields};
+pub use datum::{BASE64, Datum, Misfit, TopLevel, UnknownFields};
 pub use framing::{Framed, KEY_SCHEMA_HEADER, SchemaId, VALUE_SCHEMA_HEADER};
 pub use json_schema::JsonSchema;
 pub use protobuf::{MessageType, ProtobufSchema};

@@ -183,6 +183,21 @@ fn a_replay_decodes_what_was_not_decoded_and_nothing_twice() {
 }
 
 #[test]
+fn a_framed_dead_letter_is_decoded_in_a_replay_even_without_the_mark_that_older_releases_lack() {
+    let (rig, registry) = setting();
+    let id = registry.register("a", "AVRO", ORDER, &[]);
+    let host = rig.application("app", &manifest(1, "", "")).run();
+    let mut letter = rig.send("in", [Record::of(framed(id, b"\x02"))]).records("weir.app.dead-letters", 1).remove(0);
+    assert_eq!(letter.header("weir.undecoded"), "true");
+    letter.headers.retain(|(name, _)| name != b"weir.undecoded");
+
+    rig.send("weir.app.dead-letters", [letter]).application("app", &manifest(2, "in@: { format: avro }", ""));
+    host.says(&["app swaps version 1"]);
+    rig.weir(&["replay", "app"]).succeeded();
+    assert_eq!(rig.values("out", 2), [json!({"n": 1}), json!({"n": 1})]);
+}
+
+#[test]
 fn a_key_keeps_its_type_through_a_join_and_a_repartition_topic_and_no_header_names_a_stale_schema() {
     let rig = Rig::embedded();
     rig.topics(&["in", "out", "left", "right", "pairs"], 1);

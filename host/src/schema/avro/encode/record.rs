@@ -49,7 +49,7 @@ impl Encoder<'_> {
     }
 
     /// The value of the member at `at`, if that has the field's name in its usual spelling.
-    #[inline]
+    #[inline(always)]
     fn value_if_next(&self, field: &Field, at: usize) -> Option<Peeked> {
         let name = peek(self.json, at);
         field.label.starts(&self.json[name.at..]).then(|| peek(self.json, name.at + field.label.length))

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use base64::Engine;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use uuid::Uuid;
 
 use super::text::{self, Result, misfit, wrong_type};
@@ -14,18 +13,13 @@ use crate::schema::avro::number::{self, I128_DIGITS, Number};
 use crate::schema::avro::time::{BadTime, Time};
 use crate::schema::avro::types::Type;
 use crate::schema::avro::wire;
-use crate::schema::datum::Misfit;
+use crate::schema::datum::{BASE64, Misfit};
 
 const INT: RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 const LONG: RangeInclusive<i64> = i64::MIN..=i64::MAX;
 const DURATION_PART: RangeInclusive<i64> = 0..=u32::MAX as i64;
 /// Any number of so many digits fits in an `i64`.
 const I64_DIGITS: usize = 18;
-
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
 
 /// Whether a value that starts with this byte can be of this type.
 #[inline(always)]
