@@ -17,7 +17,7 @@ fn a_bad_config_is_named_with_its_line() {
         ("logLevel = LOUD", "found \"LOUD\""),
         ("traceSamplePercentage = 0", "from 1 to 100"),
         ("limits.memory = lots", "a size such as"),
-        ("kafka.ssl.truststore.location = trust.jks", "keytool"),
+        ("kafka { security.protocol = SSL, ssl.truststore.location = trust.jks }", "trust.jks"),
         ("kafka.sasl.mechanisn = PLAIN", "did you mean `sasl.mechanism`"),
         ("otlp.grpc = \"ftp://somewhere\"", "a URL such as"),
         ("admin.token = short", "at least 16"),

@@ -39,7 +39,7 @@ fn check_refuses_what_no_client_could_start_with() {
     for (settings, cause) in [
         ("retries = 0", "`retries`"),
         ("max.poll.interval.ms = 5000", "`session.timeout.ms`"),
-        ("security.protocol = SASL_SSL, sasl.mechanism = OAUTHBEARER", "no token for OAUTHBEARER"),
+        ("security.protocol = SASL_SSL, sasl.mechanism = OAUTHBEARER", "`kafka.sasl.oauthbearer.token.endpoint.url`"),
         ("sasl { mechanism = PLAIN, username = ann, password = secret }", "kafka.security.protocol"),
     ] {
         let rig = Rig::real();
