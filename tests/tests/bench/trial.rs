@@ -96,7 +96,9 @@ impl<'a> Trial<'a> {
         let command = match program {
             Program::Weir { part, config, topics } => {
                 let telemetry_config = weir_telemetry_config(rig, telemetry, &collector);
-                let manifest = format!("topics: {{ {topics} }}\nparts: [{{ name: p, {part} }}]");
+                // An earlier binary, which a run may be compared with, refuses the field.
+                let topics = if topics.is_empty() { String::new() } else { format!("topics: {{ {topics} }}\n") };
+                let manifest = format!("{topics}parts: [{{ name: p, {part} }}]");
                 weir_command(rig, &id, &manifest, &format!("{telemetry_config}{config}"))
             }
             Program::KafkaStreams { work, registry } => {
