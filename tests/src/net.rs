@@ -1,15 +1,24 @@
 //! Ports, HTTP requests and a runtime for the servers that tests start on the loopback address.
 
 use std::io;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
-/// A port that was free a moment ago.
+/// Linux starts the ports that it picks itself at 32768, so no other test's socket can take one of these by chance.
+const PORTS: Range<u16> = 20_000..32_000;
+
+/// A port that was free a moment ago, for a server that starts later. Each call gives another.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    // It starts at random, since another run of the tests may be under way.
+    static NEXT: LazyLock<AtomicUsize> = LazyLock::new(|| fastrand::usize(..PORTS.len()).into());
+    let next = || PORTS.start + (NEXT.fetch_add(1, Relaxed) % PORTS.len()) as u16;
+    let mut candidates = std::iter::repeat_with(next).take(PORTS.len());
+    candidates.find(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok()).expect("no port is free")
 }
 
 /// An HTTP client that uses no proxy and trusts no certificate.
