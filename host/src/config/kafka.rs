@@ -7,91 +7,13 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
 use super::jaas::{self, Module};
+use super::kafka_names::{JAVA_ONLY, OFTEN_USED, RENAMED, SET_BY_WEIR};
 use super::login::{self, TokenLogin};
 use super::options::Options;
 use super::registry;
 use super::tls::{self, TlsSettings};
 use super::variables::Variables;
 use crate::document::{Invalid, Node, Result, suggestion};
-
-/// Other names for a setting, Java's or librdkafka's own, and the one that weir uses.
-/// Given two names for one setting, librdkafka would take either.
-const RENAMED: &[(&str, &str)] = &[
-    ("fetch.max.wait.ms", "fetch.wait.max.ms"),
-    ("max.request.size", "message.max.bytes"),
-    ("receive.buffer.bytes", "socket.receive.buffer.bytes"),
-    ("send.buffer.bytes", "socket.send.buffer.bytes"),
-    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
-    ("ssl.keystore.key", "ssl.key.pem"),
-    ("ssl.truststore.certificates", "ssl.ca.pem"),
-    ("sasl.mechanisms", "sasl.mechanism"),
-    ("metadata.broker.list", "bootstrap.servers"),
-    ("compression.codec", "compression.type"),
-    ("queue.buffering.max.ms", "linger.ms"),
-    ("request.required.acks", "acks"),
-    ("delivery.timeout.ms", "message.timeout.ms"),
-    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
-    ("max.in.flight", "max.in.flight.requests.per.connection"),
-    ("message.send.max.retries", "retries"),
-    ("auto.commit.enable", "enable.auto.commit"),
-];
-
-/// The delivery guarantees rest on weir's own choice of these.
-const SET_BY_WEIR: &[&str] = &[
-    "acks",
-    "allow.auto.create.topics",
-    "application.id",
-    "auto.offset.reset",
-    "delivery.report.only.error",
-    "enable.auto.commit",
-    "enable.auto.offset.store",
-    "enable.idempotence",
-    "enable.partition.eof",
-    "group.id",
-    "isolation.level",
-    "partition.assignment.strategy",
-    "partitioner",
-    "partitioner.class",
-    "transactional.id",
-];
-
-/// Java settings with no counterpart and no bearing on security.
-const JAVA_ONLY: &[&str] = &[
-    "cache.max.bytes.buffering",
-    "default.api.timeout.ms",
-    "default.key.serde",
-    "default.value.serde",
-    "key.deserializer",
-    "key.serializer",
-    "max.block.ms",
-    "max.poll.records",
-    "max.task.idle.ms",
-    "metric.reporters",
-    "num.standby.replicas",
-    "poll.ms",
-    "state.dir",
-    "statestore.cache.max.bytes",
-    "topology.optimization",
-    "value.deserializer",
-    "value.serializer",
-];
-
-/// The names that a misspelt one is compared with, beside the first ones in [`RENAMED`].
-const OFTEN_USED: &[&str] = &[
-    "bootstrap.servers",
-    "commit.interval.ms",
-    "compression.type",
-    "linger.ms",
-    "num.stream.threads",
-    "replication.factor",
-    "sasl.jaas.config",
-    "sasl.mechanism",
-    "sasl.password",
-    "sasl.username",
-    "security.protocol",
-    "session.timeout.ms",
-    "ssl.ca.location",
-];
 
 /// Each value of `processing.guarantee`, with whether it means exactly-once.
 const GUARANTEES: &[(&str, bool)] = &[("at_least_once", false), ("exactly_once", true), ("exactly_once_v2", true)];

@@ -3,7 +3,7 @@
 //! - `settings` has [`Config`], which loads the file and gives each section to its reader: `admin`, `converter`,
 //!   `kafka`, `limits`, `logging`, `otlp`, `registry` and `tracing`.
 //! - `login`, `registry_auth` and `tls` read how clients sign in, from `options`, into `token_settings`.
-//! - `entries` lists the names that a config may have, and reports any other.
+//! - `entries` lists the names that a config may have, and reports any other. `kafka_names` has those under `kafka`.
 //! - `secrets` keeps what must not be shown. `credentials` finds those values, and `masker` finds them in text.
 //! - `endpoint`, `jaas`, `names` and `variables` have the types and the small parsers that the readers share.
 
@@ -14,6 +14,7 @@ mod endpoint;
 mod entries;
 mod jaas;
 mod kafka;
+mod kafka_names;
 mod limits;
 mod logging;
 mod login;
