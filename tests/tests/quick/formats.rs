@@ -333,6 +333,24 @@ fn the_serializers_settings_choose_the_subject_and_the_version() {
 }
 
 #[test]
+fn an_address_that_fails_is_passed_over_and_the_registry_is_asked_to_normalize() {
+    let (rig, registry) = setting();
+    let broken = Registry::start();
+    broken.set(Fault::Status(503));
+    let urls = json!([broken.url, registry.url]);
+    rig.configure(&format!("kafka {{ schema.registry.url = {urls}, normalize.schemas = true }}"));
+    rig.write("apps/app/order.avsc", ORDER);
+    let _host = rig
+        .application("app", &manifest(1, "in@: { format: avro }, out@: { format: avro, schema: order.avsc }", ""))
+        .run();
+    let id = registry.register("a", "AVRO", ORDER, &[]);
+
+    rig.send("in", [Record::of(framed(id, b"\x02"))]).records("out", 1);
+    assert_eq!(broken.requests().len(), 1, "the address that answered is tried first from then on");
+    assert!(registry.requests().iter().any(|request| request.line.ends_with("/versions?normalize=true")));
+}
+
+#[test]
 fn a_host_with_no_registry_says_what_to_set_though_a_check_needs_none() {
     let rig = Rig::embedded();
     rig.topics(&["in", "out"], 1).application("app", &manifest(1, "in@: { format: protobuf }", ""));
