@@ -14,9 +14,11 @@ use crate::config::RegistrySettings;
 use crate::schema::{FrameSchema, SchemaId};
 
 const MAX_CACHE_BYTES: u64 = 64 << 20;
+/// The cache would not take a heavier schema, and the record that waits for that would wait for good.
+const MAX_WEIGHT: u64 = MAX_CACHE_BYTES / 4 * 3;
 /// A parsed schema is taken to need so many times the size of its text, and [`SCHEMA_OVERHEAD_BYTES`] more.
-const BYTES_PER_TEXT_BYTE: u64 = 16;
-const SCHEMA_OVERHEAD_BYTES: u64 = 32 << 10;
+const BYTES_PER_TEXT_BYTE: usize = 16;
+const SCHEMA_OVERHEAD_BYTES: usize = 32 << 10;
 const TYPICAL_CACHED_SCHEMAS: usize = 1000;
 /// Room for the parsers, which recurse.
 const THREAD_STACK_BYTES: usize = 8 << 20;
@@ -38,16 +40,16 @@ pub struct Registry {
 #[derive(Clone)]
 struct CachedSchema {
     schema: Arc<FrameSchema>,
-    text_bytes: usize,
+    /// The memory that it is taken to need.
+    bytes: usize,
 }
 
-/// Weighs a schema by the memory that it is taken to need.
 #[derive(Clone)]
 struct ByteWeighter;
 
 impl Weighter<SchemaId, CachedSchema> for ByteWeighter {
     fn weight(&self, _: &SchemaId, cached: &CachedSchema) -> u64 {
-        SCHEMA_OVERHEAD_BYTES + BYTES_PER_TEXT_BYTE * cached.text_bytes as u64
+        MAX_WEIGHT.min(cached.bytes as u64)
     }
 }
 
@@ -89,8 +91,13 @@ impl Registry {
         let schema = FrameSchema::parse(fetched.schema_type, &fetched.source).map_err(|error| {
             RegistryError::refused(format_args!("has a schema with the id {id} that weir cannot use: {error}"))
         })?;
-        self.cache.lock().insert(id, CachedSchema { schema: Arc::new(schema), text_bytes: fetched.bytes });
+        self.remember(id, schema, fetched.bytes);
         Ok(())
+    }
+
+    fn remember(&self, id: SchemaId, schema: FrameSchema, text_bytes: usize) {
+        let bytes = SCHEMA_OVERHEAD_BYTES + BYTES_PER_TEXT_BYTE * text_bytes + schema.expanded_bytes();
+        self.cache.lock().insert(id, CachedSchema { schema: Arc::new(schema), bytes });
     }
 }
 
@@ -107,5 +114,49 @@ pub(super) fn in_background<T>(
     match std::thread::Builder::new().name("registry".into()).stack_size(THREAD_STACK_BYTES).spawn(run) {
         Ok(_) => Ok(()),
         Err(error) => Err(RegistryError::unavailable(format_args!("cannot be asked, for lack of a thread: {error}"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::config::tests::load;
+    use crate::schema::{MAX_SCHEMA_BYTES, SchemaType, Source};
+
+    /// Has a new cache remember a schema under `count` ids, and tells how many of them it keeps.
+    fn kept(count: u32, schema_type: SchemaType, text: &str) -> usize {
+        let config = load(r#"kafka.schema.registry.url = "http://127.0.0.1:9""#, &[]).unwrap();
+        let registry = Registry::new(&config.registry).unwrap();
+        let ids = || (0..count).map(SchemaId::Number);
+        for id in ids() {
+            registry.remember(id, FrameSchema::parse(schema_type, &Source::new(text)).unwrap(), text.len());
+            assert!(registry.cached(id).is_some(), "the record that waits for a schema must get it");
+        }
+        ids().filter_map(|id| registry.cached(id)).count()
+    }
+
+    #[test]
+    fn the_cache_keeps_many_small_schemas_and_few_large_ones() {
+        assert_eq!(kept(1000, SchemaType::Avro, r#""int""#), 1000);
+        assert!((1000..2048).contains(&kept(5000, SchemaType::Avro, r#""int""#)));
+        assert!((1..=2).contains(&kept(5, SchemaType::Json, &" ".repeat(MAX_SCHEMA_BYTES))));
+    }
+
+    #[test]
+    fn a_schema_that_is_far_larger_than_its_text_counts_as_large() {
+        // Each has 10 MB of full names.
+        let messages: String = (0..1000).map(|n| format!("message M{n} {{}}")).collect();
+        assert!(kept(8, SchemaType::Protobuf, &format!("package {}; {messages}", "a".repeat(10_000))) <= 3);
+
+        let heaviest = format!("package {}; {messages}{}", "a".repeat(16_700), " ".repeat(MAX_SCHEMA_BYTES - 40_000));
+        assert_eq!(kept(2, SchemaType::Protobuf, &heaviest), 1);
+
+        // Each has 3 MB of defaults.
+        let record = |name, fields| json!({"type": "record", "name": name, "fields": fields});
+        let wordy = record("Wordy", vec![json!({"name": "a", "type": "string", "default": "x".repeat(10_000)})]);
+        let fields = (0..300).map(|n| json!({"name": format!("f{n}"), "type": "Wordy", "default": {}})).collect();
+        assert!(kept(30, SchemaType::Avro, &json!([wordy, record("Many", fields)]).to_string()) <= 21);
     }
 }

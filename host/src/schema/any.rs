@@ -35,6 +35,15 @@ impl FrameSchema {
         }
     }
 
+    /// The memory that it takes for what is not in proportion to its text.
+    pub fn expanded_bytes(&self) -> usize {
+        match self {
+            Self::Avro(schema) => schema.default_bytes(),
+            Self::Protobuf(schema) => schema.name_bytes(),
+            Self::Json => 0,
+        }
+    }
+
     pub fn decode(&self, framed: &Framed, bounds: Bounds) -> Result<Datum, Malformed> {
         match self {
             Self::Avro(schema) => schema.decode(framed.datum(), true, bounds),

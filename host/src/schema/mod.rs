@@ -1,7 +1,7 @@
 //! Avro, Protobuf and JSON Schema: datums to and from JSON, and the framing that names their schema.
 //!
 //! - `source` is a schema as text. `avro`, `protobuf` and `json_schema` each parse one kind, and `any` covers all three.
-//! - They turn bytes into a `datum`, which the `wrapper` makes a message of, and back.
+//! - They turn bytes into a `datum`, which the `wrapper` makes a message of, and back. Each `number` is exact.
 //! - `framing` finds the id of a datum's schema.
 //!
 //! The fuzzer includes this folder by its path, so it may use nothing else of the crate but `message` and `limit`.
@@ -11,6 +11,7 @@ mod avro;
 mod datum;
 mod framing;
 mod json_schema;
+mod number;
 mod protobuf;
 mod source;
 mod wrapper;

@@ -7,6 +7,8 @@ use std::sync::Arc;
 pub const MAX_REFERENCES: usize = 100;
 /// The most text that a schema and its references may have together.
 pub const MAX_SCHEMA_BYTES: usize = 2 << 20;
+/// The most that the full names, or the paths, of all that a schema declares may come to. Parsers keep each one whole.
+pub const MAX_NAME_BYTES: usize = 16 << 20;
 
 /// The language in which a schema is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +56,14 @@ impl Source {
         found
     }
 
+    /// Whether both have the same text, and the same references under the same names.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        fn texts(source: &Source) -> impl Iterator<Item = (&str, &str)> {
+            source.all_references().into_iter().map(|it| (it.name.as_str(), it.source.text.as_str()))
+        }
+        self.text == other.text && texts(self).eq(texts(other))
+    }
+
     fn add_references<'a>(&'a self, found: &mut Vec<&'a Reference>) {
         for reference in &self.references {
             if found.iter().all(|other| other.name != reference.name) {
@@ -77,4 +87,10 @@ impl InvalidSchema {
     pub fn new(reason: impl fmt::Display) -> Self {
         Self { reason: reason.to_string(), line: None }
     }
+}
+
+/// Reads a schema that is written in JSON. serde_json limits how deeply it is nested.
+pub fn parse_json(text: &str) -> Result<serde_json::Value, InvalidSchema> {
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| InvalidSchema { reason: format!("invalid JSON: {error}"), line: Some(error.line()) })
 }

@@ -2,9 +2,9 @@
 
 use num_bigint::{BigInt, Sign};
 
-use super::number::{I128_DIGITS, Number};
 use super::wire;
 use crate::schema::datum::Misfit;
+use crate::schema::number::{I128_DIGITS, Number};
 
 /// The time to convert a number grows with the square of its length, so no decimal may have more digits.
 pub const MAX_DIGITS: usize = 1000;

@@ -2,13 +2,12 @@
 //!
 //! - `parse` turns a schema's text into `types`, and `defaults` encodes each field's default once.
 //! - `decode` and `encode` walk those types.
-//! - `wire`, `number`, `decimal` and `time` have the forms of single values.
+//! - `wire`, `decimal` and `time` have the forms of single values.
 
 mod decimal;
 mod decode;
 mod defaults;
 mod encode;
-mod number;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -35,6 +34,11 @@ impl AvroSchema {
     /// The full name of a named type at the top level.
     pub fn name(&self) -> Option<&str> {
         self.types[self.root].is_named().then(|| self.types.name(self.root))
+    }
+
+    /// The memory that its fields' defaults take, each of which may be made of others.
+    pub fn default_bytes(&self) -> usize {
+        self.types.default_bytes()
     }
 
     pub fn top_level(&self) -> TopLevel {

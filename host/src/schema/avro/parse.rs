@@ -10,7 +10,7 @@ use super::decimal::Decimal;
 use super::defaults::{self, Declared};
 use super::time::Time;
 use super::types::{DURATION_BYTES, Enum, Record, Type, TypeId, Types, UUID_BYTES};
-use crate::schema::source::{InvalidSchema, Source};
+use crate::schema::source::{InvalidSchema, Source, parse_json};
 
 /// Each type in a namespace has a copy of it, so a long one would multiply the size of a schema.
 const MAX_FULL_NAME_BYTES: usize = 512;
@@ -40,9 +40,8 @@ struct Parser {
 
 impl Parser {
     fn document(&mut self, text: &str) -> Result<TypeId> {
-        // serde_json limits how deep the text nests, and with that the recursion here.
-        let json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| InvalidSchema { reason: format!("invalid JSON: {error}"), line: Some(error.line()) })?;
+        // The limit on its nesting bounds the recursion here.
+        let json = parse_json(text)?;
         self.defined_in_this_text.clear();
         self.schema(&json, "")
     }

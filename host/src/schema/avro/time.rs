@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 
-use super::number::{split_digits, without_trailing_zeros};
+use crate::schema::number::{split_digits, without_trailing_zeros};
 
 const EPOCH: Date = date(1970, 1, 1);
 /// The days since the epoch that have a year of four digits.

@@ -28,6 +28,14 @@ impl Types {
         TypeId(self.types.len() - 1)
     }
 
+    pub fn default_bytes(&self) -> usize {
+        let fields = self.types.iter().flat_map(|kind| match kind {
+            Type::Record(record) => &record.fields[..],
+            _ => &[],
+        });
+        fields.flat_map(|field| &field.default).map(|default| default.len()).sum()
+    }
+
     /// What a union calls this branch: a full name, or a word such as `long` or `array`.
     pub fn name(&self, id: TypeId) -> &str {
         &self.names[id.0]

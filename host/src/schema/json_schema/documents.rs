@@ -6,7 +6,8 @@ use jsonschema::{Draft, ReferencingError, Registry, Uri, uri};
 use serde_json::{Map, Value};
 
 use super::budget;
-use crate::schema::source::{InvalidSchema, Source};
+use super::size::Size;
+use crate::schema::source::{InvalidSchema, Source, parse_json};
 
 /// The URI of a schema that has no absolute `$id`.
 const DEFAULT_BASE: &str = "schema:///";
@@ -17,6 +18,8 @@ pub struct Documents {
     /// The draft of the schema, and of each reference that names none.
     pub draft: Draft,
     pub references: Vec<(Uri<String>, Value)>,
+    /// How large each compiled pattern may be.
+    pub bytes_per_pattern: usize,
 }
 
 impl Documents {
@@ -39,6 +42,13 @@ impl Documents {
             references.push((uri, document));
         }
 
+        let mut size = Size::default();
+        size.add(&root, 0)?;
+        for (uri, document) in &references {
+            size.add(document, uri.as_str().len())?;
+        }
+        let bytes_per_pattern = size.bytes_per_pattern();
+
         for document in references.iter_mut().map(|(_, document)| document).chain([&mut root]) {
             for_each_schema(document, &mut |schema| {
                 budget::add_meter(schema);
@@ -50,7 +60,7 @@ impl Documents {
                 }
             });
         }
-        Ok(Self { root, base, draft, references })
+        Ok(Self { root, base, draft, references, bytes_per_pattern })
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&Uri<String>, &Value)> {
@@ -92,8 +102,7 @@ pub fn imports(text: &str) -> Result<Vec<String>, InvalidSchema> {
 }
 
 fn parse(text: &str) -> Result<Value, InvalidSchema> {
-    let mut document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| InvalidSchema { reason: format!("invalid JSON: {error}"), line: Some(error.line()) })?;
+    let mut document = parse_json(text)?;
     // A draft that is not known counts as none.
     if Draft::Draft7.detect(&document) == Draft::Unknown
         && let Some(schema) = document.as_object_mut()

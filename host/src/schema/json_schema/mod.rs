@@ -2,12 +2,13 @@
 //!
 //! - `documents` reads a schema and its references, and `chains` measures how deep their `$ref`s lead.
 //! - `tree` reads the JSON, and `faults` makes misfits, or fields to drop, of the validator's errors.
-//! - `budget` bounds the work of listing those errors.
+//! - `size` bounds the memory of the validator, and `budget` the work of listing its errors.
 
 mod budget;
 mod chains;
 mod documents;
 mod faults;
+mod size;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -21,8 +22,6 @@ use self::faults::Judge;
 use super::datum::{Misfit, TopLevel, UnknownFields};
 use super::source::{InvalidSchema, Source};
 
-/// The size of a compiled pattern, which multiplies the time that a match can take.
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 /// The validator recurses for each subschema that it enters. This is ample for one, even without optimisation.
 const STACK_BYTES_PER_SUBSCHEMA: usize = 16 << 10;
 /// What any thread can spare.
@@ -47,14 +46,16 @@ impl JsonSchema {
         let documents = Documents::read(source)?;
         let registry = documents.registry()?;
         let survey = chains::survey(&registry, &documents)?;
+        // This engine takes linear time. The default one backtracks.
+        let patterns =
+            PatternOptions::regex().size_limit(documents.bytes_per_pattern).dfa_size_limit(documents.bytes_per_pattern);
         let options = jsonschema::options()
             .offline()
             .with_draft(documents.draft)
             .with_base_uri(documents.base.as_str())
             .with_registry(&registry)
             .with_keyword(budget::KEYWORD, |_, _, _| Ok(Box::new(budget::Meter)))
-            // This engine takes linear time. The default one backtracks.
-            .with_pattern_options(PatternOptions::regex().size_limit(MAX_PATTERN_BYTES));
+            .with_pattern_options(patterns);
         let validator = options.build(&documents.root).map_err(|error| invalid(&error))?;
         let title = documents.root.get("title").and_then(Value::as_str).map(str::to_owned);
         Ok(Self { validator, registry, title, top_level: survey.top_level, longest_chain: survey.longest_chain })

@@ -219,6 +219,32 @@ fn no_pattern_backtracks() {
     }
 }
 
+#[test]
+fn patterns_share_a_bounded_memory() {
+    let with_patterns = |count: usize, pattern: fn(usize) -> String| {
+        let properties: Value = (0..count).map(|n| (n.to_string(), json!({"pattern": pattern(n)}))).collect();
+        json!({"properties": properties})
+    };
+    let large = |n| format!("^\\p{{L}}{{20}}{n}");
+    parse(with_patterns(2, large));
+    parse(with_patterns(500, |_| "^\\p{L}{20}".into()));
+    parse(with_patterns(500, |n| format!("^[a-z]{{3}}-[0-9]+{n}")));
+    assert!(refusal(with_patterns(500, large)).contains("too large"));
+}
+
+#[test]
+fn a_long_name_cannot_be_multiplied_by_all_that_is_inside_it() {
+    let long = "a".repeat(100_000);
+    let many: Value = (0..200).map(|n| (n.to_string(), json!({"type": "string"}))).collect();
+    for schema in [
+        json!({"properties": {&long: {"properties": many}}}),
+        json!({"$id": format!("https://shop.example/{long}"), "properties": many}),
+    ] {
+        assert!(refusal(schema).contains("paths come to more than 16777216 bytes"));
+    }
+    parse(json!({"properties": {&long: {}}, "definitions": many}));
+}
+
 /// Each definition leads to the next, and the last is `end`.
 fn chain(links: usize, link: impl Fn(Value) -> Value, end: Value) -> Value {
     let target = |index| json!({"$ref": format!("#/definitions/{index}")});

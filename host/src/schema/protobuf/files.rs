@@ -8,15 +8,18 @@ use prost_reflect::prost_types::{
 };
 use prost_reflect::{DescriptorPool, FileDescriptor};
 
-use super::built_in;
-use crate::schema::source::{InvalidSchema, Reference, Source};
+use super::{built_in, names};
+use crate::schema::source::{InvalidSchema, MAX_NAME_BYTES, Reference, Source};
 
 /// The name of the schema's own file, which the registry does not keep.
 const OWN_NAME: &str = "the schema";
+/// prost-reflect searches all of a file's locations for each fault. So a fault in a larger file is told with no line.
+const MAX_LOCATIONS: usize = 20_000;
 const NO_EDITIONS: &str = "it uses Protobuf editions, and weir reads only `proto2` and `proto3`";
 
 pub fn compile(source: &Source) -> Result<FileDescriptor, InvalidSchema> {
-    let mut compiler = Compiler { pool: DescriptorPool::new(), references: source.all_references(), open: Vec::new() };
+    let references = source.all_references();
+    let mut compiler = Compiler { pool: DescriptorPool::new(), references, open: Vec::new(), name_bytes: 0 };
     compiler.add(OWN_NAME, read(&source.text)?)
 }
 
@@ -31,10 +34,17 @@ struct Compiler<'a> {
     references: Vec<&'a Reference>,
     /// The files that wait for their imports.
     open: Vec<String>,
+    /// The size of the full names in the files so far.
+    name_bytes: usize,
 }
 
 impl Compiler<'_> {
     fn add(&mut self, path: &str, mut file: FileDescriptorProto) -> Result<FileDescriptor, InvalidSchema> {
+        self.name_bytes += names::total_bytes(&file);
+        if self.name_bytes > MAX_NAME_BYTES {
+            return Err(InvalidSchema::new(format_args!("its full names come to more than {MAX_NAME_BYTES} bytes")));
+        }
+
         self.open.push(path.to_owned());
         for import in &file.dependency {
             self.import(import)?;
@@ -85,6 +95,7 @@ pub fn read(text: &str) -> Result<FileDescriptorProto, InvalidSchema> {
         Err(_) => read_text(text)?,
     };
     keep_only_encoding_options(&mut file);
+    file.source_code_info.take_if(|info| info.location.len() > MAX_LOCATIONS);
     Ok(file)
 }
 

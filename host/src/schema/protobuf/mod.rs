@@ -1,6 +1,7 @@
 //! Protobuf's binary encoding, to and from JSON.
 //!
-//! - `files` compiles a schema with its imports and the `built_in` ones, and `types` is what is kept of the result.
+//! - `files` compiles a schema with its imports and the `built_in` ones, if its `names` are within their limit.
+//! - `types` is what is kept of the result.
 //! - `decode` reads the `wire` format into a JSON `output`. `encode` does the reverse, with the help of `scalar`.
 //! - `well_known` has the text forms of Google's types.
 //!
@@ -11,6 +12,7 @@ mod built_in;
 mod decode;
 mod encode;
 mod files;
+mod names;
 mod output;
 mod scalar;
 #[cfg(test)]
@@ -35,6 +37,7 @@ const MAX_LISTED_NAMES: usize = 20;
 pub struct ProtobufSchema {
     top_level: Vec<Declared>,
     serialized: Vec<u8>,
+    name_bytes: usize,
 }
 
 /// A message that the file itself declares.
@@ -58,7 +61,13 @@ impl ProtobufSchema {
         let file = files::compile(source)?;
         let types = Arc::new(Types::new(file.parent_pool())?);
         let top_level = declare(&types, file.messages(), &[]);
-        Ok(Self { top_level, serialized: files::serialize(&file) })
+        let name_bytes = file.parent_pool().file_descriptor_protos().map(names::total_bytes).sum();
+        Ok(Self { top_level, serialized: files::serialize(&file), name_bytes })
+    }
+
+    /// The memory that its full names take, with those of its imports. A type has its name twice.
+    pub fn name_bytes(&self) -> usize {
+        2 * self.name_bytes
     }
 
     /// The file's `FileDescriptorProto`, with only the options that bear on a record.

@@ -8,6 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::types::{Enum, Kind};
 use super::wire::{self, Damage};
 use crate::message::Bounds;
+use crate::schema::number::show_float;
 
 pub type Result<T = ()> = std::result::Result<T, Fault>;
 
@@ -50,8 +51,8 @@ impl<'a> Output<'a> {
         let bits = || wire::read_bits(kind.wire_type(), bytes);
         match kind {
             Kind::Integer(integer) => self.write(&integer.read(bits())),
-            Kind::Float => self.real(f32::from_bits(bits() as u32)),
-            Kind::Double => self.real(f64::from_bits(bits())),
+            Kind::Float => show_float(f32::from_bits(bits() as u32), &mut self.json),
+            Kind::Double => show_float(f64::from_bits(bits()), &mut self.json),
             Kind::Bool => self.write(&(bits() != 0)),
             Kind::Enum(id) => {
                 let (declared, number) = (&self.enums[id], bits() as i32);
@@ -73,15 +74,6 @@ impl<'a> Output<'a> {
             Kind::Message(_) | Kind::Group(_) => unreachable!("a message is no scalar"),
         }
         Ok(())
-    }
-
-    fn real(&mut self, number: impl Into<f64> + serde::Serialize + Copy) {
-        match number.into() {
-            f64::INFINITY => self.write("Infinity"),
-            f64::NEG_INFINITY => self.write("-Infinity"),
-            wide if wide.is_nan() => self.write("NaN"),
-            _ => self.write(&number),
-        }
     }
 
     pub fn write(&mut self, value: &(impl serde::Serialize + ?Sized)) {

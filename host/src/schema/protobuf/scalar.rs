@@ -8,6 +8,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use super::types::{Enum, Integer};
 use crate::message::json;
 use crate::schema::datum::Misfit;
+use crate::schema::number::{I128_DIGITS, Number, is_number};
 
 pub enum NumberFault {
     NoNumber,
@@ -15,36 +16,14 @@ pub enum NumberFault {
     TooLarge,
 }
 
-/// A decimal number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
-pub fn scaled(text: &str, shift: i64) -> Result<i128, NumberFault> {
-    if shift == 0
-        && let Ok(number) = text.parse::<i64>()
-    {
-        return Ok(number.into());
-    }
-
-    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let unsigned = mantissa.strip_prefix('-').unwrap_or(mantissa);
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
-    let exponent_digits = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    if ![whole, fraction, exponent_digits].into_iter().all(is_digits) {
+/// A JSON number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
+pub fn scaled(text: &str, shift: usize) -> Result<i128, NumberFault> {
+    if !is_number(text.as_bytes()) {
         return Err(NumberFault::NoNumber);
     }
-
-    let digits = [whole, fraction].concat();
-    let significant = digits.trim_end_matches('0');
-    if significant.is_empty() {
-        return Ok(0);
-    }
-    let exponent: i32 = exponent.parse().unwrap_or(if exponent.starts_with('-') { i32::MIN } else { i32::MAX });
-    let zeros = i64::from(exponent) + shift + whole.len() as i64 - significant.len() as i64;
-    if zeros < 0 {
-        return Err(NumberFault::Fraction);
-    }
-    let power = u32::try_from(zeros).ok().and_then(|zeros| 10_i128.checked_pow(zeros));
-    let size = significant.parse::<i128>().ok().zip(power).and_then(|(digits, power)| digits.checked_mul(power));
-    size.map(|size| if mantissa.starts_with('-') { -size } else { size }).ok_or(NumberFault::TooLarge)
+    let number = Number::parse(text.as_bytes());
+    let count = number.whole_digits(shift).ok_or(NumberFault::Fraction)?;
+    if count <= I128_DIGITS { Ok(number.to_i128(count)) } else { Err(NumberFault::TooLarge) }
 }
 
 /// The text of a number, or of a string, which may hold one.

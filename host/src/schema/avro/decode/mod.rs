@@ -12,6 +12,7 @@ use super::wire;
 use crate::limit::Limit;
 use crate::message::{Bounds, KnownMembers, Malformed};
 use crate::schema::datum::Datum;
+use crate::schema::number::show_float;
 use fault::{Fault, Result};
 use input::Input;
 
@@ -102,9 +103,9 @@ impl<'a> Decoder<'a> {
             Type::Int => show::integer(self.input.int()?, &mut self.out),
             Type::Long => show::integer(self.input.long()?, &mut self.out),
             Type::DurationPart => show::integer(u32::from_le_bytes(self.input.chunk()?).into(), &mut self.out),
-            Type::Float => show::float(f32::from_le_bytes(self.input.chunk()?), &mut self.out),
-            Type::WideFloat => show::float(f64::from(f32::from_le_bytes(self.input.chunk()?)), &mut self.out),
-            Type::Double => show::float(f64::from_le_bytes(self.input.chunk()?), &mut self.out),
+            Type::Float => show_float(f32::from_le_bytes(self.input.chunk()?), &mut self.out),
+            Type::WideFloat => show_float(f64::from(f32::from_le_bytes(self.input.chunk()?)), &mut self.out),
+            Type::Double => show_float(f64::from_le_bytes(self.input.chunk()?), &mut self.out),
             Type::Bytes => self.input.length().and_then(|length| self.base64(length))?,
             Type::Fixed(size) => self.base64(*size)?,
             Type::Decimal(decimal) => self.decimal(*decimal)?,

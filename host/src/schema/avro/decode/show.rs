@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::Serialize;
 use uuid::Uuid;
 use wide::u8x16;
 
@@ -11,17 +10,6 @@ use crate::message::scan::{self, CHUNK_BYTES};
 #[inline]
 pub fn integer(value: i64, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
-/// Writes the fewest digits that give the same number, always with a point or an exponent.
-#[inline(never)]
-pub fn float(value: impl Into<f64> + Serialize + Copy, out: &mut Vec<u8>) {
-    match value.into() {
-        f64::INFINITY => out.extend_from_slice(br#""Infinity""#),
-        f64::NEG_INFINITY => out.extend_from_slice(br#""-Infinity""#),
-        wide if wide.is_nan() => out.extend_from_slice(br#""NaN""#),
-        _ => serde_json::to_writer(out, &value).expect("a vector takes every write"),
-    }
 }
 
 #[inline(never)]

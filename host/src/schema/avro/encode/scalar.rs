@@ -9,11 +9,11 @@ use uuid::Uuid;
 
 use super::text::{self, Result, misfit, wrong_type};
 use crate::message::scan::{self, Peeked};
-use crate::schema::avro::number::{self, I128_DIGITS, Number};
 use crate::schema::avro::time::{BadTime, Time};
 use crate::schema::avro::types::Type;
 use crate::schema::avro::wire;
 use crate::schema::datum::{BASE64, Misfit};
+use crate::schema::number::{self, I128_DIGITS, Number};
 
 const INT: RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 const LONG: RangeInclusive<i64> = i64::MIN..=i64::MAX;

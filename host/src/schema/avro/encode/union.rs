@@ -8,10 +8,10 @@ use super::text::{self, Result, misfit, wrong_type};
 use crate::message::Bounds;
 use crate::message::scan::{Peeked, peek};
 use crate::schema::avro::decimal::MAX_DIGITS;
-use crate::schema::avro::number::{Number, is_number};
 use crate::schema::avro::types::{Type, TypeId, Types};
 use crate::schema::avro::{decode, wire};
 use crate::schema::datum::Misfit;
+use crate::schema::number::{Number, is_number};
 
 /// A choice that took less work is quicker to make again than to remember.
 const MIN_REMEMBERED_WORK: usize = 1024;

@@ -93,6 +93,13 @@ fn a_fault_is_told_with_its_line_and_its_file() {
 }
 
 #[test]
+fn the_faults_of_a_huge_file_are_not_looked_up_one_by_one() {
+    let fields: String = (0..6000).map(|n| format!("optional B f{n} = 1;")).collect();
+    let (reason, line) = refusal(&Source::new(format!("message A {{ {fields} }}")));
+    assert_eq!((reason.as_str(), line), ("name 'B' is not defined", None));
+}
+
+#[test]
 fn what_cannot_be_compiled_is_refused_with_its_cause() {
     let with_syntax = |syntax: &str| {
         let file = FileDescriptorProto { syntax: Some(syntax.into()), ..Default::default() };
@@ -110,6 +117,25 @@ fn what_cannot_be_compiled_is_refused_with_its_cause() {
     ] {
         let (reason, _) = refusal(&source);
         assert!(reason.contains(cause), "{reason}");
+    }
+}
+
+#[test]
+fn a_long_name_cannot_be_multiplied_by_all_that_is_declared_inside_it() {
+    let long = "a".repeat(100_000);
+    let each = |declare: fn(usize) -> String| (20_000..20_200).map(declare).collect::<String>();
+    let messages = each(|n| format!("message M{n} {{}}"));
+    let half = format!("package {}; {messages}", &long[..50_000]);
+    assert!(parse(&half).is_ok());
+
+    for source in [
+        Source::new(format!("package {long}; {messages}")),
+        Source::new(format!("message {long} {{ message Inner {{ {messages} }} }}")),
+        Source::new(format!("message {long} {{ {} }}", each(|n| format!("optional int32 f{n} = {n};")))),
+        Source::new(format!("package {long}; enum E {{ {} }}", each(|n| format!("V{n} = {n};")))),
+        with_references(&format!("import 'a'; {}", half.replace('M', "N")), &[("a", &half)]),
+    ] {
+        assert!(refusal(&source).0.contains("full names come to more than 16777216 bytes"));
     }
 }
 

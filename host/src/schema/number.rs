@@ -1,4 +1,6 @@
-//! A JSON number, read exactly. No step takes time or memory by the size of its exponent.
+//! Reads JSON numbers exactly, and writes floats. No step takes time or memory by the size of an exponent.
+
+use serde::Serialize;
 
 use crate::message::scan;
 
@@ -79,6 +81,17 @@ impl<'a> Number<'a> {
 impl PartialEq for Number<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.is_negative == other.is_negative && self.exponent == other.exponent && self.digits().eq(other.digits())
+    }
+}
+
+/// Writes the fewest digits that give the same number, always with a point or an exponent.
+#[inline(never)]
+pub fn show_float(value: impl Into<f64> + Serialize + Copy, out: &mut Vec<u8>) {
+    match value.into() {
+        f64::INFINITY => out.extend_from_slice(br#""Infinity""#),
+        f64::NEG_INFINITY => out.extend_from_slice(br#""-Infinity""#),
+        wide if wide.is_nan() => out.extend_from_slice(br#""NaN""#),
+        _ => serde_json::to_writer(out, &value).expect("a vector takes every write"),
     }
 }
 
