@@ -59,14 +59,20 @@ impl Formats {
     }
 
     /// Asks for the schemas to write with, and fails if the registry refuses one. It waits a few seconds at most.
-    pub fn check_writers(&self) -> Result<()> {
+    ///
+    /// If the registry is unavailable, the answers that it gave the `running` revision count.
+    pub fn check_writers(&self, running: Option<&Self>) -> Result<()> {
         let Some(lookups) = self.lookups.as_ref().filter(|_| !self.writers.is_empty()) else { return Ok(()) };
         // They are all asked for before any is waited for.
         self.poll_writers();
         lookups.registry.with_deploy_patience(|deadline| {
             for (writer, at) in &self.writers {
-                if let Err(RegistryError::Refused(reason)) = writer.poll(deadline) {
-                    return Err(at.invalid(reason));
+                match (writer.poll(deadline), running) {
+                    (Err(RegistryError::Refused(reason)), _) => return Err(at.invalid(reason)),
+                    (Err(RegistryError::Unavailable(_)), Some(running)) => {
+                        running.writers.iter().for_each(|(earlier, _)| writer.take_answer_of(earlier));
+                    }
+                    _ => {}
                 }
             }
             Ok(())

@@ -34,7 +34,21 @@ pub enum WantedVersion {
     Id(u32),
 }
 
+impl Wanted {
+    /// Whether the registry is sure to give both the same answer. A subject's latest may have changed in between.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let is_same_version = match (&self.version, &other.version) {
+            (WantedVersion::File { source, .. }, WantedVersion::File { source: other, .. }) => source.is_same_as(other),
+            (WantedVersion::Id(id), WantedVersion::Id(other)) => id == other,
+            _ => false,
+        };
+        is_same_version
+            && (&self.subject, self.schema_type, &self.message) == (&other.subject, other.schema_type, &other.message)
+    }
+}
+
 /// A schema that the registry has.
+#[derive(Clone)]
 pub struct RegisteredSchema {
     pub datum_type: DatumType,
     /// The frame of each datum.
@@ -82,6 +96,15 @@ impl WriterSchema {
             }
         }
         Ok(())
+    }
+
+    /// Takes the answer that the registry has given `other`, if this has none yet and wants the same schema.
+    pub fn take_answer_of(&self, other: &Self) {
+        if self.wanted.is_same_as(&other.wanted) {
+            let answer = other.current.read().clone();
+            let mut current = self.current.write();
+            *current = current.take().or(answer);
+        }
     }
 
     /// Gives none until a [`poll`](Self::poll) has succeeded.

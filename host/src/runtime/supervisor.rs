@@ -120,7 +120,7 @@ impl Supervisor {
         }
         let compare_with = if on_probation && change != Change::Swap { last_admitted } else { None };
         let prepared = PreparedRevision::for_each_worker(&revision, on_probation, compare_with, &self.services)?;
-        revision.compiled.formats.check_writers().map_err(|error| manifest.secrets.mask_error(error))?;
+        self.check_schemas(&revision)?;
 
         let mut applications = self.applications.lock();
         applications.check_against_others(manifest)?;
@@ -160,6 +160,14 @@ impl Supervisor {
                 last_admitted: None,
             },
         }
+    }
+
+    /// Fails if the registry refuses a schema with which the revision writes.
+    fn check_schemas(&self, revision: &Revision) -> Result<()> {
+        let CompiledApplication { manifest, formats, .. } = &*revision.compiled;
+        let running = self.applications.lock().running.get(&manifest.name).map(|old| old.revision.compiled.clone());
+        let running_formats = running.as_ref().map(|compiled| &*compiled.formats);
+        formats.check_writers(running_formats).map_err(|error| manifest.secrets.mask_error(error))
     }
 
     /// Logs the manifest, and makes the application's counters so that they show as 0 before their first event.

@@ -307,6 +307,34 @@ fn a_version_whose_schema_is_refused_does_not_replace_the_old_one_even_if_the_re
 }
 
 #[test]
+fn a_version_with_the_same_schema_file_writes_on_through_an_outage_and_one_that_takes_the_latest_waits() {
+    let (rig, registry) = setting();
+    let with_file = |version, jq| manifest(version, "out@: { format: avro, schema: order.avsc }", jq);
+    rig.write("apps/app/order.avsc", ORDER);
+    let host = rig.application("app", &with_file(1, "jq: .")).run();
+    rig.send("in", [json!({"n": 1})]).records("out", 1);
+    let subject = format!("{}-value", rig.name("out"));
+    let id = registry.latest(&subject)["id"].as_u64().unwrap() as u32;
+
+    registry.set(Fault::Status(503));
+    rig.application("app", &with_file(2, "jq: .n += 1"));
+    host.says(&["app swaps version 1"]);
+    assert_eq!(rig.send("in", [json!({"n": 1})]).records("out", 2)[1].value, Some(framed(id, b"\x04")));
+
+    // This version may need a schema that is newer than any that the host knows.
+    registry.set(Fault::None);
+    rig.application("app", &manifest(3, "out@: { format: avro }", "jq: ."));
+    host.says(&["app swaps version 2"]);
+    let noted_id = registry.register(&subject, "AVRO", NOTED_ORDER, &[]);
+    registry.set(Fault::Status(503));
+    rig.application("app", &manifest(4, "out@: { format: avro }", "jq: '.note = \"a\"'"));
+    host.says(&["app is waiting: the schema registry"]);
+    rig.send("in", [json!({"n": 1})]);
+    registry.set(Fault::None);
+    assert_eq!(rig.records("out", 3)[2].value, Some(framed(noted_id, b"\x02\x02a")));
+}
+
+#[test]
 fn the_serializers_settings_choose_the_subject_and_the_version() {
     let strategy = "value.subject.name.strategy = io.confluent.kafka.serializers.subject";
     for (settings, expected) in [
