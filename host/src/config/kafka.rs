@@ -191,6 +191,10 @@ impl KafkaSettings {
             "commit.interval.ms" => self.commit_interval = Some(node.duration()?),
             "processing.guarantee" => self.exactly_once = node.one_of(GUARANTEES)?,
 
+            "bootstrap.servers" if value.split(',').all(|broker| broker.trim().is_empty()) => {
+                return Err(node.invalid("it names no broker; write host:port"));
+            }
+
             // This is what weir sets anyway.
             "acks" if value == "all" || value == "-1" => {}
             _ if SET_BY_WEIR.contains(&name) => {

@@ -152,3 +152,61 @@ fn read_ttl(node: &Node) -> Result<Option<Duration>> {
     }
     Ok(Some(Duration::from_secs(node.integer(1..=i32::MAX as usize)? as u64)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::tests::load;
+
+    fn read(entries: &str) -> std::result::Result<RegistrySettings, String> {
+        load(&format!("kafka {{\n{entries} }}"), &[]).map(|config| config.registry)
+    }
+
+    #[test]
+    fn a_subjects_latest_is_asked_for_every_five_minutes_unless_the_config_says_otherwise() {
+        for (entry, seconds) in [("", Some(300)), ("\"\"", Some(300)), ("7", Some(7)), ("-1", None)] {
+            let entries = if entry.is_empty() { String::new() } else { format!("latest.cache.ttl.sec = {entry}") };
+            assert_eq!(read(&entries).unwrap().latest_ttl, seconds.map(Duration::from_secs), "{entry}");
+        }
+    }
+
+    #[test]
+    fn addresses_are_a_list_or_text_with_commas_and_keep_no_credentials() {
+        for urls in
+            [r#"["http://ann:pw@a.example", "https://b.example/x"]"#, r#""http://a.example, https://b.example/x""#]
+        {
+            let settings = read(&format!("schema.registry.url = {urls}")).unwrap();
+            assert_eq!(
+                Vec::from_iter(settings.urls.iter().map(Url::as_str)),
+                ["http://a.example/", "https://b.example/x"]
+            );
+        }
+    }
+
+    #[test]
+    fn registering_comes_before_an_id_and_an_id_before_the_latest() {
+        let no_registering = "auto.register.schemas = false";
+        for (entries, policy) in [
+            ("use.schema.id = 7, use.latest.version = true".into(), FilePolicy::Register),
+            (format!("{no_registering}, use.schema.id = 7, use.latest.version = true"), FilePolicy::UseId(7)),
+            (format!("{no_registering}, use.schema.id = -1, use.latest.version = true"), FilePolicy::UseLatest),
+            (no_registering.into(), FilePolicy::LookUp),
+        ] {
+            assert_eq!(read(&entries).unwrap().file_policy, policy, "{entries}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_value_is_refused_with_its_line_and_its_name() {
+        for (name, value) in [
+            ("schema.registry.url", "registry.example"),
+            ("latest.cache.ttl.sec", "0"),
+            ("use.schema.id", "-2"),
+            ("auto.register.schemas", "perhaps"),
+            ("value.subject.name.strategy", "shop.OwnStrategy"),
+        ] {
+            let error = read(&format!("{name} = {value}")).err().expect(name);
+            assert!(error.starts_with("2: ") && error.contains(&format!("`kafka.{name}`")), "{error}");
+        }
+    }
+}

@@ -23,6 +23,14 @@ fn a_bad_value_is_quoted_with_its_line_and_what_would_work() {
 }
 
 #[test]
+fn a_list_of_brokers_that_names_none_is_refused() {
+    for brokers in [r#""""#, r#"" , ""#, "[]"] {
+        let error = load(&format!("\nkafka.bootstrap.servers = {brokers}"), &[]).err().expect(brokers);
+        assert!(error.starts_with("2: ") && error.contains("it names no broker"), "{error}");
+    }
+}
+
+#[test]
 fn an_application_reads_its_own_values_and_then_the_shared_ones() {
     let config = load("shared { a = 1, b = 2 }\napplications.mine.a = 3\napplications.other.c = 4", &[]).unwrap();
     let read = |path| config.parameter("mine", path).map(|node| node.text().unwrap());

@@ -60,7 +60,10 @@ impl Report {
         for (part, DeferredPart { count, reason }) in &self.deferred_parts {
             self.note(format!("{count} of the part `{part}` are left out: {reason}"));
         }
-        print_notice(format_args!("{} dead letters of {application} are sent back.", self.sent));
+        match self.sent {
+            1 => print_notice(format_args!("1 dead letter of {application} is sent back.")),
+            count => print_notice(format_args!("{count} dead letters of {application} are sent back.")),
+        }
     }
 
     /// Fails unless every dead letter in `topic` was sent.
