@@ -50,6 +50,10 @@ fn a_topics_name_takes_parameters_and_its_schema_may_be_saved_on_windows() {
     let manifest = load_entry("in-${ENV}: {format: avro, schema: order.avsc, keyFormat: long}").unwrap();
     let topic = &manifest.topics[0];
     assert_eq!((topic.name.as_str(), topic.value.as_ref().unwrap().record_name()), ("in-tst", Some("shop.Order")));
+
+    // A registry would refuse the text with its byte-order mark.
+    let file = topic.value.as_ref().unwrap().file.as_ref().unwrap();
+    assert!(file.source.text.starts_with('{'), "{:?}", file.source.text);
 }
 
 #[test]
