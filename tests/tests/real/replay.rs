@@ -32,7 +32,8 @@ fn replay(rig: &Rig) -> Finished {
 #[track_caller]
 fn assert_sends(rig: &Rig, count: usize) -> String {
     let said = replay(rig).succeeded().err;
-    assert!(said.lines().any(|line| line.starts_with(&format!("{count} dead letters"))), "{said}");
+    let summary = if count == 1 { "1 dead letter of".into() } else { format!("{count} dead letters of") };
+    assert!(said.lines().any(|line| line.starts_with(&summary)), "{said}");
     said
 }
 
@@ -156,7 +157,7 @@ fn a_letter_in_pieces_is_sent_whole_and_one_whose_pieces_are_gone_is_named() {
     change(&rig, &host, 2, &stream("file", "jq: '.'"));
 
     rig.kafka.truncate(&rig.name(DEAD_LETTERS), 1);
-    replay(&rig).failed(1, &["1 dead letters", "pieces"]);
+    replay(&rig).failed(1, &["1 dead letter of app is sent back", "pieces"]);
     assert_eq!(rig.values("out", 1), sent[1..]);
     assert_sends(&rig, 0);
 }
