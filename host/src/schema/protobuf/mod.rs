@@ -61,13 +61,14 @@ impl ProtobufSchema {
         let file = files::compile(source)?;
         let types = Arc::new(Types::new(file.parent_pool())?);
         let top_level = declare(&types, file.messages(), &[]);
-        let name_bytes = file.parent_pool().file_descriptor_protos().map(names::total_bytes).sum();
+        // A type has its name twice, once for itself and once to be found by.
+        let name_bytes = 2 * file.parent_pool().file_descriptor_protos().map(names::total_bytes).sum::<usize>();
         Ok(Self { top_level, serialized: files::serialize(&file), name_bytes })
     }
 
-    /// The memory that its full names take, with those of its imports. A type has its name twice.
+    /// The memory that its full names take, with those of its imports.
     pub fn name_bytes(&self) -> usize {
-        2 * self.name_bytes
+        self.name_bytes
     }
 
     /// The file's `FileDescriptorProto`, with only the options that bear on a record.

@@ -18,6 +18,13 @@ pub enum NumberFault {
 
 /// A JSON number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
 pub fn scaled(text: &str, shift: usize) -> Result<i128, NumberFault> {
+    // Most numbers are nothing but a few digits.
+    if shift == 0
+        && let Ok(number) = text.parse::<i64>()
+    {
+        return Ok(number.into());
+    }
+
     if !is_number(text.as_bytes()) {
         return Err(NumberFault::NoNumber);
     }
