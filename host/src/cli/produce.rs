@@ -46,7 +46,7 @@ pub fn run(config: &Config, options: ProduceOptions) -> Result<()> {
             Ok(record) => record,
             Err(problem) => {
                 producer.flush()?;
-                bail!("line {number} {problem}\nThe {sent} records before it were written, and none after.");
+                bail!("line {number} {problem}\nRecords written before it: {sent}. None after it is written.");
             }
         };
         let outgoing = Outgoing { topic: TOPIC, partition: None, record };

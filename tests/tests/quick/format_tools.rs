@@ -176,7 +176,7 @@ fn produce_names_the_line_and_the_field_that_do_not_fit_and_the_flag_that_is_wro
     let (rig, registry) = setting();
     let produce = |flags: &str, input| weir(&rig, &format!("produce {flags}"), "in", input);
     produce("--format avro --schema order.avsc", "{\"n\":1}\n\n{\"n\":[]}\n{\"n\":3}")
-        .failed(1, &["line 3 does not fit: `n` is an array", "The 1 records before"]);
+        .failed(1, &["line 3 does not fit: `n` is an array", "written before it: 1."]);
     produce("--key-format int", r#"{"_id":"a"}"#).failed(1, &["line 1 does not fit: its key"]);
     produce("--envelope", r#"{"n":1}"#).failed(1, &["line 1 has no `value`"]);
     produce("--envelope", r#"{"value":7}"#).failed(1, &["line 1 has a `value` that is not a JSON object"]);

@@ -74,7 +74,7 @@ fn check_no_dead_letters(written: &[Record]) -> Option<String> {
         return None;
     }
     let count = written.len();
-    Some(format!("{count} records were dead-lettered. If that is meant, put them in topics/to/{DEAD_LETTERS}.\n"))
+    Some(format!("Records that were dead-lettered: {count}. If that is meant, put them in topics/to/{DEAD_LETTERS}.\n"))
 }
 
 /// A payload counts only where the case states one. Elsewhere an event trace is compared and shown as its name.
