@@ -7,7 +7,7 @@ use base64::Engine;
 use crate::message::object::{as_key, quote};
 use crate::message::{Bounds, Codec, Malformed, json};
 use crate::registry::{Lookups, RegisteredSchema, WriterSchema};
-use crate::schema::{BASE64, Datum, DatumType, Misfit, SchemaType, UnknownFields, decode_json};
+use crate::schema::{BASE64, Datum, DatumType, Misfit, SchemaType, UnknownFields, decode_json, scaled};
 
 /// How a key or a value is turned into JSON and back.
 pub enum Serde {
@@ -103,7 +103,7 @@ fn exact_bytes<const COUNT: usize>(bytes: &[u8], kind: &str) -> Result<[u8; COUN
 }
 
 /// Takes `7`, `7.0` and `"7"`.
-fn whole_number<T: std::str::FromStr>(datum: &[u8], kind: &str) -> Result<T, Misfit> {
-    let text = as_key(datum);
-    text.parse().map_err(|_| Misfit::new(format_args!("is not a whole number in the range of {kind}")))
+fn whole_number<T: TryFrom<i128>>(datum: &[u8], kind: &str) -> Result<T, Misfit> {
+    let number = scaled(as_key(datum).as_bytes(), 0).ok().and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| Misfit::new(format_args!("is not a whole number in the range of {kind}")))
 }

@@ -158,6 +158,8 @@ fn what_does_not_fit_names_the_field_and_only_marked_fields_are_dropped() {
         (text(), with_value(br#"{"value":"a","n":1}"#), "`n` would be lost"),
         (json!({"format": "bytes"}), with_value(br#"{"value":"a b"}"#), "`value` is not base64"),
         (json!({"keyFormat": "int"}), with_key(b"2147483648"), "its key is not a whole number in the range of an int"),
+        (json!({"keyFormat": "int"}), with_key(b"007"), "its key is not a whole number"),
+        (json!({"keyFormat": "long"}), with_key(b"+32"), "its key is not a whole number"),
         (json!({"keyFormat": "text"}), with_key(b"\xff"), "its key is not text"),
         (avro_key("key.avsc"), with_key(br#"{"z":1}"#), "in its key, `a` is missing"),
     ] {

@@ -21,6 +21,7 @@ pub use avro::AvroSchema;
 pub use datum::{BASE64, Datum, Misfit, TopLevel, UnknownFields};
 pub use framing::{Framed, KEY_SCHEMA_HEADER, SchemaId, VALUE_SCHEMA_HEADER};
 pub use json_schema::JsonSchema;
+pub use number::scaled;
 pub use protobuf::{MessageType, ProtobufSchema};
 pub use source::{InvalidSchema, MAX_REFERENCES, MAX_SCHEMA_BYTES, Reference, SchemaType, Source};
 pub use wrapper::{encode_message, wrap};

@@ -23,6 +23,32 @@ pub fn is_number(text: &[u8]) -> bool {
     matches!(text, [b'-' | b'0'..=b'9', ..]) && scan::value(text, first, 0).is_ok_and(|end| end == text.len())
 }
 
+/// Why a text gives no integer.
+pub enum NumberFault {
+    NoNumber,
+    Fraction,
+    TooLarge,
+}
+
+/// A JSON number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
+///
+/// `007` and `+32` are no numbers: they are codes, which would lose their first characters.
+pub fn scaled(text: &[u8], shift: usize) -> Result<i128, NumberFault> {
+    if !is_number(text) {
+        return Err(NumberFault::NoNumber);
+    }
+    // Most numbers are nothing but a few digits.
+    if shift == 0
+        && let Some(number) = str::from_utf8(text).ok().and_then(|text| text.parse::<i64>().ok())
+    {
+        return Ok(number.into());
+    }
+
+    let number = Number::parse(text);
+    let count = number.whole_digits(shift).ok_or(NumberFault::Fraction)?;
+    if count <= I128_DIGITS { Ok(number.to_i128(count)) } else { Err(NumberFault::TooLarge) }
+}
+
 impl<'a> Number<'a> {
     /// `text` must be a JSON number.
     pub fn parse(text: &'a [u8]) -> Self {

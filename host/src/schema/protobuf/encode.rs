@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::scalar::{self, NumberFault};
+use super::scalar;
 use super::types::{Count, Field, Form, Kind, Message, Types};
 use super::well_known::{self, ANY_BYTES, ANY_TYPE, ANY_VALUE, Time};
 use super::wire;
 use crate::message::json;
 use crate::schema::datum::{Misfit, UnknownFields};
+use crate::schema::number::{NumberFault, scaled};
 
 type Result<T = ()> = std::result::Result<T, Misfit>;
 
@@ -271,7 +272,7 @@ fn entries(key: Kind, object: &[u8]) -> Result<Vec<(&[u8], &[u8])>> {
 /// Takes RFC 3339, or milliseconds since the epoch.
 fn timestamp(value: &[u8]) -> Result<Time> {
     let text = scalar::number_text(value).ok_or_else(|| Misfit::wrong_type(value, "a timestamp"))?;
-    match scalar::scaled(&text, 6) {
+    match scaled(text.as_bytes(), 6) {
         Err(NumberFault::NoNumber) => Time::parse_timestamp(&text)
             .ok_or_else(|| Misfit::new("is no timestamp like 2026-03-14T09:26:53Z, in the years 1 to 9999")),
         Err(NumberFault::Fraction) => Err(Misfit::new("is finer than the nanoseconds of a timestamp")),
@@ -281,7 +282,7 @@ fn timestamp(value: &[u8]) -> Result<Time> {
 
 fn duration(value: &[u8]) -> Result<Time> {
     let text = json::string(value).ok_or_else(|| Misfit::wrong_type(value, "a duration like \"1.5s\""))?;
-    match text.strip_suffix('s').ok_or(NumberFault::NoNumber).and_then(|seconds| scalar::scaled(seconds, 9)) {
+    match text.strip_suffix('s').ok_or(NumberFault::NoNumber).and_then(|seconds| scaled(seconds.as_bytes(), 9)) {
         Err(NumberFault::NoNumber) => Err(Misfit::new("is no duration like \"1.5s\"")),
         Err(NumberFault::Fraction) => Err(Misfit::new("is finer than the nanoseconds of a duration")),
         nanos => nanos.ok().and_then(Time::duration).ok_or_else(|| scalar::out_of_range("a duration")),

@@ -8,30 +8,7 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use super::types::{Enum, Integer};
 use crate::message::json;
 use crate::schema::datum::Misfit;
-use crate::schema::number::{I128_DIGITS, Number, is_number};
-
-pub enum NumberFault {
-    NoNumber,
-    Fraction,
-    TooLarge,
-}
-
-/// A JSON number times ten to the power of `shift`, exactly. So `7.0` and `1e3` are whole.
-pub fn scaled(text: &str, shift: usize) -> Result<i128, NumberFault> {
-    // Most numbers are nothing but a few digits.
-    if shift == 0
-        && let Ok(number) = text.parse::<i64>()
-    {
-        return Ok(number.into());
-    }
-
-    if !is_number(text.as_bytes()) {
-        return Err(NumberFault::NoNumber);
-    }
-    let number = Number::parse(text.as_bytes());
-    let count = number.whole_digits(shift).ok_or(NumberFault::Fraction)?;
-    if count <= I128_DIGITS { Ok(number.to_i128(count)) } else { Err(NumberFault::TooLarge) }
-}
+use crate::schema::number::{NumberFault, is_number, scaled};
 
 /// The text of a number, or of a string, which may hold one.
 pub fn number_text(value: &[u8]) -> Option<Cow<'_, str>> {
@@ -55,7 +32,7 @@ pub fn integer(kind: Integer, value: &[u8]) -> Result<u64, Misfit> {
         Integer::Sfixed32 => "an sfixed32",
         Integer::Sfixed64 => "an sfixed64",
     };
-    let number = number_text(value).ok_or(NumberFault::NoNumber).and_then(|text| scaled(&text, 0));
+    let number = number_text(value).ok_or(NumberFault::NoNumber).and_then(|text| scaled(text.as_bytes(), 0));
     number.and_then(|number| kind.bits(number).ok_or(NumberFault::TooLarge)).map_err(|fault| match fault {
         NumberFault::NoNumber => Misfit::wrong_type(value, name),
         NumberFault::Fraction => Misfit::new(format_args!("has a fraction, where {name} is expected")),
@@ -73,11 +50,11 @@ pub fn double(value: &[u8]) -> Result<u64, Misfit> {
 
 fn real<T: std::str::FromStr + Copy>(value: &[u8], name: &str, is_finite: fn(T) -> bool) -> Result<T, Misfit> {
     let text = number_text(value).unwrap_or_default();
-    match text.parse() {
-        Ok(number) if is_finite(number) || matches!(&*text, "NaN" | "Infinity" | "-Infinity") => Ok(number),
-        Ok(_) => Err(out_of_range(name)),
-        Err(_) => Err(Misfit::wrong_type(value, name)),
+    let is_word = matches!(&*text, "NaN" | "Infinity" | "-Infinity");
+    if !is_word && !is_number(text.as_bytes()) {
+        return Err(Misfit::wrong_type(value, name));
     }
+    text.parse().ok().filter(|&number| is_word || is_finite(number)).ok_or_else(|| out_of_range(name))
 }
 
 pub fn out_of_range(name: &str) -> Misfit {

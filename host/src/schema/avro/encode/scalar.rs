@@ -13,7 +13,7 @@ use crate::schema::avro::time::{BadTime, Time};
 use crate::schema::avro::types::Type;
 use crate::schema::avro::wire;
 use crate::schema::datum::{BASE64, Misfit};
-use crate::schema::number::{self, I128_DIGITS, Number};
+use crate::schema::number::{self, Number, NumberFault};
 
 const INT: RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 const LONG: RangeInclusive<i64> = i64::MIN..=i64::MAX;
@@ -167,12 +167,12 @@ impl Scalar<'_> {
     }
 
     fn integer(&self, range: RangeInclusive<i64>) -> Result<i64> {
-        let number = Number::parse(self.number()?);
-        let Some(count) = number.whole_digits(0) else {
-            return Err(misfit(format_args!("has a fraction, where {} is expected", expected(self.kind))));
-        };
-        let value = if count <= I128_DIGITS { i64::try_from(number.to_i128(count)).ok() } else { None };
-        value.filter(|value| range.contains(value)).ok_or_else(|| self.out_of_range())
+        let value = number::scaled(self.text, 0).map_err(|fault| match fault {
+            NumberFault::NoNumber => self.other(),
+            NumberFault::Fraction => misfit(format_args!("has a fraction, where {} is expected", expected(self.kind))),
+            NumberFault::TooLarge => self.out_of_range(),
+        })?;
+        i64::try_from(value).ok().filter(|value| range.contains(value)).ok_or_else(|| self.out_of_range())
     }
 
     fn float<F: FromStr + Into<f64> + Copy>(&self) -> Result<F> {

@@ -76,6 +76,17 @@ fn a_misfit_names_its_field() {
 }
 
 #[test]
+fn a_string_is_no_number_unless_json_would_read_it_as_one() {
+    let order = message(MODERN, "Order");
+    for text in ["01234", "+32", "-07", ".5", "5.", " 7", "inf"] {
+        for field in ["big", "small", "ratio", "wrapped", "level"] {
+            let outcome = encode(&order, &format!(r#"{{"{field}":"{text}"}}"#));
+            assert!(outcome.is_err_and(|misfit| misfit.starts_with(&format!("`{field}` is"))), "{field}: {text}");
+        }
+    }
+}
+
+#[test]
 fn unknown_fields_can_be_dropped_at_any_depth() {
     let order = message(MODERN, "Order");
     let mut datum = Vec::new();
