@@ -221,6 +221,7 @@ impl StateStore {
     pub fn commit(&mut self, checkpoint: Checkpoint) -> Result<()> {
         let writes: Vec<Write> = std::mem::take(&mut self.overlay).into_iter().collect();
         self.record_time.committed = self.record_time.current;
+        self.sweep.on_commit();
         self.discard();
         self.table.apply(writes, checkpoint)
     }
@@ -379,5 +380,39 @@ mod tests {
             store.commit(CHECKPOINT).unwrap();
             assert_eq!(table.get(b"k").unwrap().is_some(), is_kept);
         }
+    }
+
+    #[test]
+    fn the_sweep_finds_every_expired_entry_however_it_falls_between_writes_and_commits() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let table = MemoryTable::default();
+            let mut store = StateStore::new(Box::new(table.clone())).unwrap();
+            for now in (0..random.i64(1..20)).map(|second| second * 1000) {
+                store.set_clock(now);
+                match random.u8(0..6) {
+                    0..2 => store.put(vec![random.u8(0..3)].into(), b"v", Expiry::on_the_clock(now + 1500)),
+                    2..4 => drop(store.sweep().unwrap()),
+                    4 => store.commit(CHECKPOINT).unwrap(),
+                    _ => store.discard(),
+                }
+            }
+            store.commit(CHECKPOINT).unwrap();
+
+            store.set_clock(HOUR);
+            store.sweep().unwrap();
+            store.commit(CHECKPOINT).unwrap();
+            assert_eq!(table.range(b"", b"").count(), 0, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_write_is_measured_though_a_round_began_before_its_commit() {
+        let mut store = StateStore::new(Box::new(MemoryTable::default())).unwrap();
+        store.put("k".into(), b"v", Expiry::NEVER);
+        assert_eq!(store.sweep().unwrap(), Some(0));
+        store.commit(CHECKPOINT).unwrap();
+        store.set_clock(HOUR);
+        assert_eq!(store.sweep().unwrap(), Some(2 + entry::HEADER_SIZE as u64));
     }
 }

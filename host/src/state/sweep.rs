@@ -26,6 +26,8 @@ pub struct Sweep {
     due_on_clock: i64,
     /// The next round starts when the record time passes this time, if not before.
     due_at_record_time: i64,
+    /// When a round is due for the writes that the table does not have yet, if there are any.
+    due_once_committed: Option<i64>,
     removed_by_last_step: usize,
     /// How many entries that can expire have been written since the last step.
     expiring_writes: usize,
@@ -40,11 +42,19 @@ pub struct Step {
 }
 
 impl Sweep {
-    /// Brings the next round forward, so that it finds the entry when that expires, and measures the table soon.
+    /// Asks for a round that finds the entry when that expires, and for one that measures the table soon.
     pub fn on_write(&mut self, expiry: Expiry, now: i64) {
-        self.due_on_clock = self.due_on_clock.min(expiry.clock).min(now + MEASURE_AFTER_MILLIS);
+        let due = expiry.clock.min(now + MEASURE_AFTER_MILLIS);
+        self.due_once_committed = Some(self.due_once_committed.map_or(due, |earlier| earlier.min(due)));
         if expiry != Expiry::NEVER {
             self.expiring_writes += 1;
+        }
+    }
+
+    /// Brings the next round forward for the writes. A round that started before their commit may have missed them.
+    pub fn on_commit(&mut self) {
+        if let Some(due) = self.due_once_committed.take() {
+            self.due_on_clock = self.due_on_clock.min(due);
         }
     }
 

@@ -104,7 +104,9 @@ fn an_id_is_forgotten_after_the_retention() {
     let collector = Collector::start();
     let rig = rig(&collector);
     let ids = [uuid()];
-    let _host = rig.configure("converter.retention = 1s").run();
+    // The commit is slower than the retention, so the entry expires before it is stored.
+    let slow_commits = "kafka { commit.interval.ms = 3000, transaction.timeout.ms = 30000 }";
+    let _host = rig.configure(slow_commits).configure("converter.retention = 1s").run();
     send(&rig, &ids, "a");
     until(|| rig.read("weir.traces.spans.changelog"), |changes| changes.iter().any(|change| change.value.is_none()));
     send(&rig, &ids, "b");
