@@ -28,6 +28,14 @@ static jv read_variable(jv input, const char *name) {
   return value;
 }
 
+static jv f_lookup(jq_state *jq, jv input, jv table, jv key) {
+  jv row = weir_call("lookup", (jv[]){table, key}, 2);
+  jv_free(input);
+  jv_free(table);
+  jv_free(key);
+  return row;
+}
+
 #define PASS_ON(name, ...) pass_on(input, name, (jv[]){__VA_ARGS__}, sizeof((jv[]){__VA_ARGS__}) / sizeof(jv))
 
 static jv f_count(jq_state *jq, jv input, jv name, jv amount) { return PASS_ON("count", name, amount); }
@@ -48,6 +56,7 @@ static const struct cfunction NATIVES[] = {
     CFUNC(f_write_log, "_log", 3),
     CFUNC(f_route, "route", 2),
     CFUNC(f_setkey, "setkey", 2),
+    CFUNC(f_lookup, "lookup", 3),
     CFUNC(f_key, "$key", 1),
     CFUNC(f_headers, "$headers", 1),
     CFUNC(f_timestamp, "$timestamp", 1),
