@@ -21,6 +21,8 @@ pub mod parts;
 
 pub mod sandbox;
 
+pub mod tables;
+
 pub mod formats;
 pub mod layout;
 pub mod state;

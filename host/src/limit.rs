@@ -16,6 +16,7 @@ pub enum Limit {
     LogRecord,
     LogRate,
     Series,
+    TimeAhead,
     KafkaBuffers,
     FileSize,
     /// The number of subparts that a guest may count. It has no config entry.
@@ -38,6 +39,7 @@ impl Limit {
             Self::LogRecord => "logRecord",
             Self::LogRate => "logRate",
             Self::Series => "series",
+            Self::TimeAhead => "timeAhead",
             Self::KafkaBuffers => "kafkaBuffers",
             Self::FileSize => "fileSize",
             Self::Subparts => "subparts",

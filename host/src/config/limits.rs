@@ -9,7 +9,7 @@ use crate::limit::Limit;
 use crate::message::Bounds;
 
 /// The limits that have an entry. The last [`HOST_ONLY`] apply before any application is known.
-pub(super) const CONFIGURABLE: [Limit; 12] = [
+pub(super) const CONFIGURABLE: [Limit; 13] = [
     Limit::Memory,
     Limit::CpuTime,
     Limit::MessageSize,
@@ -20,6 +20,7 @@ pub(super) const CONFIGURABLE: [Limit; 12] = [
     Limit::LogRecord,
     Limit::LogRate,
     Limit::Series,
+    Limit::TimeAhead,
     Limit::KafkaBuffers,
     Limit::FileSize,
 ];
@@ -62,6 +63,8 @@ pub struct Limits {
     pub log_rate: usize,
     /// How many series one declared metric may have.
     pub series: usize,
+    /// How far past the clock a message's time may be.
+    pub time_ahead: Duration,
     pub kafka_buffers: usize,
     pub file_size: usize,
 }
@@ -79,6 +82,7 @@ impl Default for Limits {
             log_record: 16 * KIB,
             log_rate: 1000,
             series: 2000,
+            time_ahead: Duration::from_secs(3600),
             kafka_buffers: 256 * MIB,
             file_size: 4 * MIB,
         }
@@ -101,6 +105,7 @@ impl Limits {
             log_record: size("logRecord", self.log_record)?,
             log_rate: count("logRate", MAX_LOG_RATE, self.log_rate)?,
             series: count("series", MAX_SERIES, self.series)?,
+            time_ahead: fields.optional("timeAhead", Node::duration)?.unwrap_or(self.time_ahead),
             kafka_buffers: size("kafkaBuffers", self.kafka_buffers)?,
             file_size: size("fileSize", self.file_size)?,
         })
@@ -126,7 +131,7 @@ impl Limits {
         Ok(lowered)
     }
 
-    /// The value of one of the [`CONFIGURABLE`] limits, with `cpuTime` in milliseconds.
+    /// The value of one of the [`CONFIGURABLE`] limits, with durations in milliseconds.
     pub(super) fn value_of(self, limit: Limit) -> usize {
         match limit {
             Limit::Memory => self.memory,
@@ -139,6 +144,7 @@ impl Limits {
             Limit::LogRecord => self.log_record,
             Limit::LogRate => self.log_rate,
             Limit::Series => self.series,
+            Limit::TimeAhead => self.time_ahead.as_millis() as usize,
             Limit::KafkaBuffers => self.kafka_buffers,
             Limit::FileSize => self.file_size,
             Limit::Subparts | Limit::Label => unreachable!("{limit} has no entry"),
@@ -154,7 +160,7 @@ impl Limits {
 /// What follows a limit's value in an error.
 fn unit_of(limit: Limit) -> &'static str {
     match limit {
-        Limit::CpuTime => " ms",
+        Limit::CpuTime | Limit::TimeAhead => " ms",
         Limit::MessageDepth | Limit::LogRate | Limit::Series => "",
         _ => " bytes",
     }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::model::{AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND};
+use super::model::{
+    AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND, TABLE_KIND,
+    WINDOW_KIND,
+};
 use crate::manifest::{self, DataFormat, Kind, Manifest, Source};
 
 impl Layout {
@@ -36,7 +39,8 @@ fn has_state_by_key(kind: &Kind) -> bool {
     match kind {
         Kind::Stream(stream) => stream.stateful && stream.key_by.is_none(),
         Kind::Join(_) => true,
-        Kind::Merge | Kind::Aggregate(_) | Kind::Metrics => false,
+        Kind::Window(window) => window.by.is_none(),
+        Kind::Merge | Kind::Table(_) | Kind::TableJoin(_) | Kind::Aggregate(_) | Kind::Metrics => false,
     }
 }
 
@@ -59,7 +63,9 @@ fn kind_name(kind: &Kind) -> &'static str {
     match kind {
         Kind::Stream(_) => STREAM_KIND,
         Kind::Merge => MERGE_KIND,
-        Kind::Join(_) => JOIN_KIND,
+        Kind::Join(_) | Kind::TableJoin(_) => JOIN_KIND,
+        Kind::Table(_) => TABLE_KIND,
+        Kind::Window(_) => WINDOW_KIND,
         Kind::Aggregate(_) => AGGREGATE_KIND,
         Kind::Metrics => METRICS_KIND,
     }
@@ -68,7 +74,8 @@ fn kind_name(kind: &Kind) -> &'static str {
 fn keying(kind: &Kind) -> Vec<String> {
     match kind {
         Kind::Stream(stream) => stream.key_by.iter().map(ToString::to_string).collect(),
-        Kind::Merge | Kind::Metrics => Vec::new(),
+        Kind::Window(window) => window.by.iter().map(ToString::to_string).collect(),
+        Kind::Merge | Kind::Table(_) | Kind::TableJoin(_) | Kind::Metrics => Vec::new(),
         Kind::Join(join) => join.on.iter().map(ToString::to_string).collect(),
         Kind::Aggregate(aggregate) => vec![aggregate.aggregate_type.clone()],
     }

@@ -27,7 +27,7 @@ mod topic_names;
 pub use group_offset::{CommittedBy, GroupOffset};
 pub use model::{Input, InputSources, Layout, Part, PartState, RetiredState, StateBasis, StateDescriptor};
 pub use plan::{Change, plan_change};
-pub use position::{Position, is_same_topic};
+pub use position::{Position, SourceTimes, is_same_topic};
 pub use positions_log::{PositionsLog, TopicPartition, UnknownFormat};
 pub use start::{Start, StartError, StartInputs, StartNotice, find_start};
 pub use topic_names::{CHANGELOG_SUFFIX, POSITIONS, REPARTITION_SUFFIX, REPLAY_SUFFIX, changelog, repartition, replay};

@@ -54,6 +54,8 @@ pub struct Part {
 pub(super) const STREAM_KIND: &str = "stream";
 pub(super) const MERGE_KIND: &str = "merge";
 pub(super) const JOIN_KIND: &str = "join";
+pub(super) const TABLE_KIND: &str = "table";
+pub(super) const WINDOW_KIND: &str = "window";
 pub(super) const AGGREGATE_KIND: &str = "aggregate";
 pub(super) const METRICS_KIND: &str = "metrics";
 

@@ -1,11 +1,15 @@
 //! weir's own record of how far a task has got. Its JSON is a stored format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 /// What a broker without topic ids gives for every topic.
 const NO_TOPIC_ID: u128 = 0;
+
+/// The latest time among a partition's records, for each `time` field by which they are read. The records' timestamps
+/// are under the empty name.
+pub type SourceTimes = BTreeMap<String, i64>;
 
 /// How far a task has got in its partition, and what has come of the records before that.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

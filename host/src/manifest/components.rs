@@ -40,7 +40,7 @@ fn world_of(part: &Fields) -> Result<&'static str> {
     let part_type = part.required("type", Node::text)?;
     let is_stateful = part.optional("stateful", Node::boolean)?.unwrap_or(false);
     match part_type {
-        "aggregate" => Ok("aggregate-part"),
+        "aggregate" | "window" => Ok("aggregate-part"),
         _ if is_stateful => Ok("stateful-part"),
         _ => Ok("stream-part"),
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::files::Files;
-use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream};
+use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream, Tombstones};
 use super::names::CONVERTER;
 use super::tracing::Tracing;
 use crate::config::{Config, ConverterComponent, Limits};
@@ -56,18 +56,9 @@ fn only_part(guest: GuestSpec, traces_topic: &str) -> Part {
         routes: Vec::new(),
         stateful: true,
         key_by: FieldPath::parse("traceId").ok(),
+        tombstones: Tombstones::Pass,
         privileged: true,
     };
-    Part {
-        name: "spans".into(),
-        at: at.clone(),
-        kind: Kind::Stream(stream),
-        inputs: vec![Input { source: Source::Topic(traces_topic.into()), at }],
-        to_topic: None,
-        to_string: false,
-        on_error: OnError::Skip,
-        state_version: None,
-        renamed_from: None,
-        metrics: Vec::new(),
-    }
+    let input = Input { source: Source::Topic(traces_topic.into()), time: None, at: at.clone() };
+    Part { inputs: vec![input], ..Part::built_in("spans", at, Kind::Stream(stream), OnError::Skip) }
 }

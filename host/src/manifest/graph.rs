@@ -13,6 +13,7 @@ enum Target {
     Readable(Source),
     /// An aggregate itself, which has no output of its own.
     Aggregate,
+    Table,
 }
 
 /// Puts each part after the ones that it reads, and turns an aggregate's streams into their topics.
@@ -41,6 +42,9 @@ fn targets_by_name(parts: &[Part]) -> Result<HashMap<String, Target>> {
 }
 
 fn names_declared_by(part: &Part) -> Vec<(String, Target)> {
+    if matches!(part.kind, Kind::Table(_)) {
+        return vec![(part.name.clone(), Target::Table)];
+    }
     let Kind::Aggregate(aggregate) = &part.kind else {
         return vec![(part.name.clone(), Target::Readable(Source::Stream(part.name.clone())))];
     };
@@ -61,6 +65,10 @@ fn resolve_stream(input: &mut Input, targets: &HashMap<String, Target>) -> Resul
         Some(Target::Aggregate) => {
             let advice = "read one of its streams, such as `<aggregateType>-event`";
             Err(input.at.invalid(format_args!("`{name}` is an aggregate; {advice}")))
+        }
+        Some(Target::Table) => {
+            let advice = format_args!("join with `right: {{ table: {name} }}`, or list it in `tables`");
+            Err(input.at.invalid(format_args!("`{name}` is a table, which has no stream; {advice}")))
         }
         None => {
             let advice = suggestion(name, targets.keys().map(String::as_str)).unwrap_or_default();

@@ -6,10 +6,10 @@ use super::files::Files;
 use super::json_streams::strict_fields;
 use super::model::{Kind, Manifest, OnError, Part};
 use super::parameters::{self, Resolved};
-use super::parts::{self, PartReader};
+use super::part_reader::PartReader;
 use super::topics::TopicSpec;
 use super::tracing::Tracing;
-use super::{conflicts, graph, names, topic_uses};
+use super::{conflicts, graph, names, parts, table, topic_uses};
 use crate::config::{Config, Limits};
 use crate::document::{self, Fields, Location, Node, Result, yaml};
 use crate::limit::Limit;
@@ -103,8 +103,9 @@ fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
     if items.len() > MAX_PARTS {
         return Err(list.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")));
     }
-    let parts = items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?;
-    with_metrics_part(graph::order(parts)?)
+    let parts = graph::order(items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?)?;
+    table::check_uses(&parts)?;
+    with_metrics_part(parts)
 }
 
 fn read_topics(node: &Node, files: &dyn Files, limits: &Limits) -> Result<Vec<TopicSpec>> {
@@ -114,7 +115,7 @@ fn read_topics(node: &Node, files: &dyn Files, limits: &Limits) -> Result<Vec<To
 /// Adds the part that keeps the totals, if any part declares metrics.
 fn with_metrics_part(mut parts: Vec<Part>) -> Result<Vec<Part>> {
     let Some(first_metric) = parts.iter().flat_map(|part| &part.metrics).next() else { return Ok(parts) };
-    let added = Part::for_metrics(first_metric.at.clone());
+    let added = Part::built_in(names::METRICS_PART, first_metric.at.clone(), Kind::Metrics, OnError::Stop);
     if let Some(part) = parts.iter().find(|part| part.name == added.name) {
         return Err(part
             .at

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::model::{Code, Kind, Part, Source};
+use super::model::{Code, JoinKind, Kind, Part, Source};
 use super::sort::{self, Cycle};
 use crate::document::Result;
 
@@ -12,7 +12,11 @@ pub fn check(applications: &[&[Part]]) -> Result<()> {
     let mut graph = Graph::default();
     for (application, parts) in applications.iter().enumerate() {
         for part in parts.iter().filter(|part| passes_everything(part)) {
-            graph.add_part(application, part);
+            graph.add_part(application, part, part.to_topic.as_deref());
+        }
+        // A late message that came back would be late again.
+        for part in parts.iter().filter(|part| part.late_topic.is_some()) {
+            graph.add_part(application, part, part.late_topic.as_deref());
         }
     }
     let Err(Cycle(cycle)) = sort::topological(&graph.reads) else { return Ok(()) };
@@ -32,7 +36,8 @@ fn passes_everything(part: &Part) -> bool {
             None => true,
         },
         Kind::Merge => true,
-        Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => false,
+        Kind::TableJoin(join) => join.kind == JoinKind::Left,
+        Kind::Join(_) | Kind::Table(_) | Kind::Window(_) | Kind::Aggregate(_) | Kind::Metrics => false,
     }
 }
 
@@ -67,7 +72,7 @@ struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    fn add_part(&mut self, application: usize, part: &'a Part) {
+    fn add_part(&mut self, application: usize, part: &'a Part, to_topic: Option<&'a str>) {
         let vertex = Vertex::Part { application, name: &part.name };
         for input in &part.inputs {
             let source = match &input.source {
@@ -76,7 +81,7 @@ impl<'a> Graph<'a> {
             };
             self.add_edge(vertex, source, part);
         }
-        if let Some(topic) = &part.to_topic {
+        if let Some(topic) = to_topic {
             self.add_edge(Vertex::Topic(topic), vertex, part);
         }
     }

@@ -3,6 +3,7 @@
 //! - `find` looks for manifests, and `load` turns one into the [`Manifest`] of `model`. On the way `parameters` fills
 //!   in `${NAME}`, `tracing` reads how messages are traced, `parts` reads each part with its `metrics`, and `graph`
 //!   puts the parts in order with `sort`. `topics` reads the topics' formats, with their `schema_files`.
+//! - `join`, `table` and `window` read those types of part, and `part_reader` the fields that several types have.
 //! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of mistake.
 //!   [`prometheus`] says what a metric is called there.
 //! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy.
@@ -15,6 +16,7 @@ mod converter;
 mod files;
 mod find;
 mod graph;
+mod join;
 mod json_streams;
 mod load;
 mod loops;
@@ -23,10 +25,12 @@ mod metrics;
 mod model;
 mod names;
 mod parameters;
+mod part_reader;
 mod parts;
 pub mod prometheus;
 mod schema_files;
 mod sort;
+mod table;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -34,6 +38,7 @@ mod topic_tests;
 mod topic_uses;
 mod topics;
 mod tracing;
+mod window;
 
 pub use bundle::{Bundle, Recorder};
 pub use components::{NamedComponent, components};
@@ -44,8 +49,9 @@ pub use find::find;
 pub use load::load;
 pub use metrics::{DECLARED_PREFIX, Direction, Metric, MetricKind};
 pub use model::{
-    Aggregate, AggregateTopic, BUILT_IN_COMMANDS, Code, GuestSpec, Input, Join, Kind, Manifest, OnError, Part, Source,
-    Stream,
+    Aggregate, AggregateTopic, BUILT_IN_COMMANDS, Code, Computed, Emit, Function, GuestSpec, Input, Join, JoinKind,
+    Kind, Manifest, OnError, Part, Source, Stream, Table, TableJoin, TableUse, Tombstones, Window, WindowLogic,
+    WindowShape,
 };
 pub use names::{CONVERTER, METRICS_PART, is_application_name};
 pub use topics::{DataFormat, FormatSpec, KeyOrValue, TopicSpec};

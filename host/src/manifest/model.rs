@@ -6,7 +6,6 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::metrics::Metric;
-use super::names::METRICS_PART;
 use super::topics::TopicSpec;
 use super::tracing::Tracing;
 use crate::config::{Limits, Secrets};
@@ -67,15 +66,21 @@ pub enum OnError {
     Stop,
 }
 
-/// One step of an application: a stream, a merge, a join or an aggregate.
+/// One step of an application, such as a stream, a join or a window.
 #[derive(Clone, Debug)]
 pub struct Part {
     pub name: String,
     pub at: Location,
     pub kind: Kind,
-    /// A join has its left input and then its right. An aggregate has its command topic.
+    /// A join has its left input and then its right. An aggregate has its command topic, and a table has none.
     pub inputs: Vec<Input>,
+    /// The tables in which it may look up rows.
+    pub tables: Vec<TableUse>,
     pub to_topic: Option<String>,
+    /// Where its late messages go. Without it they are dead letters.
+    pub late_topic: Option<String>,
+    /// After how many quiet milliseconds a source partition no longer holds its time back. It is none for `never`.
+    pub idle: Option<i64>,
     /// The part writes JSON text, whatever the host's `serialisation`.
     pub to_string: bool,
     pub on_error: OnError,
@@ -87,16 +92,19 @@ pub struct Part {
 }
 
 impl Part {
-    /// The part that keeps the totals of the other parts' metrics. `at` is where the first of those is declared.
-    pub(super) fn for_metrics(at: Location) -> Self {
+    /// A part that the host adds by itself. It reads and writes nothing yet.
+    pub(super) fn built_in(name: &str, at: Location, kind: Kind, on_error: OnError) -> Self {
         Self {
-            name: METRICS_PART.into(),
+            name: name.into(),
             at,
-            kind: Kind::Metrics,
+            kind,
             inputs: Vec::new(),
+            tables: Vec::new(),
             to_topic: None,
+            late_topic: None,
+            idle: None,
             to_string: false,
-            on_error: OnError::Stop,
+            on_error,
             state_version: None,
             renamed_from: None,
             metrics: Vec::new(),
@@ -113,10 +121,12 @@ impl Part {
     }
 
     pub fn input_topics(&self) -> impl Iterator<Item = &str> {
-        self.inputs.iter().filter_map(|input| match &input.source {
+        let table_topic = if let Kind::Table(table) = &self.kind { Some(table.topic.as_str()) } else { None };
+        let topics = self.inputs.iter().filter_map(|input| match &input.source {
             Source::Topic(name) => Some(name.as_str()),
             Source::Stream(_) => None,
-        })
+        });
+        topics.chain(table_topic)
     }
 
     pub fn output_topics(&self) -> Vec<&str> {
@@ -125,8 +135,9 @@ impl Part {
             Kind::Stream(stream) => topics.extend(stream.routes.iter().map(|(_, topic)| topic.as_str())),
             // An aggregate reads its first topic, which has the commands, and writes the others.
             Kind::Aggregate(aggregate) => topics.extend(aggregate.topics[1..].iter().map(String::as_str)),
-            Kind::Merge | Kind::Join(_) | Kind::Metrics => {}
+            Kind::Merge | Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Window(_) | Kind::Metrics => {}
         }
+        topics.extend(self.late_topic.as_deref());
         topics
     }
 
@@ -138,8 +149,8 @@ impl Part {
     pub fn has_state(&self) -> bool {
         match &self.kind {
             Kind::Stream(stream) => stream.stateful,
-            Kind::Merge => false,
-            Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => true,
+            Kind::Merge | Kind::Table(_) | Kind::TableJoin(_) => false,
+            Kind::Join(_) | Kind::Window(_) | Kind::Aggregate(_) | Kind::Metrics => true,
         }
     }
 }
@@ -148,6 +159,15 @@ impl Part {
 #[derive(Clone, Debug)]
 pub struct Input {
     pub source: Source,
+    /// The field that has a message's time. Without it that is the record's timestamp. Only a topic can have one.
+    pub time: Option<FieldPath>,
+    pub at: Location,
+}
+
+/// A table that a part reads, and where the manifest says so.
+#[derive(Clone, Debug)]
+pub struct TableUse {
+    pub name: String,
     pub at: Location,
 }
 
@@ -165,6 +185,9 @@ pub enum Kind {
     Stream(Stream),
     Merge,
     Join(Join),
+    Table(Table),
+    TableJoin(TableJoin),
+    Window(Window),
     Aggregate(Aggregate),
     /// Its state has the totals of the declared metrics. No manifest can ask for this.
     Metrics,
@@ -179,8 +202,25 @@ impl Kind {
                 let command_reducers = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
                 aggregate.component.iter().chain(command_reducers).collect()
             }
-            Self::Merge | Self::Join(_) | Self::Metrics => Vec::new(),
+            Self::Window(Window { logic: WindowLogic::Reducer(reducer), .. }) => vec![reducer],
+            Self::Merge | Self::Join(_) | Self::Table(_) | Self::TableJoin(_) | Self::Window(_) | Self::Metrics => {
+                Vec::new()
+            }
         }
+    }
+
+    /// For a part that can have a time: by how many milliseconds that must pass an output's before the output is due.
+    pub fn delay(&self) -> Option<i64> {
+        let open_for = match self {
+            Self::Stream(stream) if stream.stateful => return Some(0),
+            Self::Window(Window { shape: WindowShape::Fixed { .. }, grace, .. }) => *grace,
+            Self::Window(Window { shape: WindowShape::Session { gap }, grace, .. }) => gap + grace,
+            Self::Join(Join { kind: JoinKind::Left | JoinKind::Outer, window: Some(window), grace, .. }) => {
+                (*window + *grace).as_millis() as i64
+            }
+            _ => return None,
+        };
+        Some(open_for + 1)
     }
 }
 
@@ -194,18 +234,113 @@ pub struct Stream {
     pub stateful: bool,
     /// The field by which messages are repartitioned before they reach the guest.
     pub key_by: Option<FieldPath>,
+    pub tombstones: Tombstones,
     /// The part is the converter, whose guest alone may send spans. No manifest can ask for this.
     pub privileged: bool,
+}
+
+/// What a stream does with a tombstone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tombstones {
+    /// It goes past the guest, to the part's output.
+    Pass,
+    Drop,
+    /// The guest gets it.
+    Deliver,
 }
 
 /// A part that pairs the messages of two inputs that have the same value in a field.
 #[derive(Clone, Debug)]
 pub struct Join {
+    pub kind: JoinKind,
     /// The field to compare on the left side, and then that on the right.
     pub on: [FieldPath; 2],
     /// How far apart in time two messages may be and still be paired.
     pub window: Option<Duration>,
     pub grace: Duration,
+}
+
+/// Which messages of a join give a pair even without a match.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Outer,
+}
+
+/// A part that holds the latest message for each key of a topic, for other parts to look up.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub topic: String,
+    /// The field by which rows are found. Without it that is the record's key.
+    pub on: Option<FieldPath>,
+    /// How far a lookup may lag behind the topic.
+    pub staleness: Duration,
+}
+
+/// A part that pairs each message with a row of the one table in its part's `tables`.
+#[derive(Clone, Debug)]
+pub struct TableJoin {
+    /// It is never `Outer`.
+    pub kind: JoinKind,
+    /// The field of a message that has the row's key.
+    pub on: FieldPath,
+}
+
+/// A part that sums up the messages of each key over spans of time. Its times are in milliseconds.
+#[derive(Clone, Debug)]
+pub struct Window {
+    /// The field by which messages are grouped. Without it that is the record's key.
+    pub by: Option<FieldPath>,
+    pub shape: WindowShape,
+    pub grace: i64,
+    pub logic: WindowLogic,
+    pub emit: Emit,
+}
+
+/// Where windows start and end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WindowShape {
+    /// One starts at each multiple of `every`. They are tumbling if that is `size`, and hopping if it is less.
+    Fixed { size: i64, every: i64 },
+    /// Messages that are at most `gap` apart are in one.
+    Session { gap: i64 },
+}
+
+/// What makes a window's value.
+#[derive(Clone, Debug)]
+pub enum WindowLogic {
+    /// In the manifest's order.
+    Compute(Vec<Computed>),
+    Reducer(GuestSpec),
+}
+
+/// One entry of a window's `compute`.
+#[derive(Clone, Debug)]
+pub struct Computed {
+    pub name: String,
+    pub function: Function,
+    /// Only `Count` can do without.
+    pub field: Option<FieldPath>,
+}
+
+/// What the host can compute over a window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Function {
+    Count,
+    Sum,
+    Min,
+    Max,
+    Avg,
+    First,
+    Last,
+}
+
+/// When a window gives a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Emit {
+    Final,
+    Updates,
 }
 
 /// A part that applies commands to the state of its instances, and publishes the events.

@@ -10,6 +10,9 @@ use super::trace_context::TraceContext;
 use super::trace_id::SpanRef;
 use super::validated::Json;
 
+/// A time before all others. It stands for one that is not known.
+pub const NO_TIME: i64 = i64::MIN;
+
 /// Where the application read the record that led to a message.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
@@ -44,12 +47,16 @@ pub struct Message {
     pub ordinal: usize,
     /// The timestamp of the record at `origin`. A guest may have given the message another.
     pub source_timestamp: Option<i64>,
+    /// The latest time among the earlier records of its source partition, if a later part goes by that.
+    pub watermark: i64,
     /// A message that is not traced may have none.
     pub trace: Option<Box<TraceContext>>,
     /// The key is a string, though its text reads as JSON too. So `"7"` is not written as `7` to a topic that takes both.
     pub has_string_key: bool,
     /// The record could not be decoded, and has the bytes that its origin has. A replay needs that topic's format.
     pub is_undecoded: bool,
+    /// Its part made it when its time came, as a window's result or a timer. So a replay must not take it for an input.
+    pub is_due: bool,
 }
 
 impl Message {
@@ -62,9 +69,11 @@ impl Message {
             origin,
             ordinal,
             source_timestamp,
+            watermark: NO_TIME,
             trace: None,
             has_string_key: false,
             is_undecoded: false,
+            is_due: false,
         }
     }
 
@@ -79,11 +88,12 @@ impl Message {
         self.json()?.corr()
     }
 
-    /// A message with another value, and this one's key, headers, timestamp and origin. It is in no trace yet.
+    /// A message with another value, and this one's key, headers, times and origin. It is in no trace yet.
     pub fn with_value(&self, json: Json) -> Self {
         let record = self.record.with_value(Some(json.bytes().clone()));
         let message = Self::new(record, Body::Object(json), self.origin.clone(), self.ordinal);
-        Self { source_timestamp: self.source_timestamp, has_string_key: self.has_string_key, ..message }
+        let Self { source_timestamp, watermark, has_string_key, .. } = *self;
+        Self { source_timestamp, watermark, has_string_key, ..message }
     }
 
     /// A copy for one of several readers. Each `index` gives its events other span ids.

@@ -30,7 +30,7 @@ mod validated;
 pub use bounds::Bounds;
 pub use codec::{Codec, Format, gunzip, gzip};
 pub use corr::Corr;
-pub use decoded::{Body, Message, Origin};
+pub use decoded::{Body, Message, NO_TIME, Origin};
 pub use headers::Headers;
 pub use malformed::Malformed;
 pub use path::FieldPath;

@@ -7,9 +7,11 @@ use bytes::Bytes;
 
 use super::effects::{Effects, Halt};
 use super::topic_info::TopicInfo;
+use crate::layout::SourceTimes;
 use crate::message::{Message, Outgoing};
 use crate::sandbox::BatchTelemetry;
 use crate::state::{Savepoint, StateError, StateStore};
+use crate::tables::OpenTables;
 use crate::telemetry::EventTraces;
 
 /// What the caller knows about a batch.
@@ -23,8 +25,20 @@ pub struct BatchInfo<'a> {
     pub on_probation: bool,
     /// The indexes of the parts that have changed a key or used a route in this task.
     pub rekeying: &'a [usize],
+    /// The latest times among the earlier records of this task's partition.
+    pub source_times: &'a SourceTimes,
+    pub tables: &'a OpenTables,
     /// Once it is set, slow work should be broken off.
     pub stopping: &'a AtomicBool,
+}
+
+impl<'a> BatchInfo<'a> {
+    /// For a task that is not on probation, and has had no records and no tables.
+    pub fn new(topic_info: &'a [TopicInfo], now: i64, stopping: &'a AtomicBool) -> Self {
+        static NO_TIMES: SourceTimes = SourceTimes::new();
+        let tables = OpenTables::NONE;
+        Self { topic_info, now, on_probation: false, rekeying: &[], source_times: &NO_TIMES, tables, stopping }
+    }
 }
 
 /// The time and the memory that one attempt at a batch may take, in all its parts together.

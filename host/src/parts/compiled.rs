@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::PartContext;
+use super::time::TimePlan;
 use super::topic::{Role, Topic};
 use super::topology::Topology;
 use crate::config::{Config, TraceSource, is_topic_name};
@@ -24,6 +25,7 @@ pub struct CompiledApplication {
     pub layout: Layout,
     /// The declared metrics of all its parts.
     pub metrics: Arc<[Arc<DeclaredMetric>]>,
+    pub time: TimePlan,
     /// In the manifest's order.
     pub(super) parts: Vec<CompiledPart>,
     /// One for each topic of the topology.
@@ -93,7 +95,9 @@ impl CompiledApplication {
         } else {
             Series::default()
         };
+        let has_timers = |part: usize| parts[part].programs.iter().any(|program| program.has_timers());
         Ok(Arc::new(Self {
+            time: TimePlan::new(&manifest, topology.clone(), has_timers),
             metrics: parts.iter().flat_map(|part| part.context.telemetry.meter.metrics.clone()).collect(),
             propagator,
             registry: telemetry.metrics.clone(),
@@ -169,7 +173,9 @@ fn world_of(kind: &Kind) -> World {
     match kind {
         Kind::Stream(stream) if stream.privileged => World::Converter,
         Kind::Stream(stream) if stream.stateful => World::Stateful,
-        Kind::Aggregate(_) => World::Reducer,
-        Kind::Stream(_) | Kind::Merge | Kind::Join(_) | Kind::Metrics => World::Stream,
+        Kind::Aggregate(_) | Kind::Window(_) => World::Reducer,
+        Kind::Stream(_) | Kind::Merge | Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Metrics => {
+            World::Stream
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! An ordinal is a record's index in its batch, and a part is an index into the manifest's parts.
 
 use crate::formats::AwaitedSchema;
+use crate::layout::SourceTimes;
 use crate::message::Outgoing;
 use crate::state::StateError;
 use crate::telemetry::declared::{Measurements, SeriesTotal};
@@ -24,6 +25,8 @@ pub struct Effects {
     pub failed: Vec<usize>,
     /// The parts that changed a key or used a route.
     pub rekeying: Vec<usize>,
+    /// The times of the task's partition that the batch has moved on.
+    pub source_times: SourceTimes,
     /// A part may be listed more than once.
     pub attempts: Vec<Attempts>,
 }

@@ -1,4 +1,4 @@
-//! The logic of streams, merges, joins and aggregates.
+//! The logic of streams, merges, joins, windows and aggregates.
 //!
 //! Parts never touch Kafka: a batch of records goes in, and its effects come out for the caller to commit or drop.
 //! They do read state from the disk, write logs and read the clock.
@@ -6,8 +6,9 @@
 //! - `topology` says which topics an application has, each a `topic` with its `topic_info`, and how parts use them.
 //! - `compiled` is an application that is ready to run. Each worker starts a `pipeline` from it, which takes a batch
 //!   through the parts. `dry_run` drives a pipeline and keeps nothing.
-//! - `stream`, `join` and `aggregate` are the kinds of part. Each is given its part's `context` and the `batch` in
-//!   hand, to whose `effects` it adds. `guest_call` runs their guests.
+//! - `stream`, `join`, `table_join`, `window` and `aggregate` are the kinds of part. Each is given its part's `context`
+//!   and the `batch` in hand, to whose `effects` it adds. `guest_call` runs their guests.
+//! - [`time`] says when windows close and timers fire.
 //! - A part with state or `keyBy` has two stages. The first sends each message through a `repartition` topic to the
 //!   partition that the `partitioner` picks, and the second does the work there.
 //! - An application with declared metrics has one more part, which keeps their `totals`.
@@ -31,12 +32,15 @@ mod pipeline;
 mod repartition;
 mod side;
 mod stream;
+mod table_join;
 #[cfg(test)]
 mod testing;
+pub mod time;
 mod topic;
 mod topic_info;
 mod topology;
 mod totals;
+mod window;
 
 pub use aggregate::bootstrap;
 pub use batch::BatchInfo;
@@ -44,7 +48,7 @@ pub use compiled::CompiledApplication;
 pub use dry_run::{DryRun, DryRunOutcome};
 pub use effects::{Attempts, Effects, Halt};
 pub use partitioner::partition_of;
-pub use pipeline::{Pipeline, Processed};
+pub use pipeline::{Pipeline, Processed, Work};
 pub use topic::{Role, Topic};
 pub use topic_info::{TopicInfo, WriteRefusal};
 pub use topology::Topology;

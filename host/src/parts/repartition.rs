@@ -3,7 +3,7 @@
 //! The key is what was partitioned by, and the value is JSON text. One more header follows the message's
 //! own: `weir.via`, with the version byte, the join's side, a byte of flags, the timestamp (-1 for
 //! none), the source's partition and offset, and then its topic and the message's key as fields. Flags say whether
-//! the source's timestamp and the message's trace context follow.
+//! the source's timestamp, the message's trace context and its watermark follow.
 //!
 //! That is format 2. Format 1 has no flags, and 0 for no timestamp.
 
@@ -17,7 +17,7 @@ use super::failure::Failure;
 use super::partitioner::partition_of;
 use super::side::Side;
 use crate::message::headers::{put_field, take_field};
-use crate::message::{Headers, Message, Origin, Outgoing, Record, TopicId, TraceContext};
+use crate::message::{Headers, Message, NO_TIME, Origin, Outgoing, Record, TopicId, TraceContext};
 
 const HEADER: &[u8] = b"weir.via";
 const FORMAT_1: u8 = 1;
@@ -26,6 +26,8 @@ const UNORDERED_FLAG: u8 = 1;
 const SOURCE_TIMESTAMP_FLAG: u8 = 2;
 const TRACE_FLAG: u8 = 4;
 const STRING_KEY_FLAG: u8 = 8;
+const WATERMARK_FLAG: u8 = 16;
+const DUE_FLAG: u8 = 32;
 const NO_TIMESTAMP: i64 = -1;
 /// Room for so many bytes saves most headers from growing their buffer.
 const TYPICAL_HEADER_BYTES: usize = 128;
@@ -40,8 +42,10 @@ pub struct OriginalRecord {
     pub is_unordered: bool,
     pub source_timestamp: Option<i64>,
     pub trace: Option<Box<TraceContext>>,
-    /// It is as in a `Message`.
+    /// This and the rest are as in a `Message`.
     pub has_string_key: bool,
+    pub watermark: i64,
+    pub is_due: bool,
 }
 
 /// Where a message is sent.
@@ -97,13 +101,15 @@ pub fn send(
 }
 
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
-    let Message { record, origin, source_timestamp, trace, has_string_key, .. } = message;
+    let Message { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, .. } = message;
     let has_other_timestamp = *source_timestamp != record.timestamp;
     let flag_if = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
     let flags = flag_if(is_unordered, UNORDERED_FLAG)
         | flag_if(has_other_timestamp, SOURCE_TIMESTAMP_FLAG)
         | flag_if(trace.is_some(), TRACE_FLAG)
-        | flag_if(*has_string_key, STRING_KEY_FLAG);
+        | flag_if(*has_string_key, STRING_KEY_FLAG)
+        | flag_if(*watermark != NO_TIME, WATERMARK_FLAG)
+        | flag_if(*is_due, DUE_FLAG);
     let mut via = Vec::with_capacity(TYPICAL_HEADER_BYTES);
     via.put_slice(&[FORMAT_2, side.to_byte(), flags]);
     via.put_i64(record.timestamp.unwrap_or(NO_TIMESTAMP));
@@ -116,6 +122,9 @@ fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Header
     }
     if let Some(trace) = trace {
         trace.put(&mut via);
+    }
+    if *watermark != NO_TIME {
+        via.put_i64(*watermark);
     }
     record.headers.with_last(HEADER, &via)
 }
@@ -145,6 +154,7 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
         _ => Some(via.try_get_i64().ok()?).filter(|&timestamp| timestamp != NO_TIMESTAMP),
     };
     let trace = if flags & TRACE_FLAG == 0 { None } else { Some(Box::new(TraceContext::take(&mut via)?)) };
+    let watermark = if flags & WATERMARK_FLAG == 0 { NO_TIME } else { via.try_get_i64().ok()? };
 
     let topic = match likely_topic {
         Some(likely) if **likely == *topic_name => likely.clone(),
@@ -158,6 +168,8 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
         source_timestamp,
         trace,
         has_string_key: flags & STRING_KEY_FLAG != 0,
+        watermark,
+        is_due: flags & DUE_FLAG != 0,
     })
 }
 
@@ -188,6 +200,8 @@ mod tests {
                 source_timestamp: timestamp,
                 trace: None,
                 has_string_key: false,
+                watermark: NO_TIME,
+                is_due: false,
             };
             assert_eq!(read(&sent, None), Some(expected));
         }
@@ -213,12 +227,24 @@ mod tests {
             let trace = trace_id.map(|id| Box::new(TraceContext::new(id, TraceOrigin::New, random.bool())));
             let message = Message::new(record.clone(), Body::Tombstone, origin.clone(), 0);
             let has_string_key = random.bool();
-            let message = Message { source_timestamp, trace: trace.clone(), has_string_key, ..message };
+            let (watermark, is_due) = ([NO_TIME, random.i64(0..)][random.usize(..2)], random.bool());
+            let message =
+                Message { source_timestamp, trace: trace.clone(), has_string_key, watermark, is_due, ..message };
             let headers = headers_with_via(&message, side, is_unordered);
             let sent = Record { key: maybe_bytes(random), headers, ..record.clone() };
             assert_eq!(
                 read(&sent, None),
-                Some(OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace, has_string_key })
+                Some(OriginalRecord {
+                    record,
+                    origin,
+                    side,
+                    is_unordered,
+                    source_timestamp,
+                    trace,
+                    has_string_key,
+                    watermark,
+                    is_due
+                })
             );
 
             let via = sent.headers.get("weir.via").unwrap();

@@ -54,5 +54,5 @@ pub fn with_offsets(records: &[Record]) -> Vec<Incoming> {
 
 /// For a batch that is not on probation, in a task whose parts have changed no key.
 pub fn batch_info(topic_info: &[TopicInfo], now: i64) -> BatchInfo<'_> {
-    BatchInfo { topic_info, now, on_probation: false, rekeying: &[], stopping: &NEVER_STOPPING }
+    BatchInfo::new(topic_info, now, &NEVER_STOPPING)
 }

@@ -30,6 +30,7 @@ pub(super) struct PartNode {
     pub to_topic: Option<TopicId>,
     /// The topics of a stream's routes, or those that an aggregate writes, in the manifest's order.
     pub other_outputs: Vec<TopicId>,
+    pub late_topic: Option<TopicId>,
     pub repartition: Option<TopicId>,
     pub changelog: Option<TopicId>,
 }
@@ -199,6 +200,13 @@ impl Topology {
         }
     }
 
+    /// The number of a topic's partitions that are used.
+    ///
+    /// It is the changelog's if there is one, so that state stays where it is when the repartition topic is given more.
+    pub fn partition_count(&self, id: TopicId, topic_info: &[TopicInfo]) -> i32 {
+        topic_info[self.changelog_of(id).unwrap_or(id).0].partitions
+    }
+
     /// A topic that is there already keeps its role, and gains the access.
     fn add_topic(&mut self, name: &str, role: Role, access: Access) -> TopicId {
         let id = match self.find(name) {
@@ -226,6 +234,7 @@ impl Topology {
             is_read: false,
             to_topic: part.to_topic.as_ref().map(|name| self.add_output_topic(name)),
             other_outputs: self.add_other_outputs(part),
+            late_topic: part.late_topic.as_ref().map(|name| self.add_output_topic(name)),
             repartition: None,
             changelog: None,
         };
@@ -243,7 +252,7 @@ impl Topology {
         }
         if matches!(part.kind, Kind::Metrics) {
             self.totals = node.repartition;
-        } else if self.dead_letters.is_some() {
+        } else if self.dead_letters.is_some() && !part.inputs.is_empty() {
             let name = self.internal_topic(&layout::replay(&part.name));
             self.add_topic(&name, Role::Replay { part: index }, Access::Read);
         }
@@ -277,7 +286,9 @@ impl Topology {
                 let [_commands, written @ ..] = &aggregate.topics;
                 written.iter().map(|name| self.add_output_topic(name)).collect()
             }
-            Kind::Merge | Kind::Join(_) | Kind::Metrics => Vec::new(),
+            Kind::Merge | Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Window(_) | Kind::Metrics => {
+                Vec::new()
+            }
         }
     }
 

@@ -50,6 +50,11 @@ pub(super) enum ExportIndices {
 }
 
 impl Program {
+    /// Whether the guest has a handler for timers.
+    pub fn has_timers(&self) -> bool {
+        false
+    }
+
     pub fn load(
         sandbox: &Sandbox,
         spec: &GuestSpec,

@@ -3,6 +3,7 @@
 //! - `store` is what parts use: a table with the uncommitted writes laid over it.
 //! - `entry` is the format of a stored value, which carries its expiry.
 //! - `record_time` and `sweep` decide when entries have expired, and find them.
+//! - `schedule` orders the entries that wait for a time.
 //! - `table` has the traits for committed state, which `disk` and `memory` implement.
 
 mod disk;
@@ -10,6 +11,7 @@ mod entry;
 mod error;
 mod memory;
 mod record_time;
+mod schedule;
 mod store;
 mod sweep;
 mod table;
@@ -18,5 +20,6 @@ pub use disk::Disk;
 pub use entry::{Expiry, decode as decode_entry};
 pub use error::{Result, StateError};
 pub use memory::Memory;
+pub use schedule::{MAX_ID_BYTES, Queue, Scheduled};
 pub use store::{Entry, Savepoint, StateStore};
 pub use table::{Checkpoint, Table, Tables, Write};

@@ -1,7 +1,7 @@
 //! A table with the writes that are not yet committed laid over it.
 //!
-//! In the changelog a key starts with a byte that says whose it is: `h` for the store's own two
-//! entries, and others that the parts choose.
+//! In the changelog a key starts with a byte that says whose it is: `h` for the host's own entries, one for each
+//! queue of the schedule, and others that the parts choose.
 
 use std::collections::BTreeMap;
 use std::ops::{Bound, ControlFlow};
@@ -11,6 +11,7 @@ use bytes::Bytes;
 use super::entry::{self, Expiry};
 use super::error::Result;
 use super::record_time::RecordTime;
+use super::schedule::{Heads, Queue, Scheduled};
 use super::sweep::Sweep;
 use super::table::{Checkpoint, Table, Write};
 
@@ -20,6 +21,8 @@ const PARTITIONS_KEY: &[u8] = b"hpartitions";
 const RECORD_TIME_KEY: &[u8] = b"htime";
 /// At least the bytes that Kafka adds to a record's key and value.
 const RECORD_FRAMING_BYTES: usize = 128;
+/// A search for due entries ends with the one that takes their values past this.
+const MAX_DUE_BYTES: usize = 1 << 20;
 
 /// What a scan finds.
 pub struct Entry {
@@ -53,6 +56,7 @@ pub struct StateStore {
     now: i64,
     record_time: RecordTime,
     sweep: Sweep,
+    queue_heads: Heads,
 }
 
 impl StateStore {
@@ -68,6 +72,7 @@ impl StateStore {
             now: 0,
             record_time: RecordTime::default(),
             sweep: Sweep::default(),
+            queue_heads: Heads::default(),
         };
         let committed_time = store.get_i64(RECORD_TIME_KEY)?.unwrap_or(0);
         store.record_time = RecordTime::new(committed_time);
@@ -191,6 +196,7 @@ impl StateStore {
     /// Undoes what was written since a savepoint of the same transaction.
     pub fn roll_back(&mut self, savepoint: Savepoint) {
         for Undo { key, previous } in self.undo_log.drain(savepoint.undo_log_length..).rev() {
+            self.queue_heads.include(&key);
             match previous {
                 Some(stored) => self.overlay.insert(key, stored),
                 None => self.overlay.remove(&key),
@@ -214,7 +220,7 @@ impl StateStore {
     }
 
     pub fn has_changes(&self) -> bool {
-        !self.overlay.is_empty()
+        !self.undo_log.is_empty()
     }
 
     /// Moves the uncommitted writes into the table, once the changelog has them.
@@ -232,7 +238,9 @@ impl StateStore {
             // The sweep's removals may be among them, so it must find those entries again.
             self.sweep.make_due();
         }
-        self.overlay.clear();
+        for key in std::mem::take(&mut self.overlay).keys() {
+            self.queue_heads.include(key);
+        }
         self.undo_log = Vec::new();
         self.written_bytes = 0;
         self.record_time.current = self.record_time.committed;
@@ -254,6 +262,50 @@ impl StateStore {
         self.written_bytes += Self::OVERHEAD + key.len() + stored.as_ref().map_or(0, Bytes::len);
         let previous = self.overlay.insert(key.clone(), stored);
         self.undo_log.push(Undo { key, previous });
+    }
+}
+
+// The schedule.
+impl StateStore {
+    /// Puts an entry in a queue, in place of any with that time and id. It never expires.
+    pub fn schedule(&mut self, queue: Queue, time: i64, id: &[u8], value: &[u8]) {
+        let key = queue.key(time, id);
+        self.queue_heads.include(&key);
+        self.put(key, value, Expiry::NEVER);
+    }
+
+    pub fn scheduled(&self, queue: Queue, time: i64, id: &[u8]) -> Result<Option<Bytes>> {
+        self.get(&queue.key(time, id))
+    }
+
+    pub fn unschedule(&mut self, queue: Queue, time: i64, id: &[u8]) {
+        let key = queue.key(time, id);
+        // Many entries come and go between two commits. Those need no tombstone, which searches would step over.
+        let is_uncommitted = self.overlay.contains_key(&key) && matches!(self.table.get(&key), Ok(None));
+        if is_uncommitted {
+            let previous = self.overlay.remove(&key);
+            self.undo_log.push(Undo { key, previous });
+        } else {
+            self.delete(key);
+        }
+    }
+
+    /// The first entries of a queue whose times are at most `until`, in the order of their times and ids.
+    pub fn due(&mut self, queue: Queue, until: i64, limit: usize) -> Result<Vec<Scheduled>> {
+        let Some(start) = self.queue_heads.start_of_search(queue, until) else { return Ok(Vec::new()) };
+        let mut first_key = None;
+        let mut due = Vec::new();
+        let mut bytes = 0;
+        self.scan_between(&start, &[queue as u8], |Entry { key, value, .. }| {
+            let entry = Scheduled::of(&key, value).filter(|entry| entry.time <= until && due.len() < limit);
+            first_key.get_or_insert(key);
+            let Some(entry) = entry else { return ControlFlow::Break(()) };
+            bytes += entry.value.len();
+            due.push(entry);
+            if due.len() < limit && bytes < MAX_DUE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        self.queue_heads.set(queue, first_key);
+        Ok(due)
     }
 }
 

@@ -1,13 +1,15 @@
 //! What every kind of part is given: its telemetry, its limits and its topics.
 //!
 //! This file turns a part's messages into records that their topics will take. `on_error` handles a failed message,
-//! and `telemetry` counts, traces and measures the others.
+//! `late` judges a message's time, and `telemetry` counts, traces and measures.
 
+mod late;
 mod on_error;
 mod telemetry;
 
 use std::sync::Arc;
 
+use self::late::LateMessages;
 pub use self::telemetry::QuietEnd;
 use super::failure::Failure;
 use super::topic_info::TopicInfo;
@@ -43,6 +45,8 @@ pub struct PartContext {
     on_error: OnError,
     /// Counts the messages that were skipped, or that went to the dead letters, whichever `on_error` says.
     failures: Series,
+    /// Only a window and a left or outer join of streams have this.
+    late: Option<LateMessages>,
 }
 
 impl PartContext {
@@ -77,6 +81,7 @@ impl PartContext {
             version: manifest.version.clone(),
             on_error: part.on_error,
             failures: series_if(takes_messages, failures),
+            late: LateMessages::of(&part.kind, &telemetry),
             node,
             topology,
             telemetry,
@@ -157,10 +162,7 @@ impl PartContext {
     }
 
     /// The number of partitions over which the part's keys are spread.
-    ///
-    /// It is the changelog's if there is one, so that state stays where it is when the repartition topic is given more.
     pub fn partition_count(&self, repartition_topic: TopicId, topic_info: &[TopicInfo]) -> i32 {
-        let topic = self.node.changelog.unwrap_or(repartition_topic);
-        topic_info[topic.0].partitions
+        self.topology.partition_count(repartition_topic, topic_info)
     }
 }

@@ -77,7 +77,7 @@ impl PartContext {
         format!("part `{}` failed at {origin} ({why_stop}): {reason}{}", self.telemetry.part, failure.backtrace)
     }
 
-    fn write_dead_letter(
+    pub(super) fn write_dead_letter(
         &self,
         topic: TopicId,
         message: &Message,

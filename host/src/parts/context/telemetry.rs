@@ -14,6 +14,8 @@ pub enum QuietEnd {
     Filtered(Option<&'static str>),
     Duplicate,
     Tombstone,
+    /// An inner join has found no row for it.
+    Unmatched,
 }
 
 impl PartContext {
@@ -38,6 +40,7 @@ impl PartContext {
     pub fn note_end(&self, end: QuietEnd, message: &Message, batch: &mut BatchContext) {
         let (series, quoted_name, reason) = match end {
             QuietEnd::Filtered(reason) => (&self.filtered, r#""filtered""#, reason),
+            QuietEnd::Unmatched => (&self.filtered, r#""unmatched""#, None),
             QuietEnd::Duplicate => (&self.duplicates, r#""duplicate""#, None),
             QuietEnd::Tombstone => (&self.tombstones, r#""tombstone""#, None),
         };

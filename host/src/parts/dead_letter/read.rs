@@ -64,6 +64,11 @@ impl DeadLetter {
         self.headers.text("stringKey").is_some()
     }
 
+    /// It is as in a `Message`.
+    pub(in crate::parts) fn is_due(&self) -> bool {
+        self.headers.text("due").is_some()
+    }
+
     /// The side at which the input failed.
     pub(in crate::parts) fn side(&self) -> Side {
         if self.headers.text("side") == Some(Side::Right.name()) { Side::Right } else { Side::Left }

@@ -76,6 +76,9 @@ fn cause_headers(message: &Message, cause: &Cause) -> Headers {
     if message.has_string_key {
         headers.push(("weir.stringKey", "true".to_owned()));
     }
+    if message.is_due {
+        headers.push(("weir.due", "true".to_owned()));
+    }
     headers.push(("weir.error", cause.error.to_owned()));
     headers.iter().map(|(name, value)| text_header(name, value)).collect()
 }

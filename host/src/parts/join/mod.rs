@@ -38,6 +38,7 @@ use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::Failure;
 use super::side::Side;
+use super::time::{Due, Fired};
 use crate::manifest;
 use crate::message::{Body, Message, TopicId};
 
@@ -97,6 +98,11 @@ impl Join {
             stage.receive(side, message, None, batch)?;
         }
         stage.finish(batch)
+    }
+
+    /// Takes entries that are due from the schedule, and emits what comes of them.
+    pub fn fire(&mut self, _part: &PartContext, _due: Due, _batch: &mut BatchContext) -> Result<Fired, Halt> {
+        Ok(Fired::default())
     }
 
     /// Counts a message as the part's input, and fails it.

@@ -117,12 +117,33 @@ impl BatchDecoder<'_> {
         let Some(original) = repartition::read(&incoming.record, previous_topic) else {
             return self.of_unknown_format(incoming, ordinal);
         };
-        let OriginalRecord { record, origin, side, is_unordered, source_timestamp, trace, has_string_key } = original;
+        let OriginalRecord {
+            record,
+            origin,
+            side,
+            is_unordered,
+            source_timestamp,
+            trace,
+            has_string_key,
+            watermark,
+            is_due,
+        } = original;
 
         let was_moved_by_key_by = self.is_partitioned_by_field && record.key != incoming.record.key;
         self.note_entry(side, if is_unordered || was_moved_by_key_by { record.key.clone() } else { None });
         let body = self.compiled.codec.decode(record.value.as_ref());
-        Message { record, body, origin, ordinal, source_timestamp, trace, has_string_key, is_undecoded: false }
+        Message {
+            record,
+            body,
+            origin,
+            ordinal,
+            source_timestamp,
+            watermark,
+            trace,
+            has_string_key,
+            is_undecoded: false,
+            is_due,
+        }
     }
 
     fn replayed(&mut self, incoming: &Incoming, ordinal: usize) -> Result<Message, AwaitedSchema> {
@@ -139,7 +160,7 @@ impl BatchDecoder<'_> {
             self.at_its_origin(format, &dead_letter.record, origin, ordinal)?
         } else {
             let message = Message::new(dead_letter.record.clone(), body, origin, ordinal);
-            Message { has_string_key: dead_letter.has_string_key(), ..message }
+            Message { has_string_key: dead_letter.has_string_key(), is_due: dead_letter.is_due(), ..message }
         };
         self.note_entry(dead_letter.side(), None);
         Ok(message)

@@ -50,7 +50,9 @@ fn passes_tombstones(kind: &Kind) -> bool {
     match kind {
         Kind::Stream(stream) => stream.key_by.is_none(),
         Kind::Merge => true,
-        Kind::Join(_) | Kind::Aggregate(_) | Kind::Metrics => false,
+        Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Window(_) | Kind::Aggregate(_) | Kind::Metrics => {
+            false
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One worker's parts, and the way of a batch through them.
 //!
-//! This file makes attempts at a batch until one succeeds. In an attempt, `decode` turns the records into messages,
+//! This file makes attempts at a batch of `work` until one succeeds. In an attempt,
+//! `decode` turns the records into messages,
 //! `enter_traces` gives each its trace, `traversal` takes those through each `running_part`, and `finish` gathers the
 //! effects. `readers` says where messages go next, and they wait there in `inboxes`. `overrun` finds where one record
 //! that leads to too much must fail, and `loops` where a tombstone must.
@@ -16,6 +17,7 @@ mod running_part;
 #[cfg(test)]
 mod tests;
 mod traversal;
+mod work;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -27,15 +29,17 @@ use self::overrun::{MostExpensivePart, Overruns};
 use self::readers::Readers;
 use self::running_part::RunningPart;
 use self::traversal::Traversal;
+pub use self::work::Work;
 use super::batch::{BatchContext, BatchInfo, Budget, OptionalSavepoint, UnorderedKeys};
 use super::compiled::CompiledApplication;
 use super::effects::{Effects, Halt};
+use super::time::{Due, StoredTime};
 use super::topic::Role;
 use super::topology::Input;
 use super::totals::Totals;
 use crate::limit::Limit;
-use crate::message::{Incoming, Origin, Partition, TopicId};
-use crate::state::{StateError, StateStore};
+use crate::message::{Incoming, Origin, Partition};
+use crate::state::{Queue, StateError, StateStore};
 
 /// A batch of so many records stays in the processor's cache.
 const MAX_BATCH_RECORDS: usize = 128;
@@ -57,17 +61,17 @@ pub struct Pipeline {
 /// What came of the first records of a batch.
 #[derive(Default)]
 pub struct Processed {
-    /// How many records were processed.
+    /// How many records or due entries were processed.
     pub count: usize,
     pub effects: Effects,
     /// Why the application must stop after them.
     pub stop: Option<String>,
 }
 
-/// The records of a batch, and what the pipeline has learnt from its attempts at them.
+/// A batch, and what the pipeline has learnt from its attempts at it.
 struct PendingBatch<'a> {
     from: Partition,
-    records: &'a [Incoming],
+    work: Work<'a>,
     started: Instant,
     overruns: Overruns,
 }
@@ -80,6 +84,13 @@ struct FailedAttempt {
     most_expensive: MostExpensivePart,
 }
 
+impl From<Halt> for FailedAttempt {
+    /// For a halt before any part has run.
+    fn from(halt: Halt) -> Self {
+        Self { halt, count: 0, most_expensive: MostExpensivePart::default() }
+    }
+}
+
 // This is here, and not with the type, so that `compiled` need not know of pipelines.
 impl CompiledApplication {
     /// Starts the guests for one worker.
@@ -88,7 +99,7 @@ impl CompiledApplication {
         let closes_loop = loops::closing_parts(self, &readers);
         let mut parts = Vec::new();
         for (index, part) in self.manifest.parts.iter().enumerate() {
-            parts.push(RunningPart::start(&part.kind, &self.parts[index], closes_loop[index])?);
+            parts.push(RunningPart::start(part, &self.parts[index], closes_loop[index])?);
         }
         Ok(Pipeline { compiled: self.clone(), parts, readers, batch_limit: MAX_BATCH_RECORDS })
     }
@@ -112,13 +123,26 @@ impl Pipeline {
         store: &mut Option<StateStore>,
         info: &BatchInfo,
     ) -> Result<Processed, Halt> {
-        if self.compiled.topology.totals == Some(from.topic) {
+        self.run(from, Work::Records(records), store, info)
+    }
+
+    /// As [`process`](Self::process), for any work.
+    pub fn run(
+        &mut self,
+        from: Partition,
+        work: Work,
+        store: &mut Option<StateStore>,
+        info: &BatchInfo,
+    ) -> Result<Processed, Halt> {
+        if let Work::Records(records) = work
+            && self.compiled.topology.totals == Some(from.topic)
+        {
             return self.add_to_totals(from, &records[..records.len().min(MAX_BATCH_RECORDS)], store);
         }
 
         let mut pending = PendingBatch {
             from,
-            records: &records[..records.len().min(self.batch_limit)],
+            work: work.first(self.batch_limit),
             started: Instant::now(),
             overruns: Overruns::default(),
         };
@@ -131,7 +155,7 @@ impl Pipeline {
         loop {
             let FailedAttempt { halt, count, most_expensive } = match self.attempt(&pending, store, info) {
                 // A stop waits until all the records before it are done, which may take more than one batch.
-                Ok(processed) if processed.count < pending.records.len() => return Ok(processed),
+                Ok(processed) if processed.count < pending.work.count() => return Ok(processed),
                 Ok(processed) => return Ok(Processed { stop, ..processed }),
                 // No part has run, so there is nothing to undo.
                 Err(FailedAttempt { halt: halt @ Halt::AwaitsSchema(_), .. }) => return Err(halt),
@@ -143,7 +167,7 @@ impl Pipeline {
             match halt {
                 // The records before the one that stops the application are processed again, without it.
                 Halt::Stop { ordinal, reason } => {
-                    pending.records = &pending.records[..ordinal];
+                    pending.work = pending.work.first(ordinal);
                     stop = Some(reason);
                 }
                 // The caller comes back, and is then given a smaller batch.
@@ -156,7 +180,7 @@ impl Pipeline {
                 }
                 // One record is too much by itself. In the next attempt it fails at the parts that are to blame.
                 Halt::Overrun { .. } => {
-                    let entry_parts = self.entry_parts(from.topic);
+                    let entry_parts = self.entry_parts(&pending);
                     pending.overruns.add(&self.compiled.topology, &entry_parts, most_expensive);
                 }
                 Halt::Trapped { .. } | Halt::AwaitsSchema(_) | Halt::State(_) => return Err(halt),
@@ -222,30 +246,61 @@ impl Pipeline {
         store: &mut Option<StateStore>,
         info: &BatchInfo,
     ) -> Result<Processed, FailedAttempt> {
+        let (count, effects) = match pending.work {
+            Work::Records(records) => self.attempt_records(pending, records, store, info)?,
+            Work::Due { limit: 0, .. } => return Ok(Processed::default()),
+            Work::Due { queue, limit } => self.attempt_due(pending, queue, limit, store, info)?,
+        };
+
+        let elapsed = pending.started.elapsed();
+        if elapsed < self.compiled.manifest.limits.cpu_time / QUICK_BATCH_DIVISOR {
+            self.batch_limit = self.batch_limit.max(2 * count).min(MAX_BATCH_RECORDS);
+        }
+        self.compiled.batch_duration.record(elapsed);
+        Ok(Processed { count, effects, stop: None })
+    }
+
+    fn attempt_records(
+        &mut self,
+        pending: &PendingBatch,
+        records: &[Incoming],
+        store: &mut Option<StateStore>,
+        info: &BatchInfo,
+    ) -> Result<(usize, Effects), FailedAttempt> {
         let topic = pending.from.topic;
         let DecodedBatch { mut messages, sides, unordered_keys } =
-            decode(&self.compiled, pending.from, pending.records).map_err(|awaited| FailedAttempt {
-                halt: Halt::AwaitsSchema(awaited),
-                count: 0,
-                most_expensive: MostExpensivePart::default(),
-            })?;
+            decode(&self.compiled, pending.from, records).map_err(Halt::AwaitsSchema)?;
         let count = messages.len();
         let mut batch = BatchContext::new(info, store, self.budget_for(count));
         batch.unordered_keys = UnorderedKeys(&unordered_keys);
-        enter_traces(&self.compiled, pending.from, pending.records, &mut messages, &mut batch);
+        enter_traces(&self.compiled, pending.from, records, &mut messages, &mut batch);
 
         let mut traversal = Traversal::new(&self.compiled, &mut self.parts, &self.readers, &pending.overruns);
         if let Err(halt) = traversal.run(topic, messages, sides, &mut batch) {
             return Err(FailedAttempt { halt, count, most_expensive: traversal.most_expensive });
         }
-
-        let is_quick = pending.started.elapsed() < self.compiled.manifest.limits.cpu_time / QUICK_BATCH_DIVISOR;
-        if is_quick {
-            self.batch_limit = self.batch_limit.max(2 * count).min(MAX_BATCH_RECORDS);
-        }
         batch.effects.counts.add(&self.compiled.topic_counters[topic.0].read, count as u64);
-        self.compiled.batch_duration.record(pending.started.elapsed());
-        Ok(Processed { count, effects: into_effects(batch, &self.compiled), stop: None })
+        Ok((count, into_effects(batch, &self.compiled)))
+    }
+
+    fn attempt_due(
+        &mut self,
+        pending: &PendingBatch,
+        queue: Queue,
+        limit: usize,
+        store: &mut Option<StateStore>,
+        info: &BatchInfo,
+    ) -> Result<(usize, Effects), FailedAttempt> {
+        let Some(timed) = self.compiled.time.part_at(pending.from.topic) else { return Ok((0, Effects::default())) };
+        let mut batch = BatchContext::new(info, store, self.budget_for(limit));
+        let until = batch.store().and_then(|store| StoredTime::close(store, queue, timed.delay, info.now));
+        let due = Due { queue, until: until.map_err(Halt::State)?, limit };
+
+        let mut traversal = Traversal::new(&self.compiled, &mut self.parts, &self.readers, &pending.overruns);
+        match traversal.fire(timed.index, due, &mut batch) {
+            Ok(count) => Ok((count, into_effects(batch, &self.compiled))),
+            Err(halt) => Err(FailedAttempt { halt, count: limit, most_expensive: traversal.most_expensive }),
+        }
     }
 
     fn budget_for(&self, record_count: usize) -> Budget {
@@ -255,21 +310,26 @@ impl Pipeline {
         Budget::new(limits.batch_output, deadline)
     }
 
-    /// Says why the one record of a batch is too much.
+    /// Says why the one record or entry of a batch is too much.
     fn describe_overrun(&self, pending: &PendingBatch, most_expensive: MostExpensivePart) -> String {
+        let reason = most_expensive.failure(&self.compiled).reason;
+        let Work::Records([record, ..]) = pending.work else { return format!("what is due in a part fails: {reason}") };
         let origin = Origin {
             topic: self.compiled.topology.topic(pending.from.topic).name.clone(),
             partition: pending.from.number,
-            offset: pending.records[0].offset,
+            offset: record.offset,
         };
-        format!("the record at {origin} fails: {}", most_expensive.failure(&self.compiled).reason)
+        format!("the record at {origin} fails: {reason}")
     }
 
-    /// The parts at which a topic's records enter.
-    fn entry_parts(&self, topic: TopicId) -> Vec<usize> {
-        match self.compiled.topology.topic(topic).role {
-            Role::Repartition { part, .. } | Role::Replay { part } => vec![part],
-            _ => self.readers.of(Input::Topic(topic)).iter().map(|reader| reader.part).collect(),
-        }
+    /// The parts at which a batch's messages enter. What is due in a part enters at those that read it.
+    fn entry_parts(&self, pending: &PendingBatch) -> Vec<usize> {
+        let topic = pending.from.topic;
+        let input = match (&self.compiled.topology.topic(topic).role, pending.work) {
+            (&Role::Repartition { part, .. }, Work::Due { .. }) => Input::Part(part),
+            (&Role::Repartition { part, .. } | &Role::Replay { part }, _) => return vec![part],
+            _ => Input::Topic(topic),
+        };
+        self.readers.of(input).iter().map(|reader| reader.part).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! One interface to all kinds of part.
 
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Part};
 use crate::message::Message;
 use crate::parts::aggregate::Aggregate;
 use crate::parts::batch::BatchContext;
@@ -11,6 +11,9 @@ use crate::parts::failure::Failure;
 use crate::parts::join::Join;
 use crate::parts::side::Side;
 use crate::parts::stream::Stream;
+use crate::parts::table_join::TableJoin;
+use crate::parts::time::{Due, Fired};
+use crate::parts::window::Window;
 use crate::sandbox::Guest;
 
 /// A part with its guests, as one worker runs it.
@@ -18,25 +21,29 @@ pub enum RunningPart {
     /// A merge is one too.
     Stream(Stream),
     Join(Join),
+    TableJoin(TableJoin),
+    Window(Window),
     Aggregate(Aggregate),
-    /// It gets no messages. The pipeline adds its records to the totals itself.
-    Totals,
+    /// A table, or the part that keeps the totals. It gets no messages.
+    Passive,
 }
 
 impl RunningPart {
     /// `closes_loop` says whether a tombstone that the part wrote to its topic would come back to it.
-    pub fn start(kind: &Kind, compiled: &CompiledPart, closes_loop: bool) -> crate::document::Result<Self> {
+    pub fn start(written: &Part, compiled: &CompiledPart, closes_loop: bool) -> crate::document::Result<Self> {
         let part = &compiled.context;
         let mut guests = Vec::new();
         for program in &compiled.programs {
             guests.push(Guest::start(program.clone())?);
         }
-        Ok(match kind {
+        Ok(match &written.kind {
             Kind::Stream(spec) => Self::Stream(Stream::new(part, spec, guests.pop(), closes_loop)),
             Kind::Merge => Self::Stream(Stream::merge(part, closes_loop)),
             Kind::Join(spec) => Self::Join(Join::new(part, spec)),
             Kind::Aggregate(spec) => Self::Aggregate(Aggregate::new(part, spec, guests)),
-            Kind::Metrics => Self::Totals,
+            Kind::TableJoin(spec) => Self::TableJoin(TableJoin::new(part, spec, &written.tables[0].name)),
+            Kind::Window(spec) => Self::Window(Window::new(part, spec, guests.pop())),
+            Kind::Table(_) | Kind::Metrics => Self::Passive,
         })
     }
 
@@ -44,7 +51,8 @@ impl RunningPart {
         match self {
             Self::Stream(stream) => stream.guests(),
             Self::Aggregate(aggregate) => aggregate.guests(),
-            Self::Join(_) | Self::Totals => &mut [],
+            Self::Window(window) => window.guests(),
+            Self::Join(_) | Self::TableJoin(_) | Self::Passive => &mut [],
         }
     }
 
@@ -56,15 +64,15 @@ impl RunningPart {
         messages: Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
-        let Some(topic) = part.node.repartition else {
-            let Self::Stream(stream) = self else { unreachable!("a part with state has a repartition topic") };
-            return stream.process(part, messages, batch);
-        };
-        match self {
-            Self::Stream(stream) => stream.repartition(part, topic, messages, batch)?,
-            Self::Join(join) => join.repartition(part, topic, side, messages, batch)?,
-            Self::Aggregate(aggregate) => aggregate.repartition(part, topic, messages, batch)?,
-            Self::Totals => {}
+        match (self, part.node.repartition) {
+            (Self::Stream(stream), None) => return stream.process(part, messages, batch),
+            (Self::TableJoin(join), _) => return join.process(part, messages, batch),
+            (Self::Window(window), Some(topic)) => return window.repartition(part, topic, messages, batch),
+            (Self::Stream(stream), Some(topic)) => stream.repartition(part, topic, messages, batch)?,
+            (Self::Join(join), Some(topic)) => join.repartition(part, topic, side, messages, batch)?,
+            (Self::Aggregate(aggregate), Some(topic)) => aggregate.repartition(part, topic, messages, batch)?,
+            (Self::Passive, _) => {}
+            (_, None) => unreachable!("a part with state has a repartition topic"),
         }
         Ok(Vec::new())
     }
@@ -85,7 +93,18 @@ impl RunningPart {
                 aggregate.process(part, messages, batch)?;
                 Ok(Vec::new())
             }
-            Self::Totals => Ok(Vec::new()),
+            Self::Window(window) => window.process(part, messages, batch),
+            Self::TableJoin(_) | Self::Passive => Ok(Vec::new()),
+        }
+    }
+
+    /// Takes entries that are due from the part's schedule, and emits what comes of them.
+    pub fn fire(&mut self, part: &PartContext, due: Due, batch: &mut BatchContext) -> Result<Fired, Halt> {
+        match self {
+            Self::Stream(stream) => stream.fire(part, due, batch),
+            Self::Join(join) => join.fire(part, due, batch),
+            Self::Window(window) => window.fire(part, due, batch),
+            Self::TableJoin(_) | Self::Aggregate(_) | Self::Passive => Ok(Fired::default()),
         }
     }
 
@@ -102,7 +121,9 @@ impl RunningPart {
             Self::Stream(stream) => stream.reject(part, message, failure, batch),
             Self::Join(join) => join.reject(part, side, message, failure, batch),
             Self::Aggregate(aggregate) => aggregate.reject(part, message, failure, batch),
-            Self::Totals => Ok(()),
+            Self::TableJoin(join) => join.reject(part, message, failure, batch),
+            Self::Window(window) => window.reject(part, message, failure, batch),
+            Self::Passive => Ok(()),
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::parts::compiled::CompiledApplication;
 use crate::parts::effects::Halt;
 use crate::parts::failure::Failure;
 use crate::parts::side::Side;
+use crate::parts::time::{Due, Fired};
 use crate::parts::topic::Role;
 use crate::parts::topology::Input;
 
@@ -21,6 +22,8 @@ pub struct Traversal<'a> {
     /// The overruns of earlier attempts. If there are any, the batch has one record.
     overruns: &'a Overruns,
     inboxes: Inboxes,
+    /// The batch is from a topic that the manifest names, so its records move their partition's time.
+    is_from_source: bool,
     /// It is kept up to date even if the traversal fails.
     pub most_expensive: MostExpensivePart,
 }
@@ -33,7 +36,8 @@ impl<'a> Traversal<'a> {
         overruns: &'a Overruns,
     ) -> Self {
         let inboxes = Inboxes::new(parts.len());
-        Self { compiled, parts, readers, overruns, inboxes, most_expensive: MostExpensivePart::default() }
+        let most_expensive = MostExpensivePart::default();
+        Self { compiled, parts, readers, overruns, inboxes, is_from_source: false, most_expensive }
     }
 
     /// `sides` has one for each message, if `from` is a repartition topic or a replay topic.
@@ -56,9 +60,30 @@ impl<'a> Traversal<'a> {
                     self.inboxes.push(self.reader_at(part, side), message);
                 }
             }
-            _ => self.deliver_from_topic(from, messages, batch)?,
+            _ => {
+                self.is_from_source = true;
+                self.deliver_unless_blamed(Input::Topic(from), messages, batch)?;
+            }
+        }
+        self.empty_inboxes(batch)
+    }
+
+    /// Has a part emit what is due, and takes that through the later parts. Says how many entries were due.
+    pub fn fire(&mut self, part: usize, due: Due, batch: &mut BatchContext) -> Result<usize, Halt> {
+        let context = &self.compiled.parts[part].context;
+        // One entry cannot be split, and the limits on a message and on a guest's call bound what it gives.
+        let budget = (due.limit == 1).then(|| std::mem::replace(&mut batch.budget, Budget::UNLIMITED));
+        let Fired { count, downstream } = self.parts[part].fire(context, due, batch)?;
+        if let Some(budget) = budget {
+            batch.budget = budget;
         }
 
+        self.deliver_unless_blamed(Input::Part(part), downstream, batch)?;
+        self.empty_inboxes(batch)?;
+        Ok(count)
+    }
+
+    fn empty_inboxes(&mut self, batch: &mut BatchContext) -> Result<(), Halt> {
         // A part comes after those whose streams it reads, so one pass empties every inbox.
         for part in 0..self.parts.len() {
             for side in Side::BOTH {
@@ -68,14 +93,14 @@ impl<'a> Traversal<'a> {
         Ok(())
     }
 
-    /// Gives messages to a topic's readers, and fails them at those that are blamed for an overrun.
-    fn deliver_from_topic(
+    /// Gives messages to the readers of an input, and fails them at those that are blamed for an overrun.
+    fn deliver_unless_blamed(
         &mut self,
-        topic: TopicId,
+        input: Input,
         messages: Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        let readers = self.readers.of(Input::Topic(topic));
+        let readers = self.readers.of(input);
         if self.overruns.is_empty() {
             return self.inboxes.deliver(readers, messages, batch);
         }
@@ -104,6 +129,12 @@ impl<'a> Traversal<'a> {
         if context.node.inputs.len() > 1 {
             // They have come one input after the other, and must be in the order of their records again.
             messages.sort_by_key(|message| message.ordinal);
+        }
+
+        if let Some(source) = self.compiled.time.source_of(reader.part, reader.side) {
+            for (message, failure) in source.stamp(&mut messages, self.is_from_source, batch) {
+                self.parts[reader.part].reject(context, reader.side, &message, failure, batch)?;
+            }
         }
 
         let bytes_before = batch.memory_used();
@@ -145,9 +176,7 @@ impl<'a> Traversal<'a> {
         match self.parts[part] {
             RunningPart::Join(_) => Reader { part, side },
             // The record may be from when the part was a join.
-            RunningPart::Stream(_) | RunningPart::Aggregate(_) | RunningPart::Totals => {
-                Reader { part, side: Side::Left }
-            }
+            _ => Reader { part, side: Side::Left },
         }
     }
 

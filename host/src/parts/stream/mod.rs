@@ -15,6 +15,7 @@ use super::effects::Halt;
 use super::failure::{Failure, FailureSite};
 use super::guest_call::GuestCall;
 use super::repartition;
+use super::time::{Due, Fired};
 use crate::manifest;
 use crate::message::{Body, FieldPath, Message, Outgoing, TopicId, object};
 use crate::sandbox::{Guest, Output};
@@ -125,6 +126,11 @@ impl Stream {
         }
         self.call_guest(part, for_guest, &mut downstream, batch)?;
         Ok(downstream)
+    }
+
+    /// Takes entries that are due from the schedule, and emits what comes of them.
+    pub fn fire(&mut self, _part: &PartContext, _due: Due, _batch: &mut BatchContext) -> Result<Fired, Halt> {
+        Ok(Fired::default())
     }
 
     /// A guest sees neither tombstones nor values that could not be decoded.

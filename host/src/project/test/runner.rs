@@ -132,13 +132,9 @@ impl<'a> Runner<'a> {
         let incoming = Incoming { offset: task.next_offset, record };
         task.next_offset += 1;
 
-        let batch_info = BatchInfo {
-            topic_info: &self.topic_info,
-            now,
-            on_probation: false,
-            rekeying: &task.rekeying_parts,
-            stopping: &AtomicBool::new(false),
-        };
+        let stopping = AtomicBool::new(false);
+        let batch_info =
+            BatchInfo { rekeying: &task.rekeying_parts, ..BatchInfo::new(&self.topic_info, now, &stopping) };
         self.pipeline
             .process(Partition { topic, number: 0 }, &[incoming], &mut task.store, &batch_info)
             .map_err(|halt| anyhow!("a batch ended in {halt:?}"))

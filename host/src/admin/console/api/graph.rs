@@ -95,7 +95,9 @@ fn kind_name(part: &Part) -> &'static str {
         Kind::Stream(_) => "stream",
         Kind::Merge => "merge",
         Kind::Metrics => "metrics",
-        Kind::Join(_) => "join",
+        Kind::Join(_) | Kind::TableJoin(_) => "join",
+        Kind::Table(_) => "table",
+        Kind::Window(_) => "window",
         Kind::Aggregate(_) => "aggregate",
     }
 }
@@ -112,10 +114,10 @@ fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
             Source::Stream(other_part) => Node::Part(other_part),
         };
         let total = match part.kind {
-            Kind::Stream(_) => counts.subpart(&part.name, "in"),
-            Kind::Join(_) => counts.subpart(&part.name, JOIN_INPUT_SUBPARTS[index]),
+            Kind::Stream(_) | Kind::Window(_) => counts.subpart(&part.name, "in"),
+            Kind::Join(_) | Kind::TableJoin(_) => counts.subpart(&part.name, JOIN_INPUT_SUBPARTS[index]),
             // These have no count for each input, so the count of its source stands in.
-            Kind::Merge | Kind::Aggregate(_) | Kind::Metrics => counts.leaving(&from),
+            Kind::Merge | Kind::Table(_) | Kind::Aggregate(_) | Kind::Metrics => counts.leaving(&from),
         };
         edges.push(Edge { from, to: Node::Part(&part.name), total });
     }
@@ -128,7 +130,9 @@ fn output_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
         Kind::Stream(stream) => stream.routes.iter().map(|(_, topic)| topic).collect(),
         // The first is the topic of its commands, which it reads.
         Kind::Aggregate(aggregate) => aggregate.topics[1..].iter().collect(),
-        Kind::Merge | Kind::Join(_) | Kind::Metrics => Vec::new(),
+        Kind::Merge | Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Window(_) | Kind::Metrics => {
+            Vec::new()
+        }
     };
 
     let mut edges = Vec::new();

@@ -154,13 +154,8 @@ impl<B: Broker> Worker<B> {
             task.is_position_stored = false;
         }
 
-        let info = BatchInfo {
-            topic_info: self.broker.topic_info(),
-            now: self.broker.now().millis,
-            on_probation: false,
-            rekeying: &[],
-            stopping: self.context.handle.stopping_flag(),
-        };
+        let info =
+            BatchInfo::new(self.broker.topic_info(), self.broker.now().millis, self.context.handle.stopping_flag());
         let pipeline = self.retained.revision.pipeline();
         let (is_finished, effects) = pipeline.migrate(partition, &mut store.state, &info).map_err(failure_from_halt)?;
         // Outputs need a commit too, and a position that is not stored brings one about.

@@ -98,11 +98,8 @@ impl<B: Broker> Worker<B> {
 
         // Run the parts. Their changes to state stay in the task's store, uncommitted.
         let info = BatchInfo {
-            topic_info: &topic_info,
-            now: began.millis,
-            on_probation: false,
             rekeying: &task.rekeying,
-            stopping: self.context.handle.stopping_flag(),
+            ..BatchInfo::new(&topic_info, began.millis, self.context.handle.stopping_flag())
         };
         let store = match &mut task.store {
             Some(store) => &mut store.state,
