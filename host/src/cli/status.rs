@@ -25,8 +25,12 @@ pub fn run(config: &Config, as_json: bool) -> Result<()> {
     } else {
         writeln!(out, "{}", instances_table(instances, leader.as_deref()))?;
     }
+    let times = times_table(&applications);
     if !applications.is_empty() {
         write!(out, "{}", applications_table(applications))?;
+    }
+    if let Some(times) = times {
+        write!(out, "\n{times}")?;
     }
     Ok(())
 }
@@ -59,4 +63,17 @@ fn applications_table(applications: Vec<ApplicationOverview>) -> String {
         ]);
     }
     table(&rows)
+}
+
+/// Gives none if no part has a time.
+fn times_table(applications: &[ApplicationOverview]) -> Option<String> {
+    let mut rows = vec![["APPLICATION", "PART", "TIME LAG", "HELD BACK BY"].map(String::from)];
+    for application in applications {
+        for lag in &application.time_lags {
+            let seconds = jiff::SignedDuration::from_secs((lag.lag_millis / 1000) as i64);
+            let held_back_by = lag.held_back_by.as_ref().map_or("nothing: all are idle".into(), ToString::to_string);
+            rows.push([application.name.clone(), lag.part.clone(), format!("{seconds:#}"), held_back_by]);
+        }
+    }
+    (rows.len() > 1).then(|| table(&rows))
 }

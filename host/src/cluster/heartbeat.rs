@@ -68,14 +68,14 @@ impl<'a> HeartbeatSession<'a> {
     fn send_heartbeat_if_due(&mut self) -> Result<()> {
         let heartbeat = current_heartbeat(self.member);
         if let Some(last) = &self.last_sent
-            && last.heartbeat == heartbeat
+            && last.heartbeat == without_time_lags(heartbeat.clone())
             && last.at.elapsed() < self.member.config().background_interval
         {
             return Ok(());
         }
         self.writer.put(&self.own_key, records::encode(&heartbeat))?;
         self.logger.finest(format_args!("{} is alive, and runs {:?}", self.member.id(), heartbeat.applications.keys()));
-        self.last_sent = Some(SentHeartbeat { heartbeat, at: Instant::now() });
+        self.last_sent = Some(SentHeartbeat { heartbeat: without_time_lags(heartbeat), at: Instant::now() });
         self.member.topic.kafka.serve_events();
         Ok(())
     }
@@ -175,7 +175,7 @@ fn current_heartbeat(member: &ClusterMember) -> Heartbeat {
     }
 }
 
-fn application_status(Status { revision, health, last_error }: Status) -> ApplicationStatus {
+fn application_status(Status { revision, health, last_error, time_lags }: Status) -> ApplicationStatus {
     let manifest = &revision.compiled.manifest;
     let topics = &revision.compiled.topology.topics;
     ApplicationStatus {
@@ -186,7 +186,14 @@ fn application_status(Status { revision, health, last_error }: Status) -> Applic
         last_error: last_error.as_deref().map(shortened),
         group: manifest.group.clone(),
         inputs: topics.iter().filter(|topic| topic.is_read).map(|topic| topic.name.to_string()).collect(),
+        time_lags,
     }
+}
+
+/// Those change all the time, so they wait for the next heartbeat that is due.
+fn without_time_lags(mut heartbeat: Heartbeat) -> Heartbeat {
+    heartbeat.applications.values_mut().for_each(|status| status.time_lags.clear());
+    heartbeat
 }
 
 fn shortened(error: &str) -> String {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::state::{ClusterState, CurrentDeployment, Instance};
+use crate::parts::time::TimeLag;
 use crate::telemetry::clock;
 
 /// The live instances, and the applications that they run or that are deployed.
@@ -43,6 +44,8 @@ pub struct ApplicationOverview {
     pub instances: usize,
     pub lag: Option<u64>,
     pub last_error: Option<String>,
+    /// One for each part that has a time.
+    pub time_lags: Vec<TimeLag>,
 }
 
 impl Overview {
@@ -109,6 +112,7 @@ impl ApplicationOverview {
             instances: statuses.len(),
             lag: leader.and_then(|leader| leader.heartbeat.lag.get(name).copied()),
             last_error: reason_for_state.or(refusal).or(earlier_error).or(cause_of_rollback),
+            time_lags: TimeLag::greatest(statuses.iter().flat_map(|status| status.time_lags.clone())),
         }
     }
 }

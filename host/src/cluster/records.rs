@@ -15,6 +15,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::parts::time::TimeLag;
 use crate::runtime::State;
 
 const FORMAT_VERSION: u8 = 1;
@@ -144,6 +145,8 @@ pub struct ApplicationStatus {
     pub group: String,
     /// The topics that it reads, weir's own included.
     pub inputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub time_lags: Vec<TimeLag>,
 }
 
 /// An instance's answer to a deployment.

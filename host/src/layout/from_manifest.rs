@@ -6,7 +6,7 @@ use super::model::{
     AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND, TABLE_KIND,
     WINDOW_KIND,
 };
-use crate::manifest::{self, DataFormat, Kind, Manifest, Source};
+use crate::manifest::{self, Computed, DataFormat, JoinKind, Kind, Manifest, Source, WindowLogic, WindowShape};
 
 impl Layout {
     /// The layout as a manifest declares it, with no history.
@@ -48,6 +48,7 @@ fn declared_part(part: &manifest::Part) -> Part {
     Part {
         kind: Some(kind_name(&part.kind).into()),
         keying: keying(&part.kind),
+        shape: shape(&part.kind),
         inputs: part.inputs.iter().map(declared_input).collect(),
         outputs: part.output_topics().into_iter().map(str::to_owned).collect(),
         key_formats: BTreeMap::new(),
@@ -78,6 +79,36 @@ fn keying(kind: &Kind) -> Vec<String> {
         Kind::Merge | Kind::Table(_) | Kind::TableJoin(_) | Kind::Metrics => Vec::new(),
         Kind::Join(join) => join.on.iter().map(ToString::to_string).collect(),
         Kind::Aggregate(aggregate) => vec![aggregate.aggregate_type.clone()],
+    }
+}
+
+/// The fields of the manifest that say what the state holds, with their values.
+fn shape(kind: &Kind) -> BTreeMap<String, String> {
+    let mut fields = Vec::new();
+    match kind {
+        Kind::Join(join) if join.kind == JoinKind::Left => fields.push(("kind", "left".into())),
+        Kind::Join(join) if join.kind == JoinKind::Outer => fields.push(("kind", "outer".into())),
+        Kind::Window(window) => {
+            match window.shape {
+                WindowShape::Fixed { size, every } => {
+                    fields.extend([("size", format!("{size}ms")), ("every", format!("{every}ms"))]);
+                }
+                WindowShape::Session { gap } => fields.push(("gap", format!("{gap}ms"))),
+            }
+            if let WindowLogic::Compute(entries) = &window.logic {
+                fields.push(("compute", entries.iter().map(describe_computed).collect::<Vec<_>>().join(", ")));
+            }
+        }
+        _ => {}
+    }
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The state has no entry's name, so that may change.
+fn describe_computed(Computed { function, field, .. }: &Computed) -> String {
+    match field {
+        Some(field) => format!("{} of {field}", function.name()),
+        None => function.name().into(),
     }
 }
 

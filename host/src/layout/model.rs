@@ -31,8 +31,11 @@ pub struct Layout {
 pub struct Part {
     /// The manifest's `type`. It is unknown for a part of format 1 that is gone.
     pub kind: Option<String>,
-    /// A stream's `keyBy`, a join's two `on`, or an aggregate's type.
+    /// A stream's `keyBy`, a join's two `on`, a window's `by`, or an aggregate's type.
     pub keying: Vec<String>,
+    /// The other fields that say what its state holds: a window's lengths and `compute`, or a join's `kind`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shape: BTreeMap<String, String>,
     pub inputs: Vec<Input>,
     /// The topics that the part writes.
     pub outputs: Vec<String>,
@@ -86,6 +89,8 @@ pub struct PartState {
 pub struct StateBasis {
     pub kind: Option<String>,
     pub keying: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shape: BTreeMap<String, String>,
     pub inputs: Vec<InputSources>,
     #[serde(default, rename = "keyFormats", skip_serializing_if = "BTreeMap::is_empty")]
     pub key_formats: BTreeMap<String, String>,
@@ -117,6 +122,8 @@ pub struct RetiredState {
 pub struct StateDescriptor {
     pub kind: Option<String>,
     pub keying: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shape: BTreeMap<String, String>,
     pub keyed_by_text: bool,
     pub group: String,
 }
@@ -145,6 +152,7 @@ impl Layout {
         Some(StateDescriptor {
             kind: part.kind.clone(),
             keying: part.keying.clone(),
+            shape: part.shape.clone(),
             keyed_by_text: state.keyed_by_text,
             group: self.group.clone(),
         })

@@ -25,6 +25,9 @@ pub struct Position {
     pub states: BTreeSet<String>,
     /// The parts that have changed a key or used a route.
     pub rekeying: BTreeSet<String>,
+    /// Only a source partition of a part that has a time has these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub times: SourceTimes,
 }
 
 /// Whether two topic ids may be of the same topic. A missing id tells nothing, so it matches any other.

@@ -7,8 +7,8 @@ use super::probation::{FailureRates, REJECTS_NEARLY_ALL, RestartProbation, previ
 use super::revision::{Revision, Rollback};
 use super::worker_handle::WorkerHandle;
 use crate::formats::Formats;
-use crate::message::{Incoming, Partition};
-use crate::parts::{BatchInfo, DryRunOutcome, Halt, Pipeline, Processed};
+use crate::message::Partition;
+use crate::parts::{BatchInfo, CompiledApplication, DryRunOutcome, Halt, Pipeline, Processed, Work};
 use crate::state::{Savepoint, StateStore};
 use crate::telemetry::Series;
 
@@ -45,10 +45,10 @@ enum Probation {
     Failed,
 }
 
-/// Records of one task, with all that a revision needs to process them.
+/// Work of one task, with all that a revision needs to do it.
 pub struct TaskBatch<'a> {
     pub partition: Partition,
-    pub records: &'a [Incoming],
+    pub work: Work<'a>,
     pub store: &'a mut Option<StateStore>,
     pub info: BatchInfo<'a>,
 }
@@ -107,6 +107,10 @@ impl ActiveRevision {
         &self.current.revision.compiled.formats
     }
 
+    pub fn compiled(&self) -> &CompiledApplication {
+        &self.current.revision.compiled
+    }
+
     pub fn pipeline(&mut self) -> &mut Pipeline {
         &mut self.current.pipeline
     }
@@ -154,10 +158,11 @@ impl ActiveRevision {
     /// Returns the rollback to ask for, if a dry run shows that the current revision must not get this batch.
     fn dry_run_after_restart(&mut self, batch: &mut TaskBatch) -> Result<Option<Rollback>, Halt> {
         let Probation::AfterRestart(probation) = &mut self.probation else { return Ok(None) };
+        let Work::Records(records) = batch.work else { return Ok(None) };
         let current = &self.current.revision;
         let topic = &current.compiled.topology.topic(batch.partition.topic).name;
         let reason =
-            probation.find_rollback_reason(topic, batch.records, batch.store, &batch.info, &mut self.failure_rates)?;
+            probation.find_rollback_reason(topic, records, batch.store, &batch.info, &mut self.failure_rates)?;
         Ok(reason.map(|reason| Rollback { from: current.clone(), to: probation.previous.clone(), reason }))
     }
 
@@ -241,7 +246,7 @@ impl Fault {
             Self::Trap { index, .. } => previous.count > *index && !previous.effects.failed.contains(index),
             Self::Rejections { failures } => {
                 // The failures are compared in proportion, since the previous revision may take fewer records at once.
-                let previous_failures = batch.outcome_of(previous).failures() * batch.records.len();
+                let previous_failures = batch.outcome_of(previous).failures() * batch.work.count();
                 let current_failures = failures * previous.count;
                 previous_accepts_most(previous_failures, current_failures)
             }
@@ -259,17 +264,17 @@ impl Fault {
 impl TaskBatch<'_> {
     /// Runs the parts. A trap fails only its record.
     fn run(&mut self, pipeline: &mut Pipeline) -> Result<Processed, Halt> {
-        pipeline.process(self.partition, self.records, self.store, &BatchInfo { on_probation: false, ..self.info })
+        pipeline.run(self.partition, self.work, self.store, &BatchInfo { on_probation: false, ..self.info })
     }
 
     /// Runs the parts. A trap ends the batch.
     fn run_on_probation(&mut self, pipeline: &mut Pipeline) -> Result<Processed, Halt> {
-        pipeline.process(self.partition, self.records, self.store, &BatchInfo { on_probation: true, ..self.info })
+        pipeline.run(self.partition, self.work, self.store, &BatchInfo { on_probation: true, ..self.info })
     }
 
-    /// Keeps at most the first `count` records.
+    /// Keeps at most the first `count` records or due entries.
     fn truncate(&mut self, count: usize) {
-        self.records = &self.records[..count.min(self.records.len())];
+        self.work = self.work.first(count);
     }
 
     /// Undoes the changes to the store since the savepoint.

@@ -21,6 +21,7 @@ use super::services::ProcessContext;
 use super::worker::RetainedState;
 use super::worker_handle::{Connection, DrainOrder, LastTotals, WorkerHandle};
 use crate::layout::Layout;
+use crate::parts::time::TimeLag;
 use crate::parts::{CompiledApplication, Role};
 use crate::telemetry::{Logger, Series, instruments};
 
@@ -237,6 +238,11 @@ impl Runner {
             health.detail = health.detail.map(|detail| format!("{detail}, and {problem}"));
         }
         health
+    }
+
+    /// For each part that has a time, the greatest lag among the workers' tasks.
+    pub fn time_lags(&self) -> Vec<TimeLag> {
+        TimeLag::greatest(self.handles.iter().flat_map(|handle| handle.time_lags()))
     }
 
     pub fn take_rollbacks(&self) -> Vec<Rollback> {

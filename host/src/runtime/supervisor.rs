@@ -20,8 +20,9 @@ use crate::formats::Formats;
 use crate::layout::Change;
 use crate::manifest::{self, Manifest};
 use crate::parts::CompiledApplication;
+use crate::parts::time::TimeLag;
 use crate::registry::RegistryError;
-use crate::telemetry::{Instrument, Logger, instruments};
+use crate::telemetry::{Instrument, Logger, Metrics, clock, instruments};
 
 /// How long an application that stops may drain, so that it can start again with another graph.
 const MAX_DRAIN_AT_STOP: Duration = Duration::from_secs(2);
@@ -46,6 +47,8 @@ pub struct Status {
     pub health: Health,
     /// Why the latest revision that was refused or rolled back is not running.
     pub last_error: Option<String>,
+    /// One for each part that has a time, and a task on this host.
+    pub time_lags: Vec<TimeLag>,
 }
 
 /// All applications, by name.
@@ -274,15 +277,14 @@ impl Supervisor {
         completed
     }
 
-    /// Forgets the runners that have left, and sets the health gauges. Returns the rollbacks that workers have begun.
+    /// Forgets the runners that have left, and sets the others' gauges. Returns the rollbacks that workers have begun.
     fn poll_runners(&self) -> Vec<Rollback> {
         let mut applications = self.applications.lock();
         applications.leaving.retain(|_, runner| !runner.poll_has_left());
 
         let mut rollbacks = Vec::new();
         for (name, application) in &mut applications.running {
-            let healthy_gauge = self.services.telemetry.metrics.of_application(&instruments::HEALTHY, name);
-            healthy_gauge.set(application.runner.health().state.is_healthy().into());
+            application.set_gauges(name, &self.services.telemetry.metrics);
             if let Some(rollback) = application.take_rollback().or_else(|| application.poll_schemas()) {
                 rollbacks.push(rollback);
             }
@@ -408,7 +410,26 @@ impl Applications {
 
 impl Application {
     fn status(&self) -> Status {
-        Status { revision: self.revision.clone(), health: self.runner.health(), last_error: self.last_error.clone() }
+        let mut time_lags = self.runner.time_lags();
+        // A swap may have taken a part's timers away.
+        time_lags.retain(|lag| self.revision.compiled.time.part_names().any(|part| part == lag.part));
+        Status {
+            revision: self.revision.clone(),
+            health: self.runner.health(),
+            last_error: self.last_error.clone(),
+            time_lags,
+        }
+    }
+
+    fn set_gauges(&self, name: &str, metrics: &Metrics) {
+        metrics.of_application(&instruments::HEALTHY, name).set(self.runner.health().state.is_healthy().into());
+
+        let lags = self.runner.time_lags();
+        for part in self.revision.compiled.time.part_names() {
+            let millis = lags.iter().find(|lag| lag.part == part).map_or(0, |lag| lag.lag_millis);
+            let gauge = metrics.series(&instruments::TIME_LAG, &[("application", name), ("part", part)]);
+            gauge.set(millis.saturating_mul(clock::NANOS_PER_MILLI));
+        }
     }
 
     fn last_revision_with_schemas(&self) -> Option<Revision> {

@@ -10,6 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use super::health::{Health, State};
 use super::prepared_revision::PreparedRevision;
 use super::revision::Rollback;
+use crate::parts::time::TimeLag;
 
 /// How long a worker that should be looping may go without a report of its health.
 const STUCK_AFTER: Duration = Duration::from_secs(20);
@@ -27,6 +28,8 @@ pub struct WorkerHandle {
     /// Ends a `sleep` early. Its mutex is `pending_swap`.
     wake_up: Condvar,
     last_report: Mutex<HealthReport>,
+    /// The lags of the worker's tasks, and when it reported them.
+    time_lags: Mutex<(Vec<TimeLag>, Instant)>,
 }
 
 /// Tells a worker to process what some topics hold, to read nothing new, and then to end.
@@ -85,6 +88,7 @@ impl WorkerHandle {
             drain_order: Mutex::default(),
             wake_up: Condvar::new(),
             last_report: Mutex::new(HealthReport { health: Health::new(State::Starting, None), time: Instant::now() }),
+            time_lags: Mutex::new((Vec::new(), Instant::now())),
         }
     }
 }
@@ -129,6 +133,13 @@ impl WorkerHandle {
 
     pub fn take_rollback(&self) -> Option<Rollback> {
         self.rollback.lock().take()
+    }
+
+    /// The lags that the worker last reported. They have grown since, as no time goes on without a report.
+    pub fn time_lags(&self) -> Vec<TimeLag> {
+        let (lags, reported_at) = self.time_lags.lock().clone();
+        let age = reported_at.elapsed().as_millis() as u64;
+        lags.into_iter().map(|lag| TimeLag { lag_millis: lag.lag_millis + age, ..lag }).collect()
     }
 
     /// The health that the worker last reported, or `Stuck` if its next report is long overdue.
@@ -177,6 +188,10 @@ impl WorkerHandle {
 
     pub fn report_rollback(&self, rollback: Rollback) {
         *self.rollback.lock() = Some(rollback);
+    }
+
+    pub fn report_time_lags(&self, lags: Vec<TimeLag>) {
+        *self.time_lags.lock() = (lags, Instant::now());
     }
 
     /// Returns whether the health has changed. Once it is `Stopped`, it stays so.

@@ -37,6 +37,7 @@ instruments! {
 
     HEALTHY = Gauge "weir.application.healthy" "{application}" "1 while the application is healthy here, else 0";
     LAG = Gauge "weir.application.lag" "{record}" "Records that the application has yet to commit, from the leader";
+    TIME_LAG = Gauge "weir.time.lag" "s" "How far the part's time is behind the clock, in its slowest task here";
     BATCH_DURATION = Histogram "weir.batch.duration" "s" "Time that a batch takes through the parts";
     ABORTS = Counter "weir.commits.aborted" "{commit}" "Times that uncommitted work was dropped and read again";
     HOUSEKEEPING_FAILURES = Counter "weir.housekeeping.failures" "{failure}" "Times that a task of housekeeping failed";

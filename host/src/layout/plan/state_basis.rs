@@ -1,6 +1,6 @@
 //! Refuses to use a state under another meaning than the one that it was built with.
 
-use crate::layout::model::{AGGREGATE_KIND, InputSources, JOIN_KIND, StateBasis};
+use crate::layout::model::{AGGREGATE_KIND, InputSources, JOIN_KIND, StateBasis, WINDOW_KIND};
 
 /// Fails with advice if the part `name` cannot go on with a state that was built from `old`.
 pub fn check_same_basis(name: &str, old: &StateBasis, new: &StateBasis) -> Result<(), String> {
@@ -22,6 +22,11 @@ fn describe_change(old: &StateBasis, new: &StateBasis) -> Option<String> {
         let field = keying_field(new_kind);
         return Some(format!("`{field}` from {} to {}", describe_keying(old), describe_keying(new)));
     }
+    if let Some(field) = old.shape.keys().chain(new.shape.keys()).find(|&it| old.shape.get(it) != new.shape.get(it)) {
+        let unwritten = if new_kind == JOIN_KIND { "inner" } else { "none" };
+        let [from, to] = [old, new].map(|basis| basis.shape.get(field).map_or(unwritten, String::as_str));
+        return Some(format!("`{field}` from {from} to {to}"));
+    }
     if has_switched_sides(old, new) {
         return Some("an input between `left` and `right`".into());
     }
@@ -41,6 +46,7 @@ fn topic_with_other_keys<'a>(old: &'a StateBasis, new: &'a StateBasis) -> Option
 fn keying_field(kind: &str) -> &'static str {
     match kind {
         JOIN_KIND => "on",
+        WINDOW_KIND => "by",
         AGGREGATE_KIND => "aggregateType",
         _ => "keyBy",
     }

@@ -1,32 +1,14 @@
 //! Judges a message's time, and sends a late message to its part's `lateTopic` or to the dead letters.
 
-use super::PartContext;
+use super::{LateMessages, PartContext};
 use crate::config::Level;
 use crate::limit::Limit;
-use crate::manifest::Kind;
 use crate::message::Message;
 use crate::parts::batch::{BatchContext, StagedRecord};
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureSite};
 use crate::parts::time::{Closed, StoredTime};
 use crate::state::StateError;
-use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
-
-/// What a part needs if a message can come too late for it.
-pub struct LateMessages {
-    delay: i64,
-    subpart: Subpart,
-    dead_lettered: Series,
-}
-
-impl LateMessages {
-    pub fn of(kind: &Kind, telemetry: &PartTelemetry) -> Option<Self> {
-        // A stream's timers wait for its time, but it takes every message.
-        let delay = kind.delay().filter(|_| !matches!(kind, Kind::Stream(_)))?;
-        let dead_lettered = telemetry.series(&instruments::DEAD_LETTERED);
-        Some(Self { delay, subpart: telemetry.subpart("late"), dead_lettered })
-    }
-}
 
 impl PartContext {
     /// A message's time. One without a timestamp has the clock's.

@@ -9,7 +9,6 @@ mod telemetry;
 
 use std::sync::Arc;
 
-use self::late::LateMessages;
 pub use self::telemetry::QuietEnd;
 use super::failure::Failure;
 use super::topic_info::TopicInfo;
@@ -18,7 +17,7 @@ use crate::config::{Config, Limits};
 use crate::formats::TopicFormat;
 use crate::manifest::{Kind, Manifest, OnError};
 use crate::message::{Codec, Headers, Message, Outgoing, Record, TopicId};
-use crate::telemetry::{PartTelemetry, Series, instruments};
+use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
 
 /// All that stays the same about one part of a revision. Its workers share it.
 pub struct PartContext {
@@ -47,6 +46,22 @@ pub struct PartContext {
     failures: Series,
     /// Only a window and a left or outer join of streams have this.
     late: Option<LateMessages>,
+}
+
+/// What a part needs if a message can come too late for it.
+struct LateMessages {
+    delay: i64,
+    subpart: Subpart,
+    dead_lettered: Series,
+}
+
+impl LateMessages {
+    fn of(kind: &Kind, telemetry: &PartTelemetry) -> Option<Self> {
+        // A stream's timers wait for its time, but it takes every message.
+        let delay = kind.delay().filter(|_| !matches!(kind, Kind::Stream(_)))?;
+        let dead_lettered = telemetry.series(&instruments::DEAD_LETTERED);
+        Some(Self { delay, subpart: telemetry.subpart("late"), dead_lettered })
+    }
 }
 
 impl PartContext {

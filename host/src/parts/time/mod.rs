@@ -4,7 +4,7 @@
 //! - Each `task` sums up how far its source partitions have got as a `progress`, and sends that on in a `mark`.
 //! - The `plan` says which parts have a time, and which tasks send them marks.
 //! - From the marks, the `pace` decides how far the part's time goes. That is `stored` with its state, and says what is
-//!   `due`.
+//!   `due`. Its `lag` is for whoever is on call.
 //!
 //! A worker, or what stands in for one, keeps a [`TaskTime`] for each task and does this:
 //!
@@ -17,6 +17,7 @@
 //!    [`TimePlan::marks`].
 
 mod due;
+mod lag;
 mod mark;
 mod pace;
 mod plan;
@@ -26,6 +27,7 @@ mod stored;
 mod task;
 
 pub(super) use due::{Closed, Due, Fired};
+pub use lag::{HeldBack, TimeLag};
 pub use mark::{before_next_mark, is_mark};
 pub use plan::{TimePlan, TimedTask};
 pub(super) use stored::StoredTime;

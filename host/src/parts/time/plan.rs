@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::lag::{HeldBack, TimeLag};
 use super::mark::{self, Mark};
 use super::progress::Progress;
 use super::source::Source;
@@ -10,7 +11,7 @@ use super::stored::StoredTime;
 use super::task::TaskTime;
 use crate::layout::TopicPartition;
 use crate::manifest::{Kind, Manifest};
-use crate::message::{Outgoing, Partition, TopicId};
+use crate::message::{NO_TIME, Outgoing, Partition, TopicId};
 use crate::parts::side::Side;
 use crate::parts::topic::Role;
 use crate::parts::topic_info::TopicInfo;
@@ -117,6 +118,11 @@ impl TimePlan {
     /// Whether any part has a time.
     pub fn is_used(&self) -> bool {
         !self.timed.is_empty()
+    }
+
+    /// The names of the parts that have a time.
+    pub fn part_names(&self) -> impl Iterator<Item = &str> {
+        self.timed.keys().map(|&topic| self.name_of(topic))
     }
 
     /// Whether a topic is one that the manifest names, and some part's time goes by it.
@@ -245,9 +251,29 @@ impl TimePlan {
         Ok(self.part_at(topic).is_some() && !store.due(Queue::Updates, i64::MAX, 1)?.is_empty())
     }
 
-    /// A part's time in the store of one of its tasks, or `NO_TIME`.
-    pub fn time_in(store: &StateStore) -> Result<i64> {
-        Ok(StoredTime::read(store)?.time)
+    /// How far behind the clock a part is in one task, if it has a time. `topic` is the task's.
+    pub fn lag(
+        &self,
+        topic: TopicId,
+        time: &TaskTime,
+        store: &StateStore,
+        topic_info: &[TopicInfo],
+        now: i64,
+    ) -> Result<Option<TimeLag>> {
+        if self.part_at(topic).is_none() {
+            return Ok(None);
+        }
+        let held_back_by = match self.heard_progress(topic, topic, time, topic_info) {
+            Ok(progress) => progress.and_then(|progress| progress.held_back_by(now)),
+            Err(unheard) => Some(HeldBack::new(unheard, true)),
+        };
+        let reached = match StoredTime::read(store)?.time {
+            NO_TIME if held_back_by.is_some() => time.changed_at,
+            NO_TIME => now,
+            reached => reached,
+        };
+        let lag_millis = now.saturating_sub(reached).try_into().unwrap_or(0);
+        Ok(Some(TimeLag { part: self.name_of(topic).into(), lag_millis, held_back_by }))
     }
 }
 

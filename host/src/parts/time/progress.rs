@@ -2,8 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lag::HeldBack;
 use crate::layout::TopicPartition;
 use crate::message::NO_TIME;
+
+/// An idle partition is checked far more often than this, as long as a host reads it.
+const MAX_UNCHECKED_MILLIS: i64 = 10_000;
 
 /// A time, and the source partition that it is of.
 #[derive(Clone, Debug, PartialEq, PartialOrd, Eq, Ord, Serialize, Deserialize)]
@@ -64,6 +68,15 @@ impl Progress {
     pub fn idle_millis(&self) -> Option<i64> {
         let millis = self.checked_at().saturating_sub(self.changed_at);
         (self.slowest.is_none() && self.greatest != NO_TIME && millis >= 0).then_some(millis)
+    }
+
+    /// The partition that keeps the time from going on, if any does.
+    pub fn held_back_by(self, now: i64) -> Option<HeldBack> {
+        let overdue = self.checked.filter(|checked| now.saturating_sub(checked.time) > MAX_UNCHECKED_MILLIS);
+        match overdue {
+            Some(checked) => Some(HeldBack::new(checked.source, true)),
+            None => self.slowest.map(|slowest| HeldBack::new(slowest.source, false)),
+        }
     }
 }
 

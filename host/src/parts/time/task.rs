@@ -12,8 +12,8 @@ use crate::parts::effects::Effects;
 /// Only `source_times` is committed. Marks are sent again and again, so a new task soon has the rest.
 pub struct TaskTime {
     pub source_times: SourceTimes,
-    /// When, by the clock, one of those last moved.
-    changed_at: i64,
+    /// When, by the clock, one of those last moved, or else when the task started.
+    pub(super) changed_at: i64,
     quiet: Option<Quiet>,
     /// For each part, the progress of each task that sends marks here.
     marks: BTreeMap<String, BTreeMap<TopicPartition, Progress>>,

@@ -220,7 +220,7 @@ fn position_records(survey: &TopicSurvey, next: &Layout, group: &str) -> Vec<Rec
                 CommittedBy::Format1WithState => format_1_states.clone(),
                 _ => fed_states.clone(),
             };
-            let position = Position { offset: group_offset.offset, topic_id, states, rekeying: BTreeSet::new() };
+            let position = Position { offset: group_offset.offset, topic_id, states, ..Position::default() };
             records.push(PositionsLog::adopted_record(group, &(name.clone(), partition.number), &position));
         }
     }

@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Range};
 use super::partitions::partitions_of;
 use crate::kafka::{Inspect, Result, TopicDescription};
 use crate::layout::{CommittedBy, GroupOffset, Position, PositionsLog, is_same_topic};
+use crate::parts::time::is_mark;
 
 /// Returns a reason not to go on, if one of these repartition and replay topics has a record that `group` has not
 /// processed.
@@ -85,9 +86,10 @@ fn first_unread_offset(
 /// and aborted records take offsets too, so only reading tells.
 pub fn has_record(topic: &str, offset_ranges: &[(i32, Range<i64>)], inspector: &mut dyn Inspect) -> Result<bool> {
     let mut is_found = false;
-    inspector.scan(topic, offset_ranges, &mut |_| {
-        is_found = true;
-        ControlFlow::Break(())
+    inspector.scan(topic, offset_ranges, &mut |incoming| {
+        // A mark only says how far time has got, and is sent again.
+        is_found = !is_mark(&incoming.record);
+        if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(is_found)
 }

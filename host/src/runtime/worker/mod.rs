@@ -10,11 +10,12 @@
 //! - `stage` is the parts between two topics, and `task` one partition of a stage.
 //! - `task_store` is the state of a task. `restore` reads it from its changelog, and `bootstrap` begins a new one.
 //! - `pending_commit` is the work since the last commit, and `transaction_budget` limits its size.
-//! - `refused_record_search` finds the input whose output the broker refuses.
+//! - `refused_record_search` finds the input whose output the broker refuses, and `refused_due_search` such a
+//!   window or timer.
 //! - `failure_backoff` slows the worker down when nearly every record fails.
 //! - `watchdog` notices a partition that has records and is not read.
 //! - `drain` is the progress of a drain.
-//! - `housekeeping`, `trimmer` and `failure_log` keep track of the periodic work.
+//! - `housekeeping`, `timekeeping`, `trimmer` and `failure_log` keep track of the periodic work.
 
 mod bootstrap;
 mod context;
@@ -23,6 +24,7 @@ mod failure_backoff;
 mod failure_log;
 mod housekeeping;
 mod pending_commit;
+mod refused_due_search;
 mod refused_record_search;
 mod restore;
 mod run_loop;
@@ -30,6 +32,7 @@ mod stage;
 mod state;
 mod task;
 mod task_store;
+mod timekeeping;
 mod transaction_budget;
 mod trimmer;
 mod watchdog;

@@ -43,6 +43,8 @@ pub struct PendingCommit {
     offset_ranges: BTreeMap<Partition, Range<i64>>,
     input_count: usize,
     last_input: Option<InputId>,
+    /// For each partition, how many entries of its task's schedule have been fired.
+    due_counts: BTreeMap<Partition, usize>,
     opened_at: Option<Instant>,
 }
 
@@ -92,6 +94,21 @@ impl PendingCommit {
         if let Some(last) = inputs.last() {
             self.last_input = Some(InputId { partition, offset: last.offset });
         }
+    }
+
+    pub fn add_due_count(&mut self, partition: Partition, count: usize) {
+        if count > 0 {
+            *self.due_counts.entry(partition).or_default() += count;
+        }
+    }
+
+    pub fn due_counts(&self) -> &BTreeMap<Partition, usize> {
+        &self.due_counts
+    }
+
+    /// Adds marks, after all the outputs so far.
+    pub fn add_marks(&mut self, records: Vec<Outgoing>) {
+        self.unsent.push(records);
     }
 
     /// Adds the next processed offsets of a partition.

@@ -3,7 +3,6 @@
 //! A refusal names only a topic. So each one halves the number of inputs in a commit, until a commit of one input is
 //! refused. That input is then processed again, and the parts are told of the refusal, so that they can fail it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::pending_commit::{InputId, PendingCommit};
@@ -27,10 +26,11 @@ struct TopicRefusal {
     refusal: WriteRefusal,
 }
 
-/// The records to process next, and what the parts are to believe about the topics.
-pub struct NextInputs<'r, 't> {
+/// The records to process next.
+pub struct NextInputs<'r> {
     pub records: &'r [Incoming],
-    pub topic_info: Cow<'t, [TopicInfo]>,
+    /// What the parts are to believe about the topics, if those have refused what the record gave.
+    pub topic_info: Option<Vec<TopicInfo>>,
 }
 
 impl RefusedRecordSearch {
@@ -76,15 +76,15 @@ impl RefusedRecordSearch {
     }
 
     /// Chooses the first of these records, of which there must be at least one, that may be processed together.
-    pub fn next_inputs<'r, 't>(
+    pub fn next_inputs<'r>(
         &self,
         partition: Partition,
         records: &'r [Incoming],
         pending: &PendingCommit,
-        topic_info: &'t [TopicInfo],
-    ) -> NextInputs<'r, 't> {
+        topic_info: &[TopicInfo],
+    ) -> NextInputs<'r> {
         if self.search_ends.is_empty() && self.refused_inputs.is_empty() {
-            return NextInputs { records, topic_info: Cow::Borrowed(topic_info) };
+            return NextInputs { records, topic_info: None };
         }
 
         // An input that is known to be refused goes alone, so that the refusal is held against no other.
@@ -93,13 +93,13 @@ impl RefusedRecordSearch {
             for TopicRefusal { topic, refusal } in refusals {
                 topic_info[topic.0].refusal = Some(refusal.clone());
             }
-            return NextInputs { records: &records[..1], topic_info: Cow::Owned(topic_info) };
+            return NextInputs { records: &records[..1], topic_info: Some(topic_info) };
         }
 
         let room = self.max_inputs.saturating_sub(pending.input_count()).max(1);
         let count =
             records.iter().take(room).take_while(|record| self.refusals_of(partition, record).is_none()).count();
-        NextInputs { records: &records[..count], topic_info: Cow::Borrowed(topic_info) }
+        NextInputs { records: &records[..count], topic_info: None }
     }
 
     fn refusals_of(&self, partition: Partition, record: &Incoming) -> Option<&Vec<TopicRefusal>> {

@@ -9,9 +9,11 @@ use super::drain::Drain;
 use super::failure_backoff::FailureBackoff;
 use super::housekeeping::Housekeeping;
 use super::pending_commit::PendingCommit;
+use super::refused_due_search::RefusedDueSearch;
 use super::refused_record_search::RefusedRecordSearch;
 use super::stage::Stage;
 use super::task::Task;
+use super::timekeeping::Timekeeping;
 use super::transaction_budget::TransactionBudget;
 use super::watchdog::Watchdog;
 use crate::kafka::{Broker, Rebalance, Result};
@@ -40,9 +42,11 @@ pub struct Worker<B> {
     pub(super) tasks: BTreeMap<Partition, Task>,
     pub(super) pending: PendingCommit,
     pub(super) refused_record_search: RefusedRecordSearch,
+    pub(super) refused_due_search: RefusedDueSearch,
     pub(super) bootstrap: Bootstrap,
     pub(super) failure_backoff: FailureBackoff,
     pub(super) housekeeping: Housekeeping,
+    pub(super) timekeeping: Timekeeping,
     pub(super) drain: Option<Drain>,
     /// With at-least-once: until when each topic is taken not to have been deleted and made again.
     pub(super) topic_trusted_until: BTreeMap<TopicId, Instant>,
@@ -104,9 +108,11 @@ impl<B: Broker> Worker<B> {
             tasks: BTreeMap::new(),
             pending: PendingCommit::default(),
             refused_record_search: RefusedRecordSearch::default(),
+            refused_due_search: RefusedDueSearch::default(),
             bootstrap: Bootstrap::default(),
             failure_backoff: FailureBackoff::default(),
             housekeeping: Housekeeping::new(&context, now),
+            timekeeping: Timekeeping::new(now),
             drain: None,
             topic_trusted_until: BTreeMap::new(),
             awaited_writer: None,

@@ -8,6 +8,8 @@ use super::task_store::TaskStore;
 use crate::formats::AwaitedSchema;
 use crate::layout::Position;
 use crate::parts::Topology;
+use crate::parts::time::TaskTime;
+use crate::state::StateStore;
 use crate::telemetry::declared::{DeclaredMetric, TotalsExport};
 
 /// One partition of one stage. Dropping the task gives up its position and its store.
@@ -15,7 +17,7 @@ pub struct Task {
     pub state: TaskState,
     /// The offset to process next.
     pub next_offset: i64,
-    /// The position's offset is the committed one. Its other fields may be newer, and go with the next commit.
+    /// The position's offset and times are the committed ones. Its other fields may be newer, and go with the next commit.
     pub position: Position,
     /// Whether the positions topic and the consumer group both have that position.
     pub is_position_stored: bool,
@@ -23,6 +25,7 @@ pub struct Task {
     pub lost_offsets: u64,
     /// The parts in `position.rekeying`, by their index in the manifest's list.
     pub rekeying: Vec<usize>,
+    pub time: TaskTime,
     /// A task with state has a store once it is restored.
     pub store: Option<TaskStore>,
     /// Whether the consumer has the partition paused.
@@ -86,9 +89,19 @@ impl Task {
         }
     }
 
-    /// Goes back to the committed offset and the committed state.
-    pub fn rewind(&mut self) {
+    /// The position that the task has once its work up to `offset` is committed.
+    pub fn position_at(&self, offset: i64) -> Position {
+        Position { offset, times: self.time.source_times.clone(), ..self.position.clone() }
+    }
+
+    pub fn state_store(&mut self) -> Option<&mut StateStore> {
+        self.store.as_mut()?.state.as_mut()
+    }
+
+    /// Goes back to the committed offset, time and state.
+    pub fn rewind(&mut self, now_millis: i64) {
         self.next_offset = self.position.offset;
+        self.time = TaskTime::new(self.position.times.clone(), now_millis);
         self.discard_state_changes();
     }
 

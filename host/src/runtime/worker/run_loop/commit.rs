@@ -55,6 +55,7 @@ impl<B: Broker> Worker<B> {
         }
 
         // The work is committed, so it may now show outside Kafka.
+        self.refused_due_search.note_commit(&self.pending);
         let totals = std::mem::take(&mut self.pending).publish(self.broker.now().millis);
         self.note_committed(&offsets);
         self.apply_state_changes(&end_offsets)?;
@@ -88,7 +89,7 @@ impl<B: Broker> Worker<B> {
         let mut lost_offsets = 0;
         for (partition, offset) in offsets {
             let Some(task) = self.tasks.get_mut(partition) else { continue };
-            task.position.offset = *offset;
+            task.position = task.position_at(*offset);
             // With at-least-once, the positions topic has yet to get it.
             task.is_position_stored = false;
             lost_offsets += task.lost_offsets;

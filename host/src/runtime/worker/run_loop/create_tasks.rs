@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::kafka::{Broker, Failure, GroupOffsets, Result};
-use crate::layout::{GroupOffset, Position, StartError, StartInputs, StartNotice, find_start, is_same_topic};
+use crate::layout::{
+    GroupOffset, Position, SourceTimes, StartError, StartInputs, StartNotice, find_start, is_same_topic,
+};
 use crate::message::Partition;
 use crate::parts::Role;
+use crate::parts::time::TaskTime;
 use crate::runtime::admission;
 use crate::runtime::worker::state::Worker;
 use crate::runtime::worker::task::{Task, TaskState};
@@ -75,6 +78,7 @@ impl<B: Broker> Worker<B> {
             is_position_stored,
             lost_offsets: start.notices.iter().map(count_lost_offsets).sum(),
             rekeying: self.rekeying_parts(partition, &position),
+            time: TaskTime::new(position.times.clone(), self.broker.now().millis),
             position,
             store: None,
             is_paused: true,
@@ -118,14 +122,19 @@ impl<B: Broker> Worker<B> {
     fn initial_position(&self, inputs: &StartInputs, offset: i64) -> Position {
         let mut states = inputs.states.clone();
         let mut rekeying = BTreeSet::new();
+        let mut times = SourceTimes::new();
         if let Some(stored) = inputs.position {
             if is_same_topic(stored.topic_id, inputs.topic_id) {
                 states.extend(stored.states.iter().cloned());
+                // Records that are read again would all be late by the times of their first reading.
+                if stored.offset <= offset {
+                    times.clone_from(&stored.times);
+                }
             }
             let current_names = stored.rekeying.iter().filter_map(|name| self.context.layout.current_name(name));
             rekeying.extend(current_names.map(str::to_owned));
         }
-        Position { offset, topic_id: inputs.topic_id, states, rekeying }
+        Position { offset, topic_id: inputs.topic_id, states, rekeying, times }
     }
 
     fn initial_task_state(&self, partition: Partition) -> TaskState {

@@ -12,6 +12,8 @@
 //!
 //! If any of that fails, `recover` drops all that is pending and has it read again.
 //!
+//! For windows and timers, `marks` sends word of how far time has got, and `fire` runs the parts on what is due.
+//!
 //! The other steps get tasks ready for records:
 //! - `rebalance` follows the consumer group, and `create_tasks` makes a task for each partition that it assigns.
 //! - `prepare_tasks` restores, bootstraps and migrates their state, and `state_check` refuses a state that is wrong.
@@ -28,8 +30,10 @@ mod commit;
 mod create_tasks;
 mod drain;
 mod export_totals;
+mod fire;
 mod health;
 mod housekeeping;
+mod marks;
 mod pause;
 mod poll;
 mod prepare_tasks;
@@ -99,11 +103,14 @@ impl<B: Broker> Worker<B> {
         if !self.awaits_collector() {
             let processing_time = self.now() - polled_at;
             self.prepare_tasks(processing_time)?;
+            self.fire_all_due()?;
+            self.keep_time()?;
             self.do_housekeeping()?;
         }
 
         // Send and commit.
         if self.is_commit_due() {
+            self.emit_updates()?;
             self.send_and_commit()?;
         }
 

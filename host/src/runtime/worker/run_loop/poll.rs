@@ -26,7 +26,8 @@ impl<B: Broker> Worker<B> {
     fn poll_timeout(&self) -> Duration {
         let has_other_work = self.awaits_collector()
             || matches!(self.state, WorkerState::FindingStarts { .. })
-            || self.has_preparing_task();
+            || self.has_preparing_task()
+            || self.timekeeping.has_due_work;
         if has_other_work {
             return Duration::ZERO;
         }

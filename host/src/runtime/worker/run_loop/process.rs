@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use crate::kafka::{Batch, Broker, Failure, Result};
 use crate::message::{Incoming, Partition};
-use crate::parts::{BatchInfo, Halt};
+use crate::parts::time::before_next_mark;
+use crate::parts::{BatchInfo, Halt, Processed, Role, TopicInfo, Work};
 use crate::runtime::active_revision::TaskBatch;
 use crate::runtime::worker::failure_backoff::FailureBackoff;
 use crate::runtime::worker::refused_record_search::NextInputs;
@@ -62,7 +63,8 @@ impl<B: Broker> Worker<B> {
                 return Ok(BatchProgress::Interrupted);
             }
 
-            if !remaining.is_empty() {
+            // What is due goes before the records that came after its time.
+            if !remaining.is_empty() && !self.fire_some_due(batch.partition)? {
                 let count = self.process_chunk(batch.partition, remaining)?;
                 remaining = &remaining[count..];
             }
@@ -80,52 +82,96 @@ impl<B: Broker> Worker<B> {
         }
     }
 
-    fn must_stop_processing(&self) -> bool {
+    pub(super) fn must_stop_processing(&self) -> bool {
         // A revision that has failed its probation gets no more records than a drain needs.
         let awaits_rollback = self.retained.revision.has_failed_probation() && self.drain.is_none();
         awaits_rollback || self.awaits_collector() || self.context.handle.is_stopping()
     }
 
-    /// Runs the parts on the first few of these records. Returns how many they took.
-    fn process_chunk(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
-        let began = self.broker.now();
+    /// Takes the first few of these records, and returns how many those are.
+    fn process_chunk(&mut self, partition: Partition, mut records: &[Incoming]) -> Result<usize> {
+        if matches!(self.context.topology.topic(partition.topic).role, Role::Repartition { .. }) {
+            let marks = self.take_marks(partition, records)?;
+            if marks > 0 {
+                return Ok(marks);
+            }
+            records = before_next_mark(records);
+        }
 
-        // Choose the records.
         let records = first_records_within(records, self.commit_byte_limit());
         let NextInputs { records, topic_info } =
             self.refused_record_search.next_inputs(partition, records, &self.pending, self.broker.topic_info());
-        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(records.len()) };
+        self.run_parts(partition, Work::Records(records), topic_info)
+    }
+
+    /// Moves a task's time by the marks at the start of these records, and returns how many those are.
+    fn take_marks(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
+        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(0) };
+        let count = task.time.take_marks(records);
+        let Some(last) = records[..count].last() else { return Ok(0) };
+
+        if let Some(store) = task.store.as_mut().and_then(|store| store.state.as_mut()) {
+            let plan = &self.retained.revision.compiled().time;
+            plan.advance(partition.topic, &mut task.time, store, self.broker.topic_info(), self.broker.now().millis)?;
+        }
+        self.advance_task(partition, last.offset + 1);
+        Ok(count)
+    }
+
+    /// Runs the parts on the first of some work, and returns how many records or due entries they took.
+    ///
+    /// `topic_info` is what they are to believe about the topics, if that is not what the broker has said.
+    pub(super) fn run_parts(
+        &mut self,
+        partition: Partition,
+        work: Work,
+        topic_info: Option<Vec<TopicInfo>>,
+    ) -> Result<usize> {
+        let began = self.broker.now();
+        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(work.count()) };
 
         // Run the parts. Their changes to state stay in the task's store, uncommitted.
+        let topic_info = topic_info.as_deref().unwrap_or(self.broker.topic_info());
         let info = BatchInfo {
             rekeying: &task.rekeying,
-            ..BatchInfo::new(&topic_info, began.millis, self.context.handle.stopping_flag())
+            source_times: &task.time.source_times,
+            ..BatchInfo::new(topic_info, began.millis, self.context.handle.stopping_flag())
         };
         let store = match &mut task.store {
             Some(store) => &mut store.state,
             None => &mut None,
         };
-        let batch = TaskBatch { partition, records, store, info };
-        let processed = match self.retained.revision.process(batch, began.instant, &self.context.handle) {
+        let batch = TaskBatch { partition, work, store, info };
+        let processed = self.retained.revision.process(batch, began.instant, &self.context.handle);
+        let Processed { count, effects, stop } = match processed {
             Err(Halt::AwaitsSchema(awaited)) => {
                 task.awaited_schema = Some(awaited);
                 return Ok(0);
             }
             outcome => outcome.map_err(failure_from_halt)?,
         };
-        let inputs = &records[..processed.count];
 
-        // Add all else that came of the records to the pending commit.
-        task.note_rekeying(&processed.effects.rekeying, &self.context.topology);
-        let work_time = began.instant..self.now();
-        self.failure_backoff.note_batch(partition.topic, inputs.len(), &processed.effects.failed, work_time);
-        self.pending.add_effects(processed.effects, partition, inputs);
-        if let Some(last) = inputs.last() {
-            self.advance_task(partition, last.offset + 1);
+        // Add all else that came of the work to the pending commit.
+        task.note_rekeying(&effects.rekeying, &self.context.topology);
+        let work_time = began.instant..self.broker.now().instant;
+        self.failure_backoff.note_batch(partition.topic, count, &effects.failed, work_time);
+        match work {
+            Work::Records(records) => {
+                task.time.note_records(&effects, began.millis);
+                self.pending.add_effects(effects, partition, &records[..count]);
+                if let Some(last) = records[..count].last() {
+                    self.advance_task(partition, last.offset + 1);
+                }
+            }
+            Work::Due { .. } => {
+                self.pending.add_effects(effects, partition, &[]);
+                self.pending.add_due_count(partition, count);
+                self.pending.add_unmoved_offset(partition, task.next_offset, began.instant);
+            }
         }
 
         // The next record stops the application, so the work before it is committed first.
-        if let Some(reason) = processed.stop {
+        if let Some(reason) = stop {
             self.commit_or_rewind()?;
             return Err(Failure::Fatal(reason));
         }
@@ -133,7 +179,7 @@ impl<B: Broker> Worker<B> {
         if !self.is_exactly_once() {
             self.send_outputs()?;
         }
-        Ok(inputs.len())
+        Ok(count)
     }
 
     /// Notes that a task has processed all before `next_offset`.

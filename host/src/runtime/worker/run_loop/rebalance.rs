@@ -53,6 +53,7 @@ impl<B: Broker> Worker<B> {
             self.state = WorkerState::Joining;
         }
         self.refused_record_search.forget_partitions(partitions);
+        self.refused_due_search.forget_partitions(partitions);
         self.bootstrap.start_over(&mut self.tasks);
         self.retained.budget.forget_failures();
         self.retained.revision.drop_guest_instances();

@@ -29,7 +29,12 @@ impl<B: Broker> Worker<B> {
             return Err(Failure::Fatal(problem));
         }
 
-        let can_retry = self.refused_record_search.note_refusal(&self.pending, topic, refusal);
+        // What was due is then committed apart from the inputs, so that the next refusal is known to be of either.
+        let can_retry = if self.pending.due_counts().is_empty() {
+            self.refused_record_search.note_refusal(&self.pending, topic, refusal)
+        } else {
+            self.refused_due_search.note_refusal(&self.pending, topic, refusal)
+        };
         if !can_retry {
             return Err(Failure::Fatal(problem));
         }
@@ -44,7 +49,7 @@ impl<B: Broker> Worker<B> {
 
         self.pending = PendingCommit::default();
         for task in self.tasks.values_mut() {
-            task.rewind();
+            task.rewind(self.broker.now().millis);
         }
         self.bootstrap.start_over(&mut self.tasks);
         self.retained.revision.drop_guest_instances();

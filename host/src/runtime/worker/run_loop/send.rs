@@ -1,7 +1,7 @@
 //! Step 3: hands records to the producer. With exactly-once, the first one opens the transaction.
 
 use crate::kafka::{Broker, Result};
-use crate::layout::{Position, PositionsLog};
+use crate::layout::PositionsLog;
 use crate::message::{Outgoing, Partition, Record};
 use crate::runtime::worker::state::Worker;
 
@@ -43,7 +43,7 @@ impl<B: Broker> Worker<B> {
             let Some(task) = self.tasks.get(&partition) else { continue };
             let topology = &self.context.topology;
             let topic = &topology.topic(partition.topic).name;
-            let position = Position { offset, ..task.position.clone() };
+            let position = task.position_at(offset);
             let record = PositionsLog::position_record(&topology.group, topic, partition.number, &position);
             self.send_to_positions_topic(record)?;
         }
