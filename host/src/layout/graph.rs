@@ -54,6 +54,7 @@ impl Layout {
         StateBasis {
             kind: part.kind.clone(),
             keying: part.keying.clone(),
+            shape: part.shape.clone(),
             inputs: inputs.collect(),
             key_formats: part.key_formats.clone(),
         }

@@ -1,6 +1,7 @@
 //! The layout and the types that it is made of. Their JSON is a stored format.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -138,6 +139,18 @@ impl StateBasis {
 impl StateDescriptor {
     /// The descriptor's key in each partition of the changelog.
     pub const KEY: &[u8] = b"hdescriptor";
+
+    /// Whether a part that wrote the one can read the state of the other.
+    pub fn has_meaning_of(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.keying == other.keying && self.shape == other.shape
+    }
+}
+
+impl fmt::Display for StateDescriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a {} keyed by [{}]", self.kind.as_deref().unwrap_or_default(), self.keying.join(", "))?;
+        self.shape.iter().try_for_each(|(field, value)| write!(f, ", with `{field}` {value}"))
+    }
 }
 
 impl Layout {

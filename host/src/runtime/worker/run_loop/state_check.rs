@@ -50,13 +50,11 @@ pub fn state_after_restore(
     }
 
     if let Some(found) = store.descriptor()?
-        && (found.kind != expected.descriptor.kind || found.keying != expected.descriptor.keying)
+        && !found.has_meaning_of(&expected.descriptor)
     {
         return Err(Failure::Fatal(format!(
-            "{} has the state of a {} keyed by [{}], which `{part}` is not; undo that change, or {start_empty}",
-            changelog.name,
-            found.kind.unwrap_or_default(),
-            found.keying.join(", ")
+            "{} has the state of {found}, which `{part}` is not; undo that change, or {start_empty}",
+            changelog.name
         )));
     }
     Ok(TaskState::Migrating)
