@@ -3,6 +3,7 @@
 use std::fmt;
 use std::num::NonZero;
 
+use bytes::{Buf, BufMut};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
@@ -33,6 +34,23 @@ pub struct TracePosition {
     pub trace_id: TraceId,
     /// The span of its latest event, if the host knows that.
     pub span_id: Option<SpanId>,
+}
+
+impl SpanRef {
+    /// The bytes that [`put`](Self::put) writes.
+    pub const BYTES: usize = 24;
+
+    /// Writes the trace id and then the span id, for a stored format.
+    pub fn put(self, out: &mut impl BufMut) {
+        out.put_slice(&self.trace_id.to_bytes());
+        out.put_slice(&self.span_id.to_bytes());
+    }
+
+    /// Gives none if the bytes are damaged.
+    pub fn take(bytes: &mut impl Buf) -> Option<Self> {
+        let trace_id = TraceId::new(bytes.try_get_u128().ok()?)?;
+        Some(Self { trace_id, span_id: SpanId::new(bytes.try_get_u64().ok()?)? })
+    }
 }
 
 impl TracePosition {

@@ -17,7 +17,7 @@ use super::failure::Failure;
 use super::partitioner::partition_of;
 use super::side::Side;
 use crate::message::headers::{put_field, take_field};
-use crate::message::{Headers, Message, NO_TIME, Origin, Outgoing, Record, TopicId, TraceContext};
+use crate::message::{Body, Headers, Json, Message, NO_TIME, Origin, Outgoing, Record, TopicId, TraceContext};
 
 const HEADER: &[u8] = b"weir.via";
 const FORMAT_1: u8 = 1;
@@ -46,6 +46,16 @@ pub struct OriginalRecord {
     pub has_string_key: bool,
     pub watermark: i64,
     pub is_due: bool,
+}
+
+impl OriginalRecord {
+    /// `body` is what its value decodes to.
+    #[inline]
+    pub fn into_message(self, body: Body, ordinal: usize) -> Message {
+        let Self { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, .. } = self;
+        let message = Message::new(record, body, origin, ordinal);
+        Message { source_timestamp, watermark, trace, has_string_key, is_due, ..message }
+    }
 }
 
 /// Where a message is sent.
@@ -98,6 +108,23 @@ pub fn send(
     }
     batch.stage(message.ordinal, Outgoing { topic, partition: Some(partition), record });
     Ok(())
+}
+
+/// All of a message but its value, for a part that keeps it in its state.
+pub fn pack(message: &Message) -> Bytes {
+    headers_with_via(message, Side::Left, false).packed().clone()
+}
+
+/// Undoes [`pack`], and gives the message a value. Gives none if the bytes are damaged.
+///
+/// Its trace has lost its seed, so each use of one packed message needs a `branch` of its own.
+pub fn unpack(part: &PartContext, packed: Bytes, json: Json, ordinal: usize) -> Option<Message> {
+    let record =
+        Record { value: Some(json.bytes().clone()), headers: Headers::from_packed(packed), ..Record::default() };
+    let mut message = read(&record, None)?.into_message(Body::Object(json), ordinal);
+    // The revision that packed it may have made event traces, though this one makes none.
+    message.trace = message.trace.filter(|_| part.telemetry.propagator.is_on());
+    Some(message)
 }
 
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
@@ -176,7 +203,7 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::message::{Body, TraceId, TraceOrigin};
+    use crate::message::{TraceId, TraceOrigin};
 
     fn maybe_bytes(random: &mut fastrand::Rng) -> Option<Bytes> {
         if !random.bool() {

@@ -128,7 +128,7 @@ fn apply(part: &PartContext, loaded: &LoadedCommand, change: Change, batch: &mut
     }
     store.put(loaded.command_key.clone(), &time.to_be_bytes(), Expiry::after(DUPLICATE_WINDOW_MILLIS, now, time));
 
-    part.count_and_trace(&loaded.command.declaration.subparts.event, message, None, batch);
+    part.count_and_trace(&loaded.command.declaration.subparts.event, message, &[], batch);
     part.measure(Direction::Out, message, Some(&change.published_state), batch);
     part.stage_outputs(message, change.records, batch);
     if change.is_abridged {

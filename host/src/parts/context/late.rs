@@ -32,7 +32,7 @@ impl PartContext {
     /// Counts and traces a late message, and writes it out. It has not failed, so `onError` has no say.
     pub fn handle_late(&self, message: &Message, site: FailureSite, batch: &mut BatchContext) -> Result<(), Halt> {
         let late = self.late_messages()?;
-        self.count_and_trace(&late.subpart, message, None, batch);
+        self.count_and_trace(&late.subpart, message, &[], batch);
 
         let to_record = |topic| self.to_record(topic, message, message.traceparent_bytes(), batch.info.topic_info);
         let reason = match self.node.late_topic.map(to_record) {

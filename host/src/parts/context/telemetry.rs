@@ -23,15 +23,15 @@ impl PartContext {
     #[inline]
     pub fn note_input(&self, subpart: Option<&Subpart>, message: &Message, batch: &mut BatchContext) {
         if let Some(subpart) = subpart {
-            self.count_and_trace(subpart, message, None, batch);
+            self.count_and_trace(subpart, message, &[], batch);
         }
         self.measure(Direction::In, message, None, batch);
     }
 
     /// Counts, traces and measures a message that leaves the part.
     #[inline]
-    pub fn note_output(&self, subpart: &Subpart, message: &Message, link: Option<SpanRef>, batch: &mut BatchContext) {
-        self.count_and_trace(subpart, message, link, batch);
+    pub fn note_output(&self, subpart: &Subpart, message: &Message, links: &[SpanRef], batch: &mut BatchContext) {
+        self.count_and_trace(subpart, message, links, batch);
         self.measure(Direction::Out, message, None, batch);
     }
 
@@ -53,15 +53,9 @@ impl PartContext {
     }
 
     #[inline]
-    pub fn count_and_trace(
-        &self,
-        subpart: &Subpart,
-        message: &Message,
-        link: Option<SpanRef>,
-        batch: &mut BatchContext,
-    ) {
+    pub fn count_and_trace(&self, subpart: &Subpart, message: &Message, links: &[SpanRef], batch: &mut BatchContext) {
         subpart.count(1, &mut batch.effects.counts);
-        self.telemetry.trace(message, &Event { link, ..subpart.event() }, &mut batch.traces);
+        self.telemetry.trace(message, &Event { links, ..subpart.event() }, &mut batch.traces);
     }
 
     /// Measures a message, or `json` in place of its value. One that has no value is not measured.

@@ -184,7 +184,7 @@ impl<'a> SecondStage<'a> {
 
     fn emit(&mut self, side: Side, pair: Pair, batch: &mut BatchContext) -> Result<(), Halt> {
         let Pair { message, record, link } = pair;
-        self.part.note_output(&self.settings.output_subparts[side], &message, link, batch);
+        self.part.note_output(&self.settings.output_subparts[side], &message, link.as_slice(), batch);
         match record {
             Some(record) => {
                 batch.charge_memory(message.ordinal, self.part.encoding_bytes(&record))?;

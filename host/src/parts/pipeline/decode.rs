@@ -117,33 +117,12 @@ impl BatchDecoder<'_> {
         let Some(original) = repartition::read(&incoming.record, previous_topic) else {
             return self.of_unknown_format(incoming, ordinal);
         };
-        let OriginalRecord {
-            record,
-            origin,
-            side,
-            is_unordered,
-            source_timestamp,
-            trace,
-            has_string_key,
-            watermark,
-            is_due,
-        } = original;
+        let OriginalRecord { record, side, is_unordered, .. } = &original;
 
         let was_moved_by_key_by = self.is_partitioned_by_field && record.key != incoming.record.key;
-        self.note_entry(side, if is_unordered || was_moved_by_key_by { record.key.clone() } else { None });
+        self.note_entry(*side, if *is_unordered || was_moved_by_key_by { record.key.clone() } else { None });
         let body = self.compiled.codec.decode(record.value.as_ref());
-        Message {
-            record,
-            body,
-            origin,
-            ordinal,
-            source_timestamp,
-            watermark,
-            trace,
-            has_string_key,
-            is_undecoded: false,
-            is_due,
-        }
+        original.into_message(body, ordinal)
     }
 
     fn replayed(&mut self, incoming: &Incoming, ordinal: usize) -> Result<Message, AwaitedSchema> {

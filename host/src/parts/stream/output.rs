@@ -68,7 +68,7 @@ impl ValidOutput {
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
         let Self { message, record, is_routed, .. } = self;
-        part.note_output(subpart, &message, None, batch);
+        part.note_output(subpart, &message, &[], batch);
         match record {
             Some(record) => {
                 batch.charge_memory(message.ordinal, part.encoding_bytes(&record))?;

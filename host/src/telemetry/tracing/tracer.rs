@@ -30,7 +30,7 @@ pub struct Event<'a> {
     pub payload: Option<&'a [u8]>,
     /// Why the message ends here. Only `traceDetail: full` shows it.
     pub reason: Option<&'a str>,
-    pub link: Option<SpanRef>,
+    pub links: &'a [SpanRef],
     /// When it happened, if that is not now.
     pub nanos: Option<u64>,
 }
@@ -129,8 +129,8 @@ impl Tracer {
                 }
             }
 
-            if let Some(link) = event.link {
-                put_member(text, "links", json!([link]).to_string().as_bytes());
+            if !event.links.is_empty() {
+                put_member(text, "links", json!(event.links).to_string().as_bytes());
             }
             if let Some(username) = username(message) {
                 put_member(text, "username", username);
