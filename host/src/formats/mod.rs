@@ -16,6 +16,6 @@ mod topic;
 mod values;
 
 pub use application::Formats;
-pub use reader::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader};
+pub use reader::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader, advise_if_framed};
 pub use recogniser::Recogniser;
 pub use topic::{Access, TopicFormat};

@@ -140,6 +140,20 @@ fn decode_framed(
     Ok(schema.decode(&framed, bounds)?)
 }
 
+/// Says what to write in the manifest, if the value that was taken for JSON is one of a schema registry's.
+#[cold]
+pub fn advise_if_framed(cause: Malformed, record: &Record, topic: &str) -> Malformed {
+    let header = record.headers.get(VALUE_SCHEMA_HEADER);
+    match record.value.as_ref().and_then(|value| Framed::read(value, header)) {
+        Some(framed) if !cause.is_about_key => Malformed::new(format_args!(
+            "framed for a schema registry, with the schema {}; write `topics: {{ {topic}: {{ format: avro }} }}` \
+             in the manifest, or protobuf or json-schema in place of avro",
+            framed.id
+        )),
+        _ => cause,
+    }
+}
+
 pub(super) fn find_schema(
     lookups: &Arc<Lookups>,
     id: SchemaId,

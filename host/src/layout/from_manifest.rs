@@ -10,11 +10,14 @@ use crate::manifest::{self, Computed, DataFormat, JoinKind, Kind, Manifest, Sour
 
 impl Layout {
     /// The layout as a manifest declares it, with no history.
+    ///
+    /// It has no tables. They store nothing in Kafka, so a change of one needs no plan.
     pub fn of(manifest: &Manifest) -> Self {
+        let parts = manifest.parts.iter().filter(|part| !part.is_table());
         let mut layout = Self {
             group: manifest.group.clone(),
             exactly_once: manifest.exactly_once,
-            parts: manifest.parts.iter().map(|part| (part.name.clone(), declared_part(part))).collect(),
+            parts: parts.map(|part| (part.name.clone(), declared_part(part))).collect(),
             ..Self::default()
         };
         for part in manifest.parts.iter().filter(|part| has_state_by_key(&part.kind)) {

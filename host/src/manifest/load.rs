@@ -105,7 +105,12 @@ fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
     }
     let parts = graph::order(items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?)?;
     table::check_uses(&parts)?;
-    with_metrics_part(parts)
+    if parts.iter().all(Part::is_table) {
+        return Err(list.invalid("a table does nothing by itself; add a join, or a stream that lists it in `tables`"));
+    }
+    let mut parts = with_metrics_part(parts)?;
+    parts.sort_by_key(Part::is_table);
+    Ok(parts)
 }
 
 fn read_topics(node: &Node, files: &dyn Files, limits: &Limits) -> Result<Vec<TopicSpec>> {

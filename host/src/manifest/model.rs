@@ -28,7 +28,8 @@ pub struct Manifest {
     /// It goes on when Kafka has deleted records that it never read.
     pub skips_gaps: bool,
     pub limits: Limits,
-    /// Each part comes after the parts that it reads. If any has metrics, one of [`Kind::Metrics`] comes last.
+    /// Each part comes after the parts whose streams it reads. If any has metrics, one of [`Kind::Metrics`] follows.
+    /// The tables come last, so that a swap can add or remove one and leave the other parts their indexes.
     pub parts: Vec<Part>,
     /// The topics that have a format.
     pub topics: Vec<TopicSpec>,
@@ -44,6 +45,11 @@ impl Manifest {
     /// The parts that the manifest's author wrote.
     pub fn written_parts(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| !matches!(part.kind, Kind::Metrics))
+    }
+
+    /// The topics that its tables read.
+    pub fn table_topics(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter(|part| part.is_table()).flat_map(Part::input_topics)
     }
 
     pub fn has_metrics(&self) -> bool {
@@ -118,6 +124,10 @@ impl Part {
             Some(version) => format!("{name}.{version}"),
             None => name.clone(),
         }
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self.kind, Kind::Table(_))
     }
 
     pub fn input_topics(&self) -> impl Iterator<Item = &str> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::PartContext;
+use super::table_plan::TablePlan;
 use super::time::TimePlan;
 use super::topic::{Role, Topic};
 use super::topology::Topology;
@@ -13,6 +14,7 @@ use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::{Kind, Manifest};
 use crate::message::Codec;
 use crate::sandbox::{Program, Sandbox, World};
+use crate::tables::TableSource;
 use crate::telemetry::declared::DeclaredMetric;
 use crate::telemetry::{Metrics, PartTelemetry, Propagator, Series, Telemetry, instruments};
 
@@ -26,6 +28,7 @@ pub struct CompiledApplication {
     /// The declared metrics of all its parts.
     pub metrics: Arc<[Arc<DeclaredMetric>]>,
     pub time: TimePlan,
+    pub tables: TablePlan,
     /// In the manifest's order.
     pub(super) parts: Vec<CompiledPart>,
     /// One for each topic of the topology.
@@ -81,9 +84,13 @@ impl CompiledApplication {
         let propagator = Arc::new(Propagator::new(config, &manifest, &telemetry.sampler));
         let topic_formats: Arc<[_]> = topology.topics.iter().map(|topic| formats.of(&topic.name).cloned()).collect();
         let mut parts = Vec::new();
+        let mut tables = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
             let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, part, propagator.clone()));
             let programs = load_programs(&manifest, &part.kind, sandbox, &part_telemetry)?;
+            if let Kind::Table(spec) = &part.kind {
+                tables.push(Arc::new(TableSource::new(&manifest, part, spec, &formats, part_telemetry.clone())));
+            }
             let context =
                 PartContext::new(&manifest, index, topology.clone(), topic_formats.clone(), part_telemetry, config);
             parts.push(CompiledPart { context, programs });
@@ -98,6 +105,7 @@ impl CompiledApplication {
         let has_timers = |part: usize| parts[part].programs.iter().any(|program| program.has_timers());
         Ok(Arc::new(Self {
             time: TimePlan::new(&manifest, topology.clone(), has_timers),
+            tables: TablePlan::new(&manifest, &topology, tables),
             metrics: parts.iter().flat_map(|part| part.context.telemetry.meter.metrics.clone()).collect(),
             propagator,
             registry: telemetry.metrics.clone(),
@@ -116,7 +124,7 @@ impl CompiledApplication {
 
     /// How to get from this revision, which runs or waits to, to another. `stored` is the layout in force, if known.
     pub fn plan_change_to(&self, new: &Self, stored: Option<&Layout>) -> Change {
-        let has_same_topics = self.topology == new.topology;
+        let has_same_topics = self.topology.is_swappable_with(&new.topology);
         if has_same_topics && self.layout == new.layout {
             return Change::Swap;
         }

@@ -8,6 +8,7 @@
 //!   through the parts. `dry_run` drives a pipeline and keeps nothing.
 //! - `stream`, `join`, `table_join`, `window` and `aggregate` are the kinds of part. Each is given its part's `context`
 //!   and the `batch` in hand, to whose `effects` it adds. `guest_call` runs their guests.
+//! - Every join gives the same kind of `pair`. The `table_plan` says which stages look up which tables.
 //! - [`time`] says when windows close and timers fire.
 //! - A part with state or `keyBy` has two stages. The first sends each message through a `repartition` topic to the
 //!   partition that the `partitioner` picks, and the second does the work there.
@@ -27,12 +28,14 @@ mod effects;
 mod failure;
 mod guest_call;
 mod join;
+mod pair;
 mod partitioner;
 mod pipeline;
 mod repartition;
 mod side;
 mod stream;
 mod table_join;
+mod table_plan;
 #[cfg(test)]
 mod testing;
 pub mod time;

@@ -24,6 +24,7 @@ pub(super) enum Input {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct PartNode {
     pub name: String,
+    pub is_table: bool,
     pub inputs: Vec<Input>,
     /// Whether another part reads its stream.
     pub is_read: bool,
@@ -51,7 +52,7 @@ enum Access {
     ReadAndWrite,
 }
 
-/// An application as Kafka sees it. Two revisions with equal topologies can be swapped with no rebalance.
+/// An application as its workers' Kafka clients see it. A table reads its topic by itself.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     pub application: String,
@@ -113,6 +114,16 @@ impl Topology {
         let name = topology.internal_topic(layout::POSITIONS);
         topology.positions = topology.add_topic(&name, Role::Positions, Access::Write);
         topology
+    }
+
+    /// Whether workers can go from this to the other with no rebalance. The two may differ in their tables.
+    pub fn is_swappable_with(&self, other: &Self) -> bool {
+        let without_tables = |topology: &Self| {
+            let mut topology = topology.clone();
+            topology.parts.retain(|part| !part.is_table);
+            topology
+        };
+        without_tables(self) == without_tables(other)
     }
 
     /// The same topology, with each changelog under the name that it has in a stored layout.
@@ -230,6 +241,7 @@ impl Topology {
         let index = self.parts.len();
         let mut node = PartNode {
             name: part.name.clone(),
+            is_table: part.is_table(),
             inputs: self.add_inputs(part),
             is_read: false,
             to_topic: part.to_topic.as_ref().map(|name| self.add_output_topic(name)),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use crate::formats::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader, TopicFormat};
+use crate::formats::{AwaitedSchema, DecodeError, DecodedRecord, RecordReader, TopicFormat, advise_if_framed};
 use crate::manifest::Kind;
 use crate::message::{Body, Incoming, Malformed, Message, Origin, Partition, Record};
 use crate::parts::compiled::CompiledApplication;
@@ -13,7 +13,6 @@ use crate::parts::dead_letter::DeadLetter;
 use crate::parts::repartition::{self, OriginalRecord};
 use crate::parts::side::Side;
 use crate::parts::topic::{Role, Topic};
-use crate::schema::{Framed, VALUE_SCHEMA_HEADER};
 
 /// A batch ends with the record that takes its decoded values past this.
 const MAX_DECODED_BYTES: usize = 1 << 20;
@@ -168,20 +167,6 @@ impl BatchDecoder<'_> {
 fn is_partitioned_by_field(compiled: &CompiledApplication, topic: &Topic) -> bool {
     let Role::Repartition { part, .. } = topic.role else { return false };
     matches!(&compiled.manifest.parts[part].kind, Kind::Stream(stream) if stream.key_by.is_some())
-}
-
-/// Says what to write in the manifest, if the value that was taken for JSON is one of a schema registry's.
-#[cold]
-fn advise_if_framed(cause: Malformed, record: &Record, topic: &str) -> Malformed {
-    let header = record.headers.get(VALUE_SCHEMA_HEADER);
-    match record.value.as_ref().and_then(|value| Framed::read(value, header)) {
-        Some(framed) if !cause.is_about_key => Malformed::new(format_args!(
-            "framed for a schema registry, with the schema {}; write `topics: {{ {topic}: {{ format: avro }} }}` \
-             in the manifest, or protobuf or json-schema in place of avro",
-            framed.id
-        )),
-        _ => cause,
-    }
 }
 
 #[inline]
