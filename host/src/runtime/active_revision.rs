@@ -158,11 +158,10 @@ impl ActiveRevision {
     /// Returns the rollback to ask for, if a dry run shows that the current revision must not get this batch.
     fn dry_run_after_restart(&mut self, batch: &mut TaskBatch) -> Result<Option<Rollback>, Halt> {
         let Probation::AfterRestart(probation) = &mut self.probation else { return Ok(None) };
-        let Work::Records(records) = batch.work else { return Ok(None) };
         let current = &self.current.revision;
         let topic = &current.compiled.topology.topic(batch.partition.topic).name;
         let reason =
-            probation.find_rollback_reason(topic, records, batch.store, &batch.info, &mut self.failure_rates)?;
+            probation.find_rollback_reason(topic, batch.work, batch.store, &batch.info, &mut self.failure_rates)?;
         Ok(reason.map(|reason| Rollback { from: current.clone(), to: probation.previous.clone(), reason }))
     }
 

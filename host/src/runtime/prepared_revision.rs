@@ -71,7 +71,7 @@ impl SilentRevisions {
     fn start_probation(&self) -> Result<RestartProbation> {
         Ok(RestartProbation {
             previous: self.previous.clone(),
-            previous_dry_run: DryRun::start(&self.silent_previous)?,
+            previous_dry_run: DryRun::start_beside(&self.silent_previous, &self.silent_current)?,
             current_dry_run: DryRun::start(&self.silent_current)?,
         })
     }

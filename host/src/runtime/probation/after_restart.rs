@@ -4,8 +4,7 @@
 //! real run follows only if that gives no reason to roll back.
 
 use super::failure_rate::{FailureRates, REJECTS_NEARLY_ALL, previous_accepts_most};
-use crate::message::Incoming;
-use crate::parts::{BatchInfo, DryRun, DryRunOutcome, Halt};
+use crate::parts::{BatchInfo, DryRun, DryRunOutcome, Halt, Work};
 use crate::runtime::revision::Revision;
 use crate::state::StateStore;
 
@@ -24,12 +23,12 @@ struct DryRunInput<'a> {
 }
 
 impl RestartProbation {
-    /// Returns why the revision on probation must not get these records of a topic, if it must not. The store is left
+    /// Returns why the revision on probation must not get this work of a topic's task, if it must not. The store is left
     /// as it was.
     pub fn find_rollback_reason(
         &mut self,
         topic: &str,
-        records: &[Incoming],
+        work: Work,
         store: &mut Option<StateStore>,
         info: &BatchInfo,
         rates: &mut FailureRates,
@@ -39,17 +38,17 @@ impl RestartProbation {
         }
 
         let mut input = DryRunInput { topic, store, info };
-        let current = input.run(&mut self.current_dry_run, records)?;
+        let current = input.run(&mut self.current_dry_run, work)?;
         match current.trap {
-            Some(trap) => self.judge_trap(trap, records, &mut input),
-            None => self.judge_rejections(&current, records, &mut input, rates),
+            Some(trap) => self.judge_trap(trap, work, &mut input),
+            None => self.judge_rejections(&current, work, &mut input, rates),
         }
     }
 
     fn judge_rejections(
         &mut self,
         current: &DryRunOutcome,
-        records: &[Incoming],
+        work: Work,
         input: &mut DryRunInput,
         rates: &mut FailureRates,
     ) -> Result<Option<String>, Halt> {
@@ -58,45 +57,42 @@ impl RestartProbation {
             return Ok(None);
         }
 
-        let previous = input.run(&mut self.previous_dry_run, records)?;
-        if previous.trap.is_none() && previous_accepts_most(previous.failures(), current.failures()) {
+        let previous = input.run(&mut self.previous_dry_run, work)?;
+        if previous.has_run_through() && previous_accepts_most(previous.failures(), current.failures()) {
             return Ok(Some(REJECTS_NEARLY_ALL.into()));
         }
         Ok(None)
     }
 
     /// Finds the record on which the current revision traps, and tries the previous one on that.
-    fn judge_trap(
-        &mut self,
-        batch_trap: String,
-        records: &[Incoming],
-        input: &mut DryRunInput,
-    ) -> Result<Option<String>, Halt> {
-        for record in records.chunks(1) {
+    fn judge_trap(&mut self, batch_trap: String, work: Work, input: &mut DryRunInput) -> Result<Option<String>, Halt> {
+        // What is due can be played only from its first entry on, so it is judged as a whole.
+        let records = if let Work::Records(records) = work { records } else { &[] };
+        for record in records.chunks(1).map(Work::Records) {
             let alone = input.run(&mut self.current_dry_run, record)?;
             if let Some(trap) = alone.trap {
                 return self.blame_if_previous_passes(trap, record, input);
             }
         }
         // No record traps alone, so the trap comes of what the records before it have left in the state.
-        self.blame_if_previous_passes(batch_trap, records, input)
+        self.blame_if_previous_passes(batch_trap, work, input)
     }
 
-    /// A trap is the revision's fault only if the previous one passes these records. Otherwise they are to blame.
+    /// A trap is the revision's fault only if the previous one passes this work. Otherwise the work is to blame.
     fn blame_if_previous_passes(
         &mut self,
         trap: String,
-        records: &[Incoming],
+        work: Work,
         input: &mut DryRunInput,
     ) -> Result<Option<String>, Halt> {
-        let previous = input.run(&mut self.previous_dry_run, records)?;
-        let previous_passes = previous.trap.is_none() && previous.failures() == 0;
+        let previous = input.run(&mut self.previous_dry_run, work)?;
+        let previous_passes = previous.has_run_through() && previous.failures() == 0;
         if previous_passes { Ok(Some(trap)) } else { Ok(None) }
     }
 }
 
 impl DryRunInput<'_> {
-    fn run(&mut self, dry_run: &mut DryRun, records: &[Incoming]) -> Result<DryRunOutcome, Halt> {
-        dry_run.play((self.topic, records), self.store, self.info)
+    fn run(&mut self, dry_run: &mut DryRun, work: Work) -> Result<DryRunOutcome, Halt> {
+        dry_run.play((self.topic, work), self.store, self.info)
     }
 }
