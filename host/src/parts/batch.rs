@@ -42,6 +42,7 @@ impl<'a> BatchInfo<'a> {
 }
 
 /// The time and the memory that one attempt at a batch may take, in all its parts together.
+#[derive(Clone)]
 pub(super) struct Budget {
     /// A batch of one record has none, since it cannot be split.
     deadline: Option<Instant>,

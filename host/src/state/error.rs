@@ -6,4 +6,4 @@
 pub struct StateError(pub String);
 
 /// The result of an operation on state.
-pub type Result<T> = std::result::Result<T, StateError>;
+pub type Result<T, E = StateError> = std::result::Result<T, E>;

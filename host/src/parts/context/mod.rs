@@ -17,7 +17,11 @@ use crate::config::{Config, Limits};
 use crate::formats::TopicFormat;
 use crate::manifest::{Kind, Manifest, OnError};
 use crate::message::{Codec, Headers, Message, Outgoing, Record, TopicId};
+use crate::state::StateStore;
 use crate::telemetry::{PartTelemetry, Series, Subpart, instruments};
+
+/// No key of a store's schedule is longer.
+const SHORT_KEY_BYTES: usize = 128;
 
 /// All that stays the same about one part of a revision. Its workers share it.
 pub struct PartContext {
@@ -167,6 +171,12 @@ impl PartContext {
 
     pub fn cannot_write(&self, topic: TopicId, problem: &str) -> Failure {
         Failure::unwritable(format!("an output cannot be written to {}: {problem}", self.topology.topic(topic).name))
+    }
+
+    /// Fails if the part's changelog will not take an entry with a short key, and a value of this size.
+    pub fn check_storable(&self, value_bytes: usize, topic_info: &[TopicInfo]) -> Result<(), Failure> {
+        let Some(changelog) = self.node.changelog else { return Ok(()) };
+        self.check_writable(changelog, StateStore::OVERHEAD + SHORT_KEY_BYTES + value_bytes, topic_info)
     }
 
     /// The most bytes that a record of the part's changelog may have. It is 0 if none can be written.

@@ -93,7 +93,11 @@ impl RunningPart {
                 aggregate.process(part, messages, batch)?;
                 Ok(Vec::new())
             }
-            Self::Window(window) => window.process(part, messages, batch),
+            Self::Window(window) => {
+                // Its results come when they are due.
+                window.process(part, messages, batch)?;
+                Ok(Vec::new())
+            }
             Self::TableJoin(_) | Self::Passive => Ok(Vec::new()),
         }
     }

@@ -201,12 +201,13 @@ impl KafkaModel {
         }
     }
 
-    /// Every committed value that a topic has had, also those that were trimmed.
-    pub fn values(&self, topic: &str) -> Vec<Value> {
-        let Some(topic) = self.topics.get(topic) else { return Vec::new() };
-        let records = topic.logs.iter().flat_map(Log::all_committed);
-        let values = records.filter_map(|record| record.value.as_ref());
-        values.map(|value| serde_json::from_slice(value).unwrap()).collect()
+    /// Every committed value that each of a topic's partitions has had, also those that were trimmed.
+    pub fn values(&self, topic: &str) -> Vec<Vec<Value>> {
+        let values_in = |log: &Log| {
+            let values = log.all_committed().filter_map(|record| record.value.as_ref());
+            values.map(|value| serde_json::from_slice(value).unwrap()).collect()
+        };
+        self.topics.get(topic).into_iter().flat_map(|topic| &topic.logs).map(values_in).collect()
     }
 }
 

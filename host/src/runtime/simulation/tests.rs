@@ -10,13 +10,10 @@ use serde_json::{Value, json};
 use super::client::POISON;
 use super::event::{Event, FAILURES};
 use super::host::Deployment;
-use super::world::{World, number_of};
+use super::world::{DEAD_LETTERS, FAULT_ODDS, World, number_of, seeds};
 use crate::telemetry::Point;
 use crate::telemetry::instruments::{LOST, MESSAGES};
 
-const DEAD_LETTERS: &str = "weir.json-streams.a.dead-letters";
-/// One call to Kafka in so many fails.
-const FAULT_ODDS: u32 = 100;
 const NO_FAULTS: u32 = 0;
 
 /// Whether Kafka refuses what comes of some inputs.
@@ -24,13 +21,6 @@ const NO_FAULTS: u32 = 0;
 enum Poison {
     None,
     EverySeventeenth,
-}
-
-/// The seeds that `WEIR_SEEDS` asks for, or else the usual ones.
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("WEIR_SEEDS") else { return usual };
-    let (first, end) = text.split_once("..").expect("a range such as 7..8");
-    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// The input with the number `n`, and with these other fields.

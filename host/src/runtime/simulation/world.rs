@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -25,9 +26,14 @@ use crate::runtime::{Revision, State};
 use crate::sandbox::Sandbox;
 use crate::telemetry::{Instrument, Point, Telemetry};
 
+pub const DEAD_LETTERS: &str = "weir.json-streams.a.dead-letters";
+/// One call to Kafka in so many fails.
+pub const FAULT_ODDS: u32 = 100;
+
 const HOSTS: usize = 2;
 const STEPS_PER_INPUT: usize = 8;
 const STEP_TIME: Duration = Duration::from_millis(15);
+const SLOW_STEP_TIME: Duration = Duration::from_millis(60);
 
 /// An event follows one input in this many.
 const EVENT_ODDS: u8 = 6;
@@ -53,6 +59,13 @@ static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
 });
 /// One compilation of each manifest is kept alive, so that the sandbox keeps its code for the next seed.
 static KEPT_COMPILED: Mutex<Vec<Arc<CompiledApplication>>> = Mutex::new(Vec::new());
+
+/// The seeds that `WEIR_SEEDS` asks for, or else the usual ones.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("WEIR_SEEDS") else { return usual };
+    let (first, end) = text.split_once("..").expect("a range such as 7..8");
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 fn config() -> Config {
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT".to_owned(), "http://127.0.0.1:1".to_owned())].into();
@@ -157,17 +170,39 @@ impl World {
                 continue;
             }
 
-            for _ in 0..STEPS_PER_INPUT {
-                self.step();
-            }
-            let event = self.draw_event(events);
-            if let Some(event) = event {
-                self.cause(event);
-            }
+            let event = self.play_round(events);
             if matches!(event, Some(Event::Recreation(_))) || self.draw_one_in(BURST_ODDS) {
                 burst_left = self.draw_below(MAX_BURST);
             }
         }
+    }
+
+    /// Sends all the inputs before any is read. Then the same happens as in [`play`](Self::play).
+    pub fn play_backlog(&mut self, inputs: &[(&str, Value)], events: &[Event]) {
+        for (topic, input) in inputs {
+            self.send_input(topic, input);
+        }
+        for _ in inputs {
+            self.play_round(events);
+        }
+    }
+
+    /// Takes the steps that go with one input, and gives the event that has followed them, if any.
+    fn play_round(&mut self, events: &[Event]) -> Option<Event> {
+        for _ in 0..STEPS_PER_INPUT {
+            self.step();
+        }
+        self.draw_event(events).inspect(|&event| self.cause(event))
+    }
+
+    /// As [`finish`](Self::finish), for an application whose marks never let it come to rest.
+    pub fn finish_after(&mut self, duration: Duration) -> Option<String> {
+        self.model.borrow_mut().fault_odds = 0;
+        for _ in 0..duration.as_millis() / SLOW_STEP_TIME.as_millis() {
+            self.model.borrow_mut().advance_time(SLOW_STEP_TIME - STEP_TIME);
+            self.step();
+        }
+        self.hosts.iter().find_map(|host| host.stop_reason.clone())
     }
 
     /// Ends the failures, and runs until nothing more happens. Returns the reason if a host has stopped.
@@ -328,7 +363,7 @@ impl World {
 impl World {
     /// Every committed value that a topic has had.
     pub fn values(&self, topic: &str) -> Vec<Value> {
-        self.model.borrow().values(topic)
+        self.model.borrow().values(topic).concat()
     }
 
     /// The sum of an instrument's series whose `part` label ends with this suffix.
