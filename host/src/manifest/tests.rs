@@ -90,6 +90,42 @@ fn a_faulty_part_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_faulty_table_window_or_outer_join_is_refused_with_its_line_and_what_to_write() {
+    let window = |fields| format!("type: window, name: p, fromTopic: t, {fields}");
+    let counter = |fields| format!("type: window, name: p, fromTopic: t, compute: {{n: count}}, {fields}");
+    let join = |fields| format!("type: join, name: p, left: {{fromTopic: a, on: $k}}, {fields}");
+    let stream = |fields| format!("type: stream, name: p, {fields}");
+    for (part, advice) in [
+        (counter("by: $k"), "needs `size`, such as `size: 5m`, or `gap`"),
+        (counter("size: 1m, gap: 1m"), "not both; remove one"),
+        (counter("size: 0"), "`size`: expected"),
+        (counter("size: 1m, every: 2m"), "in no window; shorten it"),
+        (counter("size: 1h, every: 1s"), "write an `every` of at least 3600ms"),
+        (counter("gap: 1m, every: 1s"), "`every` needs `size` in place of `gap`"),
+        (counter("size: 1m, emit: all"), "expected one of final, updates"),
+        (counter("size: 1m, idle: no"), "a duration such as 5s, or never"),
+        (counter("size: 1m, reducer: ."), "only one of `compute`, `reducer` and `component`"),
+        (counter("size: 1m, tables: [rows]"), "`tables` needs a guest"),
+        (window("size: 1m"), "such as `compute: { n: count }`"),
+        (window("size: 1m, compute: {n: sum}"), "write one like `{ sum: $amount }`"),
+        (window("size: 1m, compute: {n: {mean: $x}}"), "one of count, sum, min, max, avg, first, last"),
+        (join("kind: left, right: {fromTopic: b, on: $k}"), "`kind` needs a `window`, such as `window: 5m`"),
+        (join("lateTopic: l, right: {fromTopic: b, on: $k}"), "`lateTopic` needs `kind: left` or `kind: outer`"),
+        (join("kind: outer, right: {table: rows}"), "`inner` or `left` here"),
+        (join("window: 1m, right: {table: rows}"), "looked up at once; remove it"),
+        (join("right: {table: rows, on: $k}"), "a side with `table` has no `on`"),
+        (join("right: {table: row}"), "did you mean `rows`?"),
+        (stream("fromTopic: t, jq: ., tables: [cards]"), "add a part such as `{ type: table, name: cards,"),
+        (stream("fromStream: rows"), "`rows` is a table"),
+        (stream("fromStream: s, time: $t"), "write it beside that `fromTopic`"),
+        (stream("fromTopic: t, tombstones: deliver"), "needs a `component` or `jq`"),
+    ] {
+        let error = load_text(&with_parts(&["type: table, name: rows, fromTopic: rows", &part])).unwrap_err();
+        assert!(error.starts_with("application.yaml:5: ") && error.contains(advice), "{error}");
+    }
+}
+
+#[test]
 fn a_faulty_application_is_refused_with_its_line() {
     let manifest = with_parts(&["type: aggregate, name: p, aggregateType: x"]);
     for (manifest, cause) in [

@@ -90,3 +90,60 @@ impl Heads {
 fn index_of(first_byte: u8) -> Option<usize> {
     Queue::ALL.iter().position(|&queue| queue as u8 == first_byte)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::state::memory::MemoryTable;
+    use crate::state::{Checkpoint, StateStore};
+
+    #[test]
+    fn what_is_due_is_the_start_of_a_sorted_map_through_commits_and_roll_backs() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut store = StateStore::new(Box::new(MemoryTable::default())).unwrap();
+            let (mut model, mut committed) = (BTreeMap::new(), BTreeMap::new());
+            let mut saved = (store.savepoint(), model.clone());
+            for step in 0..200_u8 {
+                let queue = Queue::ALL[random.usize(..2)];
+                let (time, id) = (random.i64(-3..3), [random.u8(..2)]);
+                let event = random.u8(..12);
+                match event {
+                    0..4 => {
+                        store.schedule(queue, time, &id, &[step]);
+                        model.insert((queue as u8, time, id), step);
+                    }
+                    4..8 => {
+                        store.unschedule(queue, time, &id);
+                        model.remove(&(queue as u8, time, id));
+                    }
+                    8 => {
+                        store.roll_back(saved.0);
+                        model.clone_from(&saved.1);
+                    }
+                    9 => {
+                        store.commit(Checkpoint { log_id: 0, offset: 0, time: 0 }).unwrap();
+                        committed.clone_from(&model);
+                    }
+                    10 => {
+                        store.discard();
+                        model.clone_from(&committed);
+                    }
+                    _ => {}
+                }
+                if event >= 9 {
+                    saved = (store.savepoint(), model.clone());
+                }
+
+                let (until, limit) = (random.i64(-3..3), random.usize(1..4));
+                let due = store.due(queue, until, limit).unwrap();
+                let found = due.iter().map(|entry| (entry.time, entry.value[0]));
+                let entries = model.iter().filter(|((of, time, _), _)| *of == queue as u8 && *time <= until);
+                let expected = entries.map(|((_, time, _), value)| (*time, *value)).take(limit);
+                assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "seed {seed}");
+            }
+        }
+    }
+}

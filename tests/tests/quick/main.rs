@@ -23,3 +23,4 @@ mod swaps;
 mod telemetry;
 mod trace_context;
 mod trace_detail;
+mod windows;

@@ -22,5 +22,6 @@ mod signing_in;
 mod state;
 mod swaps;
 mod telemetry;
+mod time;
 mod trace_context;
 mod upgrade;

@@ -69,6 +69,33 @@ fn assert_refused(revisions: &[&[Value]], advice: &str) {
 }
 
 #[test]
+fn a_state_goes_on_only_under_the_windows_and_the_kind_of_join_that_it_was_built_with() {
+    let first =
+        json!({"type": "window", "name": "w", "fromTopic": "in", "size": "5m", "compute": {"n": {"sum": "$a"}}});
+    let changed = |fields| [with(first.clone(), fields)];
+    let first = &changed(json!({}));
+
+    let harmless = json!({"grace": "1h", "idle": "never", "emit": "updates", "compute": {"total": {"sum": "$a"}}});
+    assert_eq!(history(&[first, &changed(harmless)]).change, Change::Swap);
+    for (fields, advice) in [
+        (json!({"size": "1m", "every": "1m"}), "`every` from 300000ms to 60000ms"),
+        (json!({"size": "10m", "every": "5m"}), "`size` from 300000ms to 600000ms"),
+        (json!({"by": "$k"}), "`by` from none to $k"),
+        (json!({"compute": {"n": {"max": "$a"}}}), "`compute` from sum of $a to max of $a"),
+    ] {
+        assert_refused(&[first, &changed(fields.clone())], advice);
+        let started_empty = history(&[first, &changed(with(fields, json!({"stateVersion": 2})))]);
+        assert!(matches!(started_empty.change, Change::Restart { .. }));
+    }
+
+    let inner = with(join(("a", "$k"), ("b", "$k")), json!({"window": "1m"}));
+    assert_refused(
+        &[std::slice::from_ref(&inner), &[with(inner.clone(), json!({"kind": "left"}))]],
+        "from inner to left",
+    );
+}
+
+#[test]
 fn only_what_is_on_its_way_to_a_changed_part_is_drained() {
     let sort = stream("sort", json!({"keyBy": "$depot"}));
     let after = stream("after", json!({"fromStream": "sort"}));

@@ -57,3 +57,52 @@ impl Pace {
         anchor.time.saturating_add(idle_millis)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::parts::time::progress::SourceTime;
+
+    const NOW: i64 = 1_000_000;
+
+    fn at(time: i64) -> Option<SourceTime> {
+        Some(SourceTime { time, source: ("t".into(), 0) })
+    }
+
+    /// A partition whose latest time has been `time` since `changed_at`.
+    fn active(time: i64, changed_at: i64) -> Progress {
+        Progress { slowest: at(time), greatest: time, changed_at, checked: None, held: None }
+    }
+
+    fn idle(greatest: i64, since: i64, checked_at: i64) -> Progress {
+        Progress { slowest: None, greatest, changed_at: since, checked: at(checked_at), held: None }
+    }
+
+    #[test]
+    fn time_is_that_of_the_slowest_partition_but_never_goes_back_or_past_the_clock_or_a_held_result() {
+        let next = |time, progress| Pace::default().next_time(time, &progress, NOW);
+        assert_eq!(next(NO_TIME, active(700, 0).merge(active(500, 0))), 500);
+        assert_eq!(next(600, active(500, 0)), 600);
+        assert_eq!(next(0, active(NOW + 5, 0)), NOW);
+        assert_eq!(next(0, active(900, 0).behind(100, None)), 800);
+        assert_eq!(next(0, active(900, 0).behind(100, Some(300))), 300);
+    }
+
+    #[test]
+    fn an_idle_partition_holds_time_back_only_until_it_is_checked_again() {
+        let mut pace = Pace::default();
+        assert_eq!(pace.next_time(0, &active(500, 20).merge(idle(100, 5, 10)), NOW), 0);
+        assert_eq!(pace.next_time(0, &active(900, 40).merge(idle(100, 5, 30)), NOW), 500);
+        assert_eq!(pace.next_time(500, &active(900, 40).merge(idle(100, 5, 40)), NOW), 900);
+    }
+
+    #[test]
+    fn when_all_are_idle_time_goes_on_for_as_long_as_all_are_known_to_be() {
+        let mut pace = Pace::default();
+        assert_eq!(pace.next_time(100, &idle(100, 10, 50).merge(idle(500, 20, 80)), NOW), 530);
+        assert_eq!(pace.next_time(530, &idle(100, 10, 90).merge(idle(500, 20, 80)), NOW), 560);
+        // A task that takes over must not count the spell twice.
+        assert_eq!(Pace::default().next_time(560, &idle(500, 20, 90), NOW), 570);
+        assert_eq!(Pace::default().next_time(NO_TIME, &idle(NO_TIME, 20, 90), NOW), NO_TIME);
+    }
+}

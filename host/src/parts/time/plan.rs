@@ -34,6 +34,8 @@ pub struct TimedPart {
     pub index: usize,
     pub delay: i64,
     idle: Option<i64>,
+    /// Marks go by this. So a new `stateVersion`, which may read old records again, takes none that the old one left.
+    state_name: String,
 }
 
 /// The tasks of one topic send marks to a repartition topic.
@@ -73,7 +75,7 @@ impl TimePlan {
             if let (Some(delay), Some(topic)) = (part.kind.delay(), plan.topology.parts[index].repartition)
                 && (!matches!(part.kind, Kind::Stream(_)) || has_timers(index))
             {
-                plan.timed.insert(topic, TimedPart { index, delay, idle: part.idle });
+                plan.timed.insert(topic, TimedPart { index, delay, idle: part.idle, state_name: part.state_name() });
                 plan.add_hops_to(index, topic, manifest);
             }
         }
@@ -150,7 +152,7 @@ impl TimePlan {
         let topology = &self.topology;
         let hops = self.hops.iter().filter(|hop| hop.to == at && hop.target == target);
         let senders = hops.map(|hop| (&*topology.topic(hop.from).name, topology.partition_count(hop.from, topic_info)));
-        time.heard_progress(self.name_of(target), senders)
+        time.heard_progress(&self.timed[&target].state_name, senders)
     }
 
     fn name_of(&self, target: TopicId) -> &str {
@@ -174,7 +176,7 @@ impl TimePlan {
                 let from = self.topology.topic_partition(task.partition);
                 by_topic.entry(hop.to).or_default().push(Mark {
                     from,
-                    part: self.name_of(hop.target).into(),
+                    state: self.timed[&hop.target].state_name.clone(),
                     progress,
                 });
             }

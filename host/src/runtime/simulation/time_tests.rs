@@ -24,8 +24,10 @@ const TIME_TO_CLOSE: Duration = Duration::from_secs(30);
 enum Traffic {
     /// All are there at the start, and the last windows close when the partitions have become idle.
     Backlog,
-    /// One at a time, with outages between them. Only records move time, so last ones follow on every partition.
+    /// One at a time. Outages come between them, which must not be taken for idleness.
     Live,
+    /// The same with `idle: never`. Only records move time, so last ones follow on every partition.
+    NeverIdle,
 }
 
 /// What a seed chooses for any scenario.
@@ -39,7 +41,7 @@ struct Scenario {
 impl Scenario {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let traffic = if random.bool() { Traffic::Backlog } else { Traffic::Live };
+        let traffic = [Traffic::Backlog, Traffic::Live, Traffic::NeverIdle][random.usize(..3)];
         Self { world: World::new(seed, FAULT_ODDS), traffic, grace: TICK * random.i64(0..8), random }
     }
 
@@ -47,7 +49,7 @@ impl Scenario {
     fn timed(&self, mut part: Value) -> Value {
         part["grace"] = self.grace.into();
         part["lateTopic"] = "late".into();
-        if self.traffic == Traffic::Live {
+        if self.traffic == Traffic::NeverIdle {
             part["idle"] = "never".into();
         }
         part
@@ -78,14 +80,16 @@ impl Scenario {
         };
         let mut inputs: Vec<_> = (0..INPUTS).map(&mut input).collect();
 
-        let events = [&FAILURES[..], &[Event::Deploy]].concat();
-        if self.traffic == Traffic::Backlog {
-            self.world.play_backlog(&inputs, &events);
-        } else {
+        if self.traffic == Traffic::NeverIdle {
             // These keys reach every partition.
             let last = |id: u64| json!({"_id": format!("last-{id}"), "n": INPUTS + id, "k": "last", "t": LAST_TIME});
             inputs.extend(topics.iter().flat_map(|&topic| (0..6).map(move |id| (topic, last(id)))));
-            self.world.play(&inputs, &events);
+        }
+
+        let events = [&FAILURES[..], &[Event::Deploy]].concat();
+        match self.traffic {
+            Traffic::Backlog => self.world.play_backlog(&inputs, &events),
+            Traffic::Live | Traffic::NeverIdle => self.world.play(&inputs, &events),
         }
         assert_eq!(self.world.finish_after(TIME_TO_CLOSE), None, "seed {}", self.world.seed);
     }
