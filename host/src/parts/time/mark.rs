@@ -21,8 +21,8 @@ const MAX_MARKS_PER_RECORD: usize = 500;
 pub struct Mark {
     /// The partition that the task reads.
     pub from: TopicPartition,
-    /// The name of the state whose time it is for: that of the part which has the topic, or of a later one.
-    pub state: String,
+    /// The part whose time it is for, with its `stateVersion`. It is the one that has the topic, or a later one.
+    pub part: String,
     pub progress: Progress,
 }
 

@@ -34,8 +34,8 @@ pub struct TimedPart {
     pub index: usize,
     pub delay: i64,
     idle: Option<i64>,
-    /// Marks go by this. So a new `stateVersion`, which may read old records again, takes none that the old one left.
-    state_name: String,
+    /// It has the `stateVersion`, since a new state that reads old records again must take no mark that the old one left.
+    name_in_marks: String,
 }
 
 /// The tasks of one topic send marks to a repartition topic.
@@ -75,7 +75,11 @@ impl TimePlan {
             if let (Some(delay), Some(topic)) = (part.kind.delay(), plan.topology.parts[index].repartition)
                 && (!matches!(part.kind, Kind::Stream(_)) || has_timers(index))
             {
-                plan.timed.insert(topic, TimedPart { index, delay, idle: part.idle, state_name: part.state_name() });
+                let name_in_marks = match &part.state_version {
+                    Some(version) => format!("{}.{version}", part.name),
+                    None => part.name.clone(),
+                };
+                plan.timed.insert(topic, TimedPart { index, delay, idle: part.idle, name_in_marks });
                 plan.add_hops_to(index, topic, manifest);
             }
         }
@@ -152,7 +156,7 @@ impl TimePlan {
         let topology = &self.topology;
         let hops = self.hops.iter().filter(|hop| hop.to == at && hop.target == target);
         let senders = hops.map(|hop| (&*topology.topic(hop.from).name, topology.partition_count(hop.from, topic_info)));
-        time.heard_progress(&self.timed[&target].state_name, senders)
+        time.heard_progress(&self.timed[&target].name_in_marks, senders)
     }
 
     fn name_of(&self, target: TopicId) -> &str {
@@ -176,7 +180,7 @@ impl TimePlan {
                 let from = self.topology.topic_partition(task.partition);
                 by_topic.entry(hop.to).or_default().push(Mark {
                     from,
-                    state: self.timed[&hop.target].state_name.clone(),
+                    part: self.timed[&hop.target].name_in_marks.clone(),
                     progress,
                 });
             }

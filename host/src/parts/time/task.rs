@@ -15,7 +15,7 @@ pub struct TaskTime {
     /// When, by the clock, one of those last moved, or else when the task started.
     pub(super) changed_at: i64,
     quiet: Option<Quiet>,
-    /// For each part, by the name of its state, the progress of each task that sends marks here.
+    /// For each part, the progress of each task that sends marks here.
     marks: BTreeMap<String, BTreeMap<TopicPartition, Progress>>,
     pub(super) pace: Pace,
 }
@@ -57,8 +57,8 @@ impl TaskTime {
     pub fn take_marks(&mut self, records: &[Incoming]) -> usize {
         let mut count = 0;
         for marks in records.iter().map_while(|incoming| mark::read(&incoming.record)) {
-            for Mark { from, state, progress } in marks {
-                self.marks.entry(state).or_default().insert(from, progress);
+            for Mark { from, part, progress } in marks {
+                self.marks.entry(part).or_default().insert(from, progress);
             }
             count += 1;
         }
@@ -85,7 +85,7 @@ impl TaskTime {
     /// `senders` has the name of each topic whose tasks do, and its number of partitions.
     pub(super) fn heard_progress<'a>(
         &self,
-        state_name: &str,
+        part: &str,
         senders: impl Iterator<Item = (&'a str, i32)>,
     ) -> Result<Option<Progress>, TopicPartition> {
         let mut merged: Option<Progress> = None;
@@ -94,7 +94,7 @@ impl TaskTime {
             let mut next = 0;
             // Partitions that were added since `senders` was known count too.
             for ((_, number), progress) in
-                self.marks.get(state_name).into_iter().flat_map(|marks| marks.range(of_topic.clone()))
+                self.marks.get(part).into_iter().flat_map(|marks| marks.range(of_topic.clone()))
             {
                 if *number != next {
                     return Err((topic.to_owned(), next));
