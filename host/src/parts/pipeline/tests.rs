@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::manifest::{Kind, Manifest};
-use crate::message::Record;
+use crate::message::{Record, TopicId};
 use crate::parts::dead_letter::DeadLetter;
 use crate::parts::testing::{batch_info, compile_adjusted, empty_store, find_topic, with_offsets};
 use crate::parts::{Attempts, TopicInfo, WriteRefusal};

@@ -8,7 +8,7 @@ use super::encoding::{Place, damaged, group_prefix, take_shared};
 use crate::message::Message;
 use crate::message::headers::put_field;
 use crate::parts::repartition;
-use crate::state::{Entry, Result, StateStore};
+use crate::state::{Entry, Expiry, Result, StateStore};
 
 const KEY_KIND: u8 = b'm';
 /// A read ends with the message that takes it past this.
@@ -23,11 +23,10 @@ pub struct Position {
 }
 
 /// A message that waits.
-#[derive(Clone)]
 pub struct Buffered {
     pub position: Position,
     /// It has been through `onError`, for an earlier one of its hopping windows.
-    pub has_failed: bool,
+    has_failed: bool,
     /// It is in no window whose last millisecond is at most this, since those had closed for it.
     closed_until: i64,
     /// From [`repartition::pack`].
@@ -93,9 +92,13 @@ impl Buffer {
         key.into()
     }
 
-    pub fn get(&self, position: Position, store: &StateStore) -> Result<Option<Buffered>> {
+    /// Says whether this is the message's first failure.
+    pub fn mark_failed(&self, position: Position, store: &mut StateStore) -> Result<bool> {
         let key = self.key(position);
-        store.get(&key)?.map(|value| self.decode(&key, value)).transpose()
+        let stored = self.decode(&key, store.get(&key)?.ok_or_else(damaged)?)?;
+        let is_first_failure = !stored.has_failed;
+        store.put(key, &Buffered { has_failed: true, ..stored }.encode(), Expiry::NEVER);
+        Ok(is_first_failure)
     }
 
     /// At most `limit` of the messages that are in the window with these times, and come `after` a position.

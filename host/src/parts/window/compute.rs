@@ -109,8 +109,8 @@ impl Partial {
                 *count += more;
                 match function {
                     Function::Sum | Function::Avg => *number += other,
-                    Function::Min if other < number => number.clone_from(other),
-                    Function::Max if other > number => number.clone_from(other),
+                    Function::Min if *other < *number => number.clone_from(other),
+                    Function::Max if *other > *number => number.clone_from(other),
                     _ => {}
                 }
             }

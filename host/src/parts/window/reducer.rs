@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::buffer::{Buffer, Buffered, Position};
+use super::buffer::{Buffer, Buffered};
 use super::encoding::damaged;
 use super::folds::{Fold, Folds};
 use super::result::OpenWindow;
@@ -16,7 +16,7 @@ use super::settings::WindowSettings;
 use super::state::Value;
 use crate::manifest::WindowShape;
 use crate::message::{Json, Message};
-use crate::parts::batch::{BatchContext, Budget};
+use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureSite};
@@ -25,7 +25,7 @@ use crate::parts::repartition;
 use crate::parts::time::{Due, Fired};
 use crate::parts::topic_info::TopicInfo;
 use crate::sandbox::{Guest, Output};
-use crate::state::{Expiry, Queue, Result, Scheduled, StateStore};
+use crate::state::{Queue, Result, Scheduled, StateStore};
 
 /// At least the bytes that two folds have besides their states.
 const FOLDS_BYTES: usize = 128;
@@ -134,7 +134,7 @@ fn fold_next_messages(
         let state = match reduction {
             Ok(state) => Some(state.unwrap_or_else(|| folding.state())),
             Err(failure) => {
-                if folding.window.has_closed && folding.mark_failed(position, batch.store()?)? {
+                if folding.window.has_closed && folding.buffer.mark_failed(position, batch.store()?)? {
                     part.fail(message, failure, FailureSite::Guest { digest: guest.digest() }, batch)?;
                 }
                 folding.folds.state().cloned()
@@ -203,14 +203,6 @@ impl Folding {
         // The entry must have room for a settled fold too.
         part.check_storable(self.entry_bytes + FOLDS_BYTES + 2 * state.len(), topic_info)?;
         Ok(Some(state))
-    }
-
-    /// Says whether the message has not failed in an earlier window.
-    fn mark_failed(&self, position: Position, store: &mut StateStore) -> Result<bool> {
-        let stored = self.buffer.get(position, store)?.ok_or_else(damaged)?;
-        let is_first_failure = !stored.has_failed;
-        store.put(self.buffer.key(position), &Buffered { has_failed: true, ..stored }.encode(), Expiry::NEVER);
-        Ok(is_first_failure)
     }
 }
 

@@ -127,8 +127,7 @@ fn a_sum_of_cents_is_that_of_whole_numbers_in_any_order() {
     harness.send(&Vec::from_iter(cents.iter().map(|cents| with_x(&format!("{cents}e-2")))));
 
     let value = &harness.close()[0]["value"];
-    let in_cents =
-        |name: &str| crate::schema::number::scaled(value[name].to_string().as_bytes(), 2).ok().unwrap() as i64;
+    let in_cents = |name: &str| crate::schema::scaled(value[name].to_string().as_bytes(), 2).ok().unwrap() as i64;
     assert_eq!(in_cents("sum"), cents.iter().sum::<i64>());
     assert_eq!([in_cents("min"), in_cents("max")], [*cents.iter().min().unwrap(), *cents.iter().max().unwrap()]);
 }
