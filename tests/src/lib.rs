@@ -5,6 +5,7 @@
 //!
 //! - [`collector`] receives a host's telemetry, and [`services`] queries the real tools that show it.
 //! - [`instrumented`] is a service before or after weir, which traces with the OpenTelemetry SDK.
+//! - [`kafka_streams`] does the same work as weir, for comparison.
 //! - [`nodes`] starts brokers that a test may kill, and [`link`] is a network that it may cut.
 //! - [`issuer`] gives tokens, and [`stub`] is any other HTTP server.
 //! - [`registry`] is a schema registry that a test may break.
@@ -18,6 +19,7 @@ mod host;
 pub mod instrumented;
 pub mod issuer;
 pub mod kafka;
+pub mod kafka_streams;
 pub mod link;
 pub mod load;
 mod net;

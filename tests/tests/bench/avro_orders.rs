@@ -1,5 +1,6 @@
 //! The orders of `workloads` in Avro, framed for a registry. `apache-avro` writes the inputs and reads the outputs.
 
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use apache_avro::Schema;
@@ -8,7 +9,7 @@ use apache_avro::types::Value as Avro;
 use apache_avro::writer::datum::GenericDatumWriter;
 use weir_tests::*;
 
-use crate::workloads::{self, Workload};
+use crate::workloads::{self, Workload, number_in};
 
 /// The frames of the first two schemas that a registry gets.
 const ORDER_FRAME: [u8; 5] = [0, 0, 0, 0, 1];
@@ -64,16 +65,17 @@ pub fn register(rig: &Rig, registry: &Registry) {
     }
 }
 
-pub fn orders(count: usize) -> impl Iterator<Item = Record> {
+/// Returns a function that makes the record of an order from its number.
+fn order_writer() -> impl Fn(usize) -> Record {
     let schema = Schema::parse_str(&order_schema().to_string()).unwrap();
     let writer = GenericDatumWriter::builder(&schema).build().unwrap();
     // To write each order in full would take longer than to run the benchmark.
     let rest_of = |n| writer.write_value_to_vec(order(n)).unwrap().strip_prefix(&*ids(n)).unwrap().to_vec();
     let rests: Vec<_> = (0..PERIOD).map(rest_of).collect();
-    (0..count).map(move |n| {
+    move |n| {
         let value = [&ORDER_FRAME[..], &ids(n), &rests[n % PERIOD]].concat();
         Record { key: Some(format!("order-{n}").into()), ..Record::of(value) }
-    })
+    }
 }
 
 /// The first two fields of an order, in Avro. A short string comes after one byte with twice its length.
@@ -112,8 +114,9 @@ fn order(n: usize) -> Avro {
     ])
 }
 
-pub fn enriching(input_count: usize) -> Workload {
-    Workload { parse: parse_priced, is_correct, ..workloads::enriching(input_count) }
+pub fn enriching(usual_count: usize) -> Workload {
+    let in_json = workloads::enriching(usual_count);
+    Workload { parse: parse_priced, is_correct: Rc::new(is_correct), ..in_json }.repeating(order_writer())
 }
 
 fn parse_priced(value: &[u8]) -> Value {
@@ -125,8 +128,7 @@ fn parse_priced(value: &[u8]) -> Value {
 
 /// An output must have every field of its input, and the two that are added.
 fn is_correct(priced: &Value) -> bool {
-    let n = priced["_id"].as_str().unwrap().strip_prefix("order-").unwrap().parse().unwrap();
-    let mut expected: Value = order(n).try_into().unwrap();
+    let mut expected: Value = order(number_in(&priced["_id"])).try_into().unwrap();
     let total = expected["price"].as_f64().unwrap() * expected["quantity"].as_f64().unwrap();
     expected["total"] = total.into();
     expected["band"] = if total > 100.0 { "large" } else { "small" }.into();

@@ -6,38 +6,46 @@ use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use weir_tests::*;
 
-use crate::rounds::{measure_in_rounds, spread};
+use crate::contender::Contender;
+use crate::process::CpuTime;
+use crate::rounds::{jit_spread, measure_in_rounds, spread, warm_up};
+use crate::running::Running;
 use crate::tail::Tail;
-use crate::trial::{PARTITIONS, Program, Telemetry, Trial};
-use crate::workloads::{ENRICH, order};
+use crate::trial::{Program, Telemetry, Trial};
+use crate::workloads::{ENRICH, enriching, order};
 
+/// The size of the backlogs that warm a program up.
+const BACKLOG_COUNT: usize = 1_000_000;
 /// Messages a second.
 const RATE: usize = 10_000;
-/// The delays of this many messages at the start are left out.
-const WARM_UP_COUNT: usize = 5 * RATE;
-const INPUT_COUNT: usize = WARM_UP_COUNT + 5 * RATE;
+/// The delays of this many messages at the start of a round are left out, since the sender is still connecting.
+const LEAD_IN_COUNT: usize = RATE;
+const INPUT_COUNT: usize = LEAD_IN_COUNT + 5 * RATE;
 /// One order in ten is cancelled, and has no output.
 const OUTPUT_COUNT: usize = INPUT_COUNT / 10 * 9;
 /// The sender sleeps once for this many messages.
 const BURST: usize = 10;
 
-/// The result of one run.
+/// The result of one round at the fixed rate.
 struct Sample {
-    start_to_first_output: Duration,
     median: Duration,
     p99: Duration,
+    jit_percentage: f64,
 }
 
 pub fn run() {
-    let contenders = [("weir", ENRICH), ("Kafka Streams", Program::kafka_streams("enrich"))];
-    let samples_by_contender = measure_in_rounds(&contenders, |&(_, program)| measure(program));
+    let mut programs = [("weir", ENRICH), ("Kafka Streams", Program::kafka_streams("enrich"))];
+    let starts = measure_in_rounds(&mut programs, |&mut (_, program)| start_to_first_output(program));
+    let mut warm = programs.map(|(name, program)| start_and_warm_up(name, program));
+    let samples_by_program = measure_in_rounds(&mut warm, |running| measure(running));
 
-    println!("| Contender | Start to first output, ms | p50, ms | p99, ms |\n|---|---|---|---|");
-    for ((name, _), samples) in contenders.iter().zip(samples_by_contender) {
-        let first_output = spread(samples.iter().map(|sample| millis(sample.start_to_first_output)), 0);
+    println!("| Contender | Start to first output, ms | p50, ms | p99, ms | JIT % |\n|---|---|---|---|---|");
+    for (((name, _), starts), samples) in programs.iter().zip(starts).zip(samples_by_program) {
+        let first_output = spread(starts.into_iter().map(millis), 0);
         let median = spread(samples.iter().map(|sample| millis(sample.median)), 1);
         let p99 = spread(samples.iter().map(|sample| millis(sample.p99)), 1);
-        println!("| {name} | {first_output} | {median} | {p99} |");
+        let jit = jit_spread(samples.iter().map(|sample| sample.jit_percentage));
+        println!("| {name} | {first_output} | {median} | {p99} | {jit} |");
     }
 }
 
@@ -45,23 +53,36 @@ fn millis(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
 
-fn measure(program: Program) -> Sample {
-    let rig = Rig::real();
-    rig.topics(&["in"], PARTITIONS).send("in", [order(0, "first", "")]);
-    let mut trial = Trial::prepare(&rig, program, Telemetry::TENTH_TRACED, &["out"]);
-    let tail = Tail::of(&rig, "out");
+fn start_to_first_output(program: Program) -> Duration {
+    let mut trial = Trial::prepare(Rig::real(), program, Telemetry::TENTH_TRACED, &["in", "out"]);
+    trial.rig.send("in", [order(0, "first", "")]);
+    let tail = Tail::of(&trial.rig, "out");
 
     let started = Instant::now();
     let _host = trial.start();
     tail.next();
-    let start_to_first_output = started.elapsed();
-
-    let mut delays = measure_delays(&rig, &tail);
-    delays.sort();
-    Sample { start_to_first_output, median: delays[delays.len() / 2], p99: delays[delays.len() * 99 / 100] }
+    started.elapsed()
 }
 
-/// Sends orders whose keys are their numbers, and returns the delay of each output after the warm-up.
+/// Backlogs warm a JVM up far sooner than the fixed rate does. That rate then makes other code hot.
+fn start_and_warm_up(name: &str, program: Program) -> Running {
+    let running = Contender::new(name, program, Telemetry::TENTH_TRACED, enriching(BACKLOG_COUNT)).warm_up().running;
+    warm_up(|| measure(&running).jit_percentage);
+    running
+}
+
+fn measure(running: &Running) -> Sample {
+    running.delete_records("out");
+    let tail = Tail::of(running.rig(), "out");
+
+    let before = CpuTime::of(&running.host);
+    let mut delays = measure_delays(running.rig(), &tail);
+    let jit_percentage = CpuTime::of(&running.host).since(before).jit_percentage();
+    delays.sort();
+    Sample { median: delays[delays.len() / 2], p99: delays[delays.len() * 99 / 100], jit_percentage }
+}
+
+/// Sends orders whose keys are their numbers, and returns the delay of each output after the lead-in.
 fn measure_delays(rig: &Rig, tail: &Tail) -> Vec<Duration> {
     let records: Vec<_> = (0..INPUT_COUNT).map(|n| order(n, &n.to_string(), "")).collect();
     let producer: BaseProducer = rig.kafka.config().set("linger.ms", "1").create().unwrap();
@@ -74,7 +95,7 @@ fn measure_delays(rig: &Rig, tail: &Tail) -> Vec<Duration> {
         let mut delays = Vec::new();
         for _ in 0..OUTPUT_COUNT {
             let number = next_number(tail);
-            if number >= WARM_UP_COUNT {
+            if number >= LEAD_IN_COUNT {
                 // A delay counts from when the message was due, so that a stall in the sender hides nothing.
                 delays.push(due_time(began, number).elapsed());
             }

@@ -1,19 +1,25 @@
 //! Benchmarks on real Kafka. With no argument it runs them all, and otherwise those that are named.
 //!
-//! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of contenders, each a
-//! program with one of the `workloads`, or with `avro_orders`. `latency`, `idle`, `swaps` and `roots` each measure one
-//! other thing.
+//! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of `contender`s, each
+//! a program with one of the `workloads`, or with `avro_orders`, `lookups` or `sums`. `scale` measures how cost and
+//! memory grow with state. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
 //!
-//! The rest are their tools: `trial` sets up one run of a program, `tail` follows its output, `process` reads what it
-//! has used, and `rounds` sums up repeated runs.
+//! The rest are their tools: `trial` sets up a program, `running` gives it backlogs, `tail` follows its output, and
+//! `process` reads what it has used. `rounds` warms up and repeats a measurement, and `settings` shrinks it.
 
 mod avro_orders;
 mod comparisons;
+mod contender;
 mod idle;
 mod latency;
+mod lookups;
 mod process;
 mod roots;
 mod rounds;
+mod running;
+mod scale;
+mod settings;
+mod sums;
 mod swaps;
 mod tail;
 mod telemetry;
@@ -22,11 +28,16 @@ mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 11] = [
+const BENCHMARKS: [(&str, fn()); 16] = [
     ("streams", comparisons::streams),
     ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
     ("join", comparisons::join),
+    ("lookup", comparisons::lookup),
+    ("sum", comparisons::sum),
+    ("rows", scale::rows),
+    ("windows", scale::windows),
+    ("timers", scale::timers),
     ("variations", variations::run),
     ("metrics", telemetry::metrics),
     ("w3c", telemetry::w3c),

@@ -4,13 +4,33 @@ use std::fs;
 
 use weir_tests::Host;
 
+/// CPU time, and the part of it that a JVM has spent on compiling.
+#[derive(Clone, Copy)]
+pub struct CpuTime {
+    pub seconds: f64,
+    jit_seconds: f64,
+}
+
+impl CpuTime {
+    pub fn of(host: &Host) -> Self {
+        Self { seconds: cpu_seconds(host), jit_seconds: jit_seconds(host) }
+    }
+
+    pub fn since(self, earlier: Self) -> Self {
+        Self { seconds: self.seconds - earlier.seconds, jit_seconds: self.jit_seconds - earlier.jit_seconds }
+    }
+
+    pub fn jit_percentage(self) -> f64 {
+        if self.jit_seconds > 0.0 { 100.0 * self.jit_seconds / self.seconds } else { 0.0 }
+    }
+}
+
 /// The user and system time of all the process's threads.
 pub fn cpu_seconds(host: &Host) -> f64 {
     seconds_in(&fs::read_to_string(format!("/proc/{}/stat", host.id())).unwrap())
 }
 
-/// The part of [`cpu_seconds`] that a JVM has spent on compiling. Other programs have none.
-pub fn jit_seconds(host: &Host) -> f64 {
+fn jit_seconds(host: &Host) -> f64 {
     let threads = fs::read_dir(format!("/proc/{}/task", host.id())).unwrap();
     // A thread may end meanwhile.
     let stats = threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("stat")).ok());

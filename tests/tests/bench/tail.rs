@@ -7,7 +7,7 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{Offset, TopicPartitionList};
 use weir_tests::Rig;
 
-/// A consumer of all of a topic's partitions, from their first records.
+/// A consumer of all of a topic's partitions, from the first records that they still have.
 pub struct Tail(BaseConsumer);
 
 impl Tail {
@@ -17,7 +17,7 @@ impl Tail {
             rig.kafka.config().set("group.id", &rig.id).set("enable.auto.commit", "false").create().unwrap();
         let mut partitions = TopicPartitionList::new();
         partitions.add_partition_range(&topic, 0, rig.kafka.partitions(&topic) - 1);
-        partitions.set_all_offsets(Offset::Offset(0)).unwrap();
+        partitions.set_all_offsets(Offset::Beginning).unwrap();
         consumer.assign(&partitions).unwrap();
         // The consumer gets time to connect before anything is timed.
         std::thread::sleep(Duration::from_millis(500));

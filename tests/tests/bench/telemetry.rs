@@ -1,15 +1,16 @@
-//! What declared metrics and W3C trace context cost. Each is measured against a baseline that reads the same topic.
+//! What declared metrics and W3C trace context cost. Each is measured against a baseline that gets the same orders.
 
 use rdkafka::Message;
 use rdkafka::message::Headers;
 use weir_tests::collector::Collector;
 use weir_tests::*;
 
-use crate::throughput::{Contender, compare_with_baseline};
-use crate::trial::{PARTITIONS, Program, Telemetry};
-use crate::workloads::{enriching, orders};
+use crate::contender::Contender;
+use crate::throughput::compare;
+use crate::trial::{Program, Telemetry};
+use crate::workloads::{enriching, numbered_order};
 
-const DEFAULT_INPUT_COUNT: usize = 2_000_000;
+const INPUT_COUNT: usize = 1_000_000;
 const COUNTRIES: [&str; 21] = [
     "AT", "BE", "BG", "CH", "CZ", "DE", "DK", "ES", "FI", "FR", "GB", "GR", "HU", "IE", "IT", "LU", "NL", "NO", "PL",
     "PT", "SE",
@@ -22,38 +23,35 @@ const MEASURED: &str = "type: stream, fromTopic: in@, toTopic: out@, component: 
     basket: { type: histogram, from: out, value: $total, buckets: [10, 100, 1000], \
         labels: { country: $customer.address.country } } }";
 
-/// The variable `BENCH_INPUTS` lowers it while tuning. It must be a multiple of 10.
-fn input_count() -> usize {
-    std::env::var("BENCH_INPUTS").map_or(DEFAULT_INPUT_COUNT, |count| count.parse().unwrap())
+fn compare_with_baseline(baseline: Contender, contender: Contender) {
+    let [baseline_name, name] = [baseline.name.clone(), contender.name.clone()];
+    compare(vec![baseline, contender]).print_ratio(&name, &baseline_name);
 }
 
-fn run(input: impl Iterator<Item = Record>, baseline: Contender, contender: Contender) {
-    let rig = Rig::real();
-    rig.topics(&["in"], PARTITIONS).send("in", input);
-    compare_with_baseline(&rig, baseline, contender);
-    rig.kafka.delete(&rig.name("in"));
-}
-
-fn contender(name: &str, part: &'static str, config: &'static str) -> Contender {
-    Contender::new(name, Program::configured_weir(part, config), Telemetry::TENTH_TRACED, enriching(input_count()))
+fn contender(name: &str, part: &'static str, config: &'static str, order: fn(usize) -> Record) -> Contender {
+    let workload = enriching(INPUT_COUNT).repeating(order);
+    Contender::new(name, Program::configured_weir(part, config), Telemetry::TENTH_TRACED, workload)
 }
 
 pub fn metrics() {
     const EXACTLY_ONCE: &str = "kafka.processing.guarantee = exactly_once_v2";
     println!("Both read the same orders, from {} countries, and trace 10% of them by `_corr`.", COUNTRIES.len());
-    let with_country = |(order, country): (Record, &&str)| {
-        let value = String::from_utf8(order.value.unwrap()).unwrap();
-        Record { value: Some(value.replace("\"BE\"", &format!("\"{country}\"")).into()), ..order }
-    };
-    run(
-        orders(input_count(), "").zip(COUNTRIES.iter().cycle()).map(with_country),
-        contender("exactly-once", PLAIN, EXACTLY_ONCE),
-        contender("exactly-once, three metrics by country", MEASURED, EXACTLY_ONCE).checked_by(check_metrics),
+    let contender = |name, part| contender(name, part, EXACTLY_ONCE, order_with_country);
+    compare_with_baseline(
+        contender("exactly-once", PLAIN),
+        contender("exactly-once, three metrics by country", MEASURED).checked_by(check_metrics),
     );
 }
 
-/// The last export must equal a count of the outputs.
-fn check_metrics(rig: &Rig, collector: &Collector) {
+fn order_with_country(n: usize) -> Record {
+    let order = numbered_order(n, "");
+    let country = COUNTRIES[n % COUNTRIES.len()];
+    let value = String::from_utf8(order.value.unwrap()).unwrap();
+    Record { value: Some(value.replace("\"BE\"", &format!("\"{country}\"")).into()), ..order }
+}
+
+/// The last export must equal a count of the outputs, which are the same in every round.
+fn check_metrics(rig: &Rig, collector: &Collector, rounds: usize) {
     #[derive(serde::Deserialize)]
     struct Output {
         total: f64,
@@ -65,6 +63,7 @@ fn check_metrics(rig: &Rig, collector: &Collector) {
         count += 1.0;
         revenue += serde_json::from_slice::<Output>(record.payload().unwrap()).unwrap().total;
     });
+    let [count, revenue] = [count, revenue].map(|of_one_round| of_one_round * rounds as f64);
 
     let points = collector.received().totals.clone();
     let sum = |metric: &str, fields: &[&str]| -> f64 {
@@ -81,10 +80,10 @@ fn check_metrics(rig: &Rig, collector: &Collector) {
 
 pub fn w3c() {
     println!("Both read the same orders, each with a `_corr` and a `traceparent`, and trace the same 10% of them.");
-    run(
-        orders(input_count(), "").map(with_traceparent),
-        contender("corr", PLAIN, "traceContext = [corr]").checked_by(|rig, _| check_traces(rig, false)),
-        contender("w3c", PLAIN, "traceContext = [w3c]").checked_by(|rig, _| check_traces(rig, true)),
+    let contender = |name, config| contender(name, PLAIN, config, order_with_traceparent);
+    compare_with_baseline(
+        contender("corr", "traceContext = [corr]").checked_by(|rig, _, _| check_traces(rig, false)),
+        contender("w3c", "traceContext = [w3c]").checked_by(|rig, _, _| check_traces(rig, true)),
     );
 }
 
@@ -92,7 +91,8 @@ pub fn w3c() {
 const PARENT_ID: &str = "00f067aa0ba902b7";
 
 /// The header has the order's `_corr` as its trace id, and is sampled if weir's sampler would keep that id.
-fn with_traceparent(order: Record) -> Record {
+fn order_with_traceparent(n: usize) -> Record {
+    let order = numbered_order(n, "");
     let corr = corr_of(order.value.as_ref().unwrap());
     let header = format!("00-{}-{PARENT_ID}-0{}", corr.replace('-', ""), u8::from(is_in_sampled_tenth(corr)));
     Record { headers: vec![("traceparent".into(), Some(header.into()))], ..order }

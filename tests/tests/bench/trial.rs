@@ -1,21 +1,24 @@
-//! Sets up one run of one program, with topics, a group and a collector of its own.
+//! Sets up one program, with a rig, topics and a collector of its own.
 
 use std::process::Command;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use weir_tests::collector::Collector;
 use weir_tests::*;
 
+use crate::settings;
+
 /// Every topic of a benchmark has this many partitions.
 pub const PARTITIONS: i32 = 4;
 const CONFIG_FILE: &str = "trial.conf";
+/// The broker frees the records of earlier rounds only by whole segments.
+const TOPIC_SETTINGS: [(&str, &str); 1] = [("segment.bytes", "134217728")];
 
 /// What is measured.
 #[derive(Clone, Copy)]
 pub enum Program {
-    /// weir, with an application of one part.
+    /// weir, with an application of one part, besides any table.
     Weir {
         /// The part's fields in the manifest, besides its name.
         part: &'static str,
@@ -23,6 +26,8 @@ pub enum Program {
         config: &'static str,
         /// The fields of the manifest's `topics`.
         topics: &'static str,
+        /// The fields of a table, besides its type.
+        table: Option<&'static str>,
     },
     /// The program in `tests/peers/kafka-streams`, which does the work with this name.
     KafkaStreams {
@@ -41,7 +46,11 @@ impl Program {
     }
 
     pub const fn configured_weir(part: &'static str, config: &'static str) -> Self {
-        Self::Weir { part, config, topics: "" }
+        Self::Weir { part, config, topics: "", table: None }
+    }
+
+    pub const fn weir_with_table(part: &'static str, table: &'static str) -> Self {
+        Self::Weir { part, config: "", topics: "", table: Some(table) }
     }
 
     /// Kafka Streams with no registry.
@@ -74,35 +83,36 @@ impl Telemetry {
 }
 
 /// A program that is ready to start. Dropping this deletes the topics that were made for it or by it.
-pub struct Trial<'a> {
-    rig: &'a Rig,
+pub struct Trial {
+    pub rig: Rig,
     /// A random name that is part of the program's groups and internal topics.
     id: String,
     pub collector: Collector,
-    /// The full names of the topics that were created for the program.
-    topics: Vec<String>,
     command: Command,
 }
 
-impl<'a> Trial<'a> {
+impl Trial {
     /// Creates `topics` and the topic for event traces, and compiles whatever the program needs.
-    pub fn prepare(rig: &'a Rig, program: Program, telemetry: Telemetry, topics: &[&str]) -> Self {
+    pub fn prepare(rig: Rig, program: Program, telemetry: Telemetry, topics: &[&str]) -> Self {
         // The id is the namespace in every event trace, so its length has a bearing on the figures.
         let id = format!("test{}", &uuid()[..8]);
         let collector = Collector::start();
         let topics: Vec<_> = topics.iter().chain(&["traces"]).map(|topic| rig.name(topic)).collect();
-        rig.kafka.create(&topics, PARTITIONS, &[]);
+        rig.kafka.create(&topics, PARTITIONS, &TOPIC_SETTINGS);
 
         let command = match program {
-            Program::Weir { part, config, topics } => {
-                let telemetry_config = weir_telemetry_config(rig, telemetry, &collector);
+            Program::Weir { part, config, topics, table } => {
+                let telemetry_config = weir_telemetry_config(&rig, telemetry, &collector);
                 // An earlier binary, which a run may be compared with, refuses the field.
                 let topics = if topics.is_empty() { String::new() } else { format!("topics: {{ {topics} }}\n") };
-                let manifest = format!("{topics}parts: [{{ name: p, {part} }}]");
-                weir_command(rig, &id, &manifest, &format!("{telemetry_config}{config}"))
+                let table = table.map(|fields| format!("{{ type: table, {fields} }}, ")).unwrap_or_default();
+                let manifest = format!("{topics}parts: [{table}{{ name: p, {part} }}]");
+                weir_command(&rig, &id, &manifest, &format!("{telemetry_config}{config}"))
             }
             Program::KafkaStreams { work, registry } => {
-                kafka_streams_command(rig, &id, work, registry, telemetry, &collector)
+                let percentage = telemetry.traced_percentage().to_string();
+                let properties = [("registry", registry), ("otlp", &collector.url), ("percentage", &percentage)];
+                kafka_streams::command(&rig, &id, work, &properties)
             }
             Program::BareRdkafka => {
                 let mut command = Command::new(target().join("release/examples/limit"));
@@ -110,7 +120,7 @@ impl<'a> Trial<'a> {
                 command
             }
         };
-        Self { rig, id, collector, topics, command }
+        Self { rig, id, collector, command }
     }
 
     pub fn start(&mut self) -> Host {
@@ -118,13 +128,12 @@ impl<'a> Trial<'a> {
     }
 }
 
-impl Drop for Trial<'_> {
+impl Drop for Trial {
     fn drop(&mut self) {
         let client: BaseConsumer = self.rig.kafka.config().create().unwrap();
         let metadata = client.fetch_metadata(None, Duration::from_secs(60)).unwrap();
-        let is_of_trial = |name: &str| name.contains(&self.id) || self.topics.iter().any(|topic| topic == name);
         let names = metadata.topics().iter().map(|topic| topic.name());
-        let topics: Vec<_> = names.filter(|name| is_of_trial(name)).collect();
+        let topics: Vec<_> = names.filter(|name| name.contains(&self.id) || name.contains(&self.rig.id)).collect();
         self.rig.kafka.delete_all(&topics);
     }
 }
@@ -139,8 +148,7 @@ fn weir_telemetry_config(rig: &Rig, telemetry: Telemetry, collector: &Collector)
 }
 
 fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
-    // The variable `BENCH_CONFIG` adds entries, while tuning.
-    let tuning = std::env::var("BENCH_CONFIG").unwrap_or_default();
+    let tuning = settings::config();
     let whole_config = format!(
         "include \"conf/application.conf\"\n\
          namespace = {id}\n\
@@ -150,43 +158,9 @@ fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
          {tuning}"
     );
     rig.write(CONFIG_FILE, whole_config);
-    // An earlier trial may have left its state.
-    let _ = std::fs::remove_dir_all(rig.path("data/state-1"));
 
     rig.application("app", manifest);
     // The check compiles the guest into the cache, so that the run does not.
     rig.weir(&["check", "-C", CONFIG_FILE, "apps"]).succeeded();
     rig.command(&["run", "-C", CONFIG_FILE, "apps"])
-}
-
-fn kafka_streams_command(
-    rig: &Rig,
-    id: &str,
-    work: &str,
-    registry: &str,
-    telemetry: Telemetry,
-    collector: &Collector,
-) -> Command {
-    static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
-        let mut build = Command::new(repository().join("tests/peers/kafka-streams/build.sh"));
-        Finished::of(&mut build, b"").succeeded().out
-    });
-
-    let mut java = Command::new("java");
-    java.args(["-XX:+UseParallelGC", "-Xms256m", "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]);
-    // A thread of the JIT compiler that ended would take its CPU time out of that compiler's share.
-    java.arg("-XX:-UseDynamicNumberOfCompilerThreads");
-    java.args(["-cp", CLASS_PATH.trim_end()]);
-    java.args([
-        format!("-Dwork={work}"),
-        format!("-Dregistry={registry}"),
-        format!("-Did={id}"),
-        format!("-Dsuffix={}", rig.id),
-        format!("-Dbrokers={}", rig.kafka.0),
-        format!("-Dstate={}", rig.path("peer").display()),
-        format!("-Dotlp={}", collector.url),
-        format!("-Dpercentage={}", telemetry.traced_percentage()),
-    ]);
-    java.arg("peer.Main");
-    java
 }

@@ -1,10 +1,15 @@
 //! The work that the throughput benchmarks give a program: its inputs, and what must come of them.
 
+use std::rc::Rc;
+
 use weir_tests::*;
 
+use crate::settings;
 use crate::trial::Program;
 
 pub const ENRICH_PART: &str = "type: stream, fromTopic: in@, toTopic: out@, component: enrich.wasm";
+/// 2024-01-01T00:00:00Z, from which the records of windows and timers have their times.
+pub const START_MILLIS: usize = 1_704_067_200_000;
 /// weir's program for [`enriching`].
 pub const ENRICH: Program = Program::weir(ENRICH_PART);
 /// weir's program for [`copying`].
@@ -17,31 +22,33 @@ pub const JOIN: Program = Program::weir(
     "type: join, left: { fromTopic: left@, on: order }, right: { fromTopic: right@, on: order }, toTopic: out@",
 );
 
-/// A number of inputs, and the outputs and counts that show that a program has handled them all correctly.
-#[derive(Clone, Copy)]
+/// The backlog of one round, and the outputs and counts that show that a program has handled it correctly.
+#[derive(Clone)]
 pub struct Workload {
     pub input_count: usize,
-    /// With none, the benchmark has sent the input once, for all its runs.
-    pub fresh_input: Option<FreshInput>,
+    /// The inputs are shared evenly among these.
+    pub input_topics: &'static [&'static str],
+    /// Makes a record from its topic's index and its number in that topic. The numbers go on from round to round.
+    pub record: Rc<dyn Fn(usize, usize) -> Record>,
+    /// Whether a round leaves state behind, which may make the next one cost more.
+    pub adds_state: bool,
     /// The first of these shows how far a program has come.
     pub output_topics: &'static [&'static str],
     pub outputs_per_topic: usize,
-    /// The sum of the series of `json_streams.messages`.
+    /// The sum of the part's series of `json_streams.messages`.
     pub counted_messages: usize,
     /// Reads the value of an output.
     pub parse: fn(&[u8]) -> Value,
     /// This must hold for each output in the first topic.
-    pub is_correct: fn(&Value) -> bool,
+    pub is_correct: Rc<dyn Fn(&Value) -> bool>,
 }
 
-/// Input that is sent anew for each run, which work that repartitions needs.
-///
-/// Its second half waits in an open transaction, or the first stage would handle it during the warm-up.
-#[derive(Clone, Copy)]
-pub struct FreshInput {
-    /// The inputs are shared evenly among these.
-    pub topics: &'static [&'static str],
-    pub record: fn(topic_index: usize, number: usize) -> Record,
+impl Workload {
+    /// Has every round send the same records to the only topic. `record` makes one from its number in the round.
+    pub fn repeating(self, record: impl Fn(usize) -> Record + 'static) -> Self {
+        let input_count = self.input_count;
+        Self { record: Rc::new(move |_, number| record(number % input_count)), ..self }
+    }
 }
 
 fn parse_json(value: &[u8]) -> Value {
@@ -61,70 +68,88 @@ pub fn order(n: usize, id: &str, fields: &str) -> Record {
     Record { key: Some(id.into()), ..Record::of(value) }
 }
 
-pub fn orders(count: usize, fields: &str) -> impl Iterator<Item = Record> {
-    (0..count).map(move |n| order(n, &format!("order-{n}"), fields))
+/// An [`order`] whose `_id` is `order-<n>`.
+pub fn numbered_order(n: usize, fields: &str) -> Record {
+    order(n, &format!("order-{n}"), fields)
 }
 
 /// Dropping the cancelled orders, and adding fields to the others.
-pub fn enriching(input_count: usize) -> Workload {
-    let output_count = input_count / 10 * 9;
+pub fn enriching(usual_count: usize) -> Workload {
+    let orders = copying(usual_count);
+    let output_count = orders.input_count / 10 * 9;
     Workload {
-        input_count,
-        fresh_input: None,
-        output_topics: &["out"],
         outputs_per_topic: output_count,
-        counted_messages: input_count + output_count,
-        parse: parse_json,
-        is_correct: |order| {
+        counted_messages: orders.input_count + output_count,
+        is_correct: Rc::new(|order| {
             let total = order["price"].as_f64().unwrap() * order["quantity"].as_f64().unwrap();
             order["total"].as_f64() == Some(total) && order["band"].is_string()
-        },
+        }),
+        ..orders
     }
 }
 
 /// Passing orders on unchanged.
-pub fn copying(input_count: usize) -> Workload {
+pub fn copying(usual_count: usize) -> Workload {
+    let input_count = settings::inputs(usual_count);
     Workload {
         input_count,
-        fresh_input: None,
+        input_topics: &["in"],
+        record: Rc::new(move |_, n| numbered_order(n % input_count, "")),
+        adds_state: false,
         output_topics: &["out"],
         outputs_per_topic: input_count,
         counted_messages: 2 * input_count,
         parse: parse_json,
-        is_correct: |order| order["note"].is_string(),
+        is_correct: Rc::new(|order| order["note"].is_string()),
     }
 }
 
 /// Commands that each add 3, and go round the instances of an aggregate.
-pub fn adding<const INSTANCES: usize>(input_count: usize) -> Workload {
-    let command = |_, n| order(n, &format!("account-{}", n % INSTANCES), r#""_type":"t","_command":"add","amount":3,"#);
+pub fn adding(usual_count: usize, instances: usize) -> Workload {
+    const FIELDS: &str = r#""_type":"t","_command":"add","amount":3,"#;
+    let input_count = settings::inputs(usual_count);
     Workload {
         input_count,
-        fresh_input: Some(FreshInput { topics: &["t-command"], record: command }),
+        input_topics: &["t-command"],
+        record: Rc::new(move |_, n| order(n, &format!("account-{}", n % instances), FIELDS)),
+        adds_state: true,
         output_topics: &["t-aggregate", "t-event", "t-event-full", "t-reply"],
         outputs_per_topic: input_count,
         counted_messages: 2 * input_count,
         parse: parse_json,
-        is_correct: |state| state["value"].as_i64() == state["_seq"].as_i64().map(|seq| 3 * (seq + 1)),
+        is_correct: Rc::new(|state| state["value"].as_i64() == state["_seq"].as_i64().map(|seq| 3 * (seq + 1))),
     }
 }
 
 /// Joining two topics, in which each message has one partner.
-pub fn joining(pair_count: usize) -> Workload {
+pub fn joining(usual_count: usize) -> Workload {
     const SIDES: [&str; 2] = ["left", "right"];
-    let record = |side: usize, n: usize| {
-        let fields = format!(r#""side":{side},"order":"order-{n}","#);
-        order(2 * n + side, &format!("{}-{n}", SIDES[side]), &fields)
-    };
+    let input_count = settings::inputs(usual_count);
+    let pair_count = input_count / 2;
     Workload {
-        input_count: 2 * pair_count,
-        fresh_input: Some(FreshInput { topics: &SIDES, record }),
+        input_count,
+        input_topics: &SIDES,
+        record: Rc::new(|side, n| {
+            let fields = format!(r#""side":{side},"order":"order-{n}","#);
+            order(2 * n + side, &format!("{}-{n}", SIDES[side]), &fields)
+        }),
+        adds_state: true,
         output_topics: &["out"],
         outputs_per_topic: pair_count,
-        counted_messages: 3 * pair_count,
+        counted_messages: input_count + pair_count,
         parse: parse_json,
-        is_correct: |pair| {
+        is_correct: Rc::new(|pair| {
             pair["left"]["order"] == pair["_id"] && pair["right"]["order"] == pair["_id"] && pair["right"]["side"] == 1
-        },
+        }),
     }
+}
+
+/// The number at the end of an id such as `order-7`.
+pub fn number_in(id: &Value) -> usize {
+    id.as_str().unwrap().rsplit_once('-').unwrap().1.parse().unwrap()
+}
+
+/// Which of so many keys the message with this number has. Each is as likely, so no cache is favoured.
+pub fn random_key(n: usize, keys: usize) -> usize {
+    fastrand::Rng::with_seed(n as u64).usize(..keys)
 }

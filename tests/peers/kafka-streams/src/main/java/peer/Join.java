@@ -1,7 +1,6 @@
 package peer;
 
 import com.fasterxml.jackson.databind.util.RawValue;
-import java.nio.charset.StandardCharsets;
 import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.Topology;
@@ -54,6 +53,6 @@ final class Join extends ContextualProcessor<byte[], byte[], byte[], byte[]> {
   }
 
   private static RawValue raw(byte[] json) {
-    return new RawValue(new String(json, StandardCharsets.UTF_8));
+    return new RawValue(Json.text(json));
   }
 }

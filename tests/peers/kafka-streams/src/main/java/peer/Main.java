@@ -2,12 +2,16 @@ package peer;
 
 import java.util.Map;
 import java.util.Properties;
+import java.util.Set;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsConfig;
 import org.apache.kafka.streams.Topology;
 
 /** Runs the work that the property {@code work} names. Topics end in {@code suffix}. */
 final class Main {
+  private static final Set<String> STATELESS_WORK = Set.of("enrich", "avro", "lookup");
+
   private Main() {}
 
   static String topic(String name) {
@@ -47,24 +51,43 @@ final class Main {
             -1,
             "enable.metrics.push",
             false));
-    var telemetry = new Telemetry(System.getProperty("otlp"), Integer.getInteger("percentage"));
+    // The benchmarks hold input back in an open transaction. weir always reads so.
+    properties.put("consumer.isolation.level", "read_committed");
+    // By default, the windows that close in the last second of a backlog wait for the next record.
+    properties.put(StreamsConfig.InternalConfig.EMIT_INTERVAL_MS_KSTREAMS_WINDOWED_AGGREGATION, 0L);
     var work = System.getProperty("work");
-    var topology =
-        switch (work) {
-          case "enrich" -> Enrich.topology(telemetry);
-          case "avro" -> AvroEnrich.topology(telemetry);
-          case "aggregate" -> Aggregate.topology(telemetry);
-          default -> Join.topology(telemetry);
-        };
-    var isStateless = work.equals("enrich") || work.equals("avro");
-    properties.put("processing.guarantee", isStateless ? "at_least_once" : "exactly_once_v2");
+    var guarantee = STATELESS_WORK.contains(work) ? "at_least_once" : "exactly_once_v2";
+    properties.put("processing.guarantee", guarantee);
+
+    if (work.equals("windows")) {
+      start(Windows.topology(), properties, () -> {});
+    } else {
+      var telemetry = new Telemetry(System.getProperty("otlp"), Integer.getInteger("percentage"));
+      start(benchmark(work, telemetry), properties, telemetry::close);
+    }
+  }
+
+  private static Topology benchmark(String work, Telemetry telemetry) {
+    return switch (work) {
+      case "enrich" -> Enrich.topology(telemetry);
+      case "avro" -> AvroEnrich.topology(telemetry);
+      case "aggregate" -> Aggregate.topology(telemetry);
+      case "join" -> Join.topology(telemetry);
+      case "lookup" -> Lookup.topology(telemetry);
+      case "sum-suppress" -> Sum.topology(telemetry, Sum.Finals.SUPPRESS);
+      case "sum-on-window-close" -> Sum.topology(telemetry, Sum.Finals.ON_WINDOW_CLOSE);
+      default -> throw new IllegalArgumentException("no work is named " + work);
+    };
+  }
+
+  private static void start(Topology topology, Properties properties, Runnable afterClose) {
     var streams = new KafkaStreams(topology, properties);
     Runtime.getRuntime()
         .addShutdownHook(
             new Thread(
                 () -> {
                   streams.close();
-                  telemetry.close();
+                  afterClose.run();
                 }));
     streams.start();
   }

@@ -59,8 +59,12 @@ final class Telemetry {
               .formatted(instance, name);
     }
 
-    void note(JsonNode message, ProcessorContext<byte[], byte[]> context) {
+    void count() {
       messages.add(1, attributes);
+    }
+
+    void note(JsonNode message, ProcessorContext<byte[], byte[]> context) {
+      count();
       var id = message.path("_corr").asText().toLowerCase(Locale.ROOT);
       if (isSampled(id)) {
         var user = message.path("_jwt").path("sub") instanceof TextNode name ? name.asText() : null;
@@ -69,7 +73,7 @@ final class Telemetry {
     }
 
     void note(GenericRecord message, ProcessorContext<byte[], byte[]> context) {
-      messages.add(1, attributes);
+      count();
       var id = message.get("_corr").toString().toLowerCase(Locale.ROOT);
       if (isSampled(id)) {
         trace(id, ((GenericRecord) message.get("_jwt")).get("sub").toString(), context);

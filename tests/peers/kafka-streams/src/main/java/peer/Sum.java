@@ -1,0 +1,57 @@
+package peer;
+
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import java.time.Duration;
+import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.StreamsBuilder;
+import org.apache.kafka.streams.Topology;
+import org.apache.kafka.streams.kstream.Consumed;
+import org.apache.kafka.streams.kstream.EmitStrategy;
+import org.apache.kafka.streams.kstream.Grouped;
+import org.apache.kafka.streams.kstream.KStream;
+import org.apache.kafka.streams.kstream.TimeWindowedKStream;
+import org.apache.kafka.streams.kstream.TimeWindows;
+import org.apache.kafka.streams.kstream.Windowed;
+
+/**
+ * Sums the prices of each key's orders in five minutes. It does less than weir: it trusts the
+ * input's partitioning, so it has no repartition topic, and its sums are doubles.
+ */
+final class Sum {
+  /** The two ways in which Kafka Streams gives only final results. */
+  enum Finals {
+    SUPPRESS,
+    ON_WINDOW_CLOSE
+  }
+
+  @JsonIgnoreProperties(ignoreUnknown = true)
+  record Order(double price) {}
+
+  record Total(double total) {}
+
+  private Sum() {}
+
+  static Topology topology(Telemetry telemetry, Finals finals) {
+    var in = telemetry.new Subpart("in");
+    var out = telemetry.new Subpart("out");
+    var builder = new StreamsBuilder();
+    var prices =
+        builder.stream(Main.topic("in"), Consumed.with(Serdes.String(), Serdes.ByteArray()))
+            .peek((key, json) -> in.count())
+            .mapValues(json -> Json.read(json, Order.class).price())
+            .groupByKey(Grouped.with(Serdes.String(), Serdes.Double()))
+            .windowedBy(TimeWindows.ofSizeAndGrace(Duration.ofMinutes(5), Duration.ofSeconds(10)));
+    Results.write(
+        sums(prices, finals).peek((key, sum) -> out.count()).mapValues(Total::new), "out");
+    return builder.build();
+  }
+
+  private static KStream<Windowed<String>, Double> sums(
+      TimeWindowedKStream<String, Double> prices, Finals finals) {
+    return switch (finals) {
+      case SUPPRESS -> Results.suppressed(prices.reduce(Double::sum));
+      case ON_WINDOW_CLOSE ->
+          prices.emitStrategy(EmitStrategy.onWindowClose()).reduce(Double::sum).toStream();
+    };
+  }
+}
