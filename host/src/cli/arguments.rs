@@ -64,12 +64,10 @@ pub enum Command {
         paths: Vec<PathBuf>,
     },
     /// Run applications' test cases under the production limits, without a broker
-    #[command(after_help = "Example:\n  weir test orders/")]
-    Test {
-        /// Manifests, or folders that hold some
-        #[arg(value_name = "PATH", default_value = ".")]
-        paths: Vec<PathBuf>,
-    },
+    #[command(after_help = "A case is a folder under test/, with messages in topics/from and topics/to, or with a \
+                            script.yaml of the steps send, advance and expect.\n\n\
+                            Example:\n  weir test orders/\n  weir test --case refund --update")]
+    Test(TestOptions),
     /// Check manifests, components and the config, without a broker
     #[command(after_help = "Example:\n  weir check --topics orders/")]
     Check {
@@ -155,6 +153,20 @@ pub struct DevOptions {
     /// The console's port, on loopback; 0 takes a free one [default: 9347, or else a free one]
     #[arg(long)]
     pub console_port: Option<u16>,
+}
+
+/// The arguments of `weir test`.
+#[derive(Args)]
+pub struct TestOptions {
+    /// Manifests, or folders that hold some
+    #[arg(value_name = "PATH", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+    /// Run only this case, named by its folder under test/
+    #[arg(long, value_name = "NAME")]
+    pub case: Option<PathBuf>,
+    /// Write topics/to and expected.yaml from what comes out; what still matches stays as it is written
+    #[arg(long)]
+    pub update: bool,
 }
 
 /// The flags of the commands that wait for the cluster.

@@ -62,7 +62,7 @@ fn run_command(arguments: Arguments, mut config: Config) -> Result<()> {
         Command::Dev(options) => dev::run(config, config_file, options),
         Command::New { folder, lang, kind } => project::new(&folder, lang, kind),
         Command::Build { paths } => project::build(&config, &paths),
-        Command::Test { paths } => project::test(config, &paths),
+        Command::Test(options) => project::test(config, &options),
         Command::Completions { shell } => print_completions(shell),
         Command::Check { paths, topics } => check::run(&config, &paths, topics),
         Command::Deploy { paths, wait } => deploy::deploy(config, &paths, wait.timeout),

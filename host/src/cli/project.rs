@@ -1,14 +1,16 @@
 //! `weir new`, `build` and `test`: the commands of someone who writes an application.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::arguments::TestOptions;
 use super::process::print_notice;
 use super::setup;
 use crate::config::{Config, Secrets};
-use crate::document::Location;
+use crate::document::{Location, suggestion};
 use crate::manifest::{self, Disk};
 use crate::project::{self, Built, PartKind, Template, test};
 use crate::sandbox::Sandbox;
@@ -48,48 +50,82 @@ pub fn build(config: &Config, paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// How many test cases have run, and how many of those have failed.
-#[derive(Default)]
-struct CaseCounts {
-    total: usize,
-    failed: usize,
+/// A manifest, and the folders of those of its cases that are to run.
+struct Suite {
+    manifest_path: PathBuf,
+    cases: Vec<PathBuf>,
 }
 
-pub fn test(config: Config, paths: &[PathBuf]) -> Result<()> {
+pub fn test(config: Config, options: &TestOptions) -> Result<()> {
     let sandbox = Sandbox::new(&config.data_directory, setup::telemetry(&config).runtime_logger())?;
     let config = test::configure(config);
 
-    let mut counts = CaseCounts::default();
-    for manifest_path in setup::find_manifests(paths)? {
-        test_application(&manifest_path, &config, &sandbox, &mut counts)?;
+    let mut suites = Vec::new();
+    for manifest_path in setup::find_manifests(&options.paths)? {
+        suites.push(Suite { cases: test::cases(&manifest_path)?, manifest_path });
+    }
+    if let Some(name) = &options.case {
+        keep_only_case(&mut suites, name, &options.paths[0])?;
     }
 
-    let CaseCounts { total, failed } = counts;
+    let mut failed = 0;
+    for suite in &suites {
+        failed += run_suite(suite, options.update, &config, &sandbox)?;
+    }
+
+    let total: usize = suites.iter().map(|suite| suite.cases.len()).sum();
     if total == 0 {
-        let problem = "there is nothing to test; put messages in test/topics/from/<topic>/ and test/topics/to/<topic>/";
-        return Err(Location::whole(&paths[0]).invalid(problem).into());
+        let problem = "there is nothing to test; put messages in test/topics/from/<topic>/ and test/topics/to/<topic>/, \
+                       or write test/script.yaml";
+        return Err(Location::whole(&options.paths[0]).invalid(problem).into());
     }
     ensure!(failed == 0, "{failed} of {total} cases failed; mend the part, or what the case expects");
     Ok(())
 }
 
-fn test_application(manifest_path: &Path, config: &Config, sandbox: &Sandbox, counts: &mut CaseCounts) -> Result<()> {
-    let cases = test::cases(manifest_path)?;
+/// `name` is a case's path under `test`, or any path to its folder. An error points at `searched`.
+fn keep_only_case(suites: &mut Vec<Suite>, name: &Path, searched: &Path) -> Result<()> {
+    let real_path = name.canonicalize().ok();
+    let mut known_names = BTreeSet::new();
+    suites.retain_mut(|Suite { manifest_path, cases }| {
+        cases.retain(|case| {
+            let case_name = test::case_name(case, manifest_path);
+            known_names.insert(case_name.display().to_string());
+            case_name == name || (real_path.is_some() && case.canonicalize().ok() == real_path)
+        });
+        !cases.is_empty()
+    });
+    if !suites.is_empty() || known_names.is_empty() {
+        return Ok(());
+    }
+
+    let name = name.display().to_string();
+    let advice = suggestion(&name, known_names.iter().map(String::as_str))
+        .unwrap_or_else(|| format!("; there are {}", Vec::from_iter(known_names).join(", ")));
+    Err(Location::whole(searched).invalid(format_args!("no case is named `{name}`{advice}")).into())
+}
+
+/// Returns how many cases have failed. One that is updated runs again, which shows what an update cannot mend.
+fn run_suite(
+    Suite { manifest_path, cases }: &Suite,
+    update: bool,
+    config: &Config,
+    sandbox: &Sandbox,
+) -> Result<usize> {
     rebuild_stale_guests(manifest_path, config)?;
     let manifest = manifest::load(manifest_path, &Disk, config)?;
     if cases.is_empty() {
         print_notice(format_args!("{} has no test case.", manifest.name));
     }
 
+    let mut failed = 0;
     for case in cases {
-        let problems = test::run(&case, manifest.clone(), config, sandbox)?;
-        print_case(&case, problems.as_deref(), &manifest.secrets)?;
-        counts.total += 1;
-        if problems.is_some() {
-            counts.failed += 1;
-        }
+        let notes = if update { test::update(case, manifest.clone(), config, sandbox)? } else { Vec::new() };
+        let problems = test::run(case, manifest.clone(), config, sandbox)?;
+        print_case(case, &notes, problems.as_deref(), &manifest.secrets)?;
+        failed += usize::from(problems.is_some());
     }
-    Ok(())
+    Ok(failed)
 }
 
 fn rebuild_stale_guests(manifest_path: &Path, config: &Config) -> Result<()> {
@@ -106,11 +142,11 @@ fn rebuild_stale_guests(manifest_path: &Path, config: &Config) -> Result<()> {
     Ok(())
 }
 
-fn print_case(folder: &Path, problems: Option<&str>, secrets: &Secrets) -> io::Result<()> {
+fn print_case(folder: &Path, notes: &[String], problems: Option<&str>, secrets: &Secrets) -> io::Result<()> {
     let mut out = io::stdout();
     let outcome = if problems.is_some() { "FAILED" } else { "passed" };
     writeln!(out, "{outcome} {}", printable(&folder.display().to_string()))?;
-    for line in problems.unwrap_or_default().lines() {
+    for line in notes.iter().map(String::as_str).chain(problems.unwrap_or_default().lines()) {
         writeln!(out, "  {}", printable(&secrets.mask(line)))?;
     }
     Ok(())

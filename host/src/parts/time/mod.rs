@@ -15,6 +15,8 @@
 //!    does the same for [`TimePlan::has_updates`].
 //! 4. Now and then it calls [`TaskTime::note_at_end`] for each source partition that is read to its end, and sends
 //!    [`TimePlan::marks`].
+//!
+//! What has a clock of its own may move that straight to [`TimePlan::next_idle`] or [`TimePlan::next_due`].
 
 mod due;
 mod lag;
@@ -30,5 +32,6 @@ pub(super) use due::{Closed, Due, Fired};
 pub use lag::{HeldBack, TimeLag};
 pub use mark::{before_next_mark, is_mark};
 pub use plan::{TimePlan, TimedTask};
+pub use source::parse_time;
 pub(super) use stored::StoredTime;
 pub use task::TaskTime;

@@ -283,6 +283,37 @@ impl TimePlan {
     }
 }
 
+// Looking ahead, for as long as no record comes. The times are the clock's, and `topic` is a task's.
+impl TimePlan {
+    /// When a source partition next becomes idle for some part.
+    pub fn next_idle(&self, topic: TopicId, time: &TaskTime, now: i64) -> Option<i64> {
+        let hops = self.hops.iter().filter(|hop| hop.from == topic && self.is_source(topic));
+        hops.filter_map(|hop| time.idle_at(self.timed[&hop.target].idle)).filter(|&at| at > now).min()
+    }
+
+    /// When an entry comes due, unless a source must become idle or an earlier part must fire before that.
+    ///
+    /// The task must have taken the marks of `now`.
+    pub fn next_due(
+        &self,
+        topic: TopicId,
+        time: &TaskTime,
+        store: &mut StateStore,
+        topic_info: &[TopicInfo],
+        now: i64,
+    ) -> Result<Option<i64>> {
+        let Some(timed) = self.part_at(topic) else { return Ok(None) };
+        let by_the_clock = store.due(Queue::Clock, i64::MAX, 1)?.first().map(|entry| entry.time);
+        let Some(first) = store.due(Queue::RecordTime, i64::MAX, 1)?.pop() else { return Ok(by_the_clock) };
+
+        let needed = first.time.saturating_add(timed.delay);
+        let progress = self.heard_progress(topic, topic, time, topic_info).ok().flatten();
+        let gets_there = progress.is_some_and(|it| it.idle_millis().is_some() && it.held.unwrap_or(needed) >= needed);
+        let wait = needed.saturating_sub(StoredTime::read(store)?.time);
+        Ok(gets_there.then(|| now.saturating_add(wait)).into_iter().chain(by_the_clock).min())
+    }
+}
+
 fn side_of(kind: &Kind, input: usize) -> Side {
     if matches!(kind, Kind::Join(_)) { Side::BOTH[input] } else { Side::Left }
 }

@@ -81,7 +81,7 @@ impl Source {
 }
 
 /// Reads a JSON value that is epoch milliseconds or RFC 3339 text. Less than a millisecond is cut off.
-fn parse_time(value: &[u8]) -> Option<i64> {
+pub fn parse_time(value: &[u8]) -> Option<i64> {
     let millis = match json::string(value) {
         Some(text) => text.parse::<jiff::Timestamp>().ok()?.as_millisecond(),
         // Every valid time is exact as a float.

@@ -53,6 +53,11 @@ impl TaskTime {
         self.quiet = None;
     }
 
+    /// When, by the clock, the partition will have been quiet for `idle`, if no record comes.
+    pub(super) fn idle_at(&self, idle: Option<i64>) -> Option<i64> {
+        Some(self.quiet?.since + idle?)
+    }
+
     /// Takes in the marks at the start of some records of a repartition topic. Says how many records those are.
     pub fn take_marks(&mut self, records: &[Incoming]) -> usize {
         let mut count = 0;

@@ -4,81 +4,75 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::case::{DEAD_LETTERS, Expected};
+use super::case::{Expected, ExpectedOutputs};
 use super::metrics;
-use super::runner::Observed;
+use super::observed::Observed;
+use super::records::value_of;
+use super::topics::DEAD_LETTERS;
 use crate::admin::traces::Event;
-use crate::config::Limits;
-use crate::message::{Body, Codec, Record};
+use crate::message::Record;
 use crate::parts::{Role, Topology};
 
 /// Returns a text for each thing that is wrong. Each text ends with a line break.
 pub fn problems(expected: &Expected, observed: &Observed, topology: &Topology) -> Vec<String> {
     let mut problems = Vec::new();
-    if let Some(reason) = &observed.stop_reason {
-        problems.push(format!("The application stopped: {reason}\n"));
-    }
-
     for id in topology.ids() {
         let topic = topology.topic(id);
         let written = observed.written_to(id);
         let problem = match (expected.outputs.get(&id), &topic.role) {
             (Some(outputs), Role::DeadLetters) => check_outputs(DEAD_LETTERS, outputs, written),
             (Some(outputs), _) => check_outputs(&topic.name, outputs, written),
-            (None, Role::DeadLetters) => check_no_dead_letters(written),
-            (None, Role::Traces) => check_event_traces(expected, written),
+            (None, Role::DeadLetters) => check_no_dead_letters(observed.waiting_in(id).count()),
             (None, _) => None,
         };
         problems.extend(problem);
     }
 
-    let has_traces_topic = topology.topics.iter().any(|topic| topic.role == Role::Traces);
-    if !has_traces_topic {
-        problems.extend(check_event_traces(expected, &[]));
-    }
+    problems.extend(check_event_traces(expected, observed));
     problems.extend(check_counts(expected, observed));
     problems.extend(check_metrics(expected, observed));
     problems.extend(check_logs(expected, observed));
     problems
 }
 
-/// Reports the messages on each side that have no equal on the other.
-///
-/// Their order does not matter, since Kafka keeps none between keys.
-fn check_outputs(topic_name: &str, expected: &[Value], written: &[Record]) -> Option<String> {
-    let mut unexpected: Vec<Value> = written.iter().map(|record| normalize(&record_value(record))).collect();
-    let mut missing = Vec::new();
-    for wanted in expected.iter().map(normalize) {
-        if let Some(index) = unexpected.iter().position(|value| *value == wanted) {
-            unexpected.remove(index);
-        } else {
-            missing.push(wanted);
-        }
+/// How the messages of a topic differ from those that a case expects.
+pub struct OutputDifference {
+    /// For each expected message, whether it came.
+    pub has_come: Vec<bool>,
+    /// The messages that came besides those, in order.
+    pub unexpected: Vec<Value>,
+}
+
+impl OutputDifference {
+    /// The order of the messages does not matter, since Kafka keeps none between keys.
+    pub fn of(expected: &ExpectedOutputs, written: &[Record]) -> Self {
+        let mut unmatched: Vec<_> = written.iter().map(value_of).map(|value| (normalize(&value), value)).collect();
+        let mut take_equal = |wanted: Value| {
+            let index = unmatched.iter().position(|(normalized, _)| *normalized == wanted);
+            index.map(|index| unmatched.remove(index)).is_some()
+        };
+        let has_come = expected.values().map(|wanted| take_equal(normalize(wanted))).collect();
+        Self { has_come, unexpected: unmatched.into_iter().map(|(_, value)| value).collect() }
     }
-    diff(&format!("The topic {topic_name}"), &missing, &unexpected)
 }
 
-/// A record's value as a case would write it. A tombstone is `null`.
-fn record_value(record: &Record) -> Value {
-    let codec = Codec::json(Limits::default().message());
-    let parsed = match (codec.decode(record.value.as_ref()), &record.value) {
-        (Body::Object(json), _) => serde_json::from_slice(json.bytes()),
-        (_, Some(bytes)) => serde_json::from_slice(bytes),
-        (_, None) => Ok(Value::Null),
-    };
-    parsed.unwrap_or_else(|_| "unreadable".into())
+/// Reports the messages on each side that have no equal on the other.
+fn check_outputs(topic_name: &str, expected: &ExpectedOutputs, written: &[Record]) -> Option<String> {
+    let OutputDifference { has_come, unexpected } = OutputDifference::of(expected, written);
+    let missing = expected.values().zip(has_come).filter(|(_, has_come)| !has_come).map(|(value, _)| value.clone());
+    diff(&format!("The topic {topic_name}"), &Vec::from_iter(missing), &unexpected)
 }
 
-fn check_no_dead_letters(written: &[Record]) -> Option<String> {
-    if written.is_empty() {
+/// `count` is that of the dead letters which no `expect` has taken.
+fn check_no_dead_letters(count: usize) -> Option<String> {
+    if count == 0 {
         return None;
     }
-    let count = written.len();
     Some(format!("Records that were dead-lettered: {count}. If that is meant, put them in topics/to/{DEAD_LETTERS}.\n"))
 }
 
 /// A payload counts only where the case states one. Elsewhere an event trace is compared and shown as its name.
-fn check_event_traces(expected: &Expected, written: &[Record]) -> Option<String> {
+pub fn check_event_traces(expected: &Expected, observed: &Observed) -> Option<String> {
     let expected_traces = expected.traces.as_ref()?;
     let has_payload = |trace: &Value| trace.get("payload").is_some();
 
@@ -88,10 +82,9 @@ fn check_event_traces(expected: &Expected, written: &[Record]) -> Option<String>
     }
 
     let mut seen = Vec::new();
-    for (index, event) in written.iter().filter_map(Event::read).enumerate() {
+    for (index, event) in observed.events().enumerate() {
         if expected_traces.get(index).is_some_and(has_payload) {
-            let payload = event.payload.and_then(|text| serde_json::from_str::<Value>(&text).ok());
-            seen.push(json!({"name": event.name, "payload": payload}));
+            seen.push(with_payload(&event));
         } else {
             seen.push(json!(event.name));
         }
@@ -99,14 +92,20 @@ fn check_event_traces(expected: &Expected, written: &[Record]) -> Option<String>
     diff("The event traces", &wanted, &seen)
 }
 
+/// An event trace as a case writes one whose payload it checks.
+pub fn with_payload(event: &Event) -> Value {
+    let payload = event.payload.as_ref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    json!({"name": event.name, "payload": payload})
+}
+
 /// Expecting a count of 0 is the same as leaving it out.
-fn check_counts(expected: &Expected, observed: &Observed) -> Option<String> {
+pub fn check_counts(expected: &Expected, observed: &Observed) -> Option<String> {
     let mut wanted = expected.counts.clone()?;
     wanted.retain(|_, count| *count > 0);
     diff("The counts", &[json!(wanted)], &[json!(observed.counts)])
 }
 
-fn check_metrics(expected: &Expected, observed: &Observed) -> Option<String> {
+pub fn check_metrics(expected: &Expected, observed: &Observed) -> Option<String> {
     let (wanted, seen) = metrics::side_by_side(&expected.metrics, &observed.totals);
     diff("The metrics", &wanted, &seen)
 }

@@ -8,17 +8,31 @@ use crate::document::{Invalid, Location, Result, suggestion};
 
 /// The names that the file with a case's expected counts, event traces and logs may have.
 pub const EXPECTED_FILES: [&str; 3] = ["expected.yaml", "expected.yml", "expected.json"];
+/// The names that a case's script may have.
+pub const SCRIPT_FILES: [&str; 3] = ["script.yaml", "script.yml", "script.json"];
 /// The two folders in a case's `topics`.
 const SIDES: [&str; 2] = ["from", "to"];
 /// A stray file with one of these extensions is refused. Others, such as notes and scripts, may lie among the cases.
 const DATA_EXTENSIONS: [&str; 5] = ["json", "jsonl", "ndjson", "yaml", "yml"];
 
-/// The folders that have a folder `topics`: `test` beside the manifest, and those under it at any depth.
+/// The folders that have a folder `topics` or a script: `test` beside the manifest, and those under it at any depth.
 pub fn cases(manifest_path: &Path) -> Result<Vec<PathBuf>> {
     check_has_no_cases(&manifest_path.with_file_name("tests"))?;
     let mut cases = Vec::new();
     search(&manifest_path.with_file_name("test"), &[], &mut cases)?;
     Ok(cases)
+}
+
+/// A case's path under `test`. The case in that folder itself is called `test`.
+pub fn case_name(case: &Path, manifest_path: &Path) -> PathBuf {
+    let below = case.strip_prefix(manifest_path.with_file_name("test")).unwrap_or(case);
+    if below.as_os_str().is_empty() { "test".into() } else { below.into() }
+}
+
+/// The file in a case's folder that has one of these names.
+pub fn find_file(folder: &Path, names: [&str; 3]) -> Option<PathBuf> {
+    // A broken link counts as a file, so that it is reported.
+    names.map(|name| folder.join(name)).into_iter().find(|file| file.symlink_metadata().is_ok())
 }
 
 /// What is in a folder and not hidden, sorted by name. A folder that is not there counts as empty.
@@ -56,19 +70,17 @@ fn search(folder: &Path, ancestors: &[PathBuf], cases: &mut Vec<PathBuf>) -> Res
         cases.push(folder.to_owned());
     }
 
-    let mut has_expected_file = false;
     for path in visible_entries(folder)? {
         let name = file_name(&path);
         if name == "topics" {
             check_topics_folder(&path)?;
-        } else if EXPECTED_FILES.contains(&name.as_str()) {
+        } else if let Some(names) = [EXPECTED_FILES, SCRIPT_FILES].into_iter().find(|it| it.contains(&name.as_str())) {
             if !is_case {
-                return Err(never_read(&path, "there is no `topics` beside it"));
+                return Err(never_read(&path, "there is no `topics` or `script.yaml` beside it"));
             }
-            if has_expected_file {
+            if names.iter().any(|other| *other < name.as_str() && folder.join(other).exists()) {
                 return Err(never_read(&path, "a case has only one such file"));
             }
-            has_expected_file = true;
         } else if path.is_dir() {
             check_not_stray_side(&path)?;
             search(&path, &ancestors, cases)?;
@@ -80,7 +92,7 @@ fn search(folder: &Path, ancestors: &[PathBuf], cases: &mut Vec<PathBuf>) -> Res
 }
 
 fn is_case(folder: &Path) -> bool {
-    folder.join("topics").is_dir()
+    folder.join("topics").is_dir() || find_file(folder, SCRIPT_FILES).is_some()
 }
 
 fn has_name_of_side(path: &Path) -> bool {
@@ -115,7 +127,12 @@ fn check_not_stray_data(file: &Path) -> Result<()> {
     if suggestion(stem, ["expected"]).is_some() {
         return Err(never_read(file, "did you mean `expected.yaml`?"));
     }
-    if DATA_EXTENSIONS.contains(&extension) {
+    // A `script.sh` may lie here, but an editor that has saved `script.yaml.txt` has hidden the script.
+    let is_data = DATA_EXTENSIONS.contains(&extension);
+    if (is_data && suggestion(stem, ["script"]).is_some()) || (extension == "txt" && SCRIPT_FILES.contains(&stem)) {
+        return Err(never_read(file, "did you mean `script.yaml`?"));
+    }
+    if is_data {
         return Err(never_read(
             file,
             "move it to a case's topics/from/<topic>/ or topics/to/<topic>/, or out of `test`",

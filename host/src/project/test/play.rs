@@ -1,0 +1,105 @@
+//! Plays a case: its inputs, and then its script or the time that closes its windows.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::SignedDuration;
+
+use super::case::Case;
+use super::clock;
+use super::expectation::Expectation;
+use super::observed::Observed;
+use super::runner::Runner;
+use super::script::{Action, Step};
+use super::topics;
+use crate::parts::CompiledApplication;
+use crate::telemetry::{self, Telemetry};
+
+/// What came of a case. Each text ends with a line break.
+pub struct Played {
+    pub observed: Observed,
+    /// Why the script did not get to its end, if an `expect` failed.
+    pub failed_step: Option<String>,
+    /// What may explain a failure.
+    pub hint: Option<String>,
+}
+
+/// Plays until the case ends, an `expect` fails or the application stops.
+pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Telemetry) -> Result<Played> {
+    let own_start = clock::start(case, compiled);
+    let mut runner = Runner::start(compiled, own_start.unwrap_or_else(telemetry::clock::millis))?;
+    runner.observed.traces = case.expected.traces.as_ref().map(|_| Vec::new());
+
+    // A host, too, looks nothing up until its tables have all that their topics hold.
+    for input in &case.inputs {
+        runner.load(input);
+    }
+    for input in &case.inputs {
+        if own_start.is_none() {
+            runner.advance_to(telemetry::clock::millis())?;
+        }
+        runner.process(input)?;
+    }
+    if case.steps.is_empty() {
+        let end = runner.now() + clock::time_to_close(&compiled.manifest);
+        let context = || format!("{}: its windows cannot be closed without a script.yaml", case.folder.display());
+        runner.advance_to(end).with_context(context)?;
+    }
+
+    let mut failed_step = None;
+    let mut hint = None;
+    for step in &case.steps {
+        if runner.has_stopped() || failed_step.is_some() {
+            break;
+        }
+        hint = hint.or_else(|| hint_if_from_the_future(step, runner.now(), compiled));
+        failed_step = play_step(step, &mut runner, compiled).with_context(|| step.at.to_string())?;
+    }
+
+    let mut observed = runner.observed;
+    observed.read_telemetry(telemetry);
+    Ok(Played { observed, failed_step, hint })
+}
+
+/// Gives a report if the step is an `expect` that fails.
+fn play_step(step: &Step, runner: &mut Runner, compiled: &CompiledApplication) -> Result<Option<String>> {
+    match &step.action {
+        Action::Send(input) => {
+            runner.load(input);
+            runner.process(input)?;
+        }
+        Action::Advance(millis) => runner.advance_to(runner.now() + millis)?,
+        Action::Expect(expectation) => return check(step, expectation, runner, compiled),
+    }
+    Ok(None)
+}
+
+fn check(
+    step: &Step,
+    expectation: &Expectation,
+    runner: &mut Runner,
+    compiled: &CompiledApplication,
+) -> Result<Option<String>> {
+    let Err(difference) = expectation.check(&mut runner.observed) else { return Ok(None) };
+    let topic = topics::name_of(expectation.topic, &compiled.topology).unwrap_or_default();
+    let mut report = format!("{}: the topic {topic} is not as expected at {}\n", step.at, clock::text(runner.now()));
+    report.extend(difference.lines().map(|line| format!("  {line}\n")));
+
+    let is_empty = runner.observed.waiting_in(expectation.topic).next().is_none();
+    if is_empty && runner.next_moment()?.is_some() {
+        report +=
+            "More may come after an `advance`. Without later messages, a window needs `idle` and `grace` to close.\n";
+    }
+    Ok(Some(report))
+}
+
+/// A timestamp does not move the clock, which is easy to overlook.
+fn hint_if_from_the_future(step: &Step, now: i64, compiled: &CompiledApplication) -> Option<String> {
+    let time = clock::time_of(step.input()?, compiled).filter(|&time| time > now)?;
+    let ahead = SignedDuration::from_millis(time - now);
+    Some(format!(
+        "Line {} sends a message that is {ahead:#} ahead of the clock, so its time does not count yet. \
+         Only `advance` moves the clock.\n",
+        step.at.line
+    ))
+}
