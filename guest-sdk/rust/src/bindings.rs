@@ -11,7 +11,10 @@ wit_bindgen::generate!({
         import weir:streams/outputs@1.1.0;
         import weir:streams/telemetry@1.1.0;
         import weir:streams/metrics@1.1.0;
+        import weir:streams/tables@1.1.0;
+        import weir:streams/clock@1.1.0;
         import weir:streams/state@1.1.0;
+        import weir:streams/timers@1.1.0;
         import weir:streams/spans@1.1.0;
     }",
     world: "weir:sdk-imports/all",
@@ -32,7 +35,23 @@ pub mod processor {
     });
 }
 
-/// The exports of an aggregate's reducer.
+/// The further export of a stream part that sets timers.
+pub mod timer_handler {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package weir:sdk-timer-handler; world fires { export weir:streams/timer-handler@1.1.0; }",
+        world: "weir:sdk-timer-handler/fires",
+        with: {
+            "weir:streams/types@1.1.0": crate::bindings::weir::streams::types,
+            "weir:streams/timers@1.1.0": crate::bindings::weir::streams::timers,
+        },
+        pub_export_macro: true,
+        export_macro_name: "export_timer_handler",
+        generate_all,
+    });
+}
+
+/// The exports of the reducer of an aggregate or a window.
 pub mod reducer {
     wit_bindgen::generate!({
         path: "../../wit",

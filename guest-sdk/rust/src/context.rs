@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 
 use crate::emit::OutputBuffer;
-use crate::host::{inputs, metrics, telemetry};
+use crate::host::{clock, inputs, metrics, outputs, telemetry};
 use crate::json::to_text;
-use crate::{Attribute, AttributeValue, Header, LabelValue, Level, Output, Result, State, ToJson};
+use crate::{Attribute, AttributeValue, Header, LabelValue, Level, Output, Result, State, Table, Timers, ToJson};
 
 /// The settings type of a part that reads none.
 pub type NoSettings = serde::de::IgnoredAny;
 
-/// A part's link to the host while it handles one message.
+/// A part's link to the host while it handles one message or timer.
 ///
 /// `S` is the type into which the part's `settings` are read, once, when it starts.
 pub struct Context<'a, S = NoSettings> {
@@ -33,9 +33,31 @@ impl<'a, S> Context<'a, S> {
         Ok(Output { index, context: PhantomData })
     }
 
+    /// Adds a tombstone, which deletes the message's key, or the one that it is then given.
+    pub fn emit_tombstone(&mut self) -> Output<'_> {
+        let output = self.emit(&()).expect("`null` can be written");
+        outputs::set_tombstone(output.index);
+        output
+    }
+
+    /// One of the tables that the part lists under `tables` in the manifest.
+    pub fn table<'t>(&'t self, name: &'t str) -> Table<'t> {
+        Table { name, input: self.input, context: PhantomData }
+    }
+
     /// The part's state, which needs `stateful: true` in the manifest.
     pub fn state(&self) -> State<'_> {
         State { input: self.input, context: PhantomData }
+    }
+
+    /// The timers under the message's key.
+    pub fn timers(&self) -> Timers<'_> {
+        Timers { input: self.input, context: PhantomData }
+    }
+
+    /// The host's clock, in milliseconds since the epoch. In `weir test` it is the script's.
+    pub fn now(&self) -> i64 {
+        clock::now()
     }
 
     /// The message's key.

@@ -12,6 +12,10 @@ pub(crate) struct OutputBuffer {
 }
 
 impl OutputBuffer {
+    pub fn empty() -> Self {
+        Self::with_room_for(&Batch { text: Vec::new(), ends: Vec::new() })
+    }
+
     /// A buffer with room for one output for each input, and for a quarter more text than they have.
     pub fn with_room_for(inputs: &Batch) -> Self {
         let values = Batch {

@@ -26,7 +26,8 @@
 #![warn(missing_docs)]
 
 // A call from the host enters at `run`, which splits it with `batch` and gives the author's function a `context` for
-// each message. That reaches `emit`, `state` and the telemetry, all of which call the functions in `host`.
+// each message. That reaches `emit`, `table`, `state` with its `scan`, `timers` and the telemetry, all of which call
+// the functions in `host`.
 mod attribute;
 mod batch;
 mod bindings;
@@ -35,33 +36,44 @@ mod current_input;
 mod emit;
 mod error;
 mod host;
+mod input;
 mod json;
 mod label;
 mod logging;
 mod members;
 mod message;
 mod run;
+mod scan;
 pub mod spans;
 mod state;
+mod table;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+mod timers;
 
+pub use bindings::weir::streams::state::Entry;
 pub use bindings::weir::streams::telemetry::Level;
+pub use bindings::weir::streams::timers::TimeBase;
 pub use bindings::weir::streams::types::{Attribute, AttributeValue, Header};
 pub use context::{Context, NoSettings};
 pub use emit::Output;
 pub use error::{Error, Result};
+pub use input::Input;
 pub use json::{FromJson, ToJson};
 pub use label::LabelValue;
 pub use message::Message;
+pub use scan::Scan;
 pub use serde_json::{self, Value, json};
 pub use state::State;
+pub use table::Table;
+pub use timers::{Timer, Timers};
 
 /// What the macros' expansions use. It is not part of the SDK's stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::bindings::{processor, reducer};
-    pub use crate::run::{Processor, Reducer, start_processor, start_reducer};
+    pub use crate::bindings::{processor, reducer, timer_handler};
+    pub use crate::input::read_input;
+    pub use crate::run::{Processor, Reducer, start_processor, start_processor_with_timers, start_reducer};
 }
 
 /// Makes a function the guest of a stream part.
@@ -69,17 +81,61 @@ pub mod __private {
 /// The function is `fn(input, &mut Context<Settings>) -> Result`. Its input is a [`Message`] or
 /// any type that serde can read. A type of your own passes on only the fields that it has: keep
 /// `_corr` among them, or the message's trace ends here.
+///
+/// A part that sets [`Timers`] names a second function, `fn(Timer, &mut Context<Settings>) -> Result`:
+///
+/// ```
+/// use weir_guest::testing::Tester;
+/// use weir_guest::{Context, Message, Result, TimeBase, Timer, json};
+///
+/// fn on_reading(reading: Message, cx: &mut Context) -> Result {
+///     cx.timers().set("silent", TimeBase::Clock, cx.now() + 60_000, &reading)
+/// }
+///
+/// fn on_silence(timer: Timer, cx: &mut Context) -> Result {
+///     cx.emit(&timer.payload::<Message>()?)?;
+///     Ok(())
+/// }
+///
+/// weir_guest::stream!(on_reading, on_timer = on_silence);
+///
+/// let mut tester = Tester::new(json!({}))?;
+/// tester.envelope.key = Some("sensor".into());
+/// tester.stream(on_reading, r#"{"degrees": 20}"#);
+/// tester.now = 1000;
+/// tester.stream(on_reading, r#"{"degrees": 21}"#);
+///
+/// assert!(tester.fire(on_silence, TimeBase::Clock, 60_999).is_none());
+/// let fired = tester.fire(on_silence, TimeBase::Clock, 61_000).unwrap();
+/// assert_eq!(fired.values(), [json!({"degrees": 21})]);
+/// assert_eq!(fired.outputs[0].timestamp, Some(61_000));
+/// assert_eq!(tester.timers().count(), 0);
+/// # Ok::<(), weir_guest::Error>(())
+/// ```
 #[macro_export]
 macro_rules! stream {
     ($function:path) => {
+        $crate::stream!(@part $function, start_processor() {});
+    };
+    ($function:path, on_timer = $on_timer:path) => {
+        $crate::stream!(@part $function, start_processor_with_timers($on_timer) {
+            #[cfg(target_family = "wasm")]
+            $crate::__private::timer_handler::export_timer_handler!(
+                Part with_types_in $crate::__private::timer_handler
+            );
+        });
+    };
+    (@part $function:path, $start:ident($($on_timer:path)?) { $($further_exports:tt)* }) => {
         const _: () = {
             struct Part;
 
             impl $crate::__private::Processor for Part {
                 fn start(settings: &str) -> ::core::result::Result<(), ::std::string::String> {
-                    $crate::__private::start_processor(settings, |message, cx| {
-                        $function($crate::FromJson::from_json(message)?, cx)
-                    })
+                    $crate::__private::$start(
+                        settings,
+                        |message, cx| $function($crate::__private::read_input(message)?, cx),
+                        $($on_timer)?
+                    )
                 }
             }
 
@@ -87,17 +143,19 @@ macro_rules! stream {
             $crate::__private::processor::export_processor!(
                 Part with_types_in $crate::__private::processor
             );
+            $($further_exports)*
             // Keeps the function in use when the crate is compiled natively, for its tests.
             let _ = <Part as $crate::__private::Processor>::start;
         };
     };
 }
 
-/// Makes a function the reducer of an aggregate.
+/// Makes a function the reducer of an aggregate or a window.
 ///
 /// The function is `fn(command, state, &mut Context<Settings>) -> Result<new state>`. Each of the
 /// three is a [`Message`] or a serde type. A new instance's state has only `_id` and `_type`.
-/// Refuse a command with [`Error::reject`].
+/// Refuse a command with [`Error::reject`]. A window's reducer gets a message in place of the
+/// command, and its state starts as `{}`.
 ///
 /// ```
 /// use weir_guest::{Context, Error, Message, Result, json};

@@ -1,25 +1,32 @@
-//! Turns the host's batches into calls of a function of one message.
+//! Turns the host's batches into calls of a function of one message or one timer.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
 use crate::batch::json_texts;
 use crate::bindings::processor::exports::weir::streams::processor;
 use crate::bindings::reducer::exports::weir::streams::reducer;
+use crate::bindings::timer_handler::exports::weir::streams::timer_handler;
+use crate::bindings::weir::streams::timers;
 use crate::bindings::weir::streams::types::{Batch, Results};
 use crate::current_input::CURRENT_INPUT;
 use crate::emit::OutputBuffer;
 use crate::error::Cause;
 use crate::host::{outputs, telemetry};
-use crate::{Context, Error, Level, Result, json};
+use crate::{Context, Error, Level, Result, Timer, json};
 
 /// Handles one call from the host. It takes the messages or commands, and for a reducer also the states.
 type BatchHandler = Box<dyn Fn(&Batch, Option<&Batch>) -> Results>;
+/// Handles one call from the host with timers.
+type TimersHandler = Box<dyn Fn(Vec<timers::Timer>) -> Results>;
 
 thread_local! {
     /// `start` puts the author's function and its settings here, for the calls that follow.
     static BATCH_HANDLER: RefCell<Option<BatchHandler>> = const { RefCell::new(None) };
+    /// Likewise for the author's function of a timer, if there is one.
+    static TIMERS_HANDLER: RefCell<Option<TimersHandler>> = const { RefCell::new(None) };
 }
 
 /// The guest of a stream part. `stream!` implements it.
@@ -28,7 +35,7 @@ pub trait Processor {
     fn start(settings: &str) -> Result<(), String>;
 }
 
-/// The guest of an aggregate. `reducer!` implements it.
+/// The guest of an aggregate or a window. `reducer!` implements it.
 pub trait Reducer {
     /// Calls [`start_reducer`] with the author's function.
     fn start(settings: &str) -> Result<(), String>;
@@ -41,6 +48,15 @@ impl<T: Processor> processor::Guest for T {
 
     fn process(messages: Batch) -> Results {
         handle_batch(&messages, None)
+    }
+}
+
+impl<T: Processor> timer_handler::Guest for T {
+    fn fire(timers: Vec<timers::Timer>) -> Results {
+        TIMERS_HANDLER.with_borrow(|handler| {
+            let handler = handler.as_ref().expect("the host calls `start` first");
+            handler(timers)
+        })
     }
 }
 
@@ -59,7 +75,24 @@ pub fn start_processor<S: DeserializeOwned + 'static>(
     settings: &str,
     function: impl Fn(&str, &mut Context<S>) -> Result + 'static,
 ) -> Result<(), String> {
-    install(settings, move |message, _state, cx| function(message, cx))
+    install(read_settings(settings)?, move |message, _state, cx| function(message, cx));
+    Ok(())
+}
+
+/// As [`start_processor`], for a stream that also has a function for its timers.
+pub fn start_processor_with_timers<S: DeserializeOwned + 'static>(
+    settings: &str,
+    on_message: impl Fn(&str, &mut Context<S>) -> Result + 'static,
+    on_timer: impl Fn(Timer, &mut Context<S>) -> Result + 'static,
+) -> Result<(), String> {
+    let settings: Rc<S> = read_settings(settings)?;
+    install(settings.clone(), move |message, _state, cx| on_message(message, cx));
+
+    let handler: TimersHandler = Box::new(move |timers| {
+        call_for_each(timers.into_iter().map(Timer::from), &on_timer, &*settings, OutputBuffer::empty())
+    });
+    TIMERS_HANDLER.set(Some(handler));
+    Ok(())
 }
 
 /// Reads the settings and installs a reducer's function.
@@ -67,10 +100,11 @@ pub fn start_reducer<S: DeserializeOwned + 'static>(
     settings: &str,
     function: impl Fn(&str, &str, &mut Context<S>) -> Result + 'static,
 ) -> Result<(), String> {
-    install(settings, move |command, state, cx| {
+    install(read_settings(settings)?, move |command, state, cx| {
         let result = function(command, state, cx);
         emit_if_rejected(result, cx)
-    })
+    });
+    Ok(())
 }
 
 /// Turns a reducer's rejection into the output by which the host knows one. Any other result is returned as it is.
@@ -80,19 +114,24 @@ pub fn emit_if_rejected<S>(result: Result, cx: &mut Context<S>) -> Result {
     Ok(())
 }
 
-/// `function` takes the text of a message and of its state. A stream's state is empty.
-fn install<S: DeserializeOwned + 'static>(
-    settings: &str,
-    function: impl Fn(&str, &str, &mut Context<S>) -> Result + 'static,
-) -> Result<(), String> {
+/// Reads the settings, and has panics and the `log` crate go to the host.
+fn read_settings<S: DeserializeOwned>(settings: &str) -> Result<Rc<S>, String> {
     std::panic::set_hook(Box::new(report_panic));
-    let settings: S = serde_json::from_str(settings).map_err(|error| format!("settings: {error}"))?;
+    let settings = serde_json::from_str(settings).map_err(|error| format!("settings: {error}"))?;
     // This comes after the settings, whose type may have set a logger of its own.
     crate::logging::install();
+    Ok(Rc::new(settings))
+}
 
-    let handler: BatchHandler = Box::new(move |messages, states| call_for_each(&function, &settings, messages, states));
+/// `function` takes the text of a message and of its state. A stream's state is empty.
+fn install<S: 'static>(settings: Rc<S>, function: impl Fn(&str, &str, &mut Context<S>) -> Result + 'static) {
+    let handler: BatchHandler = Box::new(move |messages, states| {
+        let mut states = states.into_iter().flat_map(json_texts);
+        let inputs = json_texts(messages).map(|message| (message, states.next().unwrap_or_default()));
+        let call = |(message, state), cx: &mut Context<S>| function(message, state, cx);
+        call_for_each(inputs, call, &*settings, OutputBuffer::with_room_for(messages))
+    });
     BATCH_HANDLER.set(Some(handler));
-    Ok(())
 }
 
 fn handle_batch(messages: &Batch, states: Option<&Batch>) -> Results {
@@ -102,20 +141,17 @@ fn handle_batch(messages: &Batch, states: Option<&Batch>) -> Results {
     })
 }
 
-/// A message that fails does not stop the others. The host drops what it had emitted.
-fn call_for_each<S>(
-    function: &impl Fn(&str, &str, &mut Context<S>) -> Result,
+/// An input that fails does not stop the others. The host drops what it had emitted.
+fn call_for_each<T, S>(
+    inputs: impl Iterator<Item = T>,
+    function: impl Fn(T, &mut Context<S>) -> Result,
     settings: &S,
-    messages: &Batch,
-    states: Option<&Batch>,
+    mut buffer: OutputBuffer,
 ) -> Results {
-    let mut buffer = OutputBuffer::with_room_for(messages);
-    let mut states = states.into_iter().flat_map(json_texts);
-    for (input, message) in (0..).zip(json_texts(messages)) {
+    for (input, argument) in (0..).zip(inputs) {
         CURRENT_INPUT.set(Some(input));
-        let state = states.next().unwrap_or_default();
         let mut cx = Context { settings, input, outputs: &mut buffer };
-        if let Err(error) = function(message, state, &mut cx) {
+        if let Err(error) = function(argument, &mut cx) {
             outputs::fail(input, &error.to_string());
         }
     }

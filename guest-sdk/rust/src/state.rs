@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::host::state;
 use crate::json::to_text;
-use crate::{Result, ToJson};
+use crate::{Result, Scan, ToJson};
 
 /// Keys and values that are private to the part and the message's partition.
 ///
@@ -19,7 +19,7 @@ pub struct State<'a> {
     pub(crate) context: PhantomData<&'a ()>,
 }
 
-impl State<'_> {
+impl<'a> State<'a> {
     /// Reads a value that was stored as JSON.
     pub fn get<T: DeserializeOwned>(&self, key: impl AsRef<[u8]>) -> Result<Option<T>> {
         let Some(json) = self.get_bytes(key) else { return Ok(None) };
@@ -54,5 +54,10 @@ impl State<'_> {
     /// Removes a key, if it is there.
     pub fn delete(&self, key: impl AsRef<[u8]>) {
         state::delete(self.input, key.as_ref());
+    }
+
+    /// Goes through the entries whose keys start with `prefix`, in key order.
+    pub fn scan(&self, prefix: impl AsRef<[u8]>) -> Scan<'a> {
+        Scan::new(self.input, prefix.as_ref())
     }
 }

@@ -7,13 +7,27 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::outcome::{Envelope, Measurement, Outcome, Output};
+use crate::Timer;
+
+/// The rows of each table, as JSON by their keys.
+pub type Tables = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
+
+/// What outlives a message.
+#[derive(Clone, Default)]
+pub struct Stored {
+    pub state: BTreeMap<Vec<u8>, Vec<u8>>,
+    /// By key and name. Each has the envelope of the message that set it.
+    pub timers: BTreeMap<(Vec<u8>, String), (Timer, Envelope)>,
+}
 
 /// What the host knows and records while one message is handled.
 #[derive(Default)]
 pub struct FakeHost {
     pub envelope: Envelope,
-    /// A copy of the tester's state, which it keeps only if the message succeeds.
-    pub state: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub now: i64,
+    pub tables: Tables,
+    /// A copy of the tester's, which it keeps only if the message succeeds.
+    pub stored: Stored,
     pub outcome: Outcome,
 }
 
@@ -66,7 +80,7 @@ pub mod outputs {
     use crate::Header;
 
     pub fn fail(_input: u32, reason: &str) {
-        HOST.with_borrow_mut(|host| host.outcome.error = Some(reason.into()));
+        HOST.with_borrow_mut(|host| _ = host.outcome.error.get_or_insert_with(|| reason.into()));
     }
 
     pub fn set_route(output: u32, route: &str) {
@@ -83,6 +97,10 @@ pub mod outputs {
 
     pub fn set_timestamp(output: u32, millis: i64) {
         HOST.with_borrow_mut(|host| host.output(output as usize).timestamp = Some(millis));
+    }
+
+    pub fn set_tombstone(output: u32) {
+        HOST.with_borrow_mut(|host| host.output(output as usize).is_tombstone = true);
     }
 }
 
@@ -122,18 +140,69 @@ pub mod metrics {
     }
 }
 
-pub mod state {
+pub mod clock {
     use super::HOST;
 
+    pub fn now() -> i64 {
+        HOST.with_borrow(|host| host.now)
+    }
+}
+
+pub mod tables {
+    use super::HOST;
+
+    pub fn get(_input: u32, table: &str, key: &[u8]) -> Option<Vec<u8>> {
+        HOST.with_borrow(|host| host.tables.get(table)?.get(key).cloned())
+    }
+}
+
+pub mod timers {
+    use super::{HOST, outputs};
+    use crate::bindings::weir::streams::timers::Timer;
+
+    pub fn set(input: u32, timer: &Timer) {
+        let Some(id) = id_of(input, &timer.name) else { return };
+        HOST.with_borrow_mut(|host| host.stored.timers.insert(id, (timer.clone().into(), host.envelope.clone())));
+    }
+
+    pub fn cancel(input: u32, name: &str) {
+        let Some(id) = id_of(input, name) else { return };
+        HOST.with_borrow_mut(|host| host.stored.timers.remove(&id));
+    }
+
+    fn id_of(input: u32, name: &str) -> Option<(Vec<u8>, String)> {
+        let key = HOST.with_borrow(|host| host.envelope.key.clone());
+        if key.is_none() {
+            outputs::fail(input, "a timer needs a key; set the tester's `envelope.key`");
+        }
+        Some((key?, name.into()))
+    }
+}
+
+pub mod state {
+    use super::HOST;
+    use crate::bindings::weir::streams::state::{Entry, Page};
+
     pub fn get(_input: u32, key: &[u8]) -> Option<Vec<u8>> {
-        HOST.with_borrow(|host| host.state.get(key).cloned())
+        HOST.with_borrow(|host| host.stored.state.get(key).cloned())
     }
 
     pub fn set(_input: u32, key: &[u8], value: &[u8], _lifetime: Option<u64>) {
-        HOST.with_borrow_mut(|host| host.state.insert(key.into(), value.into()));
+        HOST.with_borrow_mut(|host| host.stored.state.insert(key.into(), value.into()));
     }
 
     pub fn delete(_input: u32, key: &[u8]) {
-        HOST.with_borrow_mut(|host| host.state.remove(key));
+        HOST.with_borrow_mut(|host| host.stored.state.remove(key));
+    }
+
+    pub fn scan(_input: u32, prefix: &[u8], after: Option<&[u8]>, limit: u32) -> Page {
+        HOST.with_borrow(|host| {
+            let is_wanted = |key: &[u8]| key.starts_with(prefix) && after.is_none_or(|after| key > after);
+            let wanted = host.stored.state.iter().filter(|(key, _)| is_wanted(key));
+            let mut found = wanted.map(|(key, value)| Entry { key: key.clone(), value: value.clone() });
+            let entries: Vec<_> = found.by_ref().take(limit as usize).collect();
+            let next = found.next().and(entries.last()).map(|last| last.key.clone());
+            Page { entries, next }
+        })
     }
 }

@@ -38,6 +38,8 @@
 pub(crate) mod fake_host;
 mod outcome;
 mod tester;
+#[cfg(test)]
+mod tests;
 
 pub use outcome::{Envelope, Measurement, Outcome, Output};
 pub use tester::Tester;

@@ -28,6 +28,8 @@ pub struct Envelope {
 pub struct Output {
     /// The JSON that was emitted.
     pub value: Value,
+    /// Whether it is a tombstone, whose `value` is `null`.
+    pub is_tombstone: bool,
     /// The route that it was sent to, or `None` for the part's own stream.
     pub route: Option<String>,
     /// The input's key, unless the part set another.
