@@ -20,6 +20,21 @@ const BUNDLE_NAME = "part.js";
 /** What esbuild calls the generated entry module. */
 const GENERATED_MODULE = "<stdin>";
 
+/** @satisfies {import("esbuild").BuildOptions} */
+const BUNDLE_OPTIONS = {
+  alias: { "weir-guest": join(SDK_FOLDER, "src/index.ts") },
+  external: ["weir:*"],
+  bundle: true,
+  format: "esm",
+  target: "es2022",
+  // `rewrite` translates these literals, which is faster than leaving them to `new RegExp`.
+  supported: { "regexp-set-notation": true },
+  logLevel: "silent",
+  outfile: BUNDLE_NAME,
+  write: false,
+  metafile: true,
+};
+
 /**
  * Whether a module of the bundle is the author's or in one of the author's packages.
  * @param {string} path
@@ -37,19 +52,24 @@ function isAuthors(path) {
  * @returns {string}
  */
 function entryModule(entry, world) {
-  const interfaces = ["inputs", "outputs", "telemetry", "metrics"];
-  if (world === "stateful-part") interfaces.push("state");
+  const interfaces = ["inputs", "outputs", "telemetry", "metrics", "tables", "clock"];
+  const hasTimers = world === "timer-part";
+  if (world === "stateful-part" || hasTimers) interfaces.push("state");
+  if (hasTimers) interfaces.push("timers");
   const imports = interfaces.map((name) => `import * as ${name} from "weir:streams/${name}@1.1.0";`);
 
   const isReducer = world === "aggregate-part";
-  const exportedInterface = isReducer ? "reducer" : "processor";
+  const exportedInterfaces = [isReducer ? "reducer" : "processor"];
+  if (hasTimers) exportedInterfaces.push("timerHandler");
+  const handler = hasTimers ? "onTimer" : "";
   const kind = isReducer ? "reducer" : "stream";
   return `
   ${imports.join("\n")}
   import ${JSON.stringify(join(SDK_FOLDER, "src/platform/install.ts"))};
   import { exportsOf } from ${JSON.stringify(join(SDK_FOLDER, "src/run.ts"))};
-  import part from ${JSON.stringify(`./${entry}`)};
-  export const ${exportedInterface} = exportsOf(part, "${kind}", { ${interfaces.join(", ")} });`;
+  import part, { ${handler} } from ${JSON.stringify(`./${entry}`)};
+  const functions = exportsOf(part, "${kind}", { ${interfaces.join(", ")} }, ${handler});
+  ${exportedInterfaces.map((name) => `export const ${name} = functions;`).join("\n")}`;
 }
 
 /**
@@ -62,26 +82,30 @@ async function explainFailure({ errors }) {
 }
 
 /**
+ * Only a stateful part that exports `onTimer` is built for `timer-part`, since the host then keeps time for it.
+ * @param {string} entry
+ * @param {string} manifestWorld
+ * @returns {Promise<string>}
+ */
+async function chooseWorld(entry, manifestWorld) {
+  if (manifestWorld !== "stateful-part") return manifestWorld;
+  // It is bundled, since the export may come through an `export *`.
+  const { metafile } = await build({ ...BUNDLE_OPTIONS, entryPoints: [`./${entry}`] }).catch(explainFailure);
+  const hasHandler = Object.values(metafile.outputs).some(({ exports }) => exports.includes("onTimer"));
+  return hasHandler ? "timer-part" : manifestWorld;
+}
+
+/**
  * Bundles a module with all that it imports.
  * @param {string} contents
  * @returns {Promise<{ code: string, sourceMap: string, inputs: string[] }>}
  */
 async function bundle(contents) {
   const { outputFiles, metafile, warnings } = await build({
+    ...BUNDLE_OPTIONS,
     stdin: { contents, resolveDir: process.cwd() },
-    alias: { "weir-guest": join(SDK_FOLDER, "src/index.ts") },
-    external: ["weir:*"],
-    bundle: true,
-    format: "esm",
-    target: "es2022",
-    // `rewrite` translates these literals, which is faster than leaving them to `new RegExp`.
-    supported: { "regexp-set-notation": true },
     plugins: [dataPlugin(dataModule())],
-    logLevel: "silent",
     sourcemap: "external",
-    outfile: BUNDLE_NAME,
-    write: false,
-    metafile: true,
   }).catch(explainFailure);
   process.stderr.write((await formatMessages(warnings, { kind: "warning" })).join(""));
   return {
@@ -121,10 +145,11 @@ async function readWit() {
   return `package weir:streams@1.1.0;${definitions}`;
 }
 
-const [entry = "", world = "", outputPath = "", inputsPath = ""] = process.argv.slice(2);
+const [entry = "", manifestWorld = "", outputPath = "", inputsPath = ""] = process.argv.slice(2);
 
 const temporaryFolder = await mkdtemp(join(tmpdir(), "weir-"));
 try {
+  const world = await chooseWorld(entry, manifestWorld);
   const { code, sourceMap, inputs } = await bundle(entryModule(entry, world));
   await writeFile(inputsPath, JSON.stringify(inputs));
   const source = `${rewrite(code)}\nconst weirLines = ${JSON.stringify(sourceLocations(code, sourceMap))};\n`;

@@ -22,6 +22,8 @@ LEFT_OUT = shutil.ignore_patterns(
 )
 BUILD_FILES = ("requirements.txt", "pyproject.toml")
 """These are for tools, and may name an index with its password."""
+STATEFUL_WORLDS = {False: "stateful-part", True: "timer-part"}
+"""By whether the part has a timer handler."""
 
 
 def copy_part(source_folder: Path, files: list[str], destination: Path) -> None:
@@ -67,7 +69,7 @@ def module_name(file: PurePath) -> str:
 
 def componentize(stage: Path, world: str, output: Path) -> None:
     # Without an environment, componentize-py would offer the guest every package on this machine.
-    (stage / "environment/lib/site-packages").mkdir(parents=True)
+    (stage / "environment/lib/site-packages").mkdir(parents=True, exist_ok=True)
     os.environ["VIRTUAL_ENV"] = str(stage / "environment")
 
     sys.argv = ["componentize-py", "--quiet", "--world", world, "--wit-path", str(SDK / "../../wit")]
@@ -75,6 +77,18 @@ def componentize(stage: Path, world: str, output: Path) -> None:
     # `weir_component` finds these two as /0 and /1.
     sys.argv += ["--python-path", str(SDK), "--python-path", str(stage)]
     importlib.import_module("componentize_py").script()
+
+
+def componentize_stateful(stage: Path, output: Path) -> None:
+    """Only a part with a timer handler is built for `timer-part`, since the host then keeps time for it.
+
+    The world comes first, and only running the part's top level shows a handler. So a wrong guess costs a second build.
+    """
+    expects_handler = any(b"on_timer" in file.read_bytes() for file in (stage / "part").rglob("*.py") if file.is_file())
+    componentize(stage, STATEFUL_WORLDS[expects_handler], output)
+    has_handler = (stage / "has-timer-handler").exists()
+    if has_handler != expects_handler:
+        componentize(stage, STATEFUL_WORLDS[has_handler], output)
 
 
 def print_if_written(file: Path) -> None:
@@ -97,7 +111,10 @@ def main() -> None:
         copy_packages(arguments.packages_folder, stage / "packages")
         (stage / "packages.json").write_text(json.dumps(describe_packages(arguments.packages_folder)))
         try:
-            componentize(stage, arguments.world, arguments.output)
+            if arguments.world == "stateful-part":
+                componentize_stateful(stage, arguments.output)
+            else:
+                componentize(stage, arguments.world, arguments.output)
         except AssertionError:
             # This is how componentize-py fails. Its own report adds nothing to that of the guest.
             if not (stage / "failure.txt").exists():

@@ -21,7 +21,7 @@ _own_variables = dict(os.environ)
 
 
 class _Exports:
-    """What the two exported interfaces share."""
+    """What `processor` and `reducer` share."""
 
     runner: Runner
 
@@ -39,7 +39,14 @@ class Processor(_Exports):
     runner = Runner(_host, "stream")
 
     def process(self, messages: Any) -> Any:
-        return self.runner.handle_batch(messages)
+        return self.runner.process(messages)
+
+
+class TimerHandler:
+    """The WIT's interface `timer-handler`, which only the world `timer-part` exports."""
+
+    def fire(self, timers: list[Any]) -> Any:
+        return Processor.runner.fire(timers)
 
 
 class Reducer(_Exports):
@@ -48,4 +55,4 @@ class Reducer(_Exports):
     runner = Runner(_host, "reducer")
 
     def reduce(self, commands: Any, states: Any) -> Any:
-        return self.runner.handle_batch(commands, states)
+        return self.runner.reduce(commands, states)

@@ -1,7 +1,8 @@
 // What to use in place of the things of Node.js and browsers that a part lacks.
 
-export const NO_NETWORK = "a part has no network; bring the data in through a topic and a join, or `cx.settings`";
-export const NO_TIMERS = "a part has no timers; do the work before the function returns, or keep it in `cx.state`";
+export const NO_NETWORK =
+  "a part has no network; bring the data in through a topic and a join or a table, or `cx.settings`";
+export const NO_TIMERS = "a part cannot wait; do the work before the function returns, or set one of `cx.timers`";
 export const NO_FILES = "a part has no files; import the data as JSON, or use `cx.settings`";
 export const NO_PROCESS = "a part has no process and no variables; use `cx.settings` in place of `process.env`";
 

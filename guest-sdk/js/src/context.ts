@@ -2,12 +2,17 @@
 
 import { toBytes, toUnsigned } from "./convert.ts";
 import type { Host } from "./host.ts";
-import type { Attributes, Bytes, Context, EmitOptions, Header, Labels, Level, State } from "./index.ts";
+import type { Attributes, Bytes, Context, EmitOptions, Header, Labels, Level, State, Table, Timers } from "./index.ts";
 import type { ExactJson } from "./json/exact-json.ts";
 import { log } from "./logging.ts";
 import { record } from "./metrics.ts";
 import { refuse } from "./refusal.ts";
 import { stateFor } from "./state.ts";
+import { tableFor } from "./tables.ts";
+import { timersFor } from "./timers.ts";
+
+const NO_HANDLER =
+  "this part has no timers; give it `stateful: true`, export a function `onTimer`, and run `weir build`";
 
 /** What the messages of one call from the host share. */
 export interface Call {
@@ -24,8 +29,8 @@ export interface Call {
 /** The context of the message at one index of a call. */
 export class MessageContext implements Context<unknown> {
   readonly text: string;
-  /** The objects that were given to `emit`. */
-  readonly emitted: object[] = [];
+  /** The objects that were given to `emit`, and `null` for each tombstone. */
+  readonly emitted: (object | null)[] = [];
   readonly #call: Call;
   readonly #input: number;
   readonly #json: ExactJson;
@@ -72,13 +77,40 @@ export class MessageContext implements Context<unknown> {
     return Number(this.#call.host.inputs.offset(this.#ownInput()));
   }
 
+  get now(): number {
+    this.#ownInput();
+    return Number(this.#call.host.clock.now());
+  }
+
   get state(): State {
     const store = this.#call.host.state;
     if (!store) throw new Error("this part has no state; give it `stateful: true` and run `weir build`");
     return stateFor(store, () => this.#ownInput(), this.#json);
   }
 
+  get timers(): Timers {
+    const { timers } = this.#call.host;
+    if (!timers) throw new Error(NO_HANDLER);
+    return timersFor(timers, () => this.#ownInput(), this.#json);
+  }
+
+  table<Row>(name: string): Table<Row> {
+    return tableFor(this.#call.host.tables, String(name), () => this.#ownInput(), this.#json);
+  }
+
   emit(value: object, options?: EmitOptions): void {
+    const output = this.#addOutput(value);
+    if (options) this.#applyOptions(output, options);
+  }
+
+  emitTombstone(options?: EmitOptions): void {
+    const output = this.#addOutput(null);
+    this.#call.host.outputs.setTombstone(output);
+    if (options) this.#applyOptions(output, options);
+  }
+
+  /** Returns the output's index. */
+  #addOutput(value: object | null): number {
     const { values, inputs } = this.#call;
     const input = this.#ownInput();
     const json = this.#json.stringify(value);
@@ -86,7 +118,7 @@ export class MessageContext implements Context<unknown> {
     values.push(json);
     inputs.push(input);
     this.emitted.push(value);
-    if (options) this.#applyOptions(output, options);
+    return output;
   }
 
   #applyOptions(output: number, { route, key, headers, timestamp }: EmitOptions): void {

@@ -1,6 +1,6 @@
 /** The WIT's imports, as componentize-js presents them. */
 
-import type { Header, Level } from "./index.ts";
+import type { Header, Level, TimeBase } from "./index.ts";
 
 /** JSON objects as UTF-8, end to end. `ends` has the offset just past each. */
 export interface Batch {
@@ -38,6 +38,27 @@ export interface StateImports {
   get(input: number, key: Uint8Array): Uint8Array | undefined;
   set(input: number, key: Uint8Array, value: Uint8Array, lifetime: bigint | undefined): void;
   delete(input: number, key: Uint8Array): void;
+  scan(input: number, prefix: Uint8Array, after: Uint8Array | undefined, limit: number): Page;
+}
+
+/** One step of a scan. Without `next`, the scan is complete. */
+export interface Page {
+  entries: { key: Uint8Array; value: Uint8Array }[];
+  next?: Uint8Array | undefined;
+}
+
+/** The WIT's record `timer`. */
+export interface HostTimer {
+  name: string;
+  base: TimeBase;
+  time: bigint;
+  payload: Uint8Array;
+}
+
+/** The WIT's interface `timers`. */
+export interface TimerImports {
+  set(input: number, timer: HostTimer): void;
+  cancel(input: number, name: string): void;
 }
 
 /** The interfaces that a part imports. */
@@ -56,6 +77,7 @@ export interface Host {
     setKey(output: number, key: Uint8Array | undefined): void;
     setHeaders(output: number, headers: Header[]): void;
     setTimestamp(output: number, timestamp: bigint): void;
+    setTombstone(output: number): void;
   };
   telemetry: {
     count(input: number, subpart: string, amount: bigint): void;
@@ -67,6 +89,14 @@ export interface Host {
   metrics: {
     record(input: number, name: string, value: number, labels: Label[]): void;
   };
+  tables: {
+    get(input: number, table: string, key: Uint8Array): Uint8Array | undefined;
+  };
+  clock: {
+    now(): bigint;
+  };
   /** Only a stateful part is built with it. */
   state?: StateImports;
+  /** Only a stateful part that exports `onTimer` is built with it. */
+  timers?: TimerImports;
 }

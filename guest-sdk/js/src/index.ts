@@ -58,13 +58,67 @@ export interface State {
   setBytes(key: Bytes, value: Bytes, lifetime?: number): void;
   /** Removes a key, if it is there. */
   delete(key: Bytes): void;
+  /** Works like `scanBytes`, for values that were stored as JSON. */
+  scan<Value = unknown>(prefix: string, after?: string): Generator<[string, Value]>;
+  scan<Value = unknown>(prefix: Uint8Array, after?: Uint8Array): Generator<[Uint8Array, Value]>;
+  /**
+   * Yields each key that starts with `prefix`, with its value, in the order of the keys' bytes.
+   * With `after`, only greater keys count. The keys are text if the prefix is.
+   * State may be written meanwhile, but a page that has been fetched stays as it was.
+   */
+  scanBytes(prefix: string, after?: string): Generator<[string, Uint8Array]>;
+  scanBytes(prefix: Uint8Array, after?: Uint8Array): Generator<[Uint8Array, Uint8Array]>;
 }
 
-/** A part's link to the host while it handles one message. */
+/** One of the tables that the part lists under `tables`. Reading any other fails the message. */
+export interface Table<Row = Message> {
+  /**
+   * Returns the row as it is now, if there is one. The keys `null` and `undefined` have none.
+   * Keys are compared as text, so `7`, `7n` and `"7"` find the same row.
+   */
+  get(key: unknown): Row | undefined;
+}
+
+/** What must reach a timer's time: the part's time, which follows the records, or the clock that `cx.now` gives. */
+export type TimeBase = "record-time" | "clock";
+
+/** What a timer has besides its name and its time. */
+export interface TimerOptions {
+  /** The handler gets it back. It has at most 4,096 bytes as JSON. */
+  payload?: unknown;
+  /** The default is `record-time`. */
+  base?: TimeBase;
+}
+
+/** The timers under the message's key. What is set or cancelled is undone if the message fails. */
+export interface Timers {
+  /** Sets a timer, in place of any with this name. `time` is in milliseconds since the epoch. */
+  set(name: string, time: number, options?: TimerOptions): void;
+  /** Removes the timer with this name, if there is one. */
+  cancel(name: string): void;
+}
+
+/** A timer whose time has come. Its key is `cx.key`. */
+export interface Timer<Payload = unknown> {
+  name: string;
+  /** Milliseconds since the epoch. */
+  time: number;
+  /** What it was set with, or `undefined`. */
+  payload: Payload;
+  base: TimeBase;
+}
+
+/** A stateful stream may export one as `onTimer`. It may do all that the stream's function may. */
+export type TimerHandler<Payload = unknown, Settings = Message> = (
+  timer: Timer<Payload>,
+  cx: Context<Settings>,
+) => void;
+
+/** A part's link to the host while it handles one message, or one timer. */
 export interface Context<Settings = Message> {
   /** The part's `settings` from the manifest. */
   readonly settings: Settings;
-  /** The message as JSON text. */
+  /** The message as JSON text. For a timer it is the payload's, or empty. */
   readonly text: string;
   /** The message's key. */
   readonly key: Uint8Array | undefined;
@@ -78,10 +132,18 @@ export interface Context<Settings = Message> {
   readonly partition: number;
   /** That record's offset. */
   readonly offset: number;
+  /** The host's clock, in milliseconds since the epoch. In `weir test` it is the script's. */
+  readonly now: number;
   /** The part's state, which needs `stateful: true` in the manifest. */
   readonly state: State;
+  /** The timers under the message's key, which need `stateful: true` and an exported function `onTimer`. */
+  readonly timers: Timers;
+  /** One of the tables that the part lists under `tables` in the manifest. */
+  table<Row = Message>(name: string): Table<Row>;
   /** Adds an output. If the message then fails, none go out. */
   emit(value: object, options?: EmitOptions): void;
+  /** Works like `emit`, and adds a record with no value. The message fails if that has no key. */
+  emitTombstone(options?: EmitOptions): void;
   /** Adds to the counter of `<part>.<subpart>`, if the message succeeds. */
   count(subpart: string, amount?: number | bigint): void;
   /**
@@ -101,7 +163,10 @@ export interface Part {
   handle(message: never, state: never, cx: never): unknown;
 }
 
-/** Makes a function the guest of a stream part. An exception fails the message, and so does returning an output. */
+/**
+ * Makes a function the guest of a stream part. An exception fails the message, and so does returning an output.
+ * With `tombstones: deliver` in the manifest, a tombstone is the message `null`.
+ */
 export function stream<Input = Message, Settings = Message>(
   handle: (message: Input, cx: Context<Settings>) => void,
 ): Part {
@@ -109,8 +174,8 @@ export function stream<Input = Message, Settings = Message>(
 }
 
 /**
- * Makes a function the reducer of an aggregate. It returns the new state, or nothing to leave it.
- * A new instance's state has only `_id` and `_type`.
+ * Makes a function the reducer of an aggregate or a window. It returns the new state, or nothing to leave it.
+ * A new aggregate instance's state has only `_id` and `_type`. A window gives it messages, and at first `{}`.
  */
 export function reducer<Command = Message, Current = Message, Settings = Message>(
   handle: (command: Command, state: Current, cx: Context<Settings>) => Current | undefined,

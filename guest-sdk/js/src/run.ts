@@ -2,13 +2,15 @@
 
 import { joinBatch, splitBatch } from "./batch.ts";
 import { type Call, MessageContext } from "./context.ts";
+import { decoder } from "./convert.ts";
 import { describe } from "./describe.ts";
-import type { Batch, Host, Results } from "./host.ts";
-import { type Part, Reject } from "./index.ts";
+import type { Batch, Host, HostTimer, Results } from "./host.ts";
+import { type Part, Reject, type TimerHandler } from "./index.ts";
 import { ExactJson } from "./json/exact-json.ts";
 import { patchGlobalJson } from "./json/native.ts";
 import { redirectConsole } from "./logging.ts";
 import { current } from "./refusal.ts";
+import { firedTimer } from "./timers.ts";
 
 // This runs before the author's modules load, since they may parse JSON too.
 patchGlobalJson();
@@ -16,8 +18,14 @@ patchGlobalJson();
 /**
  * Makes the functions that the component exports.
  * `part` is the author's default export, and `kind` is what the manifest needs it to be.
+ * `onTimer` is the author's export of that name, if the part is built with timers.
  */
-export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host): object {
+export function exportsOf(
+  part: Part | undefined,
+  kind: Part["kind"],
+  host: Host,
+  onTimer?: TimerHandler<unknown, unknown>,
+): object {
   const settingsJson = new ExactJson();
   let settings: unknown;
   /** The call that is being handled, for `console`. */
@@ -26,21 +34,22 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
   function start(settingsText: string): void {
     // componentize-js turns a thrown string into the WIT's error.
     if (part?.kind !== kind) throw `its default export must be made with \`${kind}\` from weir-guest`;
+    if (host.timers && typeof onTimer !== "function") throw "its export `onTimer` must be a function";
     settings = settingsJson.parse(settingsText);
     redirectConsole(host, () => currentCall?.currentInput);
   }
 
-  /** Only a reducer gets `states`. A message that fails does not stop the others. */
-  function handleBatch(messages: Batch, states?: Batch): Results {
+  /** An input that fails does not stop the others. */
+  function handleEach(texts: string[], handle: (json: ExactJson, cx: MessageContext, input: number) => void): Results {
     const call: Call = { host, settings, values: [], inputs: [], currentInput: undefined };
     currentCall = call;
-    const stateTexts = states ? splitBatch(states) : [];
     current.isInMessage = true;
-    splitBatch(messages).forEach((text, input) => {
+    texts.forEach((text, input) => {
       call.currentInput = input;
       current.refusal = undefined;
       try {
-        handleMessage(call, input, text, stateTexts[input]);
+        const json = new ExactJson(settingsJson);
+        handle(json, new MessageContext(call, input, text, json), input);
         if (current.refusal) throw current.refusal;
       } catch (thrown) {
         host.outputs.fail(input, describe(current.refusal ?? thrown));
@@ -52,18 +61,28 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
     return { values: joinBatch(call.values), inputs: Uint32Array.from(call.inputs) };
   }
 
-  function handleMessage(call: Call, input: number, text: string, stateText: string | undefined): void {
-    const json = new ExactJson(settingsJson);
-    const cx = new MessageContext(call, input, text, json);
-    const state = stateText ? json.parse(stateText) : undefined;
-    const result = callPart(json.parse(text), state, cx);
+  function process(messages: Batch): Results {
+    return handleEach(splitBatch(messages), (json, cx) => {
+      checkStreamResult(callPart(json.parse(cx.text), undefined, cx), cx);
+    });
+  }
 
-    if (result) checkIsFinished(result);
-    if (kind === "reducer") {
+  function fire(timers: HostTimer[]): Results {
+    const payloads = timers.map(({ payload }) => decoder.decode(payload));
+    return handleEach(payloads, (json, cx, input) => {
+      const payload = cx.text === "" ? undefined : json.parse(cx.text);
+      checkStreamResult(onTimer?.(firedTimer(timers[input] as HostTimer, payload), cx), cx);
+    });
+  }
+
+  function reduce(commands: Batch, states: Batch): Results {
+    const stateTexts = splitBatch(states);
+    return handleEach(splitBatch(commands), (json, cx, input) => {
+      const state = json.parse(stateTexts[input] as string);
+      const result = callPart(json.parse(cx.text), state, cx);
+      if (result) checkIsFinished(result);
       if (result !== undefined && result !== null) cx.emit(result);
-    } else if (hasUnemittedOutput(result, cx.emitted)) {
-      throw new TypeError("a stream's function returns nothing; give each output to `cx.emit`");
-    }
+    });
   }
 
   /** Returns what the author's function does. A reducer's rejection becomes the output by which the host knows one. */
@@ -76,7 +95,15 @@ export function exportsOf(part: Part | undefined, kind: Part["kind"], host: Host
     }
   }
 
-  return { start, process: handleBatch, reduce: handleBatch };
+  return { start, process, fire, reduce };
+}
+
+/** Throws for what a stream's function or a timer handler must not return. */
+function checkStreamResult(result: unknown, cx: MessageContext): void {
+  if (result) checkIsFinished(result);
+  if (hasUnemittedOutput(result, cx.emitted)) {
+    throw new TypeError("a stream's function returns nothing; give each output to `cx.emit`");
+  }
 }
 
 /** Throws for a result that stands for work still to be done. */
@@ -93,7 +120,7 @@ function checkIsFinished(result: unknown): void {
  * Not every result is a mistake. An arrow function returns things in passing, as in `ok && cx.emit(order)` or
  * `lines.map((line) => cx.emit(line))`.
  */
-function hasUnemittedOutput(result: unknown, emitted: object[]): boolean {
+function hasUnemittedOutput(result: unknown, emitted: unknown[]): boolean {
   if (!result) return false;
   const emittedSet = new Set<unknown>(emitted);
   for (const value of [result].flat(Infinity)) {

@@ -15,7 +15,8 @@ type Any = any;
 /** The part of what `exportsOf` returns that the tests call. */
 interface Exports {
   start(settings: string): void;
-  process(messages: Batch, states?: Batch): { values: Batch };
+  process(messages: Batch): { values: Batch };
+  reduce(commands: Batch, states: Batch): { values: Batch };
 }
 
 function batch(json: string): Batch {
@@ -32,7 +33,8 @@ function run(part: Part, message: string, { settings = "{}", state = "{}" } = {}
   const host = { outputs: { fail, setKey: () => {} } } as unknown as Host;
   const exported = exportsOf(part, part.kind, host) as Exports;
   exported.start(settings);
-  const { values } = exported.process(batch(message), batch(state));
+  const { values } =
+    part.kind === "reducer" ? exported.reduce(batch(message), batch(state)) : exported.process(batch(message));
   return failure ?? new TextDecoder().decode(values.text);
 }
 

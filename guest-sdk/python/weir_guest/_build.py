@@ -11,6 +11,7 @@ from weir_guest._importing import import_part
 from weir_guest._layout import BINDINGS, PACKAGES, PART, STANDARD_LIBRARY
 from weir_guest._logging import finish_lines, redirect_streams
 from weir_guest._packing import pack_folder, pack_library
+from weir_guest._parts import declared_functions
 from weir_guest._randomness import RandomnessGuard
 
 
@@ -37,6 +38,9 @@ def load_part(stage: str) -> RandomnessGuard:
             raise
         finally:
             finish_lines()
+
+    if declared_functions["on_timer"]:
+        real_open(f"{stage}/has-timer-handler", "w").close()
 
     # A collection writes to every object that it visits, which would cost each guest instance a copy of those pages.
     gc.collect()

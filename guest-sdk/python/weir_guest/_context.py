@@ -11,12 +11,17 @@ from weir_guest._json import ExactJson
 from weir_guest._logging import Level, log
 from weir_guest._metrics import record
 from weir_guest._state import State
+from weir_guest._tables import Table
+from weir_guest._timers import Timers
 
 Message = dict[str, Any]
 """A JSON object."""
 
 Header = tuple[bytes, bytes | None]
 """A Kafka header's name and value."""
+
+_OutputKey = bytes | str | EllipsisType | None
+_OutputHeaders = Iterable[tuple[bytes | str, bytes | str | None]]
 
 
 @dataclass
@@ -46,7 +51,7 @@ ENDED = cast(Call, _EndedCall())
 
 
 class Context:
-    """A part's link to the host while it handles one message."""
+    """A part's link to the host while it handles one message, or one timer."""
 
     __slots__ = ("_call", "_input_index", "_json", "settings")
 
@@ -90,6 +95,11 @@ class Context:
         return int(self._call.host.inputs.offset(self._input_index))
 
     @property
+    def now(self) -> int:
+        """The host's clock, in milliseconds since the epoch. In `weir test` it is the script's."""
+        return int(self._call.host.clock.now())
+
+    @property
     def state(self) -> State:
         """The part's state, which needs `stateful: true` in the manifest."""
         if not hasattr(self._call.host, "state"):
@@ -97,22 +107,54 @@ class Context:
         # The store is looked up at each use, which fails once the message has ended.
         return State(lambda: self._call.host.state, self._input_index, self._json)
 
+    @property
+    def timers(self) -> Timers:
+        """The timers under the message's key, which need `stateful: true` and a function with `@on_timer`."""
+        if not hasattr(self._call.host, "timers"):
+            raise RuntimeError(
+                "this part has no timers; give it `stateful: true` and a function with `@on_timer`, "
+                "and run `weir build`"
+            )
+        return Timers(lambda: self._call.host.timers, self._input_index, self._json)
+
+    def table(self, name: str) -> Table:
+        """One of the tables that the part lists under `tables` in the manifest."""
+        return Table(lambda: self._call.host.tables, self._input_index, self._json, name)
+
     def emit(
         self,
         value: Mapping[str, object],
         *,
         route: str | None = None,
-        key: bytes | str | EllipsisType | None = ...,
-        headers: Iterable[tuple[bytes | str, bytes | str | None]] | None = None,
+        key: _OutputKey = ...,
+        headers: _OutputHeaders | None = None,
         timestamp: int | None = None,
     ) -> None:
         """Adds an output. If the message then fails, none go out.
 
         The output keeps its input's key, headers and time unless they are given. `key=None` removes the key.
         """
+        self._add_output(self._json.write(value), route, key, headers, timestamp)
+
+    def emit_tombstone(
+        self,
+        *,
+        route: str | None = None,
+        key: _OutputKey = ...,
+        headers: _OutputHeaders | None = None,
+        timestamp: int | None = None,
+    ) -> None:
+        """Works like `emit`, and adds a record with no value. The message fails if that has no key."""
+        output_index = self._add_output(b"null", route, key, headers, timestamp)
+        self._call.host.outputs.set_tombstone(output_index)
+
+    def _add_output(
+        self, text: bytes, route: str | None, key: _OutputKey, headers: _OutputHeaders | None, timestamp: int | None
+    ) -> int:
+        """Returns the output's index."""
         call = self._call
         output_index = len(call.values)
-        call.values.append(self._json.write(value))
+        call.values.append(text)
         call.inputs.append(self._input_index)
 
         host = call.host
@@ -125,6 +167,7 @@ class Context:
             host.outputs.set_headers(output_index, host_headers)
         if timestamp is not None:
             host.outputs.set_timestamp(output_index, to_unsigned(timestamp))
+        return output_index
 
     def count(self, subpart: str, amount: int = 1) -> None:
         """Adds to the counter of `<part>.<subpart>`, if the message succeeds."""

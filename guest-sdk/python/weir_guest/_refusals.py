@@ -15,7 +15,7 @@ from weir_guest._patching import Patch, replace_on_import
 
 NO_NETWORK = "a guest has no network; bring the data in through a topic, or emit a request for a service to act on"
 NO_PROCESSES = "a guest cannot start or control processes; do the work in Python, or in a service that reads a topic"
-NO_THREADS = "a guest has no threads or timers; call the function directly, and add partitions to work in parallel"
+NO_THREADS = "a guest has no threads; call the function directly, use `cx.timers` to act later, or add partitions"
 NO_EVENT_LOOP = "a guest has no event loop for asyncio; use plain functions instead of async ones"
 NO_SIGNALS = "a guest gets no signals; the limit `cpuTime` ends a call that takes too long"
 NO_TERMINAL = "a guest has no terminal or standard input; read the message or `cx.settings`"

@@ -2,21 +2,23 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from weir_guest._context import ENDED, Call, Context
 from weir_guest._failure import describe
 from weir_guest._json import ExactJson
 from weir_guest._logging import Level, finish_lines, log, redirect_output
 from weir_guest._parts import Reject, declared_functions
+from weir_guest._timers import read_timer
 
 _NO_LIMIT = 0
+_Input = TypeVar("_Input")
 
 
 class Runner:
-    """Runs the one function that has the decorator `kind`, which is "stream" or "reducer"."""
+    """Runs the one function that has the decorator `kind`, which is "stream" or "reducer", and any timer handler."""
 
     def __init__(self, host: Any, kind: str) -> None:
         self._host = host
@@ -31,28 +33,42 @@ class Runner:
         function_count = len(declared_functions[self._kind])
         if function_count != 1:
             return f"main.py must have one function with `@{self._kind}`, and has {function_count}"
+        handler_count = len(declared_functions["on_timer"])
+        if handler_count > 1:
+            return f"main.py may have one function with `@on_timer`, and has {handler_count}; branch on `timer.name`"
         # A message may have an integer of any length.
         sys.set_int_max_str_digits(_NO_LIMIT)
         self._settings = self._settings_json.parse(settings)
         redirect_output(self._log)
         return None
 
-    def handle_batch(self, messages: Any, states: Any = None) -> Any:
-        """Only a reducer gets `states`. A message that fails does not stop the others."""
-        host = self._host
-        function = declared_functions[self._kind][0]
-        call = Call(host, self._settings)
-        state_texts = None if states is None else _split_batch(states)
+    def process(self, messages: Any) -> Any:
+        function = declared_functions["stream"][0]
+        return self._handle_each(_split_batch(messages), lambda text, cx: _process(function, cx._json.parse(text), cx))
 
-        for index, text in enumerate(_split_batch(messages)):
+    def fire(self, timers: list[Any]) -> Any:
+        function = declared_functions["on_timer"][0]
+        return self._handle_each(timers, lambda fired, cx: _process(function, read_timer(fired, cx._json), cx))
+
+    def reduce(self, commands: Any, states: Any) -> Any:
+        function = declared_functions["reducer"][0]
+
+        def reduce_one(texts: tuple[bytes, bytes], cx: Context) -> None:
+            command, state = map(cx._json.parse, texts)
+            _reduce(function, command, state, cx)
+
+        return self._handle_each(zip(_split_batch(commands), _split_batch(states), strict=True), reduce_one)
+
+    def _handle_each(self, inputs: Iterable[_Input], handle: Callable[[_Input, Context], None]) -> Any:
+        """Returns the call's `results`. An input that fails does not stop the others."""
+        host = self._host
+        call = Call(host, self._settings)
+
+        for index, each in enumerate(inputs):
             self._current_input = index
-            json = ExactJson(self._settings_json)
-            cx = Context(call, index, json)
+            cx = Context(call, index, ExactJson(self._settings_json))
             try:
-                if state_texts is None:
-                    _process(function, json.parse(text), cx)
-                else:
-                    _reduce(function, json.parse(text), json.parse(state_texts[index]), cx)
+                handle(each, cx)
             except BaseException as error:
                 # That includes `SystemExit`, which would otherwise trap.
                 host.outputs.fail(index, describe(error))

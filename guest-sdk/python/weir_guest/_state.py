@@ -1,14 +1,16 @@
 """The `cx.state` of a stateful part."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from typing import Any
+from typing import Any, AnyStr
 
 from weir_guest._convert import to_bytes, to_unsigned
 from weir_guest._json import ExactJson
 
 _MILLISECOND = timedelta(milliseconds=1)
+_PAGE_ENTRIES = 100
+"""A scan that ends early has read at most this many entries in vain."""
 
 
 class State:
@@ -44,3 +46,23 @@ class State:
     def delete(self, key: bytes | str) -> None:
         """Removes a key, if it is there."""
         self._store().delete(self._input_index, to_bytes(key))
+
+    def scan(self, prefix: AnyStr, after: AnyStr | None = None) -> Iterator[tuple[AnyStr, Any]]:
+        """Works like `scan_bytes`, for values that were stored as JSON."""
+        for key, stored in self.scan_bytes(prefix, after):
+            yield key, self._json.parse(stored)
+
+    def scan_bytes(self, prefix: AnyStr, after: AnyStr | None = None) -> Iterator[tuple[AnyStr, bytes]]:
+        """Yields each key that starts with `prefix`, with its value, in the order of the keys' bytes.
+
+        With `after`, only greater keys count. The keys are text if the prefix is. State may be written meanwhile, but a
+        page that has been fetched stays as it was.
+        """
+        last_key = None if after is None else to_bytes(after)
+        while True:
+            page = self._store().scan(self._input_index, to_bytes(prefix), last_key, _PAGE_ENTRIES)
+            for entry in page.entries:
+                yield entry.key.decode() if isinstance(prefix, str) else entry.key, entry.value
+            last_key = page.next
+            if last_key is None:
+                return

@@ -22,9 +22,11 @@ fn the_javascript_sdk_passes_its_own_tests() {
         "function" => "--no-warnings",
         _ => "--harmony-json-parse-with-source",
     };
-    let tested = run("node", &[option, "--test-reporter=tap", &format!("{out}/test/run.test.js")]);
-    assert_has(&tested.out, &["\nok 1 ", "# fail 0\n"]);
-    tested.succeeded();
+    for file in ["run", "imports"] {
+        let tested = run("node", &[option, "--test-reporter=tap", &format!("{out}/test/{file}.test.js")]);
+        assert_has(&tested.out, &["\nok 1 ", "# fail 0\n"]);
+        tested.succeeded();
+    }
 }
 
 #[test]

@@ -26,7 +26,7 @@ export function numberLostByDouble(value: number, text: string): string | undefi
 }
 
 /** One text for all spellings of a number, such as `11e-1` for `1.10`. */
-function canonicalForm(text: string): string {
+export function canonicalForm(text: string): string {
   const [, sign, whole = "", fraction = "", exponent = "0"] = NUMBER_PARTS.exec(text) ?? [];
   const digits = whole + fraction;
 
