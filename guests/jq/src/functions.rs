@@ -6,9 +6,9 @@ use std::fmt;
 
 use weir_guest::{Context, LabelValue, Level};
 
-use crate::integers;
 use crate::libjq::{Call, Kind, Value, is_redacting};
 use crate::marks::Marks;
+use crate::{integers, table_key};
 
 /// The SDKs of the other languages take no larger amount either.
 const AMOUNT_LIMIT: f64 = (1_u64 << 63) as f64;
@@ -22,7 +22,7 @@ pub struct Functions {
 }
 
 impl Functions {
-    /// Gives a variable's value, or `null` for a function.
+    /// Gives a variable's value or a table's row, and `null` for any other function.
     pub fn call(&mut self, call: Call, cx: &Context) -> Result<Value, String> {
         // The run that redacts an error must raise the same errors as the first, and add nothing to its telemetry.
         let telemetry = (!is_redacting()).then_some(cx);
@@ -31,6 +31,7 @@ impl Functions {
             (b"$key", []) => return Ok(self.key.get_or_insert_with(|| text_or_null(cx.key())).clone()),
             (b"$headers", []) => return Ok(self.headers.get_or_insert_with(|| headers(cx)).clone()),
             (b"$timestamp", []) => return Ok(cx.timestamp().map_or_else(Value::null, |at| Value::number(at as f64))),
+            (b"lookup", [table, key]) => return lookup(cx, table, key),
             (b"route", [name]) if matches!(name.kind(), Kind::String | Kind::Null) => {
                 self.marks.push(call.marks, |mark| mark.route = Some(name.clone()));
             }
@@ -56,6 +57,17 @@ fn headers(cx: &Context) -> Value {
     Value::object(
         headers.map(|header| (String::from_utf8_lossy(&header.name).into_owned(), text_or_null(header.value))),
     )
+}
+
+/// A field that is missing gives the key `null`, which has no row.
+fn lookup(cx: &Context, table: &Value, key: &Value) -> Result<Value, String> {
+    let table = table.as_str().ok_or("`lookup` needs the name of a table first, as in `lookup(\"customers\"; .id)`")?;
+    if key.kind() == Kind::Null {
+        return Ok(Value::null());
+    }
+    let key = table_key::text_of(key).map_err(|error| error.to_string())?;
+    let Some(row) = cx.table(table).get_json(key) else { return Ok(Value::null()) };
+    Value::parse(&row).map_err(|_| "`lookup` found a row that jq cannot read".into())
 }
 
 fn count(cx: Option<&Context>, name: &Value, amount: &Value) -> Result<(), String> {

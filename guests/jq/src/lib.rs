@@ -1,8 +1,8 @@
 //! Runs a jq filter as a stream part or as a reducer, on jq's own C library.
 //!
 //! `program` runs the filter that `compile` makes, and `json` writes its outputs. The filter can call weir's
-//! `functions`, two of which set `marks` on outputs. `libjq` is the interface to the C code, which calls back through
-//! `hooks` for exact `integers` and for formats of `time`.
+//! `functions`, two of which set `marks` on outputs, and one of which makes a `table_key`. `libjq` is the interface to
+//! the C code, which calls back through `hooks` for exact `integers` and for formats of `time`.
 
 mod compile;
 mod functions;
@@ -12,6 +12,7 @@ mod json;
 mod libjq;
 mod marks;
 mod program;
+mod table_key;
 mod time;
 
 use std::cell::RefCell;
@@ -21,14 +22,17 @@ use weir_guest::{Context, Result, ToJson};
 
 use crate::compile::Role;
 use crate::libjq::{Kind, Value};
-use crate::program::Program;
+use crate::program::{Program, Source};
 
 /// Emits each value that the filter gives. Without `setkey`, an `_id` other than the input's becomes the key.
-fn filter(program: &Program, message: &str, cx: &mut Context) -> Result {
+///
+/// `null` is a tombstone only in a part that gets those too. Elsewhere the host fails the message for it.
+fn filter(program: &Program, delivers_tombstones: bool, message: &str, cx: &mut Context) -> Result {
     let input_id = RefCell::new(None);
     let read_input = || Value::parse(message).inspect(|message| *input_id.borrow_mut() = message.field("_id"));
     program.run(cx, read_input, |cx, value, mark| {
-        let mut output = cx.emit(&value)?;
+        let is_tombstone = delivers_tombstones && value.kind() == Kind::Null;
+        let mut output = if is_tombstone { cx.emit_tombstone() } else { cx.emit(&value)? };
         if let Some(route) = mark.route.as_ref().and_then(Value::as_str) {
             output = output.route(route);
         }
@@ -57,9 +61,9 @@ fn key_for(id: &Value) -> Result<Vec<u8>> {
     Ok(key)
 }
 
-/// Gives the filter `{command, state}`. If it gives no value, the state stays as it is.
-fn reduce(program: &Program, command: &str, state: &str, cx: &mut Context) -> Result {
-    let read_input = || Ok(Value::object([("command", Value::parse(command)?), ("state", Value::parse(state)?)]));
+/// Gives the filter the input under `input_name`, and `state`. If it gives no value, the state stays as it is.
+fn reduce(program: &Program, input_name: &str, input: &str, state: &str, cx: &mut Context) -> Result {
+    let read_input = || Ok(Value::object([(input_name, Value::parse(input)?), ("state", Value::parse(state)?)]));
     let mut has_state = false;
     program.run(cx, read_input, |cx, new_state, _| {
         if std::mem::replace(&mut has_state, true) {
@@ -79,15 +83,18 @@ const NO_SETTINGS: &str = "{}";
 
 impl sdk::Processor for Jq {
     fn start(settings: &str) -> Result<(), String> {
-        let program = Program::compile(settings, Role::Stream)?;
-        sdk::start_processor(NO_SETTINGS, move |message, cx| filter(&program, message, cx))
+        let source = Source::parse(settings)?;
+        let program = Program::compile(&source, Role::Stream)?;
+        sdk::start_processor(NO_SETTINGS, move |message, cx| filter(&program, source.delivers_tombstones, message, cx))
     }
 }
 
 impl sdk::Reducer for Jq {
     fn start(settings: &str) -> Result<(), String> {
-        let program = Program::compile(settings, Role::Reducer)?;
-        sdk::start_reducer(NO_SETTINGS, move |command, state, cx| reduce(&program, command, state, cx))
+        let source = Source::parse(settings)?;
+        let program = Program::compile(&source, Role::Reducer)?;
+        let input_name = if source.is_window { "message" } else { "command" };
+        sdk::start_reducer(NO_SETTINGS, move |input, state, cx| reduce(&program, input_name, input, state, cx))
     }
 }
 

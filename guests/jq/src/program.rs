@@ -10,11 +10,23 @@ use crate::integers;
 use crate::libjq::{Interpreter, Step, Value, with_redacted_errors};
 use crate::marks::Mark;
 
-/// What the host sends: the filter, and the part's own settings, which it sees as `$settings`.
+/// What the host sends.
 #[derive(Deserialize)]
-struct Source {
+#[serde(rename_all = "camelCase")]
+pub struct Source {
     filter: String,
+    /// The part's own settings, which the filter sees as `$settings`.
     settings: Box<RawValue>,
+    /// The filter is a window's reducer, and not a command's.
+    pub is_window: bool,
+    /// The part has `tombstones: deliver`.
+    pub delivers_tombstones: bool,
+}
+
+impl Source {
+    pub fn parse(json: &str) -> Result<Self, String> {
+        serde_json::from_str(json).map_err(|error| error.to_string())
+    }
 }
 
 /// A compiled filter.
@@ -29,9 +41,7 @@ enum Failure {
 }
 
 impl Program {
-    /// `source` is the JSON text of a [`Source`].
-    pub fn compile(source: &str, role: Role) -> Result<Self, String> {
-        let source: Source = serde_json::from_str(source).map_err(|error| error.to_string())?;
+    pub fn compile(source: &Source, role: Role) -> Result<Self, String> {
         let settings = Value::parse(source.settings.get()).map_err(|error| error.to_text())?;
         let compiled = compile(&source.filter, settings, role);
         compiled.map(Self).map_err(|problem| format!("the filter does not compile: {problem}"))
