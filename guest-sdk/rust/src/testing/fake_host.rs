@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::outcome::{Envelope, Measurement, Outcome, Output};
-use crate::Timer;
+use crate::bindings::weir::streams::timers::Timer;
 
 /// The rows of each table, as JSON by their keys.
 pub type Tables = BTreeMap<String, BTreeMap<Vec<u8>, Vec<u8>>>;
@@ -162,7 +162,7 @@ pub mod timers {
 
     pub fn set(input: u32, timer: &Timer) {
         let Some(id) = id_of(input, &timer.name) else { return };
-        HOST.with_borrow_mut(|host| host.stored.timers.insert(id, (timer.clone().into(), host.envelope.clone())));
+        HOST.with_borrow_mut(|host| host.stored.timers.insert(id, (timer.clone(), host.envelope.clone())));
     }
 
     pub fn cancel(input: u32, name: &str) {

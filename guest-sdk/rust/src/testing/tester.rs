@@ -39,8 +39,8 @@ impl<S: DeserializeOwned> Tester<S> {
     }
 
     /// The timers that are set, each with its key, in the order of their keys and names.
-    pub fn timers(&self) -> impl Iterator<Item = (&[u8], &Timer)> {
-        self.stored.timers.iter().map(|((key, _), (timer, _))| (&key[..], timer))
+    pub fn timers(&self) -> impl Iterator<Item = (&[u8], Timer)> {
+        self.stored.timers.iter().map(|((key, _), (timer, _))| (&key[..], timer.clone().into()))
     }
 
     /// Fires the earliest timer of a time base, unless there is none at or before `until`.
@@ -53,7 +53,7 @@ impl<S: DeserializeOwned> Tester<S> {
         let due = self.stored.timers.iter().filter(|(_, (timer, _))| timer.base == base && timer.time <= until);
         let id = due.min_by_key(|(_, (timer, _))| timer.time)?.0.clone();
         let (timer, envelope) = self.stored.timers.remove(&id)?;
-        Some(self.call(Envelope { timestamp: Some(timer.time), ..envelope }, |cx| function(timer, cx)))
+        Some(self.call(Envelope { timestamp: Some(timer.time), ..envelope }, |cx| function(timer.into(), cx)))
     }
 
     /// Gives a message, as JSON text, to the function of a stream. The text `null` is a tombstone.
