@@ -3,6 +3,7 @@
 //! - `store` is what parts use: a table with the uncommitted writes laid over it.
 //! - `entry` is the format of a stored value, which carries its expiry.
 //! - `record_time` and `sweep` decide when entries have expired, and find them.
+//! - `scan` goes through the keys in order.
 //! - `schedule` orders the entries that wait for a time.
 //! - `table` has the traits for committed state, which `disk` and `memory` implement.
 
@@ -10,7 +11,10 @@ mod disk;
 mod entry;
 mod error;
 mod memory;
+#[cfg(test)]
+mod page_tests;
 mod record_time;
+mod scan;
 mod schedule;
 mod store;
 mod sweep;
@@ -20,6 +24,7 @@ pub use disk::Disk;
 pub use entry::{Expiry, decode as decode_entry};
 pub use error::{Result, StateError};
 pub use memory::Memory;
+pub use scan::KeyRange;
 pub use schedule::{MAX_ID_BYTES, Queue, Scheduled};
 pub use store::{Entry, Savepoint, StateStore};
 pub use table::{Checkpoint, Table, Tables, Write};

@@ -3,7 +3,7 @@
 //! In the changelog a key starts with a byte that says whose it is: `h` for the host's own entries, one for each
 //! queue of the schedule, and others that the parts choose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::ops::{Bound, ControlFlow};
 
 use bytes::Bytes;
@@ -11,6 +11,7 @@ use bytes::Bytes;
 use super::entry::{self, Expiry};
 use super::error::Result;
 use super::record_time::RecordTime;
+use super::scan::{self, KeyRange};
 use super::schedule::{Heads, Queue, Scheduled};
 use super::sweep::Sweep;
 use super::table::{Checkpoint, Table, Write};
@@ -23,12 +24,22 @@ const RECORD_TIME_KEY: &[u8] = b"htime";
 const RECORD_FRAMING_BYTES: usize = 128;
 /// A search for due entries ends with the one that takes their values past this.
 const MAX_DUE_BYTES: usize = 1 << 20;
+/// A page ends with the entry that takes it past this.
+const MAX_PAGE_BYTES: usize = 1 << 20;
 
 /// What a scan finds.
 pub struct Entry {
     pub key: Bytes,
     pub value: Bytes,
     pub expiry: Expiry,
+}
+
+/// One step through a range of keys. It may be empty though more is to come.
+#[derive(Default)]
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// The key after which the next page starts, unless the range is known to have no more.
+    pub next: Option<Bytes>,
 }
 
 /// A point to which a store can go back.
@@ -132,6 +143,8 @@ impl StateStore {
     }
 
     /// Visits the entries whose keys start with `prefix`, in key order, until `visit` breaks off.
+    ///
+    /// Their keys must be short enough for a table to keep in order.
     pub fn scan(&self, prefix: &[u8], visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<()> {
         self.scan_between(prefix, prefix, visit)
     }
@@ -144,39 +157,55 @@ impl StateStore {
         mut visit: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Result<()> {
         let common_length = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-        let mut uncommitted = self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded)).peekable();
-        let mut committed = self.table.range(first, &first[..common_length]);
-        let mut next_committed = committed.next().transpose()?;
+        let committed = self.table.range(first, &first[..common_length]);
+        let committed = committed.map(|entry| entry.map(|(key, stored)| (key, Some(stored))));
 
-        // The two sorted sequences are merged. Where both have a key, the uncommitted write hides the table's entry.
-        loop {
-            let committed_key = next_committed.as_ref().map(|(key, _)| key);
-            let comes_first = |key: &Bytes| committed_key.is_none_or(|committed_key| key <= committed_key);
-            let (key, stored) = if let Some((key, stored)) = uncommitted.next_if(|(key, _)| comes_first(key)) {
-                if committed_key == Some(key) {
-                    next_committed = committed.next().transpose()?;
-                }
-                (key.clone(), stored.clone())
-            } else if let Some((key, stored)) = next_committed {
-                next_committed = committed.next().transpose()?;
-                (key, Some(stored))
-            } else {
-                return Ok(());
-            };
-
+        for write in scan::merge(self.uncommitted_from(first), committed) {
+            let (key, stored) = write?;
             let is_past_last = key[..] > *last && !key.starts_with(last);
             if is_past_last {
-                return Ok(());
+                break;
             }
-            let Some(stored) = stored else { continue };
-            let (value, expiry) = entry::decode(&stored)?;
-            if self.has_passed(expiry) {
-                continue;
-            }
-            if visit(Entry { key, value, expiry }).is_break() {
-                return Ok(());
+            if let Some(entry) = self.live_entry(key, stored)?
+                && visit(entry).is_break()
+            {
+                break;
             }
         }
+        Ok(())
+    }
+
+    /// The first entries of a range, at most `limit` of them. Unlike a scan, it has keys of any length in order.
+    pub fn page(&self, range: KeyRange, limit: usize) -> Result<Page> {
+        let mut page = Page::default();
+        let Some(start) = range.start() else { return Ok(page) };
+        let uncommitted = self.uncommitted_from(start).skip_while(|(key, _)| range.after == Some(key));
+        let uncommitted = uncommitted.take_while(|(key, _)| range.contains(key));
+        let mut writes = scan::merge(uncommitted, scan::in_key_order(&*self.table, start, range));
+
+        let mut bytes = 0;
+        for _ in 0..scan::MAX_KEYS_EXAMINED {
+            let Some((key, stored)) = writes.next().transpose()? else { return Ok(Page { next: None, ..page }) };
+            page.next = Some(key.clone());
+            let Some(entry) = self.live_entry(key, stored)? else { continue };
+            bytes += entry.key.len() + entry.value.len();
+            page.entries.push(entry);
+            if page.entries.len() >= limit || bytes > MAX_PAGE_BYTES {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    fn uncommitted_from(&self, first: &[u8]) -> btree_map::Range<'_, Bytes, Option<Bytes>> {
+        self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded))
+    }
+
+    /// Gives none for a key that has been deleted, or has expired.
+    fn live_entry(&self, key: Bytes, stored: Option<Bytes>) -> Result<Option<Entry>> {
+        let Some(stored) = stored else { return Ok(None) };
+        let (value, expiry) = entry::decode(&stored)?;
+        Ok((!self.has_passed(expiry)).then_some(Entry { key, value, expiry }))
     }
 
     pub fn put(&mut self, key: Bytes, value: &[u8], expiry: Expiry) {

@@ -4,6 +4,9 @@ use bytes::Bytes;
 
 use super::error::Result;
 
+/// A table keeps keys in the order of only so many of their first bytes.
+pub const ORDERED_KEY_BYTES: usize = 128;
+
 /// A key with its new value, or with none to remove it.
 pub type Write = (Bytes, Option<Bytes>);
 
@@ -27,7 +30,7 @@ pub trait Table: Send {
 
     /// The entries from the key `first` on, for as long as their keys start with `prefix`.
     ///
-    /// They come in the order of their keys' first 128 bytes, and `prefix` must be no longer than that.
+    /// They come in the order of their keys' first [`ORDERED_KEY_BYTES`], and `prefix` must be no longer than that.
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a>;
 
     /// Stores the writes and the checkpoint together, or none of them.

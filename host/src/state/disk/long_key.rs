@@ -9,9 +9,10 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::state::error::{Result, StateError};
+use crate::state::table::ORDERED_KEY_BYTES;
 
 /// How much of a long key stays in its stored key.
-const KEPT_BYTES: usize = 128;
+const KEPT_BYTES: usize = ORDERED_KEY_BYTES;
 
 /// Whether a key is long. The answer is the same for the key and for its stored form.
 pub fn is_long(key: &[u8]) -> bool {
