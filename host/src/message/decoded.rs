@@ -91,7 +91,17 @@ impl Message {
     /// A message with another value, and this one's key, headers, times and origin. It is in no trace yet.
     pub fn with_value(&self, json: Json) -> Self {
         let record = self.record.with_value(Some(json.bytes().clone()));
-        let message = Self::new(record, Body::Object(json), self.origin.clone(), self.ordinal);
+        self.lead_to(record, Body::Object(json))
+    }
+
+    /// As [`with_value`](Self::with_value), for a tombstone.
+    pub fn without_value(&self) -> Self {
+        self.lead_to(self.record.with_value(None), Body::Tombstone)
+    }
+
+    #[inline]
+    fn lead_to(&self, record: Record, body: Body) -> Self {
+        let message = Self::new(record, body, self.origin.clone(), self.ordinal);
         let Self { source_timestamp, watermark, has_string_key, .. } = *self;
         Self { source_timestamp, watermark, has_string_key, ..message }
     }

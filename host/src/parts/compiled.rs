@@ -11,9 +11,9 @@ use crate::config::{Config, TraceSource, is_topic_name};
 use crate::document::Result;
 use crate::formats::Formats;
 use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::{Kind, Manifest};
+use crate::manifest::{Kind, Manifest, Part};
 use crate::message::Codec;
-use crate::sandbox::{Program, Sandbox, World};
+use crate::sandbox::{Program, Sandbox};
 use crate::tables::TableSource;
 use crate::telemetry::declared::DeclaredMetric;
 use crate::telemetry::{Metrics, PartTelemetry, Propagator, Series, Telemetry, instruments};
@@ -87,7 +87,7 @@ impl CompiledApplication {
         let mut tables = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
             let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, part, propagator.clone()));
-            let programs = load_programs(&manifest, &part.kind, sandbox, &part_telemetry)?;
+            let programs = load_programs(&manifest, part, sandbox, &part_telemetry)?;
             if let Kind::Table(spec) = &part.kind {
                 tables.push(Arc::new(TableSource::new(&manifest, part, spec, &formats, part_telemetry.clone())));
             }
@@ -160,13 +160,13 @@ impl TopicCounters {
 
 fn load_programs(
     manifest: &Manifest,
-    kind: &Kind,
+    part: &Part,
     sandbox: &Sandbox,
     telemetry: &Arc<PartTelemetry>,
 ) -> Result<Vec<Arc<Program>>> {
     let mut programs = Vec::new();
-    for guest in kind.guests() {
-        let program = Program::load(sandbox, guest, world_of(kind), telemetry.clone(), manifest.limits)
+    for guest in part.kind.guests() {
+        let program = Program::load(sandbox, part, guest, telemetry.clone(), manifest.limits)
             .map_err(|error| manifest.secrets.mask_error(error))?;
         if let Some(tracer) = &telemetry.tracer {
             tracer.set_component(&program.digest);
@@ -174,16 +174,4 @@ fn load_programs(
         programs.push(Arc::new(program));
     }
     Ok(programs)
-}
-
-/// The world decides which imports a part's guests are given.
-fn world_of(kind: &Kind) -> World {
-    match kind {
-        Kind::Stream(stream) if stream.privileged => World::Converter,
-        Kind::Stream(stream) if stream.stateful => World::Stateful,
-        Kind::Aggregate(_) | Kind::Window(_) => World::Reducer,
-        Kind::Stream(_) | Kind::Merge | Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Metrics => {
-            World::Stream
-        }
-    }
 }

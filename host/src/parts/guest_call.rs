@@ -7,18 +7,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::batch::{BatchContext, OptionalSavepoint};
+use super::batch::{BatchContext, BatchInfo, OptionalSavepoint};
 use super::context::PartContext;
 use super::effects::{Attempts, Halt};
 use super::failure::Failure;
 use crate::message::Message;
-use crate::sandbox::{CallEffects, CallError, FailureReason, Guest, Output, Trap};
+use crate::sandbox::{CallEffects, CallError, CallInputs, FailureReason, Guest, Output, TimerChange, Trap};
 
 /// Some messages, and the guest that is to process them.
 pub struct GuestCall<'a, Convert> {
     pub guest: &'a mut Guest,
     pub part: &'a PartContext,
-    /// All of them are JSON objects.
+    /// They are JSON objects or tombstones, or else there is one that stands for a timer.
     pub messages: &'a Arc<Vec<Message>>,
     /// For a reducer, the state that goes with each message.
     pub states: &'a [Bytes],
@@ -38,7 +38,16 @@ enum Attempt<T> {
 impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Convert> {
     /// Gives a result for each message. The counts, event traces, spans and state writes of those that succeed go
     /// into `batch`.
-    pub fn run(mut self, batch: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
+    pub fn run(self, batch: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
+        let Self { guest, part, messages, states, convert } = self;
+        let convert = |index: usize, outputs: &[Output], _: &[TimerChange]| convert(index, outputs);
+        GuestCall { guest, part, messages, states, convert }.run_with_timers(batch)
+    }
+}
+
+impl<T, Convert: Fn(usize, &[Output], &[TimerChange]) -> Result<T, Failure>> GuestCall<'_, Convert> {
+    /// As [`run`](GuestCall::run), where `convert` also gets what the guest did to the message's timers.
+    pub fn run_with_timers(mut self, batch: &mut BatchContext) -> Result<Vec<Result<T, Failure>>, Halt> {
         let results = match self.run_together(batch)? {
             Some(results) => results,
             None => self.run_one_by_one(batch)?,
@@ -118,7 +127,9 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
         let savepoint = OptionalSavepoint::of(batch.store);
         let max_changelog_record = self.part.max_changelog_record(batch.info.topic_info);
         let state = (&mut *batch.store, max_changelog_record);
-        let mut effects = match self.guest.call(self.messages, self.states, range.clone(), state) {
+        let BatchInfo { now, tables, .. } = *batch.info;
+        let inputs = CallInputs { messages: self.messages.clone(), range: range.clone(), now, tables: tables.clone() };
+        let mut effects = match self.guest.call(inputs, self.states, state) {
             Ok(effects) => effects,
             Err(CallError::Trap(trap)) => {
                 let text = format_args!("a call with {} messages trapped: {}", range.len(), trap.reason);
@@ -167,18 +178,18 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
     /// its telemetry and its state writes are dropped.
     fn convert_outputs(&self, range: Range<usize>, effects: &mut CallEffects) -> Vec<Result<T, Failure>> {
         let mut results = Vec::with_capacity(range.len());
-        let mut remaining = &effects.outputs[..];
+        let mut later_outputs = &effects.outputs[..];
+        let mut later_timer_changes = &effects.timer_changes[..];
         // A call numbers its inputs from the start of the range, and gives their outputs in that order.
         for (input, index) in range.enumerate() {
-            let count = remaining.iter().take_while(|output| output.input == input).count();
-            let (outputs, later) = remaining.split_at(count);
-            remaining = later;
+            let outputs = take_leading(&mut later_outputs, |output| output.input == input);
+            let timer_changes = take_leading(&mut later_timer_changes, |change| change.input == input);
 
             let result = match effects.failures.get(&input) {
                 Some(FailureReason { shown, unredacted }) => {
                     Err(Failure { full_reason: unredacted.clone(), ..Failure::new(shown) })
                 }
-                None => (self.convert)(index, outputs),
+                None => (self.convert)(index, outputs, timer_changes),
             };
             if result.is_err() {
                 effects.failures.entry(input).or_default();
@@ -187,4 +198,13 @@ impl<T, Convert: Fn(usize, &[Output]) -> Result<T, Failure>> GuestCall<'_, Conve
         }
         results
     }
+}
+
+/// Takes items from the start of a slice, for as long as they match.
+#[inline]
+fn take_leading<'a, T>(items: &mut &'a [T], matches: impl Fn(&T) -> bool) -> &'a [T] {
+    let count = items.iter().take_while(|item| matches(item)).count();
+    let (leading, rest) = items.split_at(count);
+    *items = rest;
+    leading
 }

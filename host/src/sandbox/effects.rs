@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::failure_reason::FailureReason;
-use crate::message::{Headers, Message};
+use super::timer::Timer;
+use crate::message::{Headers, Message, SpanRef};
 use crate::telemetry::declared::{Measurements, Reading};
 use crate::telemetry::otlp::Span;
 use crate::telemetry::{Event, EventTraces, GuestSubparts, PartTelemetry, PendingCounts};
@@ -15,6 +16,8 @@ use crate::telemetry::{Event, EventTraces, GuestSubparts, PartTelemetry, Pending
 pub struct CallEffects {
     /// The outputs, in the order of their inputs.
     pub outputs: Vec<Output>,
+    /// What was done to timers, in the order of the inputs.
+    pub timer_changes: Vec<TimerChange>,
     /// The inputs that failed.
     pub failures: BTreeMap<usize, FailureReason>,
     /// The inputs that wrote state.
@@ -43,6 +46,28 @@ pub struct OutputOverrides {
     pub key: Option<Option<Bytes>>,
     pub headers: Option<Headers>,
     pub timestamp: Option<i64>,
+    pub is_tombstone: bool,
+}
+
+/// A call of `timers.set` or `timers.cancel`, whose arguments are within their limits.
+pub struct TimerChange {
+    pub input: usize,
+    pub action: TimerAction,
+}
+
+/// What a guest does to one of the timers under its input's key.
+pub enum TimerAction {
+    Set(Timer),
+    /// It has the timer's name.
+    Cancel(String),
+}
+
+impl TimerAction {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Set(Timer { name, .. }) | Self::Cancel(name) => name,
+        }
+    }
 }
 
 /// A call of `telemetry.count`.
@@ -53,20 +78,28 @@ pub(super) struct StagedCount {
     pub amount: u64,
 }
 
-/// A call of `telemetry.trace`. Its event is written only if its input succeeds, since later events name it as a
-/// parent.
+/// A call of `telemetry.trace`, or a lookup. Its event is written only if its input succeeds, since later events name
+/// it as a parent.
 pub(super) struct StagedTrace {
     pub input: usize,
     pub quoted_name: Vec<u8>,
     /// It has been redacted.
     pub payload: Option<Vec<u8>>,
+    /// The span of the row that a lookup found.
+    pub link: Option<SpanRef>,
     pub nanos: u64,
 }
 
 impl StagedTrace {
     pub fn event(&self) -> Event<'_> {
-        let Self { quoted_name, payload, nanos, .. } = self;
-        Event { quoted_name, payload: payload.as_deref(), nanos: Some(*nanos), ..Event::default() }
+        let Self { quoted_name, payload, link, nanos, .. } = self;
+        Event {
+            quoted_name,
+            payload: payload.as_deref(),
+            links: link.as_slice(),
+            nanos: Some(*nanos),
+            ..Event::default()
+        }
     }
 }
 

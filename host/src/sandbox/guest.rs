@@ -1,16 +1,16 @@
 //! How a part calls its guest on one worker.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::effects::{BatchTelemetry, CallEffects};
 use super::host_state::{CallInputs, HostState, LentState};
-use super::instance::GuestInstance;
+use super::instance::{Arguments, GuestInstance};
 use super::program::Program;
+use super::timer::Timer;
 use super::trap::Trap;
-use super::wit::Batch;
+use super::wit::{Batch, TOMBSTONE_TEXT};
 use super::world::World;
 use crate::document::Invalid;
 use crate::message::Message;
@@ -48,6 +48,11 @@ impl Guest {
         &self.program.digest
     }
 
+    /// Whether the guest has a handler for timers.
+    pub fn has_timers(&self) -> bool {
+        self.program.has_timers()
+    }
+
     /// Whether the next call goes to a guest instance that has seen no message.
     pub fn is_fresh(&self) -> bool {
         match &self.instance {
@@ -61,15 +66,16 @@ impl Guest {
         self.instance = None;
     }
 
-    /// Gives the guest `messages[range]`, which must be objects. A reducer also gets `states[range]`.
+    /// Gives the guest the messages in the range of `inputs`. A reducer also gets that range of `states`.
+    ///
+    /// They are objects or tombstones. One that stands for a timer must be alone, and goes to the guest's handler.
     ///
     /// `max_record_bytes` is the most that a record of the state's changelog may have. Writes to `state` are
     /// left in place, whatever becomes of the call.
     pub fn call(
         &mut self,
-        messages: &Arc<Vec<Message>>,
+        inputs: CallInputs,
         states: &[Bytes],
-        range: Range<usize>,
         (state, max_record_bytes): (&mut Option<StateStore>, usize),
     ) -> Result<CallEffects, CallError> {
         // The guest instance is put back only if the call succeeds.
@@ -78,14 +84,12 @@ impl Guest {
             None => GuestInstance::start(&self.program).map_err(CallError::Start)?,
         };
 
-        let values = messages[range.clone()].iter().filter_map(Message::json).map(|json| &json.bytes()[..]);
-        let batch = Batch::of(values);
-        let states = if self.program.world == World::Reducer { &states[range.clone()] } else { &[] };
+        let arguments = self.arguments_for(&inputs, states);
         let host = instance.host_mut();
-        host.inputs = CallInputs { messages: messages.clone(), range };
+        host.inputs = inputs;
         host.state = state.take().map(|store| LentState { store, max_record_bytes });
 
-        let results = instance.call(batch, states);
+        let results = instance.call(&arguments);
 
         let host = instance.host_mut();
         self.cpu_time.record(host.limiter.cpu_time());
@@ -99,6 +103,19 @@ impl Guest {
                 Ok(effects)
             }
             Err(error) => Err(self.record_error(error, host)),
+        }
+    }
+
+    fn arguments_for(&self, inputs: &CallInputs, states: &[Bytes]) -> Arguments {
+        let messages = &inputs.messages[inputs.range.clone()];
+        let values = || Batch::of(messages.iter().map(text_for_guest));
+        if self.program.world == World::Reducer {
+            let states = states[inputs.range.clone()].iter().map(|state| &state[..]);
+            return Arguments::Reduce { commands: values(), states: Batch::of(states) };
+        }
+        match messages.first().and_then(Timer::of) {
+            Some(timer) => Arguments::Fire(timer),
+            None => Arguments::Process(values()),
         }
     }
 
@@ -119,4 +136,9 @@ impl Guest {
             effects.move_telemetry(inputs, &self.program.telemetry, &instance.host().subparts, batch);
         }
     }
+}
+
+#[inline]
+fn text_for_guest(message: &Message) -> &[u8] {
+    message.json().map_or(TOMBSTONE_TEXT, |json| json.bytes())
 }

@@ -19,6 +19,7 @@ use super::world::World;
 use crate::config::Limits;
 use crate::message::Message;
 use crate::state::StateStore;
+use crate::tables::OpenTables;
 use crate::telemetry::{GaugeShare, GuestSubparts, PartTelemetry, Series, instruments};
 
 /// What an output costs the host beyond its text, on its way to a topic or to the next part.
@@ -30,6 +31,8 @@ pub struct HostState {
     pub limits: Limits,
     pub world: World,
     kind: GuestKind,
+    /// The names in the part's `tables`.
+    pub listed_tables: Arc<[String]>,
     pub limiter: Limiter,
     pub wasi: WasiState,
     pub subparts: GuestSubparts,
@@ -52,12 +55,16 @@ pub enum GuestKind {
     Other,
 }
 
-/// The messages that a call is about. Outside a call there are none.
+/// The messages that a call is about, and what the guest may read beside them. Outside a call there are none.
 #[derive(Default)]
 pub struct CallInputs {
     pub messages: Arc<Vec<Message>>,
     /// Which of `messages` the guest was given.
     pub range: Range<usize>,
+    /// Milliseconds since the epoch.
+    pub now: i64,
+    /// All the application's tables, of which the guest may read only those that its part lists.
+    pub tables: OpenTables,
 }
 
 impl CallInputs {
@@ -80,11 +87,18 @@ pub struct LentState {
 }
 
 impl HostState {
-    pub fn new(telemetry: Arc<PartTelemetry>, limits: Limits, world: World, kind: GuestKind) -> Self {
+    pub fn new(
+        telemetry: Arc<PartTelemetry>,
+        limits: Limits,
+        world: World,
+        kind: GuestKind,
+        listed_tables: Arc<[String]>,
+    ) -> Self {
         Self {
             limits,
             world,
             kind,
+            listed_tables,
             limiter: Limiter::new(limits, GaugeShare::of(telemetry.series(&instruments::MEMORY))),
             wasi: WasiState::new(&telemetry.logger, limits.log_record),
             subparts: GuestSubparts::default(),
@@ -131,8 +145,9 @@ impl HostState {
             output.overrides = Some(Box::new(overrides));
         }
 
-        // The sort is stable, so the outputs of one input keep their order.
+        // The sorts are stable, so what one input did keeps its order.
         outputs.sort_by_key(|output| output.input);
+        self.effects.timer_changes.sort_by_key(|change| change.input);
         let staged = std::mem::take(&mut self.effects);
         Ok(CallEffects { outputs, size: self.limiter.output_bytes(), ..staged })
     }

@@ -1,12 +1,12 @@
 //! A guest instance: a Wasmtime store with one instantiated and started component.
 
-use bytes::Bytes;
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{Store, UpdateDeadline, bail};
 
 use super::host_state::HostState;
 use super::program::{ExportIndices, Program};
+use super::timer::Timer;
 use super::trap::Trap;
-use super::wit::{Batch, Results, processor, reducer};
+use super::wit::{Batch, Results, processor, reducer, timer_handler};
 use crate::document::Invalid;
 use crate::telemetry::cut;
 
@@ -22,10 +22,17 @@ pub struct GuestInstance {
     is_used: bool,
 }
 
-/// The interface that a guest instance exports.
+/// The interfaces that a guest instance exports.
 enum Exports {
-    Processor(processor::Guest),
+    Processor(processor::Guest, Option<timer_handler::Guest>),
     Reducer(reducer::Guest),
+}
+
+/// One of a guest's functions, with what it is to get.
+pub enum Arguments {
+    Process(Batch),
+    Fire(Timer),
+    Reduce { commands: Batch, states: Batch },
 }
 
 /// Why a guest did not start.
@@ -64,23 +71,28 @@ impl GuestInstance {
         self.store.data_mut()
     }
 
-    /// Calls `process` or `reduce`, with fresh limits. Only a reducer gets `states`.
-    pub fn call(&mut self, messages: Batch, states: &[Bytes]) -> wasmtime::Result<Results> {
+    /// Calls the guest, with fresh limits.
+    pub fn call(&mut self, arguments: &Arguments) -> wasmtime::Result<Results> {
         self.is_used = true;
         self.store.data_mut().limiter.begin_call();
         self.store.set_epoch_deadline(EPOCHS_BETWEEN_CHECKS);
-        match &self.exports {
-            Exports::Processor(processor) => processor.call_process(&mut self.store, &messages),
-            Exports::Reducer(reducer) => {
-                let states = Batch::of(states.iter().map(|state| &state[..]));
-                reducer.call_reduce(&mut self.store, &messages, &states)
+        let store = &mut self.store;
+        match (&self.exports, arguments) {
+            (Exports::Processor(processor, _), Arguments::Process(messages)) => processor.call_process(store, messages),
+            (Exports::Processor(_, Some(handler)), Arguments::Fire(timer)) => {
+                handler.call_fire(store, std::slice::from_ref(timer))
             }
+            (Exports::Reducer(reducer), Arguments::Reduce { commands, states }) => {
+                reducer.call_reduce(store, commands, states)
+            }
+            _ => bail!("the guest has no function for this input"),
         }
     }
 }
 
 fn new_store(program: &Program) -> Store<HostState> {
-    let host = HostState::new(program.telemetry.clone(), program.limits, program.world, program.kind);
+    let tables = program.listed_tables.clone();
+    let host = HostState::new(program.telemetry.clone(), program.limits, program.world, program.kind, tables);
     let mut store = Store::new(program.instance_pre.engine(), host);
     store.limiter(|host| &mut host.limiter);
     // This bounds what Wasmtime copies out of the guest at once, before the limiter gets to count it.
@@ -96,7 +108,7 @@ fn new_store(program: &Program) -> Store<HostState> {
 fn instantiate_and_start(program: &Program, store: &mut Store<HostState>) -> Result<Exports, StartError> {
     let exports = instantiate(program, store).map_err(StartError::Trapped)?;
     let returned = match &exports {
-        Exports::Processor(processor) => processor.call_start(store, &program.settings),
+        Exports::Processor(processor, _) => processor.call_start(store, &program.settings),
         Exports::Reducer(reducer) => reducer.call_start(store, &program.settings),
     };
     match returned {
@@ -109,7 +121,10 @@ fn instantiate_and_start(program: &Program, store: &mut Store<HostState>) -> Res
 fn instantiate(program: &Program, store: &mut Store<HostState>) -> wasmtime::Result<Exports> {
     let instance = program.instance_pre.instantiate(&mut *store)?;
     match &program.exports {
-        ExportIndices::Processor(indices) => indices.load(store, &instance).map(Exports::Processor),
+        ExportIndices::Processor(processor, handler) => {
+            let handler = handler.as_ref().map(|handler| handler.load(&mut *store, &instance)).transpose()?;
+            Ok(Exports::Processor(processor.load(store, &instance)?, handler))
+        }
         ExportIndices::Reducer(indices) => indices.load(store, &instance).map(Exports::Reducer),
     }
 }

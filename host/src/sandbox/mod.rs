@@ -2,13 +2,13 @@
 //!
 //! From the longest-lived to the shortest:
 //!
-//! - [`Sandbox`] (`engine`) is the process's. It has the engine, a linker for each [`World`], and the `cache`.
+//! - [`Sandbox`] (`engine`) is the process's. It has the engine, a linker for each `world`, and the `cache`.
 //! - [`Program`] is a part's component, compiled and checked (`validation`). All workers share it.
 //! - [`Guest`] is one worker's handle on a program. It makes a new guest instance (`instance`) after each `trap`.
 //! - `host_state` is the data of a guest instance's store, with its `limiter` and its `wasi` context.
 //! - [`CallEffects`] (`effects`) is what one call did. It is staged by input, so a failed input's share can be dropped.
 //!
-//! `wit` has the generated bindings, and `imports` implements them.
+//! `wit` has the generated bindings, and `imports` implements them. A `timer` comes to a guest as a message.
 
 mod cache;
 mod effects;
@@ -22,16 +22,19 @@ mod limiter;
 mod log_stream;
 mod program;
 mod span_sources;
+mod timer;
 mod trap;
 mod validation;
 mod wasi;
 mod wit;
 mod world;
 
-pub use effects::{BatchTelemetry, CallEffects, Output, OutputOverrides};
+pub use effects::{BatchTelemetry, CallEffects, Output, OutputOverrides, TimerAction, TimerChange};
 pub use engine::Sandbox;
 pub use failure_reason::FailureReason;
 pub use guest::{CallError, Guest};
+pub use host_state::CallInputs;
 pub use program::Program;
+pub use timer::{TimeBase, Timer};
 pub use trap::Trap;
-pub use world::World;
+pub use wit::TOMBSTONE_TEXT;

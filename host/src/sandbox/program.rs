@@ -8,11 +8,11 @@ use wasmtime::component::{Component, InstancePre};
 use super::engine::Sandbox;
 use super::host_state::{GuestKind, HostState};
 use super::validation;
-use super::wit::{processor, reducer};
+use super::wit::{processor, reducer, timer_handler};
 use super::world::World;
 use crate::config::Limits;
 use crate::document::{Invalid, Location};
-use crate::manifest::{Code, GuestSpec};
+use crate::manifest::{Code, GuestSpec, Kind, Part, Tombstones};
 use crate::message::object::digest;
 use crate::telemetry::{PartTelemetry, cut};
 
@@ -33,6 +33,8 @@ pub struct Program {
     pub(super) exports: ExportIndices,
     /// The JSON text that `start` gets.
     pub(super) settings: String,
+    /// The names in the part's `tables`.
+    pub(super) listed_tables: Arc<[String]>,
     pub(super) telemetry: Arc<PartTelemetry>,
     pub(super) limits: Limits,
     /// What errors call the component.
@@ -45,24 +47,26 @@ pub struct Program {
 
 /// Where a component has the functions that the host calls.
 pub(super) enum ExportIndices {
-    Processor(processor::GuestIndices),
+    Processor(processor::GuestIndices, Option<timer_handler::GuestIndices>),
     Reducer(reducer::GuestIndices),
 }
 
 impl Program {
     /// Whether the guest has a handler for timers.
     pub fn has_timers(&self) -> bool {
-        false
+        matches!(self.exports, ExportIndices::Processor(_, Some(_)))
     }
 
+    /// `spec` is one of the part's guests.
     pub fn load(
         sandbox: &Sandbox,
+        part: &Part,
         spec: &GuestSpec,
-        world: World,
         telemetry: Arc<PartTelemetry>,
         limits: Limits,
     ) -> Result<Self, Invalid> {
-        let ComponentSource { name, bytes, digest, settings, kind } = ComponentSource::of(spec);
+        let world = World::of(&part.kind);
+        let ComponentSource { name, bytes, digest, settings, kind } = ComponentSource::of(spec, &part.kind);
         let invalid = |problem: String| spec.at.invalid(format_args!("{name} {}", cut(&problem, MAX_PROBLEM_BYTES)));
 
         validation::check_header(bytes).map_err(invalid)?;
@@ -84,6 +88,7 @@ impl Program {
             instance_pre,
             exports,
             settings,
+            listed_tables: part.tables.iter().map(|table| table.name.clone()).collect(),
             telemetry,
             limits,
             name: name.into(),
@@ -98,7 +103,9 @@ impl ExportIndices {
         match world {
             World::Reducer => reducer::GuestIndices::new(instance_pre).map(Self::Reducer),
             World::Stream | World::Stateful | World::Converter => {
-                processor::GuestIndices::new(instance_pre).map(Self::Processor)
+                let has_handler = validation::has_timer_handler(instance_pre.component());
+                let handler = has_handler.then(|| timer_handler::GuestIndices::new(instance_pre)).transpose()?;
+                Ok(Self::Processor(processor::GuestIndices::new(instance_pre)?, handler))
             }
         }
     }
@@ -114,7 +121,7 @@ struct ComponentSource<'a> {
 }
 
 impl<'a> ComponentSource<'a> {
-    fn of(spec: &'a GuestSpec) -> Self {
+    fn of(spec: &'a GuestSpec, part_kind: &Kind) -> Self {
         match &spec.code {
             Code::Component { file, bytes } => Self {
                 name: file,
@@ -127,7 +134,13 @@ impl<'a> ComponentSource<'a> {
                 name: "jq",
                 bytes: JQ,
                 digest: JQ_DIGEST.clone(),
-                settings: json!({"filter": filter, "settings": spec.settings}).to_string(),
+                settings: json!({
+                    "filter": filter,
+                    "settings": spec.settings,
+                    "isWindow": matches!(part_kind, Kind::Window(_)),
+                    "deliversTombstones": delivers_tombstones(part_kind),
+                })
+                .to_string(),
                 kind: GuestKind::StockJq,
             },
             Code::StockConverter => Self {
@@ -139,4 +152,8 @@ impl<'a> ComponentSource<'a> {
             },
         }
     }
+}
+
+fn delivers_tombstones(kind: &Kind) -> bool {
+    matches!(kind, Kind::Stream(stream) if stream.tombstones == Tombstones::Deliver)
 }

@@ -27,21 +27,28 @@ pub fn check_header(bytes: &[u8]) -> Result<(), String> {
 
 /// Looks for the imports that authors ask for by mistake. The linker refuses any other that the world lacks.
 pub fn check_imports(component: &Component, world: World) -> Result<(), String> {
+    let has_timer_handler = has_timer_handler(component);
     for (import, _) in component.component_type().imports(component.engine()) {
-        if let Some(objection) = objection_to(import, world) {
+        if let Some(objection) = objection_to(import, world, has_timer_handler) {
             return Err(format!("imports {import}, {objection}"));
         }
     }
     Ok(())
 }
 
-fn objection_to(import: &str, world: World) -> Option<&'static str> {
+fn objection_to(import: &str, world: World, has_timer_handler: bool) -> Option<&'static str> {
     let interface = import.split('@').next().unwrap_or_default();
     match (interface, world) {
         ("weir:streams/spans", World::Converter) => None,
         ("weir:streams/spans", _) => Some("which only the converter may; use `trace` instead"),
-        ("weir:streams/state", World::Stream) => Some("so its part needs `stateful: true`"),
-        ("weir:streams/state", World::Reducer) => Some("which a reducer may not; its state is the aggregate's"),
+        ("weir:streams/state" | "weir:streams/timers", World::Stream) => Some("so its part needs `stateful: true`"),
+        ("weir:streams/state", World::Reducer) => {
+            Some("which a reducer may not; its state is the aggregate's or the window's")
+        }
+        ("weir:streams/timers", World::Reducer | World::Converter) => Some("which only a stream part may"),
+        ("weir:streams/timers", World::Stateful) if !has_timer_handler => {
+            Some("but has no handler for them; in Rust, write `stream!(on_message, on_timer = on_timer)`")
+        }
         _ if interface.starts_with("wasi:http/") => Some("but a guest has no network; build it without HTTP"),
         _ => None,
     }
@@ -76,6 +83,10 @@ pub fn check_exports(component: &Component, world: World) -> Result<(), String> 
     let component_type = component.component_type();
     let exports: Vec<_> = component_type.exports(component.engine()).map(|(name, _)| name).collect();
     Err(format!("is not {role}: it must export {interface}, and exports [{}]", exports.join(", ")))
+}
+
+pub fn has_timer_handler(component: &Component) -> bool {
+    exports_function(component, "weir:streams/timer-handler@1.1.0", "fire")
 }
 
 fn exports_function(component: &Component, interface: &str, function: &str) -> bool {

@@ -1,10 +1,15 @@
 //! The bindings that Wasmtime generates from the repository's `wit/` folder, and conversions of their types.
 
-pub use self::generated::exports::weir::streams::{processor, reducer};
+pub use self::generated::exports::weir::streams::{processor, reducer, timer_handler};
 pub use self::generated::weir::streams::types::{Attribute, AttributeValue, Batch, Header, Results};
-pub use self::generated::weir::streams::{inputs, metrics, outputs, spans, state, telemetry, types};
+pub use self::generated::weir::streams::{
+    clock, inputs, metrics, outputs, spans, state, tables, telemetry, timers, types,
+};
 use crate::config::Level;
 use crate::telemetry::Value;
+
+/// What stands for a tombstone in a batch.
+pub const TOMBSTONE_TEXT: &[u8] = b"null";
 
 mod generated {
     // No guest has this world. It names every interface once, so that all worlds share one set of Rust types.
@@ -16,7 +21,9 @@ mod generated {
 
             world every-interface {
                 include weir:streams/converter@1.1.0;
+                import weir:streams/timers@1.1.0;
                 export weir:streams/reducer@1.1.0;
+                export weir:streams/timer-handler@1.1.0;
             }
         ",
         world: "weir:host/every-interface",

@@ -4,7 +4,6 @@ use foldhash::HashMap;
 
 use super::metrics::Series;
 use super::part::{MAX_GUEST_SUBPARTS, PartTelemetry, TooManySubparts};
-use super::subpart_names::check_subpart;
 use crate::limit::Limit;
 
 /// A guest instance's cache of its subparts' series, so that counting one again takes no lock.
@@ -26,7 +25,7 @@ impl GuestSubparts {
 
     /// Gives an index for a subpart that [`find`](Self::find) does not know, or says why the name is not allowed.
     pub fn register(&mut self, part: &PartTelemetry, subpart: &str) -> Result<usize, &'static str> {
-        check_subpart(&part.part, subpart)?;
+        part.check_counted_subpart(subpart)?;
         if let Some(index) = self.overflow_index {
             return Ok(index);
         }

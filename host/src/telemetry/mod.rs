@@ -31,7 +31,6 @@ pub use metrics::{
 };
 pub use part::{PartTelemetry, Subpart};
 pub use process::Telemetry;
-pub use subpart_names::check_traced_subpart;
 pub use text::{cut, printable};
 pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Sampler, Tracer, attributes};
 pub use value::Value;

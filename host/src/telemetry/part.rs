@@ -3,13 +3,14 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use parking_lot::Mutex;
+use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, RwLock};
 
 use super::logs::{LogSource, Logger};
 use super::metrics::declared::Meter;
 use super::metrics::{Instrument, Metrics, PendingCounts, Series};
 use super::process::Telemetry;
+use super::subpart_names::check_subpart;
 use super::tracing::{Event, EventTraces, Propagator, Tracer};
 use crate::config::{Config, Level};
 use crate::manifest::{Manifest, Part};
@@ -56,6 +57,8 @@ pub struct PartTelemetry {
     /// `None` if the application makes no event traces.
     pub tracer: Option<Tracer>,
     metrics: Arc<Metrics>,
+    /// The subparts that the host counts in this part. Some, such as `timer`, are free for the guests of other parts.
+    host_subparts: RwLock<HashSet<String>>,
     /// The subparts that this revision's guests have counted, on any worker. The next revision starts with none.
     guest_subparts: Mutex<HashMap<String, Series>>,
 }
@@ -79,6 +82,7 @@ impl PartTelemetry {
             propagator,
             logger,
             metrics: telemetry.metrics.clone(),
+            host_subparts: RwLock::default(),
             guest_subparts: Mutex::default(),
         }
     }
@@ -88,8 +92,25 @@ impl PartTelemetry {
         self.metrics.series(instrument, &[("application", &self.application), ("part", &self.part)])
     }
 
+    /// A subpart for the host, which no guest of the part may use from now on.
     pub fn subpart(&self, name: &str) -> Subpart {
+        self.host_subparts.write().insert(name.into());
         Subpart { series: self.subpart_series(name), quoted_name: quote(name) }
+    }
+
+    /// Checks that a guest may count a subpart, and says why if not.
+    pub(super) fn check_counted_subpart(&self, subpart: &str) -> Result<(), &'static str> {
+        check_subpart(&self.part, subpart, |name| self.is_host_subpart(name))
+    }
+
+    /// Checks that a guest may trace a subpart, and says why if not. With full detail, the host has one more event.
+    pub fn check_traced_subpart(&self, subpart: &str) -> Result<(), &'static str> {
+        let is_taken = |name: &str| self.is_host_subpart(name) || (name == "tombstone" && self.has_full_detail());
+        check_subpart(&self.part, subpart, is_taken)
+    }
+
+    fn is_host_subpart(&self, name: &str) -> bool {
+        self.host_subparts.read().contains(name)
     }
 
     pub(super) fn subpart_series(&self, name: &str) -> Series {
@@ -109,7 +130,7 @@ impl PartTelemetry {
         let series = self.subpart_series(name);
         subparts.insert(name.to_owned(), series.clone());
         // An earlier revision's subparts stay until the room is needed, so that a count goes on across a swap.
-        let is_in_use = |name: &str| subparts.contains_key(name);
+        let is_in_use = |name: &str| subparts.contains_key(name) || self.is_host_subpart(name);
         self.metrics.evict_subparts(&self.application, &self.part, MAX_GUEST_SUBPARTS, is_in_use);
         Ok(series)
     }

@@ -3,7 +3,6 @@
 //! `wit/telemetry.wit` states the same rules for guests' authors.
 
 const MAX_NAME_BYTES: usize = 128;
-const BELONGS_TO_HOST: &str = "that subpart belongs to the host";
 
 const RESERVED_NAMES: [&str; 12] = [
     "in",
@@ -27,22 +26,16 @@ pub(super) fn is_reserved(subpart: &str) -> bool {
 }
 
 /// Checks that a guest of `part` may use a subpart, and says why if not.
-pub(super) fn check_subpart(part: &str, subpart: &str) -> Result<(), &'static str> {
+///
+/// `is_taken` says which names the host uses in this part, besides those that are reserved in all.
+pub(super) fn check_subpart(part: &str, subpart: &str, is_taken: impl Fn(&str) -> bool) -> Result<(), &'static str> {
     if !(1..=MAX_NAME_BYTES).contains(&subpart.len()) || subpart.contains(char::is_control) {
         return Err("a subpart has 1 to 128 bytes and no control characters");
     }
 
-    if is_reserved(subpart) || without_part(part, subpart).is_some_and(is_reserved) {
-        return Err(BELONGS_TO_HOST);
-    }
-    Ok(())
-}
-
-/// As [`check_subpart`], for an event trace. With full detail, the host has one more event.
-pub fn check_traced_subpart(part: &str, subpart: &str, has_full_detail: bool) -> Result<(), &'static str> {
-    check_subpart(part, subpart)?;
-    if has_full_detail && without_part(part, subpart).unwrap_or(subpart) == "tombstone" {
-        return Err(BELONGS_TO_HOST);
+    let is_hosts = |name: &str| is_reserved(name) || is_taken(name);
+    if is_hosts(subpart) || without_part(part, subpart).is_some_and(is_hosts) {
+        return Err("that subpart belongs to the host");
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Finds the loops through topics that a tombstone would go round for ever, since no guest sees it.
 
 use super::readers::Readers;
-use crate::manifest::Kind;
+use crate::manifest::{Kind, Tombstones};
 use crate::message::TopicId;
 use crate::parts::compiled::CompiledApplication;
 use crate::parts::topology::{Input, Topology};
@@ -48,7 +48,7 @@ fn topic_node(topology: &Topology, topic: TopicId) -> usize {
 
 fn passes_tombstones(kind: &Kind) -> bool {
     match kind {
-        Kind::Stream(stream) => stream.key_by.is_none(),
+        Kind::Stream(stream) => stream.key_by.is_none() && stream.tombstones == Tombstones::Pass,
         Kind::Merge => true,
         Kind::Join(_) | Kind::Table(_) | Kind::TableJoin(_) | Kind::Window(_) | Kind::Aggregate(_) | Kind::Metrics => {
             false

@@ -4,13 +4,14 @@
 
 use std::cell::Cell;
 
+use crate::limit::Limit;
 use crate::message::{Json, Message, Outgoing, Record, TopicId};
 use crate::parts::batch::{BatchContext, UnorderedKeys};
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureKind};
 use crate::parts::topic_info::TopicInfo;
-use crate::sandbox::Output;
+use crate::sandbox::{Output, TOMBSTONE_TEXT};
 use crate::telemetry::{Propagator, Subpart, cut};
 
 /// An error quotes at most so many bytes of a route's name, which comes from the guest.
@@ -104,7 +105,7 @@ impl<'a> OutputChecker<'a> {
         }
     }
 
-    /// The memory that encoding has taken, if that alone is too much for a batch. The results must then be dropped.
+    /// The memory that encoding has taken, if that alone is too much for a batch. Outputs fail from then on.
     #[inline]
     pub fn overrun_bytes(&self) -> Option<usize> {
         Some(self.encoded_bytes.get()).filter(|&bytes| bytes > self.part.limits.batch_output)
@@ -137,7 +138,8 @@ impl<'a> OutputChecker<'a> {
             return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
         }
         if self.overrun_bytes().is_some() {
-            return Err(Failure::new("the batch is over its budget"));
+            let problem = format_args!("its encoded outputs come to more than {} bytes", self.part.limits.batch_output);
+            return Err(Failure::exceeded(Limit::BatchOutput, problem));
         }
         let record = self.part.to_record(topic, message, added_bytes, self.topic_info)?;
         self.encoded_bytes.update(|bytes| bytes + self.part.encoding_bytes(&record));
@@ -146,8 +148,13 @@ impl<'a> OutputChecker<'a> {
 
     #[inline]
     fn check(&self, input: &Message, output: &Output) -> Result<ValidOutput, Failure> {
-        let mut message = input.with_value(self.parse_value(input, output)?);
+        let is_tombstone = output.overrides.as_ref().is_some_and(|overrides| overrides.is_tombstone);
+        let mut message =
+            if is_tombstone { input.without_value() } else { input.with_value(self.parse_value(input, output)?) };
         let route_topic = self.apply_changes(output, &mut message.record)?;
+        if is_tombstone {
+            check_tombstone(output, &message.record)?;
+        }
         message.has_string_key = input.has_string_key && message.record.key == input.record.key;
 
         let has_set_headers = output.overrides.as_ref().is_some_and(|overrides| overrides.headers.is_some());
@@ -202,4 +209,14 @@ impl<'a> OutputChecker<'a> {
         };
         Ok(self.part.node.other_outputs[index])
     }
+}
+
+fn check_tombstone(output: &Output, record: &Record) -> Result<(), Failure> {
+    if output.value != TOMBSTONE_TEXT {
+        return Err(Failure::new("an output is a tombstone, and has a value other than `null`"));
+    }
+    if record.key.is_none() {
+        return Err(Failure::new("an output is a tombstone, and has no key to delete"));
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The host's side of the interfaces that guests import.
 //!
-//! Each file implements the generated trait of one interface. An error that a function returns traps the guest.
+//! Each file implements the generated trait of one interface, and `time` those of two.
+//! An error that a function returns traps the guest.
 //! Wasmtime checks the size of a call's arguments against the store's host-call fuel before it copies them.
 
 mod inputs;
@@ -8,7 +9,9 @@ mod metrics;
 mod outputs;
 mod spans;
 mod state;
+mod tables;
 mod telemetry;
+mod time;
 mod wasi;
 
 use wasmtime::component::{HasSelf, Linker};
@@ -34,9 +37,14 @@ pub fn linker(engine: &Engine, world: World) -> Result<Linker<HostState>> {
     wit::telemetry::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     telemetry::link_in_place_functions(&mut linker)?;
     wit::metrics::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
+    wit::tables::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
+    wit::clock::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
 
     if matches!(world, World::Stateful | World::Converter) {
         wit::state::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
+    }
+    if world == World::Stateful {
+        wit::timers::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;
     }
     if world == World::Converter {
         wit::spans::add_to_linker::<_, Implementor>(&mut linker, |host| host)?;

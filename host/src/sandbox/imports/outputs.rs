@@ -1,4 +1,4 @@
-//! The `outputs` interface: failing an input, and setting an output's route, key, headers or timestamp.
+//! The `outputs` interface: failing an input, setting an output's route, key, headers or timestamp, and tombstones.
 
 use bytes::Bytes;
 use wasmtime::{Result, ensure};
@@ -42,6 +42,13 @@ impl wit::outputs::Host for HostState {
     fn set_timestamp(&mut self, output: u32, timestamp: i64) -> Result<()> {
         let overrides = self.overrides_of(output, 0)?;
         overrides.timestamp = Some(timestamp);
+        Ok(())
+    }
+
+    fn set_tombstone(&mut self, output: u32) -> Result<()> {
+        ensure!(self.world != World::Reducer, "a reducer cannot emit a tombstone");
+        let overrides = self.overrides_of(output, 0)?;
+        overrides.is_tombstone = true;
         Ok(())
     }
 }

@@ -4,10 +4,11 @@ use bytes::Bytes;
 use wasmtime::{Result, bail};
 
 use crate::sandbox::host_state::{HostState, LentState};
-use crate::sandbox::wit;
-use crate::state::{Expiry, StateStore};
+use crate::sandbox::wit::{self, state::Page};
+use crate::state::{Entry, Expiry, KeyRange, StateStore};
 
 const MAX_KEY_BYTES: usize = 4096;
+const MAX_PAGE_ENTRIES: usize = 1000;
 /// Keeps a guest's keys apart from the host's in the same store.
 const GUEST_KEY_PREFIX: &[u8] = b"g";
 
@@ -48,6 +49,26 @@ impl wit::state::Host for HostState {
         entry.store.delete(entry.key);
         self.effects.writers.push(input as usize);
         Ok(())
+    }
+
+    fn scan(&mut self, input: u32, prefix: Vec<u8>, after: Option<Vec<u8>>, limit: u32) -> Result<Page> {
+        let no_page = Page { entries: Vec::new(), next: None };
+        self.check_input(input)?;
+        if limit == 0 {
+            self.fail_input(input, "a scan has the limit 0, and would never end");
+            return Ok(no_page);
+        }
+        let Some(StateEntry { store, key: prefix }) = self.state_entry(input, &prefix, 0)? else {
+            return Ok(no_page);
+        };
+
+        let after = after.map(|key| [GUEST_KEY_PREFIX, &key].concat());
+        let range = KeyRange { prefix: &prefix, after: after.as_deref() };
+        let page = store.page(range, MAX_PAGE_ENTRIES.min(limit as usize))?;
+
+        let guest_key = |key: Bytes| key[GUEST_KEY_PREFIX.len()..].to_vec();
+        let guest_entry = |Entry { key, value, .. }| wit::state::Entry { key: guest_key(key), value: value.into() };
+        Ok(Page { entries: page.entries.into_iter().map(guest_entry).collect(), next: page.next.map(guest_key) })
     }
 }
 

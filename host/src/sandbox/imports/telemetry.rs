@@ -5,11 +5,11 @@ use wasmtime::{Result, StoreContextMut};
 
 use crate::config::Level;
 use crate::message::object::quote;
-use crate::message::{Json, TracePosition};
+use crate::message::{Json, SpanRef, TracePosition};
 use crate::sandbox::effects::{StagedCount, StagedTrace};
 use crate::sandbox::host_state::HostState;
 use crate::sandbox::wit::{self, Attribute};
-use crate::telemetry::{check_traced_subpart, clock, cut};
+use crate::telemetry::{clock, cut};
 
 /// What staging one count costs the host.
 const COUNT_BYTES: usize = 64;
@@ -29,7 +29,7 @@ impl wit::telemetry::Host for HostState {
 
     fn trace(&mut self, input: u32, subpart: String, payload: Option<String>) -> Result<()> {
         let is_traced = self.is_traced(input)?;
-        if let Err(reason) = check_traced_subpart(&self.telemetry.part, &subpart, self.telemetry.has_full_detail()) {
+        if let Err(reason) = self.telemetry.check_traced_subpart(&subpart) {
             self.report_refused_call(input, "trace", &subpart, reason);
             return Ok(());
         }
@@ -40,7 +40,7 @@ impl wit::telemetry::Host for HostState {
         // The event trace around the payload takes one level.
         let max_depth = self.limits.message_depth - 1;
         match payload.map(|text| Json::parse(text.into(), max_depth)).transpose() {
-            Ok(payload) => self.stage_trace(input, &subpart, payload.as_ref()),
+            Ok(payload) => self.stage_trace(input, &subpart, payload.as_ref(), None),
             Err(error) => {
                 self.report_refused_call(input, "trace", &subpart, &format!("its payload is {error}"));
                 Ok(())
@@ -115,10 +115,19 @@ impl HostState {
         self.limiter.charge_output(COUNT_BYTES)
     }
 
-    fn stage_trace(&mut self, input: u32, subpart: &str, payload: Option<&Json>) -> Result<()> {
+    /// Makes an event that links to the span of a row, if the input is traced.
+    pub(super) fn trace_lookup(&mut self, input: u32, row_span: SpanRef) -> Result<()> {
+        if self.inputs.get(input)?.sampled_trace().is_none() {
+            return Ok(());
+        }
+        self.stage_trace(input, "lookup", None, Some(row_span))
+    }
+
+    fn stage_trace(&mut self, input: u32, subpart: &str, payload: Option<&Json>, link: Option<SpanRef>) -> Result<()> {
         let Some(tracer) = &self.telemetry.tracer else { return Ok(()) };
         let payload = payload.map(|json| tracer.redact(json.bytes()));
-        let staged = StagedTrace { input: input as usize, quoted_name: quote(subpart), payload, nanos: clock::nanos() };
+        let staged =
+            StagedTrace { input: input as usize, quoted_name: quote(subpart), payload, link, nanos: clock::nanos() };
 
         self.limiter.charge_output(tracer.size_of(self.inputs.get(input)?, &staged.event()))?;
         self.effects.traces.push(staged);
