@@ -22,7 +22,7 @@ use crate::admin::Admin;
 use crate::cluster::{self, ApplicationSource, ClusterMember, Reconciler};
 use crate::config::Config;
 use crate::registry::Registry;
-use crate::runtime::{Services, Supervisor, Watcher};
+use crate::runtime::{HostTables, Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
 use crate::sign_in;
 use crate::state::Tables;
@@ -70,9 +70,12 @@ impl Host {
         let exporters = Exporters::start(&config, &telemetry, runtime.handle())
             .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
         sign_in::check_registry(&config.registry)?;
+        let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
+        let kafka = setup::kafka(&config, &telemetry)?;
         let services = Services {
-            sandbox: Sandbox::new(&config.data_directory, telemetry.runtime_logger())?,
-            kafka: setup::kafka(&config, &telemetry)?,
+            host_tables: HostTables::new(&config, kafka.clone(), &telemetry),
+            sandbox,
+            kafka,
             registry: Registry::new(&config.registry),
             spans: exporters.spans.clone().map(|sender| sender as _),
             tables,

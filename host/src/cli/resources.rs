@@ -38,7 +38,7 @@ impl Resource {
 pub fn print(config: &Config, applications: &[Arc<CompiledApplication>]) -> io::Result<()> {
     let mut resources = of_cluster(config);
     for application in applications {
-        resources.extend(of_application(&application.topology));
+        resources.extend(of_application(application));
     }
 
     let mut rows: Vec<_> = resources.into_iter().map(Resource::into_row).collect();
@@ -57,12 +57,20 @@ fn of_cluster(config: &Config) -> Vec<Resource> {
     vec![control_topic, Resource::group(format!("{}.*", config.prefix()))]
 }
 
-fn of_application(topology: &Topology) -> Vec<Resource> {
+fn of_application(CompiledApplication { manifest, topology, .. }: &CompiledApplication) -> Vec<Resource> {
     let mut resources = vec![Resource::group(topology.group.clone())];
     if topology.exactly_once {
         resources.push(Resource::transactional_id(format!("{}.*", topology.prefix)));
     }
-    for topic in &topology.topics {
+
+    let mut topics = topology.topics.clone();
+    for name in manifest.table_topics() {
+        match topics.iter_mut().find(|topic| *topic.name == *name) {
+            Some(topic) => topic.is_read = true,
+            None => topics.push(Topic { name: name.into(), role: Role::Named, is_read: true, is_written: false }),
+        }
+    }
+    for topic in &topics {
         resources.push(Resource {
             kind: "topic",
             name: topic.name.to_string(),
@@ -96,7 +104,7 @@ fn operations_on(topic: &Topic, topology: &Topology) -> Vec<&'static str> {
 /// Whether some state looks in this topic for what it should begin with.
 fn is_bootstrap_source(topic: &Topic, topology: &Topology) -> bool {
     topology.topics.iter().any(|other| match other.role {
-        Role::Changelog { earlier: Some((source, _)), .. } => topology.topic(source) == topic,
+        Role::Changelog { earlier: Some((source, _)), .. } => topology.topic(source).name == topic.name,
         _ => false,
     })
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::preflight::describe_missing_topics;
+use super::preflight::{describe_missing_topics, required_topics};
 use crate::config::{Config, MASK};
 use crate::kafka::Kafka;
 use crate::layout::{Change, Layout, plan_change};
@@ -12,7 +12,8 @@ use crate::manifest::Manifest;
 use crate::parts::Topology;
 
 /// The fields of a part that neither its layout nor its topics depend on.
-const FIELDS_OUTSIDE_LAYOUT: [&str; 7] = ["commands", "component", "grace", "jq", "onError", "settings", "window"];
+const FIELDS_OUTSIDE_LAYOUT: [&str; 9] =
+    ["commands", "component", "grace", "jq", "onError", "settings", "staleness", "tables", "window"];
 
 /// What a deployer expects the hosts to do. They make their own plan in any case.
 pub enum DeploymentPlan {
@@ -44,7 +45,7 @@ impl DeploymentPlan {
 
         let topology = Topology::new(manifest, config);
         // A host checks the topics again, so a failure to see them with this user's rights is no reason to refuse.
-        if let Ok(Some(reason)) = describe_missing_topics(kafka, &topology.named_topics()) {
+        if let Ok(Some(reason)) = describe_missing_topics(kafka, &required_topics(manifest, &topology)) {
             return Self::refusal(manifest.secrets.mask(&reason).into_owned());
         }
 

@@ -22,7 +22,8 @@ impl From<Invalid> for Refusal {
 
 /// The version that runs is not given up for one that could only wait or stop.
 pub fn check_replacement(services: &Services, manifest: &Manifest, running: &Status) -> Result<(), Refusal> {
-    check_topics(services, manifest, &running.revision.compiled.topology.named_topics())?;
+    let compiled = &running.revision.compiled;
+    check_topics(services, manifest, &required_topics(&compiled.manifest, &compiled.topology))?;
     // The supervisor checks the layout too, but only once a worker has read the stored one.
     if running.health.state == State::Running {
         return Ok(());
@@ -33,7 +34,7 @@ pub fn check_replacement(services: &Services, manifest: &Manifest, running: &Sta
 /// Looks for the topics that the manifest names, apart from those in `known`.
 pub fn check_topics(services: &Services, manifest: &Manifest, known: &[&str]) -> Result<(), Refusal> {
     let topology = Topology::new(manifest, &services.config);
-    let mut topics = topology.named_topics();
+    let mut topics = required_topics(manifest, &topology);
     topics.retain(|topic| !known.contains(topic));
 
     let reason = match describe_missing_topics(&services.kafka, &topics) {
@@ -44,6 +45,17 @@ pub fn check_topics(services: &Services, manifest: &Manifest, known: &[&str]) ->
     };
     let awaited_topics = topics.into_iter().map(str::to_owned).collect();
     Err(Refusal { error: masked_error(manifest, reason), awaited_topics })
+}
+
+/// The topics that must exist before a version can run.
+pub fn required_topics<'a>(manifest: &'a Manifest, topology: &'a Topology) -> Vec<&'a str> {
+    let mut topics = topology.named_topics();
+    for topic in manifest.table_topics() {
+        if !topics.contains(&topic) {
+            topics.push(topic);
+        }
+    }
+    topics
 }
 
 /// Refuses a version that cannot follow the layout that is stored.

@@ -86,8 +86,11 @@ impl Kafka {
 
     /// A consumer that joins no group and commits nothing. A topic's id is its index in `topics`.
     pub(super) fn groupless_consumer(&self, topics: Vec<Arc<str>>, defaults: &Defaults) -> Result<KafkaConsumer> {
+        KafkaConsumer::new(&self.groupless_config(defaults)?, topics, &self.factory)
+    }
+
+    pub(super) fn groupless_config(&self, defaults: &Defaults) -> Result<ClientConfig> {
         // librdkafka assigns partitions only to a consumer that names some group.
-        let config = self.standalone_config(&format!("{}.reader", self.prefix), defaults)?;
-        KafkaConsumer::new(&config, topics, &self.factory)
+        self.standalone_config(&format!("{}.reader", self.prefix), defaults)
     }
 }

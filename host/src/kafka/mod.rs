@@ -5,7 +5,7 @@
 //! - `broker` has the two traits through which a worker and its admission see Kafka. [`KafkaBroker`] and [`Inspector`]
 //!   implement them with librdkafka, and the simulation with a model.
 //! - [`Kafka`] is what a process's clients share. `topics`, `reader` and `standalone_producer` give it the methods that
-//!   the commands and the cluster use.
+//!   the commands and the cluster use, and `table_reader` those for tables.
 //! - `backend` holds all that differs between a real cluster and the embedded broker of `weir dev`.
 //! - `client` wraps one consumer, producer or admin client.
 //! - `ffi` makes the calls into C.
@@ -28,6 +28,7 @@ mod own_topics;
 mod quirk_tests;
 mod reader;
 mod standalone_producer;
+mod table_reader;
 mod topic_creation;
 mod topics;
 mod worker_clients;
@@ -44,8 +45,9 @@ pub use kafka_broker::KafkaBroker;
 pub use lag::{GroupLag, LagMeter};
 pub use own_topics::wanted_settings;
 pub use reader::PartitionReader;
+pub use table_reader::{TableReader, TopicSurvey};
 pub use topic_creation::TopicSpec;
-pub use topics::describe_missing;
+pub use topics::{DEFAULT_TOMBSTONE_MILLIS, describe_missing};
 pub use worker_clients::ClientOptions;
 
 /// How long a broker may take over a simple request. Slower operations get a multiple of it.

@@ -11,6 +11,9 @@ use super::failure::{Failure, Result};
 use super::ffi::{TopicDescription, TopicSettings};
 use crate::layout::TopicPartition;
 
+/// Kafka's default for `delete.retention.ms`, for a topic whose settings cannot be read.
+pub const DEFAULT_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
+
 impl Kafka {
     /// A topic that does not exist is left out.
     pub(super) fn describe_topics(&self, names: &[&str]) -> Result<HashMap<String, TopicDescription>> {

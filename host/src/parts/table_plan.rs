@@ -15,6 +15,7 @@ pub struct TablePlan {
     pub sources: Vec<Arc<TableSource>>,
     /// For each topic, the indexes in `sources` that the stage which reads it needs.
     by_stage: Vec<Vec<usize>>,
+    used: Vec<usize>,
 }
 
 impl TablePlan {
@@ -24,8 +25,15 @@ impl TablePlan {
             let names: BTreeSet<_> = uses.map(|table| table.name.as_str()).collect();
             (0..sources.len()).filter(|&index| names.contains(sources[index].name())).collect()
         };
-        let by_stage = if sources.is_empty() { Vec::new() } else { topology.ids().map(needed_at).collect() };
-        Self { sources, by_stage }
+        let by_stage: Vec<Vec<_>> =
+            if sources.is_empty() { Vec::new() } else { topology.ids().map(needed_at).collect() };
+        let used: BTreeSet<_> = by_stage.iter().flatten().copied().collect();
+        Self { sources, by_stage, used: Vec::from_iter(used) }
+    }
+
+    /// The indexes in `sources` of the tables that any part looks up.
+    pub fn needed_anywhere(&self) -> &[usize] {
+        &self.used
     }
 
     /// The indexes in `sources` of the tables that the records of a topic, or what is due in its tasks, can look up.

@@ -5,15 +5,18 @@ use std::time::{Duration, Instant};
 use super::prepared_revision::PreparedRevision;
 use super::probation::{FailureRates, REJECTS_NEARLY_ALL, RestartProbation, previous_accepts_most};
 use super::revision::{Revision, Rollback};
+use super::tables::{RevisionTables, TableTrouble};
 use super::worker_handle::WorkerHandle;
 use crate::formats::Formats;
-use crate::message::Partition;
+use crate::message::{Partition, TopicId};
 use crate::parts::{BatchInfo, CompiledApplication, DryRunOutcome, Halt, Pipeline, Processed, Work};
 use crate::state::{Savepoint, StateStore};
 use crate::telemetry::Series;
 
 /// The most records in one dry run, which is as many as a pipeline takes at once.
 const MAX_DRY_RUN_RECORDS: usize = 128;
+/// How long a batch waits for a table that only the previous revision has. Without that there is no way back.
+const FALLBACK_TABLE_WAIT: Duration = Duration::from_secs(2);
 
 /// Runs a worker's batches on the current revision, and goes back to the previous one if that does better.
 pub struct ActiveRevision {
@@ -26,10 +29,11 @@ pub struct ActiveRevision {
     swap_time: Series,
 }
 
-/// A revision with its guest instances.
+/// A revision with its guest instances and its tables.
 struct StartedRevision {
     revision: Revision,
     pipeline: Pipeline,
+    tables: RevisionTables,
     first_batch_at: Option<Instant>,
 }
 
@@ -49,7 +53,10 @@ enum Probation {
 pub struct TaskBatch<'a> {
     pub partition: Partition,
     pub work: Work<'a>,
+    /// Lookups must see the rows that were committed by then.
+    pub fetched_at: Instant,
     pub store: &'a mut Option<StateStore>,
+    /// Each revision adds its own tables.
     pub info: BatchInfo<'a>,
 }
 
@@ -63,13 +70,13 @@ enum Fault {
 
 impl ActiveRevision {
     pub fn new(prepared: PreparedRevision, probation_time: Duration, swap_time: Series) -> Self {
-        let PreparedRevision { revision, pipeline, restart_probation, .. } = prepared;
+        let PreparedRevision { revision, pipeline, tables, restart_probation, .. } = prepared;
         let probation = match restart_probation {
             Some(restart_probation) => Probation::AfterRestart(Box::new(restart_probation)),
             None => Probation::None,
         };
         Self {
-            current: StartedRevision { revision, pipeline, first_batch_at: None },
+            current: StartedRevision { revision, pipeline, tables, first_batch_at: None },
             probation,
             failure_rates: FailureRates::default(),
             probation_time,
@@ -79,10 +86,11 @@ impl ActiveRevision {
 
     /// Has a revision with the same graph take over. Call it between two batches.
     pub fn swap(&mut self, prepared: PreparedRevision) {
-        let PreparedRevision { revision, pipeline, on_probation, .. } = prepared;
+        let PreparedRevision { revision, pipeline, tables, on_probation, .. } = prepared;
         let began = Instant::now();
-        let next = StartedRevision { revision, pipeline, first_batch_at: None };
+        let next = StartedRevision { revision, pipeline, tables, first_batch_at: None };
         let mut previous = std::mem::replace(&mut self.current, next);
+        self.current.tables.start();
         previous.pipeline.discard_guest_instances();
 
         let has_probation = on_probation && !self.probation_time.is_zero();
@@ -115,6 +123,37 @@ impl ActiveRevision {
         &mut self.current.pipeline
     }
 
+    /// The current revision's tables. The first call has them load.
+    pub fn tables(&mut self) -> &RevisionTables {
+        self.current.tables.start();
+        &self.current.tables
+    }
+
+    pub fn needs_tables(&self, topic: TopicId) -> bool {
+        !self.tables_needed_at(topic).is_empty()
+    }
+
+    /// Waits until the tables are fresh enough for a topic's records that were fetched at a moment. Says whether so.
+    pub fn await_tables(&mut self, topic: TopicId, fetched_at: Instant, deadline: Instant) -> bool {
+        let needed = self.tables_needed_at(topic).to_vec();
+        self.current.tables.await_fresh(&needed, fetched_at, deadline)
+    }
+
+    /// `waiting` has the topics whose records wait for tables.
+    pub fn find_table_trouble(&self, waiting: impl Iterator<Item = TopicId> + Clone) -> Option<TableTrouble> {
+        self.current.tables.find_trouble(|table| waiting.clone().any(|it| self.tables_needed_at(it).contains(&table)))
+    }
+
+    fn tables_needed_at(&self, topic: TopicId) -> &[usize] {
+        let plan = &self.compiled().tables;
+        // A dry run goes on through the later stages.
+        if matches!(self.probation, Probation::AfterRestart(_)) {
+            plan.needed_anywhere()
+        } else {
+            plan.needed_at(topic)
+        }
+    }
+
     /// Whether the current revision must get no more records than those that are on their way.
     pub fn has_failed_probation(&self) -> bool {
         matches!(self.probation, Probation::Failed)
@@ -125,7 +164,7 @@ impl ActiveRevision {
     pub fn process(&mut self, mut batch: TaskBatch, now: Instant, handle: &WorkerHandle) -> Result<Processed, Halt> {
         // No guest sees a commit's measurements, so they say nothing about a revision.
         if self.current.revision.compiled.topology.totals == Some(batch.partition.topic) {
-            return batch.run(&mut self.current.pipeline);
+            return batch.run(&mut self.current);
         }
 
         self.end_probation_if_over(now);
@@ -143,7 +182,7 @@ impl ActiveRevision {
             }
         }
 
-        let processed = batch.run(&mut self.current.pipeline)?;
+        let processed = batch.run(&mut self.current)?;
         self.current.first_batch_at.get_or_insert(now);
         Ok(processed)
     }
@@ -160,8 +199,8 @@ impl ActiveRevision {
         let Probation::AfterRestart(probation) = &mut self.probation else { return Ok(None) };
         let current = &self.current.revision;
         let topic = &current.compiled.topology.topic(batch.partition.topic).name;
-        let reason =
-            probation.find_rollback_reason(topic, batch.work, batch.store, &batch.info, &mut self.failure_rates)?;
+        let info = BatchInfo { tables: self.current.tables.open(), ..batch.info };
+        let reason = probation.find_rollback_reason(topic, batch.work, batch.store, &info, &mut self.failure_rates)?;
         Ok(reason.map(|reason| Rollback { from: current.clone(), to: probation.previous.clone(), reason }))
     }
 
@@ -173,7 +212,7 @@ impl ActiveRevision {
         handle: &WorkerHandle,
     ) -> Result<Processed, Halt> {
         let savepoint = batch.store.as_ref().map(StateStore::savepoint);
-        let fault = match batch.run_on_probation(&mut self.current.pipeline) {
+        let fault = match batch.run_on_probation(&mut self.current) {
             Err(Halt::Trapped { ordinal: index, reason }) | Ok(Processed { count: index, stop: Some(reason), .. }) => {
                 batch.truncate(index + 1);
                 Fault::Trap { index, reason }
@@ -205,7 +244,7 @@ impl ActiveRevision {
                 self.process_after_swap(batch, now, handle)
             }
             // The previous revision does no better, so the records fail as they would without a probation.
-            _ => batch.run(&mut self.current.pipeline),
+            _ => batch.run(&mut self.current),
         }
     }
 
@@ -219,7 +258,11 @@ impl ActiveRevision {
         handle: &WorkerHandle,
     ) -> Result<Option<Processed>, Halt> {
         let Probation::AfterSwap(previous) = &mut self.probation else { return Ok(None) };
-        match batch.run_on_probation(&mut previous.pipeline) {
+        let needed = previous.revision.compiled.tables.needed_at(batch.partition.topic);
+        if !previous.tables.await_fresh(needed, batch.fetched_at, Instant::now() + FALLBACK_TABLE_WAIT) {
+            return Ok(None);
+        }
+        match batch.run_on_probation(previous) {
             Ok(processed) if processed.stop.is_none() && fault.is_absent_from(&processed, batch) => {
                 let from = self.current.revision.clone();
                 let to = previous.revision.clone();
@@ -262,13 +305,15 @@ impl Fault {
 
 impl TaskBatch<'_> {
     /// Runs the parts. A trap fails only its record.
-    fn run(&mut self, pipeline: &mut Pipeline) -> Result<Processed, Halt> {
-        pipeline.run(self.partition, self.work, self.store, &BatchInfo { on_probation: false, ..self.info })
+    fn run(&mut self, revision: &mut StartedRevision) -> Result<Processed, Halt> {
+        let info = BatchInfo { on_probation: false, tables: revision.tables.open(), ..self.info };
+        revision.pipeline.run(self.partition, self.work, self.store, &info)
     }
 
     /// Runs the parts. A trap ends the batch.
-    fn run_on_probation(&mut self, pipeline: &mut Pipeline) -> Result<Processed, Halt> {
-        pipeline.run(self.partition, self.work, self.store, &BatchInfo { on_probation: true, ..self.info })
+    fn run_on_probation(&mut self, revision: &mut StartedRevision) -> Result<Processed, Halt> {
+        let info = BatchInfo { on_probation: true, tables: revision.tables.open(), ..self.info };
+        revision.pipeline.run(self.partition, self.work, self.store, &info)
     }
 
     /// Keeps at most the first `count` records or due entries.

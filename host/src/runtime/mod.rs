@@ -9,6 +9,7 @@
 //!   runs a worker, and after a failure waits as `reconnect_backoff` says.
 //! - `worker` is the loop that polls, processes, sends and commits.
 //! - `active_revision` runs the parts for a worker. It swaps revisions, and rolls back one that fails its `probation`.
+//! - `tables` follows the topics of `table` parts, for all of an application's workers.
 //!
 //! What they pass to each other:
 //!
@@ -36,6 +37,7 @@ mod simulation;
 mod standby;
 mod supervisor;
 mod table_cleaner;
+mod tables;
 mod watcher;
 mod worker;
 mod worker_handle;
@@ -45,4 +47,5 @@ pub use revision::{Revision, Rollback};
 pub use services::Services;
 pub use standby::Standby;
 pub use supervisor::{Status, Supervisor};
+pub use tables::HostTables;
 pub use watcher::Watcher;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::probation::RestartProbation;
 use super::revision::Revision;
 use super::services::Services;
+use super::tables::RevisionTables;
 use crate::document::Result;
 use crate::parts::{CompiledApplication, DryRun, Pipeline};
 use crate::telemetry::Telemetry;
@@ -13,6 +14,7 @@ use crate::telemetry::Telemetry;
 pub struct PreparedRevision {
     pub revision: Revision,
     pub pipeline: Pipeline,
+    pub tables: RevisionTables,
     /// Whether a swap to this revision puts it on probation.
     pub on_probation: bool,
     /// This is set if the revision starts on probation after a change of graph.
@@ -31,7 +33,12 @@ impl PreparedRevision {
     /// Prepares a revision that is not on probation.
     pub fn trusted(revision: Revision) -> Result<Self> {
         let pipeline = revision.compiled.start()?;
-        Ok(Self { revision, pipeline, on_probation: false, restart_probation: None })
+        Ok(Self { revision, pipeline, tables: RevisionTables::default(), on_probation: false, restart_probation: None })
+    }
+
+    /// Gives it the tables that it looks up. Those that the running revision has too stay loaded.
+    pub fn with_tables(self, services: &Services) -> Self {
+        Self { tables: RevisionTables::new(&self.revision.compiled, &services.host_tables), ..self }
     }
 
     /// Prepares a revision once for each worker. `previous` is given if the revision changes the graph of that one, and
@@ -54,8 +61,8 @@ impl PreparedRevision {
                 Some(silent) => Some(silent.start_probation()?),
                 None => None,
             };
-            let pipeline = revision.compiled.start()?;
-            prepared.push(Self { revision: revision.clone(), pipeline, on_probation, restart_probation });
+            let trusted = Self::trusted(revision.clone())?.with_tables(services);
+            prepared.push(Self { on_probation, restart_probation, ..trusted });
         }
         Ok(prepared)
     }

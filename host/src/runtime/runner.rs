@@ -379,6 +379,7 @@ impl RunnerContext {
         }
 
         let Ok(prepared) = PreparedRevision::trusted(revision) else { return false };
+        let prepared = prepared.with_tables(&self.process.services);
         let revision = &prepared.revision;
         self.logger.info(format_args!("{} drains with {revision} first", revision.compiled.manifest.name));
         let context = Self::new(&self.process, revision, self.history.clone());

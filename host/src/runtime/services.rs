@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::Mutex;
 
 use super::standby::Standby;
+use super::tables::HostTables;
 use crate::config::Config;
 use crate::kafka::Kafka;
 use crate::registry::Registry;
@@ -22,7 +23,10 @@ pub struct Services {
     pub kafka: Arc<Kafka>,
     /// The schema registry, if one is configured.
     pub registry: Option<Arc<Registry>>,
+    /// The state of tasks.
     pub tables: Arc<dyn Tables>,
+    /// The tables of `table` parts.
+    pub host_tables: HostTables,
     /// Where spans go, if a collector is configured.
     pub spans: Option<Arc<dyn SpanSink>>,
 }

@@ -28,6 +28,8 @@ use crate::telemetry::{Instrument, Logger, Metrics, clock, instruments};
 const MAX_DRAIN_AT_STOP: Duration = Duration::from_secs(2);
 /// In a shutdown, the drain gets at most one part in this many of the time. The rest is for the last commits.
 const DRAIN_SHARE_DIVISOR: u32 = 3;
+/// How long a shutdown waits for the tables to be saved. A loader may be waiting for Kafka.
+const MAX_TABLE_SAVE_TIME: Duration = Duration::from_secs(1);
 /// How often a shutdown looks whether all applications have left.
 const SHUTDOWN_POLL: Duration = Duration::from_millis(5);
 
@@ -265,7 +267,8 @@ impl Supervisor {
 impl Supervisor {
     /// Does the periodic work, and completes the rollbacks that workers have begun. Returns those. Call it often.
     pub fn maintain(&self) -> Vec<Rollback> {
-        self.table_cleaner.lock().maintain(&self.services.tables, &self.services.telemetry, Instant::now());
+        let Services { tables, host_tables, telemetry, .. } = &*self.services;
+        self.table_cleaner.lock().maintain(tables, &host_tables.folders, telemetry, Instant::now());
         let begun = self.poll_runners();
 
         let mut completed = Vec::new();
@@ -353,6 +356,7 @@ impl Supervisor {
         loop {
             let busy = self.applications.lock().poll_not_left();
             if busy.is_empty() || Instant::now() >= deadline {
+                self.services.host_tables.shut_down(deadline.min(Instant::now() + MAX_TABLE_SAVE_TIME));
                 return busy;
             }
             std::thread::sleep(SHUTDOWN_POLL);

@@ -1,10 +1,11 @@
-//! Deletes the local tables that no task has had for long, such as those of a part that was removed.
+//! Deletes the local tables that no task or revision has had for long, such as those of a part that was removed.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::state::Tables;
+use crate::state::{Result, StateError, Tables};
+use crate::tables::TableFolders;
 use crate::telemetry::{Telemetry, clock, instruments};
 
 const CLEAN_INTERVAL: Duration = Duration::from_secs(3600);
@@ -22,26 +23,35 @@ impl TableCleaner {
     }
 
     /// Starts a round, if one is due and the last one has ended.
-    pub fn maintain(&mut self, tables: &Arc<dyn Tables>, telemetry: &Telemetry, now: Instant) {
+    pub fn maintain(&mut self, tables: &Arc<dyn Tables>, folders: &TableFolders, telemetry: &Telemetry, now: Instant) {
         let is_cleaning = self.thread.as_ref().is_some_and(|thread| !thread.is_finished());
         if now < self.due || is_cleaning {
             return;
         }
         self.due = now + CLEAN_INTERVAL;
 
-        match spawn_round(tables.clone(), telemetry.clone()) {
+        match spawn_round(tables.clone(), folders.clone(), telemetry.clone()) {
             Ok(thread) => self.thread = Some(thread),
             Err(error) => report_failure(telemetry, error),
         }
     }
 }
 
-fn spawn_round(tables: Arc<dyn Tables>, telemetry: Telemetry) -> std::io::Result<JoinHandle<()>> {
-    std::thread::Builder::new().name("cleaner".into()).spawn(move || delete_unused_tables(&*tables, &telemetry))
+fn spawn_round(
+    tables: Arc<dyn Tables>,
+    folders: TableFolders,
+    telemetry: Telemetry,
+) -> std::io::Result<JoinHandle<()>> {
+    std::thread::Builder::new().name("cleaner".into()).spawn(move || {
+        let now = clock::millis();
+        report(tables.delete_unused(now), &telemetry);
+        let unusable = |error| StateError(format!("{}: {error}", folders.path().display()));
+        report(folders.delete_unused(now).map_err(unusable), &telemetry);
+    })
 }
 
-fn delete_unused_tables(tables: &dyn Tables, telemetry: &Telemetry) {
-    match tables.delete_unused(clock::millis()) {
+fn report(deleted: Result<usize>, telemetry: &Telemetry) {
+    match deleted {
         Ok(0) => {}
         Ok(count) => {
             telemetry.runtime_logger().info(format_args!("has deleted {count} local tables that were long unused"));
@@ -61,7 +71,7 @@ fn report_failure(telemetry: &Telemetry, error: impl std::fmt::Display) {
 mod tests {
     use super::*;
     use crate::config::Config;
-    use crate::state::{Result, StateError, Table};
+    use crate::state::Table;
 
     /// Tables that can never be deleted.
     struct FullDisk;
@@ -80,10 +90,12 @@ mod tests {
     fn it_runs_each_hour_and_counts_its_failures() {
         let telemetry = Telemetry::silent(&Config::load_with(None, &Default::default()).unwrap());
         let tables: Arc<dyn Tables> = Arc::new(FullDisk);
+        let data_directory = tempfile::tempdir().unwrap();
+        let folders = TableFolders::new(data_directory.path());
         let start = Instant::now();
         let mut cleaner = TableCleaner::new(start);
         for minutes in (0..=150).step_by(10) {
-            cleaner.maintain(&tables, &telemetry, start + Duration::from_secs(60 * minutes));
+            cleaner.maintain(&tables, &folders, &telemetry, start + Duration::from_secs(60 * minutes));
             if let Some(thread) = cleaner.thread.take() {
                 thread.join().unwrap();
             }

@@ -14,7 +14,7 @@
 //!   window or timer.
 //! - `failure_backoff` slows the worker down when nearly every record fails.
 //! - `watchdog` notices a partition that has records and is not read.
-//! - `drain` is the progress of a drain.
+//! - `drain` is the progress of a drain, and `table_wait` the work that waits for a table.
 //! - `housekeeping`, `timekeeping`, `trimmer` and `failure_log` keep track of the periodic work.
 
 mod bootstrap;
@@ -30,6 +30,7 @@ mod restore;
 mod run_loop;
 mod stage;
 mod state;
+mod table_wait;
 mod task;
 mod task_store;
 mod timekeeping;

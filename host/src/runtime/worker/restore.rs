@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 use super::context::WorkerContext;
 use super::stage::StageState;
 use super::task_store::TaskStore;
-use crate::kafka::{Batch, Broker, Result};
+use crate::kafka::{Batch, Broker, DEFAULT_TOMBSTONE_MILLIS, Result};
 use crate::message::Partition;
 use crate::parts::TopicInfo;
 use crate::state::{Checkpoint, StateStore, Table};
 use crate::telemetry::{GaugeShare, Instrument, instruments};
 
-/// Kafka's default for `delete.retention.ms`, for a changelog whose setting cannot be read.
-const DEFAULT_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
 /// No part writes a longer key, and a table cannot hold one.
 const MAX_KEY_BYTES: usize = 8192;
 const PROGRESS_LOG_INTERVAL: Duration = Duration::from_secs(5);

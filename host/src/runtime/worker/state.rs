@@ -12,6 +12,7 @@ use super::pending_commit::PendingCommit;
 use super::refused_due_search::RefusedDueSearch;
 use super::refused_record_search::RefusedRecordSearch;
 use super::stage::Stage;
+use super::table_wait::TablePoll;
 use super::task::Task;
 use super::timekeeping::Timekeeping;
 use super::transaction_budget::TransactionBudget;
@@ -47,6 +48,7 @@ pub struct Worker<B> {
     pub(super) failure_backoff: FailureBackoff,
     pub(super) housekeeping: Housekeeping,
     pub(super) timekeeping: Timekeeping,
+    pub(super) table_poll: TablePoll,
     pub(super) drain: Option<Drain>,
     /// With at-least-once: until when each topic is taken not to have been deleted and made again.
     pub(super) topic_trusted_until: BTreeMap<TopicId, Instant>,
@@ -113,6 +115,7 @@ impl<B: Broker> Worker<B> {
             failure_backoff: FailureBackoff::default(),
             housekeeping: Housekeeping::new(&context, now),
             timekeeping: Timekeeping::new(now),
+            table_poll: TablePoll { ended_at: now, patience: MAX_WAIT },
             drain: None,
             topic_trusted_until: BTreeMap::new(),
             awaited_writer: None,

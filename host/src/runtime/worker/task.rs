@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::restore::Restore;
+use super::table_wait::TableWait;
 use super::task_store::TaskStore;
 use crate::formats::AwaitedSchema;
 use crate::layout::Position;
@@ -34,6 +35,9 @@ pub struct Task {
     pub awaited_schema: Option<AwaitedSchema>,
     /// When the consumer last gave a batch of the partition.
     pub last_fetch: Option<Instant>,
+    /// The offset after that batch.
+    pub fetched_end: i64,
+    pub table_wait: Option<TableWait>,
     /// The task that keeps the totals of the declared metrics has one once it runs.
     pub export: Option<TaskExport>,
 }

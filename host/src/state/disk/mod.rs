@@ -1,7 +1,7 @@
 //! Tables in one log-structured database on disk, so that their memory does not grow with their number.
 //!
 //! This file finds the process a folder and hands out tables. `database` is what they share, with the `read_cache`,
-//! and `table` is one of them. `long_key` shortens keys, and `unused_folders` cleans up after other processes.
+//! and `table` is one of them. `long_key` shortens keys.
 //!
 //! Format 1, in the folder `state-1`: a table's keys start with its id, a number from 1, in three bytes.
 //! Under the id 0, `n` and `<changelog>/<partition>` hold a table's id, `c` and that id its checkpoint,
@@ -14,7 +14,6 @@ mod read_cache;
 mod table;
 #[cfg(test)]
 mod tests;
-mod unused_folders;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,12 +22,10 @@ use parking_lot::Mutex;
 
 use self::database::{Database, TABLE_ID_PREFIX, unusable};
 use self::table::DiskTable;
-use self::unused_folders::UNUSED_MILLIS;
 use super::error::{Result, StateError};
 use super::table::{Table, Tables};
-
-/// How many processes can share a data directory. Each takes a numbered folder in it.
-const MAX_PROCESSES: usize = 64;
+use crate::folder::MAX_PROCESSES;
+use crate::folder::unused::{self, UNUSED_MILLIS};
 
 /// The tables in a data directory.
 pub struct Disk {
@@ -99,8 +96,7 @@ impl Tables for Disk {
             Some(database) => clear_unused_tables(&database, now)?,
             None => 0,
         };
-        let folders =
-            unused_folders::delete_all(&self.folder, now).map_err(|error| unusable(&self.folder, error.into()))?;
+        let folders = unused::delete_all(&self.folder, now).map_err(|error| unusable(&self.folder, error.into()))?;
         Ok(tables + folders)
     }
 

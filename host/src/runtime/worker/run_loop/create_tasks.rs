@@ -84,6 +84,8 @@ impl<B: Broker> Worker<B> {
             is_paused: true,
             awaited_schema: None,
             last_fetch: None,
+            fetched_end: start.offset,
+            table_wait: None,
             export: None,
         })
     }

@@ -70,7 +70,7 @@ impl<B: Broker> Worker<B> {
             && self.tasks.get(&partition).is_some_and(|task| !task.is_paused)
             && self.drain.is_none()
             && !self.must_stop_processing()
-            && !self.awaits_registry(partition)
+            && !self.must_wait(partition)
     }
 
     fn fire(&mut self, partition: Partition, queue: Queue) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use crate::kafka::Broker;
 use crate::runtime::health::{Health, State};
+use crate::runtime::tables::TableTrouble;
 use crate::runtime::worker::state::{Worker, WorkerState};
 
 impl<B: Broker> Worker<B> {
@@ -23,6 +24,10 @@ impl<B: Broker> Worker<B> {
         if let Some(reason) = self.describe_wait_for_registry() {
             return self.waiting(&reason);
         }
+        let table_trouble = self.find_table_trouble();
+        if let Some(TableTrouble::Waiting(reason)) = &table_trouble {
+            return self.waiting(reason);
+        }
         if let WorkerState::FindingStarts { wait_reason: Some(reason), .. } = &self.state {
             return self.waiting(reason);
         }
@@ -37,6 +42,9 @@ impl<B: Broker> Worker<B> {
         }
         if !self.is_running() {
             return Health::new(State::Starting, None);
+        }
+        if let Some(TableTrouble::Loading(progress)) = table_trouble {
+            return Health::new(State::Restoring, progress);
         }
         if self.has_preparing_task() {
             return Health::new(State::Restoring, None);

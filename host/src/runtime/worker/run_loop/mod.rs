@@ -18,6 +18,7 @@
 //! - `rebalance` follows the consumer group, and `create_tasks` makes a task for each partition that it assigns.
 //! - `prepare_tasks` restores, bootstraps and migrates their state, and `state_check` refuses a state that is wrong.
 //! - `await_registry` finds out whether the schemas that the records need are there.
+//! - `await_tables` finds out whether the tables have the rows that the records must see.
 //!
 //! Or they watch over the worker:
 //! - `housekeeping` does the periodic work, which includes `stall_check`.
@@ -26,6 +27,7 @@
 //! - `health` tells the supervisor how the worker is.
 
 mod await_registry;
+mod await_tables;
 mod commit;
 mod create_tasks;
 mod drain;
@@ -83,6 +85,7 @@ impl<B: Broker> Worker<B> {
 
     fn poll_process_send_commit(&mut self) -> Result<()> {
         self.begin_drain_if_ordered();
+        self.poll_tables()?;
 
         // Poll.
         let batches = self.poll()?;

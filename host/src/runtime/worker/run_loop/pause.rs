@@ -34,7 +34,7 @@ impl<B: Broker> Worker<B> {
         let unverified = self.find_unverified_states();
         let mut changes = PauseChanges::default();
         for (partition, task) in &self.tasks {
-            let can_take_records = task.is_running() && !self.awaits_registry(*partition);
+            let can_take_records = task.is_running() && !self.must_wait(*partition);
             let should_read = can_take_records && self.should_read_topic(partition.topic, &unverified);
             if should_read && task.is_paused {
                 changes.to_resume.push(*partition);
@@ -43,6 +43,11 @@ impl<B: Broker> Worker<B> {
             }
         }
         changes
+    }
+
+    /// Whether a task waits for something that its next work needs.
+    pub(super) fn must_wait(&self, partition: Partition) -> bool {
+        self.awaits_registry(partition) || self.awaits_tables(partition)
     }
 
     fn mark_paused(&mut self, paused: &[Partition], resumed: &[Partition]) {

@@ -8,8 +8,8 @@ use crate::message::TopicId;
 use crate::runtime::worker::housekeeping::CHECK_INTERVAL_AFTER_FAILURE;
 use crate::runtime::worker::state::{MAX_WAIT, Worker, WorkerState};
 
-/// A drain looks often whether it is done, since a restart or a shutdown waits for it.
-const MAX_WAIT_WHILE_DRAINING: Duration = Duration::from_millis(20);
+/// A drain looks often whether it is done, since a restart or a shutdown waits for it. So does a wait for a table.
+const SHORT_WAIT: Duration = Duration::from_millis(20);
 /// How long a check of a topic holds. It is too short to delete a topic, make it again and fill it past an offset.
 const TRUST_TIME: Duration = Duration::from_millis(100);
 
@@ -19,7 +19,7 @@ impl<B: Broker> Worker<B> {
         self.pause_and_resume_partitions()?;
         let polled = self.broker.poll(self.poll_timeout())?;
         self.rebalance = polled.rebalance;
-        Ok(polled.batches)
+        self.gather_for_tables(polled.batches)
     }
 
     /// How long the poll may block without holding up other work.
@@ -32,7 +32,7 @@ impl<B: Broker> Worker<B> {
             return Duration::ZERO;
         }
 
-        let max_wait = if self.drain.is_some() { MAX_WAIT_WHILE_DRAINING } else { MAX_WAIT };
+        let max_wait = if self.drain.is_some() || self.awaits_any_table() { SHORT_WAIT } else { MAX_WAIT };
         match self.commit_deadline() {
             Some(deadline) => deadline.saturating_duration_since(self.now()).min(max_wait),
             None => max_wait,

@@ -30,15 +30,7 @@ impl<B: Broker> Worker<B> {
     }
 
     pub(super) fn process(&mut self, batches: Vec<Batch>) -> Result<()> {
-        let now = self.now();
-        // All fetches are noted first, so that a failure in one batch rewinds the later ones too.
-        for batch in &batches {
-            if let Some(task) = self.tasks.get_mut(&batch.partition) {
-                task.last_fetch = Some(now);
-            }
-        }
-
-        let deadline = now + MAX_WORK_TIME;
+        let deadline = self.now() + MAX_WORK_TIME;
         let mut interrupted = Vec::new();
         for batch in batches {
             let partition = batch.partition;
@@ -59,7 +51,7 @@ impl<B: Broker> Worker<B> {
         let mut remaining = &batch.records[..];
         loop {
             let is_out_of_time = !remaining.is_empty() && self.now() > deadline;
-            if is_out_of_time || self.must_stop_processing() || self.awaits_registry(batch.partition) {
+            if is_out_of_time || self.must_stop_processing() || self.must_wait(batch.partition) {
                 return Ok(BatchProgress::Interrupted);
             }
 
@@ -127,6 +119,7 @@ impl<B: Broker> Worker<B> {
         work: Work,
         topic_info: Option<Vec<TopicInfo>>,
     ) -> Result<usize> {
+        let Some((work, fetched_at)) = self.await_tables(partition, work) else { return Ok(0) };
         let began = self.broker.now();
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(work.count()) };
 
@@ -141,7 +134,7 @@ impl<B: Broker> Worker<B> {
             Some(store) => &mut store.state,
             None => &mut None,
         };
-        let batch = TaskBatch { partition, work, store, info };
+        let batch = TaskBatch { partition, work, fetched_at, store, info };
         let processed = self.retained.revision.process(batch, began.instant, &self.context.handle);
         let Processed { count, effects, stop } = match processed {
             Err(Halt::AwaitsSchema(awaited)) => {

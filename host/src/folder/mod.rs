@@ -1,9 +1,14 @@
-//! Folders that only this user can read or write.
+//! Folders that only this user can read or write. `unused` cleans up after other processes.
+
+pub mod unused;
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
+
+/// How many processes can share a data directory. Each takes a numbered folder in it.
+pub const MAX_PROCESSES: usize = 64;
 
 const OWNER_ONLY: u32 = 0o700;
 const WRITABLE_BY_OTHERS: u32 = 0o022;

@@ -8,7 +8,7 @@ use std::path::Path;
 /// How long a table or a folder is kept without being used. One that is further behind is mostly made again anyway.
 pub const UNUSED_MILLIS: i64 = 24 * 3600 * 1000;
 /// A process holds a lock on this file for as long as it has the folder.
-const LOCK_FILE: &str = "lock";
+pub const LOCK_FILE: &str = "lock";
 /// Ends the name of a folder that is being deleted.
 const DELETED_EXTENSION: &str = "deleted";
 
@@ -56,7 +56,7 @@ fn delete_if_unused(folder: &Path, now: i64) -> io::Result<bool> {
     Ok(true)
 }
 
-/// When a database was last written. Every write goes to a journal, and those are at the top of its folder.
+/// When a folder was last written. Every write changes a file at its top: a journal, or a checkpoint.
 fn last_written_millis(folder: &Path) -> io::Result<i64> {
     let mut seconds = fs::symlink_metadata(folder)?.mtime();
     for entry in fs::read_dir(folder)? {
