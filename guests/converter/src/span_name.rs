@@ -39,7 +39,7 @@ fn is_failure(subpart: &str) -> bool {
 fn messaging_kind(subpart: &str) -> Option<SpanKind> {
     match subpart {
         "in" | "left.in" | "right.in" => Some(SpanKind::Consumer),
-        "out" | "merged" | "left.out" | "right.out" => Some(SpanKind::Producer),
+        "out" | "merged" | "left.out" | "right.out" | "left.unmatched" | "right.unmatched" => Some(SpanKind::Producer),
         _ if subpart.starts_with("command.") => Some(SpanKind::Consumer),
         _ if subpart.starts_with("event.") => Some(SpanKind::Producer),
         _ => None,

@@ -13,7 +13,7 @@ const TIME_BYTES: usize = size_of::<i64>();
 #[repr(u8)]
 pub enum Queue {
     /// The part's time.
-    RecordTime = b'T',
+    RecordTime = b'Q',
     Clock = b'C',
     /// The next commit.
     Updates = b'U',

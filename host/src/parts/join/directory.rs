@@ -54,6 +54,20 @@ pub fn add(store: &mut StateStore, version: MessageVersion, expiry: Expiry) -> R
     }
 }
 
+/// As [`add`], for a left or outer join. If the message has another version, gives the earlier and the later one.
+pub fn add_by_time(
+    store: &mut StateStore,
+    version: MessageVersion,
+    expiry: Expiry,
+) -> Result<Option<[MessageVersion; 2]>> {
+    let existing = read(store, version.id)?.and_then(|entry| entry.versions.first().copied());
+    if let Some(existing) = existing.filter(|existing| existing.is_later_than(&version)) {
+        return Ok(Some([version, existing]));
+    }
+    write(store, version.id, &[version], expiry);
+    Ok(existing.map(|existing| [existing, version]))
+}
+
 /// Removes every version of a message, because a newer one has come that is not stored.
 pub fn remove_all(store: &mut StateStore, id: MessageId) -> Result<Vec<MessageVersion>> {
     remove_where(store, id, |_| true)

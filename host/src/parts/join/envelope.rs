@@ -20,6 +20,7 @@ const NOTICE_SENT: u8 = 0;
 const NOTICE_REMOVED: u8 = 1;
 const NOTICE_OUTDATED: u8 = 2;
 const NOTICE_UNJOINED: u8 = 3;
+const NOTICE_REPLACED: u8 = 4;
 
 /// The header `weir.join`, taken apart.
 #[derive(Debug, PartialEq)]
@@ -52,6 +53,8 @@ pub enum Notice {
     Removed(MessageVersion),
     /// From the directory: this version must go.
     Outdated(MessageVersion),
+    /// From the directory of a left or outer join: this version has been replaced by one with the time `at`.
+    Replaced { version: MessageVersion, at: i64 },
 }
 
 /// The header is damaged, or from a later release.
@@ -65,10 +68,15 @@ impl Notice {
             Self::Removed(_) => NOTICE_REMOVED,
             Self::Outdated(_) => NOTICE_OUTDATED,
             Self::Unjoined(_) => NOTICE_UNJOINED,
+            Self::Replaced { .. } => NOTICE_REPLACED,
         });
         match self {
             Self::Sent(version) | Self::Removed(version) | Self::Outdated(version) => version.put(out),
             Self::Unjoined(id) => id.put(out),
+            Self::Replaced { version, at } => {
+                version.put(out);
+                out.put_i64(*at);
+            }
         }
     }
 
@@ -78,6 +86,9 @@ impl Notice {
             NOTICE_REMOVED => MessageVersion::take(bytes).map(Self::Removed),
             NOTICE_OUTDATED => MessageVersion::take(bytes).map(Self::Outdated),
             NOTICE_UNJOINED => MessageId::take(bytes).map(Self::Unjoined),
+            NOTICE_REPLACED => {
+                Some(Self::Replaced { version: MessageVersion::take(bytes)?, at: bytes.try_get_i64().ok()? })
+            }
             _ => None,
         }
     }
@@ -151,6 +162,7 @@ mod tests {
                 [Content::Nothing, Content::Tombstone, Content::Message(random_version(random))][random.usize(..3)];
             let [a, b, c, d] = [(); 4].map(|()| random_version(random));
             let mut notices = vec![Notice::Sent(a), Notice::Unjoined(b.id), Notice::Removed(c), Notice::Outdated(d)];
+            notices.push(Notice::Replaced { version: a, at: b.time });
             notices.retain(|_| random.bool());
             let mut written = Vec::new();
             for notice in &notices {

@@ -291,7 +291,7 @@ mod tests {
                     let span = trace_id
                         .zip(SpanId::new(random.u64(..)))
                         .map(|(trace_id, span_id)| SpanRef { trace_id, span_id });
-                    let member = Member { version, key_hash, span, expiry, text };
+                    let member = Member { version, key_hash, span, timing: None, expiry, text };
                     model.insert((hash, side, id.identity), member.clone());
                     group.add(&mut store, member);
                 }

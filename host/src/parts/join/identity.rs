@@ -27,16 +27,26 @@ pub fn of_key(key: &[u8]) -> Option<Hash> {
     Some(object::value_hash(&object::quote(key)))
 }
 
-/// The members `left` and `right`, if both are objects.
-fn sides_of<'a>(message: &Object<'a>) -> Option<BySide<Object<'a>>> {
+/// A pair's sides. That of an unmatched message has none for its other side.
+type Sides<'a> = BySide<Option<Object<'a>>>;
+
+/// The members `left` and `right`, if both are objects, or one is and the other is `null`.
+fn sides_of<'a>(message: &Object<'a>) -> Option<Sides<'a>> {
     let object_named = |name| message.get(name).filter(|value| value.starts_with(b"{"));
-    let left = object_named("left")?;
-    let right = object_named("right")?;
-    Some(BySide { left: Object::parse(left), right: Object::parse(right) })
+    let is_null = |name: &str| message.get(name).is_none() && message.names().any(|other| other == name.as_bytes());
+    let (left, right) = (object_named("left"), object_named("right"));
+    let is_pair = match (left, right) {
+        (Some(_), Some(_)) => true,
+        (Some(_), None) => is_null("right"),
+        (None, Some(_)) => is_null("left"),
+        (None, None) => false,
+    };
+    is_pair.then(|| BySide { left: left.map(Object::parse), right: right.map(Object::parse) })
 }
 
-fn of_pair(sides: &BySide<Object>) -> Option<Hash> {
-    Some(hash_together(of_side(&sides.left)?, of_side(&sides.right)?))
+fn of_pair(sides: &Sides) -> Option<Hash> {
+    let hash = |side: &Option<Object>| side.as_ref().map_or(Some(Hash::default()), of_side);
+    Some(hash_together(hash(&sides.left)?, hash(&sides.right)?))
 }
 
 /// A side may be a pair in its turn.
@@ -56,22 +66,19 @@ fn hash_together(first: Hash, second: Hash) -> Hash {
 ///
 /// That tells a pair from a message that only has the members `left` and `right`, or that was given an `_id`
 /// of its own.
-fn is_on_value(id: &[u8], sides: &BySide<Object>) -> bool {
+fn is_on_value(id: &[u8], sides: &Sides) -> bool {
     if !id.starts_with(b"\"") {
         return false;
     }
     let id = object::as_text(id);
-    let is_in_left = has_value(&sides.left, &id);
-    let is_in_right = has_value(&sides.right, &id);
-    if is_in_left && is_in_right {
-        return true;
-    }
-    if !is_in_left && !is_in_right {
-        return false;
-    }
+    let with_value = [&sides.left, &sides.right].map(|side| side.as_ref().filter(|side| has_value(side, &id)));
+    let side_with_value = match with_value {
+        [Some(_), Some(_)] => return true,
+        [None, None] => return false,
+        [Some(side), None] | [None, Some(side)] => side,
+    };
 
     // A stream may have cut the value out of one side. If it is then just the other's `_id`, it was copied from there.
-    let side_with_value = if is_in_left { &sides.left } else { &sides.right };
     let is_copied = side_with_value.get("_id").is_some_and(|side_id| object::as_key(side_id) == id);
     !is_copied
 }
@@ -109,6 +116,10 @@ mod tests {
             (r#"{"_id":"[1]","left":{"_id":"o","k":[1]},"right":{"_id":[1]}}"#, "pair"),
             (r#"{"_id":"c","left":{"_id":"o","k":"c"},"right":{"_id":"p"}}"#, "pair"),
             (r#"{"_id":"c","left":{"_id":"o","k":"c"},"right":{"email":"e"}}"#, "none"),
+            (r#"{"_id":"c","left":{"_id":"o","k":"c"},"right":null}"#, "pair"),
+            (r#"{"_id":"c","left":null,"right":{"k":"c"}}"#, "none"),
+            (r#"{"_id":"c","left":{"_id":"o","k":"c"}}"#, "id"),
+            (r#"{"_id":"node","left":{"_id":"a"},"right":null}"#, "id"),
             (r#"{"_id":"o","left":{"_id":"o","k":"c"},"right":{"_id":"c"}}"#, "id"),
             (r#"{"_id":"node","left":{"_id":"a"},"right":{"_id":"b"}}"#, "id"),
             (r#"{"_id":"a","left":"a","right":"a"}"#, "id"),

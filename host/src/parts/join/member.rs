@@ -2,14 +2,15 @@
 
 use bytes::{Buf, BufMut, Bytes};
 
-use super::encoding::{Hash, take_expiry, take_hash, take_text};
+use super::encoding::{Hash, damaged, take_expiry, take_hash, take_text};
+use super::timing::Timing;
 use super::version::MessageVersion;
-use crate::message::{SpanId, SpanRef, TraceId};
-use crate::state::Expiry;
+use crate::message::SpanRef;
+use crate::state::{Expiry, Result};
 
 const KEY_FLAG: u8 = 1;
 const SPAN_FLAG: u8 = 2;
-const SPAN_BYTES: usize = size_of::<u128>() + size_of::<u64>();
+const TIMING_FLAG: u8 = 4;
 
 /// One stored message, which is a member of the group of its `on` value.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +20,8 @@ pub struct Member {
     pub key_hash: Option<Hash>,
     /// The span to which its pairs with later messages link, if it is traced.
     pub span: Option<SpanRef>,
+    /// Only the members of a left or outer join have this.
+    pub timing: Option<Box<Timing>>,
     pub expiry: Expiry,
     pub text: Bytes,
 }
@@ -34,9 +37,17 @@ impl Member {
         Self::MAX_OVERHEAD + self.own_size()
     }
 
-    /// The bytes of its text and its span.
+    /// The bytes of its text, its span and its timing.
     pub fn own_size(&self) -> usize {
-        self.text.len() + self.span.map_or(0, |_| SPAN_BYTES)
+        self.text.len() + self.span.map_or(0, |_| SpanRef::BYTES) + self.timing.as_deref().map_or(0, Timing::size)
+    }
+
+    pub fn timing(&self) -> Result<&Timing> {
+        self.timing.as_deref().ok_or_else(damaged)
+    }
+
+    pub fn timing_mut(&mut self) -> Result<&mut Timing> {
+        self.timing.as_deref_mut().ok_or_else(damaged)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -47,13 +58,16 @@ impl Member {
 
     pub fn put(&self, out: &mut Vec<u8>) {
         self.version.put(out);
-        out.put_u8(self.key_hash.map_or(0, |_| KEY_FLAG) | self.span.map_or(0, |_| SPAN_FLAG));
+        let timing_flag = self.timing.as_ref().map_or(0, |_| TIMING_FLAG);
+        out.put_u8(self.key_hash.map_or(0, |_| KEY_FLAG) | self.span.map_or(0, |_| SPAN_FLAG) | timing_flag);
         if let Some(key_hash) = &self.key_hash {
             out.put_slice(key_hash);
         }
         if let Some(span) = self.span {
-            out.put_slice(&span.trace_id.to_bytes());
-            out.put_slice(&span.span_id.to_bytes());
+            span.put(out);
+        }
+        if let Some(timing) = &self.timing {
+            timing.put(out);
         }
         out.put_i64(self.expiry.clock);
         out.put_i64(self.expiry.record_time);
@@ -64,16 +78,12 @@ impl Member {
     /// Gives none if the bytes are damaged.
     pub fn take(stored: &mut Bytes) -> Option<Self> {
         let version = MessageVersion::take(stored)?;
-        let flags = stored.try_get_u8().ok().filter(|flags| flags & !(KEY_FLAG | SPAN_FLAG) == 0)?;
+        let flags = stored.try_get_u8().ok().filter(|flags| flags & !(KEY_FLAG | SPAN_FLAG | TIMING_FLAG) == 0)?;
         let key_hash = if flags & KEY_FLAG == 0 { None } else { Some(take_hash(stored)?) };
-        let span = if flags & SPAN_FLAG == 0 { None } else { Some(take_span(stored)?) };
+        let span = if flags & SPAN_FLAG == 0 { None } else { Some(SpanRef::take(stored)?) };
+        let timing = if flags & TIMING_FLAG == 0 { None } else { Some(Box::new(Timing::take(stored)?)) };
         let expiry = take_expiry(stored)?;
         let text = take_text(stored)?;
-        Some(Self { version, key_hash, span, expiry, text })
+        Some(Self { version, key_hash, span, timing, expiry, text })
     }
-}
-
-fn take_span(stored: &mut Bytes) -> Option<SpanRef> {
-    let trace_id = TraceId::new(stored.try_get_u128().ok()?)?;
-    Some(SpanRef { trace_id, span_id: SpanId::new(stored.try_get_u64().ok()?)? })
 }

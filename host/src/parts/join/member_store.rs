@@ -138,13 +138,13 @@ impl MemberStore<'_> {
         Ok(first)
     }
 
-    fn add_to_index(&mut self, member: &Member) {
+    pub fn add_to_index(&mut self, member: &Member) {
         if let Some(key) = index_key(member) {
             self.store.put(key, b"", member.expiry);
         }
     }
 
-    fn remove_from_index(&mut self, member: &Member) {
+    pub fn remove_from_index(&mut self, member: &Member) {
         if let Some(key) = index_key(member) {
             self.store.delete(key);
         }

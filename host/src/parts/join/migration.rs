@@ -47,7 +47,7 @@ pub fn migrate_message(
 
     let migrated = match on_value {
         Some(on_value) if version.partition != partition => {
-            stage.outbox.send_message(version, on_value, &mut message, batch)?
+            stage.outbox.send_message(version, Some(on_value), &mut message, batch)?
         }
         _ => store_here(stage, version, &message, expiry, batch)?,
     };
@@ -75,7 +75,7 @@ fn store_here(
     expiry: Expiry,
     batch: &mut BatchContext,
 ) -> Result<SendResult, Halt> {
-    let member = match stage.to_member(version, message, expiry, batch) {
+    let member = match stage.to_member(version, message, expiry, None, batch) {
         Ok(member) => member,
         Err(failure) => return Ok(Err(failure)),
     };

@@ -1,4 +1,4 @@
-//! Inner, many-to-many joins.
+//! Many-to-many joins of two streams.
 //!
 //! The first stage sends each message to the partition of its `on` value. The second pairs it there and stores it, and
 //! the partitions tell each other, through the same topic, which stored messages have been replaced.
@@ -7,6 +7,8 @@
 //! - In the first stage the `router` picks a message's partition, and the `outbox` sends it there in an `envelope`.
 //! - The `second_stage` does the `pairing`, and stores the message as a `member` of the `group` of its `on` value,
 //!   through the `member_store`. The `directory` knows which group has the latest version of each message.
+//! - A left or outer join has the `outer_stage` in its place. That keeps `open_members` until the part's time closes
+//!   their windows, pairs them by their `timing`, and then emits the `unmatched` ones.
 //! - Both stages share the `settings`. `encoding` has helpers for the stored formats, which docs/formats.md describes.
 //! - `migration` stores anew what `format_1` reads from the state of an earlier release.
 
@@ -19,20 +21,26 @@ mod identity;
 mod member;
 mod member_store;
 mod migration;
+mod open_members;
 mod outbox;
+mod outer_stage;
 mod pairing;
 mod router;
 mod second_stage;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod timing;
+mod unmatched;
 mod version;
 
 use self::envelope::Notice;
 use self::outbox::{Outbox, SendResult};
+use self::outer_stage::OuterStage;
 use self::router::{Route, Router};
 use self::second_stage::SecondStage;
 use self::settings::JoinSettings;
+use self::version::MessageVersion;
 use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
@@ -68,6 +76,9 @@ impl Join {
         for mut message in messages {
             outbox.ordinal = message.ordinal;
             let sent = match &message.body {
+                Body::Object(_) if self.settings.outer.is_some() => {
+                    self.send_to_outer_stage(part, &mut outbox, side, &mut message, batch)?
+                }
                 Body::Object(_) => self.send(part, &mut outbox, side, &mut message, batch)?,
                 Body::Tombstone => {
                     part.note_end(QuietEnd::Tombstone, &message, batch);
@@ -93,16 +104,16 @@ impl Join {
         messages: impl Iterator<Item = (Side, Message)>,
         batch: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
-        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
-        for (side, message) in messages {
-            stage.receive(side, message, None, batch)?;
-        }
-        stage.finish(batch)
+        self.receive(part, messages.map(|(side, message)| (side, message, None)), batch)
     }
 
     /// Takes entries that are due from the schedule, and emits what comes of them.
-    pub fn fire(&mut self, _part: &PartContext, _due: Due, _batch: &mut BatchContext) -> Result<Fired, Halt> {
-        Ok(Fired::default())
+    pub fn fire(&mut self, part: &PartContext, due: Due, batch: &mut BatchContext) -> Result<Fired, Halt> {
+        let Some(settings) = &self.settings.outer else { return Ok(Fired::default()) };
+        let stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        let mut outer = OuterStage::new(stage, settings, batch)?;
+        let count = outer.fire(due, batch)?;
+        Ok(Fired { count, downstream: outer.stage.finish(batch)? })
     }
 
     /// Counts a message as the part's input, and fails it.
@@ -119,9 +130,7 @@ impl Join {
             return self.settings.reject(part, side, message, failure, batch);
         }
         // The notices in its envelope must take effect all the same.
-        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
-        stage.receive(side, message.clone(), Some(failure), batch)?;
-        stage.finish(batch)?;
+        self.receive(part, std::iter::once((side, message.clone(), Some(failure))), batch)?;
         Ok(())
     }
 
@@ -136,6 +145,28 @@ impl Join {
         Ok(chunk.is_last)
     }
 
+    /// Takes records of the repartition topic, each with its failure if it is known to fail.
+    fn receive(
+        &self,
+        part: &PartContext,
+        records: impl Iterator<Item = (Side, Message, Option<Failure>)>,
+        batch: &mut BatchContext,
+    ) -> Result<Vec<Message>, Halt> {
+        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        let Some(settings) = &self.settings.outer else {
+            for (side, message, failure) in records {
+                stage.receive(side, message, failure, batch)?;
+            }
+            return stage.finish(batch);
+        };
+
+        let mut outer = OuterStage::new(stage, settings, batch)?;
+        for (side, message, failure) in records {
+            outer.receive(side, message, failure, batch)?;
+        }
+        outer.stage.finish(batch)
+    }
+
     /// Sends a message to its group. One with no `on` value is filtered out, but still replaces its earlier version.
     fn send(
         &self,
@@ -147,15 +178,41 @@ impl Join {
     ) -> Result<SendResult, Halt> {
         let time = message.record.timestamp.unwrap_or(batch.info.now);
         match self.router.route(side, message, self.router.next_serial(), time, outbox.partitions) {
-            Route::ToGroup { version, on_value } => return outbox.send_message(version, on_value, message, batch),
-            Route::ToDirectoryOnly(id) => {
+            Route::ToGroup { version, on_value } => {
+                return outbox.send_message(version, Some(on_value), message, batch);
+            }
+            Route::NoOnValue { id, scope } if scope.needs_directory() => {
                 outbox.queue(Notice::Unjoined(id), batch)?;
                 // It is sent at once, so that it keeps its order among the other side's messages.
                 outbox.flush(outbox.directory_partition(id), batch)?;
             }
-            Route::Nowhere => {}
+            Route::NoOnValue { .. } => {}
         }
         self.settings.count_filtered(part, side, message, batch);
         Ok(Ok(()))
+    }
+
+    /// As [`send`](Self::send), for a left or outer join. There a message with no `on` value waits like any other.
+    fn send_to_outer_stage(
+        &self,
+        part: &PartContext,
+        outbox: &mut Outbox,
+        side: Side,
+        message: &mut Message,
+        batch: &mut BatchContext,
+    ) -> Result<SendResult, Halt> {
+        let time = match part.time_of(message, batch.info.now) {
+            Ok(time) => time,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let serial = self.router.next_serial_at(&message.origin);
+        match self.router.route(side, message, serial, time, outbox.partitions) {
+            Route::ToGroup { version, on_value } => outbox.send_message(version, Some(on_value), message, batch),
+            Route::NoOnValue { id, scope } => {
+                let partition = outbox.directory_partition(id);
+                let version = MessageVersion { group: id.own_group(), id, scope, partition, serial, time };
+                outbox.send_message(version, None, message, batch)
+            }
+        }
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Outbox<'a> {
         match notice {
             Notice::Sent(version) | Notice::Removed(version) => self.directory_partition(version.id),
             Notice::Unjoined(id) => self.directory_partition(*id),
-            Notice::Outdated(version) => version.partition,
+            Notice::Outdated(version) | Notice::Replaced { version, .. } => version.partition,
         }
     }
 
@@ -90,13 +90,13 @@ impl<'a> Outbox<'a> {
     pub fn send_message(
         &mut self,
         version: MessageVersion,
-        on_value: Bytes,
+        on_value: Option<Bytes>,
         message: &mut Message,
         batch: &mut BatchContext,
     ) -> Result<SendResult, Halt> {
         let wrapping = Wrapping {
             partition: version.partition,
-            key: Some(on_value),
+            key: on_value,
             side: version.id.side,
             content: Content::Message(version),
         };

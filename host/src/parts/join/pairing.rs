@@ -9,12 +9,13 @@ use super::member::Member;
 use super::settings::JoinSettings;
 use super::version::Age;
 use crate::limit::Limit;
-use crate::message::object::{self, Object};
-use crate::message::{Message, Outgoing, SpanRef, json};
+use crate::message::object::Object;
+use crate::message::{Message, NO_TIME, Outgoing, SpanRef};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
 use crate::parts::failure::Failure;
+use crate::parts::pair::{PairKey, make_pair};
 use crate::parts::side::{BySide, Side};
 use crate::parts::topic_info::TopicInfo;
 
@@ -30,8 +31,22 @@ pub struct Pair {
     pub link: Option<SpanRef>,
 }
 
+impl Pair {
+    pub fn new(
+        part: &PartContext,
+        message: Message,
+        link: Option<SpanRef>,
+        topic_info: &[TopicInfo],
+    ) -> Result<Self, Failure> {
+        let to_record = |topic| part.to_record(topic, &message, message.traceparent_bytes(), topic_info);
+        let record = part.node.to_topic.map(to_record).transpose()?;
+        Ok(Self { message, record, link })
+    }
+}
+
 /// What a pair needs of a stored message.
 pub struct Match {
+    time: i64,
     text: Bytes,
     span: Option<SpanRef>,
 }
@@ -46,8 +61,13 @@ pub struct Arrival<'a> {
 }
 
 impl Arrival<'_> {
-    /// The other side's members in the message's window. The batch is charged for their pairs.
-    pub fn find_matches(&self, group: &Group, batch: &mut BatchContext) -> Result<Vec<Match>, Halt> {
+    /// The other side's members in the message's window that pass `is_match`. The batch is charged for their pairs.
+    pub fn find_matches(
+        &self,
+        group: &Group,
+        mut is_match: impl FnMut(&Member) -> bool,
+        batch: &mut BatchContext,
+    ) -> Result<Vec<Match>, Halt> {
         let version = &self.member.version;
         let mut matches = Vec::new();
         let mut pair_bytes = 0;
@@ -55,9 +75,9 @@ impl Arrival<'_> {
             // What a migration moves has made its pairs, but for those with what came while it was on its way.
             let were_paired_before =
                 version.serial.age == Age::StoredInFormat1 && other.version.serial.age == Age::StoredInFormat1;
-            if !were_paired_before {
+            if !were_paired_before && is_match(other) {
                 pair_bytes += PAIR_OVERHEAD_BYTES + other.text.len() + self.member.text.len();
-                matches.push(Match { text: other.text.clone(), span: other.span });
+                matches.push(Match { time: other.version.time, text: other.text.clone(), span: other.span });
             }
             // Past the budget there is no use in reading on, since the charge below fails.
             if pair_bytes > self.part.limits.batch_output { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -76,44 +96,36 @@ impl Arrival<'_> {
         let fields = Object::parse(text);
         let path = &self.settings.on[side];
         let Some(on_json) = path.find_in(&fields) else { return Err(Failure::new(format!("it has no {path}"))) };
-
-        // The `on` value is each pair's `_id`, and its key.
-        let on_value = object::as_key(on_json);
-        let id = object::quote(&on_value);
-        let key = Bytes::copy_from_slice(on_value.as_bytes());
-
-        let has_string_key = on_json.starts_with(b"\"") && json::is_value(&on_value);
+        let key = PairKey::of(on_json);
 
         let mut encoded_bytes = 0;
         let mut pairs = Vec::with_capacity(matches.len());
         for (index, other) in matches.iter().enumerate() {
-            let sides = match side {
-                Side::Left => BySide { left: text, right: &other.text },
-                Side::Right => BySide { left: &other.text, right: text },
-            };
-            let mut pair = Object::default();
-            pair.set("_id", &id).set("left", sides.left).set("right", sides.right);
-            pair.copy(&fields, "_corr").copy(&fields, "_jwt");
-            let mut message = self.parse_pair(pair.write())?;
-            message.record.key = Some(key.clone());
-            message.has_string_key = has_string_key;
+            let sides = arrange(side, text, &other.text);
+            let mut message = make_pair(self.part, self.message, &fields, Some(&key), sides)?;
             message.trace = self.message.trace.as_ref().map(|trace| trace.branch(index));
-
-            let to_record = |topic| self.part.to_record(topic, &message, message.traceparent_bytes(), topic_info);
-            let record = self.part.node.to_topic.map(to_record).transpose()?;
+            if self.settings.outer.is_some() {
+                // Which of the two came last must not matter to a later window.
+                message.record.timestamp = Some(self.member.version.time.max(other.time));
+                message.watermark = NO_TIME;
+            }
+            let pair = Pair::new(self.part, message, other.span, topic_info)?;
 
             // A schema's defaults can make a record far larger than the pair, which alone has been charged for.
-            encoded_bytes += record.as_ref().map_or(0, |record| self.part.encoding_bytes(record));
+            encoded_bytes += pair.record.as_ref().map_or(0, |record| self.part.encoding_bytes(record));
             if encoded_bytes > self.part.limits.batch_output {
                 return Err(Failure::exceeded(Limit::BatchOutput, "its pairs are too large once they are encoded"));
             }
-            pairs.push(Pair { message, record, link: other.span });
+            pairs.push(pair);
         }
         Ok(pairs)
     }
+}
 
-    fn parse_pair(&self, text: Bytes) -> Result<Message, Failure> {
-        let json = self.part.limits.message().parse(text).map_err(|error| Failure::malformed("a pair", &error))?;
-        Ok(self.message.with_value(json))
+/// The texts of a pair's sides, of which `own` is that of `side`.
+pub fn arrange<'a>(side: Side, own: &'a [u8], other: &'a [u8]) -> BySide<&'a [u8]> {
+    match side {
+        Side::Left => BySide { left: own, right: other },
+        Side::Right => BySide { left: other, right: own },
     }
 }

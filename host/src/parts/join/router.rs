@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 
-use super::encoding::Hash;
 use super::identity::{self, Identity};
 use super::version::{Age, MessageId, MessageVersion, Scope, Serial};
 use crate::message::object::{self, Object};
-use crate::message::{FieldPath, Message};
+use crate::message::{FieldPath, Message, Origin};
 use crate::parts::partitioner::partition_of;
 use crate::parts::side::{BySide, Side};
+
+const OFFSET_BITS: u32 = 48;
 
 /// Routes the messages of one join on one worker.
 pub struct Router {
@@ -25,10 +26,8 @@ pub struct Router {
 pub enum Route {
     /// It goes to the group of its `on` value, which is given as text.
     ToGroup { version: MessageVersion, on_value: Bytes },
-    /// It has no `on` value. The directory must hear of it, since that may have an earlier version.
-    ToDirectoryOnly(MessageId),
-    /// It has no `on` value, and the directory cannot have an earlier version.
-    Nowhere,
+    /// It has no `on` value. If its scope needs the directory, that may have an earlier version.
+    NoOnValue { id: MessageId, scope: Scope },
 }
 
 impl Router {
@@ -49,6 +48,14 @@ impl Router {
         Serial { age: Age::Current, sender: self.sender, number: self.next_number.fetch_add(1, Relaxed) }
     }
 
+    /// A serial that ranks by the source record, whichever worker has read that.
+    pub fn next_serial_at(&self, origin: &Origin) -> Serial {
+        let place = (origin.partition as u64) << OFFSET_BITS | origin.offset as u64 & ((1 << OFFSET_BITS) - 1);
+        // One record can give several messages, and a replay brings it to another worker.
+        let number = self.sender / 2 + self.next_serial().number;
+        Serial { age: Age::Current, sender: place, number }
+    }
+
     /// `time` is the message's record time.
     pub fn route(&self, side: Side, message: &Message, serial: Serial, time: i64, partitions: i32) -> Route {
         let fields = match message.json() {
@@ -56,9 +63,7 @@ impl Router {
             None => Object::default(),
         };
         let (id, scope) = self.identify(side, &fields, message.record.key.as_deref());
-        let Some(on_json) = self.on[side].find_in(&fields) else {
-            return if scope.needs_directory() { Route::ToDirectoryOnly(id) } else { Route::Nowhere };
-        };
+        let Some(on_json) = self.on[side].find_in(&fields) else { return Route::NoOnValue { id, scope } };
 
         let on_value = object::as_key(on_json);
         let group = object::short_hash(on_value.as_bytes());
@@ -74,14 +79,8 @@ impl Router {
             Some(Identity::Id(hash)) if self.is_joined_on_id[side] => (hash, Scope::Group),
             Some(Identity::Id(hash)) if is_keyed_by_id() => (hash, Scope::AnywhereByKey),
             Some(Identity::Id(hash) | Identity::Pair(hash)) => (hash, Scope::Anywhere),
-            None => (self.unique_identity(), Scope::Nowhere),
+            None => (self.next_serial().to_bytes(), Scope::Nowhere),
         };
         (MessageId { identity, side }, scope)
-    }
-
-    /// An identity that no other message has.
-    fn unique_identity(&self) -> Hash {
-        let Serial { sender, number, .. } = self.next_serial();
-        ((u128::from(sender) << 64) | u128::from(number)).to_be_bytes()
     }
 }

@@ -1,5 +1,8 @@
-//! Handles one batch of a join's repartition topic: its messages, its tombstones and its notices.
+//! Handles one batch of an inner join's repartition topic: its messages, its tombstones and its notices.
+//!
+//! A left or outer join uses the steps that are public.
 
+use super::encoding::Hash;
 use super::envelope::{self, Content, Envelope, Notice, UnknownFormat};
 use super::group::{self, Group};
 use super::member::Member;
@@ -8,6 +11,7 @@ use super::outbox::Outbox;
 use super::pairing::{Arrival, Pair};
 use super::router::{Route, Router};
 use super::settings::JoinSettings;
+use super::timing::Timing;
 use super::version::{Age, MessageId, MessageVersion, Scope, Serial};
 use super::{directory, identity};
 use crate::message::{Message, Origin, object};
@@ -18,9 +22,10 @@ use crate::parts::failure::{Failure, FailureSite};
 use crate::parts::partitioner::partition_of;
 use crate::parts::side::Side;
 use crate::state::{Expiry, StateError};
+use crate::telemetry::Subpart;
 
 /// Roughly the memory that the removal of a message takes.
-const REMOVAL_BYTES: usize = 500;
+pub const REMOVAL_BYTES: usize = 500;
 
 /// The second stage's work on one batch.
 pub struct SecondStage<'a> {
@@ -71,10 +76,7 @@ impl<'a> SecondStage<'a> {
         let Envelope { partition, content, notices } = match envelope::detach(&mut message.record.headers) {
             Ok(Some(envelope)) => envelope,
             Ok(None) => return self.receive_format_1(side, message, failure, batch),
-            Err(UnknownFormat) => {
-                let failure = Failure::new("it is in a format that this release of weir does not know");
-                return self.settings.reject(self.part, side, &message, failure, batch);
-            }
+            Err(UnknownFormat) => return self.reject_unknown_format(side, &message, batch),
         };
         self.partition = partition;
 
@@ -95,6 +97,11 @@ impl<'a> SecondStage<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn reject_unknown_format(&self, side: Side, message: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
+        let failure = Failure::new("it is in a format that this release of weir does not know");
+        self.settings.reject(self.part, side, message, failure, batch)
     }
 
     /// Such a record was partitioned by its `on` value as it was written, and the directory has not been told of it.
@@ -122,7 +129,7 @@ impl<'a> SecondStage<'a> {
             self.pair_and_store(version, &message, None, batch)?;
             return self.report_to_directory(version, batch);
         }
-        match self.outbox.send_message(version, on_value, &mut message, batch)? {
+        match self.outbox.send_message(version, Some(on_value), &mut message, batch)? {
             Ok(()) => Ok(()),
             Err(failure) => self.settings.reject(self.part, side, &message, failure, batch),
         }
@@ -158,7 +165,7 @@ impl<'a> SecondStage<'a> {
         self.members(batch)?.replace(group, &version, Some(member))?;
         batch.store()?.advance_record_time(version.time);
         for pair in pairs {
-            self.emit(side, pair, batch)?;
+            self.emit(&self.settings.output_subparts[side], pair, batch)?;
         }
         Ok(())
     }
@@ -172,19 +179,19 @@ impl<'a> SecondStage<'a> {
         batch: &mut BatchContext,
     ) -> Result<Result<Paired, Failure>, Halt> {
         let expiry = self.settings.expiry(version.time, batch.info.now);
-        let member = match self.to_member(version, message, expiry, batch) {
+        let member = match self.to_member(version, message, expiry, None, batch) {
             Ok(member) => member,
             Err(failure) => return Ok(Err(failure)),
         };
         let arrival = Arrival { part: self.part, settings: self.settings, message, member: &member };
-        let matches = arrival.find_matches(group, batch)?;
+        let matches = arrival.find_matches(group, |_| true, batch)?;
         let pairs = arrival.make_pairs(&matches, batch.info.topic_info);
         Ok(pairs.map(|pairs| Paired { member, pairs }))
     }
 
-    fn emit(&mut self, side: Side, pair: Pair, batch: &mut BatchContext) -> Result<(), Halt> {
+    pub fn emit(&mut self, subpart: &Subpart, pair: Pair, batch: &mut BatchContext) -> Result<(), Halt> {
         let Pair { message, record, link } = pair;
-        self.part.note_output(&self.settings.output_subparts[side], &message, link.as_slice(), batch);
+        self.part.note_output(subpart, &message, link.as_slice(), batch);
         match record {
             Some(record) => {
                 batch.charge_memory(message.ordinal, self.part.encoding_bytes(&record))?;
@@ -204,17 +211,19 @@ impl<'a> SecondStage<'a> {
         version: MessageVersion,
         message: &Message,
         expiry: Expiry,
+        timing: Option<Timing>,
         batch: &BatchContext,
     ) -> Result<Member, Failure> {
         let Some(json) = message.json() else { return Err(Failure::new("it has no value")) };
         let text = json.bytes().clone();
         let key_hash = match version.scope {
-            // A tombstone finds it through the directory, so it needs no entry in the index of keys.
-            Scope::AnywhereByKey => None,
-            Scope::Nowhere | Scope::Group | Scope::Anywhere => message.record.key.as_deref().map(object::short_hash),
+            // A tombstone finds it through the directory, so it needs no entry in the index of keys. In a left or outer
+            // join its window could close before the directory's notice has come.
+            Scope::AnywhereByKey if timing.is_none() => None,
+            _ => message.record.key.as_deref().map(object::short_hash),
         };
         let span = self.part.telemetry.tracer.as_ref().and_then(|tracer| tracer.link_to(message));
-        let member = Member { version, key_hash, span, expiry, text };
+        let member = Member { version, key_hash, span, timing: timing.map(Box::new), expiry, text };
 
         if let Some(changelog) = self.part.node.changelog {
             self.part.check_writable(
@@ -230,11 +239,7 @@ impl<'a> SecondStage<'a> {
     fn delete(&mut self, side: Side, tombstone: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
         let Some(key) = &tombstone.record.key else { return Ok(()) };
 
-        // One more than the budget allows is enough to find that there are too many.
-        let limit = self.part.limits.batch_output / REMOVAL_BYTES + 1;
-        let indexed = self.members(batch)?.versions_with_key(side, &object::short_hash(key), limit)?;
-        batch.charge_and_check_time(tombstone.ordinal, indexed.len() * REMOVAL_BYTES)?;
-        for version in indexed {
+        for version in self.versions_to_delete(side, &object::short_hash(key), tombstone.ordinal, batch)? {
             self.members(batch)?.remove(&version)?;
             if version.is_in_directory() {
                 self.notify(Notice::Removed(version), batch)?;
@@ -249,6 +254,21 @@ impl<'a> SecondStage<'a> {
             self.notify_outdated(outdated, batch)?;
         }
         Ok(())
+    }
+
+    /// The versions that the index has for a tombstone's key. The batch is charged for their removal.
+    pub fn versions_to_delete(
+        &self,
+        side: Side,
+        key_hash: &Hash,
+        ordinal: usize,
+        batch: &mut BatchContext,
+    ) -> Result<Vec<MessageVersion>, Halt> {
+        // One more than the budget allows is enough to find that there are too many.
+        let limit = self.part.limits.batch_output / REMOVAL_BYTES + 1;
+        let indexed = self.members(batch)?.versions_with_key(side, key_hash, limit)?;
+        batch.charge_and_check_time(ordinal, indexed.len() * REMOVAL_BYTES)?;
+        Ok(indexed)
     }
 
     /// Acts on a notice that is for this partition.
@@ -267,6 +287,8 @@ impl<'a> SecondStage<'a> {
             }
             Notice::Removed(version) => directory::forget(batch.store()?, version)?,
             Notice::Outdated(version) => self.members(batch)?.remove_outdated(&version)?,
+            // Only a left or outer join sends this.
+            Notice::Replaced { .. } => {}
         }
         Ok(())
     }

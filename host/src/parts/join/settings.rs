@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::manifest;
+use crate::manifest::{self, JoinKind};
 use crate::message::{FieldPath, Message};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::{PartContext, QuietEnd};
@@ -21,13 +21,31 @@ pub struct JoinSettings {
     pub input_subparts: BySide<Subpart>,
     /// A pair is counted at the side whose message made it.
     pub output_subparts: BySide<Subpart>,
+    /// An inner join has none.
+    pub outer: Option<OuterSettings>,
+}
+
+/// What a left or outer join has besides.
+pub struct OuterSettings {
+    /// In milliseconds.
+    pub window: i64,
+    /// A side has none if its unmatched messages do not go out.
+    pub unmatched_subparts: BySide<Option<Subpart>>,
 }
 
 impl JoinSettings {
     pub fn new(part: &PartContext, spec: &manifest::Join) -> Self {
         let [left, right] = spec.on.clone();
         let subpart = |name| part.telemetry.subpart(name);
+        let outer = spec.window.filter(|_| spec.kind != JoinKind::Inner).map(|window| OuterSettings {
+            window: millis(window),
+            unmatched_subparts: BySide {
+                left: Some(subpart("left.unmatched")),
+                right: (spec.kind == JoinKind::Outer).then(|| subpart("right.unmatched")),
+            },
+        });
         Self {
+            outer,
             on: BySide { left, right },
             window: spec.window,
             grace: spec.grace,

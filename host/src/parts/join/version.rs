@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use bytes::{Buf, BufMut};
 
 use super::encoding::{Hash, take_hash, take_side};
+use crate::message::object::short_hash;
 use crate::parts::side::Side;
 
 /// One version of a message: what it is a version of, where it is stored, and how it ranks among the others.
@@ -46,6 +47,7 @@ pub enum Scope {
 pub struct Serial {
     pub age: Age,
     /// The worker that sent the version on. For one that was queued in format 1, a hash of its source partition.
+    /// In a left or outer join, its source partition in 16 bits and its offset there in 48.
     pub sender: u64,
     /// It counts up with each message of the sender.
     pub number: u64,
@@ -84,6 +86,12 @@ impl MessageVersion {
         }
     }
 
+    /// How the versions in a left or outer join rank, in whatever order they arrive.
+    pub fn is_later_than(&self, other: &Self) -> bool {
+        let rank = |version: &Self| (version.time, version.serial.sender, version.serial.number);
+        rank(self) > rank(other)
+    }
+
     /// The first bytes of [`put`](Self::put), which all versions of the message in this group share.
     pub fn group_and_id(&self) -> Vec<u8> {
         [&self.group[..], &self.id.identity, &[self.id.side.to_byte()]].concat()
@@ -112,7 +120,19 @@ impl MessageVersion {
     }
 }
 
+impl Serial {
+    /// No other version has these.
+    pub fn to_bytes(self) -> Hash {
+        ((u128::from(self.sender) << u64::BITS) | u128::from(self.number)).to_be_bytes()
+    }
+}
+
 impl MessageId {
+    /// A group that no other message is in. No `on` value has its hash, since no text has the byte 0xff.
+    pub fn own_group(&self) -> Hash {
+        short_hash(&[&[0xff, self.side.to_byte()][..], &self.identity].concat())
+    }
+
     pub fn put(&self, out: &mut Vec<u8>) {
         out.put_slice(&self.identity);
         out.put_u8(self.side.to_byte());

@@ -3,4 +3,5 @@
 mod migration;
 mod model;
 mod pairing;
+mod unmatched;
 mod world;

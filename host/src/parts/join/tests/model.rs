@@ -1,4 +1,4 @@
-//! A plain model of a join, and random inputs for it.
+//! Plain models of the kinds of join, and random inputs for it.
 
 use serde_json::{Value, json};
 
@@ -89,4 +89,28 @@ impl Model {
         let others = self.stored[1 - side].iter().filter(|other| other.number(self.on[1 - side]) == Some(on));
         others.filter(is_near).map(|other| json!({SIDES[side]: input.value, SIDES[1 - side]: other.value})).collect()
     }
+}
+
+/// Gives the outputs of a left or outer join for inputs that come one at a time, in the order of their times.
+///
+/// `model` is that of the inner join, and the sides up to `last_kept` give their unmatched messages.
+pub fn live_outputs(model: &mut Model, last_kept: usize, inputs: &[(usize, Input)]) -> Vec<Value> {
+    model.stored = Default::default();
+    let pairs: Vec<_> = inputs.iter().flat_map(|(side, input)| model.take(*side, input)).collect();
+
+    let mut outputs = pairs.clone();
+    for (index, (side, input)) in inputs.iter().enumerate().filter(|(_, (side, _))| *side <= last_kept) {
+        let Some(value) = &input.value else { continue };
+        let replaces_it = |later: &Input| match later.value {
+            Some(_) => later.id().is_some() && later.id() == input.id(),
+            None => later.key.is_some() && later.key == input.key,
+        };
+        let window_end = input.time + model.window.unwrap();
+        let mut in_window =
+            inputs[index + 1..].iter().filter(|(other, later)| other == side && later.time <= window_end);
+        if !in_window.any(|(_, later)| replaces_it(later)) && !pairs.iter().any(|pair| pair[SIDES[*side]] == *value) {
+            outputs.push(json!({SIDES[*side]: value}));
+        }
+    }
+    outputs
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::parts::testing::{batch_info, compile, find_topic};
-use crate::parts::{CompiledApplication, Pipeline, TopicInfo, partition_of};
+use crate::parts::time::{TaskTime, TimedTask, before_next_mark};
+use crate::parts::{BatchInfo, CompiledApplication, Pipeline, TopicInfo, Work, partition_of};
 use crate::state::{self, Checkpoint, Memory, StateStore, Table, Tables, Write};
 
 pub const SIDES: [&str; 2] = ["left", "right"];
@@ -74,6 +75,7 @@ pub struct World {
     pub topic_info: Vec<TopicInfo>,
     pub now: i64,
     unread: BTreeMap<Partition, VecDeque<Incoming>>,
+    times: BTreeMap<Partition, TaskTime>,
     offset: i64,
     tables: Memory,
     pub reads: Arc<AtomicUsize>,
@@ -91,6 +93,7 @@ impl World {
             topic_info: vec![TopicInfo { partitions, ..TopicInfo::default() }; compiled.topology.topics.len()],
             now: START + HOUR,
             unread: BTreeMap::new(),
+            times: BTreeMap::new(),
             offset: 0,
             tables: Memory::default(),
             reads: Arc::default(),
@@ -136,18 +139,58 @@ impl World {
         self.settle()
     }
 
+    /// Takes a batch of records or of marks, and then fires all that is due.
     fn process(&mut self, worker: usize, from: Partition) -> Vec<Outgoing> {
         let mut store = self.store(from);
+        let (plan, pipeline) = (&self.compiled.time, &mut self.workers[worker]);
+        let time = self.times.entry(from).or_insert_with(|| TaskTime::new(Default::default(), self.now));
         let unread = self.unread.get_mut(&from).unwrap();
         let batch: Vec<_> = unread.iter().take(self.random.usize(1..12)).cloned().collect();
-        let info = batch_info(&self.topic_info, self.now);
-        let processed = self.workers[worker].process(from, &batch, &mut store, &info).unwrap();
-        assert_eq!(processed.stop, None);
-        unread.drain(..processed.count);
+        let source_times = time.source_times.clone();
+        let info = BatchInfo { source_times: &source_times, ..batch_info(&self.topic_info, self.now) };
+
+        let mut records = Vec::new();
+        let mut count = time.take_marks(&batch);
+        if count == 0 {
+            let processed = pipeline.process(from, before_next_mark(&batch), &mut store, &info).unwrap();
+            assert_eq!(processed.stop, None);
+            time.note_records(&processed.effects, self.now);
+            (count, records) = (processed.count, processed.effects.records);
+        } else {
+            plan.advance(from.topic, time, store.as_mut().unwrap(), &self.topic_info, self.now).unwrap();
+        }
+        unread.drain(..count);
+
+        while let Some(queue) = store.as_mut().and_then(|store| plan.find_due(from.topic, store, self.now).unwrap()) {
+            records.extend(pipeline.run(from, Work::due(queue), &mut store, &info).unwrap().effects.records);
+        }
+        let task = TimedTask { partition: from, time, store: store.as_mut() };
+        records.extend(plan.marks([task].into_iter(), &self.topic_info).unwrap());
         if let Some(store) = &mut store {
             commit(store);
         }
-        processed.effects.records
+        records
+    }
+
+    /// Has all source partitions stay idle for an hour, which closes every window. Gives the pairs since the last call.
+    pub fn close_windows(&mut self) -> Vec<Value> {
+        let mut pairs = self.settle();
+        let compiled = self.compiled.clone();
+        for topic in compiled.topology.ids().filter(|&topic| compiled.time.is_source(topic)) {
+            for number in 0..self.partitions {
+                let partition = Partition { topic, number };
+                let time = self.times.entry(partition).or_insert_with(|| TaskTime::new(Default::default(), self.now));
+                time.note_at_end(self.now);
+                time.note_at_end(self.now + HOUR);
+                let task = TimedTask { partition, time, store: None };
+                for mark in compiled.time.marks([task].into_iter(), &self.topic_info).unwrap() {
+                    self.append(mark);
+                }
+            }
+        }
+        self.now += HOUR;
+        pairs.extend(self.settle());
+        pairs
     }
 
     /// Has each worker take a batch. Their transactions overlap, so each partition gets them in an order of its own.
