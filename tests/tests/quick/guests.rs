@@ -142,3 +142,23 @@ fn sigterm_ends_the_process_while_a_guest_spins() {
     assert_eq!(status, Some(1));
     assert_has(&log, &["app could not commit within shutdownGrace"]);
 }
+
+#[test]
+fn a_timer_that_is_always_due_lets_records_through_and_a_guest_without_a_handler_is_rolled_back() {
+    let rig = Rig::embedded();
+    let write = |guest: &str| rig.stream(&format!("component: {guest}.wasm, stateful: true"));
+    let send = |step: Value| rig.send("in", [Record::of(json!({"do": [step]}).to_string())]);
+    write("alarm");
+    let host = send(json!(["at", "endless", 0, {"again": 1}])).run();
+    let count = |subpart: &str| host.counts("app").get(subpart).copied().unwrap_or(0);
+    until(|| count("p.timer"), |&fired| fired > 0);
+
+    send(json!(["count", "seen"]));
+    until_equal(|| count("p.seen"), 1);
+
+    write("keeper");
+    host.says(&["swaps version 1"]);
+    send(json!(["count", "seen"]));
+    host.says(&["rolls back", "the part has timers set, and its guest has no handler"]);
+    until_equal(|| count("p.seen"), 2);
+}

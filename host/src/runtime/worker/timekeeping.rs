@@ -18,6 +18,8 @@ pub struct Timekeeping {
     pub idle_checked_at: Instant,
     /// Whether some task had more due than there was time for.
     pub has_due_work: bool,
+    /// For how long timers have held records back, since the last time that nothing was due.
+    pub timers_ahead_for: Duration,
     marks_made_at: Instant,
     marks_sent_at: Instant,
     sent_marks: Vec<Outgoing>,
@@ -29,6 +31,7 @@ impl Timekeeping {
             idle_check_due: now,
             idle_checked_at: now,
             has_due_work: false,
+            timers_ahead_for: Duration::ZERO,
             marks_made_at: now,
             marks_sent_at: now,
             sent_marks: Vec::new(),

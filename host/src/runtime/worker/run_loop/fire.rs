@@ -1,28 +1,58 @@
 //! Closes the windows and fires the timers whose time has come. Their effects are pending like those of records.
 
+use std::time::Duration;
+
 use crate::kafka::{Broker, Result};
+use crate::manifest::Kind;
 use crate::message::Partition;
 use crate::parts::Work;
 use crate::parts::time::TimePlan;
 use crate::runtime::worker::state::{MAX_WORK_TIME, Worker};
 use crate::state::Queue;
 
+/// How long what is due may take between two polls. It is short, so that the other tasks keep their pace.
+const FIRING_TURN: Duration = Duration::from_millis(100);
+/// How long timers may hold records back, before the two take turns.
+const MAX_TIMERS_AHEAD: Duration = Duration::from_secs(1);
+
 impl<B: Broker> Worker<B> {
-    /// Fires what is due in all tasks, for as long as one iteration of the loop may take.
+    /// Fires what is due in all tasks, for one turn.
     pub(super) fn fire_all_due(&mut self) -> Result<()> {
-        self.timekeeping.has_due_work = self.take_turns(Self::fire_some_due)?;
+        self.timekeeping.has_due_work = self.take_turns(Self::fire_some_due, FIRING_TURN)?;
+        if !self.timekeeping.has_due_work {
+            self.timekeeping.timers_ahead_for = Duration::ZERO;
+        }
         Ok(())
+    }
+
+    /// Fires one batch of what is due in a task that has records to process. Says whether it did.
+    ///
+    /// Handlers can set timers faster than those fire, so a stream's records do not wait for them without end.
+    pub(super) fn fire_ahead_of_records(&mut self, partition: Partition) -> Result<bool> {
+        let compiled = self.retained.revision.compiled();
+        let Some(timed) = compiled.time.part_at(partition.topic) else { return Ok(false) };
+        if !matches!(compiled.manifest.parts[timed.index].kind, Kind::Stream(_)) {
+            return self.fire_some_due(partition);
+        }
+
+        let began = self.now();
+        let has_fired = self.timekeeping.timers_ahead_for < MAX_TIMERS_AHEAD && self.fire_some_due(partition)?;
+        if has_fired {
+            let took = self.now() - began;
+            self.timekeeping.timers_ahead_for += took;
+        }
+        Ok(has_fired)
     }
 
     /// Gives the updates of the windows that have changed. A commit must follow before any record does.
     pub(super) fn emit_updates(&mut self) -> Result<()> {
-        self.take_turns(Self::emit_some_updates)?;
+        self.take_turns(Self::emit_some_updates, MAX_WORK_TIME)?;
         Ok(())
     }
 
     /// Has the tasks do a step each, again and again. Says whether time ran out before their work did.
-    fn take_turns(&mut self, step: fn(&mut Self, Partition) -> Result<bool>) -> Result<bool> {
-        let deadline = self.now() + MAX_WORK_TIME;
+    fn take_turns(&mut self, step: fn(&mut Self, Partition) -> Result<bool>, time: Duration) -> Result<bool> {
+        let deadline = self.now() + time;
         let plan = self.time_plan();
         let mut busy: Vec<_> = self.tasks.keys().copied().filter(|it| plan.part_at(it.topic).is_some()).collect();
         while !busy.is_empty() && self.now() <= deadline {
@@ -39,7 +69,7 @@ impl<B: Broker> Worker<B> {
     }
 
     /// Fires one batch of what is due in a task. Says whether anything was.
-    pub(super) fn fire_some_due(&mut self, partition: Partition) -> Result<bool> {
+    fn fire_some_due(&mut self, partition: Partition) -> Result<bool> {
         if !self.may_fire(partition) {
             return Ok(false);
         }

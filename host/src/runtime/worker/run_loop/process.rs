@@ -56,7 +56,7 @@ impl<B: Broker> Worker<B> {
             }
 
             // What is due goes before the records that came after its time.
-            if !remaining.is_empty() && !self.fire_some_due(batch.partition)? {
+            if !remaining.is_empty() && !self.fire_ahead_of_records(batch.partition)? {
                 let count = self.process_chunk(batch.partition, remaining)?;
                 remaining = &remaining[count..];
             }
