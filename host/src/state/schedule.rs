@@ -2,11 +2,15 @@
 //!
 //! A key is its queue's byte, the time, and an id. So a queue's entries lie in the order of their times.
 
+use std::collections::BTreeSet;
+
 use bytes::{BufMut, Bytes};
 
 /// The longest id. A table keeps only keys of up to 128 bytes in their order.
 pub const MAX_ID_BYTES: usize = 96;
 const TIME_BYTES: usize = size_of::<i64>();
+/// How many keys a queue's head lists. In tests it is so few that they soon overflow.
+const MAX_LISTED_KEYS: usize = if cfg!(test) { 3 } else { 1024 };
 
 /// What an entry waits for. The values are the first bytes of the keys.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,38 +56,66 @@ fn time_of(key: &[u8]) -> Option<i64> {
     Some(i64::from_be_bytes(*key.get(1..)?.first_chunk()?) ^ i64::MIN)
 }
 
-/// For each queue, a key before which it has no entry, or none if it is known to be empty.
+/// What is known of the start of each queue.
 ///
-/// A search starts there. Otherwise it would step over all that has been deleted since the tree was last compacted.
-pub struct Heads([Option<Bytes>; Queue::ALL.len()]);
+/// A scan steps over all that has been deleted since the tree was last compacted, such as an hour of cancelled timers.
+/// So no scan goes over a stretch again only because an entry has been put before it.
+pub struct Heads([Head; Queue::ALL.len()]);
+
+/// The start of one queue.
+struct Head {
+    /// It has the key of every entry before `scan_from`, and may have keys with no entry.
+    listed: BTreeSet<Bytes>,
+    /// With none, all entries are listed.
+    scan_from: Option<Bytes>,
+}
 
 impl Default for Heads {
     fn default() -> Self {
-        Self(Queue::ALL.map(|queue| Some(queue.key(i64::MIN, b""))))
+        Self(Queue::ALL.map(|queue| Head { listed: BTreeSet::new(), scan_from: Some(queue.key(i64::MIN, b"")) }))
     }
 }
 
 impl Heads {
-    /// Where to search for entries up to a time, unless there can be none.
-    pub fn start_of_search(&self, queue: Queue, until: i64) -> Option<Bytes> {
-        let head = self.0[index_of(queue as u8)?].as_ref()?;
-        (time_of(head)? <= until).then(|| head.clone())
+    /// The keys up to a time that a search must look up, in order, before it scans.
+    pub fn listed(&self, queue: Queue, until: i64) -> impl Iterator<Item = &Bytes> {
+        let keys = index_of(queue as u8).into_iter().flat_map(|index| &self.0[index].listed);
+        keys.take_while(move |key| time_of(key) <= Some(until))
     }
 
-    /// Notes what a search has found first.
-    pub fn set(&mut self, queue: Queue, first_key: Option<Bytes>) {
+    /// Where to scan for further entries up to a time, unless there can be none.
+    pub fn start_of_scan(&self, queue: Queue, until: i64) -> Option<Bytes> {
+        let start = self.0[index_of(queue as u8)?].scan_from.as_ref()?;
+        (time_of(start)? <= until).then(|| start.clone())
+    }
+
+    /// Notes what a scan has found first.
+    pub fn set_start_of_scan(&mut self, queue: Queue, first_key: Option<Bytes>) {
         if let Some(index) = index_of(queue as u8) {
-            self.0[index] = first_key;
+            self.0[index].scan_from = first_key;
         }
     }
 
     /// Notes that a key may have an entry now. It need not be a queue's.
     pub fn include(&mut self, key: &Bytes) {
-        let Some(index) = key.first().copied().and_then(index_of) else { return };
-        let head = &mut self.0[index];
-        if head.as_ref().is_none_or(|head| key < head) {
-            *head = Some(key.clone());
+        let Some(head) = self.head_of(key) else { return };
+        if head.scan_from.as_ref().is_none_or(|start| key < start) {
+            head.listed.insert(key.clone());
         }
+        if head.listed.len() > MAX_LISTED_KEYS {
+            head.scan_from = head.listed.pop_last();
+        }
+    }
+
+    /// Notes that a key has no entry.
+    pub fn exclude(&mut self, key: &Bytes) {
+        if let Some(head) = self.head_of(key) {
+            head.listed.remove(key);
+        }
+    }
+
+    fn head_of(&mut self, key: &[u8]) -> Option<&mut Head> {
+        Some(&mut self.0[index_of(*key.first()?)?])
     }
 }
 
@@ -94,10 +126,54 @@ fn index_of(first_byte: u8) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     use super::*;
     use crate::state::memory::MemoryTable;
-    use crate::state::{Checkpoint, StateStore};
+    use crate::state::table::Entries;
+    use crate::state::{Checkpoint, Result, StateStore, Table, Write};
+
+    /// A table that counts its scans.
+    struct CountingTable(MemoryTable, Arc<AtomicUsize>);
+
+    impl Table for CountingTable {
+        fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a> {
+            self.1.fetch_add(1, Relaxed);
+            self.0.range(first, prefix)
+        }
+
+        fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
+            self.0.get(key)
+        }
+
+        fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
+            self.0.apply(writes, checkpoint)
+        }
+
+        fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+            self.0.checkpoint()
+        }
+
+        fn clear(&mut self) -> Result<()> {
+            self.0.clear()
+        }
+    }
+
+    #[test]
+    fn an_entry_that_comes_and_goes_before_later_ones_causes_no_scan() {
+        let scans = Arc::new(AtomicUsize::new(0));
+        let mut store = StateStore::new(Box::new(CountingTable(MemoryTable::default(), scans.clone()))).unwrap();
+        store.schedule(Queue::Clock, 1000, b"late", b"");
+        for time in 0..10 {
+            store.schedule(Queue::Clock, time, b"early", b"");
+            assert_eq!(store.due(Queue::Clock, time, 9).unwrap().len(), 1);
+            store.unschedule(Queue::Clock, time, b"early");
+            assert_eq!(store.due(Queue::Clock, time, 9).unwrap(), []);
+        }
+        // The first early entry was found by a scan, and the second scan went on from there to the late one.
+        assert_eq!(scans.load(Relaxed), 2);
+    }
 
     #[test]
     fn what_is_due_is_the_start_of_a_sorted_map_through_commits_and_roll_backs() {

@@ -309,6 +309,7 @@ impl StateStore {
 
     pub fn unschedule(&mut self, queue: Queue, time: i64, id: &[u8]) {
         let key = queue.key(time, id);
+        self.queue_heads.exclude(&key);
         // Many entries come and go between two commits. Those need no tombstone, which searches would step over.
         let is_uncommitted = self.overlay.contains_key(&key) && matches!(self.table.get(&key), Ok(None));
         if is_uncommitted {
@@ -321,19 +322,37 @@ impl StateStore {
 
     /// The first entries of a queue whose times are at most `until`, in the order of their times and ids.
     pub fn due(&mut self, queue: Queue, until: i64, limit: usize) -> Result<Vec<Scheduled>> {
-        let Some(start) = self.queue_heads.start_of_search(queue, until) else { return Ok(Vec::new()) };
-        let mut first_key = None;
         let mut due = Vec::new();
         let mut bytes = 0;
-        self.scan_between(&start, &[queue as u8], |Entry { key, value, .. }| {
-            let entry = Scheduled::of(&key, value).filter(|entry| entry.time <= until && due.len() < limit);
-            first_key.get_or_insert(key);
+        let mut add_if_due = |key: &Bytes, value: Bytes| {
+            let entry = Scheduled::of(key, value).filter(|entry| entry.time <= until && due.len() < limit);
             let Some(entry) = entry else { return ControlFlow::Break(()) };
             bytes += entry.value.len();
             due.push(entry);
             if due.len() < limit && bytes < MAX_DUE_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
-        self.queue_heads.set(queue, first_key);
+        };
+
+        let mut is_complete = false;
+        let mut absent_keys = Vec::new();
+        for key in self.queue_heads.listed(queue, until) {
+            match self.get(key)? {
+                Some(value) => is_complete = add_if_due(key, value).is_break(),
+                None => absent_keys.push(key.clone()),
+            }
+            if is_complete {
+                break;
+            }
+        }
+        absent_keys.iter().for_each(|key| self.queue_heads.exclude(key));
+
+        if !is_complete && let Some(start) = self.queue_heads.start_of_scan(queue, until) {
+            let mut first_key = None;
+            self.scan_between(&start, &[queue as u8], |Entry { key, value, .. }| {
+                first_key.get_or_insert_with(|| key.clone());
+                add_if_due(&key, value)
+            })?;
+            self.queue_heads.set_start_of_scan(queue, first_key);
+        }
         Ok(due)
     }
 }
