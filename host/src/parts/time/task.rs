@@ -28,9 +28,13 @@ struct Quiet {
 }
 
 impl TaskTime {
-    /// For a task that starts, or goes back to its committed position.
     pub fn new(source_times: SourceTimes, now: i64) -> Self {
         Self { source_times, changed_at: now, quiet: None, marks: BTreeMap::new(), pace: Pace::default() }
+    }
+
+    /// Goes back to the committed times. A quiet partition stays so, or a few aborts would keep it from being idle.
+    pub fn rewind(&mut self, source_times: SourceTimes, has_unread_records: bool, now: i64) {
+        *self = Self { quiet: self.quiet.filter(|_| !has_unread_records), ..Self::new(source_times, now) };
     }
 
     /// Call it for each batch of records that the pipeline has processed.

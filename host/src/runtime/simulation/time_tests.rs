@@ -108,13 +108,16 @@ impl Scenario {
         found: impl IntoIterator<Item = Value>,
         expected: impl IntoIterator<Item = Value>,
     ) {
-        let sorted = |mut texts: Vec<String>| {
-            texts.sort();
-            texts
-        };
-        let found = sorted(found.into_iter().map(|value| value.to_string()).collect());
-        let expected = sorted(expected.into_iter().map(|value| value.to_string()).collect());
-        assert_eq!(found, expected, "seed {}: {what}", self.world.seed);
+        let mut unexpected = Vec::from_iter(found);
+        let mut missing = Vec::new();
+        for value in expected {
+            match unexpected.iter().position(|found| *found == value) {
+                Some(index) => drop(unexpected.swap_remove(index)),
+                None => missing.push(value),
+            }
+        }
+        let difference = json!({"missing": missing, "unexpected": unexpected});
+        assert!(missing.is_empty() && unexpected.is_empty(), "seed {}: {what}: {difference}", self.world.seed);
     }
 
     /// Each input that is in no window must have been written out once. Says how many those are.

@@ -104,8 +104,9 @@ impl Task {
 
     /// Goes back to the committed offset, time and state.
     pub fn rewind(&mut self, now_millis: i64) {
+        let has_unread_records = self.next_offset != self.position.offset;
         self.next_offset = self.position.offset;
-        self.time = TaskTime::new(self.position.times.clone(), now_millis);
+        self.time.rewind(self.position.times.clone(), has_unread_records, now_millis);
         self.discard_state_changes();
     }
 
