@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::document::yaml;
 use crate::project::test::case::Expected;
 use crate::project::test::files::YamlFile;
 use crate::project::test::observed::Observed;
@@ -25,8 +26,16 @@ pub fn plan(expected: &Expected, observed: &Observed) -> Option<(PathBuf, String
     if changes.is_empty() {
         return None;
     }
-    let text = replace_lines(file, &changes).unwrap_or_else(|| rewrite_as_json(file, changes));
-    Some((file.root.at.file.to_path_buf(), text))
+
+    let path = &file.root.at.file;
+    let mut root = file.root.to_json();
+    for (name, value) in &changes {
+        root[name] = value.clone();
+    }
+    // Lines cannot be replaced in every way of writing YAML, such as where an alias needs one of them.
+    let reads_right = |text: &String| yaml::parse(text, path, text.len()).is_ok_and(|read| read.to_json() == root);
+    let text = replace_lines(file, &changes).filter(reads_right).unwrap_or_else(|| format!("{root:#}\n"));
+    Some((path.to_path_buf(), text))
 }
 
 /// The nth event trace of a name has its payload if the nth that the case lists has one.
@@ -66,14 +75,6 @@ fn replace_lines(file: &YamlFile, changes: &[(&str, Value)]) -> Option<String> {
     Some(new_lines.concat())
 }
 
-fn rewrite_as_json(file: &YamlFile, changes: Vec<(&str, Value)>) -> String {
-    let mut root = file.root.to_json();
-    for (name, value) in changes {
-        root[name] = value;
-    }
-    format!("{root:#}\n")
-}
-
 /// A field at the top of a file, with a line for each of its items or members.
 fn yaml_field(name: &str, value: &Value) -> String {
     let lines: String = match value {
@@ -110,7 +111,6 @@ fn yaml_text(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::yaml;
     use crate::message::random;
 
     #[test]
