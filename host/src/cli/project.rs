@@ -75,8 +75,8 @@ pub fn test(config: Config, options: &TestOptions) -> Result<()> {
 
     let total: usize = suites.iter().map(|suite| suite.cases.len()).sum();
     if total == 0 {
-        let problem = "there is nothing to test; put messages in test/topics/from/<topic>/ and test/topics/to/<topic>/, \
-                       or write test/script.yaml";
+        let problem = "there is nothing to test; put messages in test/topics/from/<topic>/ and \
+                       test/topics/to/<topic>/, or write test/script.yaml";
         return Err(Location::whole(&options.paths[0]).invalid(problem).into());
     }
     ensure!(failed == 0, "{failed} of {total} cases failed; mend the part, or what the case expects");
@@ -101,7 +101,7 @@ fn keep_only_case(suites: &mut Vec<Suite>, name: &Path, searched: &Path) -> Resu
 
     let name = name.display().to_string();
     let advice = suggestion(&name, known_names.iter().map(String::as_str))
-        .unwrap_or_else(|| format!("; there are {}", Vec::from_iter(known_names).join(", ")));
+        .unwrap_or_else(|| format!("; write one of {}", Vec::from_iter(known_names).join(", ")));
     Err(Location::whole(searched).invalid(format_args!("no case is named `{name}`{advice}")).into())
 }
 

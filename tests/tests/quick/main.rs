@@ -16,6 +16,7 @@ mod metrics;
 mod projects;
 mod refusals;
 mod releases;
+mod scripts;
 mod settings;
 mod signing_in;
 mod streams;
