@@ -89,3 +89,59 @@ fn a_browser_follows_an_order_from_a_chart_through_its_tree_and_finds_it_in_ever
     node.arg(repository().join("tests/browser/telemetry.mjs")).args([&dev.url("/"), &traceparent, MARKUP]);
     Finished::of(&mut node, b"").succeeded();
 }
+
+#[test]
+fn a_browser_shows_tables_windows_and_timers_and_follows_what_was_late_or_due() {
+    let rig = Rig::embedded();
+    let port = free_port().to_string();
+    rig.application(
+        "shop",
+        "
+        traceContext: [new]
+        parts:
+          - { type: table, name: cards, fromTopic: cards }
+          - { type: join, name: known, kind: left, left: { fromTopic: orders, on: $card }, right: { table: cards } }
+          - type: window
+            name: spend
+            fromStream: known
+            size: 1s
+            idle: never
+            compute: { orders: count }
+            toTopic: spend
+            lateTopic: late
+          - type: join
+            name: settled
+            kind: left
+            left: { fromTopic: orders, on: $card }
+            right: { fromTopic: payments, on: $card }
+            window: 1s
+            idle: 100ms
+            toTopic: settled
+          - type: stream
+            name: reminded
+            fromTopic: orders
+            component: alarm.wasm
+            stateful: true
+            tables: [cards]
+            toTopic: reminders
+        ",
+    );
+    let dev = Host::start(&mut rig.command(&["dev", "apps", "--port", &port, "--console-port", "0"]));
+    dev.reaches("shop", "running");
+
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let order = |minutes_ago: i64, steps: Value| Record {
+        timestamp: Some(now - 60_000 * minutes_ago),
+        ..json!({"_id": "o", "card": "c", "do": steps}).into()
+    };
+    let failing_timer = json!([["after", "t", 0, {"do": [["fail", MARKUP]]}]]);
+    let producer = kafka::Kafka(format!("127.0.0.1:{port}")).producer(&[]);
+    producer.send("cards", [json!({"_id": "c"})]);
+    producer.send("orders", [order(10, failing_timer), order(5, json!([])), order(20, json!([]))]);
+    let subparts = ["spend.late", "settled.late", "settled.left.unmatched", "reminded.timer"];
+    until(|| dev.counts("shop"), |counts| subparts.iter().all(|&subpart| counts.get(subpart).is_some_and(|&n| n > 0)));
+
+    let mut node = Command::new("node");
+    node.arg(repository().join("tests/browser/time.mjs")).args([&dev.url("/"), MARKUP]);
+    Finished::of(&mut node, b"").succeeded();
+}

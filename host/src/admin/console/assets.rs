@@ -31,6 +31,7 @@ fn respond_with(name: &str) -> Response {
         "layout.js" => (JAVASCRIPT, include_str!("assets/layout.js")),
         "graph.js" => (JAVASCRIPT, include_str!("assets/graph.js")),
         "applications.js" => (JAVASCRIPT, include_str!("assets/applications.js")),
+        "times.js" => (JAVASCRIPT, include_str!("assets/times.js")),
         "traces.js" => (JAVASCRIPT, include_str!("assets/traces.js")),
         "trace.js" => (JAVASCRIPT, include_str!("assets/trace.js")),
         "metrics.js" => (JAVASCRIPT, include_str!("assets/metrics.js")),

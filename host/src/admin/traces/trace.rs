@@ -71,6 +71,11 @@ impl Trace {
         }
     }
 
+    /// The earliest event.
+    pub fn first(&self) -> Option<&Event> {
+        self.kept.values().next()
+    }
+
     /// The events that were kept, in the order of their times.
     pub fn into_events(self) -> Vec<Event> {
         self.kept.into_values().collect()

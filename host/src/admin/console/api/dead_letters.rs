@@ -33,6 +33,10 @@ struct Row {
     /// The dead letter's timestamp, in milliseconds since the epoch.
     time: Option<i64>,
     part: Option<String>,
+    /// For a join, `left` or `right`.
+    side: Option<String>,
+    /// What failed had waited for its time: a window's result, an unmatched message or a timer.
+    is_due: bool,
     version: Option<String>,
     error: Option<String>,
     /// The topic, partition and offset of the record that failed.
@@ -40,6 +44,8 @@ struct Row {
     trace_id: Option<String>,
     /// The value of the record that failed, masked and cut.
     value: Option<String>,
+    /// Whether the dead letter has its record. If so, one without a value is a tombstone.
+    is_whole: bool,
     /// Why the value is shown as its bytes, though it is framed or its topic has a format.
     undecoded: Option<String>,
 }
@@ -93,6 +99,9 @@ impl Row {
         Some(Self {
             time: record.timestamp,
             part: dead_letter.header("part").map(String::from),
+            side: dead_letter.header("side").map(String::from),
+            is_due: dead_letter.header("due").is_some(),
+            is_whole: dead_letter.is_whole(),
             version: dead_letter.header("version").map(String::from),
             error: dead_letter.header("error").map(String::from),
             origin: dead_letter.origin().map(|origin| origin.to_string()),

@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::manifest::{Code, FormatSpec, Kind, Part, Source, Stream, TopicSpec};
+use crate::manifest::{Code, FormatSpec, JoinKind, Kind, Part, Source, Stream, TopicSpec, WindowShape};
 use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
 
 /// The subparts under which the kinds of parts count what they put on their own streams.
-const OUTPUT_SUBPARTS: [&str; 4] = ["out", "merged", "left.out", "right.out"];
+const OUTPUT_SUBPARTS: [&str; 6] = ["out", "merged", "left.out", "right.out", "left.unmatched", "right.unmatched"];
 /// The subparts under which a join counts what comes from its first and second inputs.
 const JOIN_INPUT_SUBPARTS: [&str; 2] = ["left.in", "right.in"];
+const TABLE_SUBPARTS: [&str; 2] = ["put", "delete"];
 
 /// One end of an edge.
 enum Node<'a> {
@@ -35,8 +36,25 @@ impl Serialize for Node<'_> {
 struct Edge<'a> {
     from: Node<'a>,
     to: Node<'a>,
-    /// How many have taken it.
-    total: u64,
+    kind: EdgeKind,
+    /// How many have taken it. A guest's lookups are not counted.
+    total: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum EdgeKind {
+    Messages,
+    /// From a table to a part that reads its rows.
+    Lookups,
+    /// From a part to its `lateTopic`.
+    Late,
+}
+
+impl<'a> Edge<'a> {
+    fn of_messages(from: Node<'a>, to: Node<'a>, total: u64) -> Self {
+        Self { from, to, kind: EdgeKind::Messages, total: Some(total) }
+    }
 }
 
 /// Describes an application for the overview. `points` are the application's.
@@ -47,12 +65,14 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
     let mut parts = Vec::new();
     let mut edges = Vec::new();
     for part in manifest.written_parts() {
-        parts.push(describe_part(part, &counts));
+        let has_time = status.revision.compiled.time.part_names().any(|name| name == part.name);
+        parts.push(describe_part(part, has_time, &counts));
         edges.extend(input_edges(part, &counts));
+        edges.extend(lookup_edges(part, &counts));
         edges.extend(output_edges(part, &counts));
     }
     let from_topics = edges.iter().filter(|edge| matches!(edge.from, Node::Topic(_)));
-    let total_read: u64 = from_topics.map(|edge| edge.total).sum();
+    let total_read: u64 = from_topics.filter_map(|edge| edge.total).sum();
     let metrics: BTreeSet<_> =
         manifest.parts.iter().flat_map(|part| &part.metrics).map(|metric| &metric.name).collect();
 
@@ -76,10 +96,12 @@ fn describe_topic(topic: &TopicSpec) -> Value {
     json!({"name": topic.name, "format": name_of(&topic.value), "keyFormat": name_of(&topic.key)})
 }
 
-fn describe_part(part: &Part, counts: &Counts) -> Value {
+fn describe_part(part: &Part, has_time: bool, counts: &Counts) -> Value {
     json!({
         "name": part.name,
-        "kind": kind_name(part),
+        "kind": kind_name(part, has_time),
+        "hasTime": has_time,
+        "subpartsInBox": subparts_in_box(part, has_time),
         "counts": counts.subparts_of(&part.name),
         "filtered": counts.filtered.get(&part.name),
         "skipped": counts.skipped.get(&part.name),
@@ -87,18 +109,45 @@ fn describe_part(part: &Part, counts: &Counts) -> Value {
     })
 }
 
-fn kind_name(part: &Part) -> &'static str {
+fn kind_name(part: &Part, has_time: bool) -> &'static str {
     match &part.kind {
         Kind::Stream(stream) if stream.privileged => "converter",
+        Kind::Stream(_) if has_time => "stream with timers",
         Kind::Stream(stream) if stream.stateful => "stateful stream",
         Kind::Stream(stream) if is_jq(stream) => "jq stream",
         Kind::Stream(_) => "stream",
         Kind::Merge => "merge",
         Kind::Metrics => "metrics",
-        Kind::Join(_) | Kind::TableJoin(_) => "join",
+        Kind::Join(join) => join_name(join.kind),
+        Kind::TableJoin(join) => join_name(join.kind),
         Kind::Table(_) => "table",
-        Kind::Window(_) => "window",
+        Kind::Window(window) => match window.shape {
+            WindowShape::Fixed { size, every } if size == every => "tumbling window",
+            WindowShape::Fixed { .. } => "hopping window",
+            WindowShape::Session { .. } => "session window",
+        },
         Kind::Aggregate(_) => "aggregate",
+    }
+}
+
+fn join_name(kind: JoinKind) -> &'static str {
+    match kind {
+        JoinKind::Inner => "join",
+        JoinKind::Left => "left join",
+        JoinKind::Outer => "outer join",
+    }
+}
+
+/// The host's subparts that may have no edge of their own, so that the part's box shows their rates.
+fn subparts_in_box(part: &Part, has_time: bool) -> &'static [&'static str] {
+    match &part.kind {
+        Kind::Stream(_) if has_time => &["timer"],
+        Kind::Join(join) if join.kind == JoinKind::Left => &["left.unmatched", "late"],
+        Kind::Join(join) if join.kind == JoinKind::Outer => &["left.unmatched", "right.unmatched", "late"],
+        Kind::TableJoin(join) if join.kind == JoinKind::Left => &["left.unmatched"],
+        Kind::Table(_) => &TABLE_SUBPARTS,
+        Kind::Window(_) => &["late"],
+        _ => &[],
     }
 }
 
@@ -107,6 +156,11 @@ fn is_jq(stream: &Stream) -> bool {
 }
 
 fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
+    if let Kind::Table(table) = &part.kind {
+        let total = TABLE_SUBPARTS.iter().map(|subpart| counts.subpart(&part.name, subpart)).sum();
+        return vec![Edge::of_messages(Node::Topic(&table.topic), Node::Part(&part.name), total)];
+    }
+
     let mut edges = Vec::new();
     for (index, input) in part.inputs.iter().enumerate() {
         let from = match &input.source {
@@ -119,9 +173,16 @@ fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
             // These have no count for each input, so the count of its source stands in.
             Kind::Merge | Kind::Table(_) | Kind::Aggregate(_) | Kind::Metrics => counts.leaving(&from),
         };
-        edges.push(Edge { from, to: Node::Part(&part.name), total });
+        edges.push(Edge::of_messages(from, Node::Part(&part.name), total));
     }
     edges
+}
+
+fn lookup_edges<'a>(part: &'a Part, counts: &Counts) -> impl Iterator<Item = Edge<'a>> + use<'a> {
+    let total = matches!(part.kind, Kind::TableJoin(_)).then(|| counts.subpart(&part.name, "left.in"));
+    let edge =
+        move |table| Edge { from: Node::Part(table), to: Node::Part(&part.name), kind: EdgeKind::Lookups, total };
+    part.tables.iter().map(|table| table.name.as_str()).map(edge)
 }
 
 /// The edges from a part to topics. Those to other parts are among those parts' input edges.
@@ -140,7 +201,11 @@ fn output_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
         let from = Node::Part(&part.name);
         // A part does not count by topic. With several, what the application wrote to each stands in.
         let total = if further_topics.is_empty() { counts.leaving(&from) } else { counts.written.get(topic) };
-        edges.push(Edge { from, to: Node::Topic(topic), total });
+        edges.push(Edge::of_messages(from, Node::Topic(topic), total));
+    }
+    if let Some(topic) = &part.late_topic {
+        let total = Some(counts.subpart(&part.name, "late"));
+        edges.push(Edge { from: Node::Part(&part.name), to: Node::Topic(topic), kind: EdgeKind::Late, total });
     }
     edges
 }

@@ -32,6 +32,8 @@ const MAX_EVENT_BYTES: usize = 8 << 20;
 const DEFAULT_SEARCH_AGE: Duration = Duration::from_secs(24 * 3600);
 /// The list may have seen only a trace's later events, so the search starts this much earlier.
 const SEARCH_MARGIN: Duration = Duration::from_secs(600);
+/// A trace whose first event has one of these subparts may have begun long before, and waited in a part's state.
+const LATER_SUBPARTS: [&str; 6] = [".out", ".unmatched", ".timer", ".filtered", ".dead-letter", ".skipped"];
 /// About 35 years. It keeps the arithmetic on any time that a request gives from overflowing.
 const MAX_AGE_MILLIS: i64 = 1 << 40;
 
@@ -165,8 +167,15 @@ struct Moment<'a> {
 
 /// A trace's events, with this instance's log records about it.
 fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: Duration) -> anyhow::Result<Value> {
-    let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
-    search(services, max_age)?.visit(&[id], |_, event| trace.add(event))?;
+    let find = |max_age| {
+        let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
+        search(services, max_age)?.visit(&[id], |_, event| trace.add(event))?;
+        anyhow::Ok(trace)
+    };
+    let mut trace = find(max_age)?;
+    if trace.first().is_some_and(|event| LATER_SUBPARTS.iter().any(|subpart| event.name.ends_with(subpart))) {
+        trace = find(max_age + DEFAULT_SEARCH_AGE)?;
+    }
 
     let count = trace.count;
     let end_nanos = trace.end_nanos;

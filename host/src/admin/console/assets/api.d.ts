@@ -4,13 +4,19 @@
 export interface Edge {
   from: string;
   to: string;
-  total: number;
+  kind: "messages" | "lookups" | "late";
+  /** A guest's lookups are not counted. */
+  total: number | null;
 }
 
 /** A part, with what it has counted on this instance. */
 export interface Part {
   name: string;
   kind: string;
+  /** Whether it has windows or timers. */
+  hasTime: boolean;
+  /** Those whose rates its box shows. */
+  subpartsInBox: string[];
   counts: Record<string, number>;
   filtered: number;
   skipped: number;
@@ -52,7 +58,16 @@ export interface Cluster {
     instances: number;
     lag: number | null;
     lastError: string | null;
+    timeLags: TimeLag[];
   }[];
+}
+
+/** How far a part's time is behind the clock, in its slowest task on any instance. */
+export interface TimeLag {
+  part: string;
+  lagMillis: number;
+  /** It has none while all its source partitions are idle. Of a silent one nothing is heard. */
+  heldBackBy: { topic: string; partition: number; silent: boolean } | null;
 }
 
 /** The answer of /api/overview. */
@@ -142,11 +157,16 @@ export interface Moment {
 export interface DeadLetter {
   time: number;
   part: string;
+  side: string | null;
+  /** What failed had waited for its time. */
+  isDue: boolean;
   version: string;
   error: string;
   origin: string;
   traceId: string | null;
   value: string | null;
+  /** Whether it has its record. */
+  isWhole: boolean;
   /** Why the value is shown as its bytes. */
   undecoded: string | null;
 }

@@ -2,9 +2,10 @@
 
 /** @import { Application, Edge, Part, View } from "./api.js" */
 import { h } from "./dom.js";
-import { formatNumber, formatRate } from "./format.js";
+import { formatLag, formatNumber, formatRate } from "./format.js";
 import { graph, invalidCommands } from "./graph.js";
 import { address } from "./route.js";
+import { timeLagsOf, timesTable } from "./times.js";
 import { code, emptyState, link, muted, numberColumn, pill, table, wideColumn } from "./widgets.js";
 
 /** With more applications than this, a table takes the place of their graphs. */
@@ -24,7 +25,8 @@ function oneApplication(view) {
   if (!application) {
     return [emptyState("No such application runs here", link("#/applications", "See those that do"))];
   }
-  return [h("h1", {}, application.name), applicationCard(view, application), partsTable(application)];
+  const times = timesTable(view.overview.cluster?.applications.filter(({ name }) => name === application.name) ?? []);
+  return [h("h1", {}, application.name), applicationCard(view, application), partsTable(application), ...times];
 }
 
 /** @param {View} view */
@@ -91,7 +93,27 @@ function applicationCard(view, application) {
   );
   const notice = problem ? h("p", { class: "notice" }, problem) : null;
   const rates = edges.map((edge) => rate(view, application, (sample) => totalOn(edge, sample)));
-  return h("section", { class: "card" }, bar, notice, graph(application, rates));
+  const notes = new Map(application.parts.map((part) => [`part:${part.name}`, notesOn(view, application, part)]));
+  return h("section", { class: "card" }, bar, notice, graph(application, rates, notes));
+}
+
+/**
+ * The further lines in a part's box: the rates of some subparts, and its time lag.
+ * @param {View} view
+ * @param {Application} application
+ * @param {Part} part
+ */
+function notesOn(view, application, part) {
+  const notes = part.subpartsInBox.map((subpart) => {
+    const countIn = (/** @type {Application} */ sample) =>
+      sample.parts.find(({ name }) => name === part.name)?.counts[subpart] ?? 0;
+    return `${subpart} ${formatRate(rate(view, application, countIn))}`;
+  });
+  if (part.hasTime) {
+    const lag = timeLagsOf(view.overview, application.name).find((candidate) => candidate.part === part.name);
+    notes.push(`time lag ${lag ? formatLag(lag.lagMillis) : "–"}`);
+  }
+  return notes;
 }
 
 /**
@@ -196,12 +218,13 @@ function rate({ overview, earlier }, application, totalOf) {
 }
 
 /**
- * The total of the edge with the same ends in a sample of the application, if that has one.
+ * The total of the edge with the same ends and kind in a sample of the application, if that has one.
  * @param {Edge} edge
  * @param {Application} sample
  */
 function totalOn(edge, sample) {
-  return sample.edges.find(({ from, to }) => from === edge.from && to === edge.to)?.total;
+  const same = sample.edges.find(({ from, to, kind }) => from === edge.from && to === edge.to && kind === edge.kind);
+  return same?.total ?? undefined;
 }
 
 /**

@@ -3,6 +3,7 @@
 /** @import { Cluster, View } from "./api.js" */
 import { h } from "./dom.js";
 import { formatCount, formatNumber } from "./format.js";
+import { timesTable } from "./times.js";
 import { code, emptyState, link, muted, numberColumn, pill, table, timestamp, wideColumn } from "./widgets.js";
 
 /**
@@ -23,7 +24,8 @@ export function clusterPage({ overview }) {
   }
 
   const summary = muted(`${formatCount(cluster.instances.length, "instance")} in ${namespace}`);
-  return [h("div", { class: "bar" }, title, summary), instancesTable(cluster, instance), applicationsTable(cluster)];
+  const tables = [instancesTable(cluster, instance), applicationsTable(cluster), ...timesTable(cluster.applications)];
+  return [h("div", { class: "bar" }, title, summary), ...tables];
 }
 
 /**

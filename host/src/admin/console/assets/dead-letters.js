@@ -62,13 +62,14 @@ function totalsTable({ overview }) {
 }
 
 /** @param {DeadLetter} deadLetter */
-function deadLetterRow({ time, part, version, error, origin, traceId, value, undecoded }) {
+function deadLetterRow({ time, part, side, isDue, version, error, origin, traceId, value, isWhole, undecoded }) {
   const reason = undecoded && h("p", { class: "quiet" }, undecoded);
-  const content = h("pre", {}, value ?? "The value was too large to keep.");
-  const record = h("details", {}, h("summary", {}, origin), reason, content);
+  const content = h("pre", {}, value ?? (isWhole ? "It is a tombstone." : "The value was too large to keep."));
+  const summary = isDue ? `when its time came, from ${origin}` : origin;
+  const record = h("details", {}, h("summary", {}, summary), reason, content);
   return [
     timestamp(time),
-    [part, muted(` ${version}`)],
+    [side ? `${part}.${side}` : part, muted(` ${version}`)],
     [h("span", { class: "mono bad" }, error), record],
     traceLink(traceId, time),
   ];

@@ -36,6 +36,22 @@ export function formatSeconds(seconds) {
 }
 
 /**
+ * A time lag in whole units, as in "4 s", "15 min" or "3 days".
+ * @param {number} millis
+ */
+export function formatLag(millis) {
+  const seconds = Math.floor(millis / 1000);
+  if (seconds < 120) {
+    return `${seconds} s`;
+  }
+  if (seconds < 2 * 3600) {
+    return `${Math.floor(seconds / 60)} min`;
+  }
+  const hours = Math.floor(seconds / 3600);
+  return hours < 48 ? `${hours} h` : formatCount(Math.floor(hours / 24), "day");
+}
+
+/**
  * A count with its noun, as in "1 event" or "2 events".
  * @param {number} count
  * @param {string} noun
@@ -64,7 +80,7 @@ export function formatDuration(millis) {
   if (millis < 1000) {
     return `${millis.toFixed(0)} ms`;
   }
-  return `${(millis / 1000).toFixed(1)} s`;
+  return millis < 120_000 ? `${(millis / 1000).toFixed(1)} s` : formatSeconds(millis / 1000);
 }
 
 /**

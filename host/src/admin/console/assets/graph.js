@@ -1,10 +1,10 @@
 // Draws an application as SVG: a box for each topic and part, and an arrow with its rate for each edge.
 
-/** @import { Application, Part } from "./api.js" */
+/** @import { Application, Edge, Part } from "./api.js" */
 /** @import { Box } from "./layout.js" */
 import { h } from "./dom.js";
-import { formatNumber, formatRate } from "./format.js";
-import { BOX_HEIGHT, COLUMN_GAP, layOut, MARGIN, MAX_NAME_LENGTH, ROW_HEIGHT } from "./layout.js";
+import { formatCount, formatNumber, formatRate } from "./format.js";
+import { BOX_HEIGHT, COLUMN_GAP, layOut, MARGIN, MAX_NAME_LENGTH, NOTE_HEIGHT, ROW_GAP, tallest } from "./layout.js";
 import { address } from "./route.js";
 
 /** @typedef {{ x: number, y: number }} Point */
@@ -12,6 +12,8 @@ import { address } from "./route.js";
  * The way that an edge takes: its SVG path commands after the start, and the middle of its label's baseline.
  * @typedef {{ commands: string, label: Point }} Curve
  */
+
+const EDGE_NOUNS = { messages: "message", lookups: "lookup", late: "late message" };
 
 const ARROW_LENGTH = 6;
 const ARROW_HALF_WIDTH = 4;
@@ -38,46 +40,51 @@ const KEPT_ENDING = 8;
 /**
  * @param {Application} application
  * @param {number[]} rates The messages per second on each of its edges.
+ * @param {Map<string, string[]>} notes The further lines of some boxes, by their ids.
  */
-export function graph(application, rates) {
-  const boxes = layOut(application.edges);
+export function graph(application, rates, notes) {
+  const boxes = layOut(application.edges, notes);
+  const laneOffset = tallest(boxes) + ROW_GAP / 2 - BOX_HEIGHT / 2;
   const arrows = [];
   const labels = [];
   for (const [index, edge] of application.edges.entries()) {
     const from = boxes.find((box) => box.id === edge.from);
     const to = boxes.find((box) => box.id === edge.to);
     if (from && to) {
-      const { arrow, label } = drawEdge(from, to, rates[index] ?? 0, edge.total);
+      const { arrow, label } = drawEdge(edge, from, to, rates[index] ?? 0, laneOffset);
       arrows.push(arrow);
       labels.push(label);
     }
   }
-  const nodes = boxes.map((box) => drawBox(box, application));
+  const nodes = boxes.map((box) => drawBox(box, application, notes.get(box.id) ?? []));
 
   const width = Math.max(...boxes.map((box) => box.x + box.width)) + MARGIN;
-  const height = Math.max(...boxes.map((box) => box.y)) + BOX_HEIGHT + MARGIN;
+  const height = Math.max(...boxes.map((box) => box.y)) + tallest(boxes) + MARGIN;
   const attributes = { class: "graph", width, height, role: "group", "aria-label": `The graph of ${application.name}` };
   // The labels come last, so that they lie over every arrow.
   return h("svg", attributes, arrows, nodes, labels);
 }
 
 /**
+ * @param {Edge} edge
  * @param {Box} from
  * @param {Box} to
  * @param {number} rate
- * @param {number} total
+ * @param {number} laneOffset How far below the ends of a row's edges a detour runs.
  */
-function drawEdge(from, to, rate, total) {
+function drawEdge({ kind, total }, from, to, rate, laneOffset) {
   const start = { x: from.x + from.width, y: from.y + BOX_HEIGHT / 2 };
   const end = { x: to.x - ARROW_LENGTH, y: to.y + BOX_HEIGHT / 2 };
-  const curve = to.column === from.column + 1 ? directCurve(start, end) : detourCurve(start, end);
+  const curve = to.column === from.column + 1 ? directCurve(start, end) : detourCurve(start, end, laneOffset);
 
-  const line = h("path", { class: rate > 0 ? "edge flowing" : "edge", d: `M${start.x},${start.y} ${curve.commands}` });
+  const classes = rate > 0 ? `edge ${kind} flowing` : `edge ${kind}`;
+  const line = h("path", { class: classes, d: `M${start.x},${start.y} ${curve.commands}` });
   const headSides = `l${ARROW_LENGTH},${ARROW_HALF_WIDTH} l${-ARROW_LENGTH},${ARROW_HALF_WIDTH}z`;
   const head = h("path", { class: "arrow", d: `M${end.x},${end.y - ARROW_HALF_WIDTH} ${headSides}` });
 
-  const tooltip = h("title", {}, `${formatNumber(total)} in all`);
-  const label = h("text", { class: "rate", ...curve.label, "text-anchor": "middle" }, formatRate(rate), tooltip);
+  const tooltip = total === null ? null : h("title", {}, `${formatCount(total, EDGE_NOUNS[kind])} in all`);
+  const text = total === null ? EDGE_NOUNS[kind] : formatRate(rate);
+  const label = h("text", { class: `rate ${kind}`, ...curve.label, "text-anchor": "middle" }, text, tooltip);
   return { arrow: h("g", {}, line, head), label };
 }
 
@@ -103,10 +110,11 @@ function directCurve(start, end) {
  * The curve to a box in any other column. It runs between the rows, where no box is.
  * @param {Point} start
  * @param {Point} end
+ * @param {number} laneOffset
  * @returns {Curve}
  */
-function detourCurve(start, end) {
-  const lane = Math.max(start.y, end.y) + ROW_HEIGHT / 2;
+function detourCurve(start, end, laneOffset) {
+  const lane = Math.max(start.y, end.y) + laneOffset;
   const lead = end.x > start.x ? DETOUR_LEAD : 0;
   const intoLane = `C${start.x + DETOUR_BEND},${start.y} ${start.x + DETOUR_BEND},${lane} ${start.x + lead},${lane}`;
   const alongLane = `H${end.x - lead}`;
@@ -120,11 +128,12 @@ function detourCurve(start, end) {
 /**
  * @param {Box} box
  * @param {Application} application
+ * @param {string[]} notes
  */
-function drawBox(box, application) {
+function drawBox(box, application, notes) {
   const part = application.parts.find(({ name }) => box.id === `part:${name}`);
   if (part) {
-    return drawPart(box, part, application);
+    return drawPart(box, part, application, notes);
   }
   const topic = application.topics.find(({ name }) => name === box.name);
   const kind = topic?.format ? `${topic.format} topic` : "topic";
@@ -137,17 +146,25 @@ function drawBox(box, application) {
  * @param {Box} box
  * @param {Part} part
  * @param {Application} application
+ * @param {string[]} notes
  */
-function drawPart(box, part, application) {
+function drawPart(box, part, application, notes) {
   const attributes = { class: "node part", "aria-label": `${part.kind} ${box.name}` };
-  const content = boxContent(box, part.kind, PART_CORNER_RADIUS);
+  const noteLines = notes.map((note, index) =>
+    h("text", { x: box.x + TEXT_LEFT, y: box.y + SECOND_LINE + NOTE_HEIGHT * (index + 1), class: "note" }, note),
+  );
+  const content = [boxContent(box, part.kind, PART_CORNER_RADIUS), noteLines].flat();
   const failures = part.skipped + part.deadLettered + invalidCommands(part);
   if (failures === 0) {
     const href = address("traces", "", { application: application.name });
     return h("svg:a", { ...attributes, href }, h("title", {}, box.name), content);
   }
 
-  const href = address("traces", "", { application: application.name, failed: "yes" });
+  // A late message can be a dead letter, though its trace has no failure.
+  const areAllLate = part.subpartsInBox.includes("late") && failures === part.counts.late;
+  const href = areAllLate
+    ? address("dead-letters", "", { application: application.name })
+    : address("traces", "", { application: application.name, failed: "yes" });
   const tooltip = h("title", {}, `${box.name}: ${formatNumber(failures)} failed or invalid`);
   const badge = h(
     "text",
@@ -162,9 +179,9 @@ function drawPart(box, part, application) {
  * @param {string} kind
  * @param {number} cornerRadius
  */
-function boxContent({ name, x, y, width }, kind, cornerRadius) {
+function boxContent({ name, x, y, width, height }, kind, cornerRadius) {
   return [
-    h("rect", { x, y, width, height: BOX_HEIGHT, rx: cornerRadius }),
+    h("rect", { x, y, width, height, rx: cornerRadius }),
     h("text", { x: x + TEXT_LEFT, y: y + FIRST_LINE, class: "kind" }, kind),
     h("text", { x: x + TEXT_LEFT, y: y + SECOND_LINE }, shorten(name)),
   ];

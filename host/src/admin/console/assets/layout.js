@@ -4,11 +4,13 @@
 
 /**
  * A topic or a part, with its position.
- * @typedef {{ id: string, name: string, column: number, x: number, y: number, width: number }} Box
+ * @typedef {{ id: string, name: string, column: number, x: number, y: number, width: number, height: number }} Box
  */
 
 export const BOX_HEIGHT = 46;
-export const ROW_HEIGHT = 64;
+/** What each line of notes adds to a box. */
+export const NOTE_HEIGHT = 14;
+export const ROW_GAP = 18;
 export const COLUMN_GAP = 68;
 export const MARGIN = 20;
 /** A longer name is shortened. */
@@ -16,6 +18,8 @@ export const MAX_NAME_LENGTH = 28;
 
 /** A box has room for at least this many characters. */
 const MIN_NAME_LENGTH = 12;
+/** A box with notes has room for this many, so that it keeps its width as their numbers change. */
+const NOTE_LENGTH = 17;
 const CHARACTER_WIDTH = 7.2;
 const BOX_PADDING = 26;
 /** The height that a box is drawn towards when nothing before it leads to it. It is below any other. */
@@ -23,16 +27,19 @@ const BOTTOM = 1e9;
 
 /**
  * @param {Edge[]} edges
+ * @param {Map<string, string[]>} notes The further lines of some boxes, by their ids.
  * @returns {Box[]}
  */
-export function layOut(edges) {
+export function layOut(edges, notes) {
   /** @type {Box[]} */
   const boxes = [];
   for (const [id, column] of assignColumns(edges)) {
     // An id is `topic:<name>` or `part:<name>`.
     const name = id.slice(id.indexOf(":") + 1);
-    boxes.push({ id, name, column, x: 0, y: 0, width: 0 });
+    const height = BOX_HEIGHT + NOTE_HEIGHT * (notes.get(id)?.length ?? 0);
+    boxes.push({ id, name, column, x: 0, y: 0, width: 0, height });
   }
+  const rowHeight = tallest(boxes) + ROW_GAP;
 
   const columns = [...new Set(boxes.map((box) => box.column))].sort((a, b) => a - b);
   let x = MARGIN;
@@ -42,12 +49,20 @@ export function layOut(edges) {
     const width = columnWidth(inColumn);
     for (const [row, box] of inColumn.entries()) {
       box.x = x;
-      box.y = MARGIN + row * ROW_HEIGHT;
+      box.y = MARGIN + row * rowHeight;
       box.width = width;
     }
     x += width + COLUMN_GAP;
   }
   return boxes;
+}
+
+/**
+ * The height of the tallest box, which every row has room for.
+ * @param {Box[]} boxes
+ */
+export function tallest(boxes) {
+  return Math.max(...boxes.map((box) => box.height));
 }
 
 /**
@@ -129,7 +144,8 @@ function preferredY(box, boxes, edges) {
 /** @param {Box[]} inColumn */
 function columnWidth(inColumn) {
   const nameLengths = inColumn.map((box) => Math.min(box.name.length, MAX_NAME_LENGTH));
-  return BOX_PADDING + CHARACTER_WIDTH * Math.max(MIN_NAME_LENGTH, ...nameLengths);
+  const minLength = tallest(inColumn) > BOX_HEIGHT ? NOTE_LENGTH : MIN_NAME_LENGTH;
+  return BOX_PADDING + CHARACTER_WIDTH * Math.max(minLength, ...nameLengths);
 }
 
 /**

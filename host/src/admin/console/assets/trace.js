@@ -16,7 +16,7 @@ const DOT_RADIUS = 5;
 const COLUMN_WIDTH = 18;
 const KNOT_Y = 19;
 const KNOT_RADIUS = 3.5;
-/** A linked message may have waited in a join, so its trace is searched for from this much earlier. */
+/** A linked message may have waited in a join or a window, so its trace is searched for from this much earlier. */
 const LINK_REACH_MILLIS = 24 * 3600 * 1000;
 /** How much of a guest's digest is shown. */
 const SHORT_DIGEST_LENGTH = "sha256:".length + 12;
@@ -122,7 +122,7 @@ function describe({ event, details, spanId, outsideParent, copies, level, openFo
     fact("below outside span", outsideParent),
     fact("delivered", copies > 1 ? `${copies} times` : null),
     fact("level", level > openForks.length ? level : null),
-    ...links.map((target) => fact("links to", target)),
+    fact("links to", links.length > 0 ? links.flatMap((target) => [" ", target]).slice(1) : null),
   ].filter((element) => element !== null);
 
   const description = [h("span", { class: event.isFailure ? "event bad" : "event", title }, name)];
@@ -138,7 +138,7 @@ function describe({ event, details, spanId, outsideParent, copies, level, openFo
 
 /**
  * @param {string} name
- * @param {Child} value
+ * @param {Child | Child[]} value
  */
 function fact(name, value) {
   return value === null || value === undefined ? null : h("span", {}, muted(`${name} `), h("bdi", {}, value));
