@@ -24,6 +24,29 @@ groups:
         annotations:
           summary: "The slowest messages leave {{ $labels.part }} of {{ $labels.application }} at an age of {{ $value | humanizeDuration }}."
 
+      # A part can lag by design, as behind a long join. Its time stands still when the lag grows by a second each second.
+      - alert: WeirTimeIsHeldBack
+        expr: max by (service_namespace, application, part) (deriv(weir_time_lag_seconds[5m])) > 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The time of {{ $labels.part }} in {{ $labels.application }} stands still, so its results wait. `weir status` names the partition."
+
+      # A guest may have a subpart `late` of its own, so only applications with a time count.
+      - alert: WeirLateMessages
+        expr: sum by (service_namespace, application, part) (((last_over_time(json_streams_messages_total{part=~".+[.]late"}[10m]) unless last_over_time(json_streams_messages_total{part=~".+[.]late"}[1d] offset 10m)) or increase(json_streams_messages_total{part=~".+[.]late"}[10m])) and on (service_namespace, application) weir_time_lag_seconds) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.application }} counts {{ $labels.part }}: messages came after their windows had closed, and are in no result."
+
+      # The application counts as healthy meanwhile, though the records that need the table or the state wait.
+      - alert: WeirLoadingIsSlow
+        expr: max by (service_namespace, application, part) (weir_state_restore_remaining) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.part }} of {{ $labels.application }} still loads its table or restores its state, with {{ $value | humanize }} offsets left."
+
       - alert: WeirConverterBacklog
         expr: max by (service_namespace) (weir_application_lag{application="traces"}) > 100000
         for: 15m

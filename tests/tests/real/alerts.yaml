@@ -67,3 +67,49 @@ tests:
         exp_alerts:
           - exp_labels: { application: slow, part: p, severity: warning }
             exp_annotations: { summary: "The slowest messages leave p of slow at an age of 10m 54s." }
+
+  - name: a time that stands still fires, and a steady lag, a backlog and a short stall do not
+    interval: 1m
+    input_series:
+      - { series: 'weir_time_lag_seconds{application="held", part="p", instance="1"}', values: _x30 1+60x60 }
+      - { series: 'weir_time_lag_seconds{application="held", part="p", instance="2"}', values: _x30 1x60 }
+      - { series: 'weir_time_lag_seconds{application="steady", part="p"}', values: _x30 7200x60 }
+      - { series: 'weir_time_lag_seconds{application="backlog", part="p"}', values: _x30 0 86400-600x59 }
+      - { series: 'weir_time_lag_seconds{application="stall", part="p"}', values: _x30 1+60x8 1x50 }
+    alert_rule_test:
+      - { alertname: WeirTimeIsHeldBack, eval_time: 39m, exp_alerts: [] }
+      - alertname: WeirTimeIsHeldBack
+        eval_time: 43m
+        exp_alerts:
+          - exp_labels: { application: held, part: p, severity: warning }
+            exp_annotations:
+              summary: "The time of p in held stands still, so its results wait. `weir status` names the partition."
+
+  - name: late messages fire for a while, and a guest's own subpart in an application without a time does not
+    interval: 1m
+    input_series:
+      - { series: 'weir_time_lag_seconds{application="a", part="p"}', values: _x30 1x60 }
+      - { series: 'json_streams_messages_total{application="a", part="p.late"}', values: _x30 3x60 }
+      - { series: 'json_streams_messages_total{application="a", part="q.late"}', values: _x30 0x60 }
+      - { series: 'json_streams_messages_total{application="a", part="p.translate"}', values: _x30 1+1x60 }
+      - { series: 'json_streams_messages_total{application="parcels", part="p.late"}', values: _x30 1+1x60 }
+    promql_expr_test:
+      - expr: count by (alertname, application, part) (ALERTS{alertstate="firing"})
+        eval_time: 32m
+        exp_samples:
+          - { labels: '{alertname="WeirLateMessages", application="a", part="p.late"}', value: 1 }
+      - { expr: ALERTS, eval_time: 45m, exp_samples: [] }
+
+  - name: a table that loads for half an hour on one instance fires, and one that is loaded sooner does not
+    interval: 1m
+    input_series:
+      - { series: 'weir_state_restore_remaining{application="a", part="large", instance="1"}', values: _x30 51000-1000x50 }
+      - { series: 'weir_state_restore_remaining{application="a", part="large", instance="2"}', values: _x30 0x50 }
+      - { series: 'weir_state_restore_remaining{application="a", part="small", instance="1"}', values: _x30 20000-1000x20 0x30 }
+    alert_rule_test:
+      - { alertname: WeirLoadingIsSlow, eval_time: 59m, exp_alerts: [] }
+      - alertname: WeirLoadingIsSlow
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: { application: a, part: large, severity: warning }
+            exp_annotations: { summary: "large of a still loads its table or restores its state, with 20k offsets left." }

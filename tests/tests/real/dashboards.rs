@@ -12,7 +12,7 @@ fn eventful() -> (Rig, Host) {
     rig.trace()
         .configure(OTLP)
         .configure("otlp.metricsInterval = 500ms\nbackgroundInterval = 500ms")
-        .topics(&["in"], 1)
+        .topics(&["in", "rows", "late"], 1)
         .aggregate_topics("t", 1);
     let manifest = |settings: &str| {
         format!(
@@ -30,13 +30,26 @@ fn eventful() -> (Rig, Host) {
               amounts: {{ type: histogram, from: out, value: $amount, unit: EUR, buckets: [0.5, 5] }}
               tips: {{ type: counter, from: out, value: $tip }}
           - {{ type: stream, name: s, fromTopic: in@, onError: skip, jq: 'select(.amount)' }}
-          - {{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: {{ add: {{}} }} }}"
+          - {{ type: aggregate, name: a, aggregateType: t, component: adder.wasm, commands: {{ add: {{}} }} }}
+          - {{ type: table, name: rows, fromTopic: rows@ }}
+          - type: join
+            name: j
+            kind: left
+            left: {{ fromTopic: rows@, on: $_id }}
+            right: {{ fromTopic: rows@, on: $other }}
+            window: 1ms
+            grace: 1ms
+            idle: 1ms
+            lateTopic: late@"
         )
     };
     let host = rig
         .application("app", &manifest("{}"))
         .application("gone", "parts: [{ type: stream, name: p, fromTopic: in@, onError: stop }]")
         .run();
+    let row = |timestamp| Record { timestamp, ..json!({"_id": "r"}).into() };
+    let minute_ago = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 - 60_000;
+    rig.send("rows", [row(None), row(Some(minute_ago))]);
     rig.send("in", [Record::of("not JSON"), json!({"do": [["leak", 200 << 20]]}).into()]);
     host.reaches("gone", "stopped");
     rig.records("weir.app.dead-letters", 2);
@@ -238,7 +251,7 @@ fn the_stack_s_files_are_valid_to_the_tools_that_are_here() {
     let tools = services::folder();
     let checked =
         Finished::of(promtool().args(["check", "config", "prometheus.yaml"]).current_dir(&stack), b"").succeeded();
-    assert_has(&checked.out, &["10 rules found"]);
+    assert_has(&checked.out, &["13 rules found"]);
     let mut collector = Command::new(tools.join("collector"));
     collector
         .args(["validate", "--config", "collector.yaml"])
