@@ -40,10 +40,17 @@ pub fn distinct_guest(name: &str, serial: usize) -> Vec<u8> {
     component
 }
 
-/// The path of a guest from `tests/guests`. The first call compiles them all.
+/// Its first use compiles the guests of `tests/guests` and of `examples`.
+static GUESTS_FOLDER: LazyLock<PathBuf> = LazyLock::new(compile_guests);
+
+/// The path of a guest from `tests/guests`.
 pub fn guest(name: &str) -> PathBuf {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(compile_guests);
-    FOLDER.join(format!("test_{name}.wasm"))
+    GUESTS_FOLDER.join(format!("test_{name}.wasm"))
+}
+
+/// The path of a guest of one of the `examples`.
+pub fn example_guest(example: &str, name: &str) -> PathBuf {
+    GUESTS_FOLDER.join(format!("example_{example}_{name}.wasm"))
 }
 
 /// Returns the folder that has the components.
@@ -53,7 +60,8 @@ fn compile_guests() -> PathBuf {
 
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository());
-    cargo.args(["build", "--quiet", "--profile", "guest", "--package", "test-*", "--target", &triple]);
+    cargo.args(["build", "--quiet", "--profile", "guest", "--target", &triple]);
+    cargo.args(["--package", "test-*", "--package", "example-*"]);
     cargo.arg("--target-dir").arg(&target_dir);
     assert!(cargo.status().unwrap().success(), "the test guests do not compile");
     target_dir.join(triple).join("guest")

@@ -33,7 +33,7 @@ mod values;
 mod wait;
 pub mod workload;
 
-pub use files::{binary, distinct_guest, guest, release_binary, repository, target};
+pub use files::{binary, distinct_guest, example_guest, guest, release_binary, repository, target};
 pub use finished::Finished;
 pub use host::{Footprint, Host};
 pub use kafka::Record;

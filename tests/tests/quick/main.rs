@@ -7,6 +7,7 @@ mod debezium;
 mod dev_registry;
 mod format_tools;
 mod formats;
+mod fraud;
 mod guests;
 mod joins;
 mod jq;

@@ -166,7 +166,7 @@ impl Page {
 /// The Markdown files in the repository's root and in `docs/`.
 fn pages() -> Vec<Page> {
     let mut paths = Vec::new();
-    for folder in [repository().to_owned(), repository().join("docs")] {
+    for folder in [repository().to_owned(), repository().join("docs"), repository().join("examples/fraud")] {
         for entry in fs::read_dir(folder).unwrap() {
             let path = entry.unwrap().path();
             if is_markdown(&path) {

@@ -1,0 +1,1 @@
+metrics: [{ name: closed, labels: { outcome: confirmed }, value: 1 }]
