@@ -35,9 +35,9 @@ fn a_payment_is_summed_once_its_window_has_closed() {
 
     rig.write("apps/app/test/script.yaml", script.replace("total: 5", "total: 6"));
     let report = rig.weir(&["test", "apps"]).failed(1, &["1 of 1 cases failed"]).out;
-    assert_has(&report, &["apps/app/test/script.yaml:3", "00:06:00Z", "value.value.total is 5, not 6"]);
+    assert_has(&report, &["apps/app/test/script.yaml:4", "00:06:00Z", "value.value.total is 5, not 6"]);
     rig.write("apps/app/test/script.yaml", script.replace("6m", "six"));
-    rig.weir(&["test", "apps"]).failed(2, &["script.yaml:2", "a duration such as"]);
+    rig.weir(&["test", "apps"]).failed(2, &["script.yaml:3", "a duration such as"]);
 }
 
 #[test]
