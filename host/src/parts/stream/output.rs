@@ -90,7 +90,8 @@ pub struct OutputChecker<'a> {
     route_names: &'a [String],
     topic_info: &'a [TopicInfo],
     unordered_keys: UnorderedKeys<'a>,
-    /// What encoding has taken so far. A schema's defaults can make that far more than the guest gave.
+    /// What encoding has taken so far, with the copies of headers to come. Those, or a schema's defaults, can make it
+    /// far more than the guest gave.
     encoded_bytes: Cell<usize>,
 }
 
@@ -137,13 +138,20 @@ impl<'a> OutputChecker<'a> {
                 older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
             return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
         }
-        if self.overrun_bytes().is_some() {
-            let problem = format_args!("its encoded outputs come to more than {} bytes", self.part.limits.batch_output);
-            return Err(Failure::exceeded(Limit::BatchOutput, problem));
-        }
+        self.check_not_overrun()?;
         let record = self.part.to_record(topic, message, added_bytes, self.topic_info)?;
-        self.encoded_bytes.update(|bytes| bytes + self.part.encoding_bytes(&record));
+        let copied_bytes = if added_bytes > 0 { record.record.headers.packed().len() } else { 0 };
+        self.encoded_bytes.update(|bytes| bytes + self.part.encoding_bytes(&record) + copied_bytes);
         Ok(Some(record))
+    }
+
+    #[inline]
+    fn check_not_overrun(&self) -> Result<(), Failure> {
+        if self.overrun_bytes().is_none() {
+            return Ok(());
+        }
+        let problem = format_args!("its encoded outputs come to more than {} bytes", self.part.limits.batch_output);
+        Err(Failure::exceeded(Limit::BatchOutput, problem))
     }
 
     #[inline]
@@ -160,6 +168,10 @@ impl<'a> OutputChecker<'a> {
         let has_set_headers = output.overrides.as_ref().is_some_and(|overrides| overrides.headers.is_some());
         let has_guests_headers = has_set_headers && self.part.telemetry.propagator.owns_headers();
         let restored_bytes = if has_guests_headers { Propagator::restored_bytes(&input.record.headers) } else { 0 };
+        if has_guests_headers {
+            self.check_not_overrun()?;
+            self.encoded_bytes.update(|bytes| bytes + restored_bytes);
+        }
         let topic = route_topic.or(self.part.node.to_topic);
         let record = self.record_for(topic, &message, restored_bytes + input.traceparent_bytes())?;
         Ok(ValidOutput { message, record, is_routed: route_topic.is_some(), has_guests_headers })

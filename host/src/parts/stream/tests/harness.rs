@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::files;
 use crate::config::Config;
 use crate::manifest::Bundle;
-use crate::message::{Headers, Partition, Record, SpanRef};
+use crate::message::{Partition, Record, SpanRef};
 use crate::parts::batch::BatchInfo;
 use crate::parts::compiled::CompiledApplication;
 use crate::parts::dead_letter::DeadLetter;
@@ -100,7 +100,7 @@ pub fn steps(key: &str, steps: Value) -> Record {
 }
 
 pub fn with_header(record: Record, name: &str, value: &str) -> Record {
-    Record { headers: Headers::default().with_last(name.as_bytes(), value.as_bytes()), ..record }
+    Record { headers: record.headers.with_last(name.as_bytes(), value.as_bytes()), ..record }
 }
 
 /// A tombstone gives null.

@@ -256,20 +256,22 @@ fn with_on_error_stop_the_earlier_timers_fire_and_the_one_that_fails_stays_set()
 
 #[test]
 fn timers_that_overrun_the_budget_fire_in_smaller_batches_and_one_that_does_so_alone_fails() {
-    // With a format, each output is charged for its own copy of the headers.
-    let compiled = compile(alarm(json!({})), json!({"topics": {"out": {"format": "json"}}})).unwrap();
-    let mut harness = Harness::of(&compiled);
-    let set = |time: i64, outputs: usize| {
-        let timer = json!(["at", "a", time, {"do": vec![json!(["emit", {}]); outputs - 1]}]);
-        with_header(steps(&time.to_string(), json!([timer])), "h", &"x".repeat(BUDGET / 10))
-    };
-    harness.send(&[set(1, 4), set(2, 4), set(3, 4), set(4, 12), set(5, 10), set(6, 1)]);
-    harness.advance_to(9);
+    // Each output has its own copy of the headers if its topic has a format, or if it gets a `traceparent`.
+    for (manifest, header) in [(json!({"topics": {"out": {"format": "json"}}}), "other"), (json!({}), "traceparent")] {
+        let mut harness = Harness::of(&compile(alarm(json!({})), manifest).unwrap());
+        let set = |time: i64, outputs: usize| {
+            let timer = json!(["at", "a", time, {"do": vec![json!(["emit", {}]); outputs - 1]}]);
+            let large = with_header(steps(&time.to_string(), json!([timer])), "h", &"x".repeat(BUDGET / 10));
+            with_header(large, header, TRACEPARENT)
+        };
+        harness.send(&[set(1, 4), set(2, 4), set(3, 4), set(4, 12), set(5, 10), set(6, 1)]);
+        harness.advance_to(9);
 
-    let times: Vec<_> = harness.take("out").iter().map(|output| output.timestamp.unwrap()).collect();
-    assert_eq!(times, [&[1; 4][..], &[2; 4], &[3; 4], &[5; 10], &[6]].concat());
-    harness.assert_failures(&["its encoded outputs come to more than 1048576 bytes"]);
-    assert_eq!(harness.count("timer"), 6);
+        let times: Vec<_> = harness.take("out").iter().map(|output| output.timestamp.unwrap()).collect();
+        assert_eq!(times, [&[1; 4][..], &[2; 4], &[3; 4], &[5; 10], &[6]].concat());
+        harness.assert_failures(&["its encoded outputs come to more than 1048576 bytes"]);
+        assert_eq!(harness.count("timer"), 6);
+    }
 }
 
 #[test]
