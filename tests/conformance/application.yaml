@@ -2,6 +2,7 @@
 application: app
 version: "1"
 parts:
+  - { type: table, name: t, fromTopic: "rows-${ENV}" }
   - type: stream
     name: s
     fromTopic: in-${ENV}
@@ -9,6 +10,8 @@ parts:
     routes: { aside: "aside-${ENV}" }
     component: steps.wasm
     stateful: true
+    tables: [t]
+    tombstones: deliver
     settings: { rate: 1.50, name: "é" }
     metrics:
       paid: { type: counter, labels: [why] }

@@ -38,13 +38,16 @@ fn build_and_test(rig: &Rig, language: &str) {
 }
 
 /// A record for each line of a file, with `_corr` and `fields` in front of the line's own fields.
+///
+/// The line `null` is a tombstone.
 fn input_records(file: &str, fields: &str) -> Vec<Record> {
     // The fields are added as text, so that every digit is sent as the file has it.
     let opening = format!("{{\"_corr\":\"{CORR}\",{fields}");
     let record = |line: &str| Record {
         headers: vec![("a".into(), Some("1".into())), ("b".into(), None)],
         timestamp: Some(1000),
-        ..Record::of(line.replacen('{', &opening, 1))
+        value: (line != "null").then(|| line.replacen('{', &opening, 1).into()),
+        ..Record::of("")
     };
     read_suite_file(file).lines().map(record).collect()
 }
@@ -54,10 +57,11 @@ fn observe(language: &str) -> Observed {
     let rig = Rig::embedded();
     build_and_test(&rig, language);
     rig.trace().configure("log.app = FINEST");
-    rig.topics(&["in", "out", "aside"], 1).aggregate_topics("t", 1);
+    rig.topics(&["in", "out", "aside", "rows"], 1).aggregate_topics("t", 1);
+    rig.send("rows", [Record { key: Some("7".into()), ..Record::of(r#"{"rate":2.50}"#) }]);
 
     let host = rig.send("in", input_records("steps.jsonl", "")).run();
-    let mut outputs = rig.records("out", 19);
+    let mut outputs = rig.records("out", 26);
 
     let command_fields = r#""_id":"a","_type":"t","_command":"book","_jwt":{"sub":"system"},"#;
     rig.send("t-command", input_records("commands.jsonl", command_fields));
@@ -136,11 +140,19 @@ fn the_three_sdks_behave_alike() {
             r#"{"orderId":1790000000000000123,"ids":[1790000000000000123],"lines":[{"id":1790000000000000124},"#,
             r#"{"id":1790000000000000125}],"share":0.12345678901234567890123}"#,
             r#""about":[[107],[[[97],[49]],[[98],null]],1000,true,0,8]"#,
+            r#""id":7,"row":{"rate":2.50}}"#,
+            r#""id":8,"row":null}"#,
+            r#""scanned":[["n010",10],["n070",70],["n130",130]]"#,
+            "[null,[103,111,110,101],",
+            r#""isLater":true"#,
+            r#"{"timer":["first",5,true],"payload":{"_corr":"#,
+            r#""n":1.10}},[107],"#,
+            r#"{"timer":["second",6,false],"payload":null},[107],[[[97],[49]],[[98],null]],6]"#,
         ],
     );
     assert_eq!(
         rust.behaviour["counts"],
-        json!({"s.in": 17, "s.out": 20, "s.own": 3, "a.command.book": 5, "a.event.book": 2, "a.invalid-command.book": 2, "a.reduced": 4})
+        json!({"s.in": 22, "s.timer": 2, "s.out": 27, "t.put": 1, "s.own": 3, "a.command.book": 5, "a.event.book": 2, "a.invalid-command.book": 2, "a.reduced": 4})
     );
     assert_has(&rust.behaviour["replies"][3].to_string(), &[r#""balance":15"#, "123456789012345678901234567890"]);
     assert_has(

@@ -1,4 +1,4 @@
-import { type Context, type Message, stream } from "weir-guest";
+import { type Context, type Message, stream, type Timer } from "weir-guest";
 
 function giveUp(): never {
   throw new Error("told to fail");
@@ -47,6 +47,17 @@ const steps: Record<string, (message: Message, cx: Context) => unknown> = {
   remember: (message, cx) => cx.state.set("k", message.value, 3_600_000),
   recall: (_, cx) => ({ recalled: cx.state.get("k") ?? null }),
   forget: (_, cx) => cx.state.delete("k"),
+  "look-up": (message, cx) => ({ row: cx.table("t").get(message.id) ?? null }),
+  scan: (_, cx) => {
+    for (let number = 0; number < 150; number++) cx.state.set(`n${String(number).padStart(3, "0")}`, number);
+    return { scanned: [...cx.state.scan("n", "n009")].filter((_, index) => index % 60 === 0) };
+  },
+  "set-timers": (message, cx) => {
+    cx.timers.set("cancelled", 4, { base: "clock" });
+    cx.timers.set("first", 5, { base: "clock", payload: message });
+    cx.timers.cancel("cancelled");
+    return { isLater: cx.now > 1000 };
+  },
   fail: (message, cx) => {
     cx.state.set("k", "undone");
     cx.count("undone");
@@ -55,7 +66,13 @@ const steps: Record<string, (message: Message, cx: Context) => unknown> = {
   },
 };
 
-export default stream((message, cx) => {
+export function onTimer({ name, time, base, payload }: Timer, cx: Context): void {
+  if (name === "first") cx.timers.set("second", 6);
+  cx.emit({ timer: [name, time, base === "clock"], payload: payload ?? null });
+}
+
+export default stream<Message | null>((message, cx) => {
+  if (message === null) return cx.emitTombstone({ key: "gone" });
   const step = steps[String(message.step)];
   if (step) cx.emit({ ...message, ...(step(message, cx) as Message) });
 });

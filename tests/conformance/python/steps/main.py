@@ -1,7 +1,7 @@
 import logging
 from datetime import timedelta
 
-from weir_guest import Context, Level, Message, stream
+from weir_guest import Context, Level, Message, TimeBase, Timer, on_timer, stream
 
 
 def give_up():
@@ -9,7 +9,10 @@ def give_up():
 
 
 @stream
-def steps(message: Message, cx: Context) -> None:
+def steps(message: Message | None, cx: Context) -> None:
+    if message is None:
+        cx.emit_tombstone(key="gone")
+        return
     match message["step"]:
         case "touch":
             message["touched"] = True
@@ -54,9 +57,27 @@ def steps(message: Message, cx: Context) -> None:
             message["recalled"] = cx.state.get("k")
         case "forget":
             cx.state.delete("k")
+        case "look-up":
+            message["row"] = cx.table("t").get(message["id"])
+        case "scan":
+            for number in range(150):
+                cx.state.set(f"n{number:03}", number)
+            message["scanned"] = list(cx.state.scan("n", after="n009"))[::60]
+        case "set-timers":
+            cx.timers.set("cancelled", 4, base=TimeBase.CLOCK)
+            cx.timers.set("first", 5, message, base=TimeBase.CLOCK)
+            cx.timers.cancel("cancelled")
+            message["isLater"] = cx.now > 1000
         case _:
             cx.state.set("k", "undone")
             cx.count("undone")
             cx.emit(message)
             give_up()
     cx.emit(message)
+
+
+@on_timer
+def fire(timer: Timer, cx: Context) -> None:
+    if timer.name == "first":
+        cx.timers.set("second", 6)
+    cx.emit({"timer": [timer.name, timer.time, timer.base is TimeBase.CLOCK], "payload": timer.payload})

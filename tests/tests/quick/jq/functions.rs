@@ -183,3 +183,48 @@ fn a_reducer_has_the_telemetry_and_the_variables_but_no_route_or_key() {
     host.says(&["INFO", "app [p]: hi"]);
     until_equal(|| (host.metric("app_app_sum_total", &[]), host.counts("app").get("p.own").copied()), (4, Some(1)));
 }
+
+#[test]
+fn the_filters_of_a_stream_an_aggregate_and_a_window_look_up_rows_and_a_deletion_follows_its_key() {
+    let rig = Rig::embedded();
+    rig.topics(&["rates", "in", "out", "sums"], 1).aggregate_topics("t", 1).application(
+        "app",
+        r#"parts:
+          - { type: table, name: rates, fromTopic: rates@ }
+          - type: stream
+            name: s
+            fromTopic: in@
+            toTopic: out@
+            tables: [rates]
+            tombstones: deliver
+            jq: setkey("eu/" + $key) | if . then .rate = lookup("rates"; .id).rate end
+          - type: window
+            name: w
+            fromTopic: in@
+            toTopic: sums@
+            size: 1h
+            emit: updates
+            tables: [rates]
+            reducer: '{sum: (.state.sum + lookup("rates"; .message.id).rate)}'
+          - type: aggregate
+            name: a
+            aggregateType: t
+            tables: [rates]
+            commands: { add: { reducer: '.state + lookup("rates"; .command.id)' } }"#,
+    );
+    let command =
+        json!({"_id": "x", "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": {"sub": "system"}, "id": 7});
+    let tombstone = Record { value: None, ..Record::of("") };
+    let _host = rig
+        .send("rates", [json!({"_id": "7", "rate": 3})])
+        .send("in", [Record::of(r#"{"id":7}"#), Record::of(r#"{"id":8}"#), tombstone])
+        .send("t-command", [command])
+        .run();
+
+    let outputs = rig.records("out", 3);
+    assert!(outputs.iter().all(|output| output.key == Some("eu/k".into())));
+    let values: Value = outputs.iter().map(Record::json).collect();
+    assert_eq!(values, json!([{"id": 7, "rate": 3}, {"id": 8, "rate": null}, null]));
+    assert_eq!(rig.values("t-reply", 1)[0]["rate"], 3);
+    until_equal(|| rig.read("sums").first().map(|sum| sum.json()["value"].clone()), Some(json!({"sum": 3})));
+}

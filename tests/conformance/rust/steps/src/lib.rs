@@ -1,9 +1,13 @@
 use std::time::Duration;
 
 use weir_guest::serde_json::value::RawValue;
-use weir_guest::{Context, Header, Level, Message, Result, Value, json};
+use weir_guest::{Context, Header, Input, Level, Message, Result, TimeBase, Timer, Value, json};
 
-fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
+fn steps(input: Input<Message>, cx: &mut Context<Box<RawValue>>) -> Result {
+    let Input::Message(mut message) = input else {
+        cx.emit_tombstone().key("gone");
+        return Ok(());
+    };
     match message.get::<String>("step")?.as_str() {
         "touch" => message.set("touched", &true)?,
         "settings" => message.set("settings", cx.settings())?,
@@ -58,6 +62,26 @@ fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
         "remember" => cx.state().set_for("k", &message.get::<&RawValue>("value")?, Duration::from_secs(3600))?,
         "recall" => message.set("recalled", &cx.state().get::<Box<RawValue>>("k")?)?,
         "forget" => cx.state().delete("k"),
+        "look-up" => {
+            let row: Option<Box<RawValue>> = cx.table("t").get(message.get::<u64>("id")?.to_string())?;
+            message.set("row", &row)?;
+        }
+        "scan" => {
+            for number in 0..150 {
+                cx.state().set(format!("n{number:03}"), &number)?;
+            }
+            let mut scanned = Vec::new();
+            for entry in cx.state().scan("n").after("n009").step_by(60) {
+                scanned.push(json!([str::from_utf8(&entry.key)?, entry.parse::<u32>()?]));
+            }
+            message.set("scanned", &scanned)?;
+        }
+        "set-timers" => {
+            cx.timers().set("cancelled", TimeBase::Clock, 4, &())?;
+            cx.timers().set("first", TimeBase::Clock, 5, &message)?;
+            cx.timers().cancel("cancelled");
+            message.set("isLater", &(cx.now() > 1000))?;
+        }
         _ => {
             cx.state().set("k", "undone")?;
             cx.count("undone", 1);
@@ -69,4 +93,15 @@ fn steps(mut message: Message, cx: &mut Context<Box<RawValue>>) -> Result {
     Ok(())
 }
 
-weir_guest::stream!(steps);
+fn on_timer(timer: Timer, cx: &mut Context<Box<RawValue>>) -> Result {
+    if timer.name == "first" {
+        cx.timers().set("second", TimeBase::RecordTime, 6, &())?;
+    }
+    let mut fired = Message::new();
+    fired.set("timer", &json!([timer.name, timer.time, timer.base == TimeBase::Clock]))?;
+    fired.set("payload", timer.payload::<&RawValue>()?)?;
+    cx.emit(&fired)?;
+    Ok(())
+}
+
+weir_guest::stream!(steps, on_timer = on_timer);
