@@ -104,3 +104,23 @@ fn a_rollback_to_a_state_that_has_missed_records_stops_the_application() {
     rig.application("app", &manifest(3, &[&stream("p", &format!("{COUNTER}, stateVersion: 2"))]));
     assert_eq!(rig.values("out", 7)[6]["sum"], 1);
 }
+
+#[test]
+fn a_new_graph_that_traps_on_a_window_s_results_is_rolled_back_before_the_window_closes() {
+    let rig = Rig::real();
+    let table = "type: table, name: rows, fromTopic: rows@";
+    let join = "type: join, name: known, left: { fromTopic: in@, on: $k }, right: { table: rows }, toTopic: out@";
+    let window = "type: window, name: daily, fromStream: known, size: 1d, compute: { n: count }";
+    let host = rig.topics(&["in", "rows", "out"], 1).application("app", &manifest(1, &[table, join, window])).run();
+    rig.send("rows", [json!({"_id": "a"})]).send("in", [json!({"k": "a"})]).values("out", 1);
+
+    // The version before has a table that this one knows by another name.
+    let [table, join] = [table.replace("name: rows", "name: other"), join.replace("table: rows", "table: other")];
+    let last = "type: stream, name: last, fromStream: daily, component: puppet.wasm, settings: { panic: broken }";
+    rig.application("app", &manifest(2, &[&table, &join, window, last]));
+    await_version(&host, "app", 2);
+    rig.send("in", [json!({"k": "a"})]);
+    host.says(&["SEVERE", "rolls back from version 2", "broken"]);
+    assert_eq!(rig.values("out", 2).len(), 2);
+    assert!(rig.read("weir.app.dead-letters").is_empty());
+}
