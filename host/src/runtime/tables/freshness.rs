@@ -2,6 +2,9 @@
 
 use std::time::Instant;
 
+/// With so many unreached checks, a new one replaces the latest. The older ones stay, so no lookup is starved.
+const MAX_UNREACHED: usize = 64;
+
 /// Where a table's topic ended. All that was committed before `asked_at` comes before these offsets.
 #[derive(Clone)]
 pub struct Check {
@@ -17,18 +20,18 @@ pub struct Freshness {
     pub as_of: Option<Instant>,
     topic_id: u128,
     offsets: Vec<i64>,
-    /// The oldest, which stays until it is reached, and the latest. So no flood of checks can starve a lookup.
+    /// From the oldest on. A lookup waits only for the first that serves it, and not for later transactions.
     unreached: Vec<Check>,
 }
 
 /// How far a table is from the oldest check that it has not reached.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Lag {
-    pub asked_at: Instant,
     /// The offsets that are left, in all partitions together.
     pub offsets: u64,
-    /// The first partition that has some.
+    /// The first partition that has some, and the offset that it must read next.
     pub partition: usize,
+    pub next_offset: i64,
 }
 
 impl Freshness {
@@ -49,8 +52,8 @@ impl Freshness {
         if self.last_asked_at() >= Some(check.asked_at) {
             return;
         }
-        self.unreached.retain(|earlier| earlier.topic_id == check.topic_id);
-        self.unreached.truncate(1);
+        self.unreached.retain(|earlier| earlier.topic_id == check.topic_id && earlier.ends != check.ends);
+        self.unreached.truncate(MAX_UNREACHED - 1);
         self.unreached.push(check);
         self.settle();
     }
@@ -68,7 +71,8 @@ impl Freshness {
     pub fn lag(&self) -> Option<Lag> {
         let check = self.unreached.first().filter(|check| self.reads_all_of(check))?;
         let left = || check.ends.iter().zip(&self.offsets).map(|(end, offset)| (end - offset).max(0) as u64);
-        Some(Lag { asked_at: check.asked_at, offsets: left().sum(), partition: left().position(|left| left > 0)? })
+        let partition = left().position(|left| left > 0)?;
+        Some(Lag { offsets: left().sum(), partition, next_offset: self.offsets[partition] })
     }
 
     fn settle(&mut self) {
@@ -149,11 +153,16 @@ mod tests {
     #[test]
     fn a_table_that_is_always_behind_the_latest_check_still_gets_fresher() {
         let start = Instant::now();
-        let mut freshness = Freshness::default();
-        for end in 1..100 {
-            freshness.add(Check { asked_at: start + Duration::from_secs(end), topic_id: 1, ends: vec![end as i64] });
-            freshness.advance(1, &[end as i64 - 5]);
+        let at = |seconds: i64| start + Duration::from_secs(seconds as u64);
+        // Past the limit on checks, some are dropped, and the table is said to be staler than it is.
+        for (behind, oldest_as_of) in [(5, 995), (100, 800)] {
+            let mut freshness = Freshness::default();
+            for end in 1..=1000 {
+                freshness.add(Check { asked_at: at(end), topic_id: 1, ends: vec![end] });
+                freshness.advance(1, &[end - behind]);
+                assert!(freshness.unreached.len() <= MAX_UNREACHED);
+            }
+            assert!(freshness.as_of >= Some(at(oldest_as_of)), "{behind}");
         }
-        assert!(freshness.as_of >= Some(start + Duration::from_secs(88)));
     }
 }

@@ -283,11 +283,11 @@ impl Loader<'_> {
         self.stall.map_or(Duration::ZERO, |(_, since)| since.elapsed())
     }
 
-    fn describe_stall(&self, Lag { partition, .. }: Lag) -> Failure {
+    fn describe_stall(&self, Lag { partition, next_offset, .. }: Lag) -> Failure {
         Failure::Broken(format!(
-            "partition {partition} of {} gives nothing from offset {}, as behind an open transaction; \
+            "partition {partition} of {} gives nothing from offset {next_offset}, as behind an open transaction; \
              {HANGING_TRANSACTION_ADVICE}",
-            self.source.topic, self.position.offsets[partition]
+            self.source.topic
         ))
     }
 }
