@@ -5,25 +5,24 @@ topics:
   # Each record names its own schema, so these two files serve only `weir test`.
   shop.public.customers: { format: avro, schema: envelope.avsc, keyFormat: avro, keySchema: key.avsc }
 parts:
-  # The table as a topic. A row keeps Debezium's key, so the tombstone that follows a deletion removes it.
+  # Each customer's latest event. A deletion has no `after`, and so removes the row that its key wrote.
+  - { type: table, name: customers, fromTopic: shop.public.customers, on: $after.id }
+
+  - type: join
+    name: known
+    kind: left
+    left: { fromTopic: orders, on: $customerId }
+    right: { table: customers }
+
+  - type: stream
+    name: joined
+    fromStream: known
+    toTopic: customer-orders
+    jq: ".left + {customer: .right.after}"
+
+  # The rows as a topic, for other programs. Each keeps Debezium's key, so the tombstone after a deletion removes it.
   - type: stream
     name: rows
     fromTopic: shop.public.customers
     toTopic: customers
-    jq: .after // empty
-
-  # Changes and orders both become commands for a customer, who takes them one at a time.
-  - { type: stream, name: changes, fromTopic: shop.public.customers, toTopic: customer-command, jq: change.jq }
-  - { type: stream, name: orders, fromTopic: orders, toTopic: customer-command, jq: order.jq }
-
-  # The table as state. `put` and `delete` are built in.
-  - type: aggregate
-    name: table
-    aggregateType: customer
-    commands:
-      order:
-        reducer: |
-          if .state.row then .state + {lastOrder: .command.order}
-          else {_error: true, errors: ["there is no such customer"]} end
-
-  - { type: stream, name: joined, fromStream: customer-reply, toTopic: customer-orders, jq: joined.jq }
+    jq: if .op == "t" then error("the table was truncated") else .after // empty end

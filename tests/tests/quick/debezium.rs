@@ -15,8 +15,7 @@ fn example() -> PathBuf {
 #[test]
 fn the_example_s_cases_pass() {
     let rig = Rig::embedded();
-    // An environment would be in the names of the aggregate's topics.
-    let finished = rig.configure("environment = null").weir(&["test", example().to_str().unwrap()]).succeeded();
+    let finished = rig.weir(&["test", example().to_str().unwrap()]).succeeded();
     assert_has(&(finished.out + &finished.err), &["deletion", "truncation", "update"]);
 }
 
@@ -45,8 +44,6 @@ fn the_page_s_commands_give_what_it_shows_with_no_other_program() {
     let consume = |arguments| Finished::of(&mut shell(&dev, &format!("weir consume {arguments}")), b"").succeeded();
     let tombstones = consume("--envelope customers").lines().into_iter().filter(|record| record["value"].is_null());
     assert_eq!(field(&Vec::from_iter(tombstones), "key"), json!([r#"{"id":2}"#]));
-    let commands = Kafka(dev.broker.clone()).read("customer-command");
-    assert_eq!(BTreeSet::from_iter(commands.into_iter().map(|command| command.key)).len(), 2);
     assert_eq!(consume("customer-orders").lines().len(), 3);
     assert_eq!(consume("weir.json-streams.customers.dead-letters").out, "");
     // The events are Avro, and `weir consume` finds their schema.
