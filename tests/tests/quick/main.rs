@@ -22,6 +22,7 @@ mod settings;
 mod signing_in;
 mod streams;
 mod swaps;
+mod tables;
 mod telemetry;
 mod trace_context;
 mod trace_detail;

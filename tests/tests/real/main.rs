@@ -21,6 +21,7 @@ mod sharing;
 mod signing_in;
 mod state;
 mod swaps;
+mod tables;
 mod telemetry;
 mod time;
 mod trace_context;
