@@ -11,7 +11,7 @@ use super::batch::{BatchContext, BatchInfo, OptionalSavepoint};
 use super::context::PartContext;
 use super::effects::{Attempts, Halt};
 use super::failure::Failure;
-use crate::message::Message;
+use crate::message::{Bounds, Message};
 use crate::sandbox::{CallEffects, CallError, CallInputs, FailureReason, Guest, Output, TimerChange, Trap};
 
 /// Some messages, and the guest that is to process them.
@@ -198,6 +198,18 @@ impl<T, Convert: Fn(usize, &[Output], &[TimerChange]) -> Result<T, Failure>> Gue
         }
         results
     }
+}
+
+/// What a reducer gave for one input: a valid JSON object, or none to leave the state as it is.
+pub fn reduced_state(outputs: &[Output], bounds: Bounds) -> Result<Option<Bytes>, Failure> {
+    let output = match outputs {
+        [] => return Ok(None),
+        [output] => output,
+        _ => return Err(Failure::new("the reducer gave more than one state")),
+    };
+    let json =
+        bounds.parse(output.value.clone()).map_err(|error| Failure::malformed("the reducer's result", &error))?;
+    Ok(Some(json.bytes().clone()))
 }
 
 /// Takes items from the start of a slice, for as long as they match.

@@ -25,7 +25,7 @@ instruments! {
     LOST = Counter "weir.records.lost" "{record}" "Offsets that Kafka deleted before the application read them";
     FILTERED = Counter "weir.records.filtered" "{record}" "Records for which a part had nothing to do";
     DUPLICATES = Counter "weir.records.duplicate" "{record}" "Commands that had been applied already";
-    TOMBSTONES = Counter "weir.records.tombstone" "{record}" "Tombstones that reached a join or an aggregate";
+    TOMBSTONES = Counter "weir.records.tombstone" "{record}" "Tombstones that ended in a part";
 
     TRAPS = Counter "weir.guest.traps" "{trap}" "Guest calls that ended in a trap or at a limit";
     REFUSED_CALLS = Counter "weir.guest.refused_calls" "{call}" "Calls of count and trace that changed nothing";

@@ -6,6 +6,7 @@ use super::patch;
 use crate::message::Bounds;
 use crate::message::object::Object;
 use crate::parts::failure::Failure;
+use crate::parts::guest_call::reduced_state;
 use crate::sandbox::Output;
 
 /// What turns a command and a state into the next state.
@@ -66,20 +67,12 @@ pub enum Reduction {
 impl Reduction {
     /// Reads what a guest's reducer gave for one command.
     pub fn from_outputs(outputs: &[Output], bounds: Bounds) -> Result<Self, Failure> {
-        let output = match outputs {
-            [] => return Ok(Self::Unchanged),
-            [output] => output,
-            _ => return Err(Failure::new("the reducer gave more than one state")),
-        };
-        let json =
-            bounds.parse(output.value.clone()).map_err(|error| Failure::malformed("the reducer's result", &error))?;
-
-        let text = json.bytes();
-        let result = Object::parse(text);
+        let Some(text) = reduced_state(outputs, bounds)? else { return Ok(Self::Unchanged) };
+        let result = Object::parse(&text);
         if matches!(result.get("_error"), Some(b"true")) {
             let errors = result.get("errors").map(|errors| text.slice_ref(errors));
             return Ok(Self::Rejected { errors });
         }
-        Ok(Self::State(text.clone()))
+        Ok(Self::State(text))
     }
 }

@@ -20,7 +20,7 @@ use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureSite};
-use crate::parts::guest_call::GuestCall;
+use crate::parts::guest_call::{GuestCall, reduced_state};
 use crate::parts::repartition;
 use crate::parts::time::{Due, Fired};
 use crate::parts::topic_info::TopicInfo;
@@ -204,14 +204,4 @@ impl Folding {
         part.check_storable(self.entry_bytes + FOLDS_BYTES + 2 * state.len(), topic_info)?;
         Ok(Some(state))
     }
-}
-
-fn reduced_state(outputs: &[Output], bounds: crate::message::Bounds) -> Reduction {
-    let output = match outputs {
-        [] => return Ok(None),
-        [output] => output,
-        _ => return Err(Failure::new("the reducer gave more than one state")),
-    };
-    bounds.parse(output.value.clone()).map_err(|error| Failure::malformed("the reducer's result", &error))?;
-    Ok(Some(output.value.clone()))
 }
