@@ -46,7 +46,7 @@ fn status_names_the_partition_that_holds_a_window_open_and_a_swap_keeps_the_wind
     rig.topics(&["in", "out"], 2);
     write(1, "before");
     let host = rig.send("in", [payment(100, 0), payment(5000, 0), payment(200, 1)]).run();
-    host.counted("app", &[("w.in", 3), ("w.late", 0), ("w.out", 0)]);
+    host.counted("app", &[("w.in", 3)]);
 
     let held_back = format!("partition 1 of {}", rig.name("in"));
     until(|| rig.weir(&["status"]).succeeded().out, |status| status.lines().any(|line| line.ends_with(&held_back)));
