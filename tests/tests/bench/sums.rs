@@ -57,12 +57,17 @@ impl Orders {
         let card = number_in(&result["_id"]);
         let window = (result["start"].as_u64().unwrap() as usize - START_MILLIS) / SIZE_MILLIS;
         let numbers = (window * self.per_window()).max(self.first())..(window + 1) * self.per_window();
-        let prices = numbers.skip(card).step_by(self.cards).map(|n| self.record(n).json()["price"].as_f64().unwrap());
+        let orders: Vec<_> = numbers.skip(card).step_by(self.cards).map(|n| self.record(n).json()).collect();
+        let prices = orders.iter().map(|order| order["price"].as_f64().unwrap());
 
         // Each price is a multiple of a half, so their sum is exact.
         let value = json!({"total": prices.sum::<f64>()});
         let start = START_MILLIS + window * SIZE_MILLIS;
-        let expected = json!({"_id": result["_id"], "start": start, "end": start + SIZE_MILLIS, "value": value});
+        let mut expected = json!({"_id": result["_id"], "start": start, "end": start + SIZE_MILLIS, "value": value});
+        // Only weir's results carry on a trace.
+        if !result["_corr"].is_null() {
+            expected["_corr"] = orders[orders.len() - 1]["_corr"].clone();
+        }
         with_doubles(result) == with_doubles(&expected)
     }
 }

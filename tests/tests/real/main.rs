@@ -11,6 +11,7 @@ mod delivery;
 mod driver;
 mod formats;
 mod joins;
+mod kafka_streams;
 mod memory;
 mod outages;
 mod parts;
