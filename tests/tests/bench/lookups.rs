@@ -13,7 +13,8 @@ pub const JOIN: Program = Program::weir_with_table(
     "type: join, left: { fromTopic: in@, on: $buyer }, right: { table: customers }, toTopic: out@",
     "name: customers, fromTopic: customers@",
 );
-const ORDERS: usize = 300_000;
+/// The shortest warm-up then has a million lookups, which bring a large table into the page cache.
+const ORDERS: usize = 500_000;
 
 /// The program loads its table of so many rows during its warm-up.
 pub fn contender(name: &str, program: Program, rows: usize) -> Contender {
