@@ -11,7 +11,7 @@ use super::sessions::{Reach, Sessions};
 use super::settings::WindowSettings;
 use super::state::{LastMessage, Value, WindowState};
 use crate::manifest::{Emit, WindowShape};
-use crate::message::{Message, NO_TIME, json};
+use crate::message::{Message, NO_TIME};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
@@ -104,7 +104,7 @@ impl<'a> Arrival<'a> {
         let group_id = group.id();
         let mut for_result = Message { watermark: NO_TIME, has_string_key: group.has_string_key, ..message.clone() };
         for_result.record.key = Some(group.key);
-        let corr = object.corr().and_then(|_| json::member(text, "_corr")).map(|corr| text.slice_ref(corr));
+        let corr = object.corr();
         let last = LastMessage { place, has_string_id: group.is_string, corr, packed: repartition::pack(&for_result) };
 
         let spans = part.telemetry.tracer.iter().filter_map(|tracer| tracer.link_to(message)).collect();

@@ -179,10 +179,23 @@ fn parse_number(value: &[u8]) -> Result<BigDecimal, String> {
     if !matches!(value, [b'-' | b'0'..=b'9', ..]) {
         return Err("is no number".into());
     }
+    if let Some(number) = parse_short_number(value) {
+        return Ok(number);
+    }
     let text = str::from_utf8(value).ok().filter(|text| text.len() <= MAX_DIGITS);
     match text.and_then(|text| text.parse::<BigDecimal>().ok()) {
         Some(number) if number.is_zero() => Ok(BigDecimal::zero()),
         Some(number) if number.fractional_digit_count().unsigned_abs() <= MAX_DIGITS as u64 => Ok(number),
         _ => Err(format!("has more than {MAX_DIGITS} digits")),
     }
+}
+
+/// Most numbers are a few digits with at most a point, for which the general parser allocates three times.
+fn parse_short_number(value: &[u8]) -> Option<BigDecimal> {
+    let unsigned = value.strip_prefix(b"-").unwrap_or(value);
+    let append = |number: i64, byte: &u8| number.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into());
+    let digits = unsigned.iter().filter(|&&byte| byte != b'.').try_fold(0, append)?;
+    let scale = unsigned.iter().rev().position(|&byte| byte == b'.').filter(|_| digits != 0).unwrap_or(0);
+    let signed = if unsigned.len() < value.len() { -digits } else { digits };
+    (scale <= MAX_DIGITS).then(|| BigDecimal::new(signed.into(), scale as i64))
 }

@@ -118,13 +118,14 @@ impl OpenWindow {
             WindowShape::Session { .. } => *self.times.end(),
         };
         let (start, end) = (self.times.start().to_string(), end.to_string());
+        let corr = self.state.last.corr.map(|corr| [b"\"", &corr.as_received()[..], b"\""].concat());
 
         let mut result = Object::default();
         result.set("_id", &id).set("start", start.as_bytes()).set("end", end.as_bytes()).set("value", value);
         if settings.emit == Emit::Updates {
             result.set("final", if self.has_closed { b"true" } else { b"false" });
         }
-        if let Some(corr) = &self.state.last.corr {
+        if let Some(corr) = &corr {
             result.set("_corr", corr);
         }
         result.write()

@@ -5,8 +5,8 @@ use bytes::{Buf, BufMut, Bytes};
 use super::compute::{Computation, Partial};
 use super::encoding::{Place, damaged, take_shared};
 use super::folds::Folds;
-use crate::message::SpanRef;
 use crate::message::headers::put_field;
+use crate::message::{Corr, SpanRef};
 use crate::state::Result;
 
 /// A result links to the spans of at most so many of its other messages.
@@ -32,8 +32,7 @@ pub struct LastMessage {
     pub place: Place,
     /// The `_id` is the key as a string, and not the key as JSON.
     pub has_string_id: bool,
-    /// As JSON text.
-    pub corr: Option<Bytes>,
+    pub corr: Option<Corr>,
     /// The message with its group's key, from `repartition::pack`.
     pub packed: Bytes,
 }
@@ -72,7 +71,7 @@ impl WindowState {
 
         self.last.place.put(&mut out);
         out.put_u8(self.last.has_string_id.into());
-        put_field(&mut out, self.last.corr.as_deref());
+        put_field(&mut out, self.last.corr.as_ref().map(|corr| &corr.as_received()[..]));
         put_field(&mut out, Some(&self.last.packed));
 
         out.put_u8(self.spans.len() as u8);
@@ -96,7 +95,7 @@ impl WindowState {
             last: LastMessage {
                 place: Place::take(bytes)?,
                 has_string_id: bytes.try_get_u8().ok()? != 0,
-                corr: take_shared(bytes)?,
+                corr: take_shared(bytes)?.and_then(|text| Corr::parse(&text)),
                 packed: take_shared(bytes)??,
             },
             spans: (0..bytes.try_get_u8().ok()?).map(|_| SpanRef::take(bytes)).collect::<Option<_>>()?,

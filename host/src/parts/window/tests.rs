@@ -124,7 +124,11 @@ fn a_sum_of_cents_is_that_of_whole_numbers_in_any_order() {
     let random = &mut fastrand::Rng::with_seed(1);
     let mut harness = of_each_function();
     let cents: Vec<_> = (0..500).map(|_| random.i64(-1 << 50..1 << 50)).collect();
-    harness.send(&Vec::from_iter(cents.iter().map(|cents| with_x(&format!("{cents}e-2")))));
+    let spell = |cents: &i64| match cents % 2 {
+        0 => format!("{cents}e-2"),
+        _ => format!("{}.{:02}", cents / 100, cents.abs() % 100),
+    };
+    harness.send(&Vec::from_iter(cents.iter().map(|cents| with_x(&spell(cents)))));
 
     let value = &harness.close()[0]["value"];
     let in_cents = |name: &str| crate::schema::scaled(value[name].to_string().as_bytes(), 2).ok().unwrap() as i64;

@@ -127,9 +127,10 @@ impl Table for DiskTable {
 
         // A batch has one sequence number, so it must have a key only once. The last write of each key is taken.
         let mut batch = database.fjall.batch();
+        let has_each_key_once = writes.is_sorted_by(|(key, _), (next, _)| key < next);
         let mut seen_keys = foldhash::HashSet::default();
         for (key, value) in writes.iter().rev() {
-            let is_last_write = seen_keys.insert(key);
+            let is_last_write = has_each_key_once || seen_keys.insert(key);
             if !is_last_write {
                 continue;
             }
