@@ -6,12 +6,13 @@ use super::buffer::{Buffer, Buffered, Position};
 use super::encoding::{Place, damaged};
 use super::fixed::FixedWindows;
 use super::folds::Folds;
+use super::group::Group;
 use super::result::cancel_update;
 use super::sessions::{Reach, Sessions};
 use super::settings::WindowSettings;
 use super::state::{LastMessage, Value, WindowState};
 use crate::manifest::{Emit, WindowShape};
-use crate::message::{Message, NO_TIME};
+use crate::message::{Body, Message, Record};
 use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
@@ -102,10 +103,9 @@ impl<'a> Arrival<'a> {
         };
 
         let group_id = group.id();
-        let mut for_result = Message { watermark: NO_TIME, has_string_key: group.has_string_key, ..message.clone() };
-        for_result.record.key = Some(group.key);
+        let packed = pack_for_result(message, &group);
         let corr = object.corr();
-        let last = LastMessage { place, has_string_id: group.is_string, corr, packed: repartition::pack(&for_result) };
+        let last = LastMessage { place, has_string_id: group.is_string, corr, packed };
 
         let spans = part.telemetry.tracer.iter().filter_map(|tracer| tracer.link_to(message)).collect();
         let own = WindowState { first_time: time, message_count: 1, last, spans, value };
@@ -174,4 +174,11 @@ impl<'a> Arrival<'a> {
         self.written_bytes += StateStore::OVERHEAD + bytes;
         self.largest_bytes = self.largest_bytes.max(bytes);
     }
+}
+
+/// All that a result takes from its last message. It has no source timestamp, as the wait is no part of an age.
+fn pack_for_result(message: &Message, group: &Group) -> Bytes {
+    let record = Record { key: Some(group.key.clone()), headers: message.record.headers.clone(), ..Record::default() };
+    let bare = Message::new(record, Body::Tombstone, message.origin.clone(), message.ordinal);
+    repartition::pack(&Message { trace: message.trace.clone(), has_string_key: group.has_string_key, ..bare })
 }

@@ -101,8 +101,6 @@ impl OpenWindow {
         // Brokers refuse a timestamp that is far ahead, as the end of an open window can be.
         let timestamp = *self.times.end();
         message.record.timestamp = Some(if self.has_closed { timestamp } else { timestamp.min(now) });
-        // The wait for a window's end is no part of a message's age.
-        message.source_timestamp = None;
 
         // One message can be the last of several windows and updates.
         let update = if self.has_closed { 0 } else { self.state.message_count };
@@ -134,7 +132,9 @@ impl OpenWindow {
 
 /// Takes a window out of the queue of updates, if it is there.
 pub fn cancel_update(timestamp: i64, group_id: &[u8], store: &mut StateStore) -> Result<()> {
-    if store.scheduled(Queue::Updates, timestamp, group_id)?.is_some() {
+    // The store knows without a lookup that a queue is empty, as this one mostly is.
+    let has_updates = !store.due(Queue::Updates, timestamp, 1)?.is_empty();
+    if has_updates && store.scheduled(Queue::Updates, timestamp, group_id)?.is_some() {
         store.unschedule(Queue::Updates, timestamp, group_id);
     }
     Ok(())

@@ -44,10 +44,10 @@ impl ReadCache {
     }
 
     /// Keeps the cache in step with a write. A key that has not been read stays out, as most of those never will be.
-    pub fn on_write(&self, key: &[u8], value: Option<&[u8]>) {
-        let Some((key, _)) = self.0.remove(key) else { return };
-        if let Some(value) = value {
-            self.0.insert(key, Bytes::copy_from_slice(value));
+    pub fn on_write(&self, key: Vec<u8>, value: Option<&[u8]>) {
+        match value {
+            Some(value) => drop(self.0.replace(key, Bytes::copy_from_slice(value), true)),
+            None => drop(self.0.remove(&key)),
         }
     }
 

@@ -83,7 +83,7 @@ impl DiskTable {
         for entry in self.database.keyspace.prefix(self.id) {
             let database_key = entry.key()?;
             self.database.wait_for_write_buffer()?;
-            self.database.read_cache.on_write(&database_key, None);
+            self.database.read_cache.on_write(database_key.to_vec(), None);
             self.database.keyspace.remove(database_key)?;
         }
         Ok(())
@@ -136,11 +136,11 @@ impl Table for DiskTable {
             }
             let database_key = self.database_key(key);
             let stored_value = value.as_ref().map(|value| long_key::encode_value(key, value));
-            database.read_cache.on_write(&database_key, stored_value.as_deref());
-            match stored_value {
-                Some(stored_value) => batch.insert(&database.keyspace, database_key, &stored_value[..]),
-                None => batch.remove(&database.keyspace, database_key),
+            match &stored_value {
+                Some(stored_value) => batch.insert(&database.keyspace, &database_key[..], &stored_value[..]),
+                None => batch.remove(&database.keyspace, &database_key[..]),
             }
+            database.read_cache.on_write(database_key, stored_value.as_deref());
         }
         batch.insert(&database.keyspace, self.checkpoint_key(), encode_checkpoint(checkpoint));
 
