@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fjall::compaction::Leveled;
-use fjall::config::{PartitioningPolicy, PinningPolicy};
+use fjall::config::{HashRatioPolicy, PartitioningPolicy, PinningPolicy};
 use fjall::{AbstractTree, Keyspace, KeyspaceCreateOptions, PersistMode};
 use parking_lot::Mutex;
 
@@ -18,6 +18,8 @@ const MAX_JOURNAL_BYTES: u64 = 64 << 20;
 pub const WRITE_BUFFER_BYTES: u64 = 16 << 20;
 /// How many runs may wait to be merged. More mean less rewriting, and a filter answers for each in a lookup.
 const UNMERGED_RUNS: u8 = 8;
+/// Each block gets a hash index with so many one-byte slots for a key, which saves a lookup its binary search.
+const HASH_SLOTS_PER_KEY: f32 = 2.0;
 /// How often a writer looks whether a full write buffer has reached the disk.
 const FLUSH_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -99,6 +101,7 @@ fn keyspace_options() -> KeyspaceCreateOptions {
     KeyspaceCreateOptions::default()
         .max_memtable_size(WRITE_BUFFER_BYTES)
         .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(UNMERGED_RUNS)))
+        .data_block_hash_ratio_policy(HashRatioPolicy::all(HASH_SLOTS_PER_KEY))
         .filter_block_pinning_policy(pin_level_0())
         .index_block_pinning_policy(pin_level_0())
         .filter_block_partitioning_policy(partition_after_level_0())
