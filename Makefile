@@ -11,8 +11,7 @@ export WEIR_RELEASE_BINARY ?= $(BUILT_RELEASE_COMMIT)
 # The tests mostly wait, so more of them than there are cores can run at once.
 TEST_OPTIONS ?= --test-threads 4
 
-.PHONY: demo test test-real test-toolchains test-install soak bench fuzz lint audit dist build build-real release
-.PHONY: services services-fetch services-stop
+.PHONY: demo test test-real test-toolchains test-install soak bench fuzz lint audit dist build release services services-fetch services-stop
 
 demo: build
 	$(CARGO_TARGET_DIR)/debug/weir dev
@@ -20,7 +19,7 @@ demo: build
 test:
 	cargo test --locked --no-fail-fast -- $(TEST_OPTIONS)
 
-test-real: build-real services
+test-real: build services
 	cargo test --locked --test real -- $(TEST_OPTIONS)
 
 test-toolchains: build node_modules
@@ -57,9 +56,6 @@ dist: release
 # The host's build script adds the guest target if it is missing.
 build:
 	cargo build --locked
-
-build-real: build
-	cargo test --locked --test real --no-run
 
 release:
 	cargo build --locked --release
