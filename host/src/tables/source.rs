@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::entries::{self, Entries, StoredRow, Writer};
+use super::entries::{self, Entries, Put};
+use super::entry::Stamp;
 use crate::config::Level;
 use crate::formats::{AwaitedSchema, DecodeError, DecodedRecord, Formats, RecordReader, TopicFormat, advise_if_framed};
 use crate::limit::Limit;
@@ -128,35 +129,34 @@ impl TableSource {
 
     fn change(&self, entries: &impl Entries, message: &Message) -> Result<Applied, NotApplied> {
         let record_key = message.record.key.as_deref();
+        let timestamp = message.record.timestamp.unwrap_or(NO_TIME);
+        let stamp = Stamp { partition: message.origin.partition, timestamp };
         let Some(json) = message.json() else {
             let Some(record_key) = record_key else { return Ok(Applied::Filtered) };
             match self.on {
-                Some(_) => entries::delete_by_field(entries, record_key)?,
-                None => entries.write(record_key, None),
+                Some(_) => entries::delete_by_field(entries, record_key, stamp)?,
+                None => entries::delete_by_key(entries, record_key, stamp)?,
             }
             return Ok(Applied::Deleted);
         };
-        let mut row = StoredRow { json: json.bytes(), span: self.span_of(message), writer: None };
+        let put = Put { stamp, json: json.bytes(), span: self.span_of(message) };
 
         let Some(on) = &self.on else {
             let Some(key) = record_key else {
                 return self.fail(message, "it has no key; give the table `on: $field`, to key it by a field", None);
             };
-            entries.write(key, Some(row.encode()));
+            entries::put_by_key(entries, key, &put)?;
             return Ok(Applied::Put);
         };
 
-        let Some(on_json) = on.find(row.json) else {
+        let Some(on_json) = on.find(put.json) else {
             // It still replaces what its record key wrote before.
             if let Some(record_key) = record_key {
-                entries::delete_by_field(entries, record_key)?;
+                entries::delete_by_field(entries, record_key, stamp)?;
             }
             return Ok(Applied::Filtered);
         };
-        let timestamp = message.record.timestamp.unwrap_or(NO_TIME);
-        let writer = Writer { record_key, partition: message.origin.partition, timestamp };
-        row.writer = Some(writer);
-        entries::put_by_field(entries, object::as_key(on_json).as_bytes(), &row, writer)?;
+        entries::put_by_field(entries, object::as_key(on_json).as_bytes(), record_key, &put)?;
         Ok(Applied::Put)
     }
 

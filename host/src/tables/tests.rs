@@ -1,6 +1,6 @@
 //! Puts and deletes, compared with a plain model.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -107,6 +107,52 @@ fn every_lookup_gives_what_the_history_of_its_topic_says() {
         }
         assert!(seen.len() == 4 && seen.values().all(|&count| count > 50), "{seen:?}");
     }
+}
+
+/// Keys move when partitions are added, and when producers differ in their partitioners.
+#[test]
+fn a_key_that_moves_between_partitions_has_its_latest_row_in_whichever_order_they_are_read() {
+    for has_on in [false, true] {
+        let mut table = TestTable::new(if has_on { "on: $id" } else { "" }, "");
+        for seed in 0..200 {
+            table.entries = MemoryEntries::default();
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut history = Vec::new();
+            let mut partitions = [(); 3].map(|()| VecDeque::new());
+            for step in 0..12 {
+                let key = random.u8(..3).to_string();
+                let id = format!("{key}{}", random.choice(["", "b"]).unwrap());
+                let value = (random.u8(..3) > 0).then(|| json!({"step": step, "id": id}));
+                let record = record(Some(&key), value.as_ref().map(Value::to_string).as_deref());
+                partitions[random.usize(..3)].push_back(Record { timestamp: Some(step), ..record });
+                history.push((Some(key), value));
+            }
+
+            while partitions.iter().any(|records| !records.is_empty()) {
+                let partition = random.usize(..3);
+                if let Some(record) = partitions[partition].pop_front() {
+                    table.apply(partition as i32, record).unwrap();
+                }
+            }
+            for key in ["0", "1", "2", "0b", "1b", "2b"] {
+                assert_eq!(table.get(key.as_bytes()), model_row(&history, key, has_on), "seed {seed}, {key}");
+            }
+        }
+    }
+}
+
+#[test]
+fn within_a_partition_the_offsets_decide_and_between_equal_timestamps_the_partitions() {
+    let row_after = |records: [(i32, i64); 2]| {
+        let table = TestTable::new("", "");
+        for (partition, timestamp) in records {
+            let value = json!({"from": [partition, timestamp]}).to_string();
+            table.apply(partition, Record { timestamp: Some(timestamp), ..record(Some("k"), Some(&value)) }).unwrap();
+        }
+        table.get(b"k").unwrap()["from"].take()
+    };
+    assert_eq!(row_after([(0, 9), (0, 1)]), json!([0, 1]));
+    assert_eq!([row_after([(0, 5), (1, 5)]), row_after([(1, 5), (0, 5)])], [json!([1, 5]), json!([1, 5])]);
 }
 
 /// An address passes from one customer to another, whose records are in another partition.

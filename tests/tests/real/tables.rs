@@ -203,6 +203,21 @@ fn a_table_waits_for_its_topic_and_follows_it_when_it_grows_or_is_made_again() {
 }
 
 #[test]
+fn a_new_load_has_the_latest_of_each_key_that_has_moved_to_another_partition() {
+    let rig = rig(2, "");
+    let in_partition = |partition, record: Record| Record { partition: Some(partition), ..record };
+    let outdated = |number| Record::from(json!({"_id": format!("c{number}"), "name": "Outdated"}));
+    // The keys move in both directions, so either order of reading meets an old record last.
+    let before = [(0, outdated(1)), (1, outdated(2)), (0, customer(3).into()), (1, customer(4).into())];
+    rig.send("customers", before.map(|(partition, record)| in_partition(partition, record)));
+    let after = [(1, customer(1).into()), (0, customer(2).into()), (1, deletion(3)), (0, deletion(4))];
+    rig.send("customers", after.map(|(partition, record)| in_partition(partition, record)));
+
+    let _host = rig.run();
+    assert_eq!(found(&rig, [1, 2, 3, 4]), [true, true, false, false]);
+}
+
+#[test]
 fn an_application_finds_in_its_table_what_it_has_committed_to_that_topic() {
     let rig = rig(1, "");
     let writer = "\n           - { type: merge, name: m, fromTopics: [new@], toTopic: customers@ }";

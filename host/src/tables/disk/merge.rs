@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::run::{Run, RunInfo, RunScan};
 use super::run_writer::RunWriter;
+use crate::tables::entry::is_deletion;
 
 /// In a load, a run is merged once the later ones are so many times as large. Then little is written twice.
 const LOADING_RATIO: u64 = 14;
@@ -32,6 +33,7 @@ pub struct MergeOrder {
     pub first: usize,
     /// That of the new run.
     pub number: u64,
+    pub is_loading: bool,
 }
 
 /// A merge that is under way. Dropping it breaks it off.
@@ -101,7 +103,7 @@ pub fn remove_unfinished(folder: &Path, number: u64) {
 }
 
 fn merge(order: &MergeOrder, is_cancelled: &AtomicBool) -> io::Result<Run> {
-    let MergeOrder { folder, seed, first, number, .. } = order;
+    let MergeOrder { folder, seed, first, number, is_loading, .. } = order;
     let runs = &order.runs[*first..];
     let total = |field: fn(&RunInfo) -> u64| runs.iter().map(field).sum();
     let mut writer = RunWriter::create(folder, *number, total(|run| run.entries), total(|run| run.entry_bytes))?;
@@ -123,8 +125,14 @@ fn merge(order: &MergeOrder, is_cancelled: &AtomicBool) -> io::Result<Run> {
         }
         heads.extend(next_of(run.0)?);
         let is_latest = last_key.as_ref() != Some(&key);
-        // A removal is kept for as long as an older run may have what it hides.
-        if is_latest && (value.is_some() || *first > 0) {
+        let is_needed = match &value {
+            // An older run may have what it hides.
+            None => *first > 0,
+            // Once it is in the oldest run of a loaded table, the earlier records of its key have been read.
+            Some(value) if is_deletion(value) => *is_loading || first + run.0 > 0,
+            Some(_) => true,
+        };
+        if is_latest && is_needed {
             writer.add(hash, &key, value.as_deref())?;
         }
         last_key = Some(key);

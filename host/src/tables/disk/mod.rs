@@ -124,7 +124,8 @@ impl DiskTable {
         let runs = self.run_infos();
         if let Some(first) = merge::find_due(&runs, is_loading) {
             let number = self.take_number();
-            let order = MergeOrder { folder: self.path().into(), seed: self.entries.seed, runs, first, number };
+            let (folder, seed) = (self.path().into(), self.entries.seed);
+            let order = MergeOrder { folder, seed, runs, first, number, is_loading };
             self.merge = Some(Merge::start(order)?);
         }
         Ok(())

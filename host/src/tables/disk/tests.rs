@@ -9,7 +9,8 @@ use super::merge::find_due;
 use super::run::RunInfo;
 use super::{DiskTable, TableFolders, TablePosition};
 use crate::folder::unused::UNUSED_MILLIS;
-use crate::tables::entries::Entries;
+use crate::tables::entries::{Entries, delete_by_key};
+use crate::tables::entry::Stamp;
 use crate::telemetry::clock;
 
 type Model = HashMap<Vec<u8>, Bytes>;
@@ -96,6 +97,26 @@ fn what_is_replaced_or_removed_frees_its_room() {
         // They are the lock, the checkpoint and one run.
         assert_eq!(files(&table).len(), 3);
     }
+}
+
+#[test]
+fn a_deletion_outlasts_a_load_and_one_merge_and_then_frees_its_room() {
+    let data_directory = tempfile::tempdir().unwrap();
+    let (mut table, _) = open(data_directory.path());
+    let mut merge_and_find = |deleted: &[u8], is_loading| {
+        delete_by_key(&**table.entries(), deleted, Stamp { partition: 0, timestamp: 0 }).unwrap();
+        // So many runs are merged even in a load.
+        for _ in 0..if is_loading { 15 } else { 1 } {
+            table.entries().write(b"other", Some("row".into()));
+            table.save(&position(0)).unwrap();
+        }
+        finish_merges(&mut table, is_loading);
+        assert_eq!(table.run_infos().len(), 1);
+        [b"a", b"b", b"c"].map(|key| table.entries().read(key).unwrap().is_some())
+    };
+    assert_eq!(merge_and_find(b"a", true), [true, false, false]);
+    assert_eq!(merge_and_find(b"b", false), [false, true, false]);
+    assert_eq!(merge_and_find(b"c", false), [false, false, true]);
 }
 
 #[test]
