@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::encoding::{Hash, damaged};
 use super::format_1::StoredMessage;
 use super::group::Group;
+use super::inner_stage::InnerStage;
 use super::outbox::SendResult;
-use super::second_stage::SecondStage;
 use super::version::{Age, MessageVersion, Serial};
 use crate::message::object::{self, Object};
 use crate::message::{Body, FieldPath, Json, Message, Origin, Record};
@@ -20,12 +20,13 @@ use crate::state::Expiry;
 
 /// Stores a message from `partition` anew, or sends it to the partition that its `on` value has now.
 pub fn migrate_message(
-    stage: &mut SecondStage,
+    inner: &mut InnerStage,
     partition: i32,
     stored: StoredMessage,
     batch: &mut BatchContext,
 ) -> Result<(), Halt> {
     let StoredMessage { group, side, expiry, time, text } = stored;
+    let stage = &mut inner.stage;
     stage.partition = partition;
     let fields = Object::parse(&text);
     // Format 1 kept no key. By convention it is the `_id`.
@@ -49,11 +50,11 @@ pub fn migrate_message(
         Some(on_value) if version.partition != partition => {
             stage.outbox.send_message(version, Some(on_value), &mut message, batch)?
         }
-        _ => store_here(stage, version, &message, expiry, batch)?,
+        _ => store_here(inner, version, &message, expiry, batch)?,
     };
     match migrated {
         Ok(()) => Ok(()),
-        Err(failure) => stage.part.fail(&message, failure, FailureSite::JoinSide(side), batch),
+        Err(failure) => inner.stage.part.fail(&message, failure, FailureSite::JoinSide(side), batch),
     }
 }
 
@@ -69,18 +70,18 @@ fn current_on_value(on: &FieldPath, fields: &Object, stored_group: Hash) -> Opti
 
 /// Stores a message without pairing it, since it has made its pairs already.
 fn store_here(
-    stage: &mut SecondStage,
+    inner: &mut InnerStage,
     version: MessageVersion,
     message: &Message,
     expiry: Expiry,
     batch: &mut BatchContext,
 ) -> Result<SendResult, Halt> {
-    let member = match stage.to_member(version, message, expiry, None, batch) {
+    let member = match inner.stage.to_member(version, message, expiry, None, batch) {
         Ok(member) => member,
         Err(failure) => return Ok(Err(failure)),
     };
     let group = Group::read(batch.store()?, version.group)?;
-    stage.members(batch)?.replace(group, &version, Some(member))?;
-    stage.report_to_directory(version, batch)?;
+    inner.stage.members(batch)?.replace(group, &version, Some(member))?;
+    inner.report_to_directory(version, batch)?;
     Ok(Ok(()))
 }

@@ -5,8 +5,9 @@
 //!
 //! - A message replaces the earlier one that has its `identity`. What a join knows of each is its `version`.
 //! - In the first stage the `router` picks a message's partition, and the `outbox` sends it there in an `envelope`.
-//! - The `second_stage` does the `pairing`, and stores the message as a `member` of the `group` of its `on` value,
-//!   through the `member_store`. The `directory` knows which group has the latest version of each message.
+//! - In the `second_stage` a `receiver` opens the envelope. That of an inner join is the `inner_stage`. It does the
+//!   `pairing`, and stores the message as a `member` of the `group` of its `on` value, through the `member_store`. The
+//!   `directory` knows which group has the latest version of each message.
 //! - A left or outer join has the `outer_stage` in its place. That keeps `open_members` until the part's time closes
 //!   their windows, pairs them by their `timing`, and then emits the `unmatched` ones.
 //! - Both stages share the `settings`. `encoding` has helpers for the stored formats, which docs/formats.md describes.
@@ -18,6 +19,7 @@ mod envelope;
 mod format_1;
 mod group;
 mod identity;
+mod inner_stage;
 mod member;
 mod member_store;
 mod migration;
@@ -25,6 +27,7 @@ mod open_members;
 mod outbox;
 mod outer_stage;
 mod pairing;
+mod receiver;
 mod router;
 mod second_stage;
 mod settings;
@@ -35,8 +38,10 @@ mod unmatched;
 mod version;
 
 use self::envelope::Notice;
+use self::inner_stage::InnerStage;
 use self::outbox::{Outbox, SendResult};
 use self::outer_stage::OuterStage;
+use self::receiver::Receiver;
 use self::router::{Route, Router};
 use self::second_stage::SecondStage;
 use self::settings::JoinSettings;
@@ -137,11 +142,11 @@ impl Join {
     /// Brings some of a partition's state up to this release's format. Says whether all of it is.
     pub fn migrate(&self, part: &PartContext, partition: i32, batch: &mut BatchContext) -> Result<bool, Halt> {
         let chunk = format_1::take_chunk(batch.store()?)?;
-        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        let mut inner = InnerStage { stage: SecondStage::new(&self.settings, &self.router, part, batch)? };
         for stored in chunk.messages {
-            migration::migrate_message(&mut stage, partition, stored, batch)?;
+            migration::migrate_message(&mut inner, partition, stored, batch)?;
         }
-        stage.finish(batch)?;
+        inner.stage.finish(batch)?;
         Ok(chunk.is_last)
     }
 
@@ -149,22 +154,22 @@ impl Join {
     fn receive(
         &self,
         part: &PartContext,
-        records: impl Iterator<Item = (Side, Message, Option<Failure>)>,
+        mut records: impl Iterator<Item = (Side, Message, Option<Failure>)>,
         batch: &mut BatchContext,
     ) -> Result<Vec<Message>, Halt> {
-        let mut stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
-        let Some(settings) = &self.settings.outer else {
-            for (side, message, failure) in records {
-                stage.receive(side, message, failure, batch)?;
+        let stage = SecondStage::new(&self.settings, &self.router, part, batch)?;
+        match &self.settings.outer {
+            None => {
+                let mut inner = InnerStage { stage };
+                records.try_for_each(|(side, message, failure)| inner.receive(side, message, failure, batch))?;
+                inner.stage.finish(batch)
             }
-            return stage.finish(batch);
-        };
-
-        let mut outer = OuterStage::new(stage, settings, batch)?;
-        for (side, message, failure) in records {
-            outer.receive(side, message, failure, batch)?;
+            Some(settings) => {
+                let mut outer = OuterStage::new(stage, settings, batch)?;
+                records.try_for_each(|(side, message, failure)| outer.receive(side, message, failure, batch))?;
+                outer.stage.finish(batch)
+            }
         }
-        outer.stage.finish(batch)
     }
 
     /// Sends a message to its group. One with no `on` value is filtered out, but still replaces its earlier version.

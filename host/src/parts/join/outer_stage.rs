@@ -1,11 +1,12 @@
 //! The second stage of a left or outer join: it pairs messages as they come, and keeps them until their windows close.
 
 use super::directory;
-use super::envelope::{self, Content, Envelope, Notice};
+use super::envelope::Notice;
 use super::group::Group;
 use super::member::Member;
 use super::open_members::OpenMembers;
 use super::pairing::{Arrival, Pair};
+use super::receiver::Receiver;
 use super::second_stage::{REMOVAL_BYTES, SecondStage};
 use super::settings::OuterSettings;
 use super::timing::{Timing, overlap, span_start};
@@ -35,42 +36,72 @@ struct Paired {
     newly_paired: Vec<Member>,
 }
 
-impl<'a> OuterStage<'a> {
-    pub fn new(stage: SecondStage<'a>, outer: &'a OuterSettings, batch: &mut BatchContext) -> Result<Self, Halt> {
-        Ok(Self { closed: stage.part.closed(batch)?, stage, outer })
+impl<'a> Receiver<'a> for OuterStage<'a> {
+    fn stage(&mut self) -> &mut SecondStage<'a> {
+        &mut self.stage
     }
 
-    /// Handles one record. `failure` is given if the record is known to fail, which its notices do not.
-    pub fn receive(
+    fn receive_message(
         &mut self,
-        side: Side,
-        mut message: Message,
+        version: MessageVersion,
+        message: &Message,
         failure: Option<Failure>,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
-        self.stage.outbox.ordinal = message.ordinal;
-        let failure = failure.or_else(|| Failure::if_undecodable(&message));
-        let Ok(Some(Envelope { partition, content, notices })) = envelope::detach(&mut message.record.headers) else {
-            return self.stage.reject_unknown_format(side, &message, batch);
-        };
-        self.stage.partition = partition;
-
-        for notice in notices {
-            self.apply_notice(notice, batch)?;
+        let is_replayed_as_unmatched = message.is_due && failure.is_none();
+        if is_replayed_as_unmatched {
+            return unmatched::emit(&mut self.stage, self.outer, version.id.side, message, batch);
         }
+        self.pair_and_store(version, message, failure, batch)
+    }
 
-        match (content, failure) {
-            (Content::Nothing, _) => Ok(()),
-            (Content::Tombstone, None) => self.delete(side, &message, batch),
-            (Content::Tombstone, Some(failure)) => {
-                self.stage.settings.reject(self.stage.part, side, &message, failure, batch)
-            }
-            // It is the replayed dead letter of an unmatched message.
-            (Content::Message(_), None) if message.is_due => {
-                unmatched::emit(&mut self.stage, self.outer, side, &message, batch)
-            }
-            (Content::Message(version), failure) => self.pair_and_store(version, &message, failure, batch),
+    /// Every release that has had left and outer joins writes envelopes.
+    fn receive_without_envelope(
+        &mut self,
+        side: Side,
+        message: Message,
+        _: Option<Failure>,
+        batch: &mut BatchContext,
+    ) -> Result<(), Halt> {
+        self.stage.reject_unknown_format(side, &message, batch)
+    }
+
+    /// Ends the messages that came with a tombstone's key. Every partition gets the tombstone, and has its own index.
+    fn delete(&mut self, side: Side, tombstone: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
+        let Some(key) = &tombstone.record.key else { return Ok(()) };
+        let timestamp = tombstone.source_timestamp.unwrap_or(batch.info.now);
+        let (closed_until, window) = (self.closed.until(tombstone), self.outer.window);
+
+        for version in self.stage.versions_to_delete(side, &object::short_hash(key), tombstone.ordinal, batch)? {
+            // A tombstone has no field for `time`, so its timestamp is shifted as the message's was.
+            let at = |timing: &Timing| span_start(timestamp.saturating_sub(timing.shift), closed_until, window);
+            self.members(batch)?.replace(&version, at)?;
         }
+        Ok(())
+    }
+
+    fn apply_notice(&mut self, notice: Notice, batch: &mut BatchContext) -> Result<(), Halt> {
+        match notice {
+            Notice::Sent(version) => {
+                let expiry = self.stage.settings.expiry(version.time, batch.info.now);
+                let rivals = directory::add_by_time(batch.store()?, version, expiry)?;
+                batch.store()?.advance_record_time(version.time);
+                // A group sees for itself which of its versions is the later.
+                if let Some([earlier, later]) = rivals.filter(|[earlier, later]| earlier.group != later.group) {
+                    self.notify(Notice::Replaced { version: earlier, at: later.time }, batch)?;
+                }
+            }
+            Notice::Replaced { version, at } => self.members(batch)?.replace(&version, |_| at)?,
+            // Only an inner join sends these.
+            Notice::Unjoined(_) | Notice::Removed(_) | Notice::Outdated(_) => {}
+        }
+        Ok(())
+    }
+}
+
+impl<'a> OuterStage<'a> {
+    pub fn new(stage: SecondStage<'a>, outer: &'a OuterSettings, batch: &mut BatchContext) -> Result<Self, Halt> {
+        Ok(Self { closed: stage.part.closed(batch)?, stage, outer })
     }
 
     /// Removes the messages whose windows have closed, and emits the unmatched ones. Says how many it has removed.
@@ -103,10 +134,7 @@ impl<'a> OuterStage<'a> {
             };
         }
 
-        // The first stage sends no notice to a directory in the group's own partition.
-        if version.is_in_directory() && self.stage.outbox.directory_partition(version.id) == self.stage.partition {
-            self.apply_notice(Notice::Sent(version), batch)?;
-        }
+        self.tell_own_directory(version, batch)?;
 
         let mut group = Group::read(batch.store()?, version.group)?;
         let paired = match failure {
@@ -171,48 +199,6 @@ impl<'a> OuterStage<'a> {
             member.timing_mut()?.unmatched = None;
         }
         Ok(pairs.map(|pairs| Paired { member, pairs, newly_paired }))
-    }
-
-    /// Ends the messages that came with a tombstone's key. Every partition gets the tombstone, and has its own index.
-    fn delete(&mut self, side: Side, tombstone: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
-        let Some(key) = &tombstone.record.key else { return Ok(()) };
-        let timestamp = tombstone.source_timestamp.unwrap_or(batch.info.now);
-        let (closed_until, window) = (self.closed.until(tombstone), self.outer.window);
-
-        for version in self.stage.versions_to_delete(side, &object::short_hash(key), tombstone.ordinal, batch)? {
-            // A tombstone has no field for `time`, so its timestamp is shifted as the message's was.
-            let at = |timing: &Timing| span_start(timestamp.saturating_sub(timing.shift), closed_until, window);
-            self.members(batch)?.replace(&version, at)?;
-        }
-        Ok(())
-    }
-
-    /// Acts on a notice that is for this partition.
-    fn apply_notice(&mut self, notice: Notice, batch: &mut BatchContext) -> Result<(), Halt> {
-        match notice {
-            Notice::Sent(version) => {
-                let expiry = self.stage.settings.expiry(version.time, batch.info.now);
-                let rivals = directory::add_by_time(batch.store()?, version, expiry)?;
-                batch.store()?.advance_record_time(version.time);
-                // A group sees for itself which of its versions is the later.
-                if let Some([earlier, later]) = rivals.filter(|[earlier, later]| earlier.group != later.group) {
-                    self.notify(Notice::Replaced { version: earlier, at: later.time }, batch)?;
-                }
-            }
-            Notice::Replaced { version, at } => self.members(batch)?.replace(&version, |_| at)?,
-            // Only an inner join sends these.
-            Notice::Unjoined(_) | Notice::Removed(_) | Notice::Outdated(_) => {}
-        }
-        Ok(())
-    }
-
-    /// Sends a notice to its partition. One for this partition takes effect at once.
-    fn notify(&mut self, notice: Notice, batch: &mut BatchContext) -> Result<(), Halt> {
-        if self.stage.outbox.partition_for(&notice) == self.stage.partition {
-            self.apply_notice(notice, batch)
-        } else {
-            self.stage.outbox.queue(notice, batch)
-        }
     }
 
     fn members<'b>(&self, batch: &'b mut BatchContext) -> Result<OpenMembers<'b>, StateError> {
