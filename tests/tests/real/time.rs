@@ -50,15 +50,7 @@ fn each_window_and_each_timer_fires_once_with_two_hosts_and_kills() {
     });
 
     // Each host is killed while it has windows and timers, and has fired some.
-    let mut hosts = vec![rig.run(), rig.run()];
-    for _ in 0..size(2, 12) {
-        until(
-            || hosts[0].counts("app"),
-            |counts| ["w.out", "alarm.timer"].iter().all(|name| counts.get(*name) > Some(&0)),
-        );
-        hosts.remove(0).kill();
-        hosts.push(rig.run());
-    }
+    let _hosts = kill_in_turn(&rig, &["w.out", "alarm.timer"]);
     let count = load.end();
 
     // No record follows, so the last windows and timers wait for the partitions to be idle.
@@ -77,7 +69,53 @@ fn each_window_and_each_timer_fires_once_with_two_hosts_and_kills() {
     assert!(rig.read("weir.app.dead-letters").is_empty());
 }
 
-/// The part `sums` of `parts_for` has windows of so many milliseconds.
+#[test]
+fn an_outer_join_gives_each_pair_and_each_unmatched_message_once_with_two_hosts_and_kills() {
+    let rig = Rig::real();
+    rig.configure(QUICK_RECOVERY).topics(&["left", "right", "out"], 4).application(
+        "app",
+        "parts:
+           - type: join
+             name: j
+             kind: outer
+             left: { fromTopic: left@, on: $n }
+             right: { fromTopic: right@, on: $n }
+             window: 1s
+             grace: 3s
+             toTopic: out@",
+    );
+    // Of three numbers, the first is only on the left, the second only on the right, and the third on both sides.
+    let sides = |n: usize| [n % 3 != 1, n % 3 != 0].map(|is_sent| is_sent.then(|| json!({"n": n})));
+    let (sender, topics) = (rig.kafka.producer(&[]), ["left", "right"].map(|topic| rig.name(topic)));
+    let load = Load::of(0, move |first| {
+        let timestamp = Some(now());
+        for (index, topic) in topics.iter().enumerate() {
+            let values = (first..first + 3).filter_map(|n| sides(n)[index].take());
+            sender.send(topic, values.map(|value| Record { timestamp, ..value.into() }));
+        }
+        first + 3
+    });
+
+    let _hosts = kill_in_turn(&rig, &["j.left.unmatched", "j.right.unmatched"]);
+    let count = load.end();
+
+    let pair = |n: usize| json!({"_id": n.to_string(), "left": sides(n)[0], "right": sides(n)[1]});
+    assert_eq!(sorted(rig.values("out", count)), sorted((0..count).map(pair)));
+    assert!(rig.read("weir.app.dead-letters").is_empty());
+}
+
+/// Runs two hosts, and replaces the older one each time that it has counted all these subparts.
+fn kill_in_turn(rig: &Rig, subparts: &[&str]) -> Vec<Host> {
+    let mut hosts = vec![rig.run(), rig.run()];
+    for _ in 0..size(2, 12) {
+        until(|| hosts[0].counts("app"), |counts| subparts.iter().all(|name| counts.get(*name) > Some(&0)));
+        hosts.remove(0).kill();
+        hosts.push(rig.run());
+    }
+    hosts
+}
+
+/// The part `sums` of `with_windows` has windows of so many milliseconds.
 const SIZE: i64 = 2000;
 const SKEWED_MESSAGES: usize = 6000;
 
