@@ -64,8 +64,13 @@ fn warmed(rig: &Rig, message: Value) -> Host {
     host
 }
 
+/// It gives up only if the count stands still, since these backlogs can take minutes on a busy machine.
 fn await_count(host: &Host, part: &str, count: usize) {
-    until(|| host.counts("app").get(part).copied(), |&now| now >= Some(count as u64));
+    let mut reached = 0;
+    while reached < count as u64 {
+        reached = until(|| host.counts("app").get(part).copied().unwrap_or(0), |&now| now > reached);
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }
 
 /// Has the host find all the records at once.
@@ -190,9 +195,7 @@ fn state_with_the_longest_keys_stays_on_disk() {
     let host = warmed(rig.configure("dataDirectory = data").application("app", manifest), payment(0));
     under_cap(&host, LOCAL_STORE + BATCH_OUTPUT + WORKER_BUFFERS, || {
         send_backlog(&rig, &host, "in", (0..count).map(payment));
-        for tenth in 1..=10 {
-            await_count(&host, "p.in", 1 + count * tenth / 10);
-        }
+        await_count(&host, "p.in", 1 + count);
     });
     assert_eq!(rig.read(DEAD_LETTERS), []);
 }
