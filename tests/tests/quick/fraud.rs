@@ -7,7 +7,7 @@ use weir_tests::*;
 #[test]
 fn the_example_s_cases_pass() {
     let rig = Rig::embedded();
-    // A copy without the guest's sources saves `weir test` a build of its own.
+    // The guest is built with those of the other tests. In a copy without its sources, `weir test` builds nothing.
     let example = repository().join("examples/fraud");
     rig.write("fraud/application.yaml", fs::read(example.join("application.yaml")).unwrap());
     rig.write("fraud/cases.wasm", fs::read(example_guest("fraud", "cases")).unwrap());
