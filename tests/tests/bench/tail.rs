@@ -16,8 +16,11 @@ impl Tail {
         let consumer: BaseConsumer =
             rig.kafka.config().set("group.id", &rig.id).set("enable.auto.commit", "false").create().unwrap();
         let mut partitions = TopicPartitionList::new();
-        partitions.add_partition_range(&topic, 0, rig.kafka.partitions(&topic) - 1);
-        partitions.set_all_offsets(Offset::Beginning).unwrap();
+        for partition in 0..rig.kafka.partitions(&topic) {
+            // From `Offset::Beginning`, the consumer would still be looking for its offsets when the timing starts.
+            let (first, _) = consumer.fetch_watermarks(&topic, partition, Duration::from_secs(60)).unwrap();
+            partitions.add_partition_offset(&topic, partition, Offset::Offset(first)).unwrap();
+        }
         consumer.assign(&partitions).unwrap();
         // The consumer gets time to connect before anything is timed.
         std::thread::sleep(Duration::from_millis(500));
