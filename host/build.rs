@@ -28,7 +28,8 @@ fn main() {
     embed_files(&root, &SDK_PATHS, &out_dir.join("sdk.rs"));
     embed_files(&root.join("templates"), &[""], &out_dir.join("templates.rs"));
     compile_guests(&root, &out_dir);
-    // For src/kafka/ffi/unpacking.rs.
+    // For src/kafka/ffi/threads.rs and unpacking.rs.
+    println!("cargo::rustc-link-arg=-Wl,--wrap=thrd_create");
     println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
 }
 

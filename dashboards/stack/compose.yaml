@@ -33,4 +33,5 @@ services:
       - ./grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/weir.yaml:ro
       - ../overview.json:/etc/weir/overview.json:ro
       - ../application.json:/etc/weir/application.json:ro
+      - ../teams.json:/etc/weir/teams.json:ro
     ports: ["127.0.0.1:3000:3000"]

@@ -23,6 +23,8 @@ pub mod sandbox;
 
 pub mod tables;
 
+pub mod budgets;
+
 pub mod formats;
 pub mod layout;
 pub mod state;

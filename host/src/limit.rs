@@ -1,4 +1,4 @@
-//! The names of the limits that a record, a guest or a file can exceed.
+//! The names of the limits that a record, a guest, a file or a team can exceed.
 //!
 //! Errors carry a [`Limit`], so that nothing has to look for one in their text.
 
@@ -19,6 +19,12 @@ pub enum Limit {
     TimeAhead,
     KafkaBuffers,
     FileSize,
+    TotalMemory,
+    State,
+    Cpu,
+    Applications,
+    CompileTime,
+    HostMemory,
     /// The number of subparts that a guest may count. It has no config entry.
     Subparts,
     /// The length of a label's value in a declared metric. It has no config entry.
@@ -42,8 +48,22 @@ impl Limit {
             Self::TimeAhead => "timeAhead",
             Self::KafkaBuffers => "kafkaBuffers",
             Self::FileSize => "fileSize",
+            Self::TotalMemory => "totalMemory",
+            Self::State => "state",
+            Self::Cpu => "cpu",
+            Self::Applications => "applications",
+            Self::CompileTime => "compileTime",
+            Self::HostMemory => "hostMemory",
             Self::Subparts => "subparts",
             Self::Label => "label",
+        }
+    }
+
+    /// The whole path of the entry that sets the limit for a team, or with none for the host.
+    pub fn path_for(self, team: Option<&str>) -> String {
+        match team {
+            Some(team) => format!("teams.{team}.{self}"),
+            None => self.to_string(),
         }
     }
 }

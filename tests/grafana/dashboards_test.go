@@ -60,7 +60,7 @@ func checkQueries(tree any) (problems error) {
 
 func TestDashboardsFitGrafanasTypes(t *testing.T) {
 	plugins.RegisterDefaultPlugins()
-	for _, name := range []string{"overview", "application"} {
+	for _, name := range []string{"overview", "application", "teams"} {
 		text, err := os.ReadFile("../../dashboards/" + name + ".json")
 		if err == nil {
 			err = check(string(text))
@@ -69,7 +69,10 @@ func TestDashboardsFitGrafanasTypes(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 		for _, field := range []string{"gridPos", "legendFormat", "tableType", "refresh", "exemplar"} {
-			if check(strings.ReplaceAll(string(text), `"`+field+`"`, `"misspelt"`)) == nil {
+			misspelt := strings.ReplaceAll(string(text), `"`+field+`"`, `"misspelt"`)
+			// The dashboard of teams shows no traces.
+			isAbsent := name == "teams" && (field == "tableType" || field == "exemplar")
+			if !isAbsent && check(misspelt) == nil {
 				t.Errorf("%s: a misspelt %s goes unnoticed", name, field)
 			}
 		}

@@ -222,6 +222,11 @@ impl Host {
         Footprint { resident_bytes, threads: self.status_number("Threads:"), descriptors }
     }
 
+    /// The user and system time of all the process's threads.
+    pub fn cpu_seconds(&self) -> f64 {
+        cpu_seconds_in(&std::fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap())
+    }
+
     /// The most resident bytes that the process has had.
     pub fn peak_memory(&self) -> usize {
         self.status_number("VmHWM:") * KIB
@@ -239,6 +244,20 @@ impl Host {
         let (_, after_field) = status.split_once(field).expect("the process has ended");
         after_field.split_whitespace().next().unwrap().parse().unwrap()
     }
+}
+
+/// The user and system time in the `stat` file of a process or a thread.
+pub fn cpu_seconds_in(stat: &str) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    // These count from the first field after the program's name. See proc_pid_stat(5).
+    const USER_TIME_FIELD: usize = 11;
+    const SYSTEM_TIME_FIELD: usize = 12;
+
+    let (_, after_name) = stat.rsplit_once(") ").unwrap();
+    let fields: Vec<_> = after_name.split(' ').collect();
+    let user_ticks: f64 = fields[USER_TIME_FIELD].parse().unwrap();
+    let system_ticks: f64 = fields[SYSTEM_TIME_FIELD].parse().unwrap();
+    (user_ticks + system_ticks) / TICKS_PER_SECOND
 }
 
 /// If the test is failing, the log is kept in a file and its end is printed.

@@ -35,7 +35,7 @@ pub mod workload;
 
 pub use files::{binary, distinct_guest, example_guest, guest, release_binary, repository, target};
 pub use finished::Finished;
-pub use host::{Footprint, Host};
+pub use host::{Footprint, Host, cpu_seconds_in};
 pub use kafka::Record;
 pub use net::{free_port, get, http};
 pub use registry::{Fault, Registry};

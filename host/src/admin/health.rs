@@ -31,7 +31,7 @@ fn report(admin: &Admin, status: &str) -> Json<Value> {
     let applications: Vec<_> = admin.supervisor.statuses().iter().map(application_report).collect();
     Json(json!({
         "status": status,
-        "instance": admin.services().config.instance,
+        "instance": admin.services().config().instance,
         "kafka": kafka,
         "applications": applications,
     }))

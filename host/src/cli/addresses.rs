@@ -9,10 +9,10 @@ use crate::dev::Registry;
 /// Puts `--broker` and `--registry` in the config.
 pub fn apply(arguments: &Arguments, config: &mut Config) -> Result<()> {
     if let Some(address) = &arguments.broker {
-        config.kafka.common.insert("bootstrap.servers".into(), address.clone());
+        config.set_brokers(address);
     }
     if let Some(url) = &arguments.registry {
-        config.registry.urls = vec![url.clone()];
+        config.set_registry(std::slice::from_ref(url));
     }
 
     // The ids of any other broker's records mean nothing to a registry on this machine, and a host must not guess.

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use reqwest::Url;
 
 use super::topic_flags::{FormatFlags, WriteFlags};
 use crate::admin::traces::TraceQuery;
-use crate::config::{is_topic_name, parse_url};
+use crate::cluster::{MAX_DEBUG_TIME, MAX_PROFILE_TIME};
+use crate::config::{Level, check_own_name, is_topic_name, parse_url};
 use crate::document;
 use crate::message::FieldPath;
 use crate::project::{PartKind, Template};
@@ -26,6 +27,10 @@ pub struct Arguments {
     /// The schema registry's address, in place of kafka.schema.registry.url
     #[arg(long, global = true, value_name = "URL", value_parser = parse_registry)]
     pub registry: Option<Url>,
+    /// The team to act for, in place of the config's `team`
+    #[arg(long, global = true, value_name = "TEAM", value_parser = parse_team)]
+    pub team: Option<String>,
+
     #[command(subcommand)]
     pub command: Command,
 }
@@ -69,7 +74,7 @@ pub enum Command {
                             Example:\n  weir test orders/\n  weir test --case refund --update")]
     Test(TestOptions),
     /// Check manifests, components and the config, without a broker
-    #[command(after_help = "Example:\n  weir check --topics orders/")]
+    #[command(after_help = "Example:\n  weir check --topics orders/\n  weir check --topics --team payments payments/")]
     Check {
         /// Manifests, or folders that hold some
         #[arg(value_name = "PATH", default_value = ".")]
@@ -79,7 +84,7 @@ pub enum Command {
         topics: bool,
     },
     /// Have the cluster run these applications
-    #[command(after_help = "Example:\n  weir deploy -C weir.conf orders/")]
+    #[command(after_help = "Example:\n  weir deploy -C weir.conf orders/\n  weir deploy --team payments payments/")]
     Deploy {
         /// Manifests, or folders that hold some
         #[arg(value_name = "PATH", required = true)]
@@ -112,6 +117,20 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show rates, lag, CPU, memory and state by team, application and part, for the whole cluster
+    #[command(after_help = "Example:\n  weir top --once")]
+    Top(TopOptions),
+
+    /// Log and trace one application more closely on every instance, for a while
+    #[command(
+        after_help = "Example:\n  weir debug orders --log FINE --sample 100 --for 10m\n  weir debug orders --off"
+    )]
+    Debug(DebugOptions),
+
+    /// Sample an application's running guests, and print the functions that take the most time
+    #[command(after_help = "Example:\n  weir profile orders priced --for 10s -o profile.json")]
+    Profile(ProfileOptions),
+
     /// Write JSON lines from standard input to a topic
     #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders\n  \
                             weir produce orders --format avro --schema order.avsc < orders.jsonl")]
@@ -175,6 +194,58 @@ pub struct WaitOptions {
     /// How long to wait for every instance
     #[arg(long, default_value = "2m", value_parser = parse_duration)]
     pub timeout: Duration,
+}
+
+/// The arguments of `weir top`.
+#[derive(Args)]
+pub struct TopOptions {
+    /// Print once and end, as it does when the output is no terminal
+    #[arg(long)]
+    pub once: bool,
+    /// Print JSON, once
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// The arguments of `weir debug`.
+#[derive(Args)]
+#[command(group(ArgGroup::new("change").required(true).multiple(true).args(["log", "sample", "off"])))]
+pub struct DebugOptions {
+    /// The application's name
+    #[arg(value_name = "APP")]
+    pub application: String,
+    /// Its log level, such as FINE
+    #[arg(long, value_name = "LEVEL", value_parser = parse_level)]
+    pub log: Option<Level>,
+    /// The share of its messages to trace, in place of traceSamplePercentage
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub sample: Option<u8>,
+    /// When it ends by itself; at most 1d
+    #[arg(long = "for", default_value = "10m", value_parser = |text: &str| parse_time_up_to(text, MAX_DEBUG_TIME))]
+    pub time: Duration,
+    /// End it now
+    #[arg(long, conflicts_with_all = ["log", "sample", "time"])]
+    pub off: bool,
+    #[command(flatten)]
+    pub wait: WaitOptions,
+}
+
+/// The arguments of `weir profile`.
+#[derive(Args)]
+pub struct ProfileOptions {
+    /// The application's name
+    #[arg(value_name = "APP")]
+    pub application: String,
+    /// Sample only this part
+    pub part: Option<String>,
+    /// How long to sample; at most 5m
+    #[arg(long = "for", default_value = "10s", value_parser = |text: &str| parse_time_up_to(text, MAX_PROFILE_TIME))]
+    pub time: Duration,
+    /// Write the busiest guest's profile to this file, for the Firefox Profiler
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub wait: WaitOptions,
 }
 
 /// The arguments of `weir produce`.
@@ -246,6 +317,25 @@ fn parse_duration(text: &str) -> Result<Duration, &'static str> {
         Some(duration) if duration < TOO_LONG => Ok(duration),
         _ => Err("write a duration such as 30s, 2h or 1d"),
     }
+}
+
+fn parse_time_up_to(text: &str, longest: Duration) -> Result<Duration, String> {
+    let time = parse_duration(text)?;
+    if !(Duration::from_secs(1)..=longest).contains(&time) {
+        return Err(format!(
+            "write a duration from 1s to {:#}",
+            jiff::SignedDuration::from_secs(longest.as_secs() as i64)
+        ));
+    }
+    Ok(time)
+}
+
+fn parse_level(text: &str) -> Result<Level, &'static str> {
+    Level::parse(text).ok_or("write one of SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST")
+}
+
+fn parse_team(text: &str) -> Result<String, String> {
+    check_own_name(text).map(|()| text.into())
 }
 
 fn parse_header(text: &str) -> Result<(String, String), &'static str> {

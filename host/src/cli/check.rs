@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use super::process::print_notice;
 use super::{resources, setup};
+use crate::budgets::Need;
 use crate::config::Config;
+use crate::document::Invalid;
 use crate::formats::Formats;
 use crate::manifest::{self, Bundle, Disk, Manifest, Recorder};
 use crate::parts::CompiledApplication;
@@ -25,16 +27,20 @@ pub struct CheckedApplication {
 
 pub fn run(config: &Config, paths: &[PathBuf], lists_topics: bool) -> Result<()> {
     let telemetry = setup::telemetry(config);
-    let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
-    sign_in::check_kafka(&config.kafka)?;
-    sign_in::check_registry(&config.registry)?;
-    kafka::check_settings(config).map_err(|failure| config.location("kafka").invalid(failure))?;
+    let sandbox = Sandbox::configured(config, telemetry.runtime_logger())?;
+    for team in [None].into_iter().chain(config.teams.iter().map(|team| Some(team.name.as_str()))) {
+        let (kafka, registry) = config.clients_of(team);
+        sign_in::check_kafka(kafka)?;
+        sign_in::check_registry(registry)?;
+        kafka::check_settings(kafka).map_err(|failure| config.kafka_location(team).invalid(failure))?;
+    }
     Exporters::check(config, &telemetry, setup::async_runtime()?.handle())
         .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
 
     let checked = check_applications(config, &telemetry, &sandbox, paths)?;
     let mut applications: Vec<_> = checked.into_iter().map(|application| application.compiled).collect();
-    if let Some(manifest) = manifest::converter(&Disk, config)? {
+    // The converter is the operator's.
+    if let Some(manifest) = manifest::converter(&Disk, config)?.filter(|_| config.team.is_none()) {
         let converter = CompiledApplication::load_offline(manifest, config, &sandbox, &telemetry)?;
         converter.start()?;
         applications.push(converter);
@@ -57,13 +63,18 @@ pub fn check_applications(
     paths: &[PathBuf],
 ) -> Result<Vec<CheckedApplication>> {
     let mut checked: Vec<CheckedApplication> = Vec::new();
+    let mut reservations = Vec::new();
     for path in setup::find_manifests(paths)? {
         let files = Recorder::new(|_: &Path| {});
         let manifest = manifest::load(&path, &files, config)?;
+        check_owner(config, &manifest)?;
+        let one_more = Need { applications: 1, bytes: 0 };
+        let reserved = sandbox.budgets.room.reserve(manifest.team.as_deref(), one_more, None);
+        reservations.push(reserved.map_err(|exceeded| exceeded.at(&manifest.at))?);
         manifest::check_against(&manifest, checked.iter().map(|other| &other.compiled.manifest))?;
 
         // The registry is not asked, but its settings say how subjects are named.
-        if let Some(registry) = Registry::new(&config.registry) {
+        if let Some(registry) = Registry::new(config.clients_for(&manifest.name).1) {
             Formats::new(&manifest, Some(&registry)).map_err(|error| manifest.secrets.mask_error(error))?;
         }
         let compiled = CompiledApplication::load_offline(manifest, config, sandbox, telemetry)?;
@@ -74,6 +85,16 @@ pub fn check_applications(
         checked.push(CheckedApplication { compiled, bundle: files.into_bundle(&path) });
     }
     Ok(checked)
+}
+
+/// Refuses a name that is not one of the team for which the command acts, as far as this config can tell.
+fn check_owner(config: &Config, manifest: &Manifest) -> Result<(), Invalid> {
+    let team = config.team.as_deref();
+    // A deployer's config need not have the team, nor so the names that it lists.
+    if team.is_some_and(|team| config.teams.get(team).is_none()) && manifest.team.is_none() {
+        return Ok(());
+    }
+    config.teams.check_name(&manifest.name, team).map_err(|problem| manifest.at.invalid(problem))
 }
 
 fn print_summary(manifest: &Manifest) {

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::check::{CheckedApplication, check_applications};
 use super::process::print_notice;
 use super::setup;
-use crate::cluster::{ControlTopic, Deployer, DeploymentPlan, RollbackPlan, Rollout, RolloutResult};
+use crate::cluster::{Deployer, DeploymentPlan, RollbackPlan, Rollout, RolloutResult};
 use crate::config::Config;
 use crate::layout::Change;
 use crate::manifest::{Bundle, Manifest};
@@ -21,7 +21,7 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], timeout: Duration) -> Resul
     config.allows_stand_ins = true;
     // Connecting logs the config's warnings, so this does not.
     let telemetry = Telemetry::new(&config);
-    let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
+    let sandbox = Sandbox::configured(&config, telemetry.runtime_logger())?;
     let applications = check_applications(&config, &telemetry, &sandbox, paths)?;
     for CheckedApplication { compiled, bundle } in &applications {
         // This is how a host will read it, which has no other files.
@@ -57,7 +57,7 @@ pub fn delete(config: &Config, application: &str, timeout: Duration) -> Result<(
 }
 
 fn connect(config: &Config) -> Result<Deployer> {
-    Deployer::connect(&ControlTopic::new(setup::connect(config)?, config))
+    setup::control_client(config).map(Deployer::new)
 }
 
 fn deploy_with_progress_bar(deployer: &mut Deployer, manifest: &Manifest, bundle: &Bundle) -> Result<Rollout> {
@@ -92,8 +92,7 @@ fn report(application: &str, RolloutResult { revision, version, followers, probl
         0 => format!(
             "{change} is recorded as revision {revision}. No instance follows deployments yet; start one with `weir run`."
         ),
-        1 => format!("{change} is in force on 1 instance, as revision {revision}."),
-        _ => format!("{change} is in force on {followers} instances, as revision {revision}."),
+        _ => format!("{change} is in force on {}, as revision {revision}.", setup::count_instances(followers)),
     };
     print_notice(notice);
     Ok(())

@@ -13,7 +13,7 @@ use super::host::Host;
 use super::process::print_notice;
 use super::setup;
 use crate::cluster::ApplicationSource;
-use crate::config::{Config, KafkaSettings};
+use crate::config::Config;
 use crate::dev::{Broker, Collector, Registry, demo, rebuild, report};
 use crate::kafka::DEV_TRACES_TOPIC;
 use crate::state::Memory;
@@ -59,7 +59,7 @@ pub fn run(mut config: Config, config_file: Option<PathBuf>, options: DevOptions
 
 /// Points the config at the embedded broker and collector. The collector takes only spans.
 fn use_embedded_services(config: &mut Config, broker: &Broker, collector: &Collector) {
-    config.kafka = KafkaSettings::for_broker(&broker.address);
+    config.use_embedded_broker(&broker.address);
     config.otlp.metrics = None;
     config.otlp.logs = None;
     config.otlp.spans = Some(collector.endpoint.clone());
@@ -73,7 +73,7 @@ fn start_registry(config: &mut Config, port: Option<u16>, runtime: &Runtime) -> 
         return Ok(None);
     }
     let registry = Registry::start(port, runtime.handle())?;
-    config.registry.urls = vec![registry.url.parse()?];
+    config.set_registry(&[registry.url.parse()?]);
     Ok(Some(registry))
 }
 

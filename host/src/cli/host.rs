@@ -21,10 +21,8 @@ use super::setup;
 use crate::admin::Admin;
 use crate::cluster::{self, ApplicationSource, ClusterMember, Reconciler};
 use crate::config::Config;
-use crate::registry::Registry;
-use crate::runtime::{HostTables, Services, Supervisor, Watcher};
+use crate::runtime::{ConfigInForce, HostTables, Refresher, Services, Supervisor, Watcher};
 use crate::sandbox::Sandbox;
-use crate::sign_in;
 use crate::state::Tables;
 use crate::telemetry::otlp::Exporters;
 use crate::telemetry::stderr;
@@ -37,6 +35,8 @@ const SUPERVISOR_STACK_BYTES: usize = 8 << 20;
 const MAX_EXPORT_TIME: Duration = Duration::from_secs(3);
 /// The most of the grace period that goes to leaving the cluster.
 const MAX_LEAVE_TIME: Duration = Duration::from_secs(1);
+/// A team whose deployments take longer does not keep the host from being ready.
+const MAX_WAIT_FOR_TEAMS: Duration = Duration::from_secs(30);
 
 /// What the main thread waits for.
 enum Event {
@@ -69,18 +69,15 @@ impl Host {
         let telemetry = setup::telemetry(&config);
         let exporters = Exporters::start(&config, &telemetry, runtime.handle())
             .map_err(|error| config.location("otlp").invalid(format_args!("{error:#}")))?;
-        sign_in::check_registry(&config.registry)?;
-        let sandbox = Sandbox::new(&config.data_directory, telemetry.runtime_logger())?;
-        let kafka = setup::kafka(&config, &telemetry)?;
+        let sandbox = Sandbox::configured(&config, telemetry.runtime_logger())?;
+        sandbox.budgets.cpu.start(telemetry.metrics.clone())?;
         let services = Services {
-            host_tables: HostTables::new(&config, kafka.clone(), &telemetry),
+            host_tables: HostTables::new(&config, &telemetry, sandbox.budgets.clone()),
+            in_force: Arc::new(ConfigInForce::new(config, None, &telemetry)?).into(),
             sandbox,
-            kafka,
-            registry: Registry::new(&config.registry),
             spans: exporters.spans.clone().map(|sender| sender as _),
             tables,
             telemetry,
-            config,
         };
 
         let supervisor = Arc::new(Supervisor::new(services));
@@ -136,22 +133,28 @@ impl Host {
     }
 
     fn reload_config(&self, file: Option<&Path>) {
-        let telemetry = &self.supervisor.services.telemetry;
-        match Config::load(file) {
-            Ok(config) => {
-                telemetry.reconfigure(&config);
-                telemetry.runtime_logger().info("has reread the log levels and traceSamplePercentage");
-            }
+        let logger = self.supervisor.services.telemetry.runtime_logger();
+        let reloaded = Config::load(file).and_then(|config| {
+            let secrets = config.secrets.clone();
+            self.supervisor.reconfigure(config).map_err(|error| secrets.mask_error(error))
+        });
+        if let Err(error) = reloaded {
+            return logger.severe(format_args!("keeps its config, since the file is refused: {error}"));
+        }
+
+        self.supervisor.services.config().warnings.iter().for_each(|warning| logger.warning(warning));
+        match cluster::follow_teams(&self.member) {
+            Ok(()) => logger.info("has reread its config"),
             Err(error) => {
-                telemetry.runtime_logger().severe(format_args!("keeps its config, since the file is refused: {error}"));
+                logger.severe(format_args!("has reread its config, and cannot start a team's threads: {error}"))
             }
         }
     }
 
     /// Stops the applications, leaves the cluster and sends the last telemetry, all within `shutdownGrace`.
     fn shut_down(self) -> Result<()> {
-        let Services { config, telemetry, .. } = &*self.supervisor.services;
-        let logger = telemetry.runtime_logger();
+        let config = self.supervisor.services.config();
+        let logger = self.supervisor.services.telemetry.runtime_logger();
         let deadlines = ShutdownDeadlines::from_now(config.shutdown_grace);
 
         stderr::flush_by(deadlines.stderr);
@@ -229,22 +232,27 @@ fn supervise(
     cluster::join(member)?;
 
     let mut reconciler = if member.follows_deployments() { Some(Reconciler::new(member.clone())) } else { None };
+    let mut refresher = Refresher::new(supervisor.clone(), true);
+    let mut started_at = None;
     let mut has_been_ready = false;
     loop {
-        for rollback in supervisor.maintain() {
-            if let Some(reconciler) = &reconciler {
-                reconciler.publish_rollback(&rollback);
-            }
-        }
+        supervisor.maintain();
         let has_all_applications = match &mut reconciler {
             Some(reconciler) => reconciler.poll(),
-            None => true,
+            None => {
+                supervisor.complete_rollbacks(|_| true);
+                refresher.poll(|_, _| true);
+                true
+            }
         };
+
         // The flag is set only once, since a shutdown clears it while this loop goes on.
         if has_all_applications && !has_been_ready {
-            has_been_ready = true;
-            admin.is_ready.store(true, SeqCst);
+            let waited = started_at.get_or_insert_with(Instant::now).elapsed();
+            has_been_ready = member.have_teams_started() || waited > MAX_WAIT_FOR_TEAMS;
+            admin.is_ready.fetch_or(has_been_ready, SeqCst);
         }
+
         watcher.poll();
         std::thread::sleep(POLL_INTERVAL);
     }

@@ -1,8 +1,8 @@
 //! The `weir` command.
 //!
 //! - `arguments` defines the commands and their flags. This file calls the chosen one, and reports its error.
-//! - Each command has a file: `run`, `dev`, `check`, `status`, `produce`, `consume`, `trace` and the folder `replay`.
-//!   `project` has `new`, `build` and `test`, and `deploy` has `rollback` and `delete` too.
+//! - Each command has a file: `run`, `dev`, `check`, `status`, `top`, `debug`, `profile`, `produce`, `consume`, `trace`
+//!   and the folder `replay`. `project` has `new`, `build` and `test`, and `deploy` has `rollback` and `delete` too.
 //! - `host` is the life of a host, which `run` and `dev` share. `resources` is the list of `check --topics`, and
 //!   `json_lines` reads the input of `produce`. `record_text` decodes for `consume`, and both have `topic_flags`.
 //! - `setup` makes what several commands need, and `process` has their standard error and their exit.
@@ -12,12 +12,14 @@ mod addresses;
 mod arguments;
 mod check;
 mod consume;
+mod debug;
 mod deploy;
 mod dev;
 mod host;
 mod json_lines;
 mod process;
 mod produce;
+mod profile;
 mod project;
 mod record_text;
 mod replay;
@@ -25,6 +27,7 @@ mod resources;
 mod run;
 mod setup;
 mod status;
+mod top;
 mod topic_flags;
 mod trace;
 
@@ -37,9 +40,15 @@ use self::arguments::{Arguments, Command};
 use self::process::{ExitStatus, exit, print_notice};
 use crate::config::{Config, Secrets};
 use crate::document::Invalid;
+use crate::sandbox;
 use crate::telemetry::printable;
 
 pub fn main() -> ! {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == sandbox::COMPILER_ARGUMENT) {
+        std::process::exit(sandbox::run_compiler().unwrap_or(ExitStatus::Failure as i32));
+    }
+    sandbox::compile_in_child_processes();
+
     let arguments = Arguments::parse();
     let config = match Config::load(arguments.config.as_deref()) {
         Ok(config) => config,
@@ -56,7 +65,8 @@ pub fn main() -> ! {
 
 fn run_command(arguments: Arguments, mut config: Config) -> Result<()> {
     addresses::apply(&arguments, &mut config)?;
-    let Arguments { config: config_file, command, .. } = arguments;
+    let Arguments { config: config_file, command, team, .. } = arguments;
+    config.team = team.or(config.team);
     match command {
         Command::Run { paths } => run::run(config, config_file, paths),
         Command::Dev(options) => dev::run(config, config_file, options),
@@ -69,6 +79,9 @@ fn run_command(arguments: Arguments, mut config: Config) -> Result<()> {
         Command::Rollback { application, wait } => deploy::roll_back(config, &application, wait.timeout),
         Command::Delete { application, wait } => deploy::delete(&config, &application, wait.timeout),
         Command::Status { json } => status::run(&config, json),
+        Command::Top(options) => top::run(&config, &options),
+        Command::Debug(options) => debug::run(&config, &options),
+        Command::Profile(options) => profile::run(&config, options),
         Command::Produce(options) => produce::run(&config, options),
         Command::Consume(options) => consume::run(&config, options),
         Command::Replay { application } => replay::run(config, &application),

@@ -57,7 +57,7 @@ struct Suite {
 }
 
 pub fn test(config: Config, options: &TestOptions) -> Result<()> {
-    let sandbox = Sandbox::new(&config.data_directory, setup::telemetry(&config).runtime_logger())?;
+    let sandbox = Sandbox::configured(&config, setup::telemetry(&config).runtime_logger())?;
     let config = test::configure(config);
 
     let mut suites = Vec::new();

@@ -1,10 +1,10 @@
-//! `weir check --topics`: the topics, groups and transactional ids that a host needs ACLs for.
+//! `weir check --topics`: the topics, groups and transactional ids that a host or a team needs ACLs for.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use crate::cluster::ControlTopic;
-use crate::config::Config;
+use crate::config::{Config, is_named_after};
 use crate::dev::table;
 use crate::kafka::wanted_settings;
 use crate::parts::{CompiledApplication, Role, Topic, Topology};
@@ -28,33 +28,93 @@ impl Resource {
         Self { kind: "transactional-id", name, operations: "write".into(), settings: &[] }
     }
 
+    fn topic(name: String, operations: &str) -> Self {
+        Self { kind: "topic", name, operations: operations.into(), settings: &[] }
+    }
+
+    fn control_topic(config: &Config, team: Option<&str>) -> Self {
+        let topic = Self::topic(ControlTopic::name_for(config, team), "read,write,create");
+        Self { settings: ControlTopic::SETTINGS, ..topic }
+    }
+
     fn into_row(self) -> [String; 4] {
         let settings: Vec<_> = self.settings.iter().map(|(name, value)| format!("{name}={value}")).collect();
         [self.kind.into(), self.name, self.operations, settings.join(",")]
     }
 }
 
-/// Prints one resource a line.
+/// Prints one resource a line. For a team, each line starts with who needs it.
 pub fn print(config: &Config, applications: &[Arc<CompiledApplication>]) -> io::Result<()> {
-    let mut resources = of_cluster(config);
-    for application in applications {
-        resources.extend(of_application(application));
-    }
+    let text = match &config.team {
+        Some(team) => table(&team_rows(config, team, applications)),
+        None => {
+            table(&rows(of_cluster(config).into_iter().chain(applications.iter().flat_map(|it| of_application(it)))))
+        }
+    };
+    io::stdout().write_all(text.as_bytes())
+}
 
+fn rows(resources: impl IntoIterator<Item = Resource>) -> Vec<[String; 4]> {
     let mut rows: Vec<_> = resources.into_iter().map(Resource::into_row).collect();
     rows.sort();
     rows.dedup();
-    io::stdout().write_all(table(&rows).as_bytes())
+    rows
 }
 
 fn of_cluster(config: &Config) -> Vec<Resource> {
-    let control_topic = Resource {
-        kind: "topic",
-        name: ControlTopic::name_for(config),
-        operations: "read,write,create".into(),
-        settings: ControlTopic::SETTINGS,
-    };
-    vec![control_topic, Resource::group(format!("{}.*", config.prefix()))]
+    let mut resources = vec![Resource::control_topic(config, None), Resource::group(format!("{}.*", config.prefix()))];
+    resources.extend(config.teams.iter().map(|team| Resource::control_topic(config, Some(&team.name))));
+    resources
+}
+
+/// The rows for the hosts' own user, for the user in `teams.<team>.kafka`, and for the team's deployers.
+fn team_rows(config: &Config, team: &str, applications: &[Arc<CompiledApplication>]) -> Vec<[String; 5]> {
+    let prefix = config.prefix();
+    let reader = || Resource::group(format!("{prefix}.reader"));
+    let mut for_applications = vec![reader(), Resource::group(format!("{team}-*"))];
+    let mut for_deployers = vec![reader(), Resource::topic(ControlTopic::name_for(config, Some(team)), "read,write")];
+
+    // Its applications' own topics and ids are covered by prefixes, so a new application or part needs no new ACL.
+    let mut starts = vec![format!("{prefix}.{team}-*")];
+    for name in single_names(config, team, applications) {
+        starts.push(format!("{prefix}.{name}.*"));
+        for_applications.push(Resource::group(config.consumer_group(name)));
+    }
+    for start in starts {
+        for_applications.push(Resource::topic(start.clone(), "read,write,create,delete"));
+        for_applications.push(Resource::transactional_id(start.clone()));
+        // These are for `weir replay`, and for reading dead letters.
+        for_deployers.push(Resource::topic(start.clone(), "read,write"));
+        for_deployers.push(Resource::group(start.clone()));
+        for_deployers.push(Resource::transactional_id(start));
+    }
+
+    let resources = applications.iter().flat_map(|application| of_application(application));
+    for resource in resources.filter(|it| it.kind == "topic" && !it.name.starts_with(&format!("{prefix}."))) {
+        if config.traces.topic.as_ref() != Some(&resource.name) {
+            for_deployers.push(Resource::topic(resource.name.clone(), "describe"));
+        }
+        for_applications.push(resource);
+    }
+
+    let for_hosts = vec![Resource::control_topic(config, Some(team))];
+    let mut all = Vec::new();
+    for (who, resources) in [("hosts", for_hosts), ("applications", for_applications), ("deployers", for_deployers)] {
+        all.extend(
+            rows(resources)
+                .into_iter()
+                .map(|[kind, name, operations, settings]| [who.into(), kind, name, operations, settings]),
+        );
+    }
+    all
+}
+
+/// The team's names that `<team>-` does not cover.
+fn single_names<'a>(config: &'a Config, team: &'a str, applications: &'a [Arc<CompiledApplication>]) -> Vec<&'a str> {
+    let listed = config.teams.get(team).into_iter().flat_map(|team| &team.listed_applications);
+    let checked = applications.iter().map(|application| &application.manifest.name);
+    let others = listed.chain(checked).map(String::as_str).filter(|name| !is_named_after(name, team));
+    others.chain([team]).collect()
 }
 
 fn of_application(CompiledApplication { manifest, topology, .. }: &CompiledApplication) -> Vec<Resource> {

@@ -12,13 +12,20 @@ use crate::config::Config;
 use crate::state::Disk;
 
 pub fn run(config: Config, config_file: Option<PathBuf>, paths: Vec<PathBuf>) -> Result<()> {
+    if config.team.is_some() {
+        return Err(config
+            .location("team")
+            .invalid("a host serves every team, so it takes no `team` and no --team")
+            .into());
+    }
+
     let runtime = setup::async_runtime()?;
     let tables = Arc::new(Disk::new(&config.data_directory));
     let source = if paths.is_empty() { ApplicationSource::Deployments } else { ApplicationSource::Files };
     let host = Host::new(config, tables, source, runtime)?;
 
     let services = &host.supervisor.services;
-    if let Some(address) = services.config.admin.listen {
+    if let Some(address) = services.config().admin.listen {
         let bound = host.admin.listen(address, runtime.handle())?;
         let logger = services.telemetry.runtime_logger();
         logger.info(format_args!("the console, /metrics, /healthz and /readyz are on http://{bound}"));

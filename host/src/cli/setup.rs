@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use tokio::runtime::Runtime;
 
+use crate::cluster::{ControlClient, ControlTopic};
 use crate::config::Config;
 use crate::document::{Invalid, Location};
 use crate::kafka::Kafka;
@@ -37,20 +38,25 @@ pub fn async_runtime() -> Result<&'static Runtime> {
     Ok(Box::leak(Box::new(runtime)))
 }
 
-/// Kafka for a host, which does not need a broker to answer yet.
-pub fn kafka(config: &Config, telemetry: &Telemetry) -> Result<Arc<Kafka>> {
-    sign_in::check_kafka(&config.kafka)?;
-    Ok(Kafka::new(config, telemetry.runtime_logger()).map_err(|failure| config.location("kafka").invalid(failure))?)
-}
-
 /// Kafka for a command that ends, and so fails if no broker answers.
 pub fn connect(config: &Config) -> Result<Arc<Kafka>> {
-    let kafka = kafka(config, &telemetry(config))?;
+    let logger = telemetry(config).runtime_logger();
+    sign_in::check_kafka(&config.kafka)?;
+    let kafka = Kafka::new(config, logger).map_err(|failure| config.location("kafka").invalid(failure))?;
     match kafka.connect() {
         Ok(()) => Ok(kafka),
         Err(failure) if kafka.token_problem().is_some() => Err(failure.into()),
         Err(failure) => bail!("{failure}\nStart it, or name another with --broker or -C."),
     }
+}
+
+/// Connects to the control topic of the team for which the command acts, or else to the operator's.
+pub fn control_client(config: &Config) -> Result<ControlClient> {
+    ControlClient::connect(&ControlTopic::new(connect(config)?, config))
+}
+
+pub fn count_instances(count: usize) -> String {
+    if count == 1 { "1 instance".into() } else { format!("{count} instances") }
 }
 
 /// Fails if the topic does not exist.

@@ -25,12 +25,12 @@ pub fn run(config: &Config, as_json: bool) -> Result<()> {
     } else {
         writeln!(out, "{}", instances_table(instances, leader.as_deref()))?;
     }
-    let times = times_table(&applications);
+    let further_tables = [times_table(&applications), debug_table(&applications)];
     if !applications.is_empty() {
         write!(out, "{}", applications_table(applications))?;
     }
-    if let Some(times) = times {
-        write!(out, "\n{times}")?;
+    for table in further_tables.into_iter().flatten() {
+        write!(out, "\n{table}")?;
     }
     Ok(())
 }
@@ -45,14 +45,17 @@ fn instances_table(instances: Vec<InstanceOverview>, leader: Option<&str>) -> St
 }
 
 fn applications_table(applications: Vec<ApplicationOverview>) -> String {
-    let mut rows =
-        vec![["APPLICATION", "VERSION", "REVISION", "STATE", "INSTANCES", "LAG", "LAST ERROR"].map(String::from)];
+    let has_teams = applications.iter().any(|application| application.team.is_some());
+    let mut rows = vec![
+        ["TEAM", "APPLICATION", "VERSION", "REVISION", "STATE", "INSTANCES", "LAG", "LAST ERROR"].map(String::from),
+    ];
     for application in applications {
         let lag = match application.lag {
             Some(lag) => lag.to_string(),
             None => "-".into(),
         };
         rows.push([
+            application.team.unwrap_or("-".into()),
             application.name,
             application.version,
             application.revision.to_string(),
@@ -62,7 +65,23 @@ fn applications_table(applications: Vec<ApplicationOverview>) -> String {
             application.last_error.unwrap_or_default(),
         ]);
     }
-    table(&rows)
+    if has_teams { table(&rows) } else { table(&Vec::from_iter(rows.into_iter().map(|[_, rest @ ..]| rest))) }
+}
+
+/// Gives none if no application is debugged.
+fn debug_table(applications: &[ApplicationOverview]) -> Option<String> {
+    let mut rows = vec![["DEBUGGED", "LOG", "SAMPLE", "UNTIL"].map(String::from)];
+    for application in applications {
+        let Some(debug) = &application.debug else { continue };
+        let sample = debug.sample_percentage.map_or("-".into(), |percentage| format!("{percentage}%"));
+        rows.push([
+            application.name.clone(),
+            debug.log_level.clone().unwrap_or("-".into()),
+            sample,
+            debug.until.clone(),
+        ]);
+    }
+    (rows.len() > 1).then(|| table(&rows))
 }
 
 /// Gives none if no part has a time.

@@ -41,7 +41,7 @@ fn print_one(search: &Search, TraceQuery { id, hint }: TraceQuery, as_json: bool
 }
 
 fn print_with_key(search: &Search, key: &str, limit: usize, as_json: bool) -> Result<()> {
-    let matches = search.traces_with_key(key, limit)?;
+    let matches = search.traces_with_key(key, limit, |_| true)?;
     ensure!(
         !matches.ids.is_empty(),
         "{} has no event with the key {key:?} in that time; try a longer --since\n{KEY_ADVICE}",

@@ -7,30 +7,25 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::chunks::fetch_bundle;
+use super::client::ControlClient;
 use super::plan::DeploymentPlan;
-use super::records::{
-    self, Author, CHUNK_BYTES, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version,
-};
-use super::state::{ClusterState, Instance};
-use super::topic::{ControlReader, ControlTopic, ControlWriter};
+use super::records::{self, Author, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version};
+use super::state::Instance;
+use crate::budgets::Budgets;
 use crate::config::Config;
 use crate::layout::{Change, Layout};
 use crate::manifest::{Bundle, Manifest};
-use crate::message::object::digest;
 use crate::parts::Topology;
 use crate::runtime::State;
 use crate::telemetry::clock;
+use crate::{document, kafka};
 
 /// How many versions a deployment lists: the one that runs, and those that can be rolled back to.
 const KEPT_VERSIONS: usize = 5;
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A command's connection to the cluster. It is no member of it.
+/// Deploys through one control topic.
 pub struct Deployer {
-    topic: ControlTopic,
-    state: ClusterState,
-    reader: ControlReader,
-    writer: ControlWriter,
+    client: ControlClient,
 }
 
 /// The version that a rollback would go back to, and the plan for that.
@@ -77,17 +72,12 @@ struct Chunk<'a> {
 }
 
 impl Deployer {
-    /// Creates the control topic if it is missing, and reads it.
-    pub fn connect(topic: &ControlTopic) -> Result<Self> {
-        topic.ensure()?;
-        let mut state = ClusterState::default();
-        let mut reader = topic.reader()?;
-        reader.catch_up(&mut state)?;
-        Ok(Self { topic: topic.clone(), state, reader, writer: topic.writer()? })
+    pub fn new(client: ControlClient) -> Self {
+        Self { client }
     }
 
     pub fn plan(&self, config: &Config, manifest: &Manifest) -> DeploymentPlan {
-        let plan = DeploymentPlan::make(&self.topic.kafka, config, manifest, self.is_deployed(&manifest.name));
+        let plan = DeploymentPlan::make(&self.client.topic.kafka, config, manifest, self.is_deployed(&manifest.name));
         // The layout alone would allow a swap in these two cases.
         let is_swap = matches!(plan, DeploymentPlan::Change(Change::Swap));
         if is_swap && (self.has_stopped(&manifest.name) || self.changes_topology(config, manifest)) {
@@ -98,7 +88,7 @@ impl Deployer {
 
     /// Whether the application has stopped on some instance.
     fn has_stopped(&self, application: &str) -> bool {
-        let instances = self.state.live_instances(clock::millis());
+        let instances = self.client.state.live_instances(clock::millis());
         let mut statuses = instances.filter_map(|instance| instance.heartbeat.applications.get(application));
         statuses.any(|status| status.state == State::Stopped)
     }
@@ -108,7 +98,7 @@ impl Deployer {
     fn changes_topology(&self, config: &Config, manifest: &Manifest) -> bool {
         let application = &manifest.name;
         let Some(version) = self.history(application).first() else { return false };
-        let fetched = fetch_bundle(&self.topic, config, application, version, |file| self.state.chunk_offsets_of(file));
+        let fetched = self.fetch(config, application, version);
         let Ok(Ok(bundle)) = fetched else { return false };
         let Ok(deployed) = bundle.load(Path::new(application), config) else { return false };
         Topology::new(&deployed, config) != Topology::new(manifest, config)
@@ -118,7 +108,7 @@ impl Deployer {
         let target = &self.rollback_versions(application)?.remaining[0];
         let version = target.version.clone();
 
-        let fetched = fetch_bundle(&self.topic, config, application, target, |file| self.state.chunk_offsets_of(file))?;
+        let fetched = self.fetch(config, application, target)?;
         if let Err(damage) = &fetched
             && damage.limit.is_none()
         {
@@ -144,7 +134,7 @@ impl Deployer {
         self.upload(chunks, on_progress)?;
 
         // Another deploy may have come meanwhile.
-        self.read_what_has_arrived()?;
+        self.client.read_what_has_arrived()?;
         let earlier = self.history(&manifest.name).iter().filter(|earlier| earlier.bundle != version.bundle);
         let versions = std::iter::once(&version).chain(earlier).take(KEPT_VERSIONS).cloned().collect();
         self.publish(&manifest.name, versions, Vec::new())
@@ -167,10 +157,10 @@ impl Deployer {
         let deadline = Instant::now() + timeout;
         let mut is_read_back = false;
         loop {
-            self.reader.read_into(&mut self.state, POLL_INTERVAL)?;
+            self.client.poll()?;
             let is_late = Instant::now() >= deadline;
 
-            if let Some(current) = self.state.current_deployment(&rollout.application)
+            if let Some(current) = self.client.state.current_deployment(&rollout.application)
                 && current.key.revision >= rollout.revision
             {
                 if current.deployment.id != rollout.deployment.id {
@@ -179,7 +169,7 @@ impl Deployer {
                 is_read_back = true;
             }
 
-            let live = self.state.live_instances(clock::millis());
+            let live = self.client.state.live_instances(clock::millis());
             let followers: Vec<_> = live.filter(|instance| instance.heartbeat.follows_deployments).collect();
             // An instance that joined just before the deployment shows only once the deployment itself is read.
             let have_all_answered = is_read_back && followers.iter().all(|instance| rollout.ack_of(instance).is_some());
@@ -191,17 +181,16 @@ impl Deployer {
 
     fn chunks_to_send<'b>(&self, application: &str, bundle: &'b Bundle, version: &Version) -> Vec<Chunk<'b>> {
         // The leader may be about to remove a chunk that nothing refers to.
-        let referenced = self.state.referenced_digests();
+        let referenced = self.client.state.referenced_digests();
         // What some instance refused may be damaged in the topic.
-        let may_be_damaged = self.state.acks_for(application).any(|ack| ack.refusal.is_some());
+        let may_be_damaged = self.client.state.acks_for(application).any(|ack| ack.refusal.is_some());
 
         let mut chunks = Vec::new();
         for (path, bytes) in &bundle.files {
-            let digest = &version.files[path].digest;
-            let can_reuse = !may_be_damaged && referenced.contains(digest.as_str());
-            for (number, content) in bytes.chunks(CHUNK_BYTES).enumerate() {
-                let key = ChunkKey { digest: digest.clone(), number };
-                let is_stored = can_reuse && self.state.chunk_offsets.contains_key(&key);
+            let file = &version.files[path];
+            let can_reuse = !may_be_damaged && referenced.contains(file.digest.as_str());
+            for (key, content) in file.chunks(bytes) {
+                let is_stored = can_reuse && self.client.state.chunk_offsets.contains_key(&key);
                 if !is_stored {
                     chunks.push(Chunk { key, content });
                 }
@@ -214,29 +203,25 @@ impl Deployer {
         let total_bytes = chunks.iter().map(|chunk| chunk.content.len()).sum();
         let mut sent_bytes = 0;
         for Chunk { key, content } in chunks {
-            self.writer.put(&Key::Chunk(key), records::encode_chunk(content))?;
-            self.writer.flush()?;
+            self.client.writer.put(&Key::Chunk(key), records::encode_chunk(content))?;
+            self.client.writer.flush()?;
             sent_bytes += content.len();
             on_progress(UploadProgress { sent_bytes, total_bytes });
         }
         Ok(())
     }
 
-    fn read_what_has_arrived(&mut self) -> Result<()> {
-        loop {
-            let count = self.reader.read_into(&mut self.state, Duration::ZERO)?;
-            if count == 0 {
-                return Ok(());
-            }
-        }
+    fn fetch(&self, config: &Config, application: &str, version: &Version) -> kafka::Result<document::Result<Bundle>> {
+        let ControlClient { topic, state, .. } = &self.client;
+        fetch_bundle(topic, config, application, version, |file| state.chunk_offsets_of(file), &Budgets::default().room)
     }
 
     fn is_deployed(&self, application: &str) -> bool {
-        self.state.current_deployment(application).is_some_and(|current| !current.deployment.is_deletion())
+        self.client.state.current_deployment(application).is_some_and(|current| !current.deployment.is_deletion())
     }
 
     fn history(&self, application: &str) -> &[Version] {
-        match self.state.current_deployment(application) {
+        match self.client.state.current_deployment(application) {
             Some(current) => current.deployment.history(),
             None => &[],
         }
@@ -258,14 +243,18 @@ impl Deployer {
 
     /// Writes the application's next revision, and waits until Kafka has it.
     fn publish(&mut self, application: &str, versions: Vec<Version>, withdrawn: Vec<Version>) -> Result<Rollout> {
-        let revision = match self.state.current_deployment(application) {
+        let revision = match self.client.state.current_deployment(application) {
             Some(current) => current.key.revision + 1,
+            // An application that moves into a team goes on from the revision that it has.
+            None if self.client.topic.team.is_some() => {
+                let statuses = self.client.state.statuses_of(application, clock::millis());
+                statuses.iter().map(|(_, status)| status.revision).max().unwrap_or(0) + 1
+            }
             None => 1,
         };
         let key = DeploymentKey { application: application.into(), revision, author: Author::Person };
         let deployment = Deployment { id: uuid::Uuid::new_v4().to_string(), versions, withdrawn, cause: None };
-        self.writer.put(&Key::Deployment(key), records::encode(&deployment))?;
-        self.writer.flush()?;
+        self.client.put(&Key::Deployment(key), &deployment)?;
         Ok(Rollout { application: application.into(), revision, deployment })
     }
 }
@@ -306,7 +295,7 @@ impl Rollout {
 fn version_of(manifest: &Manifest, bundle: &Bundle) -> Version {
     let mut files = BTreeMap::new();
     for (path, bytes) in &bundle.files {
-        files.insert(path.clone(), StoredFile { digest: digest(bytes), size: bytes.len() });
+        files.insert(path.clone(), StoredFile::of(bytes));
     }
     Version { version: manifest.version.clone(), bundle: bundle.digest(), manifest: bundle.manifest.clone(), files }
 }

@@ -1,35 +1,43 @@
-//! The thread that publishes a member's heartbeat, and keeps its copy of the cluster's state up to date.
+//! The thread that publishes a member's heartbeat in one control topic, and keeps its copy of that topic's state.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::link::ControlLink;
 use super::member::{ClusterMember, POLL_INTERVAL};
-use super::records::{self, ApplicationStatus, HOST_FORMAT, Heartbeat, Key};
+use super::own_heartbeat::{current_heartbeat, encode_within_limit, without_time_lags};
+use super::records::{Heartbeat, Key};
 use super::state::{ClusterState, ControlRecord};
-use super::topic::{ControlReader, ControlWriter};
+use super::state_limit::MAX_STATE_BYTES;
+use super::topic::{ControlReader, ControlTopic, ControlWriter};
 use crate::kafka::Result;
-use crate::runtime::Status;
-use crate::telemetry::{Logger, clock, cut};
+use crate::telemetry::{Logger, TEAM, clock, instruments};
 
-/// A heartbeat has every application's errors, and must fit in a record.
-const MAX_ERROR_BYTES: usize = 1000;
+/// A team's topic is read no faster than this, so that a flood of it costs the host little.
+const TEAM_RECORDS_PER_SECOND: f64 = 20_000.0;
+const TEAM_BYTES_PER_SECOND: f64 = 50e6;
 
-/// Runs until the member leaves, and then withdraws its heartbeat. After a failure it is called again.
-pub fn run(member: &ClusterMember, logger: &Logger) -> Result<()> {
-    let mut session = HeartbeatSession::open(member, logger)?;
-    while !member.is_leaving() {
+/// Runs until the member is done with the link, and then withdraws its heartbeat.
+pub fn run(member: &Arc<ClusterMember>, link: &Arc<ControlLink>, logger: &Logger) -> Result<()> {
+    let topic = member.topic_of(link);
+    let mut session = HeartbeatSession::open(member, link, &topic, logger)?;
+    while member.keeps_using(link, &topic) {
         session.send_heartbeat_if_due()?;
         session.send_outbox()?;
+
         let has_read_own_heartbeat = session.read()?;
-        if session.reader.is_caught_up() {
+        if link.team.is_none() && session.reader.is_caught_up() {
             session.look_for_earlier_hosts(has_read_own_heartbeat);
         }
     }
-    session.withdraw_heartbeat()
+    if member.is_done_with(link) { session.withdraw_heartbeat() } else { Ok(()) }
 }
 
 /// The thread's clients and progress, from one failure to the next.
 struct HeartbeatSession<'a> {
     member: &'a ClusterMember,
+    link: &'a ControlLink,
+    topic: &'a ControlTopic,
     logger: &'a Logger,
     reader: ControlReader,
     writer: ControlWriter,
@@ -39,6 +47,8 @@ struct HeartbeatSession<'a> {
     /// The state as it is read from the topic's start. It becomes the member's when its own heartbeat comes back.
     loading: Option<ClusterState>,
     has_looked_for_earlier_hosts: bool,
+    /// How many records that had no room in the state it has counted.
+    dropped: u64,
 }
 
 /// A heartbeat, and when it was sent.
@@ -48,45 +58,77 @@ struct SentHeartbeat {
 }
 
 impl<'a> HeartbeatSession<'a> {
-    fn open(member: &'a ClusterMember, logger: &'a Logger) -> Result<Self> {
-        member.topic.ensure()?;
-        let writer = member.topic.writer()?;
-        let reader = member.topic.reader()?;
+    fn open(
+        member: &'a ClusterMember,
+        link: &'a ControlLink,
+        topic: &'a ControlTopic,
+        logger: &'a Logger,
+    ) -> Result<Self> {
+        topic.ensure()?;
+        let writer = topic.writer()?;
+        let reader = topic.reader()?;
         Ok(Self {
             member,
+            link,
+            topic,
             logger,
             reader,
             writer,
-            own_key: Key::Instance(member.id().into()),
+            own_key: Key::Instance(member.id.clone()),
             last_sent: None,
-            loading: Some(ClusterState::default()),
-            has_looked_for_earlier_hosts: false,
+            loading: Some(if link.team.is_some() { ClusterState::with_limit() } else { ClusterState::default() }),
+            has_looked_for_earlier_hosts: link.team.is_some(),
+            dropped: 0,
         })
     }
 
     /// A change goes out at once, since a deployer may be waiting for it.
     fn send_heartbeat_if_due(&mut self) -> Result<()> {
-        let heartbeat = current_heartbeat(self.member);
+        let mut heartbeat = current_heartbeat(self.member, self.link);
+        let steady = without_time_lags(heartbeat.clone());
         if let Some(last) = &self.last_sent
-            && last.heartbeat == without_time_lags(heartbeat.clone())
+            && last.heartbeat == steady
             && last.at.elapsed() < self.member.config().background_interval
         {
             return Ok(());
         }
-        self.writer.put(&self.own_key, records::encode(&heartbeat))?;
-        self.logger.finest(format_args!("{} is alive, and runs {:?}", self.member.id(), heartbeat.applications.keys()));
-        self.last_sent = Some(SentHeartbeat { heartbeat: without_time_lags(heartbeat), at: Instant::now() });
-        self.member.topic.kafka.serve_events();
+
+        for (name, status) in &mut heartbeat.applications {
+            status.usage = self.member.usage.lock().get(name).cloned();
+        }
+        self.logger.finest(format_args!("{} is alive, and runs {:?}", self.member.id, heartbeat.applications.keys()));
+        self.writer.put(&self.own_key, encode_within_limit(heartbeat))?;
+        self.last_sent = Some(SentHeartbeat { heartbeat: steady, at: Instant::now() });
+
+        if let Some(clients) = self.member.services().clients_of(self.link.team.as_deref()) {
+            clients.kafka.serve_events();
+        }
+        self.report_dropped_records();
         Ok(())
+    }
+
+    fn report_dropped_records(&mut self) {
+        let shared = self.link.state.lock();
+        let state = self.loading.as_ref().or(shared.as_ref());
+        let dropped = state.and_then(|state| state.limit.as_ref()).map_or(0, |limit| limit.dropped);
+        let (Some(team), new @ 1..) = (&self.link.team, dropped.saturating_sub(self.dropped)) else { return };
+
+        self.dropped = dropped;
+        self.member.services().telemetry.metrics.series(&instruments::IGNORED_CONTROL, &[(TEAM, team)]).add(new);
+        self.logger.warning(format_args!(
+            "ignores {new} records of {}, since they are too large or the topic has more than {} MiB of them",
+            self.topic.name,
+            MAX_STATE_BYTES >> 20
+        ));
     }
 
     /// A record stays in the outbox until Kafka has it, so it survives a failure.
     fn send_outbox(&mut self) -> Result<()> {
-        let waiting = self.member.outbox.lock().clone();
+        let waiting = self.link.outbox.lock().clone();
         for (key, value) in waiting {
             self.writer.put(&key, value)?;
             self.writer.flush()?;
-            self.member.outbox.lock().remove(&key);
+            self.link.outbox.lock().remove(&key);
         }
         Ok(())
     }
@@ -98,10 +140,12 @@ impl<'a> HeartbeatSession<'a> {
         let wait = if is_first_look_due { Duration::ZERO } else { POLL_INTERVAL };
 
         let mut has_read_own_heartbeat = false;
-        for record in self.reader.poll(wait)? {
+        let records = self.reader.poll(wait)?;
+        let reading_time = reading_time_of(&records);
+        for record in records {
             let is_own_heartbeat = self.is_own_heartbeat(&record);
 
-            let mut shared = self.member.state.lock();
+            let mut shared = self.link.state.lock();
             if let Some(state) = self.loading.as_mut().or(shared.as_mut()) {
                 state.apply(record);
             }
@@ -112,6 +156,10 @@ impl<'a> HeartbeatSession<'a> {
                     *shared = Some(loaded);
                 }
             }
+        }
+
+        if self.link.team.is_some() {
+            std::thread::sleep(reading_time);
         }
         Ok(has_read_own_heartbeat)
     }
@@ -125,7 +173,7 @@ impl<'a> HeartbeatSession<'a> {
     fn warn_of_unreadable_records(&self, state: &ClusterState) {
         let count = state.unreadable_keys.len();
         if count > 0 {
-            let topic = &self.member.topic.name;
+            let topic = &self.topic.name;
             self.logger
                 .warning(format_args!("{topic} has {count} records in a format that this release does not know"));
         }
@@ -137,16 +185,16 @@ impl<'a> HeartbeatSession<'a> {
         let is_state_fresh = has_read_own_heartbeat || !self.has_looked_for_earlier_hosts;
         self.has_looked_for_earlier_hosts = true;
 
-        let mut shared = self.member.state.lock();
+        let mut shared = self.link.state.lock();
         let Some(state) = self.loading.as_mut().or(shared.as_mut()) else { return };
         let mut earlier_hosts = self.member.earlier_hosts.lock();
         let now = clock::millis();
 
         state.clamp_last_seen(now);
         if is_state_fresh {
-            earlier_hosts.note_read(now, interval_millis(self.member));
+            earlier_hosts.note_read(now, self.member.config().background_interval.as_millis() as u64);
         }
-        self.member.supervisor.stand_by(earlier_hosts.decide(state, self.member.id()));
+        self.member.supervisor.stand_by(earlier_hosts.decide(state, &self.member.id));
     }
 
     fn withdraw_heartbeat(&mut self) -> Result<()> {
@@ -155,51 +203,8 @@ impl<'a> HeartbeatSession<'a> {
     }
 }
 
-fn current_heartbeat(member: &ClusterMember) -> Heartbeat {
-    // These are read before the applications, which are then at least as new as the answers.
-    let acks = member.acks.lock().clone();
-    let leader_lags = member.leader_lags.lock().clone();
-
-    let statuses = member.supervisor.statuses().into_iter();
-    let applications =
-        statuses.map(|status| (status.revision.compiled.manifest.name.clone(), application_status(status)));
-    Heartbeat {
-        version: crate::VERSION.into(),
-        host_format: HOST_FORMAT,
-        interval_millis: interval_millis(member),
-        follows_deployments: member.follows_deployments(),
-        is_leader: leader_lags.is_some(),
-        applications: applications.collect(),
-        acks,
-        lag: leader_lags.unwrap_or_default(),
-    }
-}
-
-fn application_status(Status { revision, health, last_error, time_lags }: Status) -> ApplicationStatus {
-    let manifest = &revision.compiled.manifest;
-    let topics = &revision.compiled.topology.topics;
-    ApplicationStatus {
-        version: manifest.version.clone(),
-        revision: revision.number,
-        state: health.state,
-        detail: health.detail.as_deref().map(shortened),
-        last_error: last_error.as_deref().map(shortened),
-        group: manifest.group.clone(),
-        inputs: topics.iter().filter(|topic| topic.is_read).map(|topic| topic.name.to_string()).collect(),
-        time_lags,
-    }
-}
-
-/// Those change all the time, so they wait for the next heartbeat that is due.
-fn without_time_lags(mut heartbeat: Heartbeat) -> Heartbeat {
-    heartbeat.applications.values_mut().for_each(|status| status.time_lags.clear());
-    heartbeat
-}
-
-fn shortened(error: &str) -> String {
-    cut(error, MAX_ERROR_BYTES).into_owned()
-}
-
-fn interval_millis(member: &ClusterMember) -> u64 {
-    member.config().background_interval.as_millis() as u64
+/// The least time that these records of a team's topic may take.
+fn reading_time_of(records: &[ControlRecord]) -> Duration {
+    let bytes: usize = records.iter().map(|it| it.record.content_size()).sum();
+    Duration::from_secs_f64(records.len() as f64 / TEAM_RECORDS_PER_SECOND + bytes as f64 / TEAM_BYTES_PER_SECOND)
 }

@@ -6,16 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
+use super::link::{ControlLink, Target};
 use super::overview::Overview;
-use super::records::{DeploymentAck, Key};
-use super::state::ClusterState;
+use super::records::{ApplicationUsage, DebugRequest};
 use super::topic::ControlTopic;
 use super::upgrade::EarlierHosts;
 use crate::config::Config;
-use crate::runtime::{Standby, Supervisor};
+use crate::runtime::{Services, Standby, Supervisor};
 use crate::telemetry::clock;
 
 /// The longest that a member's thread waits before it looks whether the member is leaving.
@@ -35,20 +34,23 @@ pub enum ApplicationSource {
 /// A host's membership of its cluster. [`join`](super::join) starts it.
 pub struct ClusterMember {
     pub(super) supervisor: Arc<Supervisor>,
-    pub(super) topic: ControlTopic,
-    /// There is none until this instance has read its own first heartbeat. So it acts on nothing
-    /// stale, and a deployer who does not know of it has nothing to wait for.
-    pub(super) state: Mutex<Option<ClusterState>>,
-    /// The answer to each application's latest deployment, for the heartbeat.
-    pub(super) acks: Mutex<BTreeMap<String, DeploymentAck>>,
-    /// Records that wait for the heartbeat's thread to write them.
-    pub(super) outbox: Mutex<BTreeMap<Key, Bytes>>,
-    /// Each application's lag. It is there exactly while this member leads.
-    pub(super) leader_lags: Mutex<Option<BTreeMap<String, u64>>>,
-    /// Whoever locks both this and `state` locks `state` first.
+    /// The instance's id.
+    pub(super) id: String,
+    /// Only this link says who is live and who leads.
+    pub(super) operator: Arc<ControlLink>,
+    /// By name.
+    pub(super) teams: Mutex<BTreeMap<String, Arc<ControlLink>>>,
+    /// The operator's deployments of names that a team lists. Each is in force until that team has its own.
+    pub(super) inherited: Mutex<BTreeMap<String, Target>>,
+    /// These two are by application, for the heartbeats.
+    pub(super) debugging: Mutex<BTreeMap<String, DebugRequest>>,
+    pub(super) usage: Mutex<BTreeMap<String, ApplicationUsage>>,
+    pub(super) is_leader: AtomicBool,
+    /// Whoever locks both this and the operator's state locks the state first.
     pub(super) earlier_hosts: Mutex<EarlierHosts>,
     source: ApplicationSource,
     is_leaving: AtomicBool,
+    /// Those that have something to do when the member leaves.
     pub(super) threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
@@ -57,12 +59,14 @@ impl ClusterMember {
     pub fn new(supervisor: Arc<Supervisor>, source: ApplicationSource) -> Arc<Self> {
         supervisor.stand_by(Standby::Unknown);
         Arc::new(Self {
-            topic: ControlTopic::new(supervisor.services.kafka.clone(), &supervisor.services.config),
+            id: supervisor.services.config().instance.clone(),
             supervisor,
-            state: Mutex::default(),
-            acks: Mutex::default(),
-            outbox: Mutex::default(),
-            leader_lags: Mutex::default(),
+            operator: Arc::default(),
+            teams: Mutex::default(),
+            inherited: Mutex::default(),
+            debugging: Mutex::default(),
+            usage: Mutex::default(),
+            is_leader: AtomicBool::new(false),
             earlier_hosts: Mutex::default(),
             source,
             is_leaving: AtomicBool::new(false),
@@ -70,37 +74,60 @@ impl ClusterMember {
         })
     }
 
-    /// Withdraws the heartbeat and gives up the lead, if that can be done by the deadline.
+    /// Withdraws the heartbeats and gives up the lead, if that can be done by the deadline.
     pub fn leave(&self, deadline: Instant) {
         self.is_leaving.store(true, SeqCst);
+
         // A member that has never reached Kafka has nothing to withdraw.
         while self.has_joined() && Instant::now() < deadline && !self.have_threads_ended() {
             std::thread::sleep(LEAVE_POLL_INTERVAL);
         }
     }
 
-    /// Gives nothing until the member has joined.
-    pub fn overview(&self) -> Option<Overview> {
-        self.state.lock().as_ref().map(Overview::of)
+    /// The cluster as a team sees it, or with none the operator. Gives nothing until the member has joined.
+    pub fn overview(&self, team: Option<&str>) -> Option<Overview> {
+        let link = self.links().into_iter().find(|link| link.team.as_deref() == team)?;
+        link.state.lock().as_ref().map(Overview::of)
     }
 
     /// Whether its own heartbeats come back from Kafka.
     pub fn is_connected(&self) -> bool {
-        let state = self.state.lock();
+        let state = self.operator.state.lock();
         let Some(state) = state.as_ref() else { return false };
-        state.instances.get(self.id()).is_some_and(|instance| instance.is_live(clock::millis()))
+        state.instances.get(&self.id).is_some_and(|instance| instance.is_live(clock::millis()))
     }
 
     pub fn follows_deployments(&self) -> bool {
         self.source == ApplicationSource::Deployments
     }
 
-    pub(super) fn has_joined(&self) -> bool {
-        self.state.lock().is_some()
+    /// Whether the host has been through every team's deployments once.
+    pub fn have_teams_started(&self) -> bool {
+        !self.follows_deployments() || self.teams.lock().values().all(|link| link.has_started.load(SeqCst))
     }
 
-    pub(super) fn is_leaving(&self) -> bool {
-        self.is_leaving.load(SeqCst)
+    /// The operator's link, and then the teams'.
+    pub(super) fn links(&self) -> Vec<Arc<ControlLink>> {
+        [&self.operator].into_iter().chain(self.teams.lock().values()).cloned().collect()
+    }
+
+    /// A link's topic, with the host's credentials as they are now.
+    pub(super) fn topic_of(&self, link: &ControlLink) -> ControlTopic {
+        ControlTopic::of_team(self.services().kafka(), &self.config(), link.team.as_deref())
+    }
+
+    /// Whether a thread should go on with its clients for a topic. It should not once the credentials have changed.
+    pub(super) fn keeps_using(&self, link: &ControlLink, topic: &ControlTopic) -> bool {
+        !self.is_done_with(link) && Arc::ptr_eq(&topic.kafka, &self.services().kafka())
+    }
+
+    /// Whether the threads of a link should end.
+    pub(super) fn is_done_with(&self, link: &ControlLink) -> bool {
+        self.is_leaving.load(SeqCst) || link.is_closed.load(SeqCst)
+    }
+
+    pub(super) fn has_joined(&self) -> bool {
+        self.operator.state.lock().is_some()
     }
 
     /// Whether it leaves the work to a host of an earlier format.
@@ -108,12 +135,12 @@ impl ClusterMember {
         self.earlier_hosts.lock().is_behind()
     }
 
-    pub(super) fn id(&self) -> &str {
-        &self.config().instance
+    pub(super) fn config(&self) -> Arc<Config> {
+        self.services().config()
     }
 
-    pub(super) fn config(&self) -> &Config {
-        &self.supervisor.services.config
+    pub(super) fn services(&self) -> &Services {
+        &self.supervisor.services
     }
 
     fn have_threads_ended(&self) -> bool {

@@ -1,33 +1,52 @@
 //! Hosts that share a namespace. All that they know of each other comes from one compacted topic, the control topic.
+//! Each team has one more, of the same format, for its own deployments.
 //!
-//! - `records` is the format of that topic, `topic` reads and writes it, and `state` is what it says. `chunks` stores
-//!   applications' files in it, and `overview` shows the state to people.
-//! - A host is a [`ClusterMember`]. `membership` starts its two threads: `heartbeat` publishes its status and follows
-//!   the topic, and `leader` does the duties of the one elected host. `upgrade` decides whether it must stand by for a
-//!   host of an earlier release.
-//! - `reconciler` makes a host run what is deployed, after the checks of `preflight`.
-//! - `deployer` is the other side, which the commands use. `plan` tells them beforehand what the hosts will do.
+//! - `records` is the format of those topics, `topic` reads and writes one, and `state` is what it says, within a
+//!   `state_limit`. `chunks` stores files in it. `overview` and `top` show the state to people.
+//! - A host is a [`ClusterMember`], with a `link` to each topic. `membership` starts a link's threads: `heartbeat`
+//!   publishes the `own_heartbeat` and follows the topic, and `leader` does the duties of the one elected host.
+//!   `upgrade` decides whether a host must stand by for one of an earlier release.
+//! - `reconciler` decides which deployments count, and `apply` carries one out after the checks of `preflight`.
+//! - `observer` sees to `debugging`, `profiling` and `usage`.
+//! - `client` is the other side, which the commands use: the `deployer`, with its `plan`, and the other `requests`.
 
+mod apply;
 mod chunks;
+mod client;
+mod debugging;
 mod deployer;
 mod heartbeat;
 mod leader;
+mod link;
 mod member;
 mod membership;
+mod observer;
 mod overview;
+mod own_heartbeat;
 mod plan;
 mod preflight;
+mod profiling;
 mod reconciler;
 mod records;
+mod requests;
 mod state;
+mod state_limit;
+mod top;
 mod topic;
 mod upgrade;
+mod usage;
 
+pub use client::ControlClient;
+pub use debugging::MAX_DEBUG_TIME;
 pub use deployer::{Deployer, RollbackPlan, Rollout, RolloutResult, UploadProgress};
 pub use member::{ApplicationSource, ClusterMember};
-pub use membership::join;
+pub use membership::{follow_teams, join};
 pub use overview::{ApplicationOverview, InstanceOverview, Overview};
 pub use plan::DeploymentPlan;
+pub use profiling::MAX_PROFILE_TIME;
 pub use reconciler::Reconciler;
+pub use records::{DebugRequest, Usage};
+pub use requests::{ClusterProfile, ProfileFile};
 pub use state::ClusterState;
-pub use topic::ControlTopic;
+pub use top::{TeamUsage, usage_by_team};
+pub use topic::{ControlTopic, Follower};

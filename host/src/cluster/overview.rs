@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::state::{ClusterState, CurrentDeployment, Instance};
 use crate::parts::time::TimeLag;
+use crate::runtime::State;
 use crate::telemetry::clock;
 
 /// The live instances, and the applications that they run or that are deployed.
@@ -36,6 +37,8 @@ pub struct InstanceOverview {
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationOverview {
     pub name: String,
+    /// The operator's applications have none, and nor has one that no instance runs.
+    pub team: Option<String>,
     /// The version of the latest revision that runs, or else of the one that is deployed.
     pub version: String,
     pub revision: u64,
@@ -46,6 +49,17 @@ pub struct ApplicationOverview {
     pub last_error: Option<String>,
     /// One for each part that has a time.
     pub time_lags: Vec<TimeLag>,
+    /// What `weir debug` has in force on some instance.
+    pub debug: Option<DebugOverview>,
+}
+
+/// One application's settings from `weir debug`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DebugOverview {
+    pub log_level: Option<String>,
+    pub sample_percentage: Option<u8>,
+    pub until: String,
 }
 
 impl Overview {
@@ -76,7 +90,7 @@ impl InstanceOverview {
             id: id.clone(),
             version: heartbeat.version.clone(),
             runs: if heartbeat.follows_deployments { "deployments" } else { "files" },
-            last_heard: clock::text((*last_seen as u64).saturating_mul(clock::NANOS_PER_MILLI)),
+            last_heard: clock::text_of_millis(*last_seen),
             applications: heartbeat.applications.keys().cloned().collect(),
         }
     }
@@ -101,17 +115,27 @@ impl ApplicationOverview {
             None => "deployed".into(),
         };
 
-        let reason_for_state = worst.and_then(|status| status.detail.clone());
+        // A rest is no error, and must not hide a refusal.
+        let (reason_for_rest, reason_for_state) = match worst {
+            Some(status) if status.state == State::Throttled => (status.detail.clone(), None),
+            _ => (None, worst.and_then(|status| status.detail.clone())),
+        };
         let earlier_error = statuses.iter().find_map(|status| status.last_error.clone());
         let cause_of_rollback = deployed.and_then(|current| current.deployment.cause.clone());
         Self {
             name: name.into(),
+            team: latest.and_then(|status| status.team.clone()),
+            debug: statuses.iter().find_map(|status| status.debug.clone()).map(|request| DebugOverview {
+                log_level: request.log_level,
+                sample_percentage: request.sample_percentage,
+                until: clock::text_of_millis(request.until),
+            }),
             version,
             revision,
             state,
             instances: statuses.len(),
             lag: leader.and_then(|leader| leader.heartbeat.lag.get(name).copied()),
-            last_error: reason_for_state.or(refusal).or(earlier_error).or(cause_of_rollback),
+            last_error: reason_for_state.or(refusal).or(reason_for_rest).or(earlier_error).or(cause_of_rollback),
             time_lags: TimeLag::greatest(statuses.iter().flat_map(|status| status.time_lags.clone())),
         }
     }

@@ -1,50 +1,87 @@
 //! What a host checks before it runs a deployed version, so that the deployer hears of a refusal.
 
 use crate::document::Invalid;
-use crate::kafka::{self, Kafka};
+use crate::kafka::{self, Kafka, NeededRights};
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::Manifest;
 use crate::parts::Topology;
-use crate::runtime::{Services, State, Status};
+use crate::runtime::{Services, State, Status, Supervisor};
 
 /// Why a version should not run on this host.
 pub struct Refusal {
     pub error: Invalid,
-    /// If there are any, the version is worth another try once they all exist.
-    pub awaited_topics: Vec<String>,
+    /// What may yet appear in Kafka, after which the version is worth another try.
+    pub awaited: Option<Awaited>,
+}
+
+/// What a refused version lacks in Kafka.
+pub struct Awaited {
+    topics: Vec<String>,
+    /// None if it lacks only topics.
+    rights: Option<Box<NeededRights>>,
 }
 
 impl From<Invalid> for Refusal {
     fn from(error: Invalid) -> Self {
-        Self { error, awaited_topics: Vec::new() }
+        Self { error, awaited: None }
+    }
+}
+
+impl Awaited {
+    pub fn has_appeared(&self, kafka: &Kafka) -> bool {
+        matches!(describe_missing_topics(kafka, &self.topics), Ok(None))
+            && self.rights.as_ref().is_none_or(|rights| matches!(kafka.describe_denied(rights), Ok(None)))
     }
 }
 
 /// The version that runs is not given up for one that could only wait or stop.
-pub fn check_replacement(services: &Services, manifest: &Manifest, running: &Status) -> Result<(), Refusal> {
-    let compiled = &running.revision.compiled;
+pub fn check_replacement(supervisor: &Supervisor, manifest: &Manifest, running: &Status) -> Result<(), Refusal> {
+    let (services, compiled) = (&supervisor.services, &running.revision.compiled);
+    check_rights(supervisor, manifest)?;
     check_topics(services, manifest, &required_topics(&compiled.manifest, &compiled.topology))?;
+
     // The supervisor checks the layout too, but only once a worker has read the stored one.
-    if running.health.state == State::Running {
+    if matches!(running.health.state, State::Running | State::Throttled) {
         return Ok(());
     }
     check_layout(services, manifest)
 }
 
+/// Refuses a version that Kafka does not authorize, or of which it cannot be asked.
+pub fn check_rights(supervisor: &Supervisor, manifest: &Manifest) -> Result<(), Refusal> {
+    let Some(reason) = supervisor.describe_denied(manifest).unwrap_or_else(|failure| Some(failure.to_string())) else {
+        return Ok(());
+    };
+    let rights = NeededRights::of(&Topology::new(manifest, &supervisor.services.config()), manifest.table_topics());
+    Err(Refusal {
+        error: masked_error(manifest, reason),
+        awaited: Some(Awaited { topics: Vec::new(), rights: Some(rights.into()) }),
+    })
+}
+
+/// The quick part of [`check_rights`], for a host's start.
+pub fn check_rights_on_topics(supervisor: &Supervisor, manifest: &Manifest) -> Result<(), Refusal> {
+    let services = &supervisor.services;
+    let rights = NeededRights::of(&Topology::new(manifest, &services.config()), manifest.table_topics());
+    match services.clients_for(manifest)?.kafka.denied_on_topics(&rights.topics) {
+        Ok(denied) if denied.is_empty() => Ok(()),
+        _ => check_rights(supervisor, manifest),
+    }
+}
+
 /// Looks for the topics that the manifest names, apart from those in `known`.
 pub fn check_topics(services: &Services, manifest: &Manifest, known: &[&str]) -> Result<(), Refusal> {
-    let topology = Topology::new(manifest, &services.config);
+    let topology = Topology::new(manifest, &services.config());
     let mut topics = required_topics(manifest, &topology);
     topics.retain(|topic| !known.contains(topic));
 
-    let reason = match describe_missing_topics(&services.kafka, &topics) {
+    let reason = match describe_missing_topics(&services.clients_for(manifest)?.kafka, &topics) {
         Ok(None) => return Ok(()),
         Ok(Some(missing)) => missing,
-        // Where there are ACLs, a misspelt name is one that this user may not see.
         Err(failure) => failure.to_string(),
     };
-    let awaited_topics = topics.into_iter().map(str::to_owned).collect();
-    Err(Refusal { error: masked_error(manifest, reason), awaited_topics })
+    let awaited = Awaited { topics: topics.into_iter().map(str::to_owned).collect(), rights: None };
+    Err(Refusal { error: masked_error(manifest, reason), awaited: Some(awaited) })
 }
 
 /// The topics that must exist before a version can run.
@@ -69,8 +106,9 @@ pub fn check_layout(services: &Services, manifest: &Manifest) -> Result<(), Refu
 
 /// Gives nothing on a failure too. A worker reads the layout again before it joins its group, and reports that.
 pub fn stored_layout(services: &Services, application: &str) -> Option<Layout> {
-    let prefix = format!("{}.{application}", services.config.prefix());
-    services.kafka.stored_layout(&prefix).ok().flatten()
+    let config = services.config();
+    let clients = services.clients_of(config.teams.team_of(application))?;
+    clients.kafka.stored_layout(&format!("{}.{application}", config.prefix())).ok().flatten()
 }
 
 /// Says which of these topics are missing, if any are.

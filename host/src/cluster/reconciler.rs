@@ -1,74 +1,73 @@
-//! Makes this host run what is deployed, and tells the cluster what came of each deployment.
+//! Makes this host run what is deployed to one control topic, and answers there what came of each deployment.
 //!
-//! A failure of Kafka is the outer error of a result here, and the next poll tries again. What is wrong with a version
-//! is a [`Refusal`] or an inner error, and becomes the host's answer.
+//! An application is changed only by the reconciler of the team that has its name.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
-use super::chunks::fetch_bundle;
+use super::apply::Applier;
+use super::link::{ControlLink, Target};
 use super::member::ClusterMember;
-use super::preflight::{self, Refusal};
-use super::records::{self, Author, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version};
-use crate::document::{self, Invalid};
+use super::preflight::{Awaited, Refusal};
+use super::records::{self, Author, Deployment, DeploymentAck, DeploymentKey, Key};
+use crate::config::Config;
+use crate::document::Location;
 use crate::kafka::{self, Failure};
-use crate::layout::{Change, Layout, plan_change};
-use crate::manifest::{CONVERTER, Manifest};
-use crate::runtime::{Revision, Rollback, Services, State, Status, Supervisor};
+use crate::manifest::CONVERTER;
+use crate::runtime::{Refresher, Rollback, Supervisor};
 use crate::telemetry::cut;
 
 /// The reason for a refusal or a rollback goes into a record, so it is cut to this.
 const MAX_REASON_BYTES: usize = 1000;
 
-/// Brings the supervisor in line with the deployments in the cluster's state.
+/// Brings the supervisor in line with the deployments in one link's state.
 pub struct Reconciler {
     member: Arc<ClusterMember>,
+    link: Arc<ControlLink>,
+    /// The config by which the deployments were applied.
+    config: Arc<Config>,
+    refresher: Refresher,
     /// By application.
     applied: BTreeMap<String, AppliedDeployment>,
-    /// It has been through every deployment once.
-    has_started: bool,
-}
-
-/// A deployment that this host should follow.
-struct Target {
-    application: String,
-    revision: u64,
-    deployment: Deployment,
 }
 
 /// The deployment that an application was last brought in line with, whether it was refused or not.
 struct AppliedDeployment {
     target: Target,
-    /// If there are any, the deployment is applied again once they all exist.
-    awaited_topics: Vec<String>,
-    topics_checked_at: Instant,
+    is_refused: bool,
+    /// The deployment is applied again once that is there.
+    awaited: Option<Awaited>,
+    checked_at: Instant,
     /// The supervisor has been offered the earlier versions to drain with.
     has_offered_earlier: bool,
 }
 
-/// What came of trying to start an application with one of its versions.
-enum StartAttempt {
-    /// The supervisor has the application, though with a refusal it runs an earlier version, waits or stops.
-    Started(Option<Refusal>),
-    /// The version does not load, so the next is tried.
-    Failed(Invalid),
-}
-
 impl Reconciler {
+    /// That of the operator's topic.
     pub fn new(member: Arc<ClusterMember>) -> Self {
-        Self { member, applied: BTreeMap::new(), has_started: false }
+        Self::of_link(member.clone(), member.operator.clone())
     }
 
-    /// Applies the deployments that are new. Says whether it has now been through them all.
+    pub(super) fn of_link(member: Arc<ClusterMember>, link: Arc<ControlLink>) -> Self {
+        let refresher = Refresher::new(member.supervisor.clone(), false);
+        Self { config: member.config(), member, link, refresher, applied: BTreeMap::new() }
+    }
+
+    /// Follows rollbacks, the config, and the deployments that are new. Says whether it has now been through them all.
     pub fn poll(&mut self) -> bool {
-        self.retry_those_whose_topics_exist();
+        self.follow_config();
+        for rollback in self.supervisor().complete_rollbacks(|name| self.link.owns(&self.config, name)) {
+            self.publish_rollback(&rollback);
+        }
+        self.refresher.poll(|config, name| self.link.owns(config, name));
+        self.retry_those_that_lack_nothing();
         let Some(targets) = self.new_targets() else { return false };
 
         let mut has_applied_all = true;
         for target in targets {
-            match self.apply(&target) {
+            match self.follow(&target) {
                 Ok(refusal) => self.acknowledge(target, refusal),
                 Err(failure) => {
                     self.warn_of_fetch(&target.application, &failure);
@@ -76,17 +75,28 @@ impl Reconciler {
                 }
             }
         }
-        if has_applied_all {
-            self.has_started = true;
-        }
+        self.link.has_started.fetch_or(has_applied_all, SeqCst);
+
         self.offer_versions_for_drains();
         has_applied_all
     }
 
+    /// Under a new config, a deployment counts as new if it was refused, or if its name has changed hands.
+    fn follow_config(&mut self) {
+        let config = self.member.config();
+        if Arc::ptr_eq(&config, &self.config) {
+            return;
+        }
+        let before = std::mem::replace(&mut self.config, config);
+        let owner =
+            |config: &Config, name: &str| config.teams.owner_of(name).map(|it| (it.name.clone(), it.lists(name)));
+        self.applied.retain(|name, applied| !applied.is_refused && owner(&before, name) == owner(&self.config, name));
+    }
+
     /// Makes this instance's rollback the whole cluster's.
-    pub fn publish_rollback(&self, Rollback { from, to, reason }: &Rollback) {
+    fn publish_rollback(&self, Rollback { from, to, reason }: &Rollback) {
         let Some(applied) = self.applied.get(&from.compiled.manifest.name) else { return };
-        let Target { application, revision, deployment: failed } = &applied.target;
+        let Target { application, revision, deployment: failed, .. } = &applied.target;
         let Some(index) = failed.versions.iter().position(|version| version.bundle == to.bundle) else { return };
 
         // Every instance that rolls back writes the same key and id.
@@ -97,194 +107,142 @@ impl Reconciler {
             withdrawn: failed.versions[..1].to_vec(),
             cause: Some(cut(reason, MAX_REASON_BYTES).into()),
         };
-        self.member.outbox.lock().insert(Key::Deployment(key), records::encode(&deployment));
+        self.link.outbox.lock().insert(Key::Deployment(key), records::encode(&deployment));
     }
 
-    /// Forgets a deployment that waited for topics that now exist, so that it counts as new.
-    fn retry_those_whose_topics_exist(&mut self) {
-        let services = &self.member.supervisor.services;
-        let mut ready = Vec::new();
-        for (application, applied) in &mut self.applied {
-            if applied.awaited_topics.is_empty()
-                || applied.topics_checked_at.elapsed() < services.config.background_interval
-            {
-                continue;
+    /// Forgets a deployment that waited for topics or ACLs that now exist, so that it counts as new.
+    fn retry_those_that_lack_nothing(&mut self) {
+        let Some(clients) = self.member.services().clients_of(self.link.team.as_deref()) else { return };
+        self.applied.retain(|_, applied| {
+            let Some(awaited) = &applied.awaited else { return true };
+            if applied.checked_at.elapsed() < self.config.background_interval {
+                return true;
             }
-            let missing = preflight::describe_missing_topics(&services.kafka, &applied.awaited_topics);
-            applied.topics_checked_at = Instant::now();
-            if matches!(missing, Ok(None)) {
-                ready.push(application.clone());
-            }
-        }
-        for application in ready {
-            self.applied.remove(&application);
-        }
+            let has_appeared = awaited.has_appeared(&clients.kafka);
+            applied.checked_at = Instant::now();
+            !has_appeared
+        });
     }
 
     /// Also tells the supervisor how many applications to expect. Gives nothing until the member has joined.
-    fn new_targets(&self) -> Option<Vec<Target>> {
-        let state = self.member.state.lock();
+    fn new_targets(&mut self) -> Option<Vec<Target>> {
+        let inherited = self.inherited_targets();
+        let state = self.link.state.lock();
         let deployments = state.as_ref()?.current_deployments();
-        let deployed = deployments.values().filter(|current| !current.deployment.is_deletion());
-        self.supervisor().expect_applications(deployed.count());
+        let is_to_run =
+            |name: &str, deployment: &Deployment| !deployment.is_deletion() && self.link.owns(&self.config, name);
+        let to_run = deployments.iter().filter(|(name, current)| is_to_run(name, current.deployment)).count();
+        self.supervisor().expect_applications(to_run.min(self.config.budgets.applications));
 
         let mut targets = Vec::new();
-        for (application, current) in deployments {
+        for (&application, current) in &deployments {
             // The converter is the host's own, and no deployment may replace or remove it.
             if application == CONVERTER || self.has_applied(application, current.deployment) {
                 continue;
             }
-            targets.push(Target {
-                application: application.to_owned(),
-                revision: current.key.revision,
-                deployment: current.deployment.clone(),
-            });
+            let (revision, deployment) = (current.key.revision, current.deployment.clone());
+            targets.push(Target { application: application.into(), revision, deployment, is_inherited: false });
         }
+        let mut names: BTreeSet<_> = deployments.into_keys().collect();
+        for target in &inherited {
+            if names.insert(&target.application) && !self.has_applied(&target.application, &target.deployment) {
+                targets.push(target.clone());
+            }
+        }
+
+        // Answers to records that are gone would pile up.
+        self.applied.retain(|name, _| names.contains(name.as_str()));
+        self.link.acks.lock().retain(|name, _| names.contains(name.as_str()));
         Some(targets)
+    }
+
+    /// The operator's deployments that count for this link's team.
+    fn inherited_targets(&self) -> Vec<Target> {
+        let Some(team) = self.link.team.as_deref().and_then(|team| self.config.teams.get(team)) else {
+            return Vec::new();
+        };
+        let counts = |Target { application, deployment, .. }: &&Target| {
+            team.lists(application) || (team.has_name(application) && deployment.is_deletion())
+        };
+        self.member.inherited.lock().values().filter(counts).cloned().collect()
     }
 
     fn has_applied(&self, application: &str, deployment: &Deployment) -> bool {
         self.applied.get(application).is_some_and(|applied| applied.target.deployment.id == deployment.id)
     }
 
+    /// Gives the refusal if the deployment cannot be followed here.
+    fn follow(&self, target: &Target) -> kafka::Result<Option<Refusal>> {
+        let name = &target.application;
+        let Err(problem) = self.config.teams.check_name(name, self.link.team.as_deref()) else {
+            self.member.inherited.lock().retain(|other, _| other != name || self.link.team.is_some());
+            return self.applier(target).apply();
+        };
+
+        if self.link.team.is_none() && self.may_be_inherited(target) {
+            self.member.inherited.lock().insert(name.clone(), Target { is_inherited: true, ..target.clone() });
+            return Ok(None);
+        }
+        // A team may withdraw what it had no right to deploy.
+        if target.deployment.is_deletion() {
+            return Ok(None);
+        }
+
+        let error = Location::whole(name).invalid(problem);
+        let logger = self.member.services().telemetry.logs.about_team(self.link.team.as_deref());
+        logger.severe(format_args!("a deployment is refused: {error}"));
+        Ok(Some(error.into()))
+    }
+
+    /// Whether the operator's deployment of a name that a team lists is from before that.
+    ///
+    /// A deletion counts for any of a team's names, since the application may have run when the team got its name.
+    fn may_be_inherited(&self, target: &Target) -> bool {
+        if target.deployment.is_deletion() {
+            return true;
+        }
+        let name = &target.application;
+        if !self.config.teams.owner_of(name).is_some_and(|team| team.lists(name)) {
+            return false;
+        }
+        let was_followed = |ack: &DeploymentAck| ack.deployment_id == target.deployment.id;
+        let is_from_before_start = !self.link.has_started.load(SeqCst) && !self.link.is_refused_by_any(target);
+        let is_running = |version: &records::Version| {
+            self.supervisor().status(name).is_some_and(|running| running.revision.bundle == version.bundle)
+        };
+        let is_from_before_change = self.link.acks.lock().get(name).is_some_and(was_followed)
+            && target.deployment.versions.first().is_some_and(is_running);
+        is_from_before_start || is_from_before_change
+    }
+
     /// Puts the answer where the next heartbeat takes it.
     fn acknowledge(&mut self, target: Target, refusal: Option<Refusal>) {
         let reason = refusal.as_ref().map(|refusal| cut(&refusal.error.to_string(), MAX_REASON_BYTES).into_owned());
         let ack = DeploymentAck { deployment_id: target.deployment.id.clone(), refusal: reason };
-        self.member.acks.lock().insert(target.application.clone(), ack);
+        self.link.acks.lock().insert(target.application.clone(), ack);
 
         let applied = AppliedDeployment {
             target,
-            awaited_topics: refusal.map(|refusal| refusal.awaited_topics).unwrap_or_default(),
-            topics_checked_at: Instant::now(),
+            is_refused: refusal.is_some(),
+            awaited: refusal.and_then(|refusal| refusal.awaited),
+            checked_at: Instant::now(),
             has_offered_earlier: false,
         };
         self.applied.insert(applied.target.application.clone(), applied);
-    }
-
-    /// Gives the refusal if the wanted version cannot work here.
-    fn apply(&self, target: &Target) -> kafka::Result<Option<Refusal>> {
-        let application = &target.application;
-        let Some(wanted) = target.deployment.versions.first() else {
-            self.supervisor().remove(application);
-            return Ok(None);
-        };
-        let Some(running) = self.supervisor().status(application) else { return self.start(target) };
-        if running.revision.bundle == wanted.bundle && running.health.state != State::Stopped {
-            self.supervisor().renumber(application, target.revision);
-            return Ok(None);
-        }
-
-        let replaced = match self.fetch_manifest(application, wanted)? {
-            Ok(manifest) => self.replace(&running, target, wanted, manifest),
-            Err(error) => Err(error.into()),
-        };
-        let Err(refusal) = replaced else { return Ok(None) };
-        self.supervisor().refuse(Some(application), &refusal.error);
-        Ok(Some(refusal))
-    }
-
-    fn replace(&self, running: &Status, target: &Target, wanted: &Version, manifest: Manifest) -> Result<(), Refusal> {
-        preflight::check_replacement(self.services(), &manifest, running)?;
-        // A rollback is on no probation: failing it would bring back the version that was just given up.
-        let on_probation = target.deployment.versions.iter().any(|version| version.bundle == running.revision.bundle);
-        let revision = self.compile(manifest, wanted, target.revision)?;
-        Ok(self.supervisor().run(revision, on_probation)?)
-    }
-
-    /// An instance that runs nothing yet falls back as the others did when they refused a version.
-    /// The refusal that it gives is that of the newest version.
-    fn start(&self, target: &Target) -> kafka::Result<Option<Refusal>> {
-        let versions = &target.deployment.versions;
-        let mut first_refusal = None;
-        for (index, version) in versions.iter().enumerate() {
-            match self.try_start(target, version, &versions[index + 1..])? {
-                StartAttempt::Started(refusal) => return Ok(first_refusal.or(refusal)),
-                StartAttempt::Failed(error) => {
-                    self.supervisor().refuse(Some(&target.application), &error);
-                    if first_refusal.is_none() {
-                        first_refusal = Some(error.into());
-                    }
-                }
-            }
-        }
-        Ok(first_refusal)
-    }
-
-    fn try_start(&self, target: &Target, version: &Version, earlier: &[Version]) -> kafka::Result<StartAttempt> {
-        let manifest = match self.fetch_manifest(&target.application, version)? {
-            Ok(manifest) => manifest,
-            Err(error) => return Ok(StartAttempt::Failed(error)),
-        };
-
-        let refusal = self.check_start(&manifest, &target.deployment).err();
-        if let Some(Refusal { error, .. }) = &refusal {
-            let has_fallen_back = self.fall_back(target, earlier)?;
-            if has_fallen_back {
-                self.supervisor().refuse(Some(&target.application), error);
-                return Ok(StartAttempt::Started(refusal));
-            }
-        }
-
-        // With nothing to fall back to, a refused version is run too. It waits or stops, and its state says why.
-        match self.run_without_probation(manifest, version, target.revision) {
-            Ok(()) => Ok(StartAttempt::Started(refusal)),
-            Err(error) => Ok(StartAttempt::Failed(error)),
-        }
-    }
-
-    fn check_start(&self, manifest: &Manifest, deployment: &Deployment) -> Result<(), Refusal> {
-        preflight::check_topics(self.services(), manifest, &[])?;
-        // Reading a layout can take seconds, for which a host's other applications should not wait at its start.
-        if self.has_started || self.is_refused_by_any(&manifest.name, deployment) {
-            preflight::check_layout(self.services(), manifest)?;
-        }
-        Ok(())
-    }
-
-    fn is_refused_by_any(&self, application: &str, deployment: &Deployment) -> bool {
-        let state = self.member.state.lock();
-        let Some(state) = state.as_ref() else { return false };
-        state.acks_for(application).any(|ack| ack.deployment_id == deployment.id && ack.refusal.is_some())
-    }
-
-    /// Runs the first of these versions that has the stored graph, and says whether there was one.
-    /// Any other would undo a change that was made.
-    fn fall_back(&self, target: &Target, earlier: &[Version]) -> kafka::Result<bool> {
-        if earlier.is_empty() {
-            return Ok(false);
-        }
-        let Some(stored) = preflight::stored_layout(self.services(), &target.application) else { return Ok(false) };
-
-        for version in earlier {
-            let Ok(manifest) = self.fetch_manifest(&target.application, version)? else { continue };
-            let has_stored_graph = plan_change(&stored, &Layout::of(&manifest)) == Change::Swap;
-            if !has_stored_graph || preflight::check_topics(self.services(), &manifest, &[]).is_err() {
-                continue;
-            }
-            let started = self.run_without_probation(manifest, version, target.revision);
-            if started.is_ok() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn run_without_probation(&self, manifest: Manifest, version: &Version, number: u64) -> document::Result<()> {
-        let on_probation = false;
-        self.supervisor().run(self.compile(manifest, version, number)?, on_probation)
     }
 
     /// Gives earlier versions to the applications whose backlog only one of those can process.
     fn offer_versions_for_drains(&mut self) {
         let mut waiting = Vec::new();
         for (application, applied) in &self.applied {
-            if !applied.has_offered_earlier && self.supervisor().wants_earlier(application) {
+            let may_offer = !applied.has_offered_earlier && self.link.owns(&self.config, application);
+            if may_offer && self.supervisor().wants_earlier(application) {
                 waiting.push(application.clone());
             }
         }
+
         for application in waiting {
-            if let Err(failure) = self.offer_earlier(&self.applied[&application].target) {
+            if let Err(failure) = self.applier(&self.applied[&application].target).offer_earlier() {
                 self.warn_of_fetch(&application, &failure);
                 continue;
             }
@@ -294,59 +252,16 @@ impl Reconciler {
         }
     }
 
-    /// Offers the withdrawn and then the earlier versions, until the supervisor takes one.
-    fn offer_earlier(&self, Target { application, revision, deployment }: &Target) -> kafka::Result<()> {
-        for version in deployment.withdrawn.iter().chain(deployment.versions.iter().skip(1)) {
-            let Ok(manifest) = self.fetch_manifest(application, version)? else { continue };
-            let Ok(earlier) = self.compile(manifest, version, revision.saturating_sub(1)) else { continue };
-            let is_taken = self.supervisor().offer_earlier(application, earlier);
-            if is_taken {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn fetch_manifest(&self, application: &str, version: &Version) -> kafka::Result<document::Result<Manifest>> {
-        let config = self.member.config();
-        let bundle =
-            fetch_bundle(&self.member.topic, config, application, version, |file| self.chunk_offsets_of(file))?;
-        let manifest = bundle.and_then(|bundle| bundle.load(Path::new(application), config));
-        Ok(manifest.and_then(|manifest| require_name(manifest, application)))
-    }
-
-    /// The state is locked only for this, and not while the chunks are read.
-    fn chunk_offsets_of(&self, file: &StoredFile) -> Vec<i64> {
-        match self.member.state.lock().as_ref() {
-            Some(state) => state.chunk_offsets_of(file),
-            None => Vec::new(),
-        }
-    }
-
-    fn compile(&self, manifest: Manifest, version: &Version, number: u64) -> document::Result<Revision> {
-        Ok(Revision { number, bundle: version.bundle.clone(), compiled: self.supervisor().load(manifest)? })
+    fn applier<'a>(&'a self, target: &'a Target) -> Applier<'a> {
+        Applier { member: &self.member, link: &self.link, target }
     }
 
     fn warn_of_fetch(&self, application: &str, failure: &Failure) {
-        let logger = self.services().telemetry.runtime_logger();
+        let logger = self.member.services().telemetry.logs.about_name(application);
         logger.warning(format_args!("{application} cannot be fetched yet: {failure}"));
     }
 
     fn supervisor(&self) -> &Supervisor {
         &self.member.supervisor
     }
-
-    fn services(&self) -> &Services {
-        &self.member.supervisor.services
-    }
-}
-
-/// A name may have `${ENV}` in it, and so come out differently here than for the deployer.
-fn require_name(manifest: Manifest, name: &str) -> document::Result<Manifest> {
-    if manifest.name != name {
-        return Err(manifest
-            .at
-            .invalid(format_args!("it was deployed as `{name}`; does `environment` differ between the configs?")));
-    }
-    Ok(manifest)
 }

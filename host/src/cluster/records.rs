@@ -1,4 +1,4 @@
-//! The records of the control topic, all in its partition 0.
+//! The records of a control topic, all in its partition 0.
 //!
 //! This is format 1. A value of JSON has `"format": 1`, and a chunk starts with the byte 1.
 //!
@@ -7,6 +7,9 @@
 //! | `instance/<id>` | a [`Heartbeat`] |
 //! | `deployment/<application>/<revision>/<deploy or rollback>` | a [`Deployment`] |
 //! | `chunk/<SHA-256 of a file>/<number>` | a piece of that file |
+//! | `debug/<application>` | a [`DebugRequest`] |
+//! | `profile/<application>` | a [`ProfileRequest`] |
+//! | `profiled/<application>/<instance>` | a [`ProfileAnswer`] |
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,8 +18,11 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::message::object::digest;
 use crate::parts::time::TimeLag;
 use crate::runtime::State;
+use crate::sandbox::GuestProfile;
+use crate::telemetry::clock;
 
 const FORMAT_VERSION: u8 = 1;
 /// The version of what this host stores for its applications. Hosts with different ones never share work.
@@ -33,6 +39,14 @@ pub enum Key {
     Instance(String),
     Deployment(DeploymentKey),
     Chunk(ChunkKey),
+    /// These two have an application's name.
+    Debug(String),
+    Profile(String),
+    /// It sorts after the chunks of its file, and so is written after them.
+    Profiled {
+        application: String,
+        instance: String,
+    },
 }
 
 /// The key of a deployment. Of an application's deployments, the one with the greatest key is in force.
@@ -79,6 +93,12 @@ impl Key {
             ("chunk", &[digest, number]) => {
                 Self::Chunk(ChunkKey { digest: digest.into(), number: number.parse().ok()? })
             }
+            ("debug", &[application]) => Self::Debug(application.into()),
+            ("profile", &[application]) => Self::Profile(application.into()),
+            ("profiled", _) => {
+                let (application, instance) = rest.split_once('/')?;
+                Self::Profiled { application: application.into(), instance: instance.into() }
+            }
             _ => return None,
         };
         // To Kafka another spelling, such as `007` for 7, is another key, which a tombstone for this one would miss.
@@ -101,6 +121,9 @@ impl fmt::Display for Key {
                 write!(f, "deployment/{application}/{revision}/{ending}")
             }
             Self::Chunk(ChunkKey { digest, number }) => write!(f, "chunk/{digest}/{number}"),
+            Self::Debug(application) => write!(f, "debug/{application}"),
+            Self::Profile(application) => write!(f, "profile/{application}"),
+            Self::Profiled { application, instance } => write!(f, "profiled/{application}/{instance}"),
         }
     }
 }
@@ -147,6 +170,89 @@ pub struct ApplicationStatus {
     pub inputs: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub time_lags: Vec<TimeLag>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
+    /// The request that is in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debug: Option<DebugRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<ApplicationUsage>,
+}
+
+/// What an application and its parts use on one instance.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ApplicationUsage {
+    pub all: Usage,
+    pub parts: BTreeMap<String, Usage>,
+}
+
+/// Rates over the latest `backgroundInterval`, and sizes at its end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// In messages a second.
+    pub in_rate: f64,
+    pub out_rate: f64,
+    /// In cores.
+    pub cpu: f64,
+    /// In bytes.
+    pub memory: u64,
+    pub state: u64,
+}
+
+impl Usage {
+    pub fn add(&mut self, other: &Self) {
+        self.in_rate += other.in_rate;
+        self.out_rate += other.out_rate;
+        self.cpu += other.cpu;
+        self.memory = self.memory.saturating_add(other.memory);
+        self.state = self.state.saturating_add(other.state);
+    }
+}
+
+/// What `weir debug` asks of every instance. Times are milliseconds since the epoch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DebugRequest {
+    pub log_level: Option<String>,
+    pub sample_percentage: Option<u8>,
+    /// Of an application's requests in two topics, the later one counts.
+    pub since: i64,
+    /// For `--off`, it is `since`.
+    pub until: i64,
+}
+
+impl fmt::Display for DebugRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(level) = &self.log_level {
+            write!(f, "it logs at {level}, ")?;
+        }
+        if let Some(percentage) = self.sample_percentage {
+            write!(f, "it traces {percentage}%, ")?;
+        }
+        write!(f, "until {}", clock::text_of_millis(self.until))
+    }
+}
+
+/// What `weir profile` asks of every instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProfileRequest {
+    pub id: String,
+    pub part: Option<String>,
+    pub millis: u64,
+}
+
+/// One instance's answer to a [`ProfileRequest`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProfileAnswer {
+    #[serde(rename = "to")]
+    pub request_id: String,
+    /// Why the instance has taken no profile, if it has not.
+    pub refusal: Option<String>,
+    /// Busiest first.
+    pub guests: Vec<GuestProfile>,
+    /// The first guest's profile, for the Firefox Profiler.
+    pub file: Option<StoredFile>,
 }
 
 /// An instance's answer to a deployment.
@@ -204,6 +310,18 @@ pub struct Version {
 pub struct StoredFile {
     pub digest: String,
     pub size: usize,
+}
+
+impl StoredFile {
+    pub fn of(content: &[u8]) -> Self {
+        Self { digest: digest(content), size: content.len() }
+    }
+
+    /// The pieces of the file that has this content, each with its key.
+    pub fn chunks<'c>(&self, content: &'c [u8]) -> impl Iterator<Item = (ChunkKey, &'c [u8])> {
+        let pieces = content.chunks(CHUNK_BYTES).enumerate();
+        pieces.map(|(number, piece)| (ChunkKey { digest: self.digest.clone(), number }, piece))
+    }
 }
 
 /// A value of JSON with the number of its format in front.

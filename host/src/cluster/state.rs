@@ -1,12 +1,14 @@
-//! What the control topic says, as far as it has been read. Times are milliseconds since the epoch.
+//! What a control topic says, as far as it has been read. Times are milliseconds since the epoch.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 
 use super::records::{
-    self, CHUNK_BYTES, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Heartbeat, Key, StoredFile,
+    self, ApplicationStatus, CHUNK_BYTES, ChunkKey, DebugRequest, Deployment, DeploymentAck, DeploymentKey, Heartbeat,
+    Key, ProfileAnswer, ProfileRequest, StoredFile,
 };
+use super::state_limit::StateLimit;
 use crate::message::Record;
 
 /// An instance is no longer live once it has missed this many heartbeats.
@@ -59,9 +61,27 @@ pub struct ClusterState {
     pub(super) chunk_offsets: BTreeMap<ChunkKey, i64>,
     /// The keys of the records that this release cannot read.
     pub(super) unreadable_keys: BTreeSet<Bytes>,
+    /// These two are by application.
+    pub(super) debug_requests: BTreeMap<String, DebugRequest>,
+    pub(super) profile_requests: BTreeMap<String, Written<ProfileRequest>>,
+    /// By application and instance.
+    pub(super) profile_answers: BTreeMap<(String, String), Written<ProfileAnswer>>,
+    /// A host has this for a team's topic.
+    pub(super) limit: Option<StateLimit>,
+}
+
+/// A value, and when it was written.
+#[derive(Clone)]
+pub(super) struct Written<T> {
+    pub value: T,
+    pub at: i64,
 }
 
 impl ClusterState {
+    pub(super) fn with_limit() -> Self {
+        Self { limit: Some(StateLimit::default()), ..Self::default() }
+    }
+
     pub(super) fn apply(&mut self, ControlRecord { offset, record, received_at }: ControlRecord) {
         let Some(raw_key) = record.key else { return };
         let key = Key::parse(&raw_key);
@@ -71,7 +91,9 @@ impl ClusterState {
         if let Some(key) = &key {
             self.remove(key);
         }
-        let Some(value) = record.value else { return };
+        let has_room =
+            self.limit.as_mut().is_none_or(|limit| limit.admit(&raw_key, key.as_ref(), record.value.as_ref()));
+        let Some(value) = record.value.filter(|_| has_room) else { return };
 
         let written_at = received_at.or(record.timestamp).unwrap_or(0);
         let is_readable = match key {
@@ -89,6 +111,11 @@ impl ClusterState {
             Key::Instance(id) => _ = self.instances.remove(id),
             Key::Deployment(key) => _ = self.deployments.remove(key),
             Key::Chunk(key) => _ = self.chunk_offsets.remove(key),
+            Key::Debug(application) => _ = self.debug_requests.remove(application),
+            Key::Profile(application) => _ = self.profile_requests.remove(application),
+            Key::Profiled { application, instance } => {
+                self.profile_answers.remove(&(application.clone(), instance.clone()));
+            }
         }
     }
 
@@ -106,6 +133,18 @@ impl ClusterState {
             Key::Chunk(key) => {
                 self.chunk_offsets.insert(key, offset);
             }
+            Key::Debug(application) => {
+                let Some(request) = records::decode(value) else { return false };
+                self.debug_requests.insert(application, request);
+            }
+            Key::Profile(application) => {
+                let Some(value) = records::decode(value) else { return false };
+                self.profile_requests.insert(application, Written { value, at: written_at });
+            }
+            Key::Profiled { application, instance } => {
+                let Some(value) = records::decode(value) else { return false };
+                self.profile_answers.insert((application, instance), Written { value, at: written_at });
+            }
         }
         true
     }
@@ -119,6 +158,12 @@ impl ClusterState {
 
     pub(super) fn live_instances(&self, now: i64) -> impl Iterator<Item = &Instance> {
         self.instances.values().filter(move |instance| instance.is_live(now))
+    }
+
+    /// The live instances that have an application, each with what it says of it.
+    pub(super) fn statuses_of(&self, application: &str, now: i64) -> Vec<(&Instance, &ApplicationStatus)> {
+        let live = self.live_instances(now);
+        live.filter_map(|instance| Some((instance, instance.heartbeat.applications.get(application)?))).collect()
     }
 
     /// A leader that died is live for a while. So of two that claim to lead, this gives the one that was seen last.
@@ -153,10 +198,11 @@ impl ClusterState {
         keys.filter_map(|key| self.chunk_offsets.get(&key).copied()).collect()
     }
 
-    /// The digests of the files that some deployment in force needs, now or for a rollback.
+    /// The digests of the files that some deployment in force needs, now or for a rollback, and of profiles.
     pub(super) fn referenced_digests(&self) -> BTreeSet<&str> {
         let versions = self.current_deployments().into_values().flat_map(|current| current.deployment.kept_versions());
-        versions.flat_map(|version| version.files.values()).map(|file| file.digest.as_str()).collect()
+        let profiles = self.profile_answers.values().flat_map(|answer| &answer.value.file);
+        versions.flat_map(|version| version.files.values()).chain(profiles).map(|file| file.digest.as_str()).collect()
     }
 }
 

@@ -1,14 +1,14 @@
-//! Reads and writes the control topic.
+//! Reads and writes a control topic.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
 use super::records::{CHUNK_BYTES, Key};
 use super::state::{ClusterState, ControlRecord};
 use crate::config::Config;
-use crate::kafka::{Failure, Kafka, KafkaProducer, PartitionReader, Result, TopicSpec};
+use crate::kafka::{Failure, Kafka, KafkaProducer, PartitionReader, Result, TopicSpec, TopicUse};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::telemetry::clock;
 
@@ -21,11 +21,12 @@ const CATCH_UP_POLL: Duration = Duration::from_millis(100);
 /// Catching up fails after this many polls in a row that bring nothing.
 const MAX_EMPTY_POLLS: usize = 300;
 
-/// The control topic of one namespace.
+/// The control topic of one namespace, or of one team in it.
 #[derive(Clone)]
 pub struct ControlTopic {
     pub(super) kafka: Arc<Kafka>,
     pub name: String,
+    pub(super) team: Option<String>,
 }
 
 impl ControlTopic {
@@ -33,12 +34,41 @@ impl ControlTopic {
     pub const SETTINGS: &[(&str, &str)] =
         &[("cleanup.policy", "compact"), ("segment.ms", "600000"), ("min.cleanable.dirty.ratio", "0.05")];
 
-    pub fn name_for(config: &Config) -> String {
-        format!("{}.control", config.prefix())
+    pub fn name_for(config: &Config, team: Option<&str>) -> String {
+        match team {
+            Some(team) => format!("{}.team.{team}.control", config.prefix()),
+            None => format!("{}.control", config.prefix()),
+        }
     }
 
+    /// The topic of the team for which a command acts, or else the operator's.
     pub fn new(kafka: Arc<Kafka>, config: &Config) -> Self {
-        Self { kafka, name: Self::name_for(config) }
+        Self::of_team(kafka, config, config.team.as_deref())
+    }
+
+    pub(super) fn of_team(kafka: Arc<Kafka>, config: &Config, team: Option<&str>) -> Self {
+        Self { kafka, name: Self::name_for(config, team), team: team.map(String::from) }
+    }
+
+    /// Says whether the topic exists. A team's must, since hosts create it for each team that they have.
+    pub(super) fn exists(&self) -> Result<bool> {
+        let name = &self.name;
+        let needed = TopicUse { name: name.clone(), is_read: true, is_written: false, is_own: false };
+        if !self.kafka.denied_on_topics(&[needed])?.is_empty() {
+            let advice = match &self.team {
+                Some(team) => format!("this user is no deployer of the team {team}"),
+                None => "a team's deployer needs `--team`".into(),
+            };
+            return Err(Failure::Fatal(format!("Kafka does not authorize Read on the topic {name}; {advice}")));
+        }
+
+        match (self.kafka.partition_count(name)?, &self.team) {
+            (None, Some(team)) => Err(Failure::Fatal(format!(
+                "no host has the team {team}, since there is no topic {name}; check the name, or add teams.{team} to \
+                 the hosts' config"
+            ))),
+            (partitions, _) => Ok(partitions.is_some()),
+        }
     }
 
     /// Creates the topic if it is missing, and fails if it is not compacted.
@@ -50,12 +80,17 @@ impl ControlTopic {
 
     /// The cluster's state as it is now. Nothing is created.
     pub fn snapshot(&self) -> Result<ClusterState> {
-        let mut state = ClusterState::default();
-        let exists = self.kafka.partition_count(&self.name)?.is_some();
-        if exists {
-            self.reader()?.catch_up(&mut state)?;
+        Ok(self.follow()?.map(|follower| follower.state).unwrap_or_default())
+    }
+
+    /// As [`snapshot`](Self::snapshot), for a command that goes on reading. Gives none if the topic does not exist.
+    pub fn follow(&self) -> Result<Option<Follower>> {
+        if !self.exists()? {
+            return Ok(None);
         }
-        Ok(state)
+        let mut follower = Follower { reader: self.reader()?, state: ClusterState::default() };
+        follower.reader.catch_up(&mut follower.state)?;
+        Ok(Some(follower))
     }
 
     pub(super) fn reader(&self) -> Result<ControlReader> {
@@ -70,6 +105,22 @@ impl ControlTopic {
     pub(super) fn writer(&self) -> Result<ControlWriter> {
         let producer = self.kafka.producer(&[&self.name], MAX_RECORD_BYTES)?;
         Ok(ControlWriter { producer })
+    }
+}
+
+/// A topic's state, which is kept up to date on request.
+pub struct Follower {
+    pub state: ClusterState,
+    reader: ControlReader,
+}
+
+impl Follower {
+    pub fn read_for(&mut self, time: Duration) -> Result<()> {
+        let deadline = Instant::now() + time;
+        while Instant::now() < deadline {
+            self.reader.read_into(&mut self.state, CATCH_UP_POLL)?;
+        }
+        Ok(())
     }
 }
 

@@ -32,7 +32,7 @@ fn address(node: &Node) -> Result<Option<SocketAddr>> {
     node.parsed("an address and a port, such as \"127.0.0.1:8080\"", resolve).map(Some)
 }
 
-fn token(node: &Node) -> Result<String> {
+pub(super) fn token(node: &Node) -> Result<String> {
     let token = node.string()?;
     if token.len() < MIN_TOKEN_LENGTH || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(

@@ -40,7 +40,7 @@ impl SensitiveValues {
             if let Ok(text) = node.text() {
                 found.add_entry(&path, text);
             }
-            if path == "kafka.schema.registry.url" {
+            if within_team(&path) == "kafka.schema.registry.url" {
                 found.add_url_list(node);
             }
         }
@@ -131,7 +131,12 @@ pub fn is_hidden(path: &str) -> bool {
 
 /// Whether manifests can read the entry with `config:`.
 fn is_parameter(path: &str) -> bool {
-    path.starts_with("shared.") || path.starts_with("applications.")
+    within_team(path).starts_with("shared.") || path.starts_with("applications.")
+}
+
+/// The path of a team's entry from that team on. Any other path stays as it is.
+fn within_team(path: &str) -> &str {
+    path.strip_prefix("teams.").and_then(|rest| rest.split_once('.')).map_or(path, |(_team, below)| below)
 }
 
 /// Whether an entry's value is a secret of the host, whatever it looks like.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{admin, converter, limits, otlp};
+use super::{admin, budgets, converter, limits, otlp};
 use crate::document::{Invalid, Node, Result, suggestion};
 
 pub const TOP_LEVEL: &[&str] = &[
@@ -27,6 +27,8 @@ pub const TOP_LEVEL: &[&str] = &[
     "serialisation",
     "shared",
     "shutdownGrace",
+    "team",
+    "teams",
     "traceContext",
     "traceDetail",
     "traceRedact",
@@ -39,13 +41,15 @@ pub const TOP_LEVEL: &[&str] = &[
 const JSON_STREAMS_ONLY: &[&str] = &["contextPath", "mongodb", "plugins"];
 
 /// The objects that have a fixed set of entries, each with that set.
-const SECTIONS: [(&str, &[&str]); 5] = [
-    ("admin", admin::ENTRIES),
-    ("autoscaling", &["lagPerInstance"]),
-    ("converter", converter::ENTRIES),
-    ("limits", limits::ENTRIES),
-    ("otlp", otlp::ENTRIES),
-];
+fn sections() -> [(&'static str, Vec<&'static str>); 5] {
+    [
+        ("admin", admin::ENTRIES.into()),
+        ("autoscaling", vec!["lagPerInstance"]),
+        ("converter", converter::ENTRIES.into()),
+        ("limits", [limits::ENTRIES, budgets::ENTRIES, &["hostMemory"]].concat()),
+        ("otlp", otlp::ENTRIES.into()),
+    ]
+}
 
 /// Refuses a near miss, or else gives the warnings. `substituted` has the paths that substitutions read.
 pub fn check(root: &Node, substituted: &BTreeSet<String>) -> Result<Vec<Invalid>> {
@@ -77,14 +81,14 @@ impl Checker<'_> {
     }
 
     fn check_sections(&mut self, root: &Node) -> Result<()> {
-        for (section_name, known) in SECTIONS {
+        for (section_name, known) in sections() {
             let Some(section) = root.find(section_name) else { continue };
             for (name, node) in members(section) {
                 if known.contains(&name.as_str()) {
                     continue;
                 }
                 let path = format!("{section_name}.{name}");
-                self.refuse_near_miss(&path, node, near_miss(name, node, known))?;
+                self.refuse_near_miss(&path, node, near_miss(name, node, &known))?;
                 self.warnings.push(unknown_field(&path, node, &format!("; known here: {}", known.join(", "))));
             }
         }

@@ -14,6 +14,7 @@ use super::registry;
 use super::tls::{self, TlsSettings};
 use super::variables::Variables;
 use crate::document::{Invalid, Node, Result, suggestion};
+use crate::message::object::digest;
 
 /// Each value of `processing.guarantee`, with whether it means exactly-once.
 const GUARANTEES: &[(&str, bool)] = &[("at_least_once", false), ("exactly_once", true), ("exactly_once_v2", true)];
@@ -45,6 +46,8 @@ pub struct KafkaSettings {
     pub commit_interval: Option<Duration>,
     /// The guarantee of an application that states none.
     pub exactly_once: bool,
+    /// The digest of the section as it was written, the registry's entries included.
+    pub digest: String,
 }
 
 /// The clients that an entry is for.
@@ -130,11 +133,16 @@ impl KafkaSettings {
             replication_factor: None,
             commit_interval: None,
             exactly_once: false,
+            digest: String::new(),
         }
     }
 
     pub fn brokers(&self) -> &str {
         self.common.get("bootstrap.servers").map(String::as_str).unwrap_or_default()
+    }
+
+    pub(super) fn set_brokers(&mut self, brokers: &str) {
+        self.common.insert("bootstrap.servers".into(), brokers.into());
     }
 
     /// Gives nothing if no client signs in with a token.
@@ -153,6 +161,9 @@ impl KafkaSettings {
         let Some(section) = section else { return Ok(settings) };
         // This refuses a `kafka` that is not an object.
         section.entries()?;
+        let mut written: Vec<_> = section.leaves().iter().map(|(path, node)| (path.clone(), node.to_json())).collect();
+        written.sort_by(|(a, _), (b, _)| a.cmp(b));
+        settings.digest = digest(serde_json::json!(written).to_string().as_bytes());
 
         let options = Options::in_section(Some(section));
         let leaves = section.leaves();
@@ -310,6 +321,16 @@ impl KafkaSettings {
             warnings.push(entry.no_effect_warning(&need));
         }
         Ok(())
+    }
+
+    /// Whether the broker may know some client by a name.
+    pub fn signs_in(&self) -> bool {
+        self.security_protocols().any(|protocol| protocol != "PLAINTEXT")
+    }
+
+    /// That of each kind of client, in upper case.
+    pub(super) fn security_protocols(&self) -> impl Iterator<Item = String> {
+        PREFIXES.iter().map(|&(clients, _)| self.security_protocol(clients).unwrap_or("PLAINTEXT".into()))
     }
 
     /// In upper case.

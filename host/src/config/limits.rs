@@ -47,6 +47,8 @@ const MAX_MESSAGE_SIZE: usize = 900 * MIB;
 const MAX_MESSAGE_DEPTH: usize = 512;
 const MAX_LOG_RATE: usize = 100_000_000;
 const MAX_SERIES: usize = 100_000;
+/// By default, Kafka's buffers get at most one part in this many of the host's memory.
+const KAFKA_BUFFERS_DIVISOR: usize = 8;
 
 /// The value of each limit. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +92,12 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The defaults for a host with so much memory.
+    pub(super) fn for_host(host_memory: usize) -> Self {
+        let usual = Self::default();
+        Self { kafka_buffers: usual.kafka_buffers.min(host_memory / KAFKA_BUFFERS_DIVISOR), ..usual }
+    }
+
     /// These limits, with the values that `fields` gives in their place.
     pub(super) fn overridden_by(self, fields: &Fields) -> Result<Self> {
         let size = |name, default| Ok(fields.optional(name, Node::size)?.unwrap_or(default));
@@ -147,7 +155,7 @@ impl Limits {
             Limit::TimeAhead => self.time_ahead.as_millis() as usize,
             Limit::KafkaBuffers => self.kafka_buffers,
             Limit::FileSize => self.file_size,
-            Limit::Subparts | Limit::Label => unreachable!("{limit} has no entry"),
+            _ => unreachable!("{limit} is not one of an application's"),
         }
     }
 

@@ -50,7 +50,7 @@ impl Level {
     }
 
     /// Takes any case, and the names that other logging libraries use.
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         match text.to_ascii_uppercase().as_str() {
             "FINEST" | "TRACE" | "ALL" => Some(Self::Finest),
             "FINER" => Some(Self::Finer),

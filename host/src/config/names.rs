@@ -4,10 +4,17 @@ use crate::document::{Node, Result};
 
 const MAX_TOPIC_LENGTH: usize = 249;
 const MAX_SEGMENT_LENGTH: usize = 48;
+const MAX_NAME_LENGTH: usize = 64;
 
 pub fn is_topic_name(text: &str) -> bool {
     let has_valid_length = (1..=MAX_TOPIC_LENGTH).contains(&text.len());
     has_valid_length && text.bytes().all(is_topic_character) && text != "." && text != ".."
+}
+
+/// Whether the text can be the name of a team, an application or a part, which all become part of a topic's.
+pub fn is_name(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
 pub fn topic_name(node: &Node) -> Result<String> {

@@ -1,9 +1,13 @@
 //! Loads the config file into a [`Config`].
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::Url;
+
 use super::admin::AdminSettings;
+use super::budgets::{self, BudgetLimits};
 use super::converter::ConverterSettings;
 use super::kafka::KafkaSettings;
 use super::limits::{self, Limits};
@@ -14,9 +18,10 @@ use super::otlp::OtlpSettings;
 use super::registry::RegistrySettings;
 use super::registry_auth::KafkaLogin;
 use super::secrets::Secrets;
+use super::teams::{self, HostSettings, Teams};
 use super::tracing::TraceSettings;
 use super::variables::{self, Variables};
-use super::{credentials, endpoint, entries};
+use super::{applications, credentials, endpoint, entries};
 use crate::document::{Content, Fields, Invalid, Location, Node, Result, hocon};
 use crate::message::Format;
 
@@ -55,12 +60,21 @@ pub struct Config {
     pub log_levels: LogLevels,
     pub log_format: LogFormat,
     pub limits: Limits,
+    /// For all applications together.
+    pub budgets: BudgetLimits,
+    /// The memory that the whole process must stay within.
+    pub host_memory: usize,
+    pub teams: Arc<Teams>,
+    /// The team for which a command acts. With none, it acts for the operator.
+    pub team: Option<String>,
     pub secrets: Secrets,
     /// Entries that have no effect, for whoever loads the config to report.
     pub warnings: Vec<Invalid>,
     /// A manifest's `config:` parameter that this config lacks gets a stand-in value, and is not refused.
     /// This is for a deployer, who need not have the hosts' parameters.
     pub allows_stand_ins: bool,
+    /// The broker is that of `weir dev`, for which `kafka` does not count.
+    has_embedded_broker: bool,
     /// The whole file, for the entries that are looked up by application.
     root: Node,
 }
@@ -97,8 +111,28 @@ impl Config {
 
         let kafka = KafkaSettings::read(fields.node("kafka"), variables, &mut warnings)?;
         let kafka_login = KafkaLogin { properties: &kafka.common, token: kafka.token_login.as_ref() };
+        let registry = RegistrySettings::read(fields.node("kafka"), kafka_login, &mut warnings)?;
+        let admin = AdminSettings::read(&section(root, "admin")?)?;
+
+        let limit_fields = section(root, "limits")?;
+        let host_memory = budgets::host_memory(&limit_fields)?;
+        let host = HostSettings {
+            kafka_section: fields.node("kafka"),
+            kafka: &kafka,
+            registry: &registry,
+            limits: Limits::for_host(host_memory).overridden_by(&limit_fields)?,
+            budgets: BudgetLimits::of_host(&limit_fields, host_memory)?,
+            token: admin.token.as_deref(),
+            variables,
+        };
+
         let config = Self {
-            registry: RegistrySettings::read(fields.node("kafka"), kafka_login, &mut warnings)?,
+            teams: Arc::new(Teams::read(fields.node("teams"), &host, &mut warnings)?),
+            team: fields.optional("team", teams::own_name)?,
+            limits: host.limits,
+            budgets: host.budgets,
+            host_memory,
+            registry,
             kafka,
             namespace: fields.optional("namespace", name_segment)?.flatten().unwrap_or(DEFAULT_NAMESPACE.into()),
             environment: fields.optional("environment", name_segment)?.flatten(),
@@ -114,16 +148,16 @@ impl Config {
                 .unwrap_or(DEFAULT_SHUTDOWN_GRACE),
             probation: fields.optional("probation", Node::duration)?.unwrap_or(DEFAULT_PROBATION),
             lag_per_instance: lag_per_instance(&section(root, "autoscaling")?)?,
-            admin: AdminSettings::read(&section(root, "admin")?)?,
+            admin,
             otlp: OtlpSettings::read(&section(root, "otlp")?, variables, &mut warnings)?,
-            traces: TraceSettings::read(&fields)?,
+            traces: TraceSettings::read(&fields, applications::read_percentages(fields.node("applications"))?)?,
             converter: ConverterSettings::read(&section(root, "converter")?)?,
             log_levels: LogLevels::read(&fields)?,
             log_format: fields.optional("logFormat", LogFormat::read)?.unwrap_or(LogFormat::Text),
-            limits: Limits::default().overridden_by(&section(root, "limits")?)?,
             secrets,
             warnings,
             allows_stand_ins: false,
+            has_embedded_broker: false,
             root: root.clone(),
         };
 
@@ -136,10 +170,34 @@ impl Config {
 
     /// The most that the host allows an application.
     pub fn limits_of(&self, application: &str) -> Result<Limits> {
+        let usual = self.teams.owner_of(application).map_or(self.limits, |team| team.limits);
         match self.root.find(&format!("applications.{application}.limits")) {
-            Some(node) => self.limits.overridden_by(&Fields::strict(node, limits::APPLICATION_ENTRIES)?),
-            None => Ok(self.limits),
+            Some(node) => usual.overridden_by(&Fields::strict(node, limits::APPLICATION_ENTRIES)?),
+            None => Ok(usual),
         }
+    }
+
+    /// The settings with which a team's applications reach Kafka and the registry, or with none the operator's.
+    pub fn clients_of(&self, team: Option<&str>) -> (&KafkaSettings, &RegistrySettings) {
+        match team.and_then(|name| self.teams.get(name)) {
+            Some(team) => (&team.kafka, &team.registry),
+            None => (&self.kafka, &self.registry),
+        }
+    }
+
+    /// Where those settings stand.
+    pub fn kafka_location(&self, team: Option<&str>) -> &Location {
+        self.location(&team.map_or("kafka".into(), |team| format!("teams.{team}")))
+    }
+
+    /// The settings with which an application reaches Kafka and the registry.
+    pub fn clients_for(&self, application: &str) -> (&KafkaSettings, &RegistrySettings) {
+        self.clients_of(self.teams.team_of(application))
+    }
+
+    /// Says why an application may not run from a host's files. Under `weir dev` any may.
+    pub fn check_name_for_files(&self, application: &str) -> std::result::Result<(), String> {
+        if self.has_embedded_broker { Ok(()) } else { self.teams.check_name(application, None) }
     }
 
     /// Where an entry stands, or else the file.
@@ -147,15 +205,27 @@ impl Config {
         &self.root.find(entry).unwrap_or(&self.root).at
     }
 
-    /// The value of an application's `config:<path>` parameter: its own, or else the shared one.
+    /// The value of an application's `config:<path>` parameter: its own, its team's, or else the shared one.
     pub fn parameter(&self, application: &str, path: &str) -> Option<&Node> {
-        let find_in = |scope: &str| self.root.find(scope)?.find(path);
-        find_in(&format!("applications.{application}")).or_else(|| find_in("shared"))
+        self.parameter_scopes(application).iter().find_map(|scope| self.root.find(scope)?.find(path))
+    }
+
+    /// Where an application's parameters are looked for, in order.
+    pub fn parameter_scopes(&self, application: &str) -> Vec<String> {
+        let of_team = self.teams.team_of(application).map(|team| format!("teams.{team}.shared"));
+        [format!("applications.{application}")].into_iter().chain(of_team).chain(["shared".into()]).collect()
     }
 
     /// What the names of weir's own topics, groups and transactions start with, before a dot.
     pub fn prefix(&self) -> String {
         self.with_environment(&format!("weir.{}", self.namespace))
+    }
+
+    pub fn consumer_group(&self, application: &str) -> String {
+        match &self.group_id_suffix {
+            Some(suffix) => format!("{application}-{suffix}"),
+            None => application.to_owned(),
+        }
     }
 
     /// Adds the environment to a name, if there is one.
@@ -176,9 +246,72 @@ impl Config {
         for limit in limits::CONFIGURABLE {
             description.insert(limit.to_string(), self.limits.value_of(limit).into());
         }
+        description.insert("limits.hostMemory".into(), self.host_memory.into());
+        description.insert("limits.totalMemory".into(), self.budgets.total_memory.into());
         description.insert("namespace".into(), self.namespace.clone().into());
         description.insert("dataDirectory".into(), self.data_directory.display().to_string().into());
         description.into()
+    }
+}
+
+// Changing what was read.
+impl Config {
+    /// Points the host's clients, and every team's, at these brokers.
+    pub fn set_brokers(&mut self, brokers: &str) {
+        self.change_clients(|kafka, _| kafka.set_brokers(brokers));
+    }
+
+    pub fn set_registry(&mut self, urls: &[Url]) {
+        self.change_clients(|_, registry| registry.urls = urls.into());
+    }
+
+    /// Drops all of `kafka` but the registry's entries, for a broker that has no logins.
+    pub fn use_embedded_broker(&mut self, address: &str) {
+        self.has_embedded_broker = true;
+        self.change_clients(|kafka, _| *kafka = KafkaSettings::for_broker(address));
+    }
+
+    /// This config, with those entries of `new` that may change while a host runs.
+    pub fn updated_from(&self, mut new: Self) -> Self {
+        // Flags may have set these, and a host cannot move to another cluster.
+        let (brokers, registry) = (new.kafka.brokers().to_owned(), new.registry.urls.clone());
+        new.change_clients(|kafka, team_registry| {
+            if kafka.brokers() == brokers {
+                kafka.set_brokers(self.kafka.brokers());
+            }
+            if team_registry.urls == registry {
+                team_registry.urls.clone_from(&self.registry.urls);
+            }
+        });
+        if self.has_embedded_broker {
+            new.use_embedded_broker(self.kafka.brokers());
+        }
+
+        let Self { kafka, registry, log_levels, limits, budgets, host_memory, teams, secrets, warnings, root, .. } =
+            new;
+        let TraceSettings { percentage, percentage_by_application, .. } = new.traces;
+        Self {
+            admin: AdminSettings { token: new.admin.token, ..self.admin.clone() },
+            traces: TraceSettings { percentage, percentage_by_application, ..self.traces.clone() },
+            kafka,
+            registry,
+            log_levels,
+            limits,
+            budgets,
+            host_memory,
+            teams,
+            secrets,
+            warnings,
+            root,
+            ..self.clone()
+        }
+    }
+
+    fn change_clients(&mut self, change: impl Fn(&mut KafkaSettings, &mut RegistrySettings)) {
+        change(&mut self.kafka, &mut self.registry);
+        for team in &mut Arc::make_mut(&mut self.teams).0 {
+            change(&mut team.kafka, &mut team.registry);
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The entries about event traces: where they go, where their ids come from, which are sampled, and what they show.
 
+use std::collections::BTreeMap;
+
 use super::names::topic_name;
 use crate::document::{Fields, Node, Result};
 use crate::message::FieldPath;
@@ -68,6 +70,8 @@ pub struct TraceSettings {
     /// With none, nothing is traced.
     pub topic: Option<String>,
     pub percentage: u8,
+    /// For the applications that have their own.
+    pub percentage_by_application: BTreeMap<String, u8>,
     pub sampler: SamplerKind,
     /// The fields that a trace's payload must not show.
     pub redact: Vec<FieldPath>,
@@ -78,16 +82,21 @@ pub struct TraceSettings {
 
 impl TraceSettings {
     /// `config` is the top level, since these entries have no section of their own.
-    pub(super) fn read(config: &Fields) -> Result<Self> {
+    pub(super) fn read(config: &Fields, percentage_by_application: BTreeMap<String, u8>) -> Result<Self> {
         Ok(Self {
             topic: config.optional("tracesTopic", topic_name)?,
-            percentage: config.optional("traceSamplePercentage", |node| node.integer(1..=100))?.unwrap_or(100) as u8,
+            percentage: config.optional("traceSamplePercentage", read_percentage)?.unwrap_or(100),
+            percentage_by_application,
             sampler: config.optional("traceSampler", |node| node.one_of(SAMPLERS))?.unwrap_or(SamplerKind::Exact),
             redact: config.optional("traceRedact", field_paths)?.unwrap_or_default(),
             sources: config.optional("traceContext", TraceSource::read_list)?.unwrap_or(vec![TraceSource::Corr]),
             detail: config.optional("traceDetail", TraceDetail::read)?.unwrap_or(TraceDetail::Basic),
         })
     }
+}
+
+pub(super) fn read_percentage(node: &Node) -> Result<u8> {
+    Ok(node.integer(1..=100)? as u8)
 }
 
 fn field_paths(list: &Node) -> Result<Vec<FieldPath>> {

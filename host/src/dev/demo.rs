@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::demo_traffic;
 use crate::manifest::Bundle;
-use crate::runtime::{Revision, Supervisor};
+use crate::runtime::{Revision, RevisionFiles, Supervisor};
 
 const MANIFEST_NAME: &str = "application.yaml";
 
@@ -47,15 +47,17 @@ impl Example {
 pub fn start(supervisor: &Arc<Supervisor>) -> Result<()> {
     for example in EXAMPLES {
         let bundle = example.bundle();
-        let manifest = bundle.load(Path::new("demo"), &supervisor.services.config)?;
+        let manifest = bundle.load(Path::new("demo"), &supervisor.services.config())?;
         let compiled = supervisor.load(manifest)?;
+        let digest = bundle.digest();
+        let files = Some(Arc::new(RevisionFiles { bundle, folder: "demo".into() }));
         let on_probation = false;
-        supervisor.run(Revision { number: 1, bundle: bundle.digest(), compiled }, on_probation)?;
+        supervisor.run(Revision { number: 1, bundle: digest, compiled, files }, on_probation)?;
     }
 
     let services = supervisor.services.clone();
     std::thread::Builder::new().name("traffic".into()).spawn(move || {
-        if let Err(failure) = demo_traffic::run(&services.kafka) {
+        if let Err(failure) = demo_traffic::run(&services.kafka()) {
             services.telemetry.runtime_logger().severe(format_args!("the demo's traffic ends: {failure}"));
         }
     })?;

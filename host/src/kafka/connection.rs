@@ -1,4 +1,4 @@
-//! What all of a process's Kafka clients share: their settings, their login, their log and one admin client.
+//! What all Kafka clients of the host, or of one team, share: their settings, their login, their log and one admin client.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,9 +12,9 @@ use super::ffi;
 use crate::config::{Config, KafkaSettings};
 use crate::telemetry::Logger;
 
-/// A Kafka cluster, as one process reaches it.
+/// A Kafka cluster, as one user reaches it.
 pub struct Kafka {
-    pub(super) settings: KafkaSettings,
+    pub settings: KafkaSettings,
     /// What the names of weir's own groups start with.
     pub(super) prefix: String,
     pub(super) factory: Arc<ClientFactory>,
@@ -25,13 +25,19 @@ pub struct Kafka {
 impl Kafka {
     /// Fails only on settings that cannot work. It does not wait for a broker.
     pub fn new(config: &Config, logger: Logger) -> Result<Arc<Self>> {
-        let factory = Arc::new(ClientFactory::new(&config.kafka, logger)?);
-        let admin = SharedAdmin::new(config::admin(&config.kafka), factory.clone())
-            .map_err(|failure| config::name_unreadable_file(&config.kafka, failure))?;
+        Self::with_settings(&config.kafka, config, logger)
+    }
+
+    /// As [`new`](Self::new), with a team's settings in place of the host's.
+    pub fn with_settings(settings: &KafkaSettings, config: &Config, logger: Logger) -> Result<Arc<Self>> {
+        let factory = Arc::new(ClientFactory::new(settings, logger)?);
+        let admin = SharedAdmin::new(config::admin(settings), factory.clone())
+            .map_err(|failure| config::name_unreadable_file(settings, failure))?;
+
         // The other half is for what waits to be written.
         ffi::limit_unpacked_bytes(config.limits.kafka_buffers / 2);
         Ok(Arc::new(Self {
-            settings: config.kafka.clone(),
+            settings: settings.clone(),
             prefix: config.prefix(),
             factory,
             admin,

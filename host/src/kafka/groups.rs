@@ -31,6 +31,10 @@ impl GroupAdmin {
         self.ask(kafka, |consumer| consumer.list_group_offsets(group, partitions))
     }
 
+    pub fn may_join(&mut self, kafka: &Kafka, group: &str) -> Result<bool> {
+        self.ask(kafka, |consumer| consumer.may_join(group))
+    }
+
     fn ask<T>(&mut self, kafka: &Kafka, request: impl FnOnce(&KafkaConsumer) -> Result<T>) -> Result<T> {
         let mut consumer = match self.consumer.take() {
             Some(consumer) => consumer,

@@ -1,5 +1,7 @@
 //! Measures how far consumer groups are behind.
 
+use std::sync::Arc;
+
 use rdkafka::TopicPartitionList;
 
 use super::client::Bound;
@@ -9,8 +11,8 @@ use super::ffi::PartitionOffset;
 use super::groups::GroupAdmin;
 
 /// Keeps its connection from one measurement to the next.
-pub struct LagMeter<'a> {
-    kafka: &'a Kafka,
+pub struct LagMeter {
+    pub kafka: Arc<Kafka>,
     groups: GroupAdmin,
 }
 
@@ -23,8 +25,8 @@ pub struct GroupLag {
     pub partitions: i32,
 }
 
-impl<'a> LagMeter<'a> {
-    pub fn new(kafka: &'a Kafka) -> Self {
+impl LagMeter {
+    pub fn new(kafka: Arc<Kafka>) -> Self {
         Self { kafka, groups: GroupAdmin::default() }
     }
 
@@ -39,7 +41,7 @@ impl<'a> LagMeter<'a> {
             return Ok(lag);
         }
 
-        let committed = self.groups.offsets(self.kafka, group, &partitions)?;
+        let committed = self.groups.offsets(&self.kafka, group, &partitions)?;
         let starts = self.kafka.list_offsets(&partitions, Bound::Start)?;
         let ends = self.kafka.list_offsets(&partitions, Bound::End)?;
         for PartitionOffset { topic, partition, offset } in committed {

@@ -4,14 +4,15 @@
 //!
 //! - `broker` has the two traits through which a worker and its admission see Kafka. [`KafkaBroker`] and [`Inspector`]
 //!   implement them with librdkafka, and the simulation with a model.
-//! - [`Kafka`] is what a process's clients share. `topics`, `reader` and `standalone_producer` give it the methods that
-//!   the commands and the cluster use, and `table_reader` those for tables.
+//! - [`Kafka`] is what one user's clients share. `topics`, `reader` and `standalone_producer` give it the methods that
+//!   the commands and the cluster use, and `table_reader` those for tables. `authorization` asks about ACLs.
 //! - `backend` holds all that differs between a real cluster and the embedded broker of `weir dev`.
 //! - `client` wraps one consumer, producer or admin client.
 //! - `ffi` makes the calls into C.
 //!
 //! A comment that starts with "Quirk" names a heading of docs/librdkafka.md, which lists every workaround and its test.
 
+mod authorization;
 mod backend;
 mod broker;
 mod client;
@@ -33,6 +34,7 @@ mod topic_creation;
 mod topics;
 mod worker_clients;
 
+pub use authorization::{NeededRights, TopicUse};
 pub use backend::DEV_TRACES_TOPIC;
 pub use broker::{Batch, Broker, Commit, GroupOffsets, Inspect, Now, Polled, Rebalance};
 pub use client::{KafkaProducer, check_settings};

@@ -291,3 +291,18 @@ fn a_header_name_is_read_up_to_its_first_zero_byte() {
     let read = eventually(|| reader.poll(POLL_WAIT).unwrap().pop()?.records.pop());
     assert_eq!(read.record.headers, header(b"a"));
 }
+
+#[test]
+fn the_threads_of_a_client_count_for_the_application_that_made_it() {
+    let cluster = Cluster::start();
+    let config = Config::load_with(None, &Default::default()).unwrap();
+    let account = Telemetry::silent(&config).metrics.account("app");
+    let _member = account.clone().run(|| cluster.member(&[("fetch.wait.max.ms", "10")]));
+
+    // This thread has left the account, so only the client's own can add to it.
+    account.take_cpu_time();
+    eventually(|| {
+        std::thread::sleep(POLL_WAIT);
+        Some(()).filter(|()| !account.take_cpu_time().is_zero())
+    });
+}

@@ -7,7 +7,7 @@ use super::connection::Kafka;
 use super::failure::Result;
 use super::ffi::ProducerTopic;
 use crate::parts::{TopicInfo, Topology};
-use crate::telemetry::Series;
+use crate::telemetry::{Logger, Series};
 
 /// librdkafka's default `batch.size`.
 const MAX_BATCH_BYTES: usize = 1_000_000;
@@ -23,6 +23,7 @@ pub struct ClientOptions<'a> {
     pub buffer_bytes: usize,
     /// Counts the times that the producer's share of that is full.
     pub full_buffers: Series,
+    pub logger: &'a Logger,
 }
 
 pub(super) fn open_consumer(kafka: &Kafka, topology: &Topology, options: &ClientOptions) -> Result<KafkaConsumer> {
@@ -66,7 +67,7 @@ pub(super) fn open_producer(
     let mut producer = KafkaProducer::new(&config, &topics, share.max(MIN_PRODUCER_BUFFER_BYTES), &kafka.factory)?;
 
     let full_buffers = options.full_buffers.clone();
-    let logger = kafka.factory.errors.logger.clone();
+    let logger = options.logger.clone();
     let name = topology.application.clone();
     producer.on_full_buffer(move || {
         full_buffers.add(1);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::files::Files;
+use super::from_config::FromConfig;
 use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream, Tombstones};
 use super::names::CONVERTER;
 use super::tracing::Tracing;
@@ -25,6 +26,8 @@ pub fn converter(files: &dyn Files, config: &Config) -> Result<Option<Manifest>>
         version: crate::VERSION.into(),
         at: guest.at.clone(),
         group: format!("{}.{CONVERTER}", config.prefix()),
+        team: None,
+        from_config: FromConfig::new(CONVERTER, config, Vec::new()),
         tracing: Tracing::off(),
         exactly_once: true,
         start_at_latest: false,

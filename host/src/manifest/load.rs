@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::files::Files;
+use super::from_config::FromConfig;
 use super::json_streams::strict_fields;
 use super::model::{Kind, Manifest, OnError, Part};
 use super::parameters::{self, Resolved};
@@ -64,7 +65,7 @@ pub(super) fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result
 }
 
 fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Result<Manifest> {
-    let Resolved { name, root, shown, secrets, has_stand_ins } = resolved;
+    let Resolved { name, root, shown, secrets, has_stand_ins, config_values } = resolved;
     let fields = Fields::lenient(&root)?;
 
     let allowed = config.limits_of(&name)?;
@@ -81,10 +82,12 @@ fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Resu
         version: fields.required("version", |node| node.checked_string("1 to 128 characters", names::is_label))?,
         at: fields.required("application", |node| Ok(node.at.clone()))?,
         tracing: Tracing::read(&fields, config)?,
-        exactly_once: is_exactly_once(&fields, &parts, config)?,
+        exactly_once: is_exactly_once(&fields, &parts, config.clients_for(&name).0.exactly_once)?,
         start_at_latest: fields.optional("startAt", |node| node.one_of(START_AT))?.unwrap_or(false),
         skips_gaps: fields.optional("onGap", |node| node.one_of(ON_GAP))?.unwrap_or(false),
-        group: consumer_group(&name, config),
+        group: config.consumer_group(&name),
+        team: config.teams.team_of(&name).map(String::from),
+        from_config: FromConfig::new(&name, config, config_values),
         name,
         limits,
         parts,
@@ -131,7 +134,7 @@ fn with_metrics_part(mut parts: Vec<Part>) -> Result<Vec<Part>> {
 }
 
 /// State always needs exactly-once. Without it, the manifest decides, or else the host's config.
-fn is_exactly_once(fields: &Fields, parts: &[Part], config: &Config) -> Result<bool> {
+fn is_exactly_once(fields: &Fields, parts: &[Part], by_config: bool) -> Result<bool> {
     let stateful_part = parts.iter().find(|part| part.has_state());
     let stated = fields.optional("guarantee", |node| {
         let exactly_once = node.one_of(GUARANTEES)?;
@@ -144,12 +147,5 @@ fn is_exactly_once(fields: &Fields, parts: &[Part], config: &Config) -> Result<b
         }
         Ok(exactly_once)
     })?;
-    Ok(stated.unwrap_or(stateful_part.is_some() || config.kafka.exactly_once))
-}
-
-fn consumer_group(application: &str, config: &Config) -> String {
-    match &config.group_id_suffix {
-        Some(suffix) => format!("{application}-{suffix}"),
-        None => application.to_owned(),
-    }
+    Ok(stated.unwrap_or(stateful_part.is_some() || by_config))
 }

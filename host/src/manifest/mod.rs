@@ -6,7 +6,8 @@
 //! - `join`, `table` and `window` read those types of part, and `part_reader` the fields that several types have.
 //! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of mistake.
 //!   [`prometheus`] says what a metric is called there.
-//! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy.
+//! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy. `from_config` notes what
+//!   came from the host's config.
 //! - `components` lists what a build must make, and `converter` makes the manifest of the built-in application.
 
 mod bundle;
@@ -15,6 +16,7 @@ mod conflicts;
 mod converter;
 mod files;
 mod find;
+mod from_config;
 mod graph;
 mod join;
 mod json_streams;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::from_config::FromConfig;
 use super::metrics::Metric;
 use super::topics::TopicSpec;
 use super::tracing::Tracing;
@@ -21,6 +22,9 @@ pub struct Manifest {
     pub at: Location,
     /// The application's consumer group.
     pub group: String,
+    /// The team that has its name. With none, it is the operator's.
+    pub team: Option<String>,
+    pub from_config: FromConfig,
     pub tracing: Tracing,
     pub exactly_once: bool,
     /// Where it has no position yet, it starts at the end of a topic.

@@ -1,5 +1,6 @@
 //! What an application, a part, a version, a command and a field may be called.
 
+use crate::config::is_name;
 use crate::document::{Node, Result};
 use crate::message::FieldPath;
 
@@ -10,7 +11,6 @@ pub const METRICS_PART: &str = "_metrics";
 /// The names of weir's own loggers start with this, as those of an application start with its name.
 const HOST_LOGGER_ROOT: &str = "net";
 
-const MAX_NAME_LENGTH: usize = 64;
 const MAX_LABEL_LENGTH: usize = 128;
 
 /// Whether a manifest may give an application this name.
@@ -30,11 +30,6 @@ pub fn application_name(node: &Node) -> Result<String> {
 /// Reads a name that becomes part of a topic's name.
 pub fn name(node: &Node) -> Result<String> {
     node.checked_string("a name of 1 to 64 letters, digits, dashes and underscores", is_name)
-}
-
-fn is_name(text: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    (1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
 /// Whether the text can be the value of a metric's label, as a version and a command's name must.

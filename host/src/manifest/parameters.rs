@@ -22,6 +22,8 @@ pub struct Resolved {
     pub secrets: Secrets,
     /// Some `config:` parameter has a stand-in for its value.
     pub has_stand_ins: bool,
+    /// The path and the value of each `config:` parameter.
+    pub config_values: Vec<(String, serde_json::Value)>,
 }
 
 /// A parameter may use those that are declared before it.
@@ -30,6 +32,7 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
     let mut masked = Parameters::new(config);
     let mut secrets = config.secrets.clone();
     let mut stand_ins = 0;
+    let mut config_values = Vec::new();
 
     for (name, given) in Fields::lenient(written)?.optional("parameters", Node::entries)?.unwrap_or_default() {
         let Some(path) = config_path(given) else {
@@ -40,6 +43,7 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
         let value = match config.parameter(&application, path) {
             Some(value) => {
                 secrets = secrets.and_value(value);
+                config_values.push((path.to_owned(), value.to_json()));
                 value.content.clone()
             }
             None if config.allows_stand_ins => {
@@ -48,9 +52,9 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
                 Content::Literal(stand_ins.to_string())
             }
             None => {
-                return Err(given.invalid(format_args!(
-                    "the host's config has neither applications.{application}.{path} nor shared.{path}"
-                )));
+                let scopes = config.parameter_scopes(&application);
+                let entries: Vec<_> = scopes.iter().map(|scope| format!("{scope}.{path}")).collect();
+                return Err(given.invalid(format_args!("the host's config has neither {}", entries.join(" nor "))));
             }
         };
         real.values.insert(name.clone(), value);
@@ -63,6 +67,7 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
         shown: masked.fill_manifest(written)?.to_json(),
         secrets,
         has_stand_ins: stand_ins > 0,
+        config_values,
     })
 }
 

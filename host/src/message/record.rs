@@ -26,11 +26,18 @@ pub struct Record {
 }
 
 impl Record {
+    const FRAMING: usize = 128;
+
     /// At least the bytes that Kafka counts against a size limit, with the record alone in a batch.
     pub fn size(&self) -> usize {
-        const FRAMING: usize = 128;
+        Self::FRAMING + self.content_size()
+    }
+
+    /// The bytes of its key, its value and its headers.
+    #[inline]
+    pub fn content_size(&self) -> usize {
         let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
-        FRAMING + length(&self.key) + length(&self.value) + self.headers.packed().len()
+        length(&self.key) + length(&self.value) + self.headers.packed().len()
     }
 
     /// A record with another value, and this one's key, headers and timestamp.

@@ -16,7 +16,7 @@ use crate::message::Codec;
 use crate::sandbox::{Program, Sandbox};
 use crate::tables::TableSource;
 use crate::telemetry::declared::DeclaredMetric;
-use crate::telemetry::{Metrics, PartTelemetry, Propagator, Series, Telemetry, instruments};
+use crate::telemetry::{Logger, Metrics, PartTelemetry, Propagator, Series, Telemetry, instruments};
 
 /// A manifest with its guests compiled. Each worker starts a `Pipeline` of its own from it.
 pub struct CompiledApplication {
@@ -40,6 +40,10 @@ pub struct CompiledApplication {
     pub(super) dropped_traces: Series,
     pub(super) malformed_traceparents: Series,
     pub(super) batch_duration: Series,
+    /// The bytes of its event traces.
+    pub(super) traces_size: Series,
+    /// For the lines that are about no one part.
+    pub(super) logger: Logger,
 }
 
 /// One part, with the programs from which its guests are started.
@@ -56,6 +60,15 @@ pub(super) struct TopicCounters {
 }
 
 impl CompiledApplication {
+    /// Says which part has lately had a call trap for `totalMemory`, if any has.
+    pub fn describe_memory_shortage(&self) -> Option<String> {
+        const LATELY: std::time::Duration = std::time::Duration::from_secs(600);
+        self.manifest.parts.iter().zip(&self.parts).find_map(|(part, compiled)| {
+            let reason = compiled.programs.iter().find_map(|program| program.memory_shortage_within(LATELY))?;
+            Some(format!("a call of `{}` has trapped: {reason}", part.name))
+        })
+    }
+
     /// As [`load`](Self::load), for a check or a test, which asks no schema registry.
     pub fn load_offline(
         manifest: Manifest,
@@ -81,7 +94,7 @@ impl CompiledApplication {
             return Err(manifest.at.invalid(problem));
         }
 
-        let propagator = Arc::new(Propagator::new(config, &manifest, &telemetry.sampler));
+        let propagator = Arc::new(Propagator::new(config, &manifest, &telemetry.samplers));
         let topic_formats: Arc<[_]> = topology.topics.iter().map(|topic| formats.of(&topic.name).cloned()).collect();
         let mut parts = Vec::new();
         let mut tables = Vec::new();
@@ -114,6 +127,8 @@ impl CompiledApplication {
             codec: Codec::new(config.serialisation, manifest.limits.message()),
             dropped_traces: telemetry.metrics.dropped("traces", "refused"),
             batch_duration: telemetry.metrics.of_application(&instruments::BATCH_DURATION, &manifest.name),
+            traces_size: telemetry.metrics.telemetry_size(&manifest.name, "traces"),
+            logger: telemetry.logs.application_logger(&manifest, None),
             layout: Layout::of(&manifest),
             manifest,
             topology,

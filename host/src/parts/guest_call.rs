@@ -91,7 +91,8 @@ impl<T, Convert: Fn(usize, &[Output], &[TimerChange]) -> Result<T, Failure>> Gue
     }
 
     /// A message is blamed for a trap only in a fresh guest instance, since what earlier messages left in an instance
-    /// may be the cause. A trap drops the instance, so the next attempt has a fresh one.
+    /// may be the cause. A trap drops the instance, so the next attempt has a fresh one. Nor is it blamed if its call
+    /// only gave way to others in memory.
     fn run_alone(&mut self, index: usize, batch: &mut BatchContext) -> Result<Result<T, Failure>, Halt> {
         let message = &self.messages[index];
         loop {
@@ -99,7 +100,7 @@ impl<T, Convert: Fn(usize, &[Output], &[TimerChange]) -> Result<T, Failure>> Gue
             let was_fresh = self.guest.is_fresh();
             match self.attempt(index..index + 1, batch)? {
                 Attempt::Finished(mut results) => return Ok(results.swap_remove(0)),
-                Attempt::Trapped(trap) if was_fresh => {
+                Attempt::Trapped(trap) if was_fresh && !trap.gave_way => {
                     let failure = self.blame(message, trap, batch)?;
                     return Ok(Err(failure));
                 }
@@ -110,7 +111,7 @@ impl<T, Convert: Fn(usize, &[Output], &[TimerChange]) -> Result<T, Failure>> Gue
 
     /// Turns a trap into its message's failure. On probation it ends the batch instead.
     fn blame(&self, message: &Message, trap: Trap, batch: &BatchContext) -> Result<Failure, Halt> {
-        let Trap { reason, backtrace, limit } = trap;
+        let Trap { reason, backtrace, limit, .. } = trap;
         let telemetry = &self.part.telemetry;
         if let Some(limit) = limit {
             telemetry.logger.limit_exceeded(limit);

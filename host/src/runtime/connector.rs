@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use super::admission::{Admission, AdmissionRequest, GRAPH_WAS_CHANGED, admit};
+use super::budgeted_tables::BudgetedTables;
 use super::health::{Health, State};
 use super::reconnect_backoff::ReconnectBackoff;
-use super::services::{ProcessContext, Services};
+use super::services::ProcessContext;
 use super::standby::Standby;
 use super::worker::{RetainedState, Worker, WorkerContext};
 use super::worker_handle::{Connection, WorkerHandle};
-use crate::kafka::{ClientOptions, Failure, Inspector, KafkaBroker};
+use crate::kafka::{ClientOptions, Failure, Inspector, Kafka, KafkaBroker};
 use crate::layout::Layout;
 use crate::limit::Limit;
 use crate::parts::{CompiledApplication, Topology};
@@ -32,6 +33,9 @@ const MIN_BUFFER_SHARES: usize = 8;
 /// Connects one worker again and again, and remembers what it must between two connections.
 pub struct Connector<'a> {
     process: &'a ProcessContext,
+    /// With the credentials of the application's team.
+    kafka: &'a Arc<Kafka>,
+    team: Option<String>,
     worker_index: usize,
     handle: &'a Arc<WorkerHandle>,
     logger: &'a Logger,
@@ -75,6 +79,7 @@ pub struct Ended<T> {
 impl<'a> Connector<'a> {
     pub fn new(
         process: &'a ProcessContext,
+        kafka: &'a Arc<Kafka>,
         worker_index: usize,
         handle: &'a Arc<WorkerHandle>,
         logger: &'a Logger,
@@ -82,6 +87,8 @@ impl<'a> Connector<'a> {
     ) -> Self {
         Self {
             process,
+            kafka,
+            team: compiled.manifest.team.clone(),
             worker_index,
             handle,
             logger,
@@ -151,7 +158,7 @@ impl<'a> Connector<'a> {
     fn take_inspector(&mut self) -> Inspector {
         match self.inspector.take() {
             Some(inspector) => inspector,
-            None => Inspector::new(&self.process.services.kafka, &self.topology.prefix),
+            None => Inspector::new(self.kafka, &self.topology.prefix),
         }
     }
 
@@ -188,29 +195,40 @@ impl<'a> Connector<'a> {
         layout: &Layout,
         inspector: Inspector,
     ) -> Result<KafkaBroker, Failure> {
-        let Services { config, telemetry, kafka, .. } = &*self.process.services;
+        let (config, telemetry) = (self.process.services.config(), &self.process.services.telemetry);
         let buffer_shares = self.process.worker_count.load(SeqCst).max(MIN_BUFFER_SHARES);
         let options = ClientOptions {
             instance: &config.instance,
             worker: self.worker_index,
             buffer_bytes: config.limits.kafka_buffers / buffer_shares,
             full_buffers: telemetry.metrics.limit_exceeded(&topology.application, None, Limit::KafkaBuffers),
+            logger: self.logger,
         };
-        KafkaBroker::open(kafka, topology, layout, &options, inspector)
+        KafkaBroker::open(self.kafka, topology, layout, &options, inspector)
     }
 
     fn worker_context(&self, topology: Arc<Topology>, layout: Layout) -> WorkerContext {
         let services = &self.process.services;
+        let budgets = &services.sandbox.budgets;
+        let tables = BudgetedTables {
+            tables: services.tables.clone(),
+            budget: budgets.state.clone(),
+            metrics: services.telemetry.metrics.clone(),
+            application: topology.application.clone(),
+            team: self.team.clone(),
+        };
         WorkerContext {
             topology,
             layout,
             handle: self.handle.clone(),
             standby: self.process.standby.clone(),
-            tables: services.tables.clone(),
+            tables: Arc::new(tables),
+            cpu: budgets.cpu.gate(self.team.as_deref()),
+            uncommitted: budgets.memory.for_worker(self.team.as_deref()),
             spans: services.spans.clone(),
             metrics: services.telemetry.metrics.clone(),
             logger: self.logger.clone(),
-            commit_interval: services.config.kafka.commit_interval,
+            commit_interval: self.kafka.settings.commit_interval,
         }
     }
 
@@ -244,7 +262,7 @@ impl<'a> Connector<'a> {
             return;
         }
         // The heartbeats cannot be read while Kafka is down, which is then the thing to say.
-        match self.process.services.kafka.connect() {
+        match self.process.services.kafka().connect() {
             Ok(_) => self.report_starting_or_waiting(reason),
             Err(failure) => self.report_waiting(&failure.to_string()),
         }

@@ -5,6 +5,8 @@
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Running,
+    /// Its team has used its share of the CPU, so it rests at times.
+    Throttled,
     Restoring,
     Starting,
     /// The worker waits for Kafka, a topic, the schema registry or the collector.

@@ -3,7 +3,9 @@
 //! From the outside in:
 //!
 //! - `watcher` follows the files of a host that is not in a cluster, and gives each change to the supervisor.
-//! - `supervisor` has all applications of the process, and makes every change to them.
+//! - `refresher` does the same with the applications that a new config touches.
+//! - `supervisor` has all applications of the process, and makes every change to them. It admits each by its
+//!   `footprint`, and can ask Kafka about its `rights`.
 //! - `runner` has the threads of one application, for as long as its graph stays the same.
 //! - `connector` is what each of those threads does: it asks for `admission` to the consumer group, connects to Kafka,
 //!   runs a worker, and after a failure waits as `reconnect_backoff` says.
@@ -18,18 +20,24 @@
 //! - `admission_history` is what one runner of an application leaves to the next.
 //! - `services` is what the whole process shares, `revision` one deployed version, and `standby` whether the host may
 //!   work at all.
+//! - `clients` has each team's way to Kafka, and `budgeted_tables` holds its state to its budget.
 //!
 //! Besides, `table_cleaner` deletes unused local state, and `simulation` tests workers on a failing model of Kafka.
 
 mod active_revision;
 mod admission;
 mod admission_history;
+mod budgeted_tables;
+mod clients;
 mod connector;
+mod footprint;
 mod health;
 mod prepared_revision;
 mod probation;
 mod reconnect_backoff;
+mod refresher;
 mod revision;
+mod rights;
 mod runner;
 mod services;
 #[cfg(test)]
@@ -42,8 +50,10 @@ mod watcher;
 mod worker;
 mod worker_handle;
 
+pub use clients::{Clients, ConfigInForce};
 pub use health::{Health, State};
-pub use revision::{Revision, Rollback};
+pub use refresher::Refresher;
+pub use revision::{Revision, RevisionFiles, Rollback};
 pub use services::Services;
 pub use standby::Standby;
 pub use supervisor::{Status, Supervisor};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::clients::Clients;
 use super::probation::RestartProbation;
 use super::revision::Revision;
 use super::services::Services;
@@ -37,8 +38,8 @@ impl PreparedRevision {
     }
 
     /// Gives it the tables that it looks up. Those that the running revision has too stay loaded.
-    pub fn with_tables(self, services: &Services) -> Self {
-        Self { tables: RevisionTables::new(&self.revision.compiled, &services.host_tables), ..self }
+    pub fn with_tables(self, services: &Services, clients: &Clients) -> Self {
+        Self { tables: RevisionTables::new(&self.revision.compiled, &services.host_tables, &clients.kafka), ..self }
     }
 
     /// Prepares a revision once for each worker. `previous` is given if the revision changes the graph of that one, and
@@ -48,20 +49,21 @@ impl PreparedRevision {
         on_probation: bool,
         previous: Option<Revision>,
         services: &Services,
+        clients: &Clients,
     ) -> Result<Vec<Self>> {
-        let has_probation = !services.config.probation.is_zero();
+        let has_probation = !services.config().probation.is_zero();
         let silent = match previous {
             Some(previous) if has_probation => Some(SilentRevisions::compile(previous, revision, services)?),
             _ => None,
         };
 
         let mut prepared = Vec::new();
-        for _ in 0..services.config.kafka.threads {
+        for _ in 0..clients.kafka.settings.threads {
             let restart_probation = match &silent {
                 Some(silent) => Some(silent.start_probation()?),
                 None => None,
             };
-            let trusted = Self::trusted(revision.clone())?.with_tables(services);
+            let trusted = Self::trusted(revision.clone())?.with_tables(services, clients);
             prepared.push(Self { on_probation, restart_probation, ..trusted });
         }
         Ok(prepared)
@@ -85,7 +87,13 @@ impl SilentRevisions {
 }
 
 fn compile_silently(revision: &Revision, services: &Services) -> Result<Arc<CompiledApplication>> {
-    let Services { config, sandbox, .. } = services;
+    let config = services.config();
     let CompiledApplication { manifest, formats, .. } = &*revision.compiled;
-    CompiledApplication::load(manifest.clone(), formats.clone(), config, sandbox, &Telemetry::silent(config))
+    CompiledApplication::load(
+        manifest.clone(),
+        formats.clone(),
+        &config,
+        &services.sandbox,
+        &Telemetry::silent(&config),
+    )
 }

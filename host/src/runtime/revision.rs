@@ -1,7 +1,9 @@
 //! A deployed version of an application, and the step back from one to an earlier one.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::manifest::Bundle;
 use crate::parts::CompiledApplication;
 
 /// A compiled application, with its number in the application's history.
@@ -12,6 +14,14 @@ pub struct Revision {
     /// The digest of the manifest and the files that it names.
     pub bundle: String,
     pub compiled: Arc<CompiledApplication>,
+    /// What it can be loaded from again, under another config. The converter has none.
+    pub files: Option<Arc<RevisionFiles>>,
+}
+
+/// A bundle, and the folder in which errors say that it lies.
+pub struct RevisionFiles {
+    pub bundle: Bundle,
+    pub folder: PathBuf,
 }
 
 /// A worker has gone back to an earlier revision, or after a change of graph asks the supervisor to.

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::active_revision::ActiveRevision;
 use super::admission_history::AdmissionHistory;
+use super::clients::Clients;
 use super::connector::{AdmissionReport, Connector, NextStep};
 use super::health::{Health, State};
 use super::prepared_revision::PreparedRevision;
@@ -45,6 +46,7 @@ pub struct Runner {
 /// What a runner shares with its threads.
 struct RunnerContext {
     process: Arc<ProcessContext>,
+    clients: Arc<Clients>,
     /// The latest revision that the workers were given. All of them have the same topology.
     revision: Mutex<Revision>,
     logger: Logger,
@@ -58,7 +60,12 @@ struct RunnerContext {
 // Starting.
 impl Runner {
     /// Starts a worker for each prepared revision. The predecessor must have been told to leave.
-    pub fn start(process: &Arc<ProcessContext>, prepared: Vec<PreparedRevision>, predecessor: Option<Runner>) -> Self {
+    pub fn start(
+        process: &Arc<ProcessContext>,
+        clients: &Arc<Clients>,
+        prepared: Vec<PreparedRevision>,
+        predecessor: Option<Runner>,
+    ) -> Self {
         let revision = &prepared[0].revision;
         let metrics = &process.services.telemetry.metrics;
         let application = &revision.compiled.manifest.name;
@@ -74,7 +81,7 @@ impl Runner {
         let context = RunnerContext {
             predecessor: Mutex::new(predecessor),
             stop_counter: Mutex::new(Some(stop_counter)),
-            ..RunnerContext::new(process, revision, history)
+            ..RunnerContext::new(process, clients, revision, history)
         };
         Self::spawn(context, prepared, None)
     }
@@ -106,10 +113,12 @@ impl Runner {
         prepared: PreparedRevision,
     ) -> std::io::Result<JoinHandle<()>> {
         let context = self.context.clone();
+        let application = &prepared.revision.compiled.manifest.name;
+        let account = context.process.services.telemetry.metrics.account(application);
         std::thread::Builder::new()
-            .name(prepared.revision.compiled.manifest.name.clone())
+            .name(application.clone())
             .stack_size(THREAD_STACK_BYTES)
-            .spawn(move || context.run_thread(worker_index, &handle, prepared))
+            .spawn(move || account.run(|| context.run_thread(worker_index, &handle, prepared)))
     }
 }
 
@@ -204,6 +213,10 @@ impl Runner {
 
 // Asking how it is.
 impl Runner {
+    pub fn clients(&self) -> &Arc<Clients> {
+        &self.context.clients
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.handles.iter().any(|handle| handle.is_stopping())
     }
@@ -233,7 +246,7 @@ impl Runner {
         let mut health = worst.unwrap_or(Health::new(State::Stopped, None));
         // A worker waits long for the answer to a commit, and meanwhile cannot say why none comes.
         if health.state == State::Stuck
-            && let Some(problem) = self.context.process.services.kafka.token_problem()
+            && let Some(problem) = self.context.clients.kafka.token_problem()
         {
             health.detail = health.detail.map(|detail| format!("{detail}, and {problem}"));
         }
@@ -267,11 +280,17 @@ impl Runner {
 
 // What each thread does.
 impl RunnerContext {
-    fn new(process: &Arc<ProcessContext>, revision: &Revision, history: Arc<Mutex<AdmissionHistory>>) -> Self {
+    fn new(
+        process: &Arc<ProcessContext>,
+        clients: &Arc<Clients>,
+        revision: &Revision,
+        history: Arc<Mutex<AdmissionHistory>>,
+    ) -> Self {
         Self {
             process: process.clone(),
+            clients: clients.clone(),
             revision: Mutex::new(revision.clone()),
-            logger: process.services.telemetry.runtime_logger().masking(&revision.compiled.manifest.secrets),
+            logger: process.services.telemetry.logs.about(&revision.compiled.manifest, None),
             predecessor: Mutex::default(),
             history,
             stop_counter: Mutex::default(),
@@ -300,8 +319,14 @@ impl RunnerContext {
         handle: &Arc<WorkerHandle>,
         prepared: PreparedRevision,
     ) -> Result<(), String> {
-        let mut connector =
-            Connector::new(&self.process, worker_index, handle, &self.logger, &prepared.revision.compiled);
+        let mut connector = Connector::new(
+            &self.process,
+            &self.clients.kafka,
+            worker_index,
+            handle,
+            &self.logger,
+            &prepared.revision.compiled,
+        );
         let mut retained = self.initial_worker_state(prepared);
 
         while !must_leave(handle) {
@@ -333,7 +358,7 @@ impl RunnerContext {
         let services = &self.process.services;
         let application = &prepared.revision.compiled.manifest.name;
         let swap_time = services.telemetry.metrics.of_application(&instruments::SWAP_DURATION, application);
-        RetainedState::new(ActiveRevision::new(prepared, services.config.probation, swap_time))
+        RetainedState::new(ActiveRevision::new(prepared, services.config().probation, swap_time))
     }
 
     fn note_admission(&self, report: AdmissionReport) {
@@ -379,10 +404,10 @@ impl RunnerContext {
         }
 
         let Ok(prepared) = PreparedRevision::trusted(revision) else { return false };
-        let prepared = prepared.with_tables(&self.process.services);
+        let prepared = prepared.with_tables(&self.process.services, &self.clients);
         let revision = &prepared.revision;
         self.logger.info(format_args!("{} drains with {revision} first", revision.compiled.manifest.name));
-        let context = Self::new(&self.process, revision, self.history.clone());
+        let context = Self::new(&self.process, &self.clients, revision, self.history.clone());
         let order = Arc::new(DrainOrder::for_change(topics));
         *predecessor = Some(Runner::spawn(context, vec![prepared], Some(order)));
         true

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::clients::{Clients, ConfigInForce};
+use super::footprint::footprint_of;
 use super::health::Health;
 use super::prepared_revision::PreparedRevision;
 use super::revision::{Revision, Rollback};
@@ -15,6 +17,8 @@ use super::runner::Runner;
 use super::services::{ProcessContext, Services};
 use super::standby::Standby;
 use super::table_cleaner::TableCleaner;
+use crate::budgets::Reservation;
+use crate::config::Config;
 use crate::document::{Invalid, Result};
 use crate::formats::Formats;
 use crate::layout::Change;
@@ -39,7 +43,6 @@ pub struct Supervisor {
     applications: Mutex<Applications>,
     process: Arc<ProcessContext>,
     table_cleaner: Mutex<TableCleaner>,
-    logger: Logger,
 }
 
 /// How one application is doing.
@@ -47,7 +50,7 @@ pub struct Supervisor {
 pub struct Status {
     pub revision: Revision,
     pub health: Health,
-    /// Why the latest revision that was refused or rolled back is not running.
+    /// That its guests lack memory, or else why the latest revision that was refused or rolled back is not running.
     pub last_error: Option<String>,
     /// One for each part that has a time, and a task on this host.
     pub time_lags: Vec<TimeLag>,
@@ -66,6 +69,7 @@ struct Applications {
 struct Application {
     revision: Revision,
     runner: Runner,
+    room: Arc<Reservation>,
     last_error: Option<String>,
     /// The revision to go back to, until the registry has said whether it takes this one's schemas.
     way_back: Option<Revision>,
@@ -85,7 +89,6 @@ impl Supervisor {
         let process =
             ProcessContext { services: services.clone(), worker_count: AtomicUsize::new(0), standby: Arc::default() };
         Self {
-            logger: services.telemetry.runtime_logger(),
             process: Arc::new(process),
             services,
             applications: Mutex::default(),
@@ -100,7 +103,29 @@ impl Supervisor {
 
     /// Notes how many applications are about to run, so that the first leave Kafka buffers for the last.
     pub fn expect_applications(&self, applications: usize) {
-        self.process.worker_count.fetch_max(applications * self.services.config.kafka.threads, SeqCst);
+        self.process.worker_count.fetch_max(applications * self.services.config().kafka.threads, SeqCst);
+    }
+
+    /// Puts a new config in force, unless its clients cannot be made. An application whose team has lost its name
+    /// stops, since it must not go on with another's credentials. A `Refresher` sees to the others.
+    pub fn reconfigure(&self, config: Config) -> Result<()> {
+        let Services { in_force, telemetry, sandbox, .. } = &*self.services;
+        let before = in_force.read().clone();
+        let after = Arc::new(ConfigInForce::new(before.config.updated_from(config), Some(&before), telemetry)?);
+        telemetry.reconfigure(&after.config);
+        sandbox.budgets.configure(&after.config);
+
+        let mut applications = self.applications.lock();
+        *in_force.write() = after.clone();
+        let has_lost_name = |application: &Application| {
+            let Manifest { name, team, .. } = &application.revision.compiled.manifest;
+            team.is_some() && team.as_deref() != after.config.teams.team_of(name)
+        };
+        let lost: Vec<_> = applications.running.extract_if(.., |_, application| has_lost_name(application)).collect();
+        for (name, application) in lost {
+            self.let_go(&mut applications, name, application, "its team no longer has that name");
+        }
+        Ok(())
     }
 }
 
@@ -108,9 +133,21 @@ impl Supervisor {
 impl Supervisor {
     /// Compiles an application. Nothing changes until it is run.
     pub fn load(&self, manifest: Manifest) -> Result<Arc<CompiledApplication>> {
-        let Services { config, sandbox, telemetry, registry, .. } = &*self.services;
-        let formats = Formats::new(&manifest, registry.as_ref()).map_err(|error| manifest.secrets.mask_error(error))?;
-        CompiledApplication::load(manifest, formats, config, sandbox, telemetry)
+        let Services { sandbox, telemetry, .. } = &*self.services;
+        let clients = self.services.clients_for(&manifest)?;
+        // What has no room is refused before it costs a compilation.
+        self.reserve_room(&manifest, &clients)?;
+        let formats =
+            Formats::new(&manifest, clients.registry.as_ref()).map_err(|error| manifest.secrets.mask_error(error))?;
+        CompiledApplication::load(manifest, formats, &self.services.config(), sandbox, telemetry)
+    }
+
+    /// The room counts in place of that of the revision that runs.
+    fn reserve_room(&self, manifest: &Manifest, clients: &Clients) -> Result<Reservation> {
+        let old = self.applications.lock().running.get(&manifest.name).map(|old| old.room.clone());
+        let need = footprint_of(manifest, clients.kafka.settings.threads);
+        let reserved = self.services.sandbox.budgets.room.reserve(manifest.team.as_deref(), need, old.as_deref());
+        reserved.map_err(|exceeded| exceeded.at(&manifest.at))
     }
 
     /// Starts an application, or has a revision take over from the one that runs. If that fails, nothing changes.
@@ -119,15 +156,20 @@ impl Supervisor {
         let name = manifest.name.clone();
 
         // All that can fail or take long comes before the lock.
-        let Plan { change, last_admitted } = self.plan(&revision);
+        let clients = self.services.clients_for(manifest)?;
+        let room = Arc::new(self.reserve_room(manifest, &clients)?);
+        let Plan { change, last_admitted } = self.plan(&revision, &clients);
         if let Change::Refuse(reason) = change {
             return Err(manifest.at.invalid(reason));
         }
         let compare_with = if on_probation && change != Change::Swap { last_admitted } else { None };
-        let prepared = PreparedRevision::for_each_worker(&revision, on_probation, compare_with, &self.services)?;
+        let prepared =
+            PreparedRevision::for_each_worker(&revision, on_probation, compare_with, &self.services, &clients)?;
         self.check_schemas(&revision)?;
 
         let mut applications = self.applications.lock();
+        // The config may have changed meanwhile, which it cannot under this lock.
+        self.services.clients_for(manifest)?;
         applications.check_against_others(manifest)?;
         if applications.is_shutting_down {
             return Ok(());
@@ -139,32 +181,33 @@ impl Supervisor {
         self.expect_applications(applications.running.len() + 1);
         let runner = match old {
             Some(old) if change == Change::Swap && !old.runner.is_stopping() => self.swap(old, &revision, prepared),
-            Some(old) => self.restart(old, &revision, prepared, &change),
+            Some(old) => self.restart(old, &revision, prepared, &change, &clients),
             None => {
-                self.logger.info(format_args!("{name} starts with {revision}"));
-                Runner::start(&self.process, prepared, applications.leaving.remove(&name))
+                self.logger_for(&revision).info(format_args!("{name} starts with {revision}"));
+                Runner::start(&self.process, &clients, prepared, applications.leaving.remove(&name))
             }
         };
         self.keep_series_of(&name, &revision);
-        applications.running.insert(name, Application { revision, runner, last_error: None, way_back });
+        applications.running.insert(name, Application { revision, runner, room, last_error: None, way_back });
         Ok(())
     }
 
     /// This plan is only a first one. Each worker plans again from what is stored, before it joins the group.
-    fn plan(&self, revision: &Revision) -> Plan {
+    fn plan(&self, revision: &Revision, clients: &Arc<Clients>) -> Plan {
         let compiled = &revision.compiled;
+        let restart = || Change::Restart { drain: Vec::new(), layout: compiled.layout.clone() };
         let applications = self.applications.lock();
-        match applications.running.get(&compiled.manifest.name) {
-            Some(old) if !old.runner.is_stopping() => Plan {
-                change: old.revision.compiled.plan_change_to(compiled, old.runner.stored_layout().as_ref()),
-                last_admitted: old.runner.admitted(),
-            },
-            // A stopped application counts as none, since whoever mends it may also have changed what is stored.
-            _ => Plan {
-                change: Change::Restart { drain: Vec::new(), layout: compiled.layout.clone() },
-                last_admitted: None,
-            },
-        }
+
+        // A stopped application counts as none, since whoever mends it may also have changed what is stored.
+        let Some(old) = applications.running.get(&compiled.manifest.name).filter(|old| !old.runner.is_stopping())
+        else {
+            return Plan { change: restart(), last_admitted: None };
+        };
+        let change = match old.revision.compiled.plan_change_to(compiled, old.runner.stored_layout().as_ref()) {
+            Change::Swap if !Arc::ptr_eq(old.runner.clients(), clients) => restart(),
+            change => change,
+        };
+        Plan { change, last_admitted: old.runner.admitted() }
     }
 
     /// Fails if the registry refuses a schema with which the revision writes.
@@ -178,18 +221,19 @@ impl Supervisor {
     /// Logs the manifest, and makes the application's counters so that they show as 0 before their first event.
     fn announce(&self, manifest: &Manifest) {
         let telemetry = &self.services.telemetry;
-        let build_logger = telemetry.logs.child_logger("build").masking(&manifest.secrets);
+        let build_logger = telemetry.logs.about(manifest, Some("build"));
         build_logger.finest(format_args!("{}: {}", manifest.name, manifest.shown));
         for instrument in [&instruments::SWAPS, &instruments::REFUSED_SWAPS, &instruments::ROLLBACKS] {
             telemetry.metrics.of_application(instrument, &manifest.name);
         }
+        telemetry.metrics.telemetry_size(&manifest.name, "metrics");
     }
 
     /// Gives the revision to the workers that run. Returns their runner.
     fn swap(&self, old: Application, revision: &Revision, prepared: Vec<PreparedRevision>) -> Runner {
         let name = &revision.compiled.manifest.name;
         old.runner.swap(prepared);
-        self.logger.info(format_args!("{name} swaps {} for {revision}", old.revision));
+        self.logger_for(revision).info(format_args!("{name} swaps {} for {revision}", old.revision));
         self.count(&instruments::SWAPS, name);
         old.runner
     }
@@ -201,10 +245,17 @@ impl Supervisor {
         revision: &Revision,
         prepared: Vec<PreparedRevision>,
         change: &Change,
+        clients: &Arc<Clients>,
     ) -> Runner {
         let name = &revision.compiled.manifest.name;
-        let cause = if old.runner.is_stopping() { "it had stopped" } else { "its topics or its graph have changed" };
-        self.logger.info(format_args!("{name} restarts with {revision}, since {cause}"));
+        let cause = if old.runner.is_stopping() {
+            "it had stopped"
+        } else if Arc::ptr_eq(old.runner.clients(), clients) {
+            "its topics or its graph have changed"
+        } else {
+            "its team or its settings for Kafka have changed"
+        };
+        self.logger_for(revision).info(format_args!("{name} restarts with {revision}, since {cause}"));
         self.count(&instruments::SWAPS, name);
 
         let topics_to_drain = match change {
@@ -212,7 +263,7 @@ impl Supervisor {
             Change::Swap | Change::Refuse(_) => &[],
         };
         old.runner.leave_for_change(topics_to_drain);
-        Runner::start(&self.process, prepared, Some(old.runner))
+        Runner::start(&self.process, clients, prepared, Some(old.runner))
     }
 
     /// Whether an application waits, since only a revision that this host does not have can drain its topics.
@@ -245,14 +296,16 @@ impl Supervisor {
             return;
         }
 
-        self.logger.severe(format_args!("an application is refused: {error}"));
+        let telemetry = &self.services.telemetry;
+        let logger = name.map_or_else(|| telemetry.runtime_logger(), |name| telemetry.logs.about_name(name));
+        logger.severe(format_args!("an application is refused: {error}"));
         if let Some(name) = name {
             self.drop_series(name);
         }
     }
 
     fn refuse_swap(&self, name: &str, application: &mut Application, error: &Invalid) {
-        self.logger
+        self.logger_for(&application.revision)
             .severe(format_args!("{name} keeps {}, since the new one is refused: {error}", application.revision));
         application.last_error = Some(error.to_string());
         self.count(&instruments::REFUSED_SWAPS, name);
@@ -265,34 +318,26 @@ impl Supervisor {
 
 // Maintaining.
 impl Supervisor {
-    /// Does the periodic work, and completes the rollbacks that workers have begun. Returns those. Call it often.
-    pub fn maintain(&self) -> Vec<Rollback> {
+    /// Does the periodic work: it cleans up, forgets the runners that have left, and sets the gauges. Call it often.
+    pub fn maintain(&self) {
         let Services { tables, host_tables, telemetry, .. } = &*self.services;
         self.table_cleaner.lock().maintain(tables, &host_tables.folders, telemetry, Instant::now());
-        let begun = self.poll_runners();
 
-        let mut completed = Vec::new();
-        for rollback in begun {
-            if let Some(rollback) = self.complete_rollback(rollback) {
-                completed.push(rollback);
-            }
-        }
-        completed
-    }
-
-    /// Forgets the runners that have left, and sets the others' gauges. Returns the rollbacks that workers have begun.
-    fn poll_runners(&self) -> Vec<Rollback> {
         let mut applications = self.applications.lock();
         applications.leaving.retain(|_, runner| !runner.poll_has_left());
-
-        let mut rollbacks = Vec::new();
-        for (name, application) in &mut applications.running {
-            application.set_gauges(name, &self.services.telemetry.metrics);
-            if let Some(rollback) = application.take_rollback().or_else(|| application.poll_schemas()) {
-                rollbacks.push(rollback);
-            }
+        for (name, application) in &applications.running {
+            application.set_gauges(name, &telemetry.metrics);
         }
-        rollbacks
+    }
+
+    /// Completes the rollbacks that the workers of some applications have begun, and returns them. Call it often, from
+    /// the one thread that changes those applications.
+    pub fn complete_rollbacks(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Rollback> {
+        let mut begun = Vec::new();
+        for (_, application) in self.applications.lock().running.iter_mut().filter(|(name, _)| is_wanted(name)) {
+            begun.extend(application.take_rollback().or_else(|| application.poll_schemas()));
+        }
+        begun.into_iter().filter_map(|rollback| self.complete_rollback(rollback)).collect()
     }
 
     /// Takes all workers back to the earlier revision, under a new number. If that is refused, the application stops
@@ -302,7 +347,7 @@ impl Supervisor {
         let name = &from.compiled.manifest.name;
         to.number = from.number + 1;
 
-        let logger = self.logger.clone().masking(&from.compiled.manifest.secrets);
+        let logger = self.logger_for(&from);
         logger.severe(format_args!("{name} rolls back from {from}, which failed its probation: {reason}"));
         let first_line = reason.lines().next().unwrap_or_default();
         let cause = logger.mask(first_line).into_owned();
@@ -334,7 +379,22 @@ impl Supervisor {
 
     /// The status of each application, in the order of their names.
     pub fn statuses(&self) -> Vec<Status> {
-        self.applications.lock().running.values().map(Application::status).collect()
+        self.statuses_where(|_| true)
+    }
+
+    /// The same for the applications with some names.
+    pub fn statuses_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Status> {
+        let applications = self.applications.lock();
+        applications.running.iter().filter(|(name, _)| is_wanted(name)).map(|(_, it)| it.status()).collect()
+    }
+
+    /// The clients with which an application runs now.
+    pub fn clients_in_use(&self, name: &str) -> Option<Arc<Clients>> {
+        self.applications.lock().running.get(name).map(|application| application.runner.clients().clone())
+    }
+
+    fn logger_for(&self, revision: &Revision) -> Logger {
+        self.services.telemetry.logs.about(&revision.compiled.manifest, None)
     }
 }
 
@@ -343,11 +403,16 @@ impl Supervisor {
     /// Tells an application to stop, and does not wait for that.
     pub fn remove(&self, name: &str) {
         let mut applications = self.applications.lock();
-        let Some(Application { runner, .. }) = applications.running.remove(name) else { return };
-        self.logger.info(format_args!("{name} stops, since it was removed"));
-        runner.leave(Instant::now() + MAX_DRAIN_AT_STOP);
-        self.drop_series(name);
-        applications.leaving.insert(name.into(), runner);
+        if let Some((name, application)) = applications.running.remove_entry(name) {
+            self.let_go(&mut applications, name, application, "it was removed");
+        }
+    }
+
+    fn let_go(&self, applications: &mut Applications, name: String, application: Application, cause: &str) {
+        self.logger_for(&application.revision).info(format_args!("{name} stops, since {cause}"));
+        application.runner.leave(Instant::now() + MAX_DRAIN_AT_STOP);
+        self.drop_series(&name);
+        applications.leaving.insert(name, application.runner);
     }
 
     /// Stops every application, and waits for that. Returns the names of those that had not left by the deadline.
@@ -420,7 +485,7 @@ impl Application {
         Status {
             revision: self.revision.clone(),
             health: self.runner.health(),
-            last_error: self.last_error.clone(),
+            last_error: self.revision.compiled.describe_memory_shortage().or_else(|| self.last_error.clone()),
             time_lags,
         }
     }

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -16,6 +15,8 @@ use parking_lot::Mutex;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::compiler::{CompileError, compile};
+use crate::budgets::{CompileLimits, Exceeded, Reservation};
 use crate::folder::make_private;
 use crate::telemetry::Logger;
 
@@ -28,8 +29,14 @@ pub struct ComponentCache {
     /// Tells this engine's files from those of other Wasmtime versions and processors.
     compatibility_hash: u64,
     /// The components that programs hold, by digest.
-    in_use: Mutex<HashMap<String, Weak<Component>>>,
+    in_use: Mutex<HashMap<String, Weak<CompiledComponent>>>,
     logger: Logger,
+}
+
+/// A component, with the room that its code takes. That counts for whichever team loaded it first.
+pub struct CompiledComponent {
+    pub component: Component,
+    _room: Reservation,
 }
 
 impl ComponentCache {
@@ -40,31 +47,36 @@ impl ComponentCache {
         Self { folder, compatibility_hash: hasher.finish(), in_use: Mutex::default(), logger }
     }
 
-    pub fn get_or_compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Arc<Component>> {
+    /// `reserve` gets the size of the code, before that is loaded.
+    pub fn get_or_compile(
+        &self,
+        engine: &Engine,
+        bytes: &[u8],
+        digest: &str,
+        limits: &CompileLimits,
+        reserve: impl Fn(usize) -> Result<Reservation, Exceeded>,
+    ) -> Result<Arc<CompiledComponent>, CompileError> {
         if let Some(component) = self.in_use.lock().get(digest).and_then(Weak::upgrade) {
             return Ok(component);
         }
-        let component = Arc::new(self.read_or_compile(engine, bytes, digest)?);
+
+        let file = self.folder.as_ref().map(|folder| folder.join(format!("{digest}-{:016x}", self.compatibility_hash)));
+        let stored = file.as_deref().and_then(read).map(|code| load(engine, &code, &reserve));
+        let component = match stored {
+            None | Some(Err(CompileError::Damaged(_))) => {
+                let code = compile(engine, bytes, limits)?;
+                if let Some(Err(error)) = file.map(|file| write(&code, &file)) {
+                    self.logger
+                        .warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
+                }
+                load(engine, &code, &reserve)?
+            }
+            Some(loaded) => loaded?,
+        };
 
         let mut in_use = self.in_use.lock();
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use.insert(digest.into(), Arc::downgrade(&component));
-        Ok(component)
-    }
-
-    fn read_or_compile(&self, engine: &Engine, bytes: &[u8], digest: &str) -> wasmtime::Result<Component> {
-        let Some(folder) = &self.folder else {
-            return compile(engine, bytes);
-        };
-        let file = folder.join(format!("{digest}-{:016x}", self.compatibility_hash));
-        if let Some(component) = read(engine, &file) {
-            return Ok(component);
-        }
-
-        let component = compile(engine, bytes)?;
-        if let Err(error) = write(&component, folder, &file) {
-            self.logger.warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
-        }
         Ok(component)
     }
 }
@@ -86,34 +98,42 @@ fn prepare_folder(folder: PathBuf, logger: &Logger) -> Option<PathBuf> {
     }
 }
 
-/// A component that makes the compiler panic is refused like any other that does not compile.
-fn compile(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Component> {
-    match catch_unwind(AssertUnwindSafe(|| Component::from_binary(engine, bytes))) {
-        Ok(compiled) => compiled,
-        Err(_panic) => wasmtime::bail!("the compiler failed"),
+#[allow(unsafe_code)]
+fn load(
+    engine: &Engine,
+    code: &[u8],
+    reserve: impl Fn(usize) -> Result<Reservation, Exceeded>,
+) -> Result<Arc<CompiledComponent>, CompileError> {
+    let room = reserve(code.len()).map_err(|exceeded| {
+        CompileError::Exceeded(Exceeded { what: format!("cannot be loaded, since {}", exceeded.what), ..exceeded })
+    })?;
+    // SAFETY: the code is from weir's own compiler. If it has been on disk, only this user can write the folder, and
+    // the checksum has shown that the file is whole.
+    match unsafe { Component::deserialize(engine, code) } {
+        Ok(component) => Ok(Arc::new(CompiledComponent { component, _room: room })),
+        Err(error) => Err(CompileError::Damaged(error.root_cause().to_string())),
     }
 }
 
 /// Gives `None` for a file that is missing or damaged.
-#[allow(unsafe_code)]
-fn read(engine: &Engine, file: &Path) -> Option<Component> {
-    let stored = fs::read(file).ok()?;
+fn read(file: &Path) -> Option<Vec<u8>> {
+    let mut stored = fs::read(file).ok()?;
     let (code, checksum) = stored.split_last_chunk()?;
     if libdeflater::crc32(code) != u32::from_be_bytes(*checksum) {
         return None;
     }
+    stored.truncate(code.len());
 
     // Pruning takes the time of modification for the time of last use.
     let _ = File::open(file).and_then(|file| file.set_modified(SystemTime::now()));
-    // SAFETY: only this user can write the folder, and the checksum shows that the file is whole.
-    unsafe { Component::deserialize(engine, code) }.ok()
+    Some(stored)
 }
 
-fn write(component: &Component, folder: &Path, file: &Path) -> io::Result<()> {
-    let code = component.serialize().map_err(io::Error::other)?;
+fn write(code: &[u8], file: &Path) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
     let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
-    temporary.write_all(&code)?;
-    temporary.write_all(&libdeflater::crc32(&code).to_be_bytes())?;
+    temporary.write_all(code)?;
+    temporary.write_all(&libdeflater::crc32(code).to_be_bytes())?;
     temporary.persist(file)?;
     prune(folder)
 }

@@ -1,21 +1,25 @@
 //! How a part calls its guest on one worker.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::effects::{BatchTelemetry, CallEffects};
 use super::host_state::{CallInputs, HostState, LentState};
-use super::instance::{Arguments, GuestInstance};
+use super::instance::{Arguments, GuestInstance, StartFailure, does_not_start};
 use super::program::Program;
 use super::timer::Timer;
 use super::trap::Trap;
 use super::wit::{Batch, TOMBSTONE_TEXT};
 use super::world::World;
+use crate::budgets::InstanceSlot;
 use crate::document::Invalid;
+use crate::limit::Limit;
 use crate::message::Message;
 use crate::state::{StateError, StateStore};
-use crate::telemetry::{Series, instruments};
+use crate::telemetry::{GuestSubparts, Series, instruments};
 
 /// Why a call of a guest gave no effects. In each case the guest instance is gone.
 pub enum CallError {
@@ -30,17 +34,78 @@ pub enum CallError {
 /// One worker's guest of a program. Whenever its guest instance is gone, the next call makes a new one.
 pub struct Guest {
     program: Arc<Program>,
-    instance: Option<GuestInstance>,
+    slot: Arc<Slot>,
+    /// Those that the latest call has counted. They are here between calls, since the instance may be dropped.
+    subparts: GuestSubparts,
+    /// The latest call trapped to make room in memory, so the next has priority.
+    gave_way: bool,
     cpu_time: Series,
     traps: Series,
 }
 
+/// Has the guest instance between two calls. Any thread that needs its memory may drop it from here.
+#[derive(Default)]
+struct Slot(Mutex<Option<GuestInstance>>);
+
+impl Slot {
+    fn take(&self) -> Option<GuestInstance> {
+        self.0.lock().take()
+    }
+}
+
+impl InstanceSlot for Slot {
+    fn drop_instance(&self) -> bool {
+        self.take().is_some()
+    }
+}
+
 impl Guest {
     pub fn start(program: Arc<Program>) -> Result<Self, Invalid> {
-        let cpu_time = program.telemetry.series(&instruments::CPU_TIME);
-        let traps = program.telemetry.series(&instruments::TRAPS);
-        let instance = GuestInstance::start(&program)?;
-        Ok(Self { program, instance: Some(instance), cpu_time, traps })
+        let guest = Self {
+            slot: Arc::default(),
+            subparts: GuestSubparts::default(),
+            gave_way: false,
+            cpu_time: program.telemetry.series(&instruments::CPU_TIME),
+            traps: program.telemetry.series(&instruments::TRAPS),
+            program,
+        };
+
+        let started = match guest.start_instance(false) {
+            Err(StartFailure::OutOfMemory(trap)) if trap.gave_way => {
+                let priority = guest.priority_lock();
+                let _held = priority.lock();
+                guest.start_instance(true)
+            }
+            started => started,
+        };
+        match started {
+            Ok(instance) => guest.keep(instance),
+            Err(StartFailure::Invalid(invalid)) => return Err(invalid),
+            Err(StartFailure::OutOfMemory(trap)) => {
+                let mut invalid = does_not_start(&guest.program, &trap.reason);
+                invalid.limit = trap.limit;
+                return Err(invalid);
+            }
+        }
+        Ok(guest)
+    }
+
+    fn start_instance(&self, has_priority: bool) -> Result<GuestInstance, StartFailure> {
+        let slot = Arc::downgrade(&self.slot);
+        let share = self.program.memory.for_instance(self.program.telemetry.team.as_deref(), slot);
+        share.begin_call(has_priority);
+        GuestInstance::start(&self.program, share)
+    }
+
+    fn priority_lock(&self) -> Arc<Mutex<()>> {
+        self.program.memory.priority_lock(self.program.telemetry.team.as_deref())
+    }
+
+    /// Keeps an instance for the next call, unless its memory is needed.
+    fn keep(&self, mut instance: GuestInstance) {
+        if instance.host_mut().limiter.end_call() {
+            *self.slot.0.lock() = Some(instance);
+        }
     }
 
     /// The component's SHA-256.
@@ -55,15 +120,12 @@ impl Guest {
 
     /// Whether the next call goes to a guest instance that has seen no message.
     pub fn is_fresh(&self) -> bool {
-        match &self.instance {
-            Some(instance) => !instance.is_used(),
-            None => true,
-        }
+        self.slot.0.lock().as_ref().is_none_or(|instance| !instance.is_used())
     }
 
     /// Drops the guest instance, and with it all that the guest has in its memory.
     pub fn discard_instance(&mut self) {
-        self.instance = None;
+        self.slot.drop_instance();
     }
 
     /// Gives the guest the messages in the range of `inputs`. A reducer also gets that range of `states`.
@@ -78,18 +140,28 @@ impl Guest {
         states: &[Bytes],
         (state, max_record_bytes): (&mut Option<StateStore>, usize),
     ) -> Result<CallEffects, CallError> {
+        let priority = std::mem::take(&mut self.gave_way).then(|| self.priority_lock());
+        let held_priority = priority.as_ref().map(|priority| priority.lock());
+
         // The guest instance is put back only if the call succeeds.
-        let mut instance = match self.instance.take() {
+        let mut instance = match self.slot.take() {
             Some(instance) => instance,
-            None => GuestInstance::start(&self.program).map_err(CallError::Start)?,
+            None => {
+                self.subparts = GuestSubparts::default();
+                self.start_instance(held_priority.is_some()).map_err(|failure| match failure {
+                    StartFailure::OutOfMemory(trap) => self.note_trap(trap),
+                    StartFailure::Invalid(invalid) => CallError::Start(invalid),
+                })?
+            }
         };
 
         let arguments = self.arguments_for(&inputs, states);
         let host = instance.host_mut();
         host.inputs = inputs;
+        host.subparts = std::mem::take(&mut self.subparts);
         host.state = state.take().map(|store| LentState { store, max_record_bytes });
 
-        let results = instance.call(&arguments);
+        let results = instance.call(&arguments, held_priority.is_some());
 
         let host = instance.host_mut();
         self.cpu_time.record(host.limiter.cpu_time());
@@ -99,7 +171,8 @@ impl Guest {
         match results.and_then(|results| host.finish_call(results)) {
             Ok(effects) => {
                 host.inputs = CallInputs::default();
-                self.instance = Some(instance);
+                self.subparts = std::mem::take(&mut host.subparts);
+                self.keep(instance);
                 Ok(effects)
             }
             Err(error) => Err(self.record_error(error, host)),
@@ -120,21 +193,25 @@ impl Guest {
     }
 
     /// Counts the error if it is the guest's fault, and describes it.
-    fn record_error(&self, error: wasmtime::Error, host: &HostState) -> CallError {
+    fn record_error(&mut self, error: wasmtime::Error, host: &HostState) -> CallError {
         match error.downcast::<StateError>() {
             Ok(error) => CallError::State(error),
-            Err(error) => {
-                self.traps.add(1);
-                CallError::Trap(Trap::describe(&error, host))
-            }
+            Err(error) => self.note_trap(Trap::describe(&error, host)),
         }
+    }
+
+    fn note_trap(&mut self, trap: Trap) -> CallError {
+        self.traps.add(1);
+        self.gave_way = trap.gave_way;
+        if trap.limit == Some(Limit::TotalMemory) {
+            *self.program.memory_shortage.lock() = Some((Instant::now(), trap.reason.clone()));
+        }
+        CallError::Trap(trap)
     }
 
     /// Moves the telemetry of the latest call to that of the batch, except for the inputs in its `failures`.
     pub fn move_telemetry(&self, effects: CallEffects, inputs: &[Message], batch: BatchTelemetry) {
-        if let Some(instance) = &self.instance {
-            effects.move_telemetry(inputs, &self.program.telemetry, &instance.host().subparts, batch);
-        }
+        effects.move_telemetry(inputs, &self.program.telemetry, &self.subparts, batch);
     }
 }
 

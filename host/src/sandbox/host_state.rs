@@ -16,6 +16,7 @@ use super::span_sources::SpanSources;
 use super::wasi::WasiState;
 use super::wit::Results;
 use super::world::World;
+use crate::budgets::MemoryShare;
 use crate::config::Limits;
 use crate::message::Message;
 use crate::state::StateStore;
@@ -93,13 +94,14 @@ impl HostState {
         world: World,
         kind: GuestKind,
         listed_tables: Arc<[String]>,
+        share: MemoryShare,
     ) -> Self {
         Self {
             limits,
             world,
             kind,
             listed_tables,
-            limiter: Limiter::new(limits, GaugeShare::of(telemetry.series(&instruments::MEMORY))),
+            limiter: Limiter::new(limits, GaugeShare::of(telemetry.series(&instruments::MEMORY)), share),
             wasi: WasiState::new(&telemetry.logger, limits.log_record),
             subparts: GuestSubparts::default(),
             refused_calls: telemetry.series(&instruments::REFUSED_CALLS),

@@ -7,7 +7,9 @@ use super::program::{ExportIndices, Program};
 use super::timer::Timer;
 use super::trap::Trap;
 use super::wit::{Batch, Results, processor, reducer, timer_handler};
+use crate::budgets::MemoryShare;
 use crate::document::Invalid;
+use crate::limit::Limit;
 use crate::telemetry::cut;
 
 /// A running guest is checked against its time limit at every epoch.
@@ -42,29 +44,38 @@ enum StartError {
     Trapped(wasmtime::Error),
 }
 
+/// Why there is no guest instance.
+pub enum StartFailure {
+    /// There may be room for it later.
+    OutOfMemory(Trap),
+    Invalid(Invalid),
+}
+
+pub fn does_not_start(program: &Program, problem: &str) -> Invalid {
+    let problem = program.telemetry.logger.mask(problem);
+    program.location.invalid(format_args!("{} does not start: {}", program.name, cut(&problem, MAX_PROBLEM_BYTES)))
+}
+
 impl GuestInstance {
     /// Instantiates the program, and calls its `start` with the part's settings.
-    pub fn start(program: &Program) -> Result<Self, Invalid> {
-        let mut store = new_store(program);
+    pub fn start(program: &Program, share: MemoryShare) -> Result<Self, StartFailure> {
+        let mut store = new_store(program, share);
         let started = instantiate_and_start(program, &mut store);
         store.data().wasi.flush();
 
         let problem = match started {
             Ok(exports) => return Ok(Self { store, exports, is_used: false }),
             Err(StartError::Refused(refusal)) => refusal,
-            Err(StartError::Trapped(error)) => Trap::describe(&error, store.data()).reason,
+            Err(StartError::Trapped(error)) => match Trap::describe(&error, store.data()) {
+                trap if trap.limit == Some(Limit::TotalMemory) => return Err(StartFailure::OutOfMemory(trap)),
+                trap => trap.reason,
+            },
         };
-        let problem = program.telemetry.logger.mask(&problem);
-        let problem = cut(&problem, MAX_PROBLEM_BYTES);
-        Err(program.location.invalid(format_args!("{} does not start: {problem}", program.name)))
+        Err(StartFailure::Invalid(does_not_start(program, &problem)))
     }
 
     pub fn is_used(&self) -> bool {
         self.is_used
-    }
-
-    pub fn host(&self) -> &HostState {
-        self.store.data()
     }
 
     pub fn host_mut(&mut self) -> &mut HostState {
@@ -72,9 +83,9 @@ impl GuestInstance {
     }
 
     /// Calls the guest, with fresh limits.
-    pub fn call(&mut self, arguments: &Arguments) -> wasmtime::Result<Results> {
+    pub fn call(&mut self, arguments: &Arguments, has_priority: bool) -> wasmtime::Result<Results> {
         self.is_used = true;
-        self.store.data_mut().limiter.begin_call();
+        self.store.data_mut().limiter.begin_call(has_priority);
         self.store.set_epoch_deadline(EPOCHS_BETWEEN_CHECKS);
         let store = &mut self.store;
         match (&self.exports, arguments) {
@@ -90,15 +101,19 @@ impl GuestInstance {
     }
 }
 
-fn new_store(program: &Program) -> Store<HostState> {
+fn new_store(program: &Program, share: MemoryShare) -> Store<HostState> {
     let tables = program.listed_tables.clone();
-    let host = HostState::new(program.telemetry.clone(), program.limits, program.world, program.kind, tables);
+    let host = HostState::new(program.telemetry.clone(), program.limits, program.world, program.kind, tables, share);
     let mut store = Store::new(program.instance_pre.engine(), host);
     store.limiter(|host| &mut host.limiter);
     // This bounds what Wasmtime copies out of the guest at once, before the limiter gets to count it.
     store.set_hostcall_fuel(program.limits.batch_output);
     store.set_epoch_deadline(EPOCHS_BETWEEN_CHECKS);
-    store.epoch_deadline_callback(|store| {
+    let (profiles, target) = (program.profiles.clone(), program.profile_target.clone());
+    store.epoch_deadline_callback(move |store| {
+        if profiles.is_on() {
+            profiles.sample(&store, &target);
+        }
         store.data().limiter.check_time()?;
         Ok(UpdateDeadline::Continue(EPOCHS_BETWEEN_CHECKS))
     });

@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{ResourceLimiter, Result};
 
+use crate::budgets::MemoryShare;
 use crate::config::Limits;
 use crate::limit::Limit;
-use crate::telemetry::GaugeShare;
+use crate::telemetry::{GaugeShare, thread_cpu_time};
 
 const MAX_CORE_INSTANCES: usize = 256;
 const MAX_TABLES: usize = 64;
 /// Each memory reserves 4 GiB of addresses, of which all guests together have only so many.
 const MAX_MEMORIES: usize = 8;
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
+/// Roughly what the host has for each memory: its part of the store, and its page tables.
+const MEMORY_OVERHEAD_BYTES: usize = 128 << 10;
+/// A call's output counts towards `limits.totalMemory` each time that it has grown by this much.
+const OUTPUT_STEP_BYTES: usize = 2 << 20;
 
 /// The error that ends a call when the guest exceeds a limit.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +34,9 @@ pub struct Limiter {
     /// The size of all its memories and tables together.
     memory_bytes: usize,
     memory_gauge: GaugeShare,
+    /// What it has of `limits.totalMemory`, and how much of that is for the current call's output.
+    share: MemoryShare,
+    output_in_share: usize,
     /// The thread's CPU time when the call began. By the wall clock, a busy machine would count against the guest.
     cpu_time_at_start: Duration,
     slept: Duration,
@@ -37,21 +44,30 @@ pub struct Limiter {
 }
 
 impl Limiter {
-    pub fn new(limits: Limits, memory_gauge: GaugeShare) -> Self {
+    pub fn new(limits: Limits, memory_gauge: GaugeShare, share: MemoryShare) -> Self {
         Self {
             limits,
             memory_bytes: 0,
             memory_gauge,
+            share,
+            output_in_share: 0,
             cpu_time_at_start: thread_cpu_time(),
             slept: Duration::ZERO,
             output_bytes: 0,
         }
     }
 
-    pub fn begin_call(&mut self) {
+    pub fn begin_call(&mut self, has_priority: bool) {
+        self.share.begin_call(has_priority);
         self.cpu_time_at_start = thread_cpu_time();
         self.slept = Duration::ZERO;
         self.output_bytes = 0;
+    }
+
+    /// Says whether the instance may be kept, which it may not if another call waits for its memory.
+    pub fn end_call(&mut self) -> bool {
+        self.share.set(self.share.bytes() - std::mem::take(&mut self.output_in_share));
+        self.share.end_call()
     }
 
     /// The CPU time of the current call so far.
@@ -65,7 +81,9 @@ impl Limiter {
         self.check_time()
     }
 
+    /// Also fails if the call must make room in memory for another.
     pub fn check_time(&self) -> Result<()> {
+        self.share.check()?;
         if self.cpu_time().saturating_add(self.slept) <= self.limits.cpu_time {
             return Ok(());
         }
@@ -93,9 +111,13 @@ impl Limiter {
     }
 
     #[inline]
-    pub fn check_output(&self) -> Result<()> {
+    pub fn check_output(&mut self) -> Result<()> {
         if self.output_bytes > self.limits.batch_output {
             return Err(self.too_much_output().into());
+        }
+        if self.output_bytes > self.output_in_share + OUTPUT_STEP_BYTES {
+            self.share.grow(self.output_bytes - self.output_in_share, 0)?;
+            self.output_in_share = self.output_bytes;
         }
         Ok(())
     }
@@ -109,12 +131,13 @@ impl Limiter {
     }
 
     /// Growth past the limit is a trap, not a failed allocation, so that the error can name the limit.
-    fn charge_memory(&mut self, bytes: usize) -> Result<()> {
+    fn charge_memory(&mut self, bytes: usize, new_memories: usize) -> Result<()> {
         self.memory_bytes = self.memory_bytes.saturating_add(bytes);
         if self.memory_bytes > self.limits.memory {
             let what = format!("the guest asked for more than {} bytes of memory", self.limits.memory);
             return Err(LimitExceeded { limit: Limit::Memory, what }.into());
         }
+        self.share.grow(bytes + new_memories * MEMORY_OVERHEAD_BYTES, new_memories)?;
         self.memory_gauge.set(self.memory_bytes as u64);
         Ok(())
     }
@@ -127,7 +150,7 @@ impl ResourceLimiter for Limiter {
         if exceeds_declared_maximum && desired <= self.limits.memory {
             return Ok(false);
         }
-        self.charge_memory(desired.saturating_sub(current))?;
+        self.charge_memory(desired.saturating_sub(current), usize::from(current == 0))?;
         Ok(true)
     }
 
@@ -137,7 +160,7 @@ impl ResourceLimiter for Limiter {
             return Ok(false);
         }
         let new_elements = desired.saturating_sub(current);
-        self.charge_memory(new_elements.saturating_mul(TABLE_ELEMENT_BYTES))?;
+        self.charge_memory(new_elements.saturating_mul(TABLE_ELEMENT_BYTES), 0)?;
         Ok(true)
     }
 
@@ -152,9 +175,4 @@ impl ResourceLimiter for Limiter {
     fn memories(&self) -> usize {
         MAX_MEMORIES
     }
-}
-
-fn thread_cpu_time() -> Duration {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

@@ -1,15 +1,21 @@
 //! A part's logic, compiled, checked against its world and linked.
 
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::json;
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::InstancePre;
 
+use super::cache::CompiledComponent;
+use super::compiler::CompileError;
 use super::engine::Sandbox;
 use super::host_state::{GuestKind, HostState};
+use super::profiler::{ProfileTarget, Profiles, interpreter_in};
 use super::validation;
 use super::wit::{processor, reducer, timer_handler};
 use super::world::World;
+use crate::budgets::{Exceeded, MemoryBudget};
 use crate::config::Limits;
 use crate::document::{Invalid, Location};
 use crate::manifest::{Code, GuestSpec, Kind, Part, Tombstones};
@@ -41,8 +47,13 @@ pub struct Program {
     pub(super) name: String,
     /// Where the manifest names it.
     pub(super) location: Location,
+    pub(super) memory: Arc<MemoryBudget>,
+    /// When a call last trapped for `totalMemory`, and its reason.
+    pub(super) memory_shortage: Mutex<Option<(Instant, String)>>,
+    pub(super) profiles: Arc<Profiles>,
+    pub(super) profile_target: Arc<ProfileTarget>,
     /// The cache shares a component for as long as a program holds it.
-    _component: Arc<Component>,
+    _compiled: Arc<CompiledComponent>,
 }
 
 /// Where a component has the functions that the host calls.
@@ -52,6 +63,11 @@ pub(super) enum ExportIndices {
 }
 
 impl Program {
+    /// Why a call has trapped for `totalMemory`, if one has within this time.
+    pub fn memory_shortage_within(&self, time: Duration) -> Option<String> {
+        self.memory_shortage.lock().clone().filter(|(at, _)| at.elapsed() < time).map(|(_, reason)| reason)
+    }
+
     /// Whether the guest has a handler for timers.
     pub fn has_timers(&self) -> bool {
         matches!(self.exports, ExportIndices::Processor(_, Some(_)))
@@ -70,9 +86,16 @@ impl Program {
         let invalid = |problem: String| spec.at.invalid(format_args!("{name} {}", cut(&problem, MAX_PROBLEM_BYTES)));
 
         validation::check_header(bytes).map_err(invalid)?;
-        let component = sandbox
-            .compile(bytes, &digest)
-            .map_err(|error| invalid(format!("is damaged or cut short; build it again ({})", error.root_cause())))?;
+        let compiled = match spec.code {
+            Code::Component { .. } => sandbox.compile(bytes, &digest, telemetry.team.as_deref()),
+            Code::Jq(_) | Code::StockConverter => sandbox.compile_stock(bytes, &digest),
+        };
+        let compiled = compiled.map_err(|error| match error {
+            CompileError::Damaged(cause) => invalid(format!("is damaged or cut short; build it again ({cause})")),
+            CompileError::Failed(cause) => invalid(format!("does not compile, since the compiler failed ({cause})")),
+            CompileError::Exceeded(it) => Exceeded { what: format!("{name} {}", it.what), ..it }.at(&spec.at),
+        })?;
+        let component = compiled.component.clone();
         validation::check_imports(&component, world).map_err(invalid)?;
         validation::check_exports(&component, world).map_err(invalid)?;
 
@@ -80,6 +103,14 @@ impl Program {
             invalid(format!("needs what this host does not have; check its WIT and its SDK's version ({error:#})"))
         })?;
         let exports = ExportIndices::find(&instance_pre, world).map_err(|error| invalid(error.to_string()))?;
+
+        let profile_target = ProfileTarget {
+            application: telemetry.application.clone(),
+            part: part.name.clone(),
+            digest: digest.clone(),
+            interpreter: if kind == GuestKind::StockJq { Some("jq") } else { interpreter_in(bytes) },
+            component,
+        };
 
         Ok(Self {
             digest,
@@ -93,7 +124,11 @@ impl Program {
             limits,
             name: name.into(),
             location: spec.at.clone(),
-            _component: component,
+            memory: sandbox.budgets.memory.clone(),
+            memory_shortage: Mutex::default(),
+            profiles: sandbox.profiles.clone(),
+            profile_target: Arc::new(profile_target),
+            _compiled: compiled,
         })
     }
 }

@@ -5,10 +5,12 @@ use wasmtime_wasi::I32Exit;
 
 use super::host_state::HostState;
 use super::limiter::LimitExceeded;
+use crate::budgets::OutOfMemory;
 use crate::limit::Limit;
 use crate::telemetry::cut;
 
 const MAX_FUNCTION_NAME_BYTES: usize = 200;
+const MAX_SHOWN_FRAMES: usize = 32;
 
 /// A call that ended early, by a trap, at a limit, or because the guest broke the WIT's rules.
 pub struct Trap {
@@ -17,6 +19,8 @@ pub struct Trap {
     pub backtrace: String,
     /// The limit that was exceeded, if that is the cause.
     pub limit: Option<Limit>,
+    /// It made room in memory for other calls, so no message is to blame.
+    pub gave_way: bool,
 }
 
 impl Trap {
@@ -25,14 +29,17 @@ impl Trap {
         if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
             return Self::at_limit(exceeded, backtrace);
         }
+        if let Some(OutOfMemory { exceeded, gave_way }) = error.downcast_ref() {
+            return Self { reason: exceeded.to_string(), backtrace, limit: Some(exceeded.limit), gave_way: *gave_way };
+        }
         if is_out_of_hostcall_fuel(error) {
             return Self::at_limit(&host.limiter.too_much_output(), backtrace);
         }
-        Self { reason: reason(error, host), backtrace, limit: None }
+        Self { reason: reason(error, host), backtrace, limit: None, gave_way: false }
     }
 
     fn at_limit(exceeded: &LimitExceeded, backtrace: String) -> Self {
-        Self { reason: exceeded.to_string(), backtrace, limit: Some(exceeded.limit) }
+        Self { reason: exceeded.to_string(), backtrace, limit: Some(exceeded.limit), gave_way: false }
     }
 }
 
@@ -59,17 +66,15 @@ fn reason(error: &Error, host: &HostState) -> String {
 }
 
 fn format_backtrace(error: &Error) -> String {
-    match error.downcast_ref::<WasmBacktrace>() {
-        Some(backtrace) => backtrace.frames().iter().map(format_frame).collect(),
-        None => String::new(),
-    }
+    let frames = error.downcast_ref::<WasmBacktrace>().map(WasmBacktrace::frames).unwrap_or_default();
+    frames.iter().take(MAX_SHOWN_FRAMES).map(|frame| format!("\nat {}", function_name(frame))).collect()
 }
 
-fn format_frame(frame: &FrameInfo) -> String {
+pub(super) fn function_name(frame: &FrameInfo) -> String {
     let Some(name) = frame.func_name() else {
-        return format!("\nat function {}", frame.func_index());
+        return format!("function {}", frame.func_index());
     };
     // The alternate form leaves out the symbol's hash.
     let name = format!("{:#}", rustc_demangle::demangle(name));
-    format!("\nat {}", cut(&name, MAX_FUNCTION_NAME_BYTES))
+    cut(&name, MAX_FUNCTION_NAME_BYTES).into_owned()
 }

@@ -27,4 +27,4 @@ pub use memory::Memory;
 pub use scan::KeyRange;
 pub use schedule::{MAX_ID_BYTES, Queue, Scheduled};
 pub use store::{Entry, Savepoint, StateStore};
-pub use table::{Checkpoint, Table, Tables, Write};
+pub use table::{Checkpoint, Entries, Table, Tables, Write};

@@ -38,8 +38,17 @@ pub trait Table: Send {
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>>;
 
+    /// The bytes of its keys and values. The first call may read them all.
+    fn size(&mut self) -> Result<u64> {
+        count_bytes(self.range(&[], &[]))
+    }
+
     /// Removes every entry, and the checkpoint.
     fn clear(&mut self) -> Result<()>;
+}
+
+pub(super) fn count_bytes(entries: Entries) -> Result<u64> {
+    entries.map(|entry| entry.map(|(key, value)| (key.len() + value.len()) as u64)).sum()
 }
 
 /// Where tables are kept.

@@ -36,7 +36,7 @@ impl TestTable {
 
         let part = &manifest.parts[1];
         let Kind::Table(spec) = &part.kind else { panic!("the table comes last") };
-        let propagator = Arc::new(Propagator::new(&config, &manifest, &telemetry.sampler));
+        let propagator = Arc::new(Propagator::new(&config, &manifest, &telemetry.samplers));
         let part_telemetry = Arc::new(PartTelemetry::new(&telemetry, &config, &manifest, part, propagator));
         let source = TableSource::new(&manifest, part, spec, &Formats::offline(&manifest).unwrap(), part_telemetry);
         Self { source, entries: MemoryEntries::default() }

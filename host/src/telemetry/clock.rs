@@ -65,6 +65,11 @@ pub fn text(nanos: u64) -> String {
     format!("{:.3}", jiff::Timestamp::from_nanosecond(nanos.into()).unwrap_or_default())
 }
 
+/// As [`text`], for milliseconds.
+pub fn text_of_millis(millis: i64) -> String {
+    text((millis.max(0) as u64).saturating_mul(NANOS_PER_MILLI))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -49,6 +49,11 @@ instruments! {
 
     STATE_SIZE = Gauge "weir.state.size" "By" "Keys and values in the part's state, when it was last swept";
     RESTORE_REMAINING = Gauge "weir.state.restore.remaining" "{record}" "Changelog offsets yet to be read";
+    APPLICATION_CPU_TIME = Counter "weir.cpu.time" "s" "CPU time of all the application's threads";
+    PART_TIME = Counter "weir.part.time" "s" "CPU time in the part, its guests included";
+    KAFKA_IO = Counter "weir.kafka.io" "By" "Keys, values and headers of the records read and written, by direction";
+    TELEMETRY_SIZE = Counter "weir.telemetry.size" "By" "Telemetry that the application has made, by signal";
+    IGNORED_CONTROL = Counter "weir.control.ignored" "{record}" "Records of a team's topic that had no room in the host";
     DROPPED = Counter "weir.telemetry.dropped" "{item}" "Telemetry that was dropped, by signal and reason";
 }
 

@@ -7,7 +7,7 @@
 //! - [`instruments`] lists weir's own metrics, and [`declared`] has those of manifests.
 //! - [`otlp`] exports metrics, logs and spans, and [`stderr`] takes the log's lines. Event traces go to Kafka, with
 //!   the batch that made them.
-//! - [`clock`], `text` and `value` are what all of these share.
+//! - [`clock`], `thread_clock`, `text` and `value` are what all of these share.
 
 pub mod clock;
 mod guest_subparts;
@@ -20,19 +20,21 @@ mod process;
 pub mod stderr;
 mod subpart_names;
 mod text;
+mod thread_clock;
 mod tracing;
 mod value;
 
 pub use guest_subparts::GuestSubparts;
 pub use logs::{LogRecord, LogSource, Logger, Logs};
 pub use metrics::{
-    Exemplar, GaugeShare, Instrument, InstrumentKind, Metrics, Number, PendingAges, PendingCounts, Point, Series,
-    declared,
+    Account, Exemplar, GaugeShare, Instrument, InstrumentKind, Metrics, Number, PendingAges, PendingCounts, Point,
+    Series, TEAM, declared,
 };
 pub use part::{PartTelemetry, Subpart};
-pub use process::Telemetry;
+pub use process::{DebugSettings, Telemetry};
 pub use text::{cut, printable};
-pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Sampler, Tracer, attributes};
+pub use thread_clock::thread_cpu_time;
+pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Samplers, Tracer, attributes};
 pub use value::Value;
 
 /// The value of `profile.frame.type`, and the service that the runtime's own telemetry comes from.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 
-use super::logs::{LogSource, Logger};
+use super::instruments;
+use super::logs::Logger;
 use super::metrics::declared::Meter;
 use super::metrics::{Instrument, Metrics, PendingCounts, Series};
 use super::process::Telemetry;
@@ -50,7 +51,10 @@ pub(super) struct TooManySubparts {
 /// The logger, metrics and event traces of one part of one revision. All workers share it.
 pub struct PartTelemetry {
     pub application: String,
+    pub team: Option<String>,
     pub part: String,
+    /// Its `weir.part.time`.
+    pub time: Series,
     pub logger: Logger,
     pub meter: Meter,
     pub propagator: Arc<Propagator>,
@@ -71,12 +75,15 @@ impl PartTelemetry {
         part: &Part,
         propagator: Arc<Propagator>,
     ) -> Self {
-        let source = LogSource::of_part(manifest, &part.name);
-        let logger = telemetry.logs.logger(source, manifest.secrets.clone(), manifest.limits);
+        let logger = telemetry.logs.application_logger(manifest, Some(&part.name));
 
         Self {
             application: manifest.name.clone(),
+            team: manifest.team.clone(),
             part: part.name.clone(),
+            time: telemetry
+                .metrics
+                .series(&instruments::PART_TIME, &[("application", &manifest.name), ("part", &part.name)]),
             meter: Meter::new(&manifest.name, part, telemetry.metrics.clone(), logger.clone()),
             tracer: propagator.is_on().then(|| Tracer::new(config, manifest, &part.name, logger.clone())),
             propagator,

@@ -36,7 +36,9 @@ impl Kafka {
                 "read" => RD_KAFKA_ACL_OPERATION_READ,
                 "write" => RD_KAFKA_ACL_OPERATION_WRITE,
                 "create" => RD_KAFKA_ACL_OPERATION_CREATE,
-                _ => RD_KAFKA_ACL_OPERATION_DELETE,
+                "delete" => RD_KAFKA_ACL_OPERATION_DELETE,
+                "describe" => RD_KAFKA_ACL_OPERATION_DESCRIBE,
+                other => panic!("no such operation: {other}"),
             };
             let mut error_text = [0];
             // SAFETY: the client is live, the request copies the binding, and all that is made here is destroyed.

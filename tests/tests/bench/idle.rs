@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weir_tests::*;
 
-use crate::process::{cpu_seconds, peak_megabytes};
+use crate::process::peak_megabytes;
 
 const APPLICATIONS: usize = 50;
 const MEASURED_TIME: Duration = Duration::from_secs(30);
@@ -26,9 +26,9 @@ pub fn run() {
     let host = rig.run();
     until_equal(|| host.metric("json_streams_messages_total", &["part=\"spans.out\""]), 2 * APPLICATIONS as u64);
 
-    let cpu_before = cpu_seconds(&host);
+    let cpu_before = host.cpu_seconds();
     std::thread::sleep(MEASURED_TIME);
-    let percentage = 100.0 * (cpu_seconds(&host) - cpu_before) / MEASURED_TIME.as_secs_f64();
+    let percentage = 100.0 * (host.cpu_seconds() - cpu_before) / MEASURED_TIME.as_secs_f64();
     println!(
         "{APPLICATIONS} idle applications and the converter: {:.0} MB at most, {percentage:.1}% of a core",
         peak_megabytes(&host)

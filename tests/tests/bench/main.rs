@@ -2,7 +2,7 @@
 //!
 //! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of `contender`s, each
 //! a program with one of the `workloads`, or with `avro_orders`, `lookups` or `sums`. `scale` measures how cost and
-//! memory grow with state. `latency`, `idle`, `swaps` and `roots` each measure one other thing.
+//! memory grow with state. `latency`, `idle`, `swaps`, `roots` and `teams` each measure one other thing.
 //!
 //! The rest are their tools: `trial` sets up a program, `running` gives it backlogs, `tail` follows its output, and
 //! `process` reads what it has used. `rounds` warms up and repeats a measurement, and `settings` shrinks it.
@@ -22,13 +22,14 @@ mod settings;
 mod sums;
 mod swaps;
 mod tail;
+mod teams;
 mod telemetry;
 mod throughput;
 mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 16] = [
+const BENCHMARKS: [(&str, fn()); 17] = [
     ("streams", comparisons::streams),
     ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
@@ -45,6 +46,7 @@ const BENCHMARKS: [(&str, fn()); 16] = [
     ("idle", idle::run),
     ("swaps", swaps::run),
     ("roots", roots::run),
+    ("teams", teams::run),
 ];
 
 fn main() {

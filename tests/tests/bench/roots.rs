@@ -5,7 +5,7 @@ use std::time::Instant;
 use weir_tests::collector::{Behaviour, Collector};
 use weir_tests::*;
 
-use crate::process::{cpu_seconds, peak_megabytes};
+use crate::process::peak_megabytes;
 
 const IDS: usize = 10_000_000;
 /// One id in this many gets a second event.
@@ -42,7 +42,7 @@ pub fn run() {
     let host = rig.run();
     let began = Instant::now();
     until_equal(|| converted(&host), IDS);
-    let cpu = cpu_seconds(&host);
+    let cpu = host.cpu_seconds();
     let wall = began.elapsed().as_secs_f64();
 
     // The converter must find the root of each repeated id, and so make its span a child.

@@ -12,7 +12,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use weir_tests::kafka::Sender;
 use weir_tests::*;
 
-use crate::process::{CpuTime, cpu_seconds};
+use crate::process::CpuTime;
 use crate::trial::{PARTITIONS, Trial};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -58,14 +58,25 @@ impl Running {
         backlog: impl IntoIterator<Item = (&'a str, impl Iterator<Item = Record>)>,
         is_done: impl Fn() -> bool,
     ) -> Cost {
+        self.hold(backlog);
+        let before = CpuTime::of(&self.host);
+        let wall_seconds = self.release_and_time(is_done);
+        self.await_rest();
+        Cost { cpu: CpuTime::of(&self.host).since(before), wall_seconds }
+    }
+
+    /// Sends each topic its records, which the program cannot read yet.
+    pub fn hold<'a>(&self, backlog: impl IntoIterator<Item = (&'a str, impl Iterator<Item = Record>)>) {
         self.sender.0.begin_transaction().unwrap();
         for (topic, records) in backlog {
             // The last offset is a transaction marker, at which the program's committed offset may stand.
             self.delete_all_but(topic, 1);
             self.sender.send(&self.rig().name(topic), records);
         }
+    }
 
-        let before = CpuTime::of(&self.host);
+    /// Lets the program read the backlog, and returns the seconds until it `is_done`.
+    pub fn release_and_time(&self, is_done: impl Fn() -> bool) -> f64 {
         let began = Instant::now();
         self.sender.0.commit_transaction(REQUEST_TIMEOUT).unwrap();
         // This polls at a steady pace, unlike `until`, since the moment at which it ends is measured.
@@ -73,17 +84,14 @@ impl Running {
             assert!(began.elapsed() < BACKLOG_TIMEOUT, "the program does not finish its backlog");
             std::thread::sleep(PROGRESS_INTERVAL);
         }
-        let wall_seconds = began.elapsed().as_secs_f64();
-
-        self.await_rest();
-        Cost { cpu: CpuTime::of(&self.host).since(before), wall_seconds }
+        began.elapsed().as_secs_f64()
     }
 
     fn await_rest(&self) {
         for _ in 0..MOST_SPELLS {
-            let before = cpu_seconds(&self.host);
+            let before = self.host.cpu_seconds();
             std::thread::sleep(RESTING_SPELL);
-            if cpu_seconds(&self.host) - before < RESTING_SHARE * RESTING_SPELL.as_secs_f64() {
+            if self.host.cpu_seconds() - before < RESTING_SHARE * RESTING_SPELL.as_secs_f64() {
                 return;
             }
         }

@@ -29,6 +29,8 @@ pub enum Program {
         /// The fields of a table, besides its type.
         table: Option<&'static str>,
     },
+    /// weir with no application, and these further entries in its config. See [`Trial::deploy`].
+    EmptyWeir { config: &'static str },
     /// The program in `tests/peers/kafka-streams`, which does the work with this name.
     KafkaStreams {
         work: &'static str,
@@ -109,6 +111,10 @@ impl Trial {
                 let manifest = format!("{topics}parts: [{table}{{ name: p, {part} }}]");
                 weir_command(&rig, &id, &manifest, &format!("{telemetry_config}{config}"))
             }
+            Program::EmptyWeir { config } => {
+                write_config(&rig, &id, &format!("{}{config}", weir_telemetry_config(&rig, telemetry, &collector)));
+                rig.command(&["run", "-C", CONFIG_FILE])
+            }
             Program::KafkaStreams { work, registry } => {
                 let percentage = telemetry.traced_percentage().to_string();
                 let properties = [("registry", registry), ("otlp", &collector.url), ("percentage", &percentage)];
@@ -125,6 +131,12 @@ impl Trial {
 
     pub fn start(&mut self) -> Host {
         Host::start(&mut self.command)
+    }
+
+    /// Deploys a team's application of one part, which has these fields besides its name.
+    pub fn deploy(&self, team: &str, application: &str, part: &str) {
+        self.rig.application(application, &format!("parts: [{{ name: p, {part} }}]"));
+        self.rig.weir(&["deploy", "-C", CONFIG_FILE, "--team", team, &format!("apps/{application}")]).succeeded();
     }
 }
 
@@ -147,7 +159,7 @@ fn weir_telemetry_config(rig: &Rig, telemetry: Telemetry, collector: &Collector)
     config
 }
 
-fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
+fn write_config(rig: &Rig, id: &str, config: &str) {
     let tuning = settings::config();
     let whole_config = format!(
         "include \"conf/application.conf\"\n\
@@ -158,7 +170,10 @@ fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
          {tuning}"
     );
     rig.write(CONFIG_FILE, whole_config);
+}
 
+fn weir_command(rig: &Rig, id: &str, manifest: &str, config: &str) -> Command {
+    write_config(rig, id, config);
     rig.application("app", manifest);
     // The check compiles the guest into the cache, so that the run does not.
     rig.weir(&["check", "-C", CONFIG_FILE, "apps"]).succeeded();

@@ -87,6 +87,17 @@ struct Query {
     has_exemplars: bool,
 }
 
+impl Query {
+    fn is_answered_by(&self, series: &[Series]) -> bool {
+        let has_labels = |labels: &Value| self.labels.iter().all(|label| labels[label].is_string());
+        !series.is_empty() && series.iter().all(|(labels, value)| value.is_finite() && has_labels(labels))
+    }
+}
+
+fn read(name: &str) -> String {
+    std::fs::read_to_string(repository().join("dashboards").join(name)).unwrap()
+}
+
 /// The queries in a dashboard's JSON, at any depth.
 fn queries(value: &Value) -> Vec<Query> {
     if let Some(query) = panel_query(value).or_else(|| variable_query(value)) {
@@ -119,6 +130,7 @@ fn with_variables(query: &str, rig: &Rig) -> String {
     query
         .replace("$namespace", &rig.id)
         .replace("$application", "app")
+        .replace("$team", ".+")
         .replace("$counter", "app_app_commands_total")
         .replace("${histogram}", "app_app_amounts_EUR")
         .replace("$__rate_interval", "1m")
@@ -159,18 +171,13 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
         };
         until(look, |(_, series)| is_good(series)).1
     };
-    let read = |name: &str| std::fs::read_to_string(repository().join("dashboards").join(name)).unwrap();
     let all: Vec<_> = ["overview.json", "application.json"]
         .iter()
         .flat_map(|name| queries(&serde_json::from_str(&read(name)).unwrap()))
         .collect();
     assert!(all.len() > 40);
-    for Query { text, labels, .. } in &all {
-        let has_labels = |series_labels: &Value| labels.iter().all(|label| series_labels[label].is_string());
-        ask(text, &|series| {
-            !series.is_empty()
-                && series.iter().all(|(series_labels, value)| value.is_finite() && has_labels(series_labels))
-        });
+    for query in &all {
+        ask(&query.text, &|series| query.is_answered_by(series));
     }
 
     let with_exemplars: Vec<_> = all.iter().filter(|query| query.has_exemplars).collect();
@@ -230,6 +237,29 @@ fn every_query_gives_its_series_and_the_scraped_metrics_equal_the_exported() {
     ask(&format!("{{{scope}, __name__!=\"target_info\"}}"), &|series| {
         series.iter().map(|(labels, _)| shape(labels)).collect::<BTreeSet<_>>() == shapes
     });
+}
+
+#[test]
+fn every_query_about_teams_gives_its_series() {
+    let rig = Rig::real();
+    rig.trace().configure(OTLP).configure("otlp.metricsInterval = 500ms\nbackgroundInterval = 500ms\nteams.app {}");
+    rig.topics(&["in", "out"], 1).application(
+        "app",
+        "parts:
+          - { type: stream, name: p, fromTopic: in@, component: puppet.wasm }
+          - { type: stream, name: sums, fromTopic: in@, toTopic: out@, stateful: true, component: keeper.wasm }",
+    );
+    let host = Host::start(&mut rig.command(&["run"]));
+    until_equal(|| get(&host.url("/readyz")).0, 200);
+    rig.weir(&["deploy", "--team", "app", "apps"]).succeeded();
+    rig.send("in", [json!({"_corr": uuid(), "user": "u", "amount": 1, "do": [["leak", 200 << 20]]})]);
+
+    let all = queries(&serde_json::from_str(&read("teams.json")).unwrap());
+    assert!(all.len() > 10);
+    for query in all {
+        let text = with_variables(&query.text, &rig);
+        until(|| (&text, prometheus(&text)), |(_, series)| query.is_answered_by(series));
+    }
 }
 
 fn promtool() -> Command {

@@ -23,6 +23,7 @@ mod signing_in;
 mod state;
 mod swaps;
 mod tables;
+mod teams;
 mod telemetry;
 mod time;
 mod trace_context;

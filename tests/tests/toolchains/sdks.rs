@@ -46,6 +46,15 @@ fn outputs_of_two_starts(rig: &Rig) -> Vec<Value> {
     rig.values("out", 2)
 }
 
+/// The part must have been built.
+fn assert_profile_is_of_interpreter(rig: &Rig, language: &str) {
+    let host = rig.run();
+    let _load = load::Load::start(rig, "in", 2000);
+    let profile = until(|| rig.weir(&["profile", "app", "--for", "2s"]).out, |printed| !printed.is_empty());
+    assert_has(&profile, &[&format!("the functions of the {language} interpreter")]);
+    host.stop();
+}
+
 #[test]
 fn nothing_random_is_built_into_a_python_component() {
     let rig = Rig::embedded();
@@ -56,6 +65,7 @@ fn nothing_random_is_built_into_a_python_component() {
     assert_ne!(outputs[0]["own"], outputs[1]["own"]);
     assert_ne!(outputs[0]["shared"], outputs[1]["shared"]);
     assert_eq!(outputs[0]["fixed"], outputs[1]["fixed"]);
+    assert_profile_is_of_interpreter(&rig, "Python");
 
     rig.write("apps/app/part/main.py", format!("{source}INSTANCE = uuid.uuid4()\n"));
     rig.weir(&["build", "apps"]).failed(1, &["main.py:7 draws a random number"]);
@@ -70,6 +80,7 @@ fn nothing_random_or_stale_is_built_into_a_javascript_component() {
     rig.write("apps/app/draw.js", "export const draw = () => Math.random();\n");
     let outputs = outputs_of_two_starts(&rig);
     assert_ne!(outputs[0], outputs[1]);
+    assert_profile_is_of_interpreter(&rig, "JavaScript");
 
     // The component is up to date, so the test needs no tools. A message that is returned becomes a dead letter.
     rig.write("apps/app/test/topics/from/in/1.json", r#"{"back": true}"#);

@@ -12,12 +12,10 @@ use std::sync::Arc;
 use axum::routing::get;
 use axum::{Router, middleware};
 
-use self::access::AccessPolicy;
 use super::state::Admin;
 
 /// The console's routes, for a server that listens on `bound`.
-pub fn routes(admin: &Admin, bound: SocketAddr) -> Router<Arc<Admin>> {
-    let policy = AccessPolicy::new(admin.services().config.admin.token.as_deref(), bound.ip());
+pub fn routes(admin: &Arc<Admin>, bound: SocketAddr) -> Router<Arc<Admin>> {
     Router::new()
         .route("/", get(assets::index))
         .route("/assets/{name}", get(assets::file))
@@ -28,5 +26,5 @@ pub fn routes(admin: &Admin, bound: SocketAddr) -> Router<Arc<Admin>> {
         .route("/api/traces-by-key", get(api::traces::list_by_key))
         .route("/api/traces/{trace}", get(api::traces::show))
         .route("/api/dead-letters/{application}", get(api::dead_letters::list))
-        .layer(middleware::from_fn_with_state(policy, access::enforce))
+        .layer(middleware::from_fn_with_state((admin.clone(), bound.ip()), access::enforce))
 }

@@ -65,6 +65,11 @@ impl Event {
         Self::read_if(record, |_| true)
     }
 
+    /// The event as another team may see it: where and when it happened, and nothing of its message.
+    pub fn without_contents(self) -> Self {
+        Self { details: Details::default(), username: None, payload: None, text: String::new(), ..self }
+    }
+
     /// As [`read`](Self::read), but goes no further than the attributes if they are not wanted.
     pub(super) fn read_if(record: &Record, is_wanted: impl Fn(&Object) -> bool) -> Option<Self> {
         let codec = Codec::json(Limits::default().message());

@@ -52,8 +52,8 @@ impl Search<'_> {
         })
     }
 
-    /// Finds at most `limit` traces in which a source record has this key.
-    pub fn traces_with_key(&self, key: &str, limit: usize) -> Result<KeyMatches> {
+    /// Finds at most `limit` traces in which a source record has this key, going by the events that `counts` holds for.
+    pub fn traces_with_key(&self, key: &str, limit: usize, counts: impl Fn(&Event) -> bool) -> Result<KeyMatches> {
         let mut latest_nanos = HashMap::new();
         let mut has_more = false;
         self.scan(|record| {
@@ -62,7 +62,7 @@ impl Search<'_> {
             }) else {
                 return;
             };
-            let Some(id) = TraceId::parse(event.trace_id.as_bytes()) else { return };
+            let Some(id) = TraceId::parse(event.trace_id.as_bytes()).filter(|_| counts(&event)) else { return };
             let nanos = latest_nanos.entry(id).or_default();
             *nanos = event.nanos.max(*nanos);
 

@@ -82,6 +82,10 @@ impl Backend for EmbeddedBroker {
         None
     }
 
+    fn has_acls(&self) -> bool {
+        false
+    }
+
     /// `weir dev` needs no config, so neither does a command beside it.
     fn default_traces_topic(&self) -> Option<&'static str> {
         Some(DEV_TRACES_TOPIC)

@@ -21,6 +21,9 @@ pub trait Backend: Send + Sync {
     /// The id to give a producer that wants this one. With `None`, it gets no transactions.
     fn transactional_id(&self, wanted: &str) -> Option<String>;
 
+    /// Whether it can be asked what a user may do.
+    fn has_acls(&self) -> bool;
+
     /// Where event traces are when the config names no topic.
     fn default_traces_topic(&self) -> Option<&'static str>;
 

@@ -28,6 +28,10 @@ impl Backend for RealCluster {
         Some(wanted.into())
     }
 
+    fn has_acls(&self) -> bool {
+        true
+    }
+
     fn default_traces_topic(&self) -> Option<&'static str> {
         None
     }

@@ -17,7 +17,8 @@ use crate::config::Clients;
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::failure::{Failure, Result};
 use crate::kafka::ffi::{
-    self, CreateTopicResult, NativeClient, NewTopic, Queue, RequestError, Timeouts, TopicDescription, TopicSettings,
+    self, CreateTopicResult, NativeClient, NewTopic, Queue, RequestError, Rights, Timeouts, TopicDescription,
+    TopicSettings,
 };
 use crate::layout::TopicPartition;
 
@@ -134,10 +135,24 @@ impl Admin {
 
     /// Gives the results for the topics that neither were created nor existed.
     pub fn create_topics(&self, topics: &[NewTopic]) -> Result<Vec<CreateTopicResult>> {
+        self.request_creation(topics, false)
+    }
+
+    /// As [`create_topics`](Self::create_topics), but nothing is created.
+    pub fn validate_topics(&self, topics: &[NewTopic]) -> Result<Vec<CreateTopicResult>> {
+        self.request_creation(topics, true)
+    }
+
+    /// What this user may do with each topic, or the broker's error for that topic.
+    pub fn rights_on_topics(&self, names: &[&str]) -> Result<Vec<(String, std::result::Result<Rights, Code>)>> {
+        ffi::rights_on_topics(&self.admin, names, USUAL_TIMEOUTS).map_err(|error| self.request_failed(error))
+    }
+
+    fn request_creation(&self, topics: &[NewTopic], only_validates: bool) -> Result<Vec<CreateTopicResult>> {
         // Each waits longer than the one before, so that the innermost gives the reason.
         let creation_time = 2 * REQUEST_TIMEOUT;
         let timeouts = Timeouts { request: 3 * REQUEST_TIMEOUT, wait: 4 * REQUEST_TIMEOUT };
-        let mut results = ffi::create_topics(&self.admin, topics, creation_time, timeouts)
+        let mut results = ffi::create_topics(&self.admin, topics, only_validates, creation_time, timeouts)
             .map_err(|error| self.request_failed(error))?;
         results.retain(|result| !matches!(result.code, Code::NoError | Code::TopicAlreadyExists));
         Ok(results)

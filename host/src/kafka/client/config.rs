@@ -9,7 +9,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::BaseConsumer;
 use rdkafka::producer::BaseProducer;
 
-use crate::config::{Clients, Config, KafkaSettings, TlsSettings};
+use crate::config::{Clients, KafkaSettings, TlsSettings};
 use crate::kafka::failure::{Failure, Result};
 use crate::sign_in::Pems;
 
@@ -29,8 +29,8 @@ pub type Defaults<'a> = [(&'a str, &'a str)];
 
 /// Finds what is wrong with certificates, keys, mechanisms and settings that contradict each other.
 /// It makes a client of each kind that knows no broker.
-pub fn check_settings(config: &Config) -> Result<()> {
-    make_each_client(&config.kafka).map_err(|failure| name_unreadable_file(&config.kafka, failure))
+pub fn check_settings(settings: &KafkaSettings) -> Result<()> {
+    make_each_client(settings).map_err(|failure| name_unreadable_file(settings, failure))
 }
 
 fn make_each_client(settings: &KafkaSettings) -> Result<()> {

@@ -17,6 +17,7 @@ use crate::kafka::broker::{Batch, Polled, Rebalance};
 use crate::kafka::failure::Result;
 use crate::kafka::ffi::{EventKind, Queue, RebalanceEvent};
 use crate::message::Partition;
+use crate::telemetry::Account;
 
 /// One poll ends after this many events, or once its records have more than this many bytes.
 const MAX_POLL_EVENTS: usize = 512;
@@ -27,6 +28,8 @@ pub struct KafkaConsumer {
     batcher: Batcher,
     paused: BTreeMap<Partition, Pause>,
     liveness: LivenessCheck,
+    /// That of the thread which made it.
+    account: Option<Arc<Account>>,
 }
 
 /// Quirk "A pause that crosses a start is dropped".
@@ -45,6 +48,7 @@ impl KafkaConsumer {
             batcher: Batcher::new(topics),
             paused: BTreeMap::new(),
             liveness: LivenessCheck::new(factory.errors.clone()),
+            account: Account::current(),
         })
     }
 
@@ -69,6 +73,10 @@ impl KafkaConsumer {
         let mut batches = Vec::new();
         let rebalance = self.take_events(wait, &mut batches)?.map(|event| self.note_rebalance(event));
         self.put_pauses_in_force(&batches)?;
+        if let Some(account) = &self.account {
+            let records = batches.iter().flat_map(|batch| &batch.records);
+            account.bytes_read.add(records.map(|incoming| incoming.record.content_size() as u64).sum());
+        }
         Ok(Polled { batches, rebalance })
     }
 

@@ -21,6 +21,15 @@ impl KafkaConsumer {
         self.check_answer(group, ffi::list_group_offsets(self.queue(), group, partitions, REQUEST_TIMEOUT))
     }
 
+    /// Gives `false` only if the broker says that this user may not be a member of the group.
+    pub fn may_join(&self, group: &str) -> Result<bool> {
+        match ffi::rights_on_group(self.queue(), group, REQUEST_TIMEOUT) {
+            Ok(Ok(rights)) => Ok(rights.may_read),
+            Ok(Err(code)) | Err(RequestError::Failed { code, .. }) => Ok(code != Code::GroupAuthorizationFailed),
+            Err(error) => Err(self.errors().request_failed(error)),
+        }
+    }
+
     fn check_answer<T>(
         &self,
         group: &str,

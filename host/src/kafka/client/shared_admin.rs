@@ -1,4 +1,4 @@
-//! The admin client that a whole process shares. One that has failed is replaced.
+//! The admin client that all of one user's work shares. One that has failed is replaced.
 //!
 //! Quirk "An admin client keeps stale leaders", and the addresses that it knew when it failed.
 
@@ -14,6 +14,7 @@ use super::close::{TimedClose, close_in_background};
 use super::factory::ClientFactory;
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::failure::Result;
+use crate::telemetry::Account;
 
 /// A client is kept at least this long, so that a fault that lasts does not cost a new one for each request.
 const MIN_AGE: Duration = Duration::from_millis(2500);
@@ -39,7 +40,7 @@ pub struct AdminLease {
 
 impl CurrentAdmin {
     fn new(config: &ClientConfig, factory: &ClientFactory) -> Result<Self> {
-        let admin = TimedClose::new(|| Admin::new(config, factory))?;
+        let admin = Account::excluding(|| TimedClose::new(|| Admin::new(config, factory)))?;
         Ok(Self { admin: Arc::new(admin), made: Instant::now() })
     }
 }

@@ -77,7 +77,7 @@ pub fn list_group_offsets(
     ask_coordinator(consumer, wait, send, read)
 }
 
-fn ask_coordinator<T>(
+pub(super) fn ask_coordinator<T>(
     consumer: &Queue<BaseConsumer>,
     wait: Duration,
     send: impl FnOnce(Request),
@@ -93,7 +93,7 @@ fn ask_coordinator<T>(
 
 /// # Safety
 /// `error` is null or live.
-unsafe fn check(error: *const sys::rd_kafka_error_t) -> Result<(), Code> {
+pub(super) unsafe fn check(error: *const sys::rd_kafka_error_t) -> Result<(), Code> {
     // SAFETY: the caller's promise.
     match unsafe { sys::rd_kafka_error_code(error) }.into() {
         Code::NoError => Ok(()),

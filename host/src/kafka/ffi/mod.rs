@@ -13,6 +13,8 @@ mod pointers;
 mod producer;
 mod queue;
 mod request;
+mod rights;
+mod threads;
 mod tokens;
 mod topics;
 mod unpacking;
@@ -25,6 +27,7 @@ pub use pointers::PartitionOffset;
 pub use producer::{Producer, ProducerTopic};
 pub use queue::Queue;
 pub use request::{RequestError, Timeouts};
+pub use rights::{Rights, rights_on_group, rights_on_topics};
 pub use tokens::TokenHolders;
 pub use topics::{
     CreateTopicResult, NewTopic, TopicDescription, TopicSettings, create_topics, describe_configs, describe_topics,

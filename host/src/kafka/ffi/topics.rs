@@ -24,7 +24,7 @@ pub struct TopicDescription {
 pub type TopicSettings = HashMap<String, String>;
 
 /// Each topic's name, with what was asked for or the broker's error for that topic.
-type ByTopic<T> = Vec<(String, Result<T, Code>)>;
+pub(super) type ByTopic<T> = Vec<(String, Result<T, Code>)>;
 
 /// A number that is -1 is left to the broker.
 pub struct NewTopic<'a> {
@@ -46,15 +46,7 @@ pub fn describe_topics(
     names: &[&str],
     timeouts: Timeouts,
 ) -> Result<ByTopic<TopicDescription>, RequestError> {
-    let names: Vec<_> = names.iter().filter_map(|&name| CString::new(name).ok()).collect();
-    let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-
-    // SAFETY: the collection copies the names, and the request copies the collection.
-    let send = |request: Request| unsafe {
-        let topics = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-        sys::rd_kafka_DescribeTopics(request.client, topics, request.options, request.answer_queue);
-        sys::rd_kafka_TopicCollection_destroy(topics);
-    };
+    let send = |request| send_describe_topics(request, names);
     // SAFETY: the answer is to that request, and says how many topics it has.
     let read = |answer: &Event| unsafe {
         let mut count = 0;
@@ -62,6 +54,17 @@ pub fn describe_topics(
         array(topics, count).iter().map(|&topic| read_description(topic)).collect()
     };
     exchange(client, timeouts, send, read)
+}
+
+pub(super) fn send_describe_topics(request: Request, names: &[&str]) {
+    let names: Vec<_> = names.iter().filter_map(|&name| CString::new(name).ok()).collect();
+    let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    // SAFETY: the collection copies the names, and the request copies the collection.
+    unsafe {
+        let topics = sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+        sys::rd_kafka_DescribeTopics(request.client, topics, request.options, request.answer_queue);
+        sys::rd_kafka_TopicCollection_destroy(topics);
+    }
 }
 
 /// # Safety
@@ -143,6 +146,7 @@ unsafe fn read_settings(topic: *const sys::rd_kafka_ConfigResource_t) -> (String
 pub fn create_topics(
     client: &Queue<impl NativeClient>,
     topics: &[NewTopic],
+    only_validates: bool,
     creation_time: Duration,
     timeouts: Timeouts,
 ) -> Result<Vec<CreateTopicResult>, RequestError> {
@@ -151,6 +155,12 @@ pub fn create_topics(
     let send = |request: Request| unsafe {
         let millis = c_millis(creation_time);
         sys::rd_kafka_AdminOptions_set_operation_timeout(request.options, millis, unused_error_text.as_mut_ptr(), 1);
+        sys::rd_kafka_AdminOptions_set_validate_only(
+            request.options,
+            only_validates.into(),
+            unused_error_text.as_mut_ptr(),
+            1,
+        );
         let mut topics: Vec<_> = topics.iter().filter_map(new_native_topic).collect();
         let count = topics.len();
         sys::rd_kafka_CreateTopics(request.client, topics.as_mut_ptr(), count, request.options, request.answer_queue);

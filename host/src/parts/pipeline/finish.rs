@@ -35,15 +35,18 @@ fn add_event_traces(
     effects: &mut Effects,
 ) {
     let topic_info = &info.topic_info[topic.0];
+    let mut bytes = 0;
     for (key, text) in traces.into_records() {
         let value = compiled.codec.encode(&text).ok();
         let record = Record { key: Some(key), value, timestamp: Some(info.now), ..Record::default() };
         let is_writable =
             record.value.is_some() && record.size() <= topic_info.max_record_bytes && topic_info.refusal.is_none();
         if is_writable {
+            bytes += record.content_size();
             effects.records.push(Outgoing { topic, partition: None, record });
         } else {
             effects.counts.add(&compiled.dropped_traces, 1);
         }
     }
+    effects.counts.add(&compiled.traces_size, bytes as u64);
 }

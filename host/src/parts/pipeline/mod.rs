@@ -4,7 +4,7 @@
 //! `decode` turns the records into messages,
 //! `enter_traces` gives each its trace, `traversal` takes those through each `running_part`, and `finish` gathers the
 //! effects. `readers` says where messages go next, and they wait there in `inboxes`. `overrun` finds where one record
-//! that leads to too much must fail, and `loops` where a tombstone must.
+//! that leads to too much must fail, and `loops` where a tombstone must. `part_times` measures each part.
 
 mod decode;
 mod enter_traces;
@@ -12,6 +12,7 @@ mod finish;
 mod inboxes;
 mod loops;
 mod overrun;
+mod part_times;
 mod readers;
 mod running_part;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use self::decode::{DecodedBatch, decode};
 use self::enter_traces::enter_traces;
 use self::finish::into_effects;
 use self::overrun::{MostExpensivePart, Overruns};
+use self::part_times::PartTimes;
 use self::readers::Readers;
 use self::running_part::RunningPart;
 use self::traversal::Traversal;
@@ -136,8 +138,10 @@ impl Pipeline {
     ) -> Result<Processed, Halt> {
         if let Work::Records(records) = work
             && self.compiled.topology.totals == Some(from.topic)
+            && let Role::Repartition { part, .. } = self.compiled.topology.topic(from.topic).role
         {
-            return self.add_to_totals(from, &records[..records.len().min(MAX_BATCH_RECORDS)], store);
+            let records = &records[..records.len().min(MAX_BATCH_RECORDS)];
+            return PartTimes::new(&self.compiled).measure(part, || self.add_to_totals(from, records, store));
         }
 
         let mut pending = PendingBatch {
@@ -279,6 +283,7 @@ impl Pipeline {
         if let Err(halt) = traversal.run(topic, messages, sides, &mut batch) {
             return Err(FailedAttempt { halt, count, most_expensive: traversal.most_expensive });
         }
+        traversal.times.log(pending.from, pending.work, count);
         batch.effects.counts.add(&self.compiled.topic_counters[topic.0].read, count as u64);
         Ok((count, into_effects(batch, &self.compiled)))
     }
@@ -298,7 +303,10 @@ impl Pipeline {
 
         let mut traversal = Traversal::new(&self.compiled, &mut self.parts, &self.readers, &pending.overruns);
         match traversal.fire(timed.index, due, &mut batch) {
-            Ok(count) => Ok((count, into_effects(batch, &self.compiled))),
+            Ok(count) => {
+                traversal.times.log(pending.from, pending.work, count);
+                Ok((count, into_effects(batch, &self.compiled)))
+            }
             Err(halt) => Err(FailedAttempt { halt, count: limit, most_expensive: traversal.most_expensive }),
         }
     }

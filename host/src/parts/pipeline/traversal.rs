@@ -2,6 +2,7 @@
 
 use super::inboxes::Inboxes;
 use super::overrun::{MostExpensivePart, Overruns};
+use super::part_times::PartTimes;
 use super::readers::{Reader, Readers};
 use super::running_part::RunningPart;
 use crate::message::{Message, TopicId};
@@ -26,6 +27,7 @@ pub struct Traversal<'a> {
     is_from_source: bool,
     /// It is kept up to date even if the traversal fails.
     pub most_expensive: MostExpensivePart,
+    pub times: PartTimes<'a>,
 }
 
 impl<'a> Traversal<'a> {
@@ -37,7 +39,16 @@ impl<'a> Traversal<'a> {
     ) -> Self {
         let inboxes = Inboxes::new(parts.len());
         let most_expensive = MostExpensivePart::default();
-        Self { compiled, parts, readers, overruns, inboxes, is_from_source: false, most_expensive }
+        Self {
+            compiled,
+            parts,
+            readers,
+            overruns,
+            inboxes,
+            is_from_source: false,
+            most_expensive,
+            times: PartTimes::new(compiled),
+        }
     }
 
     /// `sides` has one for each message, if `from` is a repartition topic or a replay topic.
@@ -73,7 +84,7 @@ impl<'a> Traversal<'a> {
         let context = &self.compiled.parts[part].context;
         // One entry cannot be split, and the limits on a message and on a guest's call bound what it gives.
         let budget = (due.limit == 1).then(|| std::mem::replace(&mut batch.budget, Budget::UNLIMITED));
-        let Fired { count, downstream } = self.parts[part].fire(context, due, batch)?;
+        let Fired { count, downstream } = self.times.measure(part, || self.parts[part].fire(context, due, batch))?;
         if let Some(budget) = budget {
             batch.budget = budget;
         }
@@ -138,7 +149,9 @@ impl<'a> Traversal<'a> {
         }
 
         let bytes_before = batch.memory_used();
-        let outputs = self.parts[reader.part].first_stage(context, reader.side, messages, batch);
+        let outputs = self
+            .times
+            .measure(reader.part, || self.parts[reader.part].first_stage(context, reader.side, messages, batch));
         self.deliver_outputs(reader.part, outputs, bytes_before, batch)
     }
 
@@ -151,7 +164,7 @@ impl<'a> Traversal<'a> {
     ) -> Result<(), Halt> {
         let context = &self.compiled.parts[part].context;
         let bytes_before = batch.memory_used();
-        let outputs = self.parts[part].second_stage(context, sides, messages, batch);
+        let outputs = self.times.measure(part, || self.parts[part].second_stage(context, sides, messages, batch));
         self.deliver_outputs(part, outputs, bytes_before, batch)
     }
 

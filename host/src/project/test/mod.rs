@@ -43,6 +43,7 @@ use crate::telemetry::Telemetry;
 pub fn configure(mut config: Config) -> Config {
     config.traces.topic.get_or_insert_with(|| "weir.test.traces".into());
     config.traces.percentage = 100;
+    config.traces.percentage_by_application.clear();
     config.traces.sampler = SamplerKind::Exact;
     config.log_levels = LogLevels::all(Level::Finest);
     config.otlp.metrics = None;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::metrics::SeenTotals;
 use crate::admin::traces::Event;
 use crate::message::{Record, TopicId};
-use crate::telemetry::{Telemetry, instruments};
+use crate::telemetry::{LogSource, Telemetry, instruments};
 
 /// All that a case can check.
 #[derive(Default)]
@@ -57,7 +57,9 @@ impl Observed {
                 self.counts.insert(subpart.to_owned(), point.value.as_u64());
             }
         }
-        for record in telemetry.logs.recent() {
+        // The lines with each batch's times differ from run to run.
+        let is_batch_time = |source: &LogSource| source.application.is_some() && source.part.is_none();
+        for record in telemetry.logs.recent().iter().filter(|record| !is_batch_time(&record.source)) {
             let source = record.source.part.as_deref().unwrap_or("weir");
             self.logs.push(format!("{} {source}: {}", record.level.name(), record.text));
         }

@@ -225,6 +225,8 @@ impl Host {
             handle: handle.clone(),
             standby: Arc::default(),
             tables: self.tables.clone(),
+            cpu: Arc::default(),
+            uncommitted: crate::budgets::Budgets::default().memory.for_worker(None),
             spans: Some(self.spans.clone()),
             metrics: self.telemetry.metrics.clone(),
             logger: self.telemetry.runtime_logger(),

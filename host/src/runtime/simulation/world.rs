@@ -152,6 +152,7 @@ impl World {
     fn compile(&self, manifest: &Manifest, telemetry: &Telemetry) -> Revision {
         Revision {
             number: self.versions.len() as u64,
+            files: None,
             bundle: String::new(),
             compiled: CompiledApplication::load_offline(manifest.clone(), &self.config, &SANDBOX, telemetry).unwrap(),
         }

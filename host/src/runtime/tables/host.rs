@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use super::checker::keep_checking;
 use super::loader::{LoaderContext, keep_loading};
 use super::shared::SharedTable;
+use crate::budgets::Budgets;
 use crate::config::Config;
 use crate::kafka::{Failure, Kafka};
 use crate::manifest::Manifest;
 use crate::message::object::short_hash;
 use crate::tables::{TableFolders, TableSource};
-use crate::telemetry::{Logger, Telemetry};
+use crate::telemetry::{Account, Logger, Telemetry};
 
 /// Room for the host's recursion over the deepest record.
 const THREAD_STACK_BYTES: usize = 8 << 20;
@@ -23,8 +24,8 @@ const THREAD_STACK_BYTES: usize = 8 << 20;
 /// Finds or makes each table that a revision needs.
 pub struct HostTables {
     pub folders: TableFolders,
-    kafka: Arc<Kafka>,
-    logger: Logger,
+    telemetry: Telemetry,
+    budgets: Arc<Budgets>,
     prefix: String,
     /// By the names of their folders.
     tables: Mutex<HashMap<String, Known>>,
@@ -51,22 +52,24 @@ struct ThreadContext {
     folders: TableFolders,
     folder_name: String,
     logger: Logger,
+    account: Arc<Account>,
+    budgets: Arc<Budgets>,
     turn: Arc<Mutex<()>>,
 }
 
 impl HostTables {
-    pub fn new(config: &Config, kafka: Arc<Kafka>, telemetry: &Telemetry) -> Self {
+    pub fn new(config: &Config, telemetry: &Telemetry, budgets: Arc<Budgets>) -> Self {
         Self {
             folders: TableFolders::new(&config.data_directory),
-            kafka,
-            logger: telemetry.runtime_logger(),
+            telemetry: telemetry.clone(),
+            budgets,
             prefix: config.prefix(),
             tables: Mutex::default(),
         }
     }
 
     /// Nothing is read until the lease is started, so a revision that is refused changes nothing.
-    pub fn lease(&self, manifest: &Manifest, source: &Arc<TableSource>) -> Arc<TableLease> {
+    pub fn lease(&self, manifest: &Manifest, source: &Arc<TableSource>, kafka: &Arc<Kafka>) -> Arc<TableLease> {
         // Names can be too long for a file's, and several clusters can share a data directory.
         let identity = format!("{}/{}/{}/{}", self.prefix, manifest.name, source.name(), source.definition);
         let folder_name = hex::encode(short_hash(identity.as_bytes()));
@@ -74,15 +77,18 @@ impl HostTables {
         let mut tables = self.tables.lock();
         tables.retain(|_, known| Arc::strong_count(&known.turn) > 1);
         let known = tables.entry(folder_name.clone()).or_default();
-        if let Some(lease) = known.lease.upgrade() {
+        // With other credentials it gets other threads, which take over the folder once these have ended.
+        if let Some(lease) = known.lease.upgrade().filter(|lease| Arc::ptr_eq(&lease.threads.kafka, kafka)) {
             return lease;
         }
 
         let threads = ThreadContext {
-            kafka: self.kafka.clone(),
+            kafka: kafka.clone(),
             folders: self.folders.clone(),
             folder_name,
-            logger: self.logger.clone().masking(&manifest.secrets),
+            logger: self.telemetry.logs.about(manifest, None),
+            account: self.telemetry.metrics.account(&manifest.name),
+            budgets: self.budgets.clone(),
             turn: known.turn.clone(),
         };
         let shared = Arc::new(SharedTable::new(source.clone()));
@@ -108,9 +114,9 @@ impl TableLease {
         self.started.call_once(|| {
             self.spawn("table-check", |shared, context| keep_checking(shared, &context.kafka));
             self.spawn("table-load", |shared, context| {
-                let ThreadContext { kafka, folders, folder_name, logger, turn } = context;
+                let ThreadContext { kafka, folders, folder_name, logger, budgets, turn, .. } = context;
                 let _turn = turn.lock();
-                keep_loading(&LoaderContext { shared, kafka, folders, folder_name, logger });
+                keep_loading(&LoaderContext { shared, kafka, folders, folder_name, logger, budgets });
             });
         });
     }
@@ -119,7 +125,7 @@ impl TableLease {
     fn spawn(&self, name: &str, work: fn(&SharedTable, &ThreadContext)) {
         let (shared, context) = (self.shared.clone(), self.threads.clone());
         let spawned = std::thread::Builder::new().name(name.into()).stack_size(THREAD_STACK_BYTES).spawn(move || {
-            if catch_unwind(AssertUnwindSafe(|| work(&shared, &context))).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| context.account.clone().run(|| work(&shared, &context)))).is_err() {
                 fail(&shared, "weir has a bug; the lines before this one say where".into());
             }
         });

@@ -8,12 +8,13 @@ use super::freshness::{Check, Lag};
 use super::load_report::{LoadReport, describe};
 use super::resume::find_reason_to_reload;
 use super::shared::SharedTable;
+use crate::budgets::{Budgets, CpuGate, StateShare};
 use crate::formats::RecordReader;
 use crate::kafka::{Batch, Failure, Kafka, Result, TableReader, TopicSurvey};
 use crate::runtime::admission::HANGING_TRANSACTION_ADVICE;
 use crate::runtime::reconnect_backoff::ReconnectBackoff;
 use crate::tables::{DiskTable, NotApplied, TableFolders, TablePosition, TableSource};
-use crate::telemetry::{GaugeShare, Logger, PendingCounts, clock, instruments};
+use crate::telemetry::{GaugeShare, Logger, PendingCounts, clock, instruments, thread_cpu_time};
 
 /// The longest that it blocks, and so the longest before it sees that the table is closed.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -31,12 +32,16 @@ pub struct LoaderContext<'a> {
     pub folders: &'a TableFolders,
     pub folder_name: &'a str,
     pub logger: &'a Logger,
+    pub budgets: &'a Budgets,
 }
 
 /// A table whose folder is open.
 struct Loader<'a> {
     context: &'a LoaderContext<'a>,
     source: Arc<TableSource>,
+    /// It is dropped before the table, so that it is gone when another loader can take the folder.
+    state_share: StateShare,
+    cpu: Arc<CpuGate>,
     table: DiskTable,
     /// What the table has, with the writes that are not saved.
     position: TablePosition,
@@ -124,7 +129,24 @@ impl<'a> Loader<'a> {
         // A broker without topic ids gives 0, also for a topic that was made again.
         let position = table.saved_position().filter(|position| position.topic_id != 0).cloned().unwrap_or_default();
         let size_gauge = GaugeShare::of(source.telemetry.series(&instruments::STATE_SIZE));
-        Ok(Self { context, source, table, position, load: None, saved_at: Instant::now(), size_gauge, stall: None })
+
+        let (team, path) = (source.telemetry.team.as_deref(), table.path().to_owned());
+        // A folder that cannot be deleted now is left to the hourly cleaning, which reports that.
+        let delete = move || drop(TableFolders::delete_if_free(&path));
+        let state_share = context.budgets.state.open(team, table.path().display().to_string(), delete);
+        let cpu = context.budgets.cpu.gate(team);
+        Ok(Self {
+            context,
+            source,
+            state_share,
+            cpu,
+            table,
+            position,
+            load: None,
+            saved_at: Instant::now(),
+            size_gauge,
+            stall: None,
+        })
     }
 
     /// Reads until the table is closed, or until it needs another reader. It then saves what it has.
@@ -196,8 +218,19 @@ impl Loader<'_> {
                 self.context.shared.sleep(MAX_WAIT);
                 continue;
             }
+            if self.cpu.is_overdrawn() {
+                self.context.shared.sleep(MAX_WAIT);
+                self.stall = None;
+                continue;
+            }
             let mut counts = PendingCounts::default();
-            let applied = reader.poll(MAX_WAIT)?.iter().try_for_each(|batch| self.apply(batch, &mut counts));
+            let batches = reader.poll(MAX_WAIT)?;
+            let began = thread_cpu_time();
+            let applied = batches.iter().try_for_each(|batch| self.apply(batch, &mut counts));
+            if batches.iter().any(|batch| !batch.records.is_empty()) {
+                self.source.telemetry.time.record(thread_cpu_time().saturating_sub(began));
+                self.cpu.note_work();
+            }
             counts.publish();
             applied?;
             self.publish_progress()?;
@@ -305,6 +338,9 @@ impl Loader<'_> {
         self.table.save(&self.position).map_err(|error| self.context.unusable(error))?;
         self.saved_at = Instant::now();
         self.size_gauge.set(self.table.stored_bytes());
-        Ok(())
+        self.state_share.set(self.table.stored_bytes()).map_err(|exceeded| {
+            self.source.telemetry.logger.limit_exceeded(exceeded.limit);
+            Failure::Fatal(exceeded.to_string())
+        })
     }
 }

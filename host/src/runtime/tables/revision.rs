@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::host::{HostTables, TableLease};
 use super::shared::{Demand, FreshRows};
-use crate::kafka::Failure;
+use crate::kafka::{Failure, Kafka};
 use crate::parts::CompiledApplication;
 use crate::tables::{OpenTables, TableSource};
 
@@ -32,10 +32,10 @@ pub enum TableTrouble {
 }
 
 impl RevisionTables {
-    pub fn new(compiled: &CompiledApplication, host: &HostTables) -> Self {
+    pub fn new(compiled: &CompiledApplication, host: &HostTables, kafka: &Arc<Kafka>) -> Self {
         let used = |source: &Arc<TableSource>| UsedTable {
             source: source.clone(),
-            lease: host.lease(&compiled.manifest, source),
+            lease: host.lease(&compiled.manifest, source, kafka),
             fresh: None,
         };
         Self { tables: compiled.tables.sources.iter().map(used).collect(), ..Self::default() }

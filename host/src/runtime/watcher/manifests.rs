@@ -10,7 +10,7 @@ use super::watched_files::WatchedFiles;
 use crate::document::{Location, Result};
 use crate::manifest::{self, Manifest, Recorder};
 use crate::runtime::health::State;
-use crate::runtime::revision::Revision;
+use crate::runtime::revision::{Revision, RevisionFiles};
 use crate::runtime::supervisor::Supervisor;
 
 /// How often the paths are searched for new and removed manifests.
@@ -64,6 +64,7 @@ struct Definition {
     manifest: Manifest,
     /// The digest of the manifest and the files that it names.
     digest: String,
+    files: Option<Arc<RevisionFiles>>,
 }
 
 impl Watcher {
@@ -115,7 +116,7 @@ impl Watcher {
         let mut revisions: Vec<Revision> = Vec::new();
         for source in sources {
             let Reading { files, definition } = self.read(&source);
-            let Some(Definition { manifest, digest }) = definition? else { continue };
+            let Some(Definition { manifest, digest, files: revision_files }) = definition? else { continue };
             manifest::check_against(&manifest, revisions.iter().map(|revision| &revision.compiled.manifest))?;
 
             let application = Some(manifest.name.clone());
@@ -125,7 +126,7 @@ impl Watcher {
 
             let watched = Watched { files, application, last_digest: Some(digest.clone()), ..Watched::default() };
             self.watched.insert(source, watched);
-            revisions.push(Revision { number: FIRST_REVISION, bundle: digest, compiled });
+            revisions.push(Revision { number: FIRST_REVISION, bundle: digest, compiled, files: revision_files });
         }
         Ok(revisions)
     }
@@ -163,26 +164,28 @@ impl Watcher {
     }
 
     fn read(&self, source: &Source) -> Reading {
-        let config = &self.supervisor.services.config;
+        let config = &self.supervisor.services.config();
         let files = RefCell::new(WatchedFiles::default());
         let recorder = Recorder::new(|path: &Path| files.borrow_mut().add(path));
         let loaded = match source {
-            Source::Manifest(path) => manifest::load(path, &recorder, config).map(Some),
+            Source::Manifest(path) => manifest::load(path, &recorder, config).and_then(|manifest| {
+                config.check_name_for_files(&manifest.name).map_err(|problem| manifest.at.invalid(problem))?;
+                Ok(Some(manifest))
+            }),
             Source::Converter => manifest::converter(&recorder, config),
         };
         let bundle = recorder.into_bundle(source.path().unwrap_or(Path::new("")));
 
-        let definition = match loaded {
-            Ok(Some(manifest)) => Ok(Some(Definition { manifest, digest: bundle.digest() })),
-            Ok(None) => Ok(None),
-            Err(error) => Err(error),
-        };
+        let digest = bundle.digest();
+        let revision_files = source.path().and_then(Path::parent).map(|it| RevisionFiles { bundle, folder: it.into() });
+        let definition = loaded
+            .map(|loaded| loaded.map(|manifest| Definition { manifest, digest, files: revision_files.map(Arc::new) }));
         Reading { files: files.into_inner(), definition }
     }
 
     /// Runs what a source now defines, on probation. `watched` is that source's entry.
     fn deploy(&mut self, definition: Definition, watched: &mut Watched) -> Result<()> {
-        let Definition { manifest, digest } = definition;
+        let Definition { manifest, digest, files } = definition;
         let name = manifest.name.clone();
 
         let has_stopped = self.supervisor.status(&name).is_some_and(|status| status.health.state == State::Stopped);
@@ -206,7 +209,7 @@ impl Watcher {
             None => FIRST_REVISION,
         };
         let on_probation = true;
-        self.supervisor.run(Revision { number, bundle: digest.clone(), compiled }, on_probation)?;
+        self.supervisor.run(Revision { number, bundle: digest.clone(), compiled, files }, on_probation)?;
 
         // If another source ran this application, its manifest has moved here.
         if let Some(other) = self.watched.values_mut().find(|other| other.runs(&name)) {

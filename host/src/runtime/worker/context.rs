@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::budgets::{CpuGate, MemoryShare};
 use crate::layout::Layout;
 use crate::parts::Topology;
 use crate::runtime::standby::Standby;
@@ -22,6 +23,9 @@ pub struct WorkerContext {
     pub handle: Arc<WorkerHandle>,
     pub standby: Arc<Mutex<Standby>>,
     pub tables: Arc<dyn Tables>,
+    pub cpu: Arc<CpuGate>,
+    /// Counts a large pending commit towards `limits.totalMemory`.
+    pub uncommitted: MemoryShare,
     pub spans: Option<Arc<dyn SpanSink>>,
     pub metrics: Arc<Metrics>,
     pub logger: Logger,

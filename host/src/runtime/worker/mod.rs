@@ -12,7 +12,8 @@
 //! - `pending_commit` is the work since the last commit, and `transaction_budget` limits its size.
 //! - `refused_record_search` finds the input whose output the broker refuses, and `refused_due_search` such a
 //!   window or timer.
-//! - `failure_backoff` slows the worker down when nearly every record fails.
+//! - `failure_backoff` slows the worker down when nearly every record fails, and `throttle` when its team has had
+//!   its share of the CPU.
 //! - `watchdog` notices a partition that has records and is not read.
 //! - `drain` is the progress of a drain, and `table_wait` the work that waits for a table.
 //! - `housekeeping`, `timekeeping`, `trimmer` and `failure_log` keep track of the periodic work.
@@ -33,6 +34,7 @@ mod state;
 mod table_wait;
 mod task;
 mod task_store;
+mod throttle;
 mod timekeeping;
 mod transaction_budget;
 mod trimmer;

@@ -14,6 +14,7 @@ use super::refused_record_search::RefusedRecordSearch;
 use super::stage::Stage;
 use super::table_wait::TablePoll;
 use super::task::Task;
+use super::throttle::Throttle;
 use super::timekeeping::Timekeeping;
 use super::transaction_budget::TransactionBudget;
 use super::watchdog::Watchdog;
@@ -50,6 +51,7 @@ pub struct Worker<B> {
     pub(super) timekeeping: Timekeeping,
     pub(super) table_poll: TablePoll,
     pub(super) drain: Option<Drain>,
+    pub(super) throttle: Throttle,
     /// With at-least-once: until when each topic is taken not to have been deleted and made again.
     pub(super) topic_trusted_until: BTreeMap<TopicId, Instant>,
     /// Why there is no schema to write with yet.
@@ -117,6 +119,7 @@ impl<B: Broker> Worker<B> {
             timekeeping: Timekeeping::new(now),
             table_poll: TablePoll { ended_at: now, patience: MAX_WAIT },
             drain: None,
+            throttle: Throttle::default(),
             topic_trusted_until: BTreeMap::new(),
             awaited_writer: None,
             refresh_error: None,

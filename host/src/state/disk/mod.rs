@@ -6,6 +6,7 @@
 //! Format 1, in the folder `state-1`: a table's keys start with its id, a number from 1, in three bytes.
 //! Under the id 0, `n` and `<changelog>/<partition>` hold a table's id, `c` and that id its checkpoint,
 //! and `u` and that id the time at which it was first found unused.
+//! `s` and that id hold its size and the checkpoint that this is for, if a budget has asked for it.
 //! A checkpoint ends with the byte 2, unless its table is from when long keys were stored whole.
 
 mod database;

@@ -8,12 +8,14 @@ use bytes::{Buf, Bytes};
 use super::database::{Database, TableId};
 use super::long_key;
 use crate::state::error::Result;
-use crate::state::table::{Checkpoint, Entries, Table, Write};
+use crate::state::table::{Checkpoint, Entries, Table, Write, count_bytes};
 
 /// Starts the keys that hold the tables' checkpoints, each of which ends with a table's id.
 pub const CHECKPOINT_PREFIX: &[u8] = b"\0\0\0c";
 /// Starts the keys that hold when the tables were first found unused, each of which ends with a table's id.
 const UNUSED_SINCE_PREFIX: &[u8] = b"\0\0\0u";
+/// Starts the keys that hold the tables' sizes, each of which ends with a table's id.
+const SIZE_PREFIX: &[u8] = b"\0\0\0s";
 /// The bytes of a stored checkpoint's three numbers.
 const CHECKPOINT_BYTES: usize = 32;
 /// Follows a stored checkpoint's numbers. A table from when long keys were stored whole has no version.
@@ -23,6 +25,8 @@ const TABLE_VERSION: u8 = 2;
 pub struct DiskTable {
     database: Arc<Database>,
     id: TableId,
+    /// It is kept up to date once it has been asked for.
+    size: Option<u64>,
 }
 
 impl DiskTable {
@@ -32,7 +36,7 @@ impl DiskTable {
         if !was_free {
             return None;
         }
-        Some(Self { database: database.clone(), id })
+        Some(Self { database: database.clone(), id, size: None })
     }
 
     /// Whether it has neither a checkpoint nor any entry.
@@ -98,6 +102,17 @@ impl DiskTable {
         [CHECKPOINT_PREFIX, &self.id].concat()
     }
 
+    fn size_key(&self) -> Vec<u8> {
+        [SIZE_PREFIX, &self.id].concat()
+    }
+
+    /// A size is stored with the checkpoint that it is for, since a table may be written with no size kept.
+    fn stored_size(&self) -> Result<Option<u64>> {
+        let stored = self.database.check(self.database.keyspace.get(self.size_key()))?;
+        let Some((size, checkpoint)) = stored.as_deref().and_then(<[u8]>::split_first_chunk) else { return Ok(None) };
+        Ok((self.stored_checkpoint()?.as_deref() == Some(checkpoint)).then_some(u64::from_be_bytes(*size)))
+    }
+
     fn unused_since_key(&self) -> Vec<u8> {
         [UNUSED_SINCE_PREFIX, &self.id].concat()
     }
@@ -128,12 +143,18 @@ impl Table for DiskTable {
         // A batch has one sequence number, so it must have a key only once. The last write of each key is taken.
         let mut batch = database.fjall.batch();
         let has_each_key_once = writes.is_sorted_by(|(key, _), (next, _)| key < next);
+        let mut size = self.size.take();
         let mut seen_keys = foldhash::HashSet::default();
         for (key, value) in writes.iter().rev() {
             let is_last_write = has_each_key_once || seen_keys.insert(key);
             if !is_last_write {
                 continue;
             }
+            if let Some(size) = &mut size {
+                let size_with = |value: Option<&Bytes>| value.map_or(0, |value| (key.len() + value.len()) as u64);
+                *size = (*size + size_with(value.as_ref())).saturating_sub(size_with(self.get(key)?.as_ref()));
+            }
+
             let database_key = self.database_key(key);
             let stored_value = value.as_ref().map(|value| long_key::encode_value(key, value));
             match &stored_value {
@@ -142,14 +163,30 @@ impl Table for DiskTable {
             }
             database.read_cache.on_write(database_key, stored_value.as_deref());
         }
-        batch.insert(&database.keyspace, self.checkpoint_key(), encode_checkpoint(checkpoint));
+        let checkpoint = encode_checkpoint(checkpoint);
+        if let Some(size) = size {
+            batch.insert(&database.keyspace, self.size_key(), [&size.to_be_bytes()[..], &checkpoint].concat());
+        }
+        batch.insert(&database.keyspace, self.checkpoint_key(), checkpoint);
 
         let committed = batch.commit();
         if committed.is_err() {
             // The cache has values that the database never got.
             database.read_cache.clear();
         }
-        database.check(committed)
+        database.check(committed)?;
+        self.size = size;
+        Ok(())
+    }
+
+    fn size(&mut self) -> Result<u64> {
+        if self.size.is_none() {
+            self.size = self.stored_size()?;
+        }
+        match self.size {
+            Some(size) => Ok(size),
+            None => Ok(*self.size.insert(count_bytes(self.range(&[], &[]))?)),
+        }
     }
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>> {
@@ -158,7 +195,9 @@ impl Table for DiskTable {
 
     /// The checkpoint goes first, so a table that is half cleared has none.
     fn clear(&mut self) -> Result<()> {
+        self.size = None;
         self.database.check(self.database.keyspace.remove(self.checkpoint_key()))?;
+        self.database.check(self.database.keyspace.remove(self.size_key()))?;
         self.database.check(self.remove_entries())
     }
 }

@@ -143,3 +143,28 @@ fn the_folder_of_a_process_that_has_been_gone_for_a_day_is_deleted() {
     let left = std::fs::read_dir(folder.path().join("state-1")).unwrap();
     assert_eq!(left.map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(), ["0"]);
 }
+
+#[test]
+fn a_tables_size_is_that_of_its_entries_also_after_writes_that_kept_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(17);
+    let mut offset = 0;
+    for restart in 0..6 {
+        let mut table = Disk::new(folder.path()).open("log", 0).unwrap().unwrap();
+        for _ in 0..20 {
+            let mut random_write = || {
+                let key = Bytes::from(vec![b'k'; *random.choice(&[1, 2, 3, 200]).unwrap()]);
+                (key, Some(Bytes::from(vec![b'v'; random.usize(..50)])).filter(|_| random.u8(..4) > 0))
+            };
+            offset += 1;
+            table.apply((0..3).map(|_| random_write()).collect(), Checkpoint { offset, ..CHECKPOINT }).unwrap();
+
+            // Every third run has no budget.
+            if restart % 3 != 2 {
+                let entries = table.range(b"", b"").map(Result::unwrap);
+                let expected: usize = entries.map(|(key, value)| key.len() + value.len()).sum();
+                assert_eq!(table.size().unwrap(), expected as u64);
+            }
+        }
+    }
+}

@@ -43,6 +43,13 @@ impl TableFolders {
         Err(io::Error::other(format!("{MAX_PROCESSES} processes have it; give this one another dataDirectory")))
     }
 
+    /// Deletes one of a table's folders, unless some process has it.
+    pub fn delete_if_free(path: &Path) -> io::Result<()> {
+        let lock = File::open(path.join(LOCK_FILE))?;
+        lock.try_lock()?;
+        fs::remove_dir_all(path)
+    }
+
     /// Deletes the folders that no process has had for long, and says how many there were.
     pub fn delete_unused(&self, now: i64) -> io::Result<usize> {
         let tables = match fs::read_dir(&self.0) {

@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::run::{Run, RunInfo, RunScan};
 use super::run_writer::RunWriter;
 use crate::tables::entry::is_deletion;
+use crate::telemetry::Account;
 
 /// In a load, a run is merged once the later ones are so many times as large. Then little is written twice.
 const LOADING_RATIO: u64 = 14;
@@ -74,9 +75,10 @@ impl Merge {
         let replaces = order.first..order.runs.len();
         let is_cancelled = Arc::new(AtomicBool::new(false));
         let flag = is_cancelled.clone();
-        let thread = std::thread::Builder::new()
-            .name("table-merge".into())
-            .spawn(move || merge(&order, &flag).inspect_err(|_| remove_unfinished(&order.folder, order.number)))?;
+        let thread =
+            std::thread::Builder::new().name("table-merge".into()).spawn(Account::inherited_by(move || {
+                merge(&order, &flag).inspect_err(|_| remove_unfinished(&order.folder, order.number))
+            }))?;
         Ok(Self { replaces, is_cancelled, thread: Some(thread) })
     }
 

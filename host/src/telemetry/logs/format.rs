@@ -35,6 +35,9 @@ fn as_text(record: &LogRecord) -> String {
     for (name, value) in &record.attributes {
         let _ = write!(line, " {}={}", printable(name), printable(&value.to_json().to_string()));
     }
+    if let Some(team) = &source.team {
+        let _ = write!(line, " team={team}");
+    }
     if let Some(trace) = record.trace {
         let _ = write!(line, " traceId={}", trace.trace_id);
         if let Some(span_id) = trace.span_id {
@@ -53,8 +56,13 @@ impl LogRecord {
         fields.insert("level".into(), self.level.name().into());
         fields.insert("logger".into(), source.logger.as_str().into());
         fields.insert("message".into(), self.text.as_str().into());
+        if let Some(team) = &source.team {
+            fields.insert("team".into(), team.as_str().into());
+        }
+        if let Some(application) = source.application_name() {
+            fields.insert("application".into(), application.into());
+        }
         if let Some(application) = &source.application {
-            fields.insert("application".into(), application.name.as_str().into());
             fields.insert("version".into(), application.version.as_str().into());
         }
         if let Some(part) = &source.part {
@@ -86,7 +94,7 @@ mod tests {
         let record = LogRecord {
             nanos: 0,
             level: Level::Info,
-            source: LogSource { logger: "orders".into(), application: None, part: None }.into(),
+            source: LogSource { logger: "orders".into(), ..LogSource::default() }.into(),
             text: hostile.into(),
             trace: None,
             attributes: vec![(hostile.into(), Value::Text(hostile.into()))],

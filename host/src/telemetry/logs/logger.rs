@@ -1,23 +1,23 @@
 //! Named loggers, and the registry that makes them and sets their levels.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
-use super::rate_limit::TokenBucket;
+use super::filter::{Filter, Filters};
 use super::record::{LogRecord, LogSource};
 use super::sinks::LogSinks;
 use super::size_limit::RecordBudget;
-use crate::config::{Config, Level, Limits, LogFormat, LogLevels, Secrets};
+use crate::config::{Config, Level, Limits, LogFormat, Secrets};
 use crate::limit::Limit;
+use crate::manifest::Manifest;
 use crate::message::TracePosition;
 use crate::telemetry::clock;
-use crate::telemetry::metrics::Metrics;
+use crate::telemetry::metrics::{Metrics, Series, TEAM};
 use crate::telemetry::value::Value;
 
 const MAX_ATTRIBUTES: usize = 128;
@@ -27,63 +27,38 @@ const RESERVED_ATTRIBUTES: [&str; 3] = ["application", "part", "instance"];
 /// The process's log. It makes loggers, and holds the records that they have written.
 pub struct Logs {
     /// The secrets and limits of the runtime's own loggers.
-    secrets: Secrets,
+    secrets: RwLock<Secrets>,
     limits: Limits,
     metrics: Arc<Metrics>,
     filters: Mutex<Filters>,
     sinks: LogSinks,
 }
 
-/// The configured levels, and the filter of each logger name that has been used.
-struct Filters {
-    levels: LogLevels,
-    by_logger: HashMap<String, Arc<Filter>>,
-}
-
-/// Decides which records are written. All loggers of one name share it.
-struct Filter {
-    /// The least [`Level`] that is written.
-    min_level: AtomicU8,
-    rate_limit: Mutex<TokenBucket>,
-    /// The same rate applies to the event traces of failures that the sampler had dropped.
-    failure_rate_limit: Mutex<TokenBucket>,
-}
-
-impl Filters {
-    fn get_or_create(&mut self, logger: &str) -> Arc<Filter> {
-        let filter = self.by_logger.entry(logger.to_owned()).or_insert_with(|| {
-            let min_level = AtomicU8::new(self.levels.of(logger) as u8);
-            let bucket = || Mutex::new(TokenBucket::full());
-            Arc::new(Filter { min_level, rate_limit: bucket(), failure_rate_limit: bucket() })
-        });
-        filter.clone()
-    }
-}
-
 impl Logs {
     /// With no `stderr_format`, nothing goes to standard error.
     pub(in crate::telemetry) fn new(config: &Config, stderr_format: Option<LogFormat>, metrics: Arc<Metrics>) -> Self {
         Self {
-            secrets: config.secrets.clone(),
+            secrets: RwLock::new(config.secrets.clone()),
             limits: config.limits,
-            filters: Mutex::new(Filters { levels: config.log_levels.clone(), by_logger: HashMap::new() }),
+            filters: Mutex::new(Filters::new(config.log_levels.clone())),
             sinks: LogSinks::new(config, stderr_format, &metrics),
             metrics,
         }
     }
 
     /// The secrets of the host's config.
-    pub(in crate::telemetry) fn secrets(&self) -> &Secrets {
-        &self.secrets
+    pub(in crate::telemetry) fn secrets(&self) -> Secrets {
+        self.secrets.read().clone()
     }
 
-    /// Changes the levels, also of the loggers that exist.
-    pub(in crate::telemetry) fn set_levels(&self, levels: LogLevels) {
-        let mut filters = self.filters.lock();
-        for (logger, filter) in &filters.by_logger {
-            filter.min_level.store(levels.of(logger) as u8, Relaxed);
-        }
-        filters.levels = levels;
+    /// Changes the levels and the secrets, also for the loggers that exist.
+    pub(in crate::telemetry) fn configure(&self, config: &Config) {
+        self.filters.lock().set_levels(config.log_levels.clone());
+        *self.secrets.write() = config.secrets.clone();
+    }
+
+    pub(in crate::telemetry) fn set_for_debugging(&self, levels: BTreeMap<String, Level>) {
+        self.filters.lock().set_for_debugging(levels);
     }
 
     pub(in crate::telemetry) fn runtime_logger(self: &Arc<Self>) -> Logger {
@@ -92,23 +67,61 @@ impl Logs {
 
     /// A logger below the runtime's, such as `leader`.
     pub fn child_logger(self: &Arc<Self>, name: &str) -> Logger {
-        self.host_logger(LogSource::runtime_child(name))
+        self.child_logger_of_team(name, None)
+    }
+
+    /// The same, for its lines about a team.
+    pub fn child_logger_of_team(self: &Arc<Self>, name: &str, team: Option<&str>) -> Logger {
+        self.host_logger(LogSource { team: team.map(String::from), ..LogSource::runtime_child(name) })
+    }
+
+    /// The runtime's logger, for its lines about a team, or with none about the operator's own affairs.
+    pub fn about_team(self: &Arc<Self>, team: Option<&str>) -> Logger {
+        self.host_logger(LogSource { team: team.map(String::from), ..LogSource::runtime() })
+    }
+
+    /// The runtime's logger, for its lines about an application of which it may know only the name.
+    pub fn about_name(self: &Arc<Self>, application: &str) -> Logger {
+        let team = self.metrics.owners.teams().team_of(application).map(String::from);
+        self.host_logger(LogSource { about: Some(application.into()), team, ..LogSource::runtime() })
+    }
+
+    /// The runtime's logger, or the one of this name below it, for its lines about an application that is loaded.
+    pub fn about(self: &Arc<Self>, manifest: &Manifest, child: Option<&str>) -> Logger {
+        let runtime = child.map_or_else(LogSource::runtime, LogSource::runtime_child);
+        let source = LogSource { about: Some(manifest.name.clone()), team: manifest.team.clone(), ..runtime };
+        self.host_logger(source).for_manifest(manifest)
+    }
+
+    /// The logger of an application, or of one of its parts.
+    pub fn application_logger(self: &Arc<Self>, manifest: &Manifest, part: Option<&str>) -> Logger {
+        self.logger(LogSource::of_application(manifest, part), manifest.limits).for_manifest(manifest)
     }
 
     fn host_logger(self: &Arc<Self>, source: LogSource) -> Logger {
         // A resolved manifest is logged whole, so a record may be as large as a file.
-        let limits = Limits { log_record: self.limits.file_size, ..self.limits };
-        self.logger(source, self.secrets.clone(), limits)
+        self.logger(source, Limits { log_record: self.limits.file_size, ..self.limits })
     }
 
-    pub(in crate::telemetry) fn logger(
-        self: &Arc<Self>,
-        source: LogSource,
-        secrets: Secrets,
-        limits: Limits,
-    ) -> Logger {
-        let filter = self.filters.lock().get_or_create(&source.logger);
-        Logger { logs: self.clone(), filter, source: Arc::new(source), secrets, limits }
+    fn logger(self: &Arc<Self>, source: LogSource, limits: Limits) -> Logger {
+        let mut filters = self.filters.lock();
+        let filter = filters.get_or_create(&source.logger);
+        let rate_filter = match (&source.application, &source.team) {
+            (Some(_), _) => Some(filter.clone()),
+            // A team can have the runtime write many lines, which must not push out those of others.
+            (None, Some(team)) => Some(filters.get_or_create(&format!("{TEAM}/{team}"))),
+            (None, None) => None,
+        };
+        Logger {
+            logs: self.clone(),
+            application_filter: source.application_name().map(|name| filters.get_or_create(name)),
+            filter,
+            rate_filter,
+            source: Arc::new(source),
+            secrets: None,
+            limits,
+            size: Series::default(),
+        }
     }
 
     /// Takes the oldest records that wait for OTLP, up to about `bytes`.
@@ -127,25 +140,36 @@ impl Logs {
 pub struct Logger {
     logs: Arc<Logs>,
     filter: Arc<Filter>,
+    application_filter: Option<Arc<Filter>>,
+    /// Whose rate limit applies, if any does.
+    rate_filter: Option<Arc<Filter>>,
     source: Arc<LogSource>,
-    secrets: Secrets,
+    /// With none, it masks those of the host's config as that is now.
+    secrets: Option<Secrets>,
     limits: Limits,
+    /// Counts the bytes that it writes.
+    size: Series,
 }
 
 impl Logger {
-    /// Makes this logger mask an application's secrets, which include the host's.
-    pub fn masking(self, secrets: &Secrets) -> Self {
-        Self { secrets: secrets.clone(), ..self }
+    /// Makes this logger mask an application's secrets, which include the host's, and count towards its cost.
+    fn for_manifest(self, manifest: &Manifest) -> Self {
+        let size = self.logs.metrics.telemetry_size(&manifest.name, "logs");
+        Self { secrets: Some(manifest.secrets.clone()), size, ..self }
     }
 
     /// Masks the secrets that this logger would.
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.secrets.mask(text)
+        self.secrets().mask(text)
+    }
+
+    fn secrets(&self) -> Cow<'_, Secrets> {
+        self.secrets.as_ref().map_or_else(|| Cow::Owned(self.logs.secrets()), Cow::Borrowed)
     }
 
     /// Whether records of this level are written.
     pub fn is_on(&self, level: Level) -> bool {
-        level as u8 >= self.filter.min_level.load(Relaxed)
+        self.filter.passes(level, self.application_filter.as_deref())
     }
 
     pub fn severe(&self, text: impl Display) {
@@ -184,11 +208,13 @@ impl Logger {
             return;
         }
 
-        let mut budget = RecordBudget::new(self.limits.log_record, &self.secrets);
+        let secrets = self.secrets();
+        let mut budget = RecordBudget::new(self.limits.log_record, &secrets);
         let text = budget.fit(&text.to_string()).unwrap_or_default();
         let attributes = attributes
             .into_iter()
             .filter(|(name, _)| !RESERVED_ATTRIBUTES.contains(&name.as_str()))
+            .filter(|(name, _)| name != TEAM || self.source.team.is_none())
             .take(MAX_ATTRIBUTES)
             .map_while(|(name, value)| budget.fit_attribute(&name, value))
             .collect();
@@ -197,28 +223,27 @@ impl Logger {
         }
 
         let record = LogRecord { nanos: clock::nanos(), level, source: self.source.clone(), text, trace, attributes };
+        self.size.add(record.text_size() as u64);
         self.logs.sinks.write(record);
     }
 
-    /// Says whether one more record may be written, and reports it if not. The runtime's loggers have no limit.
+    /// Says whether one more record may be written, and reports it if not.
     fn apply_rate_limit(&self) -> bool {
-        if self.source.application.is_none() {
-            return true;
-        }
+        let Some(filter) = &self.rate_filter else { return true };
+
         let rate = self.limits.log_rate as f64;
         let now = Instant::now();
-        let mut bucket = self.filter.rate_limit.lock();
+        let mut bucket = filter.rate_limit.lock();
         if bucket.try_take(rate, now) {
             return true;
         }
 
         // The bucket stays locked, so that exactly one thread sees the first drop.
         self.logs.metrics.dropped("logs", "rate").add(1);
-        let times_exceeded = self.limit_exceeded(Limit::LogRate);
-        if times_exceeded == 1 {
+        if self.source.application.is_some() && self.limit_exceeded(Limit::LogRate) == 1 {
             let name = &self.source.logger;
             let text = format!("{name} logs more than {rate} records a second (limits.logRate); the rest are dropped");
-            self.logs.runtime_logger().warning(text);
+            self.logs.about_name(name).warning(text);
         }
         false
     }
@@ -235,7 +260,7 @@ impl Logger {
 
     /// Counts that this logger's part has exceeded a limit, and says how often it has.
     pub fn limit_exceeded(&self, limit: Limit) -> u64 {
-        let application = self.source.application_name().unwrap_or_default();
+        let application = self.source.application.as_ref().map_or("", |application| &application.name);
         let series = self.logs.metrics.limit_exceeded(application, self.source.part.as_deref(), limit);
         series.add(1);
         series.get()

@@ -1,9 +1,10 @@
 //! The log.
 //!
-//! A [`Logger`] drops what is below its level or over its `rate_limit`, masks secrets, and makes a [`LogRecord`].
+//! A [`Logger`] drops what its `filter` and its `rate_limit` do not pass, masks secrets, and makes a [`LogRecord`].
 //! That goes to the `sinks`: to standard error as a line (`format`), and into a bounded `queue` for OTLP and
 //! another for the console. [`Logs`] makes the loggers and owns the sinks.
 
+mod filter;
 mod format;
 mod logger;
 mod queue;

@@ -15,13 +15,16 @@ const RECORD_OVERHEAD: usize = 512;
 const ATTRIBUTE_OVERHEAD: usize = 64;
 
 /// Who a record comes from.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct LogSource {
     /// The logger's name, by which the config sets its level.
     pub logger: String,
     /// `None` for the runtime's own records.
     pub application: Option<ApplicationVersion>,
     pub part: Option<String>,
+    /// The application that one of the runtime's own records is about.
+    pub about: Option<String>,
+    pub team: Option<String>,
 }
 
 /// An application's name and version, as its manifest has them.
@@ -33,23 +36,28 @@ pub struct ApplicationVersion {
 
 impl LogSource {
     pub(super) fn runtime() -> Self {
-        Self { logger: RUNTIME_LOGGER.into(), application: None, part: None }
+        Self { logger: RUNTIME_LOGGER.into(), ..Self::default() }
     }
 
     /// A part of the runtime that has a logger of its own, such as `leader`.
     pub(super) fn runtime_child(name: &str) -> Self {
-        Self { logger: format!("{RUNTIME_LOGGER}.{name}"), application: None, part: None }
+        Self { logger: format!("{RUNTIME_LOGGER}.{name}"), ..Self::default() }
     }
 
-    /// All parts of an application share the logger that has its name.
-    pub(in crate::telemetry) fn of_part(manifest: &Manifest, part: &str) -> Self {
-        let application = ApplicationVersion { name: manifest.name.clone(), version: manifest.version.clone() };
-        Self { logger: manifest.name.clone(), application: Some(application), part: Some(part.into()) }
+    /// An application and all its parts share the logger that has its name.
+    pub(in crate::telemetry) fn of_application(manifest: &Manifest, part: Option<&str>) -> Self {
+        Self {
+            logger: manifest.name.clone(),
+            application: Some(ApplicationVersion { name: manifest.name.clone(), version: manifest.version.clone() }),
+            part: part.map(String::from),
+            about: None,
+            team: manifest.team.clone(),
+        }
     }
 
+    /// The application that a record is from, or about.
     pub fn application_name(&self) -> Option<&str> {
-        let application = self.application.as_ref()?;
-        Some(&application.name)
+        self.application.as_ref().map(|application| application.name.as_str()).or(self.about.as_deref())
     }
 }
 
@@ -67,10 +75,13 @@ pub struct LogRecord {
 }
 
 impl LogRecord {
+    /// The bytes of its text and of its attributes' texts.
+    pub(super) fn text_size(&self) -> usize {
+        self.text.len() + self.attributes.iter().map(|(name, value)| name.len() + value.text_length()).sum::<usize>()
+    }
+
     /// Roughly how many bytes it takes.
     pub(in crate::telemetry) fn size(&self) -> usize {
-        let attributes = self.attributes.iter();
-        let attribute_sizes = attributes.map(|(name, value)| ATTRIBUTE_OVERHEAD + name.len() + value.text_length());
-        RECORD_OVERHEAD + self.text.len() + attribute_sizes.sum::<usize>()
+        RECORD_OVERHEAD + self.attributes.len() * ATTRIBUTE_OVERHEAD + self.text_size()
     }
 }

@@ -45,6 +45,12 @@ impl Point {
         find_label(&self.labels, name)
     }
 
+    /// Roughly the bytes of its labels, its two times and its numbers.
+    pub(super) fn size(&self) -> usize {
+        let labels: usize = self.labels.iter().map(|(name, value)| name.len() + value.len()).sum();
+        labels + size_of::<u64>() * (3 + self.buckets.len())
+    }
+
     /// The same point with nothing counted.
     pub(super) fn zeroed(self) -> Self {
         let value = match self.value {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::account::Account;
+use super::cost::Owners;
 use super::declared::ExportedTotals;
 use super::instrument::{Instrument, InstrumentKind};
 use super::point::{Labels, Point, find_label};
@@ -108,11 +110,17 @@ pub struct Metrics {
     entries: Mutex<BTreeMap<SeriesKey, Entry>>,
     /// The declared metrics of the applications whose totals this host has.
     pub totals: ExportedTotals,
+    pub owners: Owners,
 }
 
 impl Metrics {
     pub fn new(instance: &str) -> Self {
-        Self { instance: instance.into(), entries: Mutex::default(), totals: ExportedTotals::default() }
+        Self {
+            instance: instance.into(),
+            entries: Mutex::default(),
+            totals: ExportedTotals::default(),
+            owners: Owners::default(),
+        }
     }
 
     /// Finds or makes a series. One that was no longer live becomes so again.
@@ -145,6 +153,45 @@ impl Metrics {
         match part {
             Some(part) => self.series(&instruments::LIMITS_PASSED, &[application, ("part", part), limit]),
             None => self.series(&instruments::LIMITS_PASSED, &[application, limit]),
+        }
+    }
+
+    /// The account for the threads and the clients of an application.
+    pub fn account(&self, application: &str) -> Arc<Account> {
+        self.owners.account_of(application, || {
+            let io = |direction| {
+                self.series(&instruments::KAFKA_IO, &[("application", application), ("direction", direction)])
+            };
+            Account::new(
+                self.of_application(&instruments::APPLICATION_CPU_TIME, application),
+                io("read"),
+                io("written"),
+            )
+        })
+    }
+
+    /// The counter of the bytes that an application makes of one signal.
+    pub fn telemetry_size(&self, application: &str, signal: &str) -> Series {
+        self.series(&instruments::TELEMETRY_SIZE, &[("application", application), ("signal", signal)])
+    }
+
+    /// Counts points that leave the process as their applications' telemetry.
+    pub fn count_size_of(&self, points: &[Point]) {
+        let mut sizes = BTreeMap::<_, u64>::new();
+        for point in points {
+            if let Some(application) = point.label("application") {
+                *sizes.entry(application).or_default() += point.size() as u64;
+            }
+        }
+
+        // A series is not made here, since that would bring back one of an application that is gone.
+        let entries = self.entries.lock();
+        for (application, size) in sizes {
+            let labels = vec![("application".into(), application.into()), ("signal".into(), "metrics".into())];
+            let key = SeriesKey { instrument_name: &instruments::TELEMETRY_SIZE.name, labels };
+            if let Some(entry) = entries.get(&key).filter(|entry| entry.is_live()) {
+                entry.series.add(size);
+            }
         }
     }
 
@@ -211,18 +258,28 @@ impl Metrics {
 
     /// Reads the live series, ordered by instrument.
     pub fn points(&self) -> Vec<Point> {
+        let mut points = self.own_points(|_| true);
+        points.extend(self.totals.points(clock::nanos()));
+        self.owners.label(&mut points);
+        points
+    }
+
+    /// Reads the live series of those of weir's own instruments for whose names `is_wanted` holds.
+    pub fn own_points(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Point> {
+        self.update_accounts();
         let now = clock::nanos();
         let entries = self.entries.lock();
-        let live = entries.iter().filter(|(_, entry)| entry.is_live());
-        let mut points: Vec<_> = live.filter_map(|(key, entry)| self.point(key, entry, now)).collect();
-        drop(entries);
+        let live = entries.iter().filter(|(key, entry)| entry.is_live() && is_wanted(key.instrument_name));
+        live.filter_map(|(key, entry)| self.point(key, entry, now)).collect()
+    }
 
-        points.extend(self.totals.points(now));
-        points
+    fn update_accounts(&self) {
+        self.owners.accounts().iter().for_each(|(_, account)| account.update());
     }
 
     /// Reads the live series, and the last values of counters that are no longer live.
     pub(in crate::telemetry) fn begin_export(&self) -> Export {
+        self.update_accounts();
         let now = clock::nanos();
         let mut export = Export { points: Vec::new(), ended: Vec::new() };
         for (key, entry) in self.entries.lock().iter_mut() {

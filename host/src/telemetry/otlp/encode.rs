@@ -11,7 +11,7 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 
 use crate::config::Config;
 use crate::telemetry::declared::{ENVIRONMENT_ATTRIBUTE, OVERFLOW_LABEL};
-use crate::telemetry::{Exemplar, InstrumentKind, LogRecord, Number, Point, SERVICE, Value};
+use crate::telemetry::{Exemplar, InstrumentKind, LogRecord, Number, Point, SERVICE, TEAM, Value};
 
 /// The config cannot set these attributes of a resource. weir sets the first three itself. `service.instance.id`
 /// would collide with the `instance` label in Prometheus, which then loses the metric.
@@ -29,6 +29,15 @@ pub fn attribute(key: String, value: Value) -> KeyValue {
 
 fn text_attribute(key: &str, value: &str) -> KeyValue {
     attribute(key.into(), Value::Text(value.into()))
+}
+
+/// Names a resource's team, by which a collector can route it. A resource with no team stays as it is.
+pub(super) fn with_team(mut resource: Resource, team: Option<&str>) -> Resource {
+    if let Some(team) = team {
+        resource.attributes.retain(|attribute| attribute.key != TEAM);
+        resource.attributes.push(text_attribute(TEAM, team));
+    }
+    resource
 }
 
 fn any_value(value: Value) -> AnyValue {
@@ -69,15 +78,17 @@ impl Encoder {
         Resource { attributes, ..Default::default() }
     }
 
-    /// `points` must be ordered by instrument.
+    /// `points` must be ordered by team, and then by instrument.
     pub fn metrics(&self, points: &[Point]) -> ExportMetricsServiceRequest {
-        let by_resource = points.chunk_by(|a, b| a.instrument.is_declared() == b.instrument.is_declared());
+        let by_resource = points.chunk_by(|a, b| {
+            a.instrument.is_declared() == b.instrument.is_declared() && a.label(TEAM) == b.label(TEAM)
+        });
         ExportMetricsServiceRequest {
             resource_metrics: by_resource.map(|points| self.resource_metrics(points)).collect(),
         }
     }
 
-    /// The points are all of declared metrics, or all of weir's own.
+    /// The points are of one team, and all of declared metrics or all of weir's own.
     fn resource_metrics(&self, points: &[Point]) -> metrics::ResourceMetrics {
         // A version would become a label, and an upgrade of weir would then split a declared metric's series.
         let (resource, version) = if points[0].instrument.is_declared() {
@@ -86,6 +97,7 @@ impl Encoder {
             (self.resource(SERVICE, crate::VERSION), crate::VERSION)
         };
 
+        let resource = with_team(resource, points[0].label(TEAM));
         let scope = InstrumentationScope { name: "weir".into(), version: version.into(), ..Default::default() };
         let by_instrument = points.chunk_by(|a, b| a.instrument.name == b.instrument.name);
         let scope_metrics = metrics::ScopeMetrics {
@@ -108,6 +120,7 @@ impl Encoder {
             Some(application) => self.resource(&application.name, &application.version),
             None => self.resource(SERVICE, crate::VERSION),
         };
+        let resource = with_team(resource, source.team.as_deref());
         let scope_logs = logs::ScopeLogs {
             scope: Some(InstrumentationScope { name: source.logger.clone(), ..Default::default() }),
             log_records: records.iter().map(|record| self.log_record(record)).collect(),
@@ -139,6 +152,9 @@ impl Encoder {
             record.attributes.iter().map(|(name, value)| attribute(name.clone(), value.clone())).collect();
         if let Some(application) = source.application_name() {
             attributes.push(text_attribute("application", application));
+        }
+        if let Some(team) = &source.team {
+            attributes.push(text_attribute(TEAM, team));
         }
         if let Some(part) = &source.part {
             attributes.push(text_attribute("part", part));

@@ -12,7 +12,7 @@ use super::encode::Encoder;
 use super::signal::Signal;
 use super::spans::SpanSender;
 use crate::config::Config;
-use crate::telemetry::{Logs, Metrics, Point, Telemetry, clock};
+use crate::telemetry::{Logs, Metrics, Point, TEAM, Telemetry, clock};
 
 const LOGS_INTERVAL: Duration = Duration::from_millis(500);
 /// How soon a new counter is exported as zero.
@@ -62,7 +62,8 @@ impl Exporters {
             tasks.push(tokio::spawn(exporter.run(Shutdown(is_shutting_down))));
         }
         let spans_client = client_for(Signal::Spans, config, telemetry)?;
-        let spans = spans_client.map(|client| Arc::new(SpanSender::new(client, runtime.clone())));
+        let spans =
+            spans_client.map(|client| Arc::new(SpanSender::new(client, runtime.clone(), telemetry.metrics.clone())));
 
         Ok(Self { spans, shutdown, tasks, runtime: runtime.clone() })
     }
@@ -136,7 +137,7 @@ impl MetricsExporter {
 
     async fn export_all(&self) {
         let totals = &self.metrics.totals;
-        self.deliver(&totals.take_initial_zeroes()).await;
+        self.deliver(totals.take_initial_zeroes()).await;
 
         let now = clock::nanos();
         let mut export = self.metrics.begin_export();
@@ -145,7 +146,7 @@ impl MetricsExporter {
         let mut released = totals.released();
         export.points.append(&mut released.points);
 
-        let all_accepted = self.deliver(&export.points).await;
+        let all_accepted = self.deliver(export.points).await;
         if all_accepted {
             self.metrics.forget(export.ended);
             totals.note_exported(now);
@@ -158,17 +159,21 @@ impl MetricsExporter {
         let totals = &self.metrics.totals;
         let mut zeroes = self.metrics.take_initial_zeroes();
         zeroes.extend(totals.take_initial_zeroes());
-        self.deliver(&zeroes).await;
+        self.deliver(zeroes).await;
 
-        let released = totals.released();
-        let all_accepted = self.deliver(&released.points).await;
+        let mut released = totals.released();
+        let all_accepted = self.deliver(std::mem::take(&mut released.points)).await;
         if all_accepted {
             totals.forget(released);
         }
     }
 
-    async fn deliver(&self, points: &[Point]) -> bool {
-        self.client.deliver(points, size_in_request, |points| self.encoder.metrics(points)).await
+    async fn deliver(&self, mut points: Vec<Point>) -> bool {
+        self.metrics.owners.label(&mut points);
+        self.metrics.count_size_of(&points);
+        // The sort is stable, so the points of one instrument stay together.
+        points.sort_by(|a, b| a.label(TEAM).cmp(&b.label(TEAM)));
+        self.client.deliver(&points, size_in_request, |points| self.encoder.metrics(points)).await
     }
 }
 

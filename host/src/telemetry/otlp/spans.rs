@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
-use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::common::v1::{InstrumentationScope, any_value};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use prost::Message;
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use super::client::Client;
+use super::encode::with_team;
 use super::json::ToJson;
+use crate::config::Teams;
+use crate::telemetry::Metrics;
 
 /// What a span takes in a request beyond its own bytes, for its field's tag and length.
 const SPAN_OVERHEAD: usize = 8;
@@ -22,6 +25,17 @@ const SPAN_OVERHEAD: usize = 8;
 pub struct SpanSource {
     pub resource: Resource,
     pub scope: InstrumentationScope,
+}
+
+impl SpanSource {
+    /// For a span of weir's own, that is its application.
+    fn service(&self) -> Option<&str> {
+        let service = self.resource.attributes.iter().find(|attribute| attribute.key == "service.name")?;
+        match service.value.as_ref()?.value.as_ref()? {
+            any_value::Value::StringValue(name) => Some(name),
+            _ => None,
+        }
+    }
 }
 
 /// A finished span that waits to be sent.
@@ -81,11 +95,13 @@ impl Drop for Delivery {
 pub struct SpanSender {
     client: Client,
     runtime: Handle,
+    /// It knows the teams.
+    metrics: Arc<Metrics>,
 }
 
 impl SpanSender {
-    pub(super) fn new(client: Client, runtime: Handle) -> Self {
-        Self { client, runtime }
+    pub(super) fn new(client: Client, runtime: Handle, metrics: Arc<Metrics>) -> Self {
+        Self { client, runtime, metrics }
     }
 }
 
@@ -94,7 +110,8 @@ impl SpanSink for SpanSender {
         let (finished, done) = mpsc::channel();
         let task = self.runtime.clone().spawn(async move {
             spans.sort_by_key(|span| Arc::as_ptr(&span.source).addr());
-            self.client.deliver(&spans, Span::size, build_request).await;
+            let teams = self.metrics.owners.teams();
+            self.client.deliver(&spans, Span::size, |spans| build_request(spans, &teams)).await;
             let _ = finished.send(());
         });
         Delivery { done, task: Some(task.abort_handle()) }
@@ -138,17 +155,17 @@ impl ToJson for Request {
     }
 }
 
-fn build_request(spans: &[Span]) -> Request {
+fn build_request(spans: &[Span], teams: &Teams) -> Request {
     let by_source = spans.chunk_by(|a, b| Arc::ptr_eq(&a.source, &b.source));
-    Request { resource_spans: by_source.map(resource_spans).collect() }
+    Request { resource_spans: by_source.map(|spans| resource_spans(spans, teams)).collect() }
 }
 
 /// The spans all have one source.
-fn resource_spans(spans: &[Span]) -> ResourceSpans {
+fn resource_spans(spans: &[Span], teams: &Teams) -> ResourceSpans {
     let source = &spans[0].source;
     let encoded = spans.iter().map(|span| span.encoded.clone()).collect();
     ResourceSpans {
-        resource: source.resource.clone(),
+        resource: with_team(source.resource.clone(), source.service().and_then(|name| teams.team_of(name))),
         scope_spans: ScopeSpans { scope: source.scope.clone(), spans: encoded },
     }
 }

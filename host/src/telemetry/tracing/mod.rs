@@ -12,5 +12,5 @@ mod tracer;
 
 pub use event_traces::EventTraces;
 pub use propagator::{MAX_SHOWN_BYTES, PartitionHash, Propagator};
-pub use sampler::Sampler;
+pub use sampler::Samplers;
 pub use tracer::{Event, Tracer};

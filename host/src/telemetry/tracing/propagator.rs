@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::sampler::Sampler;
+use super::sampler::{Sampler, Samplers};
 use crate::config::{Config, Secrets, TraceDetail, TraceSource};
 use crate::manifest::{Correlation, Manifest, Tracing};
 use crate::message::headers::Header;
@@ -51,7 +51,7 @@ impl PartitionHash {
 }
 
 impl Propagator {
-    pub fn new(config: &Config, manifest: &Manifest, sampler: &Arc<Sampler>) -> Self {
+    pub fn new(config: &Config, manifest: &Manifest, samplers: &Samplers) -> Self {
         let tracing = manifest.tracing.clone();
         let redacted = &config.traces.redact;
         let hides_key = redacted.iter().any(|path| KEY_NAMES.contains(&path.to_string().as_str()));
@@ -60,7 +60,7 @@ impl Propagator {
             Correlation::Corr | Correlation::Header(_) => false,
         };
         Self {
-            sampler: (tracing.is_on && config.traces.topic.is_some()).then(|| sampler.clone()),
+            sampler: (tracing.is_on && config.traces.topic.is_some()).then(|| samplers.of(&manifest.name)),
             shows_key: tracing.detail == TraceDetail::Full && !hides_key,
             shows_correlation: !hides_correlation,
             secrets: manifest.secrets.clone(),

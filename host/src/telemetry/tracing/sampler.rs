@@ -1,10 +1,68 @@
 //! Decides from a trace's id alone whether it is kept, so that every instance agrees.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Weak};
 
-use crate::config::SamplerKind;
+use parking_lot::Mutex;
+
+use crate::config::{SamplerKind, TraceSettings};
 
 const UUID_LENGTH: usize = 36;
+
+/// The sampler of each application.
+pub struct Samplers(Mutex<SamplerSettings>);
+
+/// What the percentages follow from, and the samplers that are in use.
+struct SamplerSettings {
+    configured: TraceSettings,
+    /// Those of `weir debug`, by application.
+    for_debugging: BTreeMap<String, u8>,
+    in_use: HashMap<String, Weak<Sampler>>,
+}
+
+impl Samplers {
+    pub fn new(configured: &TraceSettings) -> Self {
+        let configured = configured.clone();
+        Self(Mutex::new(SamplerSettings { configured, for_debugging: BTreeMap::new(), in_use: HashMap::new() }))
+    }
+
+    pub(super) fn of(&self, application: &str) -> Arc<Sampler> {
+        let mut settings = self.0.lock();
+        if let Some(sampler) = settings.in_use.get(application).and_then(Weak::upgrade) {
+            return sampler;
+        }
+        let sampler = Arc::new(Sampler::new(settings.configured.sampler, settings.percentage_of(application)));
+        settings.in_use.retain(|_, sampler| sampler.strong_count() > 0);
+        settings.in_use.insert(application.into(), Arc::downgrade(&sampler));
+        sampler
+    }
+
+    pub(in crate::telemetry) fn configure(&self, configured: &TraceSettings) {
+        self.change(|settings| settings.configured = configured.clone());
+    }
+
+    pub(in crate::telemetry) fn set_for_debugging(&self, percentages: BTreeMap<String, u8>) {
+        self.change(|settings| settings.for_debugging = percentages);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut SamplerSettings)) {
+        let mut settings = self.0.lock();
+        change(&mut settings);
+        for (application, sampler) in &settings.in_use {
+            if let Some(sampler) = sampler.upgrade() {
+                sampler.percentage.store(settings.percentage_of(application), Ordering::Relaxed);
+            }
+        }
+    }
+}
+
+impl SamplerSettings {
+    fn percentage_of(&self, application: &str) -> u8 {
+        let own = self.for_debugging.get(application).or(self.configured.percentage_by_application.get(application));
+        own.copied().unwrap_or(self.configured.percentage)
+    }
+}
 
 /// Chooses the traces that get event traces. Its percentage can change while the process runs.
 pub struct Sampler {
@@ -15,10 +73,6 @@ pub struct Sampler {
 impl Sampler {
     pub fn new(kind: SamplerKind, percentage: u8) -> Self {
         Self { kind, percentage: percentage.into() }
-    }
-
-    pub(in crate::telemetry) fn set_percentage(&self, percentage: u8) {
-        self.percentage.store(percentage, Ordering::Relaxed);
     }
 
     /// Whether the trace with this id is kept. The id is a dashed UUID, in the letter case that it came in.

@@ -12,7 +12,7 @@ use crate::config::{Config, TraceDetail};
 use crate::limit::Limit;
 use crate::manifest::Manifest;
 use crate::message::{Json, Message, SpanId, SpanRef, TraceContext, TraceOrigin};
-use crate::telemetry::{Logger, SERVICE, clock, cut};
+use crate::telemetry::{Logger, SERVICE, TEAM, clock, cut};
 
 /// A longer username is left out. It is no real name, and would let a message make its event trace too large to write.
 const MAX_USERNAME_BYTES: usize = 4096;
@@ -50,13 +50,16 @@ pub struct Tracer {
 
 impl Tracer {
     pub(in crate::telemetry) fn new(config: &Config, manifest: &Manifest, part: &str, logger: Logger) -> Self {
-        let attributes = json!({
+        let mut attributes = json!({
             "application": manifest.name,
             "instance": config.instance,
             "part": part,
             "profile.frame.type": SERVICE,
             "profile.frame.version": crate::VERSION,
         });
+        if let Some(team) = &manifest.team {
+            attributes[TEAM] = team.as_str().into();
+        }
         let service = json!({
             "serviceNamespace": config.namespace,
             "serviceName": manifest.name,

@@ -50,6 +50,7 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
             "spin" => loop {
                 black_box(());
             },
+            "burn" => _ = black_box(burn(number(1))),
             "sleep" => std::thread::sleep(Duration::from_millis(number(1))),
             "leak" => std::mem::forget(black_box(vec![1_u8; number(1) as usize])),
             "recurse" => _ = black_box(recurse(number(1))),
@@ -72,6 +73,12 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
 #[inline(never)]
 fn recurse(depth: u64) -> u64 {
     if depth == 0 { 0 } else { recurse(depth - 1) ^ recurse(depth / 2).rotate_left(1) }
+}
+
+/// Takes CPU time in step with `rounds`, in a function that a profile can name.
+#[inline(never)]
+fn burn(rounds: u64) -> u64 {
+    (0..rounds).fold(1, |state: u64, round| (state ^ round).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23))
 }
 
 fn flood(what: &str, index: u64, cx: &mut Context<Value>) -> Result {

@@ -1,9 +1,10 @@
 //! Works out which trace a dead letter's message was in, as the application did when it read the message.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::config::TraceSource;
-use crate::kafka::{Inspect, Inspector};
+use crate::kafka::{Inspect, Inspector, Kafka};
 use crate::message::{Body, Message, Origin, TraceId};
 use crate::parts::CompiledApplication;
 use crate::parts::dead_letter::DeadLetter;
@@ -18,12 +19,12 @@ pub struct TraceFinder {
 }
 
 impl TraceFinder {
-    pub fn new(services: &Services, application: &CompiledApplication) -> anyhow::Result<Self> {
+    pub fn new(services: &Services, kafka: &Arc<Kafka>, application: &CompiledApplication) -> anyhow::Result<Self> {
         let CompiledApplication { manifest, topology, .. } = application;
-        let propagator = Propagator::new(&services.config, manifest, &services.telemetry.sampler);
+        let propagator = Propagator::new(&services.config(), manifest, &services.telemetry.samplers);
         let mut topic_ids = HashMap::new();
         if propagator.is_on() && manifest.tracing.sources.contains(&TraceSource::New) {
-            let mut inspector = Inspector::new(&services.kafka, &topology.prefix);
+            let mut inspector = Inspector::new(kafka, &topology.prefix);
             let topics = inspector.describe(&topology.named_topics())?;
             topic_ids.extend(topics.into_iter().map(|(name, topic)| (name, topic.id)));
         }

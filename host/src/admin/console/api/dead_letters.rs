@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Serialize;
@@ -12,13 +13,13 @@ use super::dead_letter_traces::TraceFinder;
 use super::dead_letter_values::ValueDecoder;
 use super::kafka::{run_query, visit_tail};
 use crate::admin::state::Admin;
+use crate::admin::viewer::Viewer;
 use crate::formats::Recogniser;
 use crate::manifest::Manifest;
 use crate::message::{Body, Codec, Record};
 use crate::parts::CompiledApplication;
 use crate::parts::dead_letter::{self, DeadLetter};
-use crate::registry::Lookups;
-use crate::runtime::Services;
+use crate::runtime::{Clients, Services};
 use crate::telemetry::cut;
 
 /// How many of the topic's last offsets are read.
@@ -50,26 +51,30 @@ struct Row {
     undecoded: Option<String>,
 }
 
-pub async fn list(State(admin): State<Arc<Admin>>, Path(application): Path<String>) -> ApiResult {
-    let Some(status) = admin.supervisor.status(&application) else {
+pub async fn list(
+    State(admin): State<Arc<Admin>>,
+    Extension(viewer): Extension<Viewer>,
+    Path(application): Path<String>,
+) -> ApiResult {
+    viewer.require_access(&admin.services().config(), &application)?;
+    let supervisor = &admin.supervisor;
+    let Some((status, clients)) = supervisor.status(&application).zip(supervisor.clients_in_use(&application)) else {
         return Err((StatusCode::NOT_FOUND, "No such application runs here.".into()));
     };
-    let lookups = admin.lookups.clone();
-    run_query(admin, move |services| latest_rows(services, &status.revision.compiled, lookups)).await
+    run_query(admin, move |services| latest_rows(services, &status.revision.compiled, &clients)).await
 }
 
 /// The latest dead letters, latest first.
-fn latest_rows(
-    services: &Services,
-    application: &CompiledApplication,
-    lookups: Option<Arc<Lookups>>,
-) -> anyhow::Result<Value> {
+fn latest_rows(services: &Services, application: &CompiledApplication, clients: &Clients) -> anyhow::Result<Value> {
     let manifest = &application.manifest;
-    let traces = TraceFinder::new(services, application)?;
-    let mut values = ValueDecoder::new(&application.formats, Recogniser { lookups, bounds: manifest.limits.message() });
-    let topic = dead_letter::topic(&services.config, &manifest.name);
+    let traces = TraceFinder::new(services, &clients.kafka, application)?;
+    let mut values = ValueDecoder::new(
+        &application.formats,
+        Recogniser { lookups: clients.lookups.clone(), bounds: manifest.limits.message() },
+    );
+    let topic = dead_letter::topic(&services.config(), &manifest.name);
     let mut rows = Vec::new();
-    visit_tail(&services.kafka, &topic, RECENT_OFFSETS, |incoming| {
+    visit_tail(&clients.kafka, &topic, RECENT_OFFSETS, |incoming| {
         if let Some(row) = Row::read(&incoming.record, manifest, &traces, &mut values) {
             rows.push(row);
         }

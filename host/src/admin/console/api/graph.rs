@@ -78,6 +78,7 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
 
     json!({
         "name": manifest.name,
+        "team": manifest.team,
         "version": manifest.version,
         "revision": status.revision.number,
         "guarantee": if manifest.exactly_once { "exactly-once" } else { "at-least-once" },

@@ -34,7 +34,7 @@ pub async fn run_query(
         // The query goes on if the browser hangs up, so the permit goes with the query.
         let _permit = permit;
         let services = admin.services();
-        query(services).map_err(|error| services.config.secrets.mask(&error.to_string()).into_owned())
+        query(services).map_err(|error| services.config().secrets.mask(&error.to_string()).into_owned())
     });
     match task.await {
         Ok(Ok(value)) => Ok(Json(value)),

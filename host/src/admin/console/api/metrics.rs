@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
@@ -11,6 +12,7 @@ use serde_json::json;
 use super::ApiResult;
 use crate::admin::largest_series::{LabelledSums, LargestSeries, Sums};
 use crate::admin::state::Admin;
+use crate::admin::viewer::Viewer;
 use crate::manifest::{Manifest, Metric, MetricKind};
 use crate::telemetry::{Point, clock, instruments};
 
@@ -55,7 +57,12 @@ struct Exemplar {
     span_id: String,
 }
 
-pub async fn show(State(admin): State<Arc<Admin>>, Path(application): Path<String>) -> ApiResult {
+pub async fn show(
+    State(admin): State<Arc<Admin>>,
+    Extension(viewer): Extension<Viewer>,
+    Path(application): Path<String>,
+) -> ApiResult {
+    viewer.require_access(&admin.services().config(), &application)?;
     let Some(status) = admin.supervisor.status(&application) else {
         return Err((StatusCode::NOT_FOUND, "No such application runs here.".into()));
     };

@@ -19,6 +19,9 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::admin::viewer::Viewer;
+use crate::config::Config;
+
 /// The JSON that a route answers with, or a status and a sentence for the page to show.
 type ApiResult = Result<Json<Value>, (StatusCode, String)>;
 
@@ -39,4 +42,15 @@ pub struct Parameters {
     key: String,
     /// When the trace to show began, in milliseconds since the epoch.
     began: Option<i64>,
+}
+
+impl Parameters {
+    /// The application that is asked about, if any is. It fails for one that the viewer may not see.
+    fn checked_application(&self, viewer: &Viewer, config: &Config) -> Result<Option<&str>, (StatusCode, String)> {
+        if self.application.is_empty() {
+            return Ok(None);
+        }
+        viewer.require_access(config, &self.application)?;
+        Ok(Some(&self.application))
+    }
 }

@@ -3,23 +3,25 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
 
 use super::graph;
 use crate::admin::state::Admin;
+use crate::admin::viewer::Viewer;
 use crate::telemetry::{Point, clock};
 
-pub async fn show(State(admin): State<Arc<Admin>>) -> Json<Value> {
-    let services = admin.services();
+pub async fn show(State(admin): State<Arc<Admin>>, Extension(viewer): Extension<Viewer>) -> Json<Value> {
+    let (services, config) = (admin.services(), admin.services().config());
     let points = services.telemetry.metrics.points();
     // The page works out rates from this time, so it is read right after the counts.
     let time = clock::millis();
 
     let points_by_application = group_by_application(&points);
     let mut applications = Vec::new();
-    for status in admin.supervisor.statuses() {
+    for status in admin.supervisor.statuses_where(|name| viewer.sees(&config, name)) {
         let name = status.revision.compiled.manifest.name.as_str();
         let points = points_by_application.get(name).map(Vec::as_slice).unwrap_or_default();
         applications.push(graph::describe(&status, points));
@@ -28,11 +30,12 @@ pub async fn show(State(admin): State<Arc<Admin>>) -> Json<Value> {
     Json(json!({
         "time": time,
         "weir": crate::VERSION,
-        "namespace": services.config.namespace,
-        "instance": services.config.instance,
+        "namespace": config.namespace,
+        "instance": config.instance,
         "isConnected": admin.is_connected(),
         "applications": applications,
-        "cluster": admin.member.overview(),
+        "cluster": admin.member.overview(viewer.team()),
+        "team": viewer.team(),
     }))
 }
 

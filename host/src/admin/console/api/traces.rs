@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use serde::Serialize;
@@ -18,6 +19,9 @@ use super::{ApiResult, Parameters};
 use crate::admin::state::Admin;
 use crate::admin::traces::tree::{self, Row};
 use crate::admin::traces::{Event, KEY_ADVICE, Search, Trace, TraceQuery, shorten};
+use crate::admin::viewer::Viewer;
+use crate::config::Config;
+use crate::kafka::Kafka;
 use crate::runtime::Services;
 use crate::telemetry::clock;
 
@@ -97,14 +101,20 @@ impl Summary {
     }
 }
 
-pub async fn list(State(admin): State<Arc<Admin>>, Query(parameters): Query<Parameters>) -> ApiResult {
-    run_query(admin, move |services| recent_traces(services, &parameters)).await
+pub async fn list(
+    State(admin): State<Arc<Admin>>,
+    Extension(viewer): Extension<Viewer>,
+    Query(parameters): Query<Parameters>,
+) -> ApiResult {
+    parameters.checked_application(&viewer, &admin.services().config())?;
+    run_query(admin, move |services| recent_traces(services, &viewer, &parameters)).await
 }
 
 /// Summarizes the traces at the end of the topic, latest first.
-fn recent_traces(services: &Services, parameters: &Parameters) -> anyhow::Result<Value> {
+fn recent_traces(services: &Services, viewer: &Viewer, parameters: &Parameters) -> anyhow::Result<Value> {
+    let config = services.config();
     let mut by_id = HashMap::new();
-    visit_tail(&services.kafka, traces_topic(services)?, RECENT_OFFSETS, |incoming| {
+    visit_tail(&services.kafka(), traces_topic(&config)?, RECENT_OFFSETS, |incoming| {
         if let Some(event) = Event::read(&incoming.record) {
             let summary = by_id.entry(shorten(&event.trace_id)).or_insert_with(|| Summary::starting_at(&event));
             summary.add(&event);
@@ -112,19 +122,26 @@ fn recent_traces(services: &Services, parameters: &Parameters) -> anyhow::Result
     })?;
 
     let mut summaries: Vec<_> = by_id.into_values().filter(|summary| summary.matches(parameters)).collect();
+    summaries.retain(|summary| summary.applications.iter().any(|application| viewer.sees(&config, application)));
     summaries.sort_by(|a, b| (b.began, &b.id).cmp(&(a.began, &a.id)));
     summaries.truncate(MAX_SUMMARIES);
     Ok(json!(summaries))
 }
 
-pub async fn list_by_key(State(admin): State<Arc<Admin>>, Query(parameters): Query<Parameters>) -> ApiResult {
-    run_query(admin, move |services| traces_with_key(services, &parameters.key)).await
+pub async fn list_by_key(
+    State(admin): State<Arc<Admin>>,
+    Extension(viewer): Extension<Viewer>,
+    Query(parameters): Query<Parameters>,
+) -> ApiResult {
+    run_query(admin, move |services| traces_with_key(services, &viewer, &parameters.key)).await
 }
 
 /// Summarizes the latest traces in which a source record has this key, latest first.
-fn traces_with_key(services: &Services, key: &str) -> anyhow::Result<Value> {
-    let search = search(services, DEFAULT_SEARCH_AGE)?;
-    let matches = search.traces_with_key(key, MAX_SUMMARIES)?;
+fn traces_with_key(services: &Services, viewer: &Viewer, key: &str) -> anyhow::Result<Value> {
+    let (config, kafka) = (services.config(), services.kafka());
+    let search = search(&config, &kafka, DEFAULT_SEARCH_AGE)?;
+    // A match in another team's event would tell which keys that team has.
+    let matches = search.traces_with_key(key, MAX_SUMMARIES, |event| viewer.sees(&config, &event.application))?;
     let mut summaries: Vec<_> = matches.ids.iter().map(|_| None).collect();
     search.visit(&matches.ids, |index, event| {
         summaries[index].get_or_insert_with(|| Summary::starting_at(&event)).add(&event);
@@ -136,12 +153,13 @@ fn traces_with_key(services: &Services, key: &str) -> anyhow::Result<Value> {
 
 pub async fn show(
     State(admin): State<Arc<Admin>>,
+    Extension(viewer): Extension<Viewer>,
     Path(text): Path<String>,
     Query(parameters): Query<Parameters>,
 ) -> ApiResult {
     let query = TraceQuery::parse(&text).map_err(|problem| (StatusCode::BAD_REQUEST, problem.into()))?;
     let max_age = search_age(parameters.began);
-    run_query(admin, move |services| timeline(services, query, max_age)).await
+    run_query(admin, move |services| timeline(services, &viewer, query, max_age)).await
 }
 
 /// How far back to search for a trace.
@@ -166,12 +184,25 @@ struct Moment<'a> {
 }
 
 /// A trace's events, with this instance's log records about it.
-fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: Duration) -> anyhow::Result<Value> {
+fn timeline(
+    services: &Services,
+    viewer: &Viewer,
+    TraceQuery { id, hint }: TraceQuery,
+    max_age: Duration,
+) -> anyhow::Result<Value> {
+    let (config, kafka) = (services.config(), services.kafka());
     let find = |max_age| {
         let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
-        search(services, max_age)?.visit(&[id], |_, event| trace.add(event))?;
-        anyhow::Ok(trace)
+        let mut has_own_event = false;
+        search(&config, &kafka, max_age)?.visit(&[id], |_, event| {
+            let is_own = viewer.sees(&config, &event.application);
+            has_own_event |= is_own;
+            trace.add(if is_own { event } else { event.without_contents() });
+        })?;
+        // A team is not shown that a trace exists unless it has a part in it.
+        anyhow::Ok(if has_own_event { trace } else { Trace::whole() })
     };
+
     let mut trace = find(max_age)?;
     if trace.first().is_some_and(|event| LATER_SUBPARTS.iter().any(|subpart| event.name.ends_with(subpart))) {
         trace = find(max_age + DEFAULT_SEARCH_AGE)?;
@@ -189,7 +220,7 @@ fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: D
         row,
     });
 
-    let logs = latest_records(services, |record| record.trace.is_some_and(|at| at.trace_id == id));
+    let logs = latest_records(services, viewer, |record| record.trace.is_some_and(|at| at.trace_id == id));
     Ok(json!({
         "id": id.to_string(),
         "hint": hint,
@@ -202,12 +233,11 @@ fn timeline(services: &Services, TraceQuery { id, hint }: TraceQuery, max_age: D
     }))
 }
 
-fn search(services: &Services, max_age: Duration) -> anyhow::Result<Search<'_>> {
-    let topic = traces_topic(services)?;
-    let partitions = services.kafka.partition_count(topic)?.unwrap_or(0);
-    Ok(Search { kafka: &services.kafka, topic, partitions, max_age })
+fn search<'a>(config: &'a Config, kafka: &'a Kafka, max_age: Duration) -> anyhow::Result<Search<'a>> {
+    let topic = traces_topic(config)?;
+    Ok(Search { kafka, topic, partitions: kafka.partition_count(topic)?.unwrap_or(0), max_age })
 }
 
-fn traces_topic(services: &Services) -> anyhow::Result<&str> {
-    services.config.traces.topic.as_deref().context("Event traces are off. Set tracesTopic in the config.")
+fn traces_topic(config: &Config) -> anyhow::Result<&str> {
+    config.traces.topic.as_deref().context("Event traces are off. Set tracesTopic in the config.")
 }

@@ -26,6 +26,7 @@ export interface Part {
 /** An application that runs on this instance. */
 export interface Application {
   name: string;
+  team: string | null;
   version: string;
   revision: number;
   guarantee: string;
@@ -52,6 +53,9 @@ export interface Cluster {
   instances: { id: string; version: string; runs: string; lastHeard: string; applications: string[] }[];
   applications: {
     name: string;
+    team: string | null;
+    /** What `weir debug` has put in force. */
+    debug: { until: string } | null;
     version: string;
     revision: number;
     state: string;
@@ -76,6 +80,8 @@ export interface Overview {
   weir: string;
   namespace: string;
   instance: string;
+  /** The team whose token has opened the console. */
+  team: string | null;
   isConnected: boolean;
   applications: Application[];
   cluster: Cluster | null;

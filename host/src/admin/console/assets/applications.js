@@ -55,7 +55,8 @@ function allApplications(view) {
  */
 function listHeading({ overview }, search) {
   const all = overview.applications;
-  const summary = muted(`${all.filter(isRunning).length} of ${all.length} running in ${overview.namespace}`);
+  const whose = overview.team ? ` for the team ${overview.team}` : "";
+  const summary = muted(`${all.filter(isRunning).length} of ${all.length} running in ${overview.namespace}${whose}`);
   const heading = h("div", { class: "bar" }, h("h1", {}, "Applications"), summary);
   if (all.length > MAX_GRAPHS) {
     const label = "Filter by name";
@@ -79,12 +80,13 @@ function listHeading({ overview }, search) {
  * @param {Application} application
  */
 function applicationCard(view, application) {
-  const { name, version, revision, state, problem, guarantee, edges } = application;
+  const { name, team, version, revision, state, problem, guarantee, edges } = application;
   const bar = h(
     "div",
     { class: "bar" },
     h("h2", {}, link(address("applications", name), name)),
     pill(state),
+    team ? muted(`team ${team} ·`) : null,
     muted(`version ${version} · revision ${revision} · ${guarantee} · lag ${lagText(view, application)}`),
     h("a", { class: "push", href: address("metrics", "", { application: name }) }, "Metrics"),
     link(address("traces", "", { application: name }), "Traces"),
@@ -246,5 +248,5 @@ function sumOverParts(application, countOf) {
 
 /** @param {Application} application */
 function isRunning(application) {
-  return application.state === "running";
+  return application.state === "running" || application.state === "throttled";
 }

@@ -47,7 +47,9 @@ function instancesTable(cluster, thisInstance) {
 
 /** @param {Cluster} cluster */
 function applicationsTable(cluster) {
+  const hasTeams = cluster.applications.some(({ team }) => team);
   const columns = [
+    ...(hasTeams ? ["Team"] : []),
     "Application",
     "State",
     "Version",
@@ -57,8 +59,9 @@ function applicationsTable(cluster) {
     wideColumn("Last error"),
   ];
   const rows = cluster.applications.map((application) => [
+    ...(hasTeams ? [application.team ?? "–"] : []),
     application.name,
-    pill(application.state),
+    [pill(application.state), application.debug ? [muted(" debugged until "), timestamp(application.debug.until)] : []].flat(),
     application.version,
     application.revision,
     application.instances,

@@ -18,6 +18,7 @@ const SHORT_ID_LENGTH = 8;
  */
 const PILL_CLASSES = {
   running: "good",
+  throttled: "warn",
   waiting: "warn",
   WARNING: "warn",
   failing: "bad",

@@ -18,6 +18,7 @@ use crate::kafka::client::liveness::LivenessCheck;
 use crate::kafka::failure::{Failure, Result};
 use crate::kafka::ffi::{self, EventKind, ProducerTopic};
 use crate::message::{Outgoing, Partition};
+use crate::telemetry::Account;
 
 /// How long one wait for a delivery report lasts, before the producer checks that it is still of use.
 const REPORT_WAIT: Duration = Duration::from_millis(100);
@@ -32,6 +33,9 @@ pub struct KafkaProducer {
     on_full_buffer: Box<dyn Fn() + Send>,
     first_written_topic: Option<Arc<str>>,
     liveness: LivenessCheck,
+    /// That of the thread which made it, and the bytes that it has not been told of.
+    account: Option<Arc<Account>>,
+    uncounted_bytes: usize,
 }
 
 impl KafkaProducer {
@@ -59,6 +63,8 @@ impl KafkaProducer {
             on_full_buffer: Box::new(|| ()),
             first_written_topic: topics.iter().find(|topic| topic.is_written).map(|topic| topic.name.clone()),
             liveness: LivenessCheck::new(factory.errors.clone()),
+            account: Account::current(),
+            uncounted_bytes: 0,
         })
     }
 
@@ -97,6 +103,7 @@ impl KafkaProducer {
 
         self.produce(outgoing)?;
         self.deliveries.note_sent(size);
+        self.uncounted_bytes += outgoing.record.content_size();
         Ok(())
     }
 
@@ -167,6 +174,9 @@ impl KafkaProducer {
 
     /// Waits for a first event, and then takes those that are there.
     pub(super) fn take_reports(&mut self, mut wait: Duration) {
+        if let Some(account) = &self.account {
+            account.bytes_written.add(std::mem::take(&mut self.uncounted_bytes) as u64);
+        }
         while let Some(event) = self.producer.queue().poll(wait) {
             wait = Duration::ZERO;
             match event.kind() {

@@ -12,6 +12,7 @@ use super::kafka_producer::KafkaProducer;
 use super::transaction_state::{COMMIT_GRACE, GRACE, Transaction};
 use crate::kafka::REQUEST_TIMEOUT;
 use crate::kafka::failure::{Failure, Result};
+use crate::telemetry::Account;
 
 /// The time for one try at a commit or an abort.
 const END_TIMEOUT: Duration = REQUEST_TIMEOUT.saturating_mul(3);
@@ -114,7 +115,7 @@ fn send_offsets(
     };
     std::thread::Builder::new()
         .name("offsets".into())
-        .spawn(send)
+        .spawn(Account::inherited_by(send))
         .map_err(|error| Failure::Broken(format!("no thread can be started for a commit: {error}")))?;
     outcome.recv_timeout(wait).map_err(|_| Failure::Broken("its group's coordinator does not take its offsets".into()))
 }

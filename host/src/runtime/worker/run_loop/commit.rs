@@ -15,6 +15,7 @@ const EXACTLY_ONCE_INTERVAL: Duration = Duration::from_millis(100);
 const AT_LEAST_ONCE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long the collector may take over the spans before the consumer is paused for them.
 const SPAN_TIMEOUT: Duration = Duration::from_secs(1);
+const PENDING_MEMORY_STEP: usize = 2 << 20;
 
 // Committing.
 impl<B: Broker> Worker<B> {
@@ -31,6 +32,7 @@ impl<B: Broker> Worker<B> {
         let bytes = self.pending_bytes();
         let has_inputs = self.pending.input_count() > 0;
         let outcome = self.write_to_kafka();
+        self.count_pending_memory();
         let attempt = CommitAttempt { bytes, has_inputs, began, ended: self.now() };
         self.note_attempt(&attempt, &outcome);
 
@@ -158,6 +160,12 @@ impl<B: Broker> Worker<B> {
 
     pub(super) fn commit_byte_limit(&self) -> usize {
         if self.is_exactly_once() { self.retained.budget.limit() } else { transaction_budget::MAX_BYTES }
+    }
+
+    /// Counts what is pending towards `limits.totalMemory`, beyond what a worker has room for anyway.
+    pub(super) fn count_pending_memory(&mut self) {
+        let steps = self.pending_bytes() / PENDING_MEMORY_STEP;
+        self.context.uncommitted.set(steps * PENDING_MEMORY_STEP);
     }
 
     fn pending_bytes(&self) -> usize {

@@ -104,6 +104,9 @@ impl<B: Broker> Worker<B> {
     }
 
     fn fire(&mut self, partition: Partition, queue: Queue) -> Result<()> {
+        if !self.await_turn()? {
+            return Ok(());
+        }
         let Some(search) = self.refused_due_search.of(partition) else {
             self.run_parts(partition, Work::due(queue), None)?;
             return Ok(());

@@ -46,8 +46,12 @@ impl<B: Broker> Worker<B> {
         if let Some(TableTrouble::Loading(progress)) = table_trouble {
             return Health::new(State::Restoring, progress);
         }
+        let throttling = self.throttle.reason(now).map(String::from);
         if self.has_preparing_task() {
-            return Health::new(State::Restoring, None);
+            return Health::new(State::Restoring, throttling);
+        }
+        if throttling.is_some() {
+            return Health::new(State::Throttled, throttling);
         }
         Health::new(State::Running, None)
     }

@@ -19,6 +19,7 @@
 //! - `prepare_tasks` restores, bootstraps and migrates their state, and `state_check` refuses a state that is wrong.
 //! - `await_registry` finds out whether the schemas that the records need are there.
 //! - `await_tables` finds out whether the tables have the rows that the records must see.
+//! - `await_turn` rests while the worker's team has had its share of the CPU.
 //!
 //! Or they watch over the worker:
 //! - `housekeeping` does the periodic work, which includes `stall_check`.
@@ -28,6 +29,7 @@
 
 mod await_registry;
 mod await_tables;
+mod await_turn;
 mod commit;
 mod create_tasks;
 mod drain;
@@ -69,7 +71,9 @@ impl<B: Broker> Worker<B> {
             return self.reconnect(reason);
         }
 
-        if let Err(failure) = self.poll_process_send_commit() {
+        let outcome = self.poll_process_send_commit();
+        self.throttle.turn = None;
+        if let Err(failure) = outcome {
             self.recover(failure)?;
         }
 

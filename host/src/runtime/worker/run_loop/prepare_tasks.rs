@@ -23,7 +23,7 @@ impl<B: Broker> Worker<B> {
     ///
     /// A restore gets as long as the running tasks have just had, so that they cannot starve it.
     pub(super) fn prepare_tasks(&mut self, processing_time: Duration) -> Result<()> {
-        if !self.has_preparing_task() {
+        if !self.has_preparing_task() || self.rest_if_overdrawn() {
             return Ok(());
         }
 

@@ -1,6 +1,6 @@
 //! Step 2: runs the parts on the fetched records, and adds what comes of them to the pending commit.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::kafka::{Batch, Broker, Failure, Result};
 use crate::message::{Incoming, Partition};
@@ -11,6 +11,9 @@ use crate::runtime::worker::failure_backoff::FailureBackoff;
 use crate::runtime::worker::refused_record_search::NextInputs;
 use crate::runtime::worker::state::{MAX_WORK_TIME, Worker};
 use crate::runtime::worker::transaction_budget::first_records_within;
+
+/// So much of the time that a worker rests does not count against a poll's records, which it would have to fetch again.
+const MAX_UNCOUNTED_REST: Duration = Duration::from_secs(10);
 
 /// How much of a batch was processed.
 #[derive(PartialEq)]
@@ -31,6 +34,7 @@ impl<B: Broker> Worker<B> {
 
     pub(super) fn process(&mut self, batches: Vec<Batch>) -> Result<()> {
         let deadline = self.now() + MAX_WORK_TIME;
+        self.throttle.rested = Duration::ZERO;
         let mut interrupted = Vec::new();
         for batch in batches {
             let partition = batch.partition;
@@ -50,8 +54,12 @@ impl<B: Broker> Worker<B> {
     fn process_batch(&mut self, batch: Batch, deadline: Instant) -> Result<BatchProgress> {
         let mut remaining = &batch.records[..];
         loop {
-            let is_out_of_time = !remaining.is_empty() && self.now() > deadline;
+            let is_out_of_time =
+                !remaining.is_empty() && self.now() > deadline + self.throttle.rested.min(MAX_UNCOUNTED_REST);
             if is_out_of_time || self.must_stop_processing() || self.must_wait(batch.partition) {
+                return Ok(BatchProgress::Interrupted);
+            }
+            if !remaining.is_empty() && !self.await_turn()? {
                 return Ok(BatchProgress::Interrupted);
             }
 
@@ -60,6 +68,7 @@ impl<B: Broker> Worker<B> {
                 let count = self.process_chunk(batch.partition, remaining)?;
                 remaining = &remaining[count..];
             }
+            self.throttle.turn = None;
             if remaining.is_empty() {
                 // This also takes the task past transaction markers and aborted records.
                 self.advance_task(batch.partition, batch.next);
@@ -119,6 +128,7 @@ impl<B: Broker> Worker<B> {
         work: Work,
         topic_info: Option<Vec<TopicInfo>>,
     ) -> Result<usize> {
+        let turn = self.throttle.turn.take();
         let Some((work, fetched_at)) = self.await_tables(partition, work) else { return Ok(0) };
         let began = self.broker.now();
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(work.count()) };
@@ -136,6 +146,7 @@ impl<B: Broker> Worker<B> {
         };
         let batch = TaskBatch { partition, work, fetched_at, store, info };
         let processed = self.retained.revision.process(batch, began.instant, &self.context.handle);
+        drop(turn);
         let Processed { count, effects, stop } = match processed {
             Err(Halt::AwaitsSchema(awaited)) => {
                 task.awaited_schema = Some(awaited);
@@ -162,6 +173,8 @@ impl<B: Broker> Worker<B> {
                 self.pending.add_unmoved_offset(partition, task.next_offset, began.instant);
             }
         }
+
+        self.count_pending_memory();
 
         // The next record stops the application, so the work before it is committed first.
         if let Some(reason) = stop {

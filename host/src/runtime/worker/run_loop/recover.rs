@@ -51,6 +51,7 @@ impl<B: Broker> Worker<B> {
         for task in self.tasks.values_mut() {
             task.rewind(self.broker.now().millis);
         }
+        self.count_pending_memory();
         self.bootstrap.start_over(&mut self.tasks);
         self.retained.revision.drop_guest_instances();
 

@@ -25,7 +25,9 @@ impl<B: Broker> Worker<B> {
     }
 
     pub(super) fn send_outputs(&mut self) -> Result<()> {
-        self.pending.send_outputs(&mut self.broker)
+        self.pending.send_outputs(&mut self.broker)?;
+        self.count_pending_memory();
+        Ok(())
     }
 
     fn send_state_changes(&mut self) -> Result<()> {
