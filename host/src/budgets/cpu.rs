@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::allowances::{Allowances, CurrentAllowances, MACHINE_CORES, Owner, whose};
 use super::gate::{CpuGate, Quota};
+use super::machine_load::MachineLoad;
 use super::shares::fair_share;
 use crate::limit::Limit;
 use crate::telemetry::Metrics;
@@ -40,6 +41,7 @@ impl CpuBudget {
 
     fn keep_sharing(&self, metrics: &Metrics) {
         let mut measured_at: Option<Instant> = None;
+        let mut load = MachineLoad::new();
         loop {
             let allowances = self.allowances.get();
             if allowances.teams.is_empty() && allowances.host.cpu.is_none() {
@@ -53,7 +55,8 @@ impl CpuBudget {
             let used = take_cpu_time_by_team(metrics);
             let now = Instant::now();
             if let Some(before) = measured_at.replace(now) {
-                self.set_quotas(&allowances, &used, now - before, now);
+                let available_cores = load.available_cores(used.values().sum());
+                self.set_quotas(&allowances, available_cores, &used, now - before, now);
             }
             std::thread::sleep(INTERVAL);
         }
@@ -62,6 +65,7 @@ impl CpuBudget {
     pub(super) fn set_quotas(
         &self,
         allowances: &Allowances,
+        available_cores: f64,
         used: &BTreeMap<Owner, Duration>,
         elapsed: Duration,
         now: Instant,
@@ -76,7 +80,7 @@ impl CpuBudget {
         for (team, gate) in gates.iter() {
             let by_others: Vec<_> =
                 wanted.iter().filter(|(other, _)| **other != team).map(|(_, &cores)| cores).collect();
-            gate.set_quota(true, quota_of(allowances, team, &by_others));
+            gate.set_quota(true, quota_of(allowances, available_cores, team, &by_others));
         }
     }
 }
@@ -95,12 +99,15 @@ fn own_limit(allowances: &Allowances, team: &Owner) -> Option<f64> {
 }
 
 /// Gives none if the team may use the whole machine.
-fn quota_of(allowances: &Allowances, team: &Owner, wanted_by_others: &[f64]) -> Option<Quota> {
+fn quota_of(allowances: &Allowances, available_cores: f64, team: &Owner, wanted_by_others: &[f64]) -> Option<Quota> {
     let at_limit = |cores, of: &Owner| {
         let path = Limit::Cpu.path_for(of.as_deref());
         Quota { cores, reason: format!("it rests, since {} may use only {cores} cores ({path})", whose(of)).into() }
     };
-    let share = fair_share(allowances.cores(), wanted_by_others);
+    // Shares of cores that other processes have would go to the team with the most threads. Those processes also take
+    // what a team leaves, so there is a floor.
+    let floor = if wanted_by_others.is_empty() { allowances.cores() } else { allowances.cores() / 2.0 };
+    let share = fair_share(available_cores.max(floor).min(allowances.cores()), wanted_by_others);
     match own_limit(allowances, team) {
         Some(cores) if cores <= share => Some(at_limit(cores, team)),
         _ if !wanted_by_others.is_empty() => {

@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::allowances::MACHINE_CORES;
+use crate::telemetry::thread_cpu_time;
+
 /// A team can save up its cores for this many seconds, and owe them for this many.
 const MAX_SAVED_SECONDS: f64 = 0.2;
 const MAX_OWED_SECONDS: f64 = 60.0;
@@ -23,8 +26,12 @@ const CROWDED_SHARE: f64 = 0.4;
 const CROWDED_TIME: Duration = Duration::from_secs(2);
 /// The part of a team's cores that its clients' threads take, beside those that have a turn.
 const CORES_FOR_CLIENTS: f64 = 0.25;
+/// A team with no quota has so many turns for each core, so that the next team does not find many batches under way.
+const TURNS_PER_FREE_CORE: f64 = 2.0;
 /// A team that is not held back is thought to want this many times what it uses, so that it can speed up.
 const HEADROOM: f64 = 1.25;
+/// Turns that are shorter than this together say little about a team's slowdown.
+const NEGLIGIBLE_TIME: Duration = Duration::from_millis(5);
 /// The weight of the latest measurement in a team's use.
 const SMOOTHING: f64 = 0.5;
 
@@ -51,6 +58,9 @@ struct State {
     credit: f64,
     /// The cores that it has lately used.
     used: f64,
+    /// How long its latest turns have lasted, and how much of that they had a core.
+    turn_time: Duration,
+    turn_cpu_time: Duration,
     crowded_until: Option<Instant>,
     /// How many turns are under way.
     running: usize,
@@ -63,7 +73,8 @@ struct State {
 pub struct Turn {
     /// It is `None` for a gate that is off.
     gate: Option<Arc<CpuGate>>,
-    has_begun: bool,
+    /// The time and the thread's CPU time, once the turn has begun.
+    began: Option<(Instant, Duration)>,
 }
 
 impl CpuGate {
@@ -71,10 +82,10 @@ impl CpuGate {
     #[inline]
     pub fn queue(self: &Arc<Self>) -> Turn {
         if !self.is_on.load(Relaxed) {
-            return Turn { gate: None, has_begun: true };
+            return Turn { gate: None, began: None };
         }
         self.state.lock().waiting.push_back(std::thread::current());
-        Turn { gate: Some(self.clone()), has_begun: false }
+        Turn { gate: Some(self.clone()), began: None }
     }
 
     /// Why the team is held back, if it has a quota.
@@ -101,23 +112,26 @@ impl CpuGate {
         if let Some(Quota { cores, .. }) = state.quota {
             let credit = state.credit + cores * elapsed.as_secs_f64() - cpu_time.as_secs_f64();
             state.credit = credit.clamp(-cores * MAX_OWED_SECONDS, cores * MAX_SAVED_SECONDS);
-            if state.credit < 0.0 || state.used >= CROWDED_SHARE * cores {
-                state.crowded_until = Some(now + CROWDED_TIME);
-            }
         }
+        if state.credit < 0.0
+            || state.used >= CROWDED_SHARE * state.quota.as_ref().map_or(*MACHINE_CORES, |it| it.cores)
+        {
+            state.crowded_until = Some(now + CROWDED_TIME);
+        }
+        let slowdown = state.take_slowdown();
 
         if !state.waiting.is_empty() && state.is_crowded(now) {
             return Some(f64::INFINITY);
         }
         let is_busy = state.running > 0 || state.last_turn.is_some_and(|turn| now < turn + BUSY_TIME);
-        is_busy.then_some(HEADROOM * state.used)
+        is_busy.then_some(HEADROOM * slowdown * state.used)
     }
 
     pub(super) fn set_quota(&self, is_on: bool, quota: Option<Quota>) {
         self.is_on.store(is_on, Relaxed);
         let mut state = self.state.lock();
         if quota.is_none() {
-            (state.credit, state.crowded_until) = (0.0, None);
+            state.credit = 0.0;
         }
         state.quota = quota;
         state.wake_next();
@@ -129,9 +143,21 @@ impl State {
         self.crowded_until.is_some_and(|until| now < until)
     }
 
+    /// How many times longer its turns last than they would with a core to themselves.
+    ///
+    /// A team that the kernel starves uses little, which must not count as wanting little.
+    fn take_slowdown(&mut self) -> f64 {
+        let slowdown = (self.turn_time + NEGLIGIBLE_TIME).div_duration_f64(self.turn_cpu_time + NEGLIGIBLE_TIME);
+        self.turn_time = self.turn_time.mul_f64(1.0 - SMOOTHING);
+        self.turn_cpu_time = self.turn_cpu_time.mul_f64(1.0 - SMOOTHING);
+        slowdown.max(1.0)
+    }
+
     fn has_room(&self) -> bool {
-        let Some(Quota { cores, .. }) = self.quota else { return true };
         let now = Instant::now();
+        let Some(Quota { cores, .. }) = self.quota else {
+            return !self.is_crowded(now) || (self.running as f64) < TURNS_PER_FREE_CORE * *MACHINE_CORES;
+        };
         if self.credit < 0.0 {
             return self.running == 0 && self.last_turn.is_none_or(|turn| now > turn + MAX_TIME_WITHOUT_TURN);
         }
@@ -152,7 +178,7 @@ impl Turn {
     /// Waits for at most about `timeout`. Says whether the turn has begun.
     #[inline]
     pub fn wait(&mut self, timeout: Duration) -> bool {
-        self.has_begun || self.try_begin() || {
+        self.gate.is_none() || self.began.is_some() || self.try_begin() || {
             std::thread::park_timeout(timeout);
             self.try_begin()
         }
@@ -167,17 +193,20 @@ impl Turn {
             state.running += 1;
             state.last_turn = Some(Instant::now());
             state.wake_next();
-            self.has_begun = true;
+            self.began = Some((Instant::now(), thread_cpu_time()));
         }
-        self.has_begun
+        self.began.is_some()
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
         let Some(gate) = &self.gate else { return };
+        let spent = self.began.map(|(at, cpu_time)| (at.elapsed(), thread_cpu_time().saturating_sub(cpu_time)));
         let mut state = gate.state.lock();
-        if self.has_begun {
+        if let Some((time, cpu_time)) = spent {
+            state.turn_time += time;
+            state.turn_cpu_time += cpu_time;
             state.running -= 1;
             state.last_turn = Some(Instant::now());
         } else {

@@ -5,6 +5,7 @@
 //! - `room` admits applications, by their number and by the host's memory that they will take.
 //! - `state` counts local state on disk.
 //! - `cpu` meters each team, `shares` works out what it may use, and its `gate` holds its workers to that.
+//!   `machine_load` says how many cores there are to share.
 //!
 //! A team is known by its name. The operator's applications count as one more team, which has none.
 
@@ -12,6 +13,7 @@ mod allowances;
 mod cpu;
 mod gate;
 mod ledger;
+mod machine_load;
 mod memory;
 mod room;
 mod shares;

@@ -152,13 +152,13 @@ fn only_a_table_that_grows_passes_the_budget_on_state_and_closed_ones_go_first()
 }
 
 /// Plays teams that would each use so many cores, and gives what each gets on average. Its time is not the clock's.
-fn cores_used(config: &str, wanted: &[(&str, f64)]) -> Vec<f64> {
+fn cores_used(config: &str, available: f64, wanted: &[(&str, f64)]) -> Vec<f64> {
     const STEP: Duration = Duration::from_millis(100);
     const STEPS: usize = 300;
     let budgets = budgets(config);
     let allowances = budgets.allowances.get();
     let gates: Vec<_> = wanted.iter().map(|(team, _)| budgets.cpu.gate(Some(team))).collect();
-    budgets.cpu.set_quotas(&allowances, &BTreeMap::new(), STEP, Instant::now());
+    budgets.cpu.set_quotas(&allowances, available, &BTreeMap::new(), STEP, Instant::now());
 
     let mut totals = vec![0.0; wanted.len()];
     for _ in 0..STEPS {
@@ -171,7 +171,7 @@ fn cores_used(config: &str, wanted: &[(&str, f64)]) -> Vec<f64> {
                 used.insert(Some(team.to_owned()), STEP.mul_f64(cores));
             }
         }
-        budgets.cpu.set_quotas(&allowances, &used, STEP, Instant::now());
+        budgets.cpu.set_quotas(&allowances, available, &used, STEP, Instant::now());
     }
     totals
 }
@@ -179,13 +179,16 @@ fn cores_used(config: &str, wanted: &[(&str, f64)]) -> Vec<f64> {
 #[test]
 fn teams_are_held_to_their_limits_and_to_equal_shares_and_an_idle_share_is_lent() {
     let shared = "limits.cpu = 1\nteams { a {}, b {} }";
-    for (config, wanted, expected) in [
-        ("teams { a.limits.cpu = 0.25, b {} }", [("a", 1.0), ("b", 0.0)], [0.25, 0.0]),
-        (shared, [("a", 1.0), ("b", 3.0)], [0.5, 0.5]),
-        (shared, [("a", 0.0), ("b", 3.0)], [0.0, 1.0]),
-        (shared, [("a", 0.2), ("b", 3.0)], [0.2, 0.75]),
+    for (config, available, wanted, expected) in [
+        ("teams { a.limits.cpu = 0.25, b {} }", 1.0, [("a", 1.0), ("b", 0.0)], [0.25, 0.0]),
+        (shared, 1.0, [("a", 1.0), ("b", 3.0)], [0.5, 0.5]),
+        (shared, 1.0, [("a", 0.0), ("b", 3.0)], [0.0, 1.0]),
+        (shared, 1.0, [("a", 0.2), ("b", 3.0)], [0.2, 0.75]),
+        (shared, 0.7, [("a", 1.0), ("b", 3.0)], [0.35, 0.35]),
+        (shared, 0.1, [("a", 1.0), ("b", 3.0)], [0.25, 0.25]),
+        (shared, 0.1, [("a", 0.0), ("b", 3.0)], [0.0, 1.0]),
     ] {
-        let used = cores_used(config, &wanted);
+        let used = cores_used(config, available, &wanted);
         assert!(
             used.iter().zip(expected).all(|(used, expected)| (used - expected).abs() < 0.05),
             "{wanted:?} get {used:?}"
@@ -199,7 +202,7 @@ fn a_crowded_team_has_no_more_turns_at_once_than_cores() {
     let (gate, allowances) = (budgets.cpu.gate(Some("a")), budgets.allowances.get());
     let second = Duration::from_secs(1);
     for _ in 0..2 {
-        budgets.cpu.set_quotas(&allowances, &[(Some("a".into()), second)].into(), second, Instant::now());
+        budgets.cpu.set_quotas(&allowances, 1.0, &[(Some("a".into()), second)].into(), second, Instant::now());
     }
 
     let mut first = gate.queue();
@@ -208,4 +211,20 @@ fn a_crowded_team_has_no_more_turns_at_once_than_cores() {
     assert!(!next.wait(Duration::ZERO));
     drop(first);
     assert!(next.wait(Duration::ZERO));
+}
+
+#[test]
+fn a_team_that_gets_no_core_during_its_turns_counts_as_wanting_more_than_it_uses() {
+    let gate = budgets("teams.a {}").cpu.gate(Some("a"));
+    gate.set_quota(true, None);
+    let second = Duration::from_secs(1);
+    let wanted = || gate.charge(second / 5, second, Instant::now()).unwrap_or_default();
+    gate.note_work();
+    assert!(wanted() < 0.2);
+
+    let mut turn = gate.queue();
+    assert!(turn.wait(Duration::ZERO));
+    std::thread::sleep(second / 10);
+    drop(turn);
+    assert!(wanted() > 1.0);
 }

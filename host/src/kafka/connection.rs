@@ -36,6 +36,7 @@ impl Kafka {
 
         // The other half is for what waits to be written.
         ffi::limit_unpacked_bytes(config.limits.kafka_buffers / 2);
+        ffi::limit_batch_bytes(config.host_memory / 8);
         Ok(Arc::new(Self {
             settings: settings.clone(),
             prefix: config.prefix(),

@@ -9,6 +9,7 @@ use crate::trial::{Program, Telemetry, Trial};
 use crate::workloads::{self, ENRICH_PART, Workload};
 
 const NEIGHBOURS: usize = 25;
+const TEAMS: [&str; 2] = ["quiet", "loud"];
 const HOST: Program = Program::EmptyWeir { config: "teams { quiet {}, loud {} }" };
 
 /// What keeps the other team's applications busy. They all read one backlog.
@@ -22,7 +23,7 @@ struct Noise {
 
 const NOISES: [Noise; 2] = [
     Noise {
-        name: "guests that compute",
+        name: "a guest that computes",
         component: "puppet.wasm",
         input_count: 50_000,
         record: |n| json!({"_id": n.to_string(), "do": [["burn", 1_000_000]]}).into(),
@@ -35,18 +36,29 @@ const NOISES: [Noise; 2] = [
     },
 ];
 
+/// One backlog of the measured team.
+struct Round {
+    thousands_a_second: f64,
+    /// What the measured team used meanwhile, and what the other did.
+    cores: [f64; 2],
+}
+
 pub fn run() {
-    println!("| The other team's {NEIGHBOURS} applications | Alone, thousands a second | Beside them | Kept, % |");
-    println!("|---|---|---|---|");
+    println!("| The other team's applications | Thousands a second | Kept, % | Cores | The other team's cores |");
+    println!("|---|---|---|---|---|");
     for noise in NOISES.iter().filter(|noise| settings::is_chosen(noise.name)) {
         let [alone, beside] = measure(noise);
-        let kept = spread(beside.iter().zip(&alone).map(|(beside, alone)| 100.0 * beside / alone), 0);
-        println!("| {} | {} | {} | {kept} |", noise.name, spread(alone.into_iter(), 0), spread(beside.into_iter(), 0));
+        for (name, rounds) in [("none".into(), &alone), (format!("{NEIGHBOURS} × {}", noise.name), &beside)] {
+            let speeds = || rounds.iter().map(|round| round.thousands_a_second);
+            let kept = spread(speeds().zip(&alone).map(|(speed, alone)| 100.0 * speed / alone.thousands_a_second), 0);
+            let [own, others] = [0, 1].map(|team| spread(rounds.iter().map(|round| round.cores[team]), 2));
+            println!("| {name} | {} | {kept} | {own} | {others} |", spread(speeds(), 0));
+        }
     }
 }
 
-/// The speeds of each round while the other team has no applications, and then while it is busy.
-fn measure(noise: &Noise) -> [Vec<f64>; 2] {
+/// The rounds while the other team has no applications, and then those while it is busy.
+fn measure(noise: &Noise) -> [Vec<Round>; 2] {
     let topics = ["in", "out", "noise", "noise-out"];
     let running = Running::start(Trial::prepare(Rig::real(), HOST, Telemetry::COUNTERS_ONLY, &topics));
     let (rig, host) = (running.rig(), &running.host);
@@ -54,9 +66,9 @@ fn measure(noise: &Noise) -> [Vec<f64>; 2] {
     running.trial.deploy("quiet", "quiet", ENRICH_PART);
 
     let workload = workloads::enriching(300_000);
-    let rounds = || (0..settings::rounds()).map(|_| thousands_a_second(&running, &workload)).collect();
+    let rounds = || (0..settings::rounds()).map(|_| run_round(&running, &workload)).collect();
     // The first round warms the broker up.
-    thousands_a_second(&running, &workload);
+    run_round(&running, &workload);
     let alone = rounds();
 
     let part = format!("type: stream, fromTopic: noise@, toTopic: noise-out@, component: {}", noise.component);
@@ -73,11 +85,19 @@ fn measure(noise: &Noise) -> [Vec<f64>; 2] {
     [alone, beside]
 }
 
-fn thousands_a_second(running: &Running, workload: &Workload) -> f64 {
+fn run_round(running: &Running, workload: &Workload) -> Round {
+    let cpu_seconds_of = |team: &str| {
+        let series = running.host.series("weir_cpu_time_seconds_total", &[&format!("team=\"{team}\"")]);
+        series.iter().fold(0.0, |sum, (_, seconds)| sum + seconds)
+    };
     let expected = running.written("out") + workload.outputs_per_topic;
     running.hold([("in", (0..workload.input_count).map(|n| (workload.record)(0, n)))]);
+
+    let before = TEAMS.map(cpu_seconds_of);
     let seconds = running.release_and_time(|| running.written("out") >= expected);
+    let cores = [0, 1].map(|team| (cpu_seconds_of(TEAMS[team]) - before[team]) / seconds);
+
     assert_eq!(running.written("out"), expected);
     running.delete_records("out");
-    workload.input_count as f64 / seconds / 1000.0
+    Round { thousands_a_second: workload.input_count as f64 / seconds / 1000.0, cores }
 }

@@ -85,6 +85,10 @@ impl ClientErrorLog {
             }
             Code::AllBrokersDown | Code::OperationTimedOut => self.logger.fine(text),
             Code::PollExceeded => self.logger.warning(format_args!("Kafka: {text}")),
+            Code::BadCompression => {
+                let cause = "the batch is damaged, or would unpack to more than an eighth of limits.hostMemory";
+                return Err(Failure::Broken(format!("{text}; {cause}")));
+            }
             _ => return Err(Failure::Broken(text.into())),
         }
         Ok(())

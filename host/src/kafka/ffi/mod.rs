@@ -5,6 +5,7 @@
 //! keeps its client alive, an event borrows its queue, and a message borrows its event. It decides nothing.
 #![allow(unsafe_code)]
 
+mod batch_size;
 mod client;
 mod event;
 mod groups;
@@ -19,6 +20,7 @@ mod tokens;
 mod topics;
 mod unpacking;
 
+pub use batch_size::limit_batch_bytes;
 pub use client::{NativeClient, reaches_a_broker};
 pub use event::{DeliveryReport, EventKind, RebalanceEvent};
 pub use groups::{GroupMember, describe_group, has_member_id, list_group_offsets, offset_metadata};

@@ -61,6 +61,11 @@ pub fn limit_unpacked_bytes(bytes: usize) {
     LIMIT.store(bytes, Relaxed);
 }
 
+/// What librdkafka will allocate for the records of the batch that this thread is about to unpack.
+pub(super) fn overhead_of_records() -> usize {
+    RECORDS.get() * RECORD_OVERHEAD
+}
+
 fn has_room() -> bool {
     let held = HELD.with(|held| held.load(Relaxed));
     if held < ASSURED_BYTES {

@@ -101,7 +101,10 @@ fn no_topic_of_another_is_read_or_written(cluster: &Secured) {
     ] {
         // As a new application, and as a new version of one that runs.
         rig.application("payments-copy", &format!("parts: [{part}]"));
-        rig.application("payments-pay", &payments_manifest(3, "{ mark: 3 }").replace("parts: [", &format!("parts: [{part},")));
+        rig.application(
+            "payments-pay",
+            &payments_manifest(3, "{ mark: 3 }").replace("parts: [", &format!("parts: [{part},")),
+        );
         for application in ["apps/payments-copy", "apps/payments-pay"] {
             cluster.as_team("payments", &["deploy", application]).failed(1, &["Kafka does not authorize", &refusal]);
         }
@@ -196,7 +199,10 @@ fn a_token_opens_only_its_teams_console(host: &Host) {
     assert_has(&get_with(&search, host, "/api/dead-letters/search-index").1, &["no index"]);
     for path in ["/api/logs", "/api/traces", "/metrics"] {
         let (_, shown) = get_with(&payments, host, path);
-        assert!(shown.contains("payments-pay") && !shown.contains("\"audit\"") && !shown.contains("no index"), "{shown}");
+        assert!(
+            shown.contains("payments-pay") && !shown.contains("\"audit\"") && !shown.contains("no index"),
+            "{shown}"
+        );
     }
 }
 

@@ -60,3 +60,32 @@ fn whatever_a_deployer_writes_harms_only_its_team() {
     let _host = start_host(&rig);
     assert_eq!(pass_through(&rig, "search")["mark"], 3);
 }
+
+#[test]
+fn a_batch_that_unpacks_to_too_much_harms_only_the_team_that_reads_it() {
+    const BATCH_BYTES: usize = 120 << 20;
+    let rig = two_teams("limits.hostMemory = 600MiB");
+    let host = start_host(&rig);
+    deploy_stream(&rig, "payments", "");
+    host.reset_peak_memory();
+    let before = host.peak_memory();
+
+    for (codec, topic) in [("gzip", PAYMENTS_TOPIC), ("lz4", "payments-in")] {
+        let sender = rig.kafka.producer(&[("compression.type", codec), ("message.max.bytes", "200000000")]);
+        let value = format!("{{\"n\": 1{}}}", " ".repeat(BATCH_BYTES));
+        sender.send(&rig.name(topic), [keyed("large".into(), value)]);
+    }
+    host.says(&["keepalive", "codec 0x1", "limits.hostMemory", "team=payments"]);
+    host.says(&["codec 0x3", "limits.hostMemory", "team=payments"]);
+    host.reaches("payments", "waiting");
+
+    deploy_stream(&rig, "search", "");
+    pass_through(&rig, "search");
+    let grown = host.peak_memory() - before;
+    assert!(grown < BATCH_BYTES / 2, "{grown}");
+
+    // A host with more memory finds the record, which is then too large for a message.
+    host.stop();
+    let _host = start_host(rig.configure("limits.hostMemory = 2GiB"));
+    until(|| rig.read("weir.payments.dead-letters").len(), |&count| count > 0);
+}

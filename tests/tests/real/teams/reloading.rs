@@ -2,7 +2,9 @@
 
 use weir_tests::*;
 
-use super::{deploy, deploy_stream, get_with, pass_through, reload, start_host, two_teams, write_marking_stream, write_stream};
+use super::{
+    deploy, deploy_stream, get_with, pass_through, reload, start_host, two_teams, write_marking_stream, write_stream,
+};
 
 #[test]
 fn sighup_adds_a_team_and_restarts_only_the_applications_that_a_change_touches() {

@@ -61,7 +61,10 @@ function applicationsTable(cluster) {
   const rows = cluster.applications.map((application) => [
     ...(hasTeams ? [application.team ?? "–"] : []),
     application.name,
-    [pill(application.state), application.debug ? [muted(" debugged until "), timestamp(application.debug.until)] : []].flat(),
+    [
+      pill(application.state),
+      application.debug ? [muted(" debugged until "), timestamp(application.debug.until)] : [],
+    ].flat(),
     application.version,
     application.revision,
     application.instances,
