@@ -1,4 +1,4 @@
-//! What all Kafka clients of the host, or of one team, share: their settings, their login, their log and one admin client.
+//! What all Kafka clients of the host, or of one team, share: their settings, login and log, and one admin client.
 
 use std::sync::{Arc, OnceLock};
 

@@ -4,7 +4,7 @@
 //!
 //! - `watcher` follows the files of a host that is not in a cluster, and gives each change to the supervisor.
 //! - `refresher` does the same with the applications that a new config touches.
-//! - `supervisor` has all applications of the process, and makes every change to them. It admits each by its
+//! - `supervisor` has all `applications` of the process, and makes every change to them. It admits each by its
 //!   `footprint`, and can ask Kafka about its `rights`.
 //! - `runner` has the threads of one application, for as long as its graph stays the same.
 //! - `connector` is what each of those threads does: it asks for `admission` to the consumer group, connects to Kafka,
@@ -27,6 +27,7 @@
 mod active_revision;
 mod admission;
 mod admission_history;
+mod applications;
 mod budgeted_tables;
 mod clients;
 mod connector;
@@ -50,12 +51,13 @@ mod watcher;
 mod worker;
 mod worker_handle;
 
+pub use applications::Status;
 pub use clients::{Clients, ConfigInForce};
 pub use health::{Health, State};
 pub use refresher::Refresher;
 pub use revision::{Revision, RevisionFiles, Rollback};
 pub use services::Services;
 pub use standby::Standby;
-pub use supervisor::{Status, Supervisor};
+pub use supervisor::Supervisor;
 pub use tables::HostTables;
 pub use watcher::Watcher;

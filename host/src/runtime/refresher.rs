@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::applications::Status;
 use super::health::State;
 use super::revision::Revision;
-use super::supervisor::{Status, Supervisor};
+use super::supervisor::Supervisor;
 use crate::config::Config;
 use crate::document::{Invalid, Result};
 use crate::manifest::{self, Disk, Manifest};

@@ -73,7 +73,7 @@ impl Sandbox {
         self.cache.get_or_compile(&self.engine, bytes, digest, &self.budgets.compile_limits(team), reserve)
     }
 
-    /// As [`compile`](Self::compile), for a component that is built into weir. That is no team's, and has no time limit.
+    /// As [`compile`](Self::compile), for a component that is built into weir. That has no time limit.
     pub(super) fn compile_stock(&self, bytes: &[u8], digest: &str) -> Result<Arc<CompiledComponent>, CompileError> {
         let limits = CompileLimits { time: Duration::MAX, ..self.budgets.compile_limits(None) };
         let reserve = |_| self.budgets.room.reserve(None, Need::default(), None);

@@ -53,7 +53,7 @@ instruments! {
     PART_TIME = Counter "weir.part.time" "s" "CPU time in the part, its guests included";
     KAFKA_IO = Counter "weir.kafka.io" "By" "Keys, values and headers of the records read and written, by direction";
     TELEMETRY_SIZE = Counter "weir.telemetry.size" "By" "Telemetry that the application has made, by signal";
-    IGNORED_CONTROL = Counter "weir.control.ignored" "{record}" "Records of a team's topic that had no room in the host";
+    IGNORED_CONTROL = Counter "weir.control.ignored" "{record}" "Records of a team's topic that had no room";
     DROPPED = Counter "weir.telemetry.dropped" "{item}" "Telemetry that was dropped, by signal and reason";
 }
 

@@ -90,7 +90,10 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
     assert_eq!(field(status["instances"].as_array().unwrap(), "id"), json!(["a", "b", "c"]));
     assert_eq!(
         status["applications"],
-        json!([{"name": "app", "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0, "lastError": null, "timeLags": []}])
+        json!([{
+            "name": "app", "team": null, "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0,
+            "lastError": null, "timeLags": [], "debug": null,
+        }])
     );
 
     let load = load::Load::start(&rig, "in", 500);

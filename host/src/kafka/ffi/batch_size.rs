@@ -106,7 +106,7 @@ unsafe extern "C" fn __wrap_rd_kafka_lz4_decompress(
     // SAFETY: the caller's promise.
     unsafe {
         let most = if size > 0 { most_in_lz4(std::slice::from_raw_parts(packed, size)) } else { None };
-        if !most.zip(room()).is_some_and(|(most, room)| most <= room) {
+        if most.zip(room()).is_none_or(|(most, room)| most > room) {
             return BAD_COMPRESSION;
         }
         __real_rd_kafka_lz4_decompress(broker, has_proper_checksum, offset, packed, size, unpacked, unpacked_size)

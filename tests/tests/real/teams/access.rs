@@ -11,7 +11,8 @@ fn payments_manifest(version: usize, settings: &str) -> String {
         "
         version: \"{version}\"
         parts: [
-          {{ type: stream, name: p, fromTopic: payments-pay-in@, toTopic: payments-pay-out@, {PUPPET}, settings: {settings} }},
+          {{ type: stream, name: p, fromTopic: payments-pay-in@, toTopic: payments-pay-out@,
+            {PUPPET}, settings: {settings} }},
           {{ type: stream, name: sums, fromTopic: amounts@, toTopic: sums@, stateful: true, component: keeper.wasm }}]"
     )
 }
@@ -209,9 +210,9 @@ fn a_token_opens_only_its_teams_console(host: &Host) {
 fn a_trace_shows_nothing_of_anothers_messages(rig: &Rig, host: &Host) {
     let corr = uuid();
     for team in TEAMS {
-        let steps =
-            json!([["trace", "seen", {"card": format!("payload-of-{team}")}], ["log", format!("line-of-{team}")]]);
-        let message = json!({"_id": format!("key-of-{team}"), "_corr": corr, "_jwt": {"sub": format!("user-of-{team}")}, "do": steps});
+        let [key, user, payload, line] = ["key", "user", "payload", "line"].map(|what| format!("{what}-of-{team}"));
+        let steps = json!([["trace", "seen", {"card": payload}], ["log", line]]);
+        let message = json!({"_id": key, "_corr": corr, "_jwt": {"sub": user}, "do": steps});
         rig.send(if team == "search" { "search-index-in" } else { "payments-pay-in" }, [message]);
     }
 

@@ -40,8 +40,8 @@ fn the_cost_metrics_add_up_to_the_kernels_cpu_time_and_to_the_bytes_in_the_topic
     let cpu_of = |labels: &[&str]| sum_of(&host, "weir_cpu_time_seconds_total", labels);
     let (counted_before, kernel_before) = (cpu_of(&[]), host.cpu_seconds());
     let message = |n: usize| {
-        let user = format!("user-{}", n % 500);
-        json!({"_id": user, "_corr": uuid(), "user": user, "amount": 1, "do": [["burn", 100_000]], "note": "x".repeat(300)})
+        let (user, note) = (format!("user-{}", n % 500), "x".repeat(300));
+        json!({"_id": user, "_corr": uuid(), "user": user, "amount": 1, "do": [["burn", 100_000]], "note": note})
     };
     for name in names {
         rig.send(&format!("{name}-in"), (0..MESSAGES).map(message));
