@@ -57,19 +57,21 @@ pub fn run() {
     }
 }
 
-/// The rounds while the other team has no applications, and then those while it is busy.
-fn measure(noise: &Noise) -> [Vec<Round>; 2] {
+/// Starts a host on which only the measured team has an application, and warms the broker up with one round.
+fn start_quiet(workload: &Workload) -> Running {
     let topics = ["in", "out", "noise", "noise-out"];
     let running = Running::start(Trial::prepare(Rig::real(), HOST, Telemetry::COUNTERS_ONLY, &topics));
-    let (rig, host) = (running.rig(), &running.host);
-    until_equal(|| get(&host.url("/readyz")).0, 200);
+    until_equal(|| get(&running.host.url("/readyz")).0, 200);
     running.trial.deploy("quiet", "quiet", ENRICH_PART);
+    run_round(&running, workload);
+    running
+}
 
+/// The rounds on a host where the other team has no applications, and those on one where it is busy.
+fn measure(noise: &Noise) -> [Vec<Round>; 2] {
     let workload = workloads::enriching(300_000);
-    let rounds = || (0..settings::rounds()).map(|_| run_round(&running, &workload)).collect();
-    // The first round warms the broker up.
-    run_round(&running, &workload);
-    let alone = rounds();
+    let (quiet, running) = (start_quiet(&workload), start_quiet(&workload));
+    let (rig, host) = (running.rig(), &running.host);
 
     let part = format!("type: stream, fromTopic: noise@, toTopic: noise-out@, component: {}", noise.component);
     for number in 0..NEIGHBOURS {
@@ -79,7 +81,14 @@ fn measure(noise: &Noise) -> [Vec<Round>; 2] {
     let handled_by_each = || host.series("json_streams_messages_total", &["team=\"loud\"", "part=\"p.in\""]);
     until(handled_by_each, |counts| counts.iter().filter(|(_, count)| *count > 0.0).count() == NEIGHBOURS);
 
-    let beside = rounds();
+    // The hosts take turns, so that a slow spell of the machine does not fall on one of them alone.
+    let (mut alone, mut beside) = (Vec::new(), Vec::new());
+    for _ in 0..settings::rounds() {
+        beside.push(run_round(&running, &workload));
+        host.signal(libc::SIGSTOP);
+        alone.push(run_round(&quiet, &workload));
+        host.signal(libc::SIGCONT);
+    }
     let is_busy = |(_, count): &(String, f64)| *count < noise.input_count as f64;
     assert!(handled_by_each().iter().all(is_busy), "the other team has not been busy to the end");
     [alone, beside]
