@@ -148,3 +148,11 @@ fn a_deploy_past_the_teams_applications_or_compile_time_is_refused() {
     pass_through(&rig, "payments");
     assert_search_is_unharmed(&rig, &host);
 }
+
+#[test]
+fn a_component_that_takes_too_much_memory_to_compile_is_refused() {
+    let rig = two_teams("limits.hostMemory = 10MiB");
+    rig.write("apps/payments/puppet.wasm", distinct_guest("puppet", fastrand::usize(..)));
+    write_stream(&rig, "payments", PUPPET);
+    rig.weir(&["check", "--team", "payments", "apps"]).failed(2, &["MiB to compile", "limits.hostMemory"]);
+}
