@@ -50,9 +50,11 @@ fn room() -> Option<usize> {
 }
 
 fn gzip_fits(packed: &[u8], room: usize) -> bool {
-    let mut unpacked = flate2::bufread::GzDecoder::new(packed).take((room as u64).saturating_add(1));
-    packed.len().saturating_mul(MAX_GZIP_RATIO) <= room
-        || io::copy(&mut unpacked, &mut io::sink()).is_ok_and(|size| size <= room as u64)
+    if packed.len().saturating_mul(MAX_GZIP_RATIO) <= room {
+        return true;
+    }
+    let mut unpacked = flate2::bufread::GzDecoder::new(packed).take(room as u64 + 1);
+    io::copy(&mut unpacked, &mut io::sink()).is_ok_and(|size| size <= room as u64)
 }
 
 /// The most that an LZ4 frame can unpack to, by the headers of its blocks. It is none if the frame is cut short.
