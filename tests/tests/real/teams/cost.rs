@@ -26,8 +26,9 @@ fn assert_within(share: f64, measured: f64, expected: f64) {
 
 #[test]
 fn the_cost_metrics_add_up_to_the_kernels_cpu_time_and_to_the_bytes_in_the_topics() {
-    const MESSAGES: usize = 6000;
-    let rig = two_teams("traceSamplePercentage = 10");
+    // The figures agree only for a busy host. Heartbeats are no application's, so they have their usual interval.
+    const MESSAGES: usize = 30_000;
+    let rig = two_teams("traceSamplePercentage = 10\nbackgroundInterval = 5s");
     let host = start_host(rig.topics(&["traces"], 1).trace());
     deploy_stream(&rig, "payments", PUPPET);
     deploy_stream(&rig, "search", "stateful: true, component: keeper.wasm");
