@@ -7,9 +7,13 @@ pub mod cli;
 
 pub mod dev;
 
+pub mod diff;
+
 pub mod project;
 
 pub mod admin;
+
+pub mod operations;
 
 pub mod cluster;
 

@@ -6,11 +6,17 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, Parser, Subcommand};
 use reqwest::Url;
 
+use super::on_call_arguments::{
+    DeadLetterOptions, DeleteOptions, DiffOptions, OutputOptions, PauseOptions, ReplayOptions, ResetOptions,
+    StateOptions, WaitOptions,
+};
 use super::topic_flags::{FormatFlags, WriteFlags};
+use super::values::{
+    parse_duration, parse_header, parse_level, parse_registry, parse_team, parse_time_up_to, parse_topic,
+};
 use crate::admin::traces::TraceQuery;
 use crate::cluster::{MAX_DEBUG_TIME, MAX_PROFILE_TIME};
-use crate::config::{Level, check_own_name, is_topic_name, parse_url};
-use crate::document;
+use crate::config::Level;
 use crate::message::FieldPath;
 use crate::project::{PartKind, Template};
 
@@ -83,6 +89,11 @@ pub enum Command {
         #[arg(long)]
         topics: bool,
     },
+    /// Run a version and the deployed one on the same recent records, write nothing, and say what changes
+    #[command(
+        after_help = "Example:\n  weir diff orders/\n  weir diff orders/ --since 1h --ignore '$requestId' --exit-code"
+    )]
+    Diff(DiffOptions),
     /// Have the cluster run these applications
     #[command(after_help = "Example:\n  weir deploy -C weir.conf orders/\n  weir deploy --team payments payments/")]
     Deploy {
@@ -91,25 +102,47 @@ pub enum Command {
         paths: Vec<PathBuf>,
         #[command(flatten)]
         wait: WaitOptions,
+        #[command(flatten)]
+        output: OutputOptions,
     },
-    /// Have the cluster go back to an application's version before this one, or undo its deletion
-    #[command(after_help = "Example:\n  weir rollback orders")]
+    /// List a deployed application's revisions, with who made each and when
+    #[command(after_help = "Example:\n  weir history orders")]
+    History {
+        /// The application's name
+        #[arg(value_name = "APP")]
+        application: String,
+        #[command(flatten)]
+        output: OutputOptions,
+    },
+    /// Have the cluster go back to an earlier version of an application, or undo its deletion
+    #[command(after_help = "Example:\n  weir rollback orders\n  weir rollback orders --to 12")]
     Rollback {
         /// The application's name
         #[arg(value_name = "APP")]
         application: String,
+        /// One of the last twenty revisions, as `weir history` lists them [default: the version before this one]
+        #[arg(long, value_name = "REVISION")]
+        to: Option<u64>,
         #[command(flatten)]
         wait: WaitOptions,
-    },
-    /// Have the cluster stop an application; its topics, offsets and versions stay
-    #[command(after_help = "Example:\n  weir delete orders")]
-    Delete {
-        /// The application's name
-        #[arg(value_name = "APP")]
-        application: String,
         #[command(flatten)]
-        wait: WaitOptions,
+        output: OutputOptions,
     },
+    /// Have the cluster stop an application; without --purge, its topics and offsets stay
+    #[command(after_help = "Example:\n  weir delete orders\n  weir delete orders --purge")]
+    Delete(DeleteOptions),
+    /// Have an application commit and stop reading, until it is resumed
+    #[command(after_help = "Example:\n  weir pause orders")]
+    Pause(PauseOptions),
+    /// Have a paused application go on
+    #[command(after_help = "Example:\n  weir resume orders")]
+    Resume(PauseOptions),
+    /// Move a paused application's inputs to another offset, and clear or keep its state
+    #[command(after_help = "Example:\n  weir reset orders --to 2h\n  weir reset orders --to earliest --state clear")]
+    Reset(ResetOptions),
+    /// Show what a part has stored: instances, rows, open windows, a join's sides, or a guest's values and timers
+    #[command(after_help = "Example:\n  weir state shop cart\n  weir state shop cart c-17 --json")]
+    State(StateOptions),
     /// Show the cluster's instances, leader and applications
     #[command(after_help = "Example:\n  weir status --json")]
     Status {
@@ -131,20 +164,21 @@ pub enum Command {
     #[command(after_help = "Example:\n  weir profile orders priced --for 10s -o profile.json")]
     Profile(ProfileOptions),
 
-    /// Write JSON lines from standard input to a topic
+    /// Write JSON from standard input to a topic: lines, indented objects or an array
     #[command(after_help = "Example:\n  echo '{\"_id\": \"1\", \"price\": 10}' | weir produce orders\n  \
                             weir produce orders --format avro --schema order.avsc < orders.jsonl")]
     Produce(ProduceOptions),
     /// Print a topic's committed records as JSON lines; it recognises those that a schema registry describes
     #[command(after_help = "Example:\n  weir consume --follow priced-orders")]
     Consume(ConsumeOptions),
-    /// Send an application's dead letters back to the parts at which they failed, once each
-    #[command(after_help = "Example:\n  weir replay orders")]
-    Replay {
-        /// The application's name
-        #[arg(value_name = "APP")]
-        application: String,
-    },
+    /// Group an application's open dead letters by part and cause, or print or drop them
+    #[command(
+        after_help = "Example:\n  weir dead-letters orders\n  weir dead-letters orders --part priced --error 'no price' --show"
+    )]
+    DeadLetters(DeadLetterOptions),
+    /// Send an application's open dead letters back to the parts at which they failed, once each
+    #[command(after_help = "Example:\n  weir replay orders\n  weir replay orders --part priced --since 2h --dry-run")]
+    Replay(ReplayOptions),
     /// Print a trace from tracesTopic, as a tree on a timeline
     #[command(after_help = "Example:\n  weir trace 93024f6a-2124-4819-953a-997cf941256f --since 2d\n  \
                             weir trace --key order-17")]
@@ -186,14 +220,6 @@ pub struct TestOptions {
     /// Write topics/to and expected.yaml from what comes out; what still matches stays as it is written
     #[arg(long)]
     pub update: bool,
-}
-
-/// The flags of the commands that wait for the cluster.
-#[derive(Args)]
-pub struct WaitOptions {
-    /// How long to wait for every instance
-    #[arg(long, default_value = "2m", value_parser = parse_duration)]
-    pub timeout: Duration,
 }
 
 /// The arguments of `weir top`.
@@ -307,51 +333,4 @@ pub struct TraceOptions {
     /// Print the event traces as JSON lines
     #[arg(long)]
     pub json: bool,
-}
-
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    /// A longer duration could overflow a deadline.
-    const TOO_LONG: Duration = Duration::from_secs(1 << 32);
-
-    match document::parse_duration(text) {
-        Some(duration) if duration < TOO_LONG => Ok(duration),
-        _ => Err("write a duration such as 30s, 2h or 1d"),
-    }
-}
-
-fn parse_time_up_to(text: &str, longest: Duration) -> Result<Duration, String> {
-    let time = parse_duration(text)?;
-    if !(Duration::from_secs(1)..=longest).contains(&time) {
-        return Err(format!(
-            "write a duration from 1s to {:#}",
-            jiff::SignedDuration::from_secs(longest.as_secs() as i64)
-        ));
-    }
-    Ok(time)
-}
-
-fn parse_level(text: &str) -> Result<Level, &'static str> {
-    Level::parse(text).ok_or("write one of SEVERE, WARNING, INFO, CONFIG, FINE, FINER, FINEST")
-}
-
-fn parse_team(text: &str) -> Result<String, String> {
-    check_own_name(text).map(|()| text.into())
-}
-
-fn parse_header(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
-        _ => Err("write NAME=VALUE"),
-    }
-}
-
-fn parse_registry(text: &str) -> Result<Url, &'static str> {
-    parse_url(text).ok_or("write an http:// or https:// URL")
-}
-
-fn parse_topic(text: &str) -> Result<String, &'static str> {
-    if !is_topic_name(text) {
-        return Err("write letters, digits, dots, dashes and underscores");
-    }
-    Ok(text.into())
 }

@@ -241,6 +241,7 @@ fn supervise(
             Some(reconciler) => reconciler.poll(),
             None => {
                 supervisor.complete_rollbacks(|_| true);
+                supervisor.follow_pauses(|_| true);
                 refresher.poll(|_, _| true);
                 true
             }

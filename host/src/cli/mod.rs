@@ -1,10 +1,11 @@
 //! The `weir` command.
 //!
-//! - `arguments` defines the commands and their flags. This file calls the chosen one, and reports its error.
-//! - Each command has a file: `run`, `dev`, `check`, `status`, `top`, `debug`, `profile`, `produce`, `consume`, `trace`
-//!   and the folder `replay`. `project` has `new`, `build` and `test`, and `deploy` has `rollback` and `delete` too.
+//! - `arguments` and `on_call_arguments` define the commands and their flags, and `values` reads the flags' values. This
+//!   file calls the chosen command, and reports its error.
+//! - Most commands have a file of their name. `project` has `new`, `build` and `test`; `deploy` has `rollback` and
+//!   `delete` too; `pause` has `resume`; and `dead_letters` has `replay`.
 //! - `host` is the life of a host, which `run` and `dev` share. `resources` is the list of `check --topics`, and
-//!   `json_lines` reads the input of `produce`. `record_text` decodes for `consume`, and both have `topic_flags`.
+//!   `json_input` reads the input of `produce`. `record_text` decodes for `consume`, and both have `topic_flags`.
 //! - `setup` makes what several commands need, and `process` has their standard error and their exit.
 //!   `addresses` finds their broker and their registry.
 
@@ -12,17 +13,25 @@ mod addresses;
 mod arguments;
 mod check;
 mod consume;
+mod dead_letters;
 mod debug;
 mod deploy;
 mod dev;
+mod diff;
+mod history;
 mod host;
-mod json_lines;
+mod json_input;
+mod on_call_arguments;
+mod pause;
 mod process;
 mod produce;
 mod profile;
 mod project;
 mod record_text;
-mod replay;
+mod reset;
+mod state;
+mod values;
+
 mod resources;
 mod run;
 mod setup;
@@ -75,16 +84,25 @@ fn run_command(arguments: Arguments, mut config: Config) -> Result<()> {
         Command::Test(options) => project::test(config, &options),
         Command::Completions { shell } => print_completions(shell),
         Command::Check { paths, topics } => check::run(&config, &paths, topics),
-        Command::Deploy { paths, wait } => deploy::deploy(config, &paths, wait.timeout),
-        Command::Rollback { application, wait } => deploy::roll_back(config, &application, wait.timeout),
-        Command::Delete { application, wait } => deploy::delete(&config, &application, wait.timeout),
+        Command::Diff(options) => diff::run(config, &options),
+        Command::Deploy { paths, wait, output } => deploy::deploy(config, &paths, wait.timeout, output),
+        Command::History { application, output } => history::run(&config, &application, output),
+        Command::Rollback { application, to, wait, output } => {
+            deploy::roll_back(config, &application, to, wait.timeout, output)
+        }
+        Command::Delete(options) => deploy::delete(&config, &options),
+        Command::Pause(options) => pause::pause(&config, &options),
+        Command::Resume(options) => pause::resume(&config, &options),
+        Command::Reset(options) => reset::run(config, options),
+        Command::State(options) => state::run(config, &options),
         Command::Status { json } => status::run(&config, json),
         Command::Top(options) => top::run(&config, &options),
         Command::Debug(options) => debug::run(&config, &options),
         Command::Profile(options) => profile::run(&config, options),
         Command::Produce(options) => produce::run(&config, options),
         Command::Consume(options) => consume::run(&config, options),
-        Command::Replay { application } => replay::run(config, &application),
+        Command::DeadLetters(options) => dead_letters::run(config, &options),
+        Command::Replay(options) => dead_letters::replay(config, &options),
         Command::Trace(options) => trace::run(&config, options),
     }
 }

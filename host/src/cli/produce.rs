@@ -1,4 +1,4 @@
-//! `weir produce`: writes the JSON lines of standard input to a topic.
+//! `weir produce`: writes the JSON objects of standard input to a topic.
 
 use std::time::Instant;
 
@@ -6,12 +6,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 
 use super::arguments::ProduceOptions;
-use super::json_lines::{JsonLines, Line};
-use super::setup::{self, RECORD_OVERHEAD};
+use super::json_input::{JsonInput, Line};
+use super::setup;
 use super::topic_flags::{self, REGISTRY_ADVICE, REGISTRY_PATIENCE};
 use crate::config::Config;
 use crate::formats::{Access, TopicFormat};
 use crate::message::{Bounds, Codec, FieldPath, Headers, Outgoing, Record, TopicId, json, object};
+use crate::operations::RECORD_OVERHEAD;
 use crate::registry::RegistryError;
 use crate::schema::{KEY_SCHEMA_HEADER, VALUE_SCHEMA_HEADER};
 
@@ -38,7 +39,7 @@ pub fn run(config: &Config, options: ProduceOptions) -> Result<()> {
     let mut producer = kafka.producer(&[&topic], bounds.size + encoder.headers.packed().len() + RECORD_OVERHEAD)?;
 
     let envelope_bounds = Bounds { size: bounds.size + RECORD_OVERHEAD, depth: bounds.depth + 1 };
-    let mut lines = JsonLines::new(std::io::stdin().lock(), if envelope { envelope_bounds } else { bounds });
+    let mut lines = JsonInput::new(std::io::stdin().lock(), if envelope { envelope_bounds } else { bounds });
     let mut sent = 0;
     while let Some(line) = lines.next_line()? {
         let number = line.number;
@@ -80,7 +81,9 @@ struct LineEncoder {
 
 impl LineEncoder {
     fn encode(&self, line: Line) -> Result<Record> {
-        let message = line.message.map_err(|cause| anyhow!("is {cause}; give one JSON object on each line"))?;
+        let message = line.message.map_err(|cause| {
+            anyhow!("is {cause}; give JSON objects that each start on a new line, or an array of them")
+        })?;
         let text = message.bytes();
         let (record, has_string_key) = match &self.key_field {
             Some(field) => {

@@ -24,6 +24,10 @@ impl Resource {
         Self { kind: "group", name, operations: "read".into(), settings: &[] }
     }
 
+    fn group_to_purge(name: String) -> Self {
+        Self { operations: "read,delete".into(), ..Self::group(name) }
+    }
+
     fn transactional_id(name: String) -> Self {
         Self { kind: "transactional-id", name, operations: "write".into(), settings: &[] }
     }
@@ -72,27 +76,34 @@ fn team_rows(config: &Config, team: &str, applications: &[Arc<CompiledApplicatio
     let prefix = config.prefix();
     let reader = || Resource::group(format!("{prefix}.reader"));
     let mut for_applications = vec![reader(), Resource::group(format!("{team}-*"))];
-    let mut for_deployers = vec![reader(), Resource::topic(ControlTopic::name_for(config, Some(team)), "read,write")];
+    let mut for_deployers = vec![
+        reader(),
+        Resource::group_to_purge(format!("{team}-*")),
+        Resource::topic(ControlTopic::name_for(config, Some(team)), "read,write"),
+    ];
 
     // Its applications' own topics and ids are covered by prefixes, so a new application or part needs no new ACL.
     let mut starts = vec![format!("{prefix}.{team}-*")];
     for name in single_names(config, team, applications) {
         starts.push(format!("{prefix}.{name}.*"));
         for_applications.push(Resource::group(config.consumer_group(name)));
+        for_deployers.push(Resource::group_to_purge(config.consumer_group(name)));
     }
     for start in starts {
         for_applications.push(Resource::topic(start.clone(), "read,write,create,delete"));
         for_applications.push(Resource::transactional_id(start.clone()));
-        // These are for `weir replay`, and for reading dead letters.
-        for_deployers.push(Resource::topic(start.clone(), "read,write"));
-        for_deployers.push(Resource::group(start.clone()));
+        // These are for the commands that read and change what an application has stored.
+        for_deployers.push(Resource::topic(start.clone(), "read,write,delete"));
+        for_deployers.push(Resource::group_to_purge(start.clone()));
         for_deployers.push(Resource::transactional_id(start));
     }
 
     let resources = applications.iter().flat_map(|application| of_application(application));
     for resource in resources.filter(|it| it.kind == "topic" && !it.name.starts_with(&format!("{prefix}."))) {
         if config.traces.topic.as_ref() != Some(&resource.name) {
-            for_deployers.push(Resource::topic(resource.name.clone(), "describe"));
+            // `weir diff` and `weir state` read the inputs, and Kafka asks the same of whoever moves their offsets.
+            let operations = if resource.operations.contains("read") { "read" } else { "describe" };
+            for_deployers.push(Resource::topic(resource.name.clone(), operations));
         }
         for_applications.push(resource);
     }

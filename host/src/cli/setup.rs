@@ -1,21 +1,22 @@
 //! Makes and finds what several commands need, with errors that say what to do.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use tokio::runtime::Runtime;
 
+use super::process::count_of;
 use crate::cluster::{ControlClient, ControlTopic};
 use crate::config::Config;
-use crate::document::{Invalid, Location};
+use crate::document::{Invalid, Location, suggestion};
 use crate::kafka::Kafka;
+use crate::manifest::{Disk, Manifest};
 use crate::telemetry::Telemetry;
 use crate::{manifest, sign_in};
 
-/// How many bytes a record may have beyond the limit on its value, for its key and its headers.
-pub const RECORD_OVERHEAD: usize = 1 << 20;
-
+/// It is short, since hosts wait for the transaction of a command that was killed.
+const DEFAULT_TRANSACTION_TIMEOUT_MILLIS: &str = "10000";
 const NETWORK_THREADS: usize = 2;
 
 /// Makes the telemetry, and logs the config's warnings and its entries.
@@ -55,14 +56,34 @@ pub fn control_client(config: &Config) -> Result<ControlClient> {
     ControlClient::connect(&ControlTopic::new(connect(config)?, config))
 }
 
+/// As [`connect`], for a command that writes in transactions.
+pub fn connect_for_transactions(config: &mut Config) -> Result<Arc<Kafka>> {
+    config.kafka.common.entry("transaction.timeout.ms".into()).or_insert(DEFAULT_TRANSACTION_TIMEOUT_MILLIS.into());
+    connect(config)
+}
+
 pub fn count_instances(count: usize) -> String {
-    if count == 1 { "1 instance".into() } else { format!("{count} instances") }
+    count_of(count, "instance")
 }
 
 /// Fails if the topic does not exist.
 pub fn partition_count(kafka: &Kafka, topic: &str) -> Result<i32> {
-    let count = kafka.partition_count(topic)?;
-    count.with_context(|| format!("the topic {topic} does not exist; check its name, or create it"))
+    let Some(count) = kafka.partition_count(topic)? else {
+        let names = kafka.topic_names()?;
+        let advice =
+            suggestion(topic, names.iter().map(String::as_str)).unwrap_or("; check its name, or create it".into());
+        bail!("the topic {topic} does not exist{advice}");
+    };
+    Ok(count)
+}
+
+/// Loads the one manifest under `path`.
+pub fn load_manifest(path: &Path, config: &Config) -> Result<Manifest, Invalid> {
+    match &find_manifests(&[path.into()])?[..] {
+        [only] => manifest::load(only, &Disk, config),
+        all => Err(Location::whole(path)
+            .invalid(format_args!("there are {} applications here; name the folder of one", all.len()))),
+    }
 }
 
 /// The manifests under `paths`. If there are paths, there must be at least one manifest.

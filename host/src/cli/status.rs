@@ -25,7 +25,7 @@ pub fn run(config: &Config, as_json: bool) -> Result<()> {
     } else {
         writeln!(out, "{}", instances_table(instances, leader.as_deref()))?;
     }
-    let further_tables = [times_table(&applications), debug_table(&applications)];
+    let further_tables = [pause_table(&applications), times_table(&applications), debug_table(&applications)];
     if !applications.is_empty() {
         write!(out, "{}", applications_table(applications))?;
     }
@@ -66,6 +66,13 @@ fn applications_table(applications: Vec<ApplicationOverview>) -> String {
         ]);
     }
     if has_teams { table(&rows) } else { table(&Vec::from_iter(rows.into_iter().map(|[_, rest @ ..]| rest))) }
+}
+
+/// Gives none if no application is paused.
+fn pause_table(applications: &[ApplicationOverview]) -> Option<String> {
+    let mut rows = vec![["PAUSED", "HOW"].map(String::from)];
+    rows.extend(applications.iter().filter_map(|it| Some([it.name.clone(), it.paused.clone()?])));
+    (rows.len() > 1).then(|| table(&rows))
 }
 
 /// Gives none if no application is debugged.

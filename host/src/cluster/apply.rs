@@ -10,8 +10,8 @@ use super::chunks::fetch_bundle;
 use super::link::{ControlLink, Target};
 use super::member::ClusterMember;
 use super::preflight::{self, Refusal};
-use super::records::{StoredFile, Version};
-use crate::document::{self, Invalid};
+use super::records::{Action, StoredFile, Version};
+use crate::document::{self, Invalid, Location};
 use crate::kafka;
 use crate::layout::{Change, Layout, plan_change};
 use crate::manifest::Manifest;
@@ -46,8 +46,7 @@ impl Applier<'_> {
     pub fn apply(&self) -> kafka::Result<Option<Refusal>> {
         let Target { application, revision, deployment, .. } = self.target;
         let Some(wanted) = deployment.versions.first() else {
-            self.supervisor().remove(application);
-            return Ok(None);
+            return Ok(self.remove());
         };
         let Some(running) = self.supervisor().status(application) else { return self.start() };
 
@@ -63,6 +62,16 @@ impl Applier<'_> {
         let Err(refusal) = replaced else { return Ok(None) };
         self.refuse(&refusal.error);
         Ok(Some(refusal))
+    }
+
+    fn remove(&self) -> Option<Refusal> {
+        let Target { application, deployment, .. } = self.target;
+        self.supervisor().remove(application);
+        if deployment.action != Some(Action::Purge) {
+            return None;
+        }
+        let problem = self.supervisor().delete_local_state(application).err()?;
+        Some(Location::whole(application).invalid(problem).into())
     }
 
     fn replace(&self, running: &Status, fetched: Fetched) -> Result<(), Refusal> {

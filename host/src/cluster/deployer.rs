@@ -4,34 +4,34 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::chunks::fetch_bundle;
 use super::client::ControlClient;
 use super::plan::DeploymentPlan;
-use super::records::{self, Author, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version};
+use super::records::{
+    self, Action, Author, ChunkKey, Deployment, DeploymentAck, DeploymentKey, Key, StoredFile, Version,
+};
+use super::signature::Signature;
 use super::state::Instance;
-use crate::budgets::Budgets;
 use crate::config::Config;
-use crate::layout::{Change, Layout};
 use crate::manifest::{Bundle, Manifest};
-use crate::parts::Topology;
-use crate::runtime::State;
 use crate::telemetry::clock;
-use crate::{document, kafka};
 
 /// How many versions a deployment lists: the one that runs, and those that can be rolled back to.
 const KEPT_VERSIONS: usize = 5;
 
 /// Deploys through one control topic.
 pub struct Deployer {
-    client: ControlClient,
+    pub client: ControlClient,
 }
 
 /// The version that a rollback would go back to, and the plan for that.
 pub struct RollbackPlan {
     pub version: String,
     pub plan: DeploymentPlan,
+    withdrawn: Vec<Version>,
+    /// There is at least one, and the first would run.
+    remaining: Vec<Version>,
 }
 
 /// How far the sending of a version's files has come.
@@ -58,13 +58,6 @@ pub struct RolloutResult {
     pub problems: Vec<String>,
 }
 
-/// An application's history, divided as a rollback would divide it.
-struct RollbackVersions<'a> {
-    withdrawn: &'a [Version],
-    /// There is at least one, and the first would run.
-    remaining: &'a [Version],
-}
-
 /// A piece of a file that has to be sent.
 struct Chunk<'a> {
     key: ChunkKey,
@@ -76,50 +69,23 @@ impl Deployer {
         Self { client }
     }
 
-    pub fn plan(&self, config: &Config, manifest: &Manifest) -> DeploymentPlan {
-        let plan = DeploymentPlan::make(&self.client.topic.kafka, config, manifest, self.is_deployed(&manifest.name));
-        // The layout alone would allow a swap in these two cases.
-        let is_swap = matches!(plan, DeploymentPlan::Change(Change::Swap));
-        if is_swap && (self.has_stopped(&manifest.name) || self.changes_topology(config, manifest)) {
-            return DeploymentPlan::Change(Change::Restart { drain: Vec::new(), layout: Layout::of(manifest) });
-        }
-        plan
-    }
-
-    /// Whether the application has stopped on some instance.
-    fn has_stopped(&self, application: &str) -> bool {
-        let instances = self.client.state.live_instances(clock::millis());
-        let mut statuses = instances.filter_map(|instance| instance.heartbeat.applications.get(application));
-        statuses.any(|status| status.state == State::Stopped)
-    }
-
-    /// Whether workers need other clients for this manifest than for the deployed one, as they do for a new `onGap`.
-    /// If the deployed one does not load here, the plan from the layout stands.
-    fn changes_topology(&self, config: &Config, manifest: &Manifest) -> bool {
-        let application = &manifest.name;
-        let Some(version) = self.history(application).first() else { return false };
-        let fetched = self.fetch(config, application, version);
-        let Ok(Ok(bundle)) = fetched else { return false };
-        let Ok(deployed) = bundle.load(Path::new(application), config) else { return false };
-        Topology::new(&deployed, config) != Topology::new(manifest, config)
-    }
-
-    pub fn plan_rollback(&self, config: &Config, application: &str) -> Result<RollbackPlan> {
-        let target = &self.rollback_versions(application)?.remaining[0];
-        let version = target.version.clone();
-
-        let fetched = self.fetch(config, application, target)?;
-        if let Err(damage) = &fetched
-            && damage.limit.is_none()
-        {
-            return Ok(RollbackPlan { version, plan: DeploymentPlan::refusal(damage.to_string()) });
-        }
-        let plan = match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
-            Ok(manifest) => self.plan(config, &manifest),
-            // The hosts may have other limits and parameters.
-            Err(error) => DeploymentPlan::Unknown { reason: format!("it does not load with this config: {error}") },
+    /// With no `revision`, it goes back one version or undoes a deletion.
+    pub fn plan_rollback(&self, config: &Config, application: &str, revision: Option<u64>) -> Result<RollbackPlan> {
+        self.client.require_deployments(application)?;
+        let (withdrawn, remaining) = match revision {
+            Some(revision) => self.versions_back_to(application, revision)?,
+            None => self.versions_one_back(application)?,
         };
-        Ok(RollbackPlan { version, plan })
+
+        let plan = match self.client.fetch(config, application, &remaining[0])? {
+            Err(damage) if damage.limit.is_none() => DeploymentPlan::refusal(damage.to_string()),
+            fetched => match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
+                Ok(manifest) => self.client.plan(config, &manifest),
+                // The hosts may have other limits and parameters.
+                Err(error) => DeploymentPlan::Unknown { reason: format!("it does not load with this config: {error}") },
+            },
+        };
+        Ok(RollbackPlan { version: remaining[0].version.clone(), plan, withdrawn, remaining })
     }
 
     /// Sends the files that the cluster lacks, and only then the record that puts them in force.
@@ -134,48 +100,50 @@ impl Deployer {
         self.upload(chunks, on_progress)?;
 
         // Another deploy may have come meanwhile.
-        self.client.read_what_has_arrived()?;
-        let earlier = self.history(&manifest.name).iter().filter(|earlier| earlier.bundle != version.bundle);
+        self.client.catch_up()?;
+        let earlier =
+            self.client.last_versions(&manifest.name).iter().filter(|earlier| earlier.bundle != version.bundle);
         let versions = std::iter::once(&version).chain(earlier).take(KEPT_VERSIONS).cloned().collect();
-        self.publish(&manifest.name, versions, Vec::new())
+        self.publish(&manifest.name, Action::Deploy, versions, Vec::new())
     }
 
-    /// Goes back one version, or undoes a deletion.
-    pub fn roll_back(&mut self, application: &str) -> Result<Rollout> {
-        let RollbackVersions { withdrawn, remaining } = self.rollback_versions(application)?;
-        self.publish(application, remaining.to_vec(), withdrawn.to_vec())
+    pub fn roll_back(&mut self, application: &str, plan: RollbackPlan) -> Result<Rollout> {
+        self.publish(application, Action::Rollback, plan.remaining, plan.withdrawn)
     }
 
     pub fn delete(&mut self, application: &str) -> Result<Rollout> {
-        ensure!(self.is_deployed(application), not_deployed(application));
-        let withdrawn = self.history(application).to_vec();
-        self.publish(application, Vec::new(), withdrawn)
+        self.client.require_deployments(application)?;
+        ensure!(self.client.is_deployed(application), "{application} is not deployed, since it has been deleted");
+        self.publish(application, Action::Delete, Vec::new(), self.client.last_versions(application).to_vec())
+    }
+
+    /// Has the hosts delete the local state of an application that has been deleted.
+    pub fn purge(&mut self, application: &str) -> Result<Rollout> {
+        self.client.catch_up()?;
+        ensure!(!self.client.is_deployed(application), "{application} has been deployed again meanwhile");
+        self.publish(application, Action::Purge, Vec::new(), self.client.last_versions(application).to_vec())
     }
 
     /// Waits until every live instance has answered, or another deployment has replaced this one, or `timeout` ends.
     pub fn await_rollout(&mut self, rollout: Rollout, timeout: Duration) -> Result<RolloutResult> {
         let deadline = Instant::now() + timeout;
-        let mut is_read_back = false;
+
         loop {
-            self.client.poll()?;
             let is_late = Instant::now() >= deadline;
 
             if let Some(current) = self.client.state.current_deployment(&rollout.application)
-                && current.key.revision >= rollout.revision
+                && current.deployment.id != rollout.deployment.id
             {
-                if current.deployment.id != rollout.deployment.id {
-                    return Ok(rollout.replaced_by(current.deployment));
-                }
-                is_read_back = true;
+                return Ok(rollout.replaced_by(current.deployment));
             }
 
             let live = self.client.state.live_instances(clock::millis());
             let followers: Vec<_> = live.filter(|instance| instance.heartbeat.follows_deployments).collect();
-            // An instance that joined just before the deployment shows only once the deployment itself is read.
-            let have_all_answered = is_read_back && followers.iter().all(|instance| rollout.ack_of(instance).is_some());
+            let have_all_answered = followers.iter().all(|instance| rollout.ack_of(instance).is_some());
             if have_all_answered || is_late {
                 return Ok(rollout.result_on(&followers, timeout));
             }
+            self.client.poll()?;
         }
     }
 
@@ -203,46 +171,57 @@ impl Deployer {
         let total_bytes = chunks.iter().map(|chunk| chunk.content.len()).sum();
         let mut sent_bytes = 0;
         for Chunk { key, content } in chunks {
-            self.client.writer.put(&Key::Chunk(key), records::encode_chunk(content))?;
-            self.client.writer.flush()?;
+            self.client.writer()?.put(&Key::Chunk(key), records::encode_chunk(content))?;
+            self.client.writer()?.flush()?;
             sent_bytes += content.len();
             on_progress(UploadProgress { sent_bytes, total_bytes });
         }
         Ok(())
     }
 
-    fn fetch(&self, config: &Config, application: &str, version: &Version) -> kafka::Result<document::Result<Bundle>> {
-        let ControlClient { topic, state, .. } = &self.client;
-        fetch_bundle(topic, config, application, version, |file| state.chunk_offsets_of(file), &Budgets::default().room)
-    }
-
-    fn is_deployed(&self, application: &str) -> bool {
-        self.client.state.current_deployment(application).is_some_and(|current| !current.deployment.is_deletion())
-    }
-
-    fn history(&self, application: &str) -> &[Version] {
-        match self.client.state.current_deployment(application) {
-            Some(current) => current.deployment.history(),
-            None => &[],
-        }
-    }
-
-    fn rollback_versions(&self, application: &str) -> Result<RollbackVersions<'_>> {
-        let history = self.history(application);
-        ensure!(!history.is_empty(), not_deployed(application));
-
+    /// Gives the versions that are withdrawn, and those that remain.
+    fn versions_one_back(&self, application: &str) -> Result<(Vec<Version>, Vec<Version>)> {
+        let versions = self.client.last_versions(application);
         // Undoing a deletion takes no version out.
-        let withdrawn_count = if self.is_deployed(application) { 1 } else { 0 };
-        let (withdrawn, remaining) = history.split_at(withdrawn_count);
+        let withdrawn_count = if self.client.is_deployed(application) { 1 } else { 0 };
         ensure!(
-            !remaining.is_empty(),
+            versions.len() > withdrawn_count,
             "{application} has no earlier version; deploy one, or use `weir delete {application}`"
         );
-        Ok(RollbackVersions { withdrawn, remaining })
+        let (withdrawn, remaining) = versions.split_at(withdrawn_count);
+        Ok((withdrawn.to_vec(), remaining.to_vec()))
+    }
+
+    /// As [`versions_one_back`](Self::versions_one_back). Those that remain are the revision's, and the ones before it.
+    fn versions_back_to(&self, application: &str, revision: u64) -> Result<(Vec<Version>, Vec<Version>)> {
+        let history = self.client.state.history_of(application);
+        let with_version = history.iter().filter_map(|entry| Some((entry.revision, entry.version.as_ref()?)));
+        let Some((_, target)) = with_version.clone().find(|(number, _)| *number == revision) else {
+            let numbers: Vec<_> = with_version.map(|(number, _)| number.to_string()).collect();
+            bail!(
+                "{application} has no revision {revision} with a version; those that it has are {}",
+                numbers.join(", ")
+            );
+        };
+
+        let running = self.client.last_versions(application).first().filter(|running| *running != target);
+        let mut remaining = Vec::new();
+        for (_, version) in with_version.filter(|(number, _)| *number <= revision) {
+            if remaining.len() < KEPT_VERSIONS && !remaining.contains(version) && Some(version) != running {
+                remaining.push(version.clone());
+            }
+        }
+        Ok((Vec::from_iter(running.cloned()), remaining))
     }
 
     /// Writes the application's next revision, and waits until Kafka has it.
-    fn publish(&mut self, application: &str, versions: Vec<Version>, withdrawn: Vec<Version>) -> Result<Rollout> {
+    fn publish(
+        &mut self,
+        application: &str,
+        action: Action,
+        versions: Vec<Version>,
+        withdrawn: Vec<Version>,
+    ) -> Result<Rollout> {
         let revision = match self.client.state.current_deployment(application) {
             Some(current) => current.key.revision + 1,
             // An application that moves into a team goes on from the revision that it has.
@@ -253,7 +232,16 @@ impl Deployer {
             None => 1,
         };
         let key = DeploymentKey { application: application.into(), revision, author: Author::Person };
-        let deployment = Deployment { id: uuid::Uuid::new_v4().to_string(), versions, withdrawn, cause: None };
+        let deployment = Deployment {
+            id: uuid::Uuid::new_v4().to_string(),
+            versions,
+            withdrawn,
+            cause: None,
+            action: Some(action),
+            signature: Signature::of_this_user(),
+            earlier: Vec::new(),
+        };
+        let deployment = deployment.after(self.client.state.history_of(application));
         self.client.put(&Key::Deployment(key), &deployment)?;
         Ok(Rollout { application: application.into(), revision, deployment })
     }
@@ -298,8 +286,4 @@ fn version_of(manifest: &Manifest, bundle: &Bundle) -> Version {
         files.insert(path.clone(), StoredFile::of(bytes));
     }
     Version { version: manifest.version.clone(), bundle: bundle.digest(), manifest: bundle.manifest.clone(), files }
-}
-
-fn not_deployed(application: &str) -> String {
-    format!("{application} is not deployed; `weir status` lists what is")
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::link::ControlLink;
 use super::member::{ClusterMember, POLL_INTERVAL};
 use super::own_heartbeat::{current_heartbeat, encode_within_limit, without_time_lags};
+use super::pausing::pause_orders;
 use super::records::{Heartbeat, Key};
 use super::state::{ClusterState, ControlRecord};
 use super::state_limit::MAX_STATE_BYTES;
@@ -26,6 +27,8 @@ pub fn run(member: &Arc<ClusterMember>, link: &Arc<ControlLink>, logger: &Logger
         session.send_outbox()?;
 
         let has_read_own_heartbeat = session.read()?;
+        // This comes first, since applications start once the host no longer stands by.
+        session.pass_on_pauses();
         if link.team.is_none() && session.reader.is_caught_up() {
             session.look_for_earlier_hosts(has_read_own_heartbeat);
         }
@@ -176,6 +179,15 @@ impl<'a> HeartbeatSession<'a> {
             let topic = &self.topic.name;
             self.logger
                 .warning(format_args!("{topic} has {count} records in a format that this release does not know"));
+        }
+    }
+
+    fn pass_on_pauses(&self) {
+        let shared = self.link.state.lock();
+        if let Some(state) = self.loading.as_ref().or(shared.as_ref()).filter(|_| self.reader.is_caught_up()) {
+            self.member
+                .supervisor
+                .set_pauses(self.link.team.as_deref(), pause_orders(state, self.link.team.as_deref()));
         }
     }
 

@@ -227,7 +227,7 @@ impl<'a> Leader<'a> {
         metrics.of_application(&instruments::LAG, name).set(lag);
 
         // More instances help neither an application that is held up, nor one that has no partitions for them.
-        let is_held_up = !statuses.iter().any(|status| status.state.is_healthy());
+        let is_held_up = !statuses.iter().any(|status| status.state.is_healthy() && status.state != State::Paused);
         if is_held_up {
             return Some(Load { lag, desired_instances: 0 });
         }

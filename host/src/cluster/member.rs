@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::history::RevisionOverview;
 use super::link::{ControlLink, Target};
 use super::overview::Overview;
 use super::records::{ApplicationUsage, DebugRequest};
@@ -88,6 +89,14 @@ impl ClusterMember {
     pub fn overview(&self, team: Option<&str>) -> Option<Overview> {
         let link = self.links().into_iter().find(|link| link.team.as_deref() == team)?;
         link.state.lock().as_ref().map(Overview::of)
+    }
+
+    /// An application's revisions, from the topic of the team that has its name, or else from the operator's.
+    pub fn revisions_of(&self, application: &str) -> Vec<RevisionOverview> {
+        let config = self.config();
+        let links = self.links().into_iter().rev().filter(|link| link.sees(&config, application));
+        let mut histories = links.filter_map(|link| Some(link.state.lock().as_ref()?.revisions_of(application)));
+        histories.find(|revisions| !revisions.is_empty()).unwrap_or_default()
     }
 
     /// Whether its own heartbeats come back from Kafka.

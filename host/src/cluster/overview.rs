@@ -1,9 +1,11 @@
 //! The cluster as `weir status --json` shows it. Every field's name here is a public promise.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::records::PauseRequest;
 use super::state::{ClusterState, CurrentDeployment, Instance};
 use crate::parts::time::TimeLag;
 use crate::runtime::State;
@@ -51,6 +53,8 @@ pub struct ApplicationOverview {
     pub time_lags: Vec<TimeLag>,
     /// What `weir debug` has in force on some instance.
     pub debug: Option<DebugOverview>,
+    /// Who has paused it and when, if someone has.
+    pub paused: Option<String>,
 }
 
 /// One application's settings from `weir debug`.
@@ -74,8 +78,9 @@ impl Overview {
         for instance in &live {
             names.extend(instance.heartbeat.applications.keys().map(String::as_str));
         }
-        let applications =
-            names.into_iter().map(|name| ApplicationOverview::of(name, &live, leader, deployed.get(name)));
+        let applications = names.into_iter().map(|name| {
+            ApplicationOverview::of(name, &live, leader, deployed.get(name), state.pause_requests.get(name))
+        });
         Self {
             leader: leader.map(|leader| leader.id.clone()),
             instances: live.iter().copied().map(InstanceOverview::of).collect(),
@@ -98,10 +103,17 @@ impl InstanceOverview {
 
 impl ApplicationOverview {
     /// `deployed` is no deletion.
-    fn of(name: &str, live: &[&Instance], leader: Option<&Instance>, deployed: Option<&CurrentDeployment>) -> Self {
+    fn of(
+        name: &str,
+        live: &[&Instance],
+        leader: Option<&Instance>,
+        deployed: Option<&CurrentDeployment>,
+        pause: Option<&PauseRequest>,
+    ) -> Self {
         let statuses: Vec<_> = live.iter().filter_map(|instance| instance.heartbeat.applications.get(name)).collect();
         let refusal = live.iter().find_map(|instance| instance.heartbeat.acks.get(name)?.refusal.clone());
-        let worst = statuses.iter().max_by_key(|status| status.state);
+        // A stop on one instance can bring about others, so the earliest has the cause.
+        let worst = statuses.iter().max_by_key(|status| (status.state, Reverse(status.stopped_at)));
         let latest = statuses.iter().max_by_key(|status| status.revision);
 
         let (version, revision) = match (latest, deployed) {
@@ -112,15 +124,18 @@ impl ApplicationOverview {
         let state = match worst {
             Some(status) => status.state.to_string(),
             None if refusal.is_some() => "refused".into(),
+            None if pause.is_some() => State::Paused.to_string(),
             None => "deployed".into(),
         };
 
         // A rest is no error, and must not hide a refusal.
         let (reason_for_rest, reason_for_state) = match worst {
             Some(status) if status.state == State::Throttled => (status.detail.clone(), None),
+            Some(status) if status.state == State::Paused => (None, None),
             _ => (None, worst.and_then(|status| status.detail.clone())),
         };
         let earlier_error = statuses.iter().find_map(|status| status.last_error.clone());
+        let reason_for_pause = statuses.iter().find(|it| it.state == State::Paused).and_then(|it| it.detail.clone());
         let cause_of_rollback = deployed.and_then(|current| current.deployment.cause.clone());
         Self {
             name: name.into(),
@@ -130,6 +145,7 @@ impl ApplicationOverview {
                 sample_percentage: request.sample_percentage,
                 until: clock::text_of_millis(request.until),
             }),
+            paused: reason_for_pause.or(pause.map(|request| request.describe(None))),
             version,
             revision,
             state,

@@ -46,7 +46,9 @@ pub fn current_heartbeat(member: &ClusterMember, link: &ControlLink) -> Heartbea
     }
 }
 
-fn application_status(Status { revision, health, last_error, time_lags }: Status) -> ApplicationStatus {
+fn application_status(
+    Status { revision, health, last_error, time_lags, stop, followed_pause }: Status,
+) -> ApplicationStatus {
     let manifest = &revision.compiled.manifest;
     let topics = &revision.compiled.topology.topics;
     let shortened = |error: String| cut(&error, MAX_ERROR_BYTES).into_owned();
@@ -55,7 +57,10 @@ fn application_status(Status { revision, health, last_error, time_lags }: Status
         revision: revision.number,
         state: health.state,
         detail: health.detail.map(shortened),
-        last_error: last_error.map(shortened),
+        stopped_at: stop.as_ref().map(|stop| stop.time),
+        last_error: stop.map(|stop| stop.reason).or(last_error).map(shortened),
+        pause: followed_pause,
+        tables: manifest.table_outlines(),
         group: manifest.group.clone(),
         inputs: topics.iter().filter(|topic| topic.is_read).map(|topic| topic.name.to_string()).collect(),
         time_lags,
@@ -89,7 +94,7 @@ pub fn encode_within_limit(mut heartbeat: Heartbeat) -> Bytes {
 fn shrink(status: &mut ApplicationStatus, size: usize) {
     let steps: [fn(&mut ApplicationStatus); 4] = [
         |status| status.usage.iter_mut().for_each(|usage| usage.parts.clear()),
-        |status| status.time_lags.clear(),
+        |status| (status.time_lags, status.tables) = Default::default(),
         |status| [&mut status.detail, &mut status.last_error].into_iter().for_each(|it| shorten(it, SHORT_ERROR_BYTES)),
         |status| (status.inputs, status.usage) = (Vec::new(), None),
     ];
@@ -113,6 +118,9 @@ mod tests {
 
     fn status(inputs: usize) -> ApplicationStatus {
         ApplicationStatus {
+            pause: None,
+            stopped_at: None,
+            tables: Default::default(),
             version: "1".into(),
             revision: 1,
             state: State::Running,

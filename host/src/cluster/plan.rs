@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::preflight::{describe_missing_topics, required_topics};
 use crate::config::{Config, MASK};
 use crate::kafka::Kafka;
-use crate::layout::{Change, Layout, plan_change};
+use crate::layout::{Change, Layout, Unfinished, plan_change};
 use crate::manifest::Manifest;
 use crate::parts::Topology;
 
@@ -33,8 +33,30 @@ impl fmt::Display for DeploymentPlan {
 }
 
 impl DeploymentPlan {
-    pub(super) fn refusal(reason: String) -> Self {
+    pub fn refusal(reason: String) -> Self {
         Self::Change(Change::Refuse(reason))
+    }
+
+    /// The plan from two manifests alone, with no regard to what is stored.
+    pub fn between(old: &Manifest, new: &Manifest, config: &Config) -> Self {
+        let layout = Layout::of(new);
+        let is_swappable = Topology::new(old, config).is_swappable_with(&Topology::new(new, config));
+        match plan_change(&Layout::of(old), &layout) {
+            Change::Swap if !is_swappable => Self::Change(Change::Restart { drain: Vec::new(), layout }),
+            Change::Refuse(reason) => Self::refusal(new.secrets.mask(&reason).into_owned()),
+            change => Self::Change(change),
+        }
+    }
+
+    /// One word for it.
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Change(Change::Swap) => "swap",
+            Self::Change(Change::Restart { .. }) => "restart",
+            Self::Change(Change::Refuse(_)) => "refused",
+            Self::Unknown { .. } => "unknown",
+        }
     }
 
     /// Plans as a deployer, who may lack the hosts' parameters, their `groupIdSuffix` and their ACLs.
@@ -49,14 +71,19 @@ impl DeploymentPlan {
             return Self::refusal(manifest.secrets.mask(&reason).into_owned());
         }
 
-        let stored = match kafka.stored_layout(&topology.prefix) {
-            Ok(Some(stored)) => stored,
-            Ok(None) if is_deployed => {
-                return Self::Unknown { reason: "no host of this release has started it".into() };
-            }
-            Ok(None) => return Self::Start,
+        let positions = match kafka.read_positions(&topology.prefix) {
+            Ok(positions) => positions.unwrap_or_default(),
             Err(failure) => return Self::Unknown { reason: failure.to_string() },
         };
+        if let Some(command @ Unfinished::Purge) = positions.unfinished {
+            return Self::refusal(command.describe(&manifest.name));
+        }
+        let stored = match positions.layout {
+            Some(stored) => stored,
+            None if is_deployed => return Self::Unknown { reason: "no host of this release has started it".into() },
+            None => return Self::Start,
+        };
+
         let wanted = Layout { group: stored.group.clone(), ..Layout::of(manifest) };
         match plan_change(&stored, &wanted) {
             Change::Swap if !is_deployed => Self::Start,

@@ -11,7 +11,8 @@ use super::apply::Applier;
 use super::link::{ControlLink, Target};
 use super::member::ClusterMember;
 use super::preflight::{Awaited, Refusal};
-use super::records::{self, Author, Deployment, DeploymentAck, DeploymentKey, Key};
+use super::records::{self, Action, Author, Deployment, DeploymentAck, DeploymentKey, Key};
+use super::signature::Signature;
 use crate::config::Config;
 use crate::document::Location;
 use crate::kafka::{self, Failure};
@@ -61,6 +62,7 @@ impl Reconciler {
         for rollback in self.supervisor().complete_rollbacks(|name| self.link.owns(&self.config, name)) {
             self.publish_rollback(&rollback);
         }
+        self.supervisor().follow_pauses(|name| self.link.owns(&self.config, name));
         self.refresher.poll(|config, name| self.link.owns(config, name));
         self.retry_those_that_lack_nothing();
         let Some(targets) = self.new_targets() else { return false };
@@ -106,7 +108,11 @@ impl Reconciler {
             versions: failed.versions[index..].to_vec(),
             withdrawn: failed.versions[..1].to_vec(),
             cause: Some(cut(reason, MAX_REASON_BYTES).into()),
+            action: Some(Action::Rollback),
+            signature: Signature::of_instance(&self.member.id),
+            earlier: Vec::new(),
         };
+        let deployment = deployment.after(failed.history(*revision));
         self.link.outbox.lock().insert(Key::Deployment(key), records::encode(&deployment));
     }
 

@@ -7,6 +7,7 @@
 //! | `instance/<id>` | a [`Heartbeat`] |
 //! | `deployment/<application>/<revision>/<deploy or rollback>` | a [`Deployment`] |
 //! | `chunk/<SHA-256 of a file>/<number>` | a piece of that file |
+//! | `pause/<application>` | a [`PauseRequest`] |
 //! | `debug/<application>` | a [`DebugRequest`] |
 //! | `profile/<application>` | a [`ProfileRequest`] |
 //! | `profiled/<application>/<instance>` | a [`ProfileAnswer`] |
@@ -18,6 +19,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::signature::Signature;
 use crate::message::object::digest;
 use crate::parts::time::TimeLag;
 use crate::runtime::State;
@@ -39,7 +41,8 @@ pub enum Key {
     Instance(String),
     Deployment(DeploymentKey),
     Chunk(ChunkKey),
-    /// These two have an application's name.
+    /// These three have an application's name.
+    Pause(String),
     Debug(String),
     Profile(String),
     /// It sorts after the chunks of its file, and so is written after them.
@@ -93,6 +96,7 @@ impl Key {
             ("chunk", &[digest, number]) => {
                 Self::Chunk(ChunkKey { digest: digest.into(), number: number.parse().ok()? })
             }
+            ("pause", &[application]) => Self::Pause(application.into()),
             ("debug", &[application]) => Self::Debug(application.into()),
             ("profile", &[application]) => Self::Profile(application.into()),
             ("profiled", _) => {
@@ -121,6 +125,7 @@ impl fmt::Display for Key {
                 write!(f, "deployment/{application}/{revision}/{ending}")
             }
             Self::Chunk(ChunkKey { digest, number }) => write!(f, "chunk/{digest}/{number}"),
+            Self::Pause(application) => write!(f, "pause/{application}"),
             Self::Debug(application) => write!(f, "debug/{application}"),
             Self::Profile(application) => write!(f, "profile/{application}"),
             Self::Profiled { application, instance } => write!(f, "profiled/{application}/{instance}"),
@@ -177,6 +182,15 @@ pub struct ApplicationStatus {
     pub debug: Option<DebugRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<ApplicationUsage>,
+    /// The id of the pause that it has followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<String>,
+    /// When it stopped, by which the cause of a stop is told from what followed on other instances.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<i64>,
+    /// For each `table` part, by name, the manifest of that part alone. `weir state` reads the rows by it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tables: BTreeMap<String, serde_json::Value>,
 }
 
 /// What an application and its parts use on one instance.
@@ -208,6 +222,17 @@ impl Usage {
         self.memory = self.memory.saturating_add(other.memory);
         self.state = self.state.saturating_add(other.state);
     }
+}
+
+/// What `weir pause` asks of every instance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PauseRequest {
+    pub id: String,
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// The topics that `weir reset` needs drained.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drain: Vec<String>,
 }
 
 /// What `weir debug` asks of every instance. Times are milliseconds since the epoch.
@@ -275,6 +300,37 @@ pub struct Deployment {
     pub withdrawn: Vec<Version>,
     /// Why a host rolled back.
     pub cause: Option<String>,
+    /// Release 0.1.0 wrote none of the fields below.
+    #[serde(default)]
+    pub action: Option<Action>,
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// The revisions before this one, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<HistoryEntry>,
+}
+
+/// What brought a revision about.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Deploy,
+    Rollback,
+    Delete,
+    /// A deletion after which hosts delete their local state.
+    Purge,
+}
+
+/// One revision of an application.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub revision: u64,
+    pub action: Action,
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// A deletion has none.
+    pub version: Option<Version>,
+    pub cause: Option<String>,
 }
 
 impl Deployment {
@@ -283,13 +339,14 @@ impl Deployment {
     }
 
     /// The versions that ran last, newest first. A deletion keeps them.
-    pub fn history(&self) -> &[Version] {
+    pub fn last_versions(&self) -> &[Version] {
         if self.is_deletion() { &self.withdrawn } else { &self.versions }
     }
 
     /// Every version whose files must stay in the topic.
     pub fn kept_versions(&self) -> impl Iterator<Item = &Version> {
-        self.withdrawn.iter().chain(&self.versions)
+        let earlier = self.earlier.iter().flat_map(|entry| &entry.version);
+        self.withdrawn.iter().chain(&self.versions).chain(earlier)
     }
 }
 

@@ -35,21 +35,9 @@ impl ControlClient {
         self.instances_with(application)?;
         self.put(&Key::Debug(application.into()), request)?;
 
-        let deadline = Instant::now() + timeout;
-        loop {
-            let now = clock::millis();
-            let wanted = Some(request).filter(|request| now < request.until);
-            let statuses = self.state.statuses_of(application, now);
-            let Some((late, _)) = statuses.iter().find(|(_, status)| status.debug.as_ref() != wanted) else {
-                return Ok(statuses.len());
-            };
-            ensure!(
-                Instant::now() < deadline,
-                "instance {} has not followed in {timeout:?}; see `weir status`",
-                late.id
-            );
-            self.poll()?;
-        }
+        self.await_instances(application, timeout, |status| {
+            status.debug.as_ref() == Some(request).filter(|request| clock::millis() < request.until)
+        })
     }
 
     /// `timeout` is how long the instances may take to answer once the time is over.
@@ -113,6 +101,7 @@ impl ControlClient {
 
     /// The ids of the live instances that have an application. There must be one.
     fn instances_with(&self, application: &str) -> Result<Vec<String>> {
+        self.require_known(application)?;
         let statuses = self.state.statuses_of(application, clock::millis());
         let among = self.topic.team.as_ref().map(|team| format!(" for the team {team}")).unwrap_or_default();
         ensure!(!statuses.is_empty(), "no instance runs {application}{among}; `weir status` lists what runs");

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::records::{
     self, ApplicationStatus, CHUNK_BYTES, ChunkKey, DebugRequest, Deployment, DeploymentAck, DeploymentKey, Heartbeat,
-    Key, ProfileAnswer, ProfileRequest, StoredFile,
+    Key, PauseRequest, ProfileAnswer, ProfileRequest, StoredFile,
 };
 use super::state_limit::StateLimit;
 use crate::message::Record;
@@ -61,7 +61,8 @@ pub struct ClusterState {
     pub(super) chunk_offsets: BTreeMap<ChunkKey, i64>,
     /// The keys of the records that this release cannot read.
     pub(super) unreadable_keys: BTreeSet<Bytes>,
-    /// These two are by application.
+    /// These three are by application.
+    pub(super) pause_requests: BTreeMap<String, PauseRequest>,
     pub(super) debug_requests: BTreeMap<String, DebugRequest>,
     pub(super) profile_requests: BTreeMap<String, Written<ProfileRequest>>,
     /// By application and instance.
@@ -111,6 +112,7 @@ impl ClusterState {
             Key::Instance(id) => _ = self.instances.remove(id),
             Key::Deployment(key) => _ = self.deployments.remove(key),
             Key::Chunk(key) => _ = self.chunk_offsets.remove(key),
+            Key::Pause(application) => _ = self.pause_requests.remove(application),
             Key::Debug(application) => _ = self.debug_requests.remove(application),
             Key::Profile(application) => _ = self.profile_requests.remove(application),
             Key::Profiled { application, instance } => {
@@ -127,11 +129,18 @@ impl ClusterState {
                 self.instances.insert(id.clone(), Instance { id, heartbeat, last_seen: written_at });
             }
             Key::Deployment(key) => {
-                let Some(deployment) = records::decode(value) else { return false };
+                let Some(mut deployment) = records::decode::<Deployment>(value) else { return false };
+                if deployment.signature.time == 0 {
+                    deployment.signature.time = written_at;
+                }
                 self.deployments.insert(key, deployment);
             }
             Key::Chunk(key) => {
                 self.chunk_offsets.insert(key, offset);
+            }
+            Key::Pause(application) => {
+                let Some(request) = records::decode(value) else { return false };
+                self.pause_requests.insert(application, request);
             }
             Key::Debug(application) => {
                 let Some(request) = records::decode(value) else { return false };
@@ -164,6 +173,13 @@ impl ClusterState {
     pub(super) fn statuses_of(&self, application: &str, now: i64) -> Vec<(&Instance, &ApplicationStatus)> {
         let live = self.live_instances(now);
         live.filter_map(|instance| Some((instance, instance.heartbeat.applications.get(application)?))).collect()
+    }
+
+    /// The names of the applications that are or were deployed, are paused, or run on a live instance.
+    pub fn application_names(&self, now: i64) -> BTreeSet<&str> {
+        let running = self.live_instances(now).flat_map(|instance| instance.heartbeat.applications.keys());
+        let deployed = self.deployments.keys().map(|key| &key.application);
+        running.chain(deployed).chain(self.pause_requests.keys()).map(String::as_str).collect()
     }
 
     /// A leader that died is live for a while. So of two that claim to lead, this gives the one that was seen last.

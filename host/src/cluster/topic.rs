@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::records::{CHUNK_BYTES, Key};
 use super::state::{ClusterState, ControlRecord};
 use crate::config::Config;
+use crate::document::nearest_names;
 use crate::kafka::{Failure, Kafka, KafkaProducer, PartitionReader, Result, TopicSpec, TopicUse};
 use crate::message::{Incoming, Outgoing, Partition, Record, TopicId};
 use crate::telemetry::clock;
@@ -63,10 +64,14 @@ impl ControlTopic {
         }
 
         match (self.kafka.partition_count(name)?, &self.team) {
-            (None, Some(team)) => Err(Failure::Fatal(format!(
-                "no host has the team {team}, since there is no topic {name}; check the name, or add teams.{team} to \
-                 the hosts' config"
-            ))),
+            (None, Some(team)) => {
+                let teams = self.kafka.part_topics(name.trim_end_matches(&format!("{team}.control")), ".control")?;
+                let teams = teams.iter().filter_map(|topic| topic.rsplit('.').nth(1));
+                Err(Failure::Fatal(format!(
+                    "no host has the team {team}, since there is no topic {name}{}\nFor a new team, add teams.{team} to the hosts' config.",
+                    nearest_names(team, teams)
+                )))
+            }
             (partitions, _) => Ok(partitions.is_some()),
         }
     }
@@ -98,8 +103,7 @@ impl ControlTopic {
         let mut reader = self.kafka.tail_reader(&self.name)?;
         reader.assign(&[(PARTITION, backlog.start)])?;
 
-        let backlog_end = if backlog.is_empty() { None } else { Some(backlog.end) };
-        Ok(ControlReader { reader, backlog_end })
+        Ok(ControlReader { reader, backlog_end: backlog.end, next: backlog.start, awaited_end: backlog.end })
     }
 
     pub(super) fn writer(&self) -> Result<ControlWriter> {
@@ -127,8 +131,11 @@ impl Follower {
 /// Follows the control topic from its start.
 pub(super) struct ControlReader {
     reader: PartitionReader,
-    /// Where the topic ended when this reader began, until it gets there.
-    backlog_end: Option<i64>,
+    /// Where the topic ended when this reader began.
+    backlog_end: i64,
+    /// The offset after what it has read, and that at which it has caught up.
+    next: i64,
+    awaited_end: i64,
 }
 
 impl ControlReader {
@@ -137,20 +144,24 @@ impl ControlReader {
         let mut records = Vec::new();
         for batch in self.reader.poll(wait)? {
             for Incoming { offset, record } in batch.records {
-                let is_backlog = self.backlog_end.is_some_and(|end| offset < end);
+                let is_backlog = offset < self.backlog_end;
                 let received_at = if is_backlog { None } else { Some(clock::millis()) };
                 records.push(ControlRecord { offset, record, received_at });
             }
-            if self.backlog_end.is_some_and(|end| batch.next >= end) {
-                self.backlog_end = None;
-            }
+            self.next = self.next.max(batch.next);
         }
         Ok(records)
     }
 
     /// Whether it has given all that was there when it began.
     pub fn is_caught_up(&self) -> bool {
-        self.backlog_end.is_none()
+        self.next >= self.awaited_end
+    }
+
+    /// From now on it has caught up only at the topic's present end.
+    pub fn await_present_end(&mut self, topic: &ControlTopic) -> Result<()> {
+        self.awaited_end = topic.kafka.offset_ranges(&topic.name, 0..1, None)?[0].end;
+        Ok(())
     }
 
     /// Polls once, and says how many records it has applied to `state`.

@@ -59,14 +59,44 @@ impl<'a> Fields<'a> {
 /// Gives "; did you mean `x`?", if one of the `known` names is close to `name`.
 pub fn suggestion<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<String> {
     let given = normalise(name);
-    let max_edits = (given.len() / BYTES_PER_EDIT).clamp(1, MAX_EDITS);
 
     let by_distance = known.into_iter().map(|known| (strsim::damerau_levenshtein(&given, &normalise(known)), known));
     let (edits, nearest) = by_distance.min()?;
-    if edits > max_edits {
+    if edits > max_edits(&given) {
         return None;
     }
     Some(format!("; did you mean `{nearest}`?"))
+}
+
+/// What to say after a wrong name: the nearest right ones, or if none is near, some of those that there are.
+pub fn nearest_names<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> String {
+    const MAX_NEAR: usize = 3;
+    const MAX_LISTED: usize = 8;
+
+    let given = normalise(name);
+    let mut by_distance = Vec::new();
+    for known in known {
+        let normalised = normalise(known);
+        let edits = strsim::damerau_levenshtein(&given, &normalised);
+        let is_near = edits <= max_edits(&given) || normalised.contains(&given);
+        by_distance.push((!is_near, edits, known));
+    }
+    by_distance.sort();
+
+    let quoted = |names: &[(bool, usize, &str)]| Vec::from_iter(names.iter().map(|(.., name)| format!("`{name}`")));
+    let near = by_distance.iter().take(MAX_NEAR).take_while(|(is_far, ..)| !is_far).count();
+    match (near, by_distance.len()) {
+        (_, 0) => String::new(),
+        (0, count @ ..=MAX_LISTED) => {
+            format!("; there {} {}", if count == 1 { "is" } else { "are" }, quoted(&by_distance).join(", "))
+        }
+        (0, _) => format!("; the nearest are {}", quoted(&by_distance[..MAX_NEAR]).join(", ")),
+        _ => format!("; did you mean {}?", quoted(&by_distance[..near]).join(" or ")),
+    }
+}
+
+fn max_edits(name: &str) -> usize {
+    (name.len() / BYTES_PER_EDIT).clamp(1, MAX_EDITS)
 }
 
 /// Makes `LOG_LEVEL`, `log-level` and `logLevel` the same.

@@ -16,7 +16,7 @@ mod units;
 pub mod yaml;
 
 pub use error::{Invalid, Location, Result};
-pub use fields::{Fields, suggestion};
+pub use fields::{Fields, nearest_names, suggestion};
 pub use file::{ReadError, check_size, read_bytes};
 pub use node::{Content, MAX_DEPTH, Node};
 pub use text::decode_text;

@@ -79,6 +79,11 @@ impl Formats {
         })
     }
 
+    /// Asks for the schemas to write with, and fails unless they are all there by the deadline.
+    pub fn await_writers(&self, deadline: Instant) -> std::result::Result<(), RegistryError> {
+        self.writers.iter().try_for_each(|(writer, _)| writer.poll(deadline))
+    }
+
     /// Keeps the schemas to write with up to date, without waiting. Says why nothing can be written yet, if so.
     pub fn poll_writers(&self) -> Option<RegistryError> {
         let errors = self.writers.iter().filter_map(|(writer, _)| writer.poll(Instant::now()).err());

@@ -8,6 +8,7 @@ use super::client::{KafkaConsumer, close_in_background};
 use super::connection::Kafka;
 use super::failure::Result;
 use super::ffi::{GroupMember, PartitionOffset};
+use crate::layout::TopicPartition;
 
 /// Keeps its connection from one request to the next.
 #[derive(Default)]
@@ -22,13 +23,24 @@ impl GroupAdmin {
         self.ask(kafka, |consumer| backend.group_members(consumer, group))
     }
 
-    pub fn offsets(
+    pub(super) fn offsets(
         &mut self,
         kafka: &Kafka,
         group: &str,
         partitions: &TopicPartitionList,
     ) -> Result<Vec<PartitionOffset>> {
-        self.ask(kafka, |consumer| consumer.list_group_offsets(group, partitions))
+        self.ask(kafka, |consumer| consumer.list_group_offsets(group, Some(partitions)))
+    }
+
+    /// The partitions in which a group has an offset.
+    pub fn partitions(&mut self, kafka: &Kafka, group: &str) -> Result<Vec<TopicPartition>> {
+        let backend = kafka.backend()?;
+        let offsets = self.ask(kafka, |consumer| backend.all_group_offsets(consumer, group))?;
+        Ok(offsets.into_iter().map(|offset| (offset.topic, offset.partition)).collect())
+    }
+
+    pub fn delete(&mut self, kafka: &Kafka, group: &str) -> Result<()> {
+        self.ask(kafka, |consumer| consumer.delete_group(group))
     }
 
     pub fn may_join(&mut self, kafka: &Kafka, group: &str) -> Result<bool> {

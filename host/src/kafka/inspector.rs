@@ -46,6 +46,11 @@ struct OffsetsClient {
 impl Kafka {
     /// The layout of the application whose own topics start with `prefix`, once it has started. It creates nothing.
     pub fn stored_layout(&self, prefix: &str) -> Result<Option<Layout>> {
+        Ok(self.read_positions(prefix)?.and_then(|log| log.layout))
+    }
+
+    /// The whole positions topic of such an application, if it has one. It creates nothing.
+    pub fn read_positions(&self, prefix: &str) -> Result<Option<PositionsLog>> {
         let topic = positions_topic(prefix);
         if self.partition_count(&topic)?.is_none() {
             return Ok(None);
@@ -59,7 +64,7 @@ impl Kafka {
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         outcome?;
-        Ok(log.layout)
+        Ok(Some(log))
     }
 }
 

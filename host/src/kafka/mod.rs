@@ -42,6 +42,7 @@ pub use connection::Kafka;
 pub use election::{LeaderElection, Leadership};
 pub use failure::{Failure, Result};
 pub use ffi::{GroupMember, TopicDescription};
+pub use groups::GroupAdmin;
 pub use inspector::Inspector;
 pub use kafka_broker::KafkaBroker;
 pub use lag::{GroupLag, LagMeter};

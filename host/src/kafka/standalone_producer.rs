@@ -1,12 +1,13 @@
 //! Producers for everything but a worker: the commands, the control topic and stored layouts.
 
+use rdkafka::ClientConfig;
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use super::client::{KafkaConsumer, KafkaProducer, config};
+use super::client::{KafkaConsumer, KafkaProducer, config, offsets};
 use super::connection::Kafka;
 use super::failure::Result;
 use super::ffi::ProducerTopic;
+use crate::layout::{GroupOffset, TopicPartition};
 
 const BUFFER_BYTES: usize = 16 << 20;
 
@@ -36,20 +37,17 @@ impl Kafka {
         KafkaProducer::new(config, &topics, BUFFER_BYTES, &self.factory)
     }
 
-    /// Flushes `producer`, and commits an offset for a group that has no members.
+    /// Flushes `producer`, and commits offsets for a group that has no members.
     /// If the producer has transactions, both happen or neither.
-    pub fn commit_with_offset(
+    pub fn commit_with_offsets(
         &self,
         producer: &mut KafkaProducer,
         group: &str,
-        topic: &str,
-        partition: i32,
-        offset: i64,
+        offsets: &[(TopicPartition, GroupOffset)],
     ) -> Result<()> {
         let config = self.standalone_config(group, &[])?;
         let consumer = KafkaConsumer::new(&config, Vec::new(), &self.factory)?;
-        let mut offsets = TopicPartitionList::new();
-        offsets.add_partition_offset(topic, partition, Offset::Offset(offset))?;
+        let offsets = offsets::commit_list(offsets.iter().map(|(partition, offset)| (partition.clone(), offset)))?;
 
         producer.flush()?;
         match consumer.client().group_metadata() {

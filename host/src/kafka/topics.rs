@@ -25,7 +25,8 @@ impl Kafka {
         self.backend()?.topic_settings(&self.admin, names)
     }
 
-    pub(super) fn topic_names(&self) -> Result<Vec<String>> {
+    /// Those that this user may see.
+    pub fn topic_names(&self) -> Result<Vec<String>> {
         Ok(self.admin.lease().list_topics()?.into_iter().map(|(name, _)| name).collect())
     }
 
@@ -42,6 +43,10 @@ impl Kafka {
     /// The number of partitions of each topic that exists.
     pub fn partition_counts(&self, names: &[&str]) -> Result<HashMap<String, i32>> {
         Ok(self.describe_topics(names)?.into_iter().map(|(name, topic)| (name, topic.partitions)).collect())
+    }
+
+    pub fn delete_topic(&self, name: &str) -> Result<()> {
+        self.admin.lease().delete_topic(name)
     }
 
     /// Gives `None` if the topic does not exist.

@@ -2,13 +2,30 @@
 
 use std::collections::BTreeSet;
 
-use super::model::{Input, InputSources, Layout, METRICS_KIND, Part, StateBasis};
+use super::model::{Input, InputSources, Layout, METRICS_KIND, Part, PartState, StateBasis};
 use super::topic_names::{repartition, replay};
 
 impl Layout {
     /// The input topics, which are those that the manifest names and reads.
     pub fn inputs(&self) -> BTreeSet<&str> {
         self.parts.values().flat_map(topics_read_by).collect()
+    }
+
+    /// The input topics that the application also writes.
+    pub fn intermediate_topics(&self) -> BTreeSet<&str> {
+        let outputs = self.parts.values().flat_map(|part| &part.outputs).map(String::as_str);
+        &self.inputs() & &outputs.collect()
+    }
+
+    /// The parts by name, apart from the one that keeps the totals of the declared metrics.
+    pub fn written_parts(&self) -> impl Iterator<Item = (&str, &Part)> {
+        let parts = self.parts.iter().filter(|(_, part)| part.kind.as_deref() != Some(METRICS_KIND));
+        parts.map(|(name, part)| (name.as_str(), part))
+    }
+
+    /// Those of them that have state.
+    pub fn parts_with_state(&self) -> impl Iterator<Item = (&str, &Part, &PartState)> {
+        self.written_parts().filter_map(|(name, part)| Some((name, part, part.state.as_ref()?)))
     }
 
     /// The names of the states that a topic's records reach, and must reach only once. The way may lead through other

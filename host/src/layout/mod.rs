@@ -12,7 +12,8 @@
 //! - `group_offset` defines the copy of a position that the consumer group holds.
 //! - `start` has [`find_start`], which decides from those two where a task goes on.
 //!
-//! `positions_log` writes and reads the records of the positions topic, which stores both.
+//! `positions_log` writes and reads the records of the positions topic, which stores both. A command that
+//! is `unfinished` has a record there too.
 
 mod from_manifest;
 mod graph;
@@ -23,11 +24,19 @@ mod position;
 mod positions_log;
 mod start;
 mod topic_names;
+mod unfinished;
 
 pub use group_offset::{CommittedBy, GroupOffset};
-pub use model::{Input, InputSources, Layout, Part, PartState, RetiredState, StateBasis, StateDescriptor};
+pub use model::{
+    AGGREGATE_KIND, Input, InputSources, JOIN_KIND, Layout, Part, PartState, RetiredState, STREAM_KIND, StateBasis,
+    StateDescriptor, WINDOW_KIND,
+};
 pub use plan::{Change, plan_change};
 pub use position::{Position, SourceTimes, is_same_topic};
 pub use positions_log::{PositionsLog, TopicPartition, UnknownFormat};
 pub use start::{Start, StartError, StartInputs, StartNotice, find_start};
-pub use topic_names::{CHANGELOG_SUFFIX, POSITIONS, REPARTITION_SUFFIX, REPLAY_SUFFIX, changelog, repartition, replay};
+pub use topic_names::{
+    CHANGELOG_SUFFIX, DEAD_LETTERS, POSITIONS, REPARTITION_SUFFIX, REPLAY_SUFFIX, changelog, is_own_topic, repartition,
+    replay,
+};
+pub use unfinished::Unfinished;

@@ -55,12 +55,12 @@ pub struct Part {
 }
 
 /// The values of [`Part::kind`]. The field is text, so that a layout with a later release's kinds can still be read.
-pub(super) const STREAM_KIND: &str = "stream";
+pub const STREAM_KIND: &str = "stream";
 pub(super) const MERGE_KIND: &str = "merge";
-pub(super) const JOIN_KIND: &str = "join";
+pub const JOIN_KIND: &str = "join";
 pub(super) const TABLE_KIND: &str = "table";
-pub(super) const WINDOW_KIND: &str = "window";
-pub(super) const AGGREGATE_KIND: &str = "aggregate";
+pub const WINDOW_KIND: &str = "window";
+pub const AGGREGATE_KIND: &str = "aggregate";
 pub(super) const METRICS_KIND: &str = "metrics";
 
 /// What a part reads.

@@ -6,6 +6,7 @@
 //! | `joined` | the generation that a worker has begun to commit with |
 //! | `position/<topic>/<partition>/<group>` | a [`Position`] that a task committed |
 //! | `adopted/<topic>/<partition>/<group>` | a [`Position`] that was taken from a group's offset |
+//! | `unfinished` | an [`Unfinished`] command |
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,11 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Layout;
 use super::position::{Position, is_same_topic};
+use super::unfinished::Unfinished;
 use crate::message::{Incoming, Record};
 
 const FORMAT_VERSION: u32 = 2;
 /// The most segments that a key has. The last is a group's name, which may itself hold slashes.
 const KEY_SEGMENTS: usize = 4;
+const UNFINISHED_KEY: &str = "unfinished";
 
 /// A topic's name, and the number of one of its partitions.
 pub type TopicPartition = (String, i32);
@@ -37,6 +40,7 @@ pub struct PositionsLog {
     pub next: i64,
     /// The layout that is in force.
     pub layout: Option<Layout>,
+    pub unfinished: Option<Unfinished>,
     last_join: Option<LastJoin>,
     /// For each partition, the latest position of each group.
     positions: BTreeMap<TopicPartition, BTreeMap<String, StoredPosition>>,
@@ -106,6 +110,14 @@ impl PositionsLog {
         encode("joined".into(), Joined { generation: layout.generation })
     }
 
+    /// The record with which a command begins, or with none ends.
+    pub fn unfinished_record(command: Option<Unfinished>) -> Record {
+        match command {
+            Some(command) => encode(UNFINISHED_KEY.into(), command),
+            None => tombstone(UNFINISHED_KEY.into()),
+        }
+    }
+
     /// The record of a layout, and a tombstone for the layout before it.
     pub fn layout_records(layout: &Layout) -> Vec<Record> {
         let mut records = vec![encode(layout_key(layout.generation), layout)];
@@ -126,8 +138,11 @@ impl PositionsLog {
     /// Takes in the topic's next record.
     pub fn apply(&mut self, incoming: &Incoming) -> Result<(), UnknownFormat> {
         let Some(key) = &incoming.record.key else { return Ok(()) };
-        let Some(value) = &incoming.record.value else { return Ok(()) };
         let record_offset = incoming.offset;
+        if key == UNFINISHED_KEY {
+            self.unfinished = incoming.record.value.as_ref().map(|value| decode(value, record_offset)).transpose()?;
+        }
+        let Some(value) = &incoming.record.value else { return Ok(()) };
 
         let key = str::from_utf8(key).unwrap_or_default();
         let segments: Vec<_> = key.splitn(KEY_SEGMENTS, '/').collect();
@@ -220,6 +235,12 @@ impl PositionsLog {
         let all_partitions = (topic.to_owned(), 0)..=(topic.to_owned(), i32::MAX);
         let mut positions = self.positions.range(all_partitions).flat_map(|(_, by_group)| by_group.values());
         positions.any(|stored| stored.has_fed_any_of(states))
+    }
+
+    /// Every group that has read for the application.
+    pub fn groups(&self) -> BTreeSet<&str> {
+        let with_positions = self.positions.values().flat_map(BTreeMap::keys);
+        with_positions.chain(self.layout.iter().map(|layout| &layout.group)).map(String::as_str).collect()
     }
 
     pub fn has_positions_of(&self, group: &str) -> bool {

@@ -7,7 +7,7 @@
 //! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of mistake.
 //!   [`prometheus`] says what a metric is called there.
 //! - `files` is where the bytes come from, and `bundle` keeps them together for a deploy. `from_config` notes what
-//!   came from the host's config.
+//!   came from the host's config. A `table_outline` is the manifest of one table alone.
 //! - `components` lists what a build must make, and `converter` makes the manifest of the built-in application.
 
 mod bundle;
@@ -33,6 +33,7 @@ pub mod prometheus;
 mod schema_files;
 mod sort;
 mod table;
+mod table_outline;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]

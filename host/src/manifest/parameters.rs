@@ -54,7 +54,10 @@ pub fn resolve(written: &Node, application: String, config: &Config) -> Result<R
             None => {
                 let scopes = config.parameter_scopes(&application);
                 let entries: Vec<_> = scopes.iter().map(|scope| format!("{scope}.{path}")).collect();
-                return Err(given.invalid(format_args!("the host's config has neither {}", entries.join(" nor "))));
+                return Err(given.invalid(format_args!(
+                    "the host's config has neither {}, so the parameter `{name}` has no value",
+                    entries.join(" nor ")
+                )));
             }
         };
         real.values.insert(name.clone(), value);

@@ -31,7 +31,7 @@ const MAX_OVERLAP: i64 = 1000;
 const MAX_COMPUTED: usize = 100;
 
 impl Function {
-    const ALL: [Self; 7] = [Self::Count, Self::Sum, Self::Min, Self::Max, Self::Avg, Self::First, Self::Last];
+    pub const ALL: [Self; 7] = [Self::Count, Self::Sum, Self::Min, Self::Max, Self::Avg, Self::First, Self::Last];
 
     /// What a manifest calls it.
     pub fn name(self) -> &'static str {

@@ -28,7 +28,7 @@ pub mod traceparent;
 mod validated;
 
 pub use bounds::Bounds;
-pub use codec::{Codec, Format, gunzip, gzip};
+pub use codec::{Codec, Format, GZIP_MAGIC, gunzip, gzip};
 pub use corr::Corr;
 pub use decoded::{Body, Message, NO_TIME, Origin};
 pub use headers::Headers;

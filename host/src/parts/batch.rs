@@ -30,6 +30,8 @@ pub struct BatchInfo<'a> {
     pub tables: &'a OpenTables,
     /// Once it is set, slow work should be broken off.
     pub stopping: &'a AtomicBool,
+    /// Whether the effects are to have their [`Causes`](super::effects::Causes).
+    pub wants_causes: bool,
 }
 
 impl<'a> BatchInfo<'a> {
@@ -37,7 +39,16 @@ impl<'a> BatchInfo<'a> {
     pub fn new(topic_info: &'a [TopicInfo], now: i64, stopping: &'a AtomicBool) -> Self {
         static NO_TIMES: SourceTimes = SourceTimes::new();
         let tables = OpenTables::NONE;
-        Self { topic_info, now, on_probation: false, rekeying: &[], source_times: &NO_TIMES, tables, stopping }
+        Self {
+            topic_info,
+            now,
+            on_probation: false,
+            rekeying: &[],
+            source_times: &NO_TIMES,
+            tables,
+            stopping,
+            wants_causes: false,
+        }
     }
 }
 
@@ -116,6 +127,21 @@ impl<'a> BatchContext<'a> {
     #[inline]
     pub fn stage(&mut self, ordinal: usize, outgoing: Outgoing) {
         self.records.push(StagedRecord { ordinal, outgoing });
+    }
+
+    /// Notes the message that stands for an entry which has come due.
+    #[inline]
+    pub fn note_due(&mut self, message: &Message) {
+        if self.info.wants_causes {
+            self.effects.causes.due = Some(message.origin.clone());
+        }
+    }
+
+    /// Notes a message that is skipped, or goes to the dead letters.
+    pub fn note_failure(&mut self, part: &str, message: &Message, reason: &str) {
+        if self.info.wants_causes {
+            self.effects.causes.failures.push((message.origin.clone(), format!("`{part}`: {reason}")));
+        }
     }
 
     /// Charges for memory, and checks the time too. It reads the clock, so it is for work that can be slow.

@@ -16,8 +16,8 @@ use super::topic::Role;
 use super::topic_info::TopicInfo;
 use super::topology::Topology;
 use crate::message::{Incoming, Outgoing, Partition, TopicId};
-use crate::state::{Memory, Queue, StateError, StateStore, Tables};
-use crate::tables::{MemoryTables, OpenTables};
+use crate::state::{Queue, StateError, StateStore};
+use crate::tables::{OpenTables, StandaloneTables};
 
 /// Once so many bytes have gone through repartition topics, what the first records cause is not followed further.
 const MAX_REPARTITIONED_BYTES: usize = 4 << 20;
@@ -147,7 +147,7 @@ impl DryRun {
     /// A table that the running revision has under another name is shared, and one that only has the same name is not.
     fn tables_from(&self, running_tables: &OpenTables) -> OpenTables {
         let sources = &self.pipeline.compiled.tables.sources;
-        let empty_tables = MemoryTables::new(sources).open();
+        let empty_tables = StandaloneTables::in_memory(sources).open();
         let tables = sources.iter().filter_map(|source| {
             let same = self.running.tables.sources.iter().find(|other| other.definition == source.definition);
             let rows = same.and_then(|same| running_tables.find(same.name())).or(empty_tables.find(source.name()))?;
@@ -181,7 +181,7 @@ impl DryRun {
         while let Some((topic, pending)) = play.backlog.pop_front() {
             let store = play.stores.entry(topic).or_default();
             if store.is_none() && compiled.topology.changelog_of(topic).is_some() {
-                *store = Memory::default().open("", 0)?.map(StateStore::new).transpose()?;
+                *store = Some(StateStore::in_memory());
             }
             let work = match pending {
                 PendingWork::Records(ref records) => Work::Records(records),
@@ -356,7 +356,7 @@ mod tests {
             compile(json!([{"type": "table", "name": table, "fromTopic": topic}, join, last]), 1 << 20)
         };
         let running = looking_up("t", "rows");
-        let tables = MemoryTables::new(&running.tables.sources);
+        let tables = StandaloneTables::in_memory(&running.tables.sources);
         tables.apply("rows", &records(r#"{"n": 1}"#)[0], &mut PendingCounts::default()).unwrap();
         let info = BatchInfo { tables: &tables.open(), ..batch_info(&[], NOW) };
 

@@ -4,7 +4,7 @@
 
 use crate::formats::AwaitedSchema;
 use crate::layout::SourceTimes;
-use crate::message::Outgoing;
+use crate::message::{Origin, Outgoing};
 use crate::state::StateError;
 use crate::telemetry::declared::{Measurements, SeriesTotal};
 use crate::telemetry::otlp::Span;
@@ -29,6 +29,16 @@ pub struct Effects {
     pub source_times: SourceTimes,
     /// A part may be listed more than once.
     pub attempts: Vec<Attempts>,
+    pub causes: Causes,
+}
+
+/// Which source records a batch's effects go back to. A host does not ask for this.
+#[derive(Default)]
+pub struct Causes {
+    /// The last record that led to the last entry which came due.
+    pub due: Option<Origin>,
+    /// Each failure's record, with its part and reason.
+    pub failures: Vec<(Origin, String)>,
 }
 
 /// How many messages a part's guest was given, and how many of them failed.

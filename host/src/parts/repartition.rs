@@ -127,6 +127,11 @@ pub fn unpack(part: &PartContext, packed: Bytes, json: Json, ordinal: usize) -> 
     Some(message)
 }
 
+/// The key of a message from [`pack`]. Gives none if it has none, or if the bytes are damaged.
+pub fn key_of_packed(packed: Bytes) -> Option<Bytes> {
+    read(&Record { headers: Headers::from_packed(packed), ..Record::default() }, None)?.record.key
+}
+
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
     let Message { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, .. } = message;
     let has_other_timestamp = *source_timestamp != record.timestamp;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ use crate::schema::{MAX_REFERENCES, MAX_SCHEMA_BYTES, Reference, SchemaId, Schem
 const NOT_FOUND_CODES: std::ops::RangeInclusive<u32> = 40401..=40403;
 /// An error quotes at most so many characters of what the registry says.
 const MAX_QUOTED_CHARS: usize = 600;
+/// A registry counts its ids up from 1, and has none above this.
+const LAST_ID: u32 = i32::MAX as u32;
 
 type Result<T> = std::result::Result<T, RegistryError>;
 
@@ -78,15 +81,23 @@ struct FetchedReferences {
 pub struct Api {
     http: Http,
     normalizes: bool,
+    /// If this is set, nothing is registered. The schemas are kept here, under the highest ids.
+    pub kept: Option<Mutex<Vec<(SchemaType, Source)>>>,
 }
 
 // Reading.
 impl Api {
     pub fn new(settings: &RegistrySettings) -> Self {
-        Self { http: Http::new(settings.clone()), normalizes: settings.normalizes }
+        Self { http: Http::new(settings.clone()), normalizes: settings.normalizes, kept: None }
     }
 
     pub fn by_id(&self, id: SchemaId) -> Result<Fetched> {
+        if let (Some(kept), SchemaId::Number(number @ ..=LAST_ID)) = (&self.kept, id)
+            && let Some((schema_type, source)) = kept.lock().get((LAST_ID - number) as usize).cloned()
+        {
+            return Ok(Fetched { schema_type, bytes: source.text.len(), source });
+        }
+
         let collection = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
         let request = Request { path: &["schemas", collection, &id.to_string()], query: None, body: None };
         let body = self.call(&request, &format!("has no schema with the id {id}"))?;
@@ -154,6 +165,12 @@ impl Api {
 impl Api {
     /// The id of a schema in a subject. With `registers`, the schema and its references are added if they are new.
     pub fn id_of(&self, subject: &str, schema_type: SchemaType, source: &Source, registers: bool) -> Result<u32> {
+        if let Some(kept) = self.kept.as_ref().filter(|_| registers) {
+            let mut kept = kept.lock();
+            kept.push((schema_type, source.clone()));
+            return Ok(LAST_ID - (kept.len() as u32 - 1));
+        }
+
         // Each reference has the subject of its name, and needs the versions of its own references.
         let mut versions = HashMap::new();
         for Reference { name, source } in source.all_references() {

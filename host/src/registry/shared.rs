@@ -56,12 +56,23 @@ impl Weighter<SchemaId, CachedSchema> for ByteWeighter {
 impl Registry {
     /// Gives none if the settings name no registry. It connects only when it is first asked something.
     pub fn new(settings: &RegistrySettings) -> Option<Arc<Self>> {
+        Self::with_api(settings, Api::new(settings))
+    }
+
+    /// As [`new`](Self::new), but a schema that would be registered gets an id which only this process knows.
+    pub fn read_only(settings: &RegistrySettings) -> Option<Arc<Self>> {
+        let mut api = Api::new(settings);
+        api.kept = Some(Mutex::default());
+        Self::with_api(settings, api)
+    }
+
+    fn with_api(settings: &RegistrySettings, api: Api) -> Option<Arc<Self>> {
         if settings.urls.is_empty() {
             return None;
         }
         Some(Arc::new(Self {
             settings: settings.clone(),
-            api: Api::new(settings),
+            api,
             cache: Mutex::new(Cache::with_weighter(TYPICAL_CACHED_SCHEMAS, MAX_CACHE_BYTES, ByteWeighter)),
             slow_until: Mutex::new(Instant::now()),
         }))

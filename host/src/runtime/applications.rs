@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::health::Health;
+use super::health::{Health, State, Stop};
+use super::pauses::Pause;
 use super::revision::{Revision, Rollback};
 use super::runner::Runner;
 use crate::budgets::Reservation;
@@ -22,6 +23,10 @@ pub struct Status {
     pub last_error: Option<String>,
     /// One for each part that has a time, and a task on this host.
     pub time_lags: Vec<TimeLag>,
+    /// It is kept while a stopped application is paused.
+    pub stop: Option<Stop>,
+    /// The id of the pause that all its workers have followed.
+    pub followed_pause: Option<String>,
 }
 
 /// All applications, by name.
@@ -41,6 +46,8 @@ pub(super) struct Application {
     pub last_error: Option<String>,
     /// The revision to go back to, until the registry has said whether it takes this one's schemas.
     pub way_back: Option<Revision>,
+    /// The pause that was last logged and acted on.
+    pub pause: Pause,
 }
 
 impl Applications {
@@ -70,14 +77,33 @@ impl Application {
         time_lags.retain(|lag| self.revision.compiled.time.part_names().any(|part| part == lag.part));
         Status {
             revision: self.revision.clone(),
-            health: self.runner.health(),
+            health: self.health(),
+            stop: self.runner.first_stop().cloned(),
+            followed_pause: self.followed_pause(),
             last_error: self.revision.compiled.describe_memory_shortage().or_else(|| self.last_error.clone()),
             time_lags,
         }
     }
 
+    /// An application that has stopped can be paused too, which ends its alert.
+    fn health(&self) -> Health {
+        let (health, pause) = (self.runner.health(), self.runner.pause());
+        match pause.order() {
+            Some(order) if health.state == State::Stopped && !pause.needs_workers() => {
+                Health::new(State::Paused, order.description.clone())
+            }
+            _ => health,
+        }
+    }
+
+    fn followed_pause(&self) -> Option<String> {
+        self.pause.order().filter(|order| self.runner.has_followed(order)).map(|order| order.id.clone())
+    }
+
     pub fn set_gauges(&self, name: &str, metrics: &Metrics) {
-        metrics.of_application(&instruments::HEALTHY, name).set(self.runner.health().state.is_healthy().into());
+        let state = self.health().state;
+        metrics.of_application(&instruments::HEALTHY, name).set(state.is_healthy().into());
+        metrics.of_application(&instruments::PAUSED, name).set((state == State::Paused).into());
 
         let lags = self.runner.time_lags();
         for part in self.revision.compiled.time.part_names() {

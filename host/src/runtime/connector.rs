@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::admission::{Admission, AdmissionRequest, GRAPH_WAS_CHANGED, admit};
 use super::budgeted_tables::BudgetedTables;
 use super::health::{Health, State};
+use super::pauses::{Pause, PauseWatch};
 use super::reconnect_backoff::ReconnectBackoff;
 use super::services::ProcessContext;
 use super::standby::Standby;
@@ -25,6 +26,8 @@ const ADMISSION_RETRY: Duration = Duration::from_millis(100);
 const SLOW_ADMISSION_RETRY: Duration = Duration::from_millis(500);
 /// How often a worker looks whether its host still stands by.
 const STANDBY_RETRY: Duration = Duration::from_millis(20);
+/// How often a paused worker looks whether it may go on.
+const PAUSE_RETRY: Duration = Duration::from_millis(100);
 /// A host whose graph another has replaced puts its own back only once the others have been gone for this long.
 const OTHER_GRAPH_GRACE: Duration = Duration::from_secs(30);
 /// Buffers are shared out as if there were at least this many workers, so that later ones find room.
@@ -36,6 +39,7 @@ pub struct Connector<'a> {
     /// With the credentials of the application's team.
     kafka: &'a Arc<Kafka>,
     team: Option<String>,
+    pause_watch: PauseWatch,
     worker_index: usize,
     handle: &'a Arc<WorkerHandle>,
     logger: &'a Logger,
@@ -89,6 +93,7 @@ impl<'a> Connector<'a> {
             process,
             kafka,
             team: compiled.manifest.team.clone(),
+            pause_watch: process.pauses.watch(&compiled.manifest.name, compiled.manifest.team.as_deref()),
             worker_index,
             handle,
             logger,
@@ -114,6 +119,11 @@ impl<'a> Connector<'a> {
             return Ended { retained, outcome: NextStep::RetryAfter(STANDBY_RETRY) };
         }
 
+        let pause = self.pause_watch.current();
+        if self.must_wait_under(&pause) {
+            return Ended { retained, outcome: NextStep::RetryAfter(PAUSE_RETRY) };
+        }
+
         let mut inspector = self.take_inspector();
         let is_draining = self.handle.drain_order().is_some();
         let may_change_layout = !is_draining && self.is_uncontested();
@@ -126,12 +136,12 @@ impl<'a> Connector<'a> {
 
         let next_step = match admission {
             Ok(Admission::Granted(layout)) => {
-                let ended = self.run_worker(layout, inspector, retained);
+                let ended = self.run_worker(layout, inspector, &pause, retained);
                 retained = ended.retained;
                 self.waiting_since = None;
                 self.last_contested = Some(Instant::now());
                 match ended.outcome {
-                    Ok(()) => NextStep::Leave,
+                    Ok(()) => self.after_end(&pause),
                     Err(failure) => self.after_failure(failure, began),
                 }
             }
@@ -155,6 +165,43 @@ impl<'a> Connector<'a> {
         }
     }
 
+    /// Says whether the worker has nothing to do for now, and if so reports why.
+    fn must_wait_under(&mut self, pause: &Pause) -> bool {
+        match pause.order() {
+            Some(order) if !pause.needs_workers() || self.handle.has_followed(order) => {
+                self.inspector = None;
+                self.waiting_since = None;
+                self.handle.report_time_lags(Vec::new());
+                self.handle.report_health(Health::new(State::Paused, order.description.clone()));
+                self.handle.report_followed(pause);
+                true
+            }
+            None if *pause == Pause::Unknown => {
+                self.report_starting_or_waiting("it has not read its team's control topic yet".into());
+                true
+            }
+            _ => {
+                self.handle.report_followed(&Pause::No);
+                if self.handle.health().state == State::Paused {
+                    self.handle.report_health(Health::new(State::Starting, None));
+                }
+                false
+            }
+        }
+    }
+
+    /// A worker that connected under `pause` has ended with no failure.
+    fn after_end(&self, pause: &Pause) -> NextStep {
+        let was_interrupted = self.pause_watch.current() != *pause;
+        if !was_interrupted && (self.handle.is_stopping() || self.handle.drain_order().is_some()) {
+            return NextStep::Leave;
+        }
+        if !was_interrupted {
+            self.handle.report_followed(pause);
+        }
+        NextStep::RetryAfter(Duration::ZERO)
+    }
+
     fn take_inspector(&mut self) -> Inspector {
         match self.inspector.take() {
             Some(inspector) => inspector,
@@ -167,13 +214,19 @@ impl<'a> Connector<'a> {
         self.last_contested.is_none_or(|time| time.elapsed() > OTHER_GRAPH_GRACE)
     }
 
-    fn run_worker(&self, layout: Layout, inspector: Inspector, retained: RetainedState) -> Ended<Result<(), Failure>> {
+    fn run_worker(
+        &self,
+        layout: Layout,
+        inspector: Inspector,
+        pause: &Pause,
+        retained: RetainedState,
+    ) -> Ended<Result<(), Failure>> {
         let topology = Arc::new(self.topology.with_stored_names(&layout));
         let broker = match self.open_broker(&topology, &layout, inspector) {
             Ok(broker) => broker,
             Err(failure) => return Ended { retained, outcome: Err(failure) },
         };
-        let context = self.worker_context(topology, layout);
+        let context = self.worker_context(topology, layout, pause.clone());
 
         self.handle.set_connection(Connection::Open);
         let mut worker = Worker::new(broker, context, retained);
@@ -207,7 +260,7 @@ impl<'a> Connector<'a> {
         KafkaBroker::open(self.kafka, topology, layout, &options, inspector)
     }
 
-    fn worker_context(&self, topology: Arc<Topology>, layout: Layout) -> WorkerContext {
+    fn worker_context(&self, topology: Arc<Topology>, layout: Layout, pause: Pause) -> WorkerContext {
         let services = &self.process.services;
         let budgets = &services.sandbox.budgets;
         let tables = BudgetedTables {
@@ -222,6 +275,8 @@ impl<'a> Connector<'a> {
             layout,
             handle: self.handle.clone(),
             standby: self.process.standby.clone(),
+            pause_watch: self.pause_watch.clone(),
+            pause,
             tables: Arc::new(tables),
             cpu: budgets.cpu.gate(self.team.as_deref()),
             uncommitted: budgets.memory.for_worker(self.team.as_deref()),

@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
+    /// It has followed `weir pause`. This comes first, so that an instance which still runs is not hidden.
+    Paused,
     Running,
     /// Its team has used its share of the CPU, so it rests at times.
     Throttled,
@@ -26,6 +28,14 @@ pub enum State {
 pub struct Health {
     pub state: State,
     pub detail: Option<String>,
+}
+
+/// Why an application has stopped.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub reason: String,
+    /// In milliseconds since the epoch.
+    pub time: i64,
 }
 
 impl State {

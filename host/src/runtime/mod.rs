@@ -5,7 +5,7 @@
 //! - `watcher` follows the files of a host that is not in a cluster, and gives each change to the supervisor.
 //! - `refresher` does the same with the applications that a new config touches.
 //! - `supervisor` has all `applications` of the process, and makes every change to them. It admits each by its
-//!   `footprint`, and can ask Kafka about its `rights`.
+//!   `footprint`, and can ask Kafka about its `rights`. `on_call` has its part in pauses and purges.
 //! - `runner` has the threads of one application, for as long as its graph stays the same.
 //! - `connector` is what each of those threads does: it asks for `admission` to the consumer group, connects to Kafka,
 //!   runs a worker, and after a failure waits as `reconnect_backoff` says.
@@ -19,7 +19,7 @@
 //!   and its rollbacks come out.
 //! - `admission_history` is what one runner of an application leaves to the next.
 //! - `services` is what the whole process shares, `revision` one deployed version, and `standby` whether the host may
-//!   work at all.
+//!   work at all. `pauses` says the same of one application.
 //! - `clients` has each team's way to Kafka, and `budgeted_tables` holds its state to its budget.
 //!
 //! Besides, `table_cleaner` deletes unused local state, and `simulation` tests workers on a failing model of Kafka.
@@ -33,6 +33,8 @@ mod clients;
 mod connector;
 mod footprint;
 mod health;
+mod on_call;
+mod pauses;
 mod prepared_revision;
 mod probation;
 mod reconnect_backoff;
@@ -51,9 +53,11 @@ mod watcher;
 mod worker;
 mod worker_handle;
 
+pub use admission::find_topic_with_backlog;
 pub use applications::Status;
 pub use clients::{Clients, ConfigInForce};
-pub use health::{Health, State};
+pub use health::{Health, State, Stop};
+pub use pauses::{PauseOrder, PauseOrders};
 pub use refresher::Refresher;
 pub use revision::{Revision, RevisionFiles, Rollback};
 pub use services::Services;

@@ -4,8 +4,8 @@
 //! threads wait until the old one, its predecessor, has drained and left the group.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,8 @@ use super::active_revision::ActiveRevision;
 use super::admission_history::AdmissionHistory;
 use super::clients::Clients;
 use super::connector::{AdmissionReport, Connector, NextStep};
-use super::health::{Health, State};
+use super::health::{Health, State, Stop};
+use super::pauses::{Pause, PauseOrder, PauseWatch};
 use super::prepared_revision::PreparedRevision;
 use super::revision::{Revision, Rollback};
 use super::services::ProcessContext;
@@ -24,7 +25,7 @@ use super::worker_handle::{Connection, DrainOrder, LastTotals, WorkerHandle};
 use crate::layout::Layout;
 use crate::parts::time::TimeLag;
 use crate::parts::{CompiledApplication, Role};
-use crate::telemetry::{Logger, Series, instruments};
+use crate::telemetry::{Logger, Series, clock, instruments};
 
 /// Room for a guest's stack, and for the host's recursion over the deepest message.
 const THREAD_STACK_BYTES: usize = 8 << 20;
@@ -55,6 +56,9 @@ struct RunnerContext {
     history: Arc<Mutex<AdmissionHistory>>,
     /// The counter of stops. Whoever first has reason to count this runner's stop takes it.
     stop_counter: Mutex<Option<Series>>,
+    /// Other workers may fail because of the first, so only its reason is kept.
+    first_stop: OnceLock<Stop>,
+    pause_watch: PauseWatch,
 }
 
 // Starting.
@@ -149,12 +153,12 @@ impl Runner {
 
     /// Has the workers drain their repartition topics until the deadline, and then commit and end.
     /// The totals of declared metrics get as long again.
-    pub fn leave(&self, deadline: Instant) {
+    pub fn leave(&self, deadline: Instant, leaves_group: bool) {
         let compiled = self.context.compiled();
         let repartition_topics =
             compiled.topology.topics.iter().filter(|topic| matches!(topic.role, Role::Repartition { .. }));
         let topics = repartition_topics.map(|topic| topic.name.to_string()).collect();
-        let mut order = DrainOrder { topics, deadline: Some(deadline), last_totals: None };
+        let mut order = DrainOrder { topics, deadline: Some(deadline), last_totals: None, leaves_group };
         if compiled.topology.totals.is_some() {
             order.last_totals = Some(LastTotals { from: deadline, workers_left: self.handles.len().into() });
             order.deadline = Some(deadline + deadline.saturating_duration_since(Instant::now()));
@@ -253,6 +257,20 @@ impl Runner {
         health
     }
 
+    pub fn first_stop(&self) -> Option<&Stop> {
+        self.context.first_stop.get()
+    }
+
+    pub fn pause(&self) -> Pause {
+        self.context.pause_watch.current()
+    }
+
+    /// Whether every worker has done what the order asks, or has ended, and those of the predecessors too.
+    pub fn has_followed(&self, order: &PauseOrder) -> bool {
+        let has_followed = self.has_ended() || self.handles.iter().all(|handle| handle.has_followed(order));
+        has_followed && self.context.predecessor.lock().as_ref().is_none_or(|earlier| earlier.has_followed(order))
+    }
+
     /// For each part that has a time, the greatest lag among the workers' tasks.
     pub fn time_lags(&self) -> Vec<TimeLag> {
         TimeLag::greatest(self.handles.iter().flat_map(|handle| handle.time_lags()))
@@ -286,14 +304,17 @@ impl RunnerContext {
         revision: &Revision,
         history: Arc<Mutex<AdmissionHistory>>,
     ) -> Self {
+        let manifest = &revision.compiled.manifest;
         Self {
             process: process.clone(),
             clients: clients.clone(),
             revision: Mutex::new(revision.clone()),
-            logger: process.services.telemetry.logs.about(&revision.compiled.manifest, None),
+            logger: process.services.telemetry.logs.about(manifest, None),
             predecessor: Mutex::default(),
             history,
             stop_counter: Mutex::default(),
+            first_stop: OnceLock::new(),
+            pause_watch: process.pauses.watch(&manifest.name, manifest.team.as_deref()),
         }
     }
 
@@ -332,6 +353,8 @@ impl RunnerContext {
         while !must_leave(handle) {
             if let Some(health) = self.poll_predecessor() {
                 handle.report_health(health_while_waiting_for(health));
+                // The predecessor has the records, so it answers for a pause.
+                handle.report_followed(&self.pause_watch.current());
                 handle.sleep(PREDECESSOR_POLL);
                 continue;
             }
@@ -424,7 +447,10 @@ impl RunnerContext {
     fn stop_with_error(&self, handle: &WorkerHandle, reason: &str) {
         self.logger.severe(format_args!("{} stops: {reason}", self.compiled().manifest.name));
         let first_line = reason.lines().next().unwrap_or_default();
-        handle.stop_with_error(self.logger.mask(first_line).into_owned());
+        let stop = self
+            .first_stop
+            .get_or_init(|| Stop { reason: self.logger.mask(first_line).into_owned(), time: clock::millis() });
+        handle.stop_with_error(stop.reason.clone());
         self.count_stop();
     }
 
@@ -443,7 +469,7 @@ fn must_leave(handle: &WorkerHandle) -> bool {
 /// What a worker reports while it waits for a predecessor with this health.
 fn health_while_waiting_for(predecessor: Health) -> Health {
     match predecessor.state {
-        State::Waiting | State::Stuck => predecessor,
+        State::Paused | State::Waiting | State::Stuck => predecessor,
         _ => Health::new(State::Starting, "the version before processes what is on its way".to_owned()),
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::{Mutex, RwLock};
 
 use super::clients::{Clients, ConfigInForce};
+use super::pauses::Pauses;
 use super::standby::Standby;
 use super::tables::HostTables;
 use crate::config::Config;
@@ -60,4 +61,5 @@ pub(super) struct ProcessContext {
     /// How many workers the Kafka buffers are shared among.
     pub worker_count: AtomicUsize,
     pub standby: Arc<Mutex<Standby>>,
+    pub pauses: Arc<Pauses>,
 }

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use super::applications::{Application, Applications, Status};
 use super::clients::{Clients, ConfigInForce};
 use super::footprint::footprint_of;
+use super::pauses::Pause;
 use super::prepared_revision::PreparedRevision;
 use super::revision::{Revision, Rollback};
 use super::runner::Runner;
@@ -37,8 +38,8 @@ const SHUTDOWN_POLL: Duration = Duration::from_millis(5);
 /// Starts, swaps, restarts, rolls back and stops the applications of a process.
 pub struct Supervisor {
     pub services: Arc<Services>,
-    applications: Mutex<Applications>,
-    process: Arc<ProcessContext>,
+    pub(super) applications: Mutex<Applications>,
+    pub(super) process: Arc<ProcessContext>,
     table_cleaner: Mutex<TableCleaner>,
 }
 
@@ -53,8 +54,12 @@ struct Plan {
 impl Supervisor {
     pub fn new(services: Services) -> Self {
         let services = Arc::new(services);
-        let process =
-            ProcessContext { services: services.clone(), worker_count: AtomicUsize::new(0), standby: Arc::default() };
+        let process = ProcessContext {
+            services: services.clone(),
+            worker_count: AtomicUsize::new(0),
+            standby: Arc::default(),
+            pauses: Arc::default(),
+        };
         Self {
             process: Arc::new(process),
             services,
@@ -144,6 +149,7 @@ impl Supervisor {
         self.announce(manifest);
 
         let old = applications.running.remove(&name);
+        let pause = old.as_ref().map_or(Pause::No, |old| old.pause.clone());
         let way_back = old.as_ref().filter(|_| on_probation).and_then(Application::last_revision_with_schemas);
         self.expect_applications(applications.running.len() + 1);
         let runner = match old {
@@ -155,7 +161,7 @@ impl Supervisor {
             }
         };
         self.keep_series_of(&name, &revision);
-        applications.running.insert(name, Application { revision, runner, room, last_error: None, way_back });
+        applications.running.insert(name, Application { revision, runner, room, last_error: None, way_back, pause });
         Ok(())
     }
 
@@ -360,7 +366,7 @@ impl Supervisor {
         self.applications.lock().running.get(name).map(|application| application.runner.clients().clone())
     }
 
-    fn logger_for(&self, revision: &Revision) -> Logger {
+    pub(super) fn logger_for(&self, revision: &Revision) -> Logger {
         self.services.telemetry.logs.about(&revision.compiled.manifest, None)
     }
 }
@@ -377,7 +383,8 @@ impl Supervisor {
 
     fn let_go(&self, applications: &mut Applications, name: String, application: Application, cause: &str) {
         self.logger_for(&application.revision).info(format_args!("{name} stops, since {cause}"));
-        application.runner.leave(Instant::now() + MAX_DRAIN_AT_STOP);
+        let leaves_group = true;
+        application.runner.leave(Instant::now() + MAX_DRAIN_AT_STOP, leaves_group);
         self.drop_series(&name);
         applications.leaving.insert(name, application.runner);
     }
@@ -400,8 +407,9 @@ impl Supervisor {
         applications.is_shutting_down = true;
         let time_left = deadline.saturating_duration_since(Instant::now());
         let drain_time = MAX_DRAIN_AT_STOP.min(time_left / DRAIN_SHARE_DIVISOR);
+        let leaves_group = false;
         for application in applications.running.values() {
-            application.runner.leave(Instant::now() + drain_time);
+            application.runner.leave(Instant::now() + drain_time, leaves_group);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::health::{Health, State};
+use super::pauses::{Pause, PauseOrder};
 use super::prepared_revision::PreparedRevision;
 use super::revision::Rollback;
 use crate::parts::time::TimeLag;
@@ -28,6 +29,8 @@ pub struct WorkerHandle {
     /// Ends a `sleep` early. Its mutex is `pending_swap`.
     wake_up: Condvar,
     last_report: Mutex<HealthReport>,
+    /// The id of the pause under which the worker has nothing more to do.
+    followed_pause: Mutex<Option<String>>,
     /// The lags of the worker's tasks, and when it reported them.
     time_lags: Mutex<(Vec<TimeLag>, Instant)>,
 }
@@ -40,6 +43,8 @@ pub struct DrainOrder {
     pub deadline: Option<Instant>,
     /// Only the stop of an application that declares metrics has this.
     pub last_totals: Option<LastTotals>,
+    /// Whether a static member gives up its place too. It keeps that through a restart of its host.
+    pub leaves_group: bool,
 }
 
 /// The end of a drain in which the host adds up its last measurements, so that it can export the last totals.
@@ -70,7 +75,7 @@ struct HealthReport {
 impl DrainOrder {
     /// An order to drain before a change of graph.
     pub fn for_change(topics: Vec<String>) -> Self {
-        Self { topics, deadline: None, last_totals: None }
+        Self { topics, deadline: None, last_totals: None, leaves_group: true }
     }
 
     pub fn is_for_change(&self) -> bool {
@@ -87,6 +92,7 @@ impl WorkerHandle {
             pending_swap: Mutex::default(),
             drain_order: Mutex::default(),
             wake_up: Condvar::new(),
+            followed_pause: Mutex::default(),
             last_report: Mutex::new(HealthReport { health: Health::new(State::Starting, None), time: Instant::now() }),
             time_lags: Mutex::new((Vec::new(), Instant::now())),
         }
@@ -133,6 +139,10 @@ impl WorkerHandle {
 
     pub fn take_rollback(&self) -> Option<Rollback> {
         self.rollback.lock().take()
+    }
+
+    pub fn has_followed(&self, order: &PauseOrder) -> bool {
+        self.followed_pause.lock().as_ref() == Some(&order.id)
     }
 
     /// The lags that the worker last reported. They have grown since, as no time goes on without a report.
@@ -184,6 +194,10 @@ impl WorkerHandle {
 
     pub fn set_connection(&self, connection: Connection) {
         *self.connection.lock() = connection;
+    }
+
+    pub fn report_followed(&self, pause: &Pause) {
+        *self.followed_pause.lock() = pause.order().map(|order| order.id.clone());
     }
 
     pub fn report_rollback(&self, rollback: Rollback) {

@@ -25,6 +25,8 @@ const EPOCH_INTERVAL: Duration = Duration::from_millis(20);
 pub struct Sandbox {
     pub budgets: Arc<Budgets>,
     pub profiles: Arc<Profiles>,
+    /// If this is set, the guests that are loaded get repeatable clocks and random numbers, and start at this time.
+    pub repeatable_from: Option<i64>,
     engine: Engine,
     linkers: Linkers,
     cache: ComponentCache,
@@ -59,7 +61,7 @@ impl Sandbox {
             converter: imports::linker(&engine, World::Converter)?,
         };
         let cache = ComponentCache::new(&engine, data_directory, logger);
-        Ok(Self { budgets: Arc::default(), profiles, engine, linkers, cache })
+        Ok(Self { budgets: Arc::default(), profiles, repeatable_from: None, engine, linkers, cache })
     }
 
     /// Compiles a team's component, unless the cache has it. `digest` is the SHA-256 of `bytes`.

@@ -157,6 +157,11 @@ impl Guest {
 
         let arguments = self.arguments_for(&inputs, states);
         let host = instance.host_mut();
+        if let Some(repeatable) = &host.wasi.repeatable
+            && let Ok(first) = inputs.get(0)
+        {
+            repeatable.begin_call(&first.origin, inputs.now);
+        }
         host.inputs = inputs;
         host.subparts = std::mem::take(&mut self.subparts);
         host.state = state.take().map(|store| LentState { store, max_record_bytes });

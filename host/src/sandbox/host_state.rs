@@ -12,6 +12,7 @@ use wasmtime_wasi::{WasiCtxView, WasiView};
 use super::effects::{CallEffects, Output, OutputOverrides};
 use super::failure_reason::FailureReason;
 use super::limiter::Limiter;
+use super::repeatable::Repeatable;
 use super::span_sources::SpanSources;
 use super::wasi::WasiState;
 use super::wit::Results;
@@ -95,6 +96,7 @@ impl HostState {
         kind: GuestKind,
         listed_tables: Arc<[String]>,
         share: MemoryShare,
+        repeatable: Option<Repeatable>,
     ) -> Self {
         Self {
             limits,
@@ -102,7 +104,7 @@ impl HostState {
             kind,
             listed_tables,
             limiter: Limiter::new(limits, GaugeShare::of(telemetry.series(&instruments::MEMORY)), share),
-            wasi: WasiState::new(&telemetry.logger, limits.log_record),
+            wasi: WasiState::new(&telemetry.logger, limits.log_record, repeatable),
             subparts: GuestSubparts::default(),
             refused_calls: telemetry.series(&instruments::REFUSED_CALLS),
             span_sources: SpanSources::default(),

@@ -4,6 +4,7 @@ use wasmtime::{Store, UpdateDeadline, bail};
 
 use super::host_state::HostState;
 use super::program::{ExportIndices, Program};
+use super::repeatable::Repeatable;
 use super::timer::Timer;
 use super::trap::Trap;
 use super::wit::{Batch, Results, processor, reducer, timer_handler};
@@ -103,7 +104,16 @@ impl GuestInstance {
 
 fn new_store(program: &Program, share: MemoryShare) -> Store<HostState> {
     let tables = program.listed_tables.clone();
-    let host = HostState::new(program.telemetry.clone(), program.limits, program.world, program.kind, tables, share);
+    let repeatable = program.repeatable_from.map(|now| Repeatable::new(&program.telemetry.part, now));
+    let host = HostState::new(
+        program.telemetry.clone(),
+        program.limits,
+        program.world,
+        program.kind,
+        tables,
+        share,
+        repeatable,
+    );
     let mut store = Store::new(program.instance_pre.engine(), host);
     store.limiter(|host| &mut host.limiter);
     // This bounds what Wasmtime copies out of the guest at once, before the limiter gets to count it.

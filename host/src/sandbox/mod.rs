@@ -6,7 +6,8 @@
 //!   the `compiler` has made. Both go by `engine_config`. The `profiler` samples guests on request.
 //! - [`Program`] is a part's component, compiled and checked (`validation`). All workers share it.
 //! - [`Guest`] is one worker's handle on a program. It makes a new guest instance (`instance`) after each `trap`.
-//! - `host_state` is the data of a guest instance's store, with its `limiter` and its `wasi` context.
+//! - `host_state` is the data of a guest instance's store, with its `limiter` and its `wasi` context. For
+//!   `weir diff`, that has `repeatable` clocks and random numbers.
 //! - [`CallEffects`] (`effects`) is what one call did. It is staged by input, so a failed input's share can be dropped.
 //!
 //! `wit` has the generated bindings, and `imports` implements them. A `timer` comes to a guest as a message.
@@ -25,6 +26,7 @@ mod limiter;
 mod log_stream;
 mod profiler;
 mod program;
+mod repeatable;
 mod span_sources;
 mod timer;
 mod trap;
@@ -39,6 +41,7 @@ pub use engine::Sandbox;
 pub use failure_reason::FailureReason;
 pub use guest::{CallError, Guest};
 pub use host_state::CallInputs;
+pub use imports::GUEST_KEY_PREFIX;
 pub use profiler::{FunctionSamples, GuestProfile, Profiling, SAMPLE_INTERVAL};
 pub use program::Program;
 pub use timer::{TimeBase, Timer};

@@ -50,6 +50,8 @@ pub struct Program {
     pub(super) memory: Arc<MemoryBudget>,
     /// When a call last trapped for `totalMemory`, and its reason.
     pub(super) memory_shortage: Mutex<Option<(Instant, String)>>,
+    /// It is as in the [`Sandbox`].
+    pub(super) repeatable_from: Option<i64>,
     pub(super) profiles: Arc<Profiles>,
     pub(super) profile_target: Arc<ProfileTarget>,
     /// The cache shares a component for as long as a program holds it.
@@ -126,6 +128,7 @@ impl Program {
             location: spec.at.clone(),
             memory: sandbox.budgets.memory.clone(),
             memory_shortage: Mutex::default(),
+            repeatable_from: sandbox.repeatable_from,
             profiles: sandbox.profiles.clone(),
             profile_target: Arc::new(profile_target),
             _compiled: compiled,

@@ -47,7 +47,7 @@ impl Timer {
         object.write()
     }
 
-    fn from_json(text: &[u8]) -> Option<Self> {
+    pub fn from_json(text: &[u8]) -> Option<Self> {
         let object = Object::parse(text);
         let base = match object.get("base")? {
             RECORD_TIME => TimeBase::RecordTime,

@@ -4,6 +4,7 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView};
 
 use super::log_stream::LogStream;
+use super::repeatable::Repeatable;
 use crate::config::Level;
 use crate::telemetry::Logger;
 
@@ -18,13 +19,19 @@ pub struct WasiState {
     table: ResourceTable,
     stdout: LogStream,
     stderr: LogStream,
+    /// With none, the clocks and the random numbers are the machine's.
+    pub repeatable: Option<Repeatable>,
 }
 
 impl WasiState {
-    pub fn new(logger: &Logger, max_line_bytes: usize) -> Self {
+    pub fn new(logger: &Logger, max_line_bytes: usize, repeatable: Option<Repeatable>) -> Self {
         let stdout = LogStream::new(logger.clone(), Level::Info, max_line_bytes);
         let stderr = LogStream::new(logger.clone(), Level::Warning, max_line_bytes);
-        let context = WasiCtx::builder()
+        let mut builder = WasiCtx::builder();
+        if let Some(repeatable) = &repeatable {
+            repeatable.install(&mut builder);
+        }
+        let context = builder
             .stdout(stdout.clone())
             .stderr(stderr.clone())
             .allow_tcp(false)
@@ -35,7 +42,7 @@ impl WasiState {
 
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
-        Self { context, table, stdout, stderr }
+        Self { context, table, stdout, stderr, repeatable }
     }
 
     pub fn view(&mut self) -> WasiCtxView<'_> {

@@ -34,6 +34,11 @@ pub struct Scheduled {
 impl Queue {
     const ALL: [Self; 3] = [Self::RecordTime, Self::Clock, Self::Updates];
 
+    /// The id in a key, if that is one of this queue's.
+    pub fn id_in(self, key: &[u8]) -> Option<&[u8]> {
+        key.strip_prefix(&[self as u8])?.get(TIME_BYTES..)
+    }
+
     pub(super) fn key(self, time: i64, id: &[u8]) -> Bytes {
         debug_assert!(id.len() <= MAX_ID_BYTES);
         let mut key = Vec::with_capacity(1 + TIME_BYTES + id.len());
@@ -47,7 +52,7 @@ impl Queue {
 
 impl Scheduled {
     /// Gives none for a key that is too short.
-    pub(super) fn of(key: &Bytes, value: Bytes) -> Option<Self> {
+    pub fn of(key: &Bytes, value: Bytes) -> Option<Self> {
         Some(Self { time: time_of(key)?, id: key.slice(1 + TIME_BYTES..), value })
     }
 }

@@ -10,6 +10,7 @@ use bytes::Bytes;
 
 use super::entry::{self, Expiry};
 use super::error::Result;
+use super::memory::MemoryTable;
 use super::record_time::RecordTime;
 use super::scan::{self, KeyRange};
 use super::schedule::{Heads, Queue, Scheduled};
@@ -26,6 +27,8 @@ const RECORD_FRAMING_BYTES: usize = 128;
 const MAX_DUE_BYTES: usize = 1 << 20;
 /// A page ends with the entry that takes it past this.
 const MAX_PAGE_BYTES: usize = 1 << 20;
+/// A store with no changelog commits once its writes take so much.
+const MAX_UNLOGGED_BYTES: usize = 1 << 20;
 
 /// What a scan finds.
 pub struct Entry {
@@ -75,19 +78,27 @@ impl StateStore {
     pub const OVERHEAD: usize = entry::HEADER_SIZE + RECORD_FRAMING_BYTES;
 
     pub fn new(table: Box<dyn Table>) -> Result<Self> {
-        let mut store = Self {
+        let store = Self::with_record_time(table, 0);
+        let committed_time = store.get_i64(RECORD_TIME_KEY)?.unwrap_or(0);
+        Ok(Self::with_record_time(store.table, committed_time))
+    }
+
+    /// An empty store that lasts as long as itself.
+    pub fn in_memory() -> Self {
+        Self::with_record_time(Box::new(MemoryTable::default()), 0)
+    }
+
+    fn with_record_time(table: Box<dyn Table>, committed_time: i64) -> Self {
+        Self {
             table,
             overlay: BTreeMap::new(),
             undo_log: Vec::new(),
             written_bytes: 0,
             now: 0,
-            record_time: RecordTime::default(),
+            record_time: RecordTime::new(committed_time),
             sweep: Sweep::default(),
             queue_heads: Heads::default(),
-        };
-        let committed_time = store.get_i64(RECORD_TIME_KEY)?.unwrap_or(0);
-        store.record_time = RecordTime::new(committed_time);
-        Ok(store)
+        }
     }
 
     /// Sets the clock by which entries expire, in milliseconds since the epoch.
@@ -261,6 +272,14 @@ impl StateStore {
         self.table.apply(writes, checkpoint)
     }
 
+    /// For a store with no changelog: commits once the writes take much memory.
+    pub fn commit_if_large(&mut self) -> Result<()> {
+        if self.written_bytes < MAX_UNLOGGED_BYTES {
+            return Ok(());
+        }
+        self.commit(Checkpoint::NONE)
+    }
+
     /// Drops the uncommitted writes.
     pub fn discard(&mut self) {
         if !self.overlay.is_empty() {
@@ -318,6 +337,16 @@ impl StateStore {
         } else {
             self.delete(key);
         }
+    }
+
+    /// The time of a queue's last entry. It reads the whole queue.
+    pub fn last_scheduled(&self, queue: Queue) -> Result<Option<i64>> {
+        let mut last = None;
+        self.scan(&[queue as u8], |Entry { key, value, .. }| {
+            last = Scheduled::of(&key, value).map(|entry| entry.time);
+            ControlFlow::Continue(())
+        })?;
+        Ok(last)
     }
 
     /// The first entries of a queue whose times are at most `until`, in the order of their times and ids.

@@ -24,6 +24,11 @@ pub struct Checkpoint {
     pub time: i64,
 }
 
+impl Checkpoint {
+    /// For a table that follows no changelog.
+    pub const NONE: Self = Self { log_id: 0, offset: 0, time: 0 };
+}
+
 /// The committed state of one changelog partition.
 pub trait Table: Send {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>>;
@@ -62,6 +67,11 @@ pub trait Tables: Send + Sync {
     /// the epoch.
     fn delete_unused(&self, _now: i64) -> Result<usize> {
         Ok(0)
+    }
+
+    /// Deletes the tables of the changelogs whose names start so. Says whether it could, since none was open.
+    fn delete_all(&self, _changelog_prefix: &str) -> Result<bool> {
+        Ok(true)
     }
 
     /// The reasons for which tables were thrown away since this was last called. They are for the log.

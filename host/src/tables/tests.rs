@@ -7,9 +7,9 @@ use std::time::Instant;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::memory::MemoryEntries;
 use super::rows::Rows;
 use super::source::{Applied, NotApplied, TableSource};
+use super::standalone::StoredEntries;
 use crate::config::Config;
 use crate::formats::{Formats, RecordReader};
 use crate::manifest::{Bundle, Kind};
@@ -19,7 +19,7 @@ use crate::telemetry::{PartTelemetry, PendingCounts, Propagator, Telemetry};
 /// A table in memory, with the source that fills it.
 struct TestTable {
     source: TableSource,
-    entries: MemoryEntries,
+    entries: StoredEntries,
 }
 
 impl TestTable {
@@ -39,7 +39,7 @@ impl TestTable {
         let propagator = Arc::new(Propagator::new(&config, &manifest, &telemetry.samplers));
         let part_telemetry = Arc::new(PartTelemetry::new(&telemetry, &config, &manifest, part, propagator));
         let source = TableSource::new(&manifest, part, spec, &Formats::offline(&manifest).unwrap(), part_telemetry);
-        Self { source, entries: MemoryEntries::default() }
+        Self { source, entries: StoredEntries::default() }
     }
 
     fn apply(&self, partition: i32, record: Record) -> Result<Applied, NotApplied> {
@@ -80,7 +80,7 @@ fn every_lookup_gives_what_the_history_of_its_topic_says() {
         let mut table = TestTable::new(if has_on { "on: $id" } else { "" }, "");
         let mut seen = HashMap::new();
         for seed in 0..100 {
-            table.entries = MemoryEntries::default();
+            table.entries = StoredEntries::default();
             let mut random = fastrand::Rng::with_seed(seed);
             let mut history = Vec::new();
             for step in 0..60 {
@@ -115,7 +115,7 @@ fn a_key_that_moves_between_partitions_has_its_latest_row_in_whichever_order_the
     for has_on in [false, true] {
         let mut table = TestTable::new(if has_on { "on: $id" } else { "" }, "");
         for seed in 0..200 {
-            table.entries = MemoryEntries::default();
+            table.entries = StoredEntries::default();
             let mut random = fastrand::Rng::with_seed(seed);
             let mut history = Vec::new();
             let mut partitions = [(); 3].map(|()| VecDeque::new());

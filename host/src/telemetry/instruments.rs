@@ -36,6 +36,7 @@ instruments! {
     LIMITS_PASSED = Counter "weir.limits.passed" "{event}" "Times that a limit was passed";
 
     HEALTHY = Gauge "weir.application.healthy" "{application}" "1 while the application is healthy here, else 0";
+    PAUSED = Gauge "weir.application.paused" "{application}" "1 while the application is paused here, else 0";
     LAG = Gauge "weir.application.lag" "{record}" "Records that the application has yet to commit, from the leader";
     TIME_LAG = Gauge "weir.time.lag" "s" "How far the part's time is behind the clock, in its slowest task here";
     BATCH_DURATION = Histogram "weir.batch.duration" "s" "Time that a batch takes through the parts";

@@ -32,7 +32,7 @@ pub use metrics::{
 };
 pub use part::{PartTelemetry, Subpart};
 pub use process::{DebugSettings, Telemetry};
-pub use text::{cut, printable};
+pub use text::{cut, printable, printable_json};
 pub use thread_clock::thread_cpu_time;
 pub use tracing::{Event, EventTraces, MAX_SHOWN_BYTES, PartitionHash, Propagator, Samplers, Tracer, attributes};
 pub use value::Value;

@@ -9,7 +9,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// As [`printable`], for JSON text on one line. The result is JSON with the same meaning.
-pub(super) fn printable_json(json: &str) -> Cow<'_, str> {
+pub fn printable_json(json: &str) -> Cow<'_, str> {
     escape_unprintable(json, |out, character| {
         let _ = write!(out, "\\u{:04x}", u32::from(character));
     })

@@ -15,7 +15,7 @@ use crate::kafka::broker::Commit;
 use crate::kafka::client::config::{self, Defaults};
 use crate::kafka::client::{AdminLease, Bound, KafkaConsumer, KafkaProducer, RecordDeletion, SharedAdmin, offsets};
 use crate::kafka::failure::Result;
-use crate::kafka::ffi::{GroupMember, TopicDescription, TopicSettings};
+use crate::kafka::ffi::{GroupMember, PartitionOffset, TopicDescription, TopicSettings};
 use crate::layout::TopicPartition;
 use crate::message::object::short_hash;
 
@@ -128,6 +128,11 @@ impl Backend for EmbeddedBroker {
 
     /// It cannot say.
     fn group_members(&self, _consumer: &KafkaConsumer, _group: &str) -> Result<Vec<GroupMember>> {
+        Ok(Vec::new())
+    }
+
+    /// It cannot say.
+    fn all_group_offsets(&self, _consumer: &KafkaConsumer, _group: &str) -> Result<Vec<PartitionOffset>> {
         Ok(Vec::new())
     }
 

@@ -8,7 +8,7 @@ use crate::kafka::broker::Commit;
 use crate::kafka::client::config::Defaults;
 use crate::kafka::client::{AdminLease, Bound, KafkaConsumer, KafkaProducer, RecordDeletion, SharedAdmin};
 use crate::kafka::failure::Result;
-use crate::kafka::ffi::{GroupMember, TopicDescription, TopicSettings};
+use crate::kafka::ffi::{GroupMember, PartitionOffset, TopicDescription, TopicSettings};
 use crate::layout::TopicPartition;
 
 pub trait Backend: Send + Sync {
@@ -49,6 +49,9 @@ pub trait Backend: Send + Sync {
 
     /// `consumer` only carries the request. Close it after a failure.
     fn group_members(&self, consumer: &KafkaConsumer, group: &str) -> Result<Vec<GroupMember>>;
+
+    /// As for [`group_members`](Self::group_members).
+    fn all_group_offsets(&self, consumer: &KafkaConsumer, group: &str) -> Result<Vec<PartitionOffset>>;
 
     /// Tries to commit for `consumer`'s group, which it has not joined.
     fn offer_offsets(&self, consumer: &KafkaConsumer, offsets: &TopicPartitionList);

@@ -10,7 +10,7 @@ use crate::kafka::broker::Commit;
 use crate::kafka::client::config::Defaults;
 use crate::kafka::client::{AdminLease, Bound, KafkaConsumer, KafkaProducer, RecordDeletion, SharedAdmin, offsets};
 use crate::kafka::failure::{Failure, Result};
-use crate::kafka::ffi::{GroupMember, TopicDescription, TopicSettings};
+use crate::kafka::ffi::{GroupMember, PartitionOffset, TopicDescription, TopicSettings};
 use crate::layout::TopicPartition;
 
 pub struct RealCluster;
@@ -65,6 +65,10 @@ impl Backend for RealCluster {
 
     fn group_members(&self, consumer: &KafkaConsumer, group: &str) -> Result<Vec<GroupMember>> {
         consumer.describe_group(group)
+    }
+
+    fn all_group_offsets(&self, consumer: &KafkaConsumer, group: &str) -> Result<Vec<PartitionOffset>> {
+        consumer.list_group_offsets(group, None)
     }
 
     fn offer_offsets(&self, consumer: &KafkaConsumer, offsets: &TopicPartitionList) {

@@ -23,6 +23,10 @@ use crate::kafka::ffi::{
 use crate::layout::TopicPartition;
 
 const USUAL_TIMEOUTS: Timeouts = Timeouts { wait: REQUEST_TIMEOUT, request: REQUEST_TIMEOUT };
+/// For creating and deleting topics. Each waits longer than the one before, so that the innermost gives the reason.
+const CHANGE_TIME: Duration = REQUEST_TIMEOUT.saturating_mul(2);
+const CHANGE_TIMEOUTS: Timeouts =
+    Timeouts { request: REQUEST_TIMEOUT.saturating_mul(3), wait: REQUEST_TIMEOUT.saturating_mul(4) };
 /// Brokers hear of a new topic one after the other, so its settings are asked for several times.
 const SETTINGS_TRIES: usize = 5;
 const SETTINGS_RETRY_DELAY: Duration = Duration::from_millis(200);
@@ -143,16 +147,23 @@ impl Admin {
         self.request_creation(topics, true)
     }
 
+    /// A topic that does not exist counts as deleted.
+    pub fn delete_topic(&self, name: &str) -> Result<()> {
+        match ffi::delete_topic(&self.admin, name, CHANGE_TIME, CHANGE_TIMEOUTS)
+            .map_err(|error| self.request_failed(error))?
+        {
+            Code::NoError | Code::UnknownTopicOrPartition => Ok(()),
+            code => Err(Failure::Broken(format!("Kafka does not delete the topic {name}: {code}"))),
+        }
+    }
+
     /// What this user may do with each topic, or the broker's error for that topic.
     pub fn rights_on_topics(&self, names: &[&str]) -> Result<Vec<(String, std::result::Result<Rights, Code>)>> {
         ffi::rights_on_topics(&self.admin, names, USUAL_TIMEOUTS).map_err(|error| self.request_failed(error))
     }
 
     fn request_creation(&self, topics: &[NewTopic], only_validates: bool) -> Result<Vec<CreateTopicResult>> {
-        // Each waits longer than the one before, so that the innermost gives the reason.
-        let creation_time = 2 * REQUEST_TIMEOUT;
-        let timeouts = Timeouts { request: 3 * REQUEST_TIMEOUT, wait: 4 * REQUEST_TIMEOUT };
-        let mut results = ffi::create_topics(&self.admin, topics, only_validates, creation_time, timeouts)
+        let mut results = ffi::create_topics(&self.admin, topics, only_validates, CHANGE_TIME, CHANGE_TIMEOUTS)
             .map_err(|error| self.request_failed(error))?;
         results.retain(|result| !matches!(result.code, Code::NoError | Code::TopicAlreadyExists));
         Ok(results)

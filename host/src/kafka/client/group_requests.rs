@@ -16,9 +16,24 @@ impl KafkaConsumer {
         self.check_answer(group, ffi::describe_group(self.queue(), group, REQUEST_TIMEOUT))
     }
 
-    /// The offsets that a group has committed in these partitions.
-    pub fn list_group_offsets(&self, group: &str, partitions: &TopicPartitionList) -> Result<Vec<PartitionOffset>> {
+    /// The offsets that a group has committed in these partitions, or in any.
+    pub fn list_group_offsets(
+        &self,
+        group: &str,
+        partitions: Option<&TopicPartitionList>,
+    ) -> Result<Vec<PartitionOffset>> {
         self.check_answer(group, ffi::list_group_offsets(self.queue(), group, partitions, REQUEST_TIMEOUT))
+    }
+
+    /// A group that does not exist counts as deleted.
+    pub fn delete_group(&self, group: &str) -> Result<()> {
+        match ffi::delete_group(self.queue(), group, REQUEST_TIMEOUT) {
+            Ok(Ok(()) | Err(Code::GroupIdNotFound)) => Ok(()),
+            Ok(Err(code)) | Err(RequestError::Failed { code, .. }) => {
+                Err(Failure::Broken(format!("Kafka does not delete the group {group}: {code}")))
+            }
+            Err(error) => Err(self.errors().request_failed(error)),
+        }
     }
 
     /// Gives `false` only if the broker says that this user may not be a member of the group.

@@ -50,16 +50,19 @@ pub fn describe_group(
 }
 
 /// A group's committed offsets, or the broker's error for that group. Close the consumer if this times out.
+///
+/// With no `partitions`, it gives all that the group has.
 pub fn list_group_offsets(
     consumer: &Queue<BaseConsumer>,
     group: &str,
-    partitions: &TopicPartitionList,
+    partitions: Option<&TopicPartitionList>,
     wait: Duration,
 ) -> Result<Result<Vec<PartitionOffset>, Code>, RequestError> {
     let group = c_string(group);
     // SAFETY: the query copies its arguments, and the request copies the query.
     let send = |Request { client, options, answer_queue }| unsafe {
-        let mut query = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions.ptr());
+        let partitions = partitions.map_or(std::ptr::null_mut(), TopicPartitionList::ptr);
+        let mut query = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions);
         sys::rd_kafka_ListConsumerGroupOffsets(client, &mut query, 1, options, answer_queue);
         sys::rd_kafka_ListConsumerGroupOffsets_destroy(query);
     };
@@ -73,6 +76,28 @@ pub fn list_group_offsets(
             offsets.extend(partition_offsets(sys::rd_kafka_group_result_partitions(group)));
         }
         Ok(offsets)
+    };
+    ask_coordinator(consumer, wait, send, read)
+}
+
+/// Deletes a group, or gives the broker's error for that group. Close the consumer if this times out.
+pub fn delete_group(
+    consumer: &Queue<BaseConsumer>,
+    group: &str,
+    wait: Duration,
+) -> Result<Result<(), Code>, RequestError> {
+    let group = c_string(group);
+    // SAFETY: the deletion copies the name, and the request copies the deletion.
+    let send = |Request { client, options, answer_queue }| unsafe {
+        let mut deletion = sys::rd_kafka_DeleteGroup_new(group.as_ptr());
+        sys::rd_kafka_DeleteGroups(client, &mut deletion, 1, options, answer_queue);
+        sys::rd_kafka_DeleteGroup_destroy(deletion);
+    };
+    // SAFETY: the answer is to that request, and says how many groups it has.
+    let read = |answer: &Event| unsafe {
+        let mut count = 0;
+        let groups = sys::rd_kafka_DeleteGroups_result_groups(answer.as_ptr(), &mut count);
+        array(groups, count).iter().try_for_each(|&group| check(sys::rd_kafka_group_result_error(group)))
     };
     ask_coordinator(consumer, wait, send, read)
 }

@@ -23,7 +23,7 @@ mod unpacking;
 pub use batch_size::limit_batch_bytes;
 pub use client::{NativeClient, reaches_a_broker};
 pub use event::{DeliveryReport, EventKind, RebalanceEvent};
-pub use groups::{GroupMember, describe_group, has_member_id, list_group_offsets, offset_metadata};
+pub use groups::{GroupMember, delete_group, describe_group, has_member_id, list_group_offsets, offset_metadata};
 pub use message::Message;
 pub use pointers::PartitionOffset;
 pub use producer::{Producer, ProducerTopic};
@@ -32,7 +32,8 @@ pub use request::{RequestError, Timeouts};
 pub use rights::{Rights, rights_on_group, rights_on_topics};
 pub use tokens::TokenHolders;
 pub use topics::{
-    CreateTopicResult, NewTopic, TopicDescription, TopicSettings, create_topics, describe_configs, describe_topics,
+    CreateTopicResult, NewTopic, TopicDescription, TopicSettings, create_topics, delete_topic, describe_configs,
+    describe_topics,
 };
 pub use unpacking::limit_unpacked_bytes;
 

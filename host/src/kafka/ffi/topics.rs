@@ -1,4 +1,4 @@
-//! The admin requests that describe and create topics.
+//! The admin requests that describe, create and delete topics.
 
 use std::collections::HashMap;
 use std::ffi::CString;
@@ -196,4 +196,30 @@ fn new_native_topic(topic: &NewTopic) -> Option<*mut sys::rd_kafka_NewTopic_t> {
         }
         Some(native)
     }
+}
+
+/// Deletes a topic, and gives the broker's answer for it. The broker may take `deletion_time`.
+pub fn delete_topic(
+    queue: &Queue<impl NativeClient>,
+    name: &str,
+    deletion_time: Duration,
+    timeouts: Timeouts,
+) -> Result<Code, RequestError> {
+    let name = c_string(name);
+    let mut unused_error_text = [0];
+    // SAFETY: the error text is given its true size, the deletion copies the name, and the request the deletion.
+    let send = |Request { client, options, answer_queue }| unsafe {
+        let millis = c_millis(deletion_time);
+        sys::rd_kafka_AdminOptions_set_operation_timeout(options, millis, unused_error_text.as_mut_ptr(), 1);
+        let mut deletion = sys::rd_kafka_DeleteTopic_new(name.as_ptr());
+        sys::rd_kafka_DeleteTopics(client, &mut deletion, 1, options, answer_queue);
+        sys::rd_kafka_DeleteTopic_destroy(deletion);
+    };
+    // SAFETY: the answer is to that request, and says how many topics it has.
+    let read = |answer: &Event| unsafe {
+        let mut count = 0;
+        let topics = sys::rd_kafka_DeleteTopics_result_topics(answer.as_ptr(), &mut count);
+        array(topics, count).first().map_or(Code::Unknown, |&topic| sys::rd_kafka_topic_result_error(topic).into())
+    };
+    exchange(queue, timeouts, send, read)
 }

@@ -18,7 +18,7 @@ use super::decoded::Body;
 use super::malformed::Malformed;
 use super::validated::Json;
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+pub const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A form in which record values are written.

@@ -11,6 +11,8 @@
 //! 5. `settle` stores the state and stages the records of that `outcome`.
 //!
 //! `bootstrap` loads the states that were published before weir kept any.
+//!
+//! `view` shows its state to people.
 
 mod admission;
 mod alignment;
@@ -26,6 +28,7 @@ mod settle;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -40,6 +43,7 @@ use self::outcome::{Outcome, Refusal};
 use self::publish::Publisher;
 use self::reducers::{Reducer, Reduction};
 use self::settle::settle;
+pub use self::view::AggregateView;
 use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;

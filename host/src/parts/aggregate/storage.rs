@@ -12,13 +12,14 @@ use crate::state::StateStore;
 /// A command is a duplicate of one with the same content whose timestamp is at most this far from its own.
 pub const DUPLICATE_WINDOW_MILLIS: i64 = 3_600_000;
 
+pub const STATE_PREFIX: &[u8] = b"s";
 /// The length of either kind of key.
 const KEY_BYTES: usize = 17;
 /// The bytes that a state's record in the changelog has besides the state.
 pub const STATE_OVERHEAD: usize = StateStore::OVERHEAD + KEY_BYTES;
 
 pub fn state_key(id: &[u8]) -> Bytes {
-    [&b"s"[..], &object::short_hash(id)].concat().into()
+    [STATE_PREFIX, &object::short_hash(id)].concat().into()
 }
 
 pub fn command_key(command: &Object) -> Bytes {

@@ -48,6 +48,7 @@ impl PartContext {
         let text = format_args!("the record at {} goes to the dead letters: {reason}", message.origin);
         self.telemetry.log_about(message, Level::Warning, text);
         batch.effects.counts.add(&late.dead_lettered, 1);
+        batch.note_failure(&self.telemetry.part, message, &reason);
         self.write_dead_letter(topic, message, &Failure::new(reason), site, batch)
     }
 

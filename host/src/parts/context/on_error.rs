@@ -144,5 +144,6 @@ impl PartContext {
 
         batch.effects.counts.add(&self.failures, 1);
         batch.effects.failed.push(message.ordinal);
+        batch.note_failure(&self.telemetry.part, message, failure.full_reason.as_ref().unwrap_or(&failure.reason));
     }
 }

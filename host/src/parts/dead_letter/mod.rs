@@ -20,8 +20,9 @@ pub use self::pieces::{PieceCollector, is_piece};
 pub use self::read::DeadLetter;
 pub(super) use self::write::{Cause, Encoded, encode};
 use crate::config::Config;
+use crate::layout::DEAD_LETTERS;
 
 /// The name of an application's dead-letter topic.
 pub fn topic(config: &Config, application: &str) -> String {
-    format!("{}.{application}.dead-letters", config.prefix())
+    format!("{}.{application}.{DEAD_LETTERS}", config.prefix())
 }

@@ -12,8 +12,11 @@ use super::encoding::{Hash, damaged};
 use super::member::Member;
 use super::version::{MessageVersion, Scope};
 use crate::parts::side::Side;
-use crate::state::{Expiry, Result, StateStore};
+use crate::state::{Entry, Expiry, Result, StateStore};
 
+/// What the key of a group starts with, and that of a large group's member.
+const GROUP_PREFIX: &[u8] = b"G";
+const MEMBER_PREFIX: &[u8] = b"T";
 /// The first byte of a small group's entry.
 const SMALL: u8 = 0;
 /// The first byte of a large group's entry.
@@ -163,6 +166,23 @@ impl GroupLayout {
     }
 }
 
+/// Whether an entry with this key can hold members of a group, or with none of any.
+pub fn is_entry_of_group(key: &[u8], group: Option<&Hash>) -> bool {
+    let rest = key.strip_prefix(GROUP_PREFIX).or(key.strip_prefix(MEMBER_PREFIX));
+    rest.is_some_and(|rest| group.is_none_or(|group| rest.starts_with(group)))
+}
+
+/// The members that such an entry holds.
+pub fn members_in(Entry { key, mut value, expiry }: Entry, store: &StateStore) -> Result<Vec<Member>> {
+    if key.starts_with(MEMBER_PREFIX) {
+        return Ok(vec![Member::take(&mut value).ok_or_else(damaged)?]);
+    }
+    match GroupLayout::read(store, value, expiry).ok_or_else(damaged)? {
+        GroupLayout::Small(members) => Ok(members),
+        GroupLayout::Large { .. } => Ok(Vec::new()),
+    }
+}
+
 /// Saves a group that was small when it was read. It becomes a large one if it has outgrown one entry.
 fn save_small(store: &mut StateStore, key: Bytes, members: &[Member], max_record_bytes: usize) {
     let Some(expiry) = members.iter().map(|member| member.expiry).reduce(Expiry::max) else {
@@ -209,14 +229,14 @@ fn delete_own_entries(store: &mut StateStore, version: &MessageVersion) {
 }
 
 fn group_key(hash: &Hash) -> Vec<u8> {
-    [&b"G"[..], hash].concat()
+    [GROUP_PREFIX, hash].concat()
 }
 
 /// What the keys of a large group's members start with, if they have this side and record time.
 fn member_key_prefix(group: &Hash, side: Side, time: i64) -> Vec<u8> {
     // With the sign flipped, the bytes are in the order of the times.
     let sortable_time = (time ^ i64::MIN).to_be_bytes();
-    [&b"T"[..], group, &[side.to_byte()], &sortable_time].concat()
+    [MEMBER_PREFIX, group, &[side.to_byte()], &sortable_time].concat()
 }
 
 fn member_key(version: &MessageVersion) -> Vec<u8> {

@@ -12,6 +12,8 @@
 //!   their windows, pairs them by their `timing`, and then emits the `unmatched` ones.
 //! - Both stages share the `settings`. `encoding` has helpers for the stored formats, which docs/formats.md describes.
 //! - `migration` stores anew what `format_1` reads from the state of an earlier release.
+//!
+//! `view` shows its state to people.
 
 mod directory;
 mod encoding;
@@ -36,6 +38,7 @@ mod tests;
 mod timing;
 mod unmatched;
 mod version;
+mod view;
 
 use self::envelope::Notice;
 use self::inner_stage::InnerStage;
@@ -46,6 +49,7 @@ use self::router::{Route, Router};
 use self::second_stage::SecondStage;
 use self::settings::JoinSettings;
 use self::version::MessageVersion;
+pub use self::view::JoinView;
 use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;

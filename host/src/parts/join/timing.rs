@@ -35,6 +35,10 @@ impl Timing {
         span_start(time, self.closed_until, window)..=end
     }
 
+    pub fn is_replaced(&self) -> bool {
+        self.replaced_at != NEVER
+    }
+
     pub fn was_replaced_in_window(&self, time: i64, window: i64) -> bool {
         self.replaced_at <= time.saturating_add(window)
     }

@@ -30,6 +30,7 @@ pub fn close(
     let mut message = repartition::unpack(stage.part, packed, json, ordinal).ok_or_else(damaged)?;
     message.record.timestamp = Some(member.version.time);
     message.is_due = true;
+    batch.note_due(&message);
 
     let side = member.version.id.side;
     let is_of_kept_side = outer.unmatched_subparts[side].is_some();

@@ -2,11 +2,14 @@
 //!
 //! This file decides which messages go to the guest and which pass it by. `output` checks what comes out, and
 //! `timers` keeps what the guest has set. A timer that is due is a message too, with `is_due`.
+//!
+//! `view` shows its state to people.
 
 mod output;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod view;
 
 use std::sync::Arc;
 
@@ -14,6 +17,7 @@ use bytes::Bytes;
 
 use self::output::{OutputChecker, ValidOutput, ValidOutputs};
 use self::timers::{TimerKey, ValidChanges};
+pub use self::view::StreamView;
 use super::batch::{BatchContext, StagedRecord};
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
@@ -174,6 +178,7 @@ impl Stream {
             let mut earliest_change = NO_CHANGE;
             for entry in &entries {
                 let timer = timers::take(part, batch.store()?, due.queue, entry, fired.count)?;
+                batch.note_due(&timer);
                 self.count_inputs(part, std::slice::from_ref(&timer), batch)?;
                 earliest_change = earliest_change.min(self.call_handler(part, timer, &mut fired.downstream, batch)?);
                 fired.count += 1;

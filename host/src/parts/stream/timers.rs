@@ -16,7 +16,7 @@ use crate::parts::effects::Halt;
 use crate::parts::failure::Failure;
 use crate::parts::repartition;
 use crate::parts::time::StoredTime;
-use crate::sandbox::{TimeBase, TimerAction, TimerChange};
+use crate::sandbox::{TimeBase, Timer, TimerAction, TimerChange};
 use crate::state::{Expiry, Queue, Result, Scheduled, StateError, StateStore};
 
 const SLOT_KEY_PREFIX: &[u8] = b"t";
@@ -202,11 +202,26 @@ pub fn take(
     Ok(message)
 }
 
+/// Whether a key is that of a timer in the schedule.
+pub fn is_scheduled(key: &[u8]) -> bool {
+    QUEUES.iter().any(|queue| queue.id_in(key).is_some())
+}
+
+/// The key and the timer in the value of such an entry.
+pub fn read_scheduled(entry: &Bytes) -> Result<(Bytes, Timer)> {
+    let (packed, json) = split_entry(entry).ok_or_else(damaged)?;
+    repartition::key_of_packed(packed).zip(Timer::from_json(json.bytes())).ok_or_else(damaged)
+}
+
 fn read_entry(part: &PartContext, entry: &Bytes, ordinal: usize) -> Option<Message> {
+    let (packed, json) = split_entry(entry)?;
+    repartition::unpack(part, packed, json, ordinal)
+}
+
+fn split_entry(entry: &Bytes) -> Option<(Bytes, Json)> {
     let mut rest = &entry[..];
     let packed = entry.slice_ref(take_field(&mut rest).flatten()?);
-    let json = Json::parse(entry.slice_ref(rest), usize::MAX).ok()?;
-    repartition::unpack(part, packed, json, ordinal)
+    Some((packed, Json::parse(entry.slice_ref(rest), usize::MAX).ok()?))
 }
 
 fn id_of(key: &[u8], name: &str) -> TimerId {

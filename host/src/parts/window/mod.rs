@@ -8,6 +8,8 @@
 //! - The host can `compute` a value in any order. A `reducer` needs the messages in order, so they wait in a `buffer`,
 //!   and the state has only the progress of their `folds`.
 //! - All share the `settings`, and `encoding` has helpers for the stored formats, which docs/formats.md describes.
+//!
+//! `view` shows its state to people.
 
 mod arrival;
 mod buffer;
@@ -23,9 +25,11 @@ mod settings;
 mod state;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use self::result::OpenWindow;
 use self::settings::WindowSettings;
+pub use self::view::WindowView;
 use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;

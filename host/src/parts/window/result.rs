@@ -67,6 +67,7 @@ impl OpenWindow {
         let Some(value) = value else { return Ok(()) };
 
         let mut message = self.last_message(part, ordinal, batch.info.now)?;
+        batch.note_due(&message);
         let text = self.write(&message, &value, settings);
         batch.charge_memory(ordinal, StagedRecord::BYTES + text.len())?;
         message.record.value = Some(text.clone());

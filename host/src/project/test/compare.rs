@@ -141,7 +141,7 @@ fn pretty_print(values: &[Value]) -> String {
 }
 
 /// Sorts members by name, writes `1.50` as `1.5`, and drops `_timestamp`, which differs from run to run.
-fn normalize(value: &Value) -> Value {
+pub fn normalize(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(normalize).collect(),
         Value::Object(members) => {

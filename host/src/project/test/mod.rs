@@ -1,7 +1,7 @@
 //! An application's test cases: messages go in, and what comes out is checked. They use the real parts and no broker.
 //!
 //! - `discovery` finds the folders that are cases. `case` reads one, with its `files`, its `script` and its `topics`.
-//! - `play` takes a case through the `runner`, which stands in for a worker. `clock` says at what time.
+//! - `play` takes a case through a runner that stands in for a worker. `clock` says at what time.
 //! - What is `observed` is checked by each `expectation` of the script, and at the end by `compare`.
 //! - `update` writes it into the case's files.
 //! - `metrics` does the reading and the comparing for declared metrics.
@@ -17,7 +17,7 @@ mod metrics;
 mod observed;
 mod play;
 mod records;
-mod runner;
+
 mod script;
 #[cfg(test)]
 mod tests;
@@ -30,6 +30,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use self::case::Case;
+pub use self::clock::time_to_close;
+pub use self::compare::normalize;
 use self::discovery::{SCRIPT_FILES, find_file};
 pub use self::discovery::{case_name, cases};
 use self::play::{Played, play};

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::metrics::SeenTotals;
+use super::{records, topics};
 use crate::admin::traces::Event;
 use crate::message::{Record, TopicId};
+use crate::parts::{CompiledApplication, Role, Sink};
+use crate::telemetry::declared::SeriesTotal;
 use crate::telemetry::{LogSource, Telemetry, instruments};
 
 /// All that a case can check.
@@ -24,12 +27,34 @@ pub struct Observed {
     pub stop_reason: Option<String>,
 }
 
-impl Observed {
-    /// The record must be decoded.
-    pub fn add_written(&mut self, topic: TopicId, record: Record) {
-        self.written.entry(topic).or_default().push(record);
+/// Notes what an application does.
+pub struct Observer<'a> {
+    pub compiled: &'a CompiledApplication,
+    pub observed: Observed,
+}
+
+impl Sink for Observer<'_> {
+    const WANTS_CAUSES: bool = false;
+
+    fn write(&mut self, _cause: i64, id: TopicId, record: &Record) -> anyhow::Result<()> {
+        let topic = self.compiled.topology.topic(id);
+        if topics::name_of(id, &self.compiled.topology).is_some() {
+            let decoded = records::decode(record.clone(), &topic.name, self.compiled);
+            self.observed.written.entry(id).or_default().push(decoded);
+        } else if let Some(traces) = &mut self.observed.traces
+            && topic.role == Role::Traces
+        {
+            traces.push(record.clone());
+        }
+        Ok(())
     }
 
+    fn set_total(&mut self, series: SeriesTotal) {
+        self.observed.totals.insert((series.metric, series.labels), series.total);
+    }
+}
+
+impl Observed {
     /// The records that the application wrote to a topic, in order.
     pub fn written_to(&self, topic: TopicId) -> &[Record] {
         self.written.get(&topic).map(Vec::as_slice).unwrap_or_default()

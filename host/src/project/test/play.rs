@@ -2,18 +2,24 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 
 use super::case::Case;
 use super::clock;
 use super::expectation::Expectation;
-use super::observed::Observed;
-use super::runner::Runner;
+use super::observed::{Observed, Observer};
 use super::script::{Action, Step};
 use super::topics;
-use crate::parts::CompiledApplication;
+use crate::parts::{CompiledApplication, StandaloneRunner};
+use crate::state::StateStore;
+use crate::tables::StandaloneTables;
 use crate::telemetry::{self, Telemetry};
+
+/// The most moments at which the clock stops in one advance.
+const MAX_MOMENTS_PER_ADVANCE: usize = 100_000;
+
+type Runner<'a> = StandaloneRunner<'a, Observer<'a>>;
 
 /// What came of a case. Each text ends with a line break.
 pub struct Played {
@@ -27,23 +33,26 @@ pub struct Played {
 /// Plays until the case ends, an `expect` fails or the application stops.
 pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Telemetry) -> Result<Played> {
     let own_start = clock::start(case, compiled);
-    let mut runner = Runner::start(compiled, own_start.unwrap_or_else(telemetry::clock::millis))?;
-    runner.observed.traces = case.expected.traces.as_ref().map(|_| Vec::new());
+    let mut observer = Observer { compiled, observed: Observed::default() };
+    observer.observed.traces = case.expected.traces.as_ref().map(|_| Vec::new());
+    let tables = StandaloneTables::in_memory(&compiled.tables.sources);
+    let start = own_start.unwrap_or_else(telemetry::clock::millis);
+    let mut runner = Runner::start(compiled, start, tables, || Ok(StateStore::in_memory()), observer)?;
 
     // A host, too, looks nothing up until its tables have all that their topics hold.
     for input in &case.inputs {
-        runner.load(input);
+        runner.load(&input.topic, &input.record);
     }
     for input in &case.inputs {
         if own_start.is_none() {
-            runner.advance_to(telemetry::clock::millis())?;
+            advance(&mut runner, telemetry::clock::millis())?;
         }
-        runner.process(input)?;
+        runner.process(&input.topic, &input.record)?;
     }
     if case.steps.is_empty() {
         let end = runner.now() + clock::time_to_close(&compiled.manifest);
         let context = || format!("{}: its windows cannot be closed without a script.yaml", case.folder.display());
-        runner.advance_to(end).with_context(context)?;
+        advance(&mut runner, end).with_context(context)?;
     }
 
     let mut failed_step = None;
@@ -56,7 +65,8 @@ pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Teleme
         failed_step = play_step(step, &mut runner, compiled).with_context(|| step.at.to_string())?;
     }
 
-    let mut observed = runner.observed;
+    let mut observed = runner.sink.observed;
+    observed.stop_reason = runner.stop_reason;
     observed.read_telemetry(telemetry);
     Ok(Played { observed, failed_step, hint })
 }
@@ -65,13 +75,22 @@ pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Teleme
 fn play_step(step: &Step, runner: &mut Runner, compiled: &CompiledApplication) -> Result<Option<String>> {
     match &step.action {
         Action::Send(input) => {
-            runner.load(input);
-            runner.process(input)?;
+            runner.load(&input.topic, &input.record);
+            runner.process(&input.topic, &input.record)?;
         }
-        Action::Advance(millis) => runner.advance_to(runner.now() + millis)?,
+        Action::Advance(millis) => advance(runner, runner.now() + millis)?,
         Action::Expect(expectation) => return check(step, expectation, runner, compiled),
     }
     Ok(None)
+}
+
+fn advance(runner: &mut Runner, end: i64) -> Result<()> {
+    runner.advance_to(end, MAX_MOMENTS_PER_ADVANCE)?;
+    ensure!(
+        runner.now() >= end || runner.has_stopped(),
+        "windows and timers come due at more than {MAX_MOMENTS_PER_ADVANCE} moments; write a shorter `advance`"
+    );
+    Ok(())
 }
 
 fn check(
@@ -80,12 +99,12 @@ fn check(
     runner: &mut Runner,
     compiled: &CompiledApplication,
 ) -> Result<Option<String>> {
-    let Err(difference) = expectation.check(&mut runner.observed) else { return Ok(None) };
+    let Err(difference) = expectation.check(&mut runner.sink.observed) else { return Ok(None) };
     let topic = topics::name_of(expectation.topic, &compiled.topology).unwrap_or_default();
     let mut report = format!("{}: the topic {topic} is not as expected at {}\n", step.at, clock::text(runner.now()));
     report.extend(difference.lines().map(|line| format!("  {line}\n")));
 
-    let is_empty = runner.observed.waiting_in(expectation.topic).next().is_none();
+    let is_empty = runner.sink.observed.waiting_in(expectation.topic).next().is_none();
     if is_empty && runner.next_moment()?.is_some() {
         report +=
             "More may come after an `advance`. Without later messages, a window needs `idle` and `grace` to close.\n";

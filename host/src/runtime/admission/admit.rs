@@ -28,6 +28,9 @@ pub fn admit(
             return Ok(Admission::Wait(describe_undecided_positions(topology)));
         }
 
+        if let Some(command) = positions_log.unfinished {
+            return Ok(Admission::Wait(command.describe(&topology.application)));
+        }
         if let Some(layout) = &positions_log.layout
             && plan_change(layout, request.declared) == Change::Swap
         {

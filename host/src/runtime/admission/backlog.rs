@@ -15,15 +15,29 @@ pub fn find_backlog(
     inspector: &mut dyn Inspect,
     positions_log: &PositionsLog,
 ) -> Result<Option<String>> {
+    let topic = find_topic_with_backlog(topics, group, inspector, positions_log)?;
+    Ok(topic.map(|name| {
+        format!(
+            "{name} has records on their way to a part that this version removes or changes; \
+             run the version before until its lag is 0, or delete that topic to give them up"
+        )
+    }))
+}
+
+/// The first of these topics that has a record which `group` has not processed.
+pub fn find_topic_with_backlog<'t>(
+    topics: &'t [String],
+    group: &str,
+    inspector: &mut dyn Inspect,
+    positions_log: &PositionsLog,
+) -> Result<Option<&'t str>> {
     let names: Vec<_> = topics.iter().map(String::as_str).collect();
     let descriptions = inspector.describe(&names)?;
+
     for name in names {
         let Some(topic) = descriptions.get(name) else { continue };
         if has_backlog(name, topic, group, inspector, positions_log)? {
-            return Ok(Some(format!(
-                "{name} has records on their way to a part that this version removes or changes; \
-                 run the version before until its lag is 0, or delete that topic to give them up"
-            )));
+            return Ok(Some(name));
         }
     }
     Ok(None)

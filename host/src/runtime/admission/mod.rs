@@ -25,7 +25,7 @@ mod start_offsets;
 mod topic_survey;
 
 pub use admit::admit;
-pub use backlog::find_backlog;
+pub use backlog::{find_backlog, find_topic_with_backlog};
 pub use group::{check_group_owner, find_other_hosts};
 pub use partitions::find_input_partitions;
 pub use reasons::{GRAPH_WAS_CHANGED, HANGING_TRANSACTION_ADVICE, describe_undecided_positions};

@@ -13,6 +13,7 @@ use crate::layout::{Change, Layout, plan_change};
 use crate::parts::DryRun;
 use crate::runtime::active_revision::ActiveRevision;
 use crate::runtime::admission::{Admission, AdmissionRequest, admit};
+use crate::runtime::pauses::{Pause, PauseWatch};
 use crate::runtime::prepared_revision::PreparedRevision;
 use crate::runtime::probation::RestartProbation;
 use crate::runtime::worker::{RetainedState, Worker, WorkerContext};
@@ -220,6 +221,8 @@ impl Host {
 
     fn worker_context(&self, version: &Version, layout: Layout, handle: &Arc<WorkerHandle>) -> WorkerContext {
         WorkerContext {
+            pause_watch: PauseWatch::default(),
+            pause: Pause::No,
             topology: Arc::new(version.revision.compiled.topology.with_stored_names(&layout)),
             layout,
             handle: handle.clone(),

@@ -70,9 +70,8 @@ impl HostTables {
 
     /// Nothing is read until the lease is started, so a revision that is refused changes nothing.
     pub fn lease(&self, manifest: &Manifest, source: &Arc<TableSource>, kafka: &Arc<Kafka>) -> Arc<TableLease> {
-        // Names can be too long for a file's, and several clusters can share a data directory.
-        let identity = format!("{}/{}/{}/{}", self.prefix, manifest.name, source.name(), source.definition);
-        let folder_name = hex::encode(short_hash(identity.as_bytes()));
+        let identity = format!("{}/{}", source.name(), source.definition);
+        let folder_name = self.folder_prefix(&manifest.name) + &hex::encode(short_hash(identity.as_bytes()));
 
         let mut tables = self.tables.lock();
         tables.retain(|_, known| Arc::strong_count(&known.turn) > 1);
@@ -95,6 +94,23 @@ impl HostTables {
         let lease = Arc::new(TableLease { shared, threads: Arc::new(threads), started: Once::new() });
         known.lease = Arc::downgrade(&lease);
         lease
+    }
+
+    /// Deletes an application's tables. Says whether it could, since none was in use here.
+    pub fn delete_all(&self, application: &str) -> std::io::Result<bool> {
+        let prefix = self.folder_prefix(application);
+        let is_in_use =
+            |(name, known): (&String, &Known)| name.starts_with(&prefix) && Arc::strong_count(&known.turn) > 1;
+        if self.tables.lock().iter().any(is_in_use) {
+            return Ok(false);
+        }
+        self.folders.delete_all(&prefix)?;
+        Ok(true)
+    }
+
+    /// Names can be too long for a file's, and several clusters can share a data directory.
+    fn folder_prefix(&self, application: &str) -> String {
+        hex::encode(short_hash(format!("{}/{application}", self.prefix).as_bytes())) + "-"
     }
 
     /// Closes all tables, and waits until they are saved. One that is not by the deadline reads more at its next start.

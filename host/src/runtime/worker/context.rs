@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::budgets::{CpuGate, MemoryShare};
 use crate::layout::Layout;
 use crate::parts::Topology;
+use crate::runtime::pauses::{Pause, PauseWatch};
 use crate::runtime::standby::Standby;
 use crate::runtime::worker_handle::WorkerHandle;
 use crate::state::Tables;
@@ -22,6 +23,9 @@ pub struct WorkerContext {
     pub layout: Layout,
     pub handle: Arc<WorkerHandle>,
     pub standby: Arc<Mutex<Standby>>,
+    pub pause_watch: PauseWatch,
+    /// The pause under which the worker connected. It ends once that changes.
+    pub pause: Pause,
     pub tables: Arc<dyn Tables>,
     pub cpu: Arc<CpuGate>,
     /// Counts a large pending commit towards `limits.totalMemory`.

@@ -14,6 +14,8 @@ mod telemetry;
 mod time;
 mod wasi;
 
+pub use state::GUEST_KEY_PREFIX;
+
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Engine, Result};
 

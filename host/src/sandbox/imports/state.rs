@@ -10,7 +10,7 @@ use crate::state::{Entry, Expiry, KeyRange, StateStore};
 const MAX_KEY_BYTES: usize = 4096;
 const MAX_PAGE_ENTRIES: usize = 1000;
 /// Keeps a guest's keys apart from the host's in the same store.
-const GUEST_KEY_PREFIX: &[u8] = b"g";
+pub const GUEST_KEY_PREFIX: &[u8] = b"g";
 
 /// A guest's key in its state store.
 struct StateEntry<'a> {

@@ -36,6 +36,9 @@ impl monotonic_clock::Host for HostState {
     fn subscribe_duration(&mut self, nanos: u64) -> Result<Resource<DynPollable>> {
         // The timer rounds up to whole milliseconds.
         self.limiter.charge_sleep(Duration::from_millis(nanos.div_ceil(NANOS_PER_MILLI)))?;
+        if let Some(repeatable) = &self.wasi.repeatable {
+            repeatable.note_sleep(nanos);
+        }
         self.clocks().subscribe_duration(nanos)
     }
 }

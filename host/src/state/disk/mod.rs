@@ -48,6 +48,13 @@ impl Disk {
         }
     }
 
+    fn ensure_open(&self, database: &mut Option<Arc<Database>>) -> Result<Arc<Database>> {
+        match database {
+            Some(database) => Ok(database.clone()),
+            None => Ok(database.insert(Arc::new(self.open_database()?)).clone()),
+        }
+    }
+
     /// Opens the database in the first numbered folder that no other process has.
     fn open_database(&self) -> Result<Database> {
         for number in 0..MAX_PROCESSES {
@@ -78,10 +85,7 @@ impl Tables for Disk {
     fn open(&self, changelog: &str, partition: i32) -> Result<Option<Box<dyn Table>>> {
         // The lock is held until the table has its id, so that two tables cannot get the same one.
         let mut locked = self.database.lock();
-        let database = match &*locked {
-            Some(database) => database.clone(),
-            None => locked.insert(Arc::new(self.open_database()?)).clone(),
-        };
+        let database = self.ensure_open(&mut locked)?;
         let id = database.check(database.find_or_assign_id(&format!("{changelog}/{partition}")))?;
         let Some(mut table) = DiskTable::try_open(&database, id) else { return Ok(None) };
         drop(locked);
@@ -99,6 +103,25 @@ impl Tables for Disk {
         };
         let folders = unused::delete_all(&self.folder, now).map_err(|error| unusable(&self.folder, error.into()))?;
         Ok(tables + folders)
+    }
+
+    fn delete_all(&self, changelog_prefix: &str) -> Result<bool> {
+        if !self.folder.exists() {
+            return Ok(true);
+        }
+        let database = self.ensure_open(&mut self.database.lock())?;
+
+        let mut are_all_free = true;
+        for entry in database.keyspace.prefix([TABLE_ID_PREFIX, changelog_prefix.as_bytes()].concat()) {
+            let stored_id = database.check(entry.value())?;
+            let Some(&id) = <[u8]>::as_array(&stored_id) else { continue };
+            match DiskTable::try_open(&database, id) {
+                Some(table) if table.is_blank()? => {}
+                Some(mut table) => table.clear()?,
+                None => are_all_free = false,
+            }
+        }
+        Ok(are_all_free)
     }
 
     fn take_warnings(&self) -> Vec<String> {

@@ -50,21 +50,45 @@ impl TableFolders {
         fs::remove_dir_all(path)
     }
 
+    /// Deletes the folders of the tables whose names start so, apart from those that another process has.
+    pub fn delete_all(&self, prefix: &str) -> io::Result<()> {
+        self.visit_tables(|table| {
+            if table.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                for folder in fs::read_dir(table)? {
+                    match Self::delete_if_free(&folder?.path()) {
+                        Err(error) if !matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::NotFound) => {
+                            return Err(error);
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Deletes the folders that no process has had for long, and says how many there were.
     pub fn delete_unused(&self, now: i64) -> io::Result<usize> {
+        let mut deleted = 0;
+        self.visit_tables(|table| unused::delete_all(table, now).map(|count| deleted += count))?;
+        Ok(deleted)
+    }
+
+    /// Visits the parent of each table's folders, and removes it if it is then empty.
+    fn visit_tables(&self, mut visit: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
         let tables = match fs::read_dir(&self.0) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(0),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             other => other?,
         };
-        let mut deleted = 0;
+
         for table in tables {
             let path = table?.path();
             if path.is_dir() {
-                deleted += unused::delete_all(&path, now)?;
+                visit(&path)?;
                 // This fails unless it is empty.
                 let _ = fs::remove_dir(path);
             }
         }
-        Ok(deleted)
+        Ok(())
     }
 }

@@ -48,6 +48,16 @@ impl KafkaProducer {
         let wait = self.transaction_timeout / 2;
         self.retry_step(GRACE, |producer| send_offsets(producer.clone(), consumed.clone(), wait))?;
 
+        self.end_transaction()
+    }
+
+    /// Flushes, and commits what was sent. It is for a producer that has no offsets to commit.
+    pub fn commit(&mut self) -> Result<()> {
+        self.flush()?;
+        if self.transaction.is_open() { self.end_transaction() } else { Ok(()) }
+    }
+
+    fn end_transaction(&mut self) -> Result<()> {
         self.retry_step(COMMIT_GRACE, |producer| Ok(producer.commit_transaction(END_TIMEOUT)))?;
         self.transaction = Transaction::Idle;
         Ok(())

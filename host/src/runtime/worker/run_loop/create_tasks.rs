@@ -156,16 +156,16 @@ impl<B: Broker> Worker<B> {
 
     fn describe_start_error(&self, partition: Partition, error: StartError) -> String {
         let partition = self.describe(partition);
-        let group = &self.context.topology.group;
+        let application = self.application();
         match error {
             StartError::Gap(Range { start, end }) => format!(
                 "Kafka has deleted offsets {start} to {} in {partition} before they were read; \
-                 write `onGap: continue` in the manifest, or set the offset of the group {group} there to {end}",
+                 write `onGap: continue` in the manifest, or move it on with `weir reset {application} --to earliest`",
                 end - 1
             ),
             StartError::PastTheEnd(offset) => format!(
                 "its offset {offset} is past the end of {partition}, whose log may have been cut back; \
-                 set the offset of the group {group} there to where it should go on"
+                 say where it should go on with `weir reset {application}`"
             ),
         }
     }
@@ -185,8 +185,7 @@ impl<B: Broker> Worker<B> {
             )),
             StartNotice::NotMovedBack(to) => logger.warning(format_args!(
                 "{application} goes on at offset {start} in {partition}, though the group {group} was moved back to \
-                 {to}: those records would be applied twice; to start over, move the offsets of its inputs \
-                 and write a new `stateVersion` on each part with state"
+                 {to}: those records would be applied twice; to go back, use `weir reset {application}`"
             )),
             StartNotice::PastTheEnd(offset) => logger.warning(format_args!(
                 "{application} goes on at offset {start} in {partition}, \

@@ -10,6 +10,7 @@ use crate::message::Partition;
 use crate::runtime::worker::drain::Drain;
 use crate::runtime::worker::state::Worker;
 use crate::runtime::worker::task::TaskState;
+use crate::runtime::worker_handle::DrainOrder;
 
 /// How often a worker that has drained looks whether the others of its host have.
 const OTHER_WORKERS_POLL: Duration = Duration::from_millis(10);
@@ -17,11 +18,12 @@ const OTHER_WORKERS_POLL: Duration = Duration::from_millis(10);
 impl<B: Broker> Worker<B> {
     /// Takes up an order to drain. Call it before anything more is read.
     pub(super) fn begin_drain_if_ordered(&mut self) {
-        if let Some(order) = self.context.handle.drain_order()
-            && self.drain.is_none()
-        {
-            self.drain = Some(Drain::new(&order, &self.context.topology));
+        if self.drain.is_some() {
+            return;
         }
+        let for_reset = || Some(DrainOrder::for_change(self.context.pause.order()?.topics_to_drain.clone()).into());
+        let order = self.context.handle.drain_order().or_else(for_reset);
+        self.drain = order.map(|order| Drain::new(&order, &self.context.topology));
     }
 
     pub(super) fn continue_drain(&mut self) -> Result<()> {

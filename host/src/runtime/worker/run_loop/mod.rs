@@ -124,17 +124,18 @@ impl<B: Broker> Worker<B> {
         self.continue_drain()
     }
 
-    /// Whether the worker has been told to stop, or has drained.
+    /// Whether the worker has been told to stop or to pause, or has drained.
     pub fn is_done(&self) -> bool {
         let has_drained = self.drain.as_ref().is_some_and(|drain| drain.is_done);
-        self.context.handle.is_stopping() || has_drained
+        self.context.handle.is_stopping() || has_drained || self.context.pause_watch.current() != self.context.pause
     }
 
-    /// Commits what it can. Before a change of graph it also leaves the group, which the next graph needs empty.
+    /// Commits what it can. It also leaves the group, unless its host is only being restarted.
     pub fn finish(&mut self) -> Result<()> {
         self.commit_or_rewind()?;
         self.wait_for_last_totals();
-        if self.context.handle.drain_order().is_some_and(|order| order.is_for_change()) {
+        let is_paused = self.context.pause_watch.current().order().is_some();
+        if is_paused || self.context.handle.drain_order().is_some_and(|order| order.leaves_group) {
             self.broker.leave();
         }
         Ok(())

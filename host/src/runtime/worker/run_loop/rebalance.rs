@@ -109,6 +109,11 @@ impl<B: Broker> Worker<B> {
         let topology = &self.context.topology;
         let positions_log = &self.retained.positions_log;
 
+        // A command looks for members after it has written this, so either it sees this worker or this sees it.
+        if let Some(command) = positions_log.unfinished {
+            return Err(Failure::Broken(command.describe(&topology.application)));
+        }
+
         let stored_layout = positions_log.layout.as_ref();
         if !stored_layout.is_some_and(|stored| stored.has_graph_of(layout) || stored.is_independent_of(layout)) {
             return Err(Failure::Broken(admission::GRAPH_WAS_CHANGED.into()));

@@ -1,8 +1,6 @@
 //! The names of the topics and the group that a replay uses.
 
-use crate::config::Config;
 use crate::layout;
-use crate::parts::dead_letter;
 
 /// What the name of every replay topic ends with.
 pub const REPLAY_TOPIC_SUFFIX: &str = ".replay";
@@ -18,13 +16,12 @@ pub struct ReplayNames {
 }
 
 impl ReplayNames {
-    pub fn new(config: &Config, application: &str) -> Self {
-        let prefix = format!("{}.{application}", config.prefix());
+    pub fn new(prefix: &str) -> Self {
         Self {
-            dead_letter_topic: dead_letter::topic(config, application),
+            dead_letter_topic: format!("{prefix}.{}", layout::DEAD_LETTERS),
             positions_topic: format!("{prefix}.{}", layout::POSITIONS),
             group: format!("{prefix}.replay"),
-            prefix,
+            prefix: prefix.into(),
         }
     }
 

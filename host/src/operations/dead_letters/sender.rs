@@ -1,19 +1,25 @@
-//! Sends the dead letters, each batch in one transaction with the progress that it makes.
+//! Replays or drops dead letters, each batch in one transaction with the progress that it makes.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, bail, ensure};
+use indicatif::ProgressBar;
 
 use super::disposition::{Disposition, RoutedLetter};
-use super::names::ReplayNames;
+use super::filter::Filter;
+use super::letter::Letter;
+use super::names::{REPLAY_TOPIC_SUFFIX, ReplayNames};
 use super::progress::{self, Progress};
+use super::reader::OpenLetters;
 use super::report::Report;
 use super::routing::Router;
 use super::start::PartitionStart;
 use crate::kafka::{self, Failure, Inspect, Kafka, KafkaProducer};
-use crate::layout::PositionsLog;
-use crate::message::{Incoming, Outgoing, TopicId};
+use crate::layout::{CommittedBy, GroupOffset, PositionsLog};
+use crate::message::{Outgoing, TopicId};
+use crate::operations::scanning::scan;
+use crate::operations::stored::{RECORD_OVERHEAD, StoredApplication};
 
 /// The producer's first topic.
 const POSITIONS_TOPIC: TopicId = TopicId(0);
@@ -23,17 +29,96 @@ const MAX_BATCH_BYTES: usize = 512 << 10;
 /// The offsets of the deferred dead letters must fit in one record.
 const MAX_DEFERRED_LETTERS: usize = 10_000;
 
+/// So must the filters.
+const MAX_FILTERS: usize = 200;
+
+/// How letters are closed.
+#[derive(Clone, Copy)]
+pub enum Closing<'a> {
+    Replay,
+    /// It drops none that has come since these were found, and that nobody has seen.
+    Drop(&'a OpenLetters<'a>),
+}
+
+/// Closes the open letters that the filter picks. What was committed before a failure stays closed.
+pub fn close(
+    application: &StoredApplication,
+    filter: &Filter,
+    closing: Closing,
+    message_size: usize,
+    report: &mut Report,
+    bar: &ProgressBar,
+) -> Result<()> {
+    let (kafka, names) = (&*application.kafka, ReplayNames::new(&application.prefix));
+    let replay_topics = kafka.part_topics(&application.own_name(""), REPLAY_TOPIC_SUFFIX)?;
+    let mut topics = vec![names.positions_topic.as_str()];
+    topics.extend(replay_topics.iter().map(String::as_str));
+    let open_producer = || kafka.transactional_producer(&topics, message_size + RECORD_OVERHEAD, &names.group);
+
+    // The transactional id fences any other replay of this application, so the progress is read only after this.
+    let producer = open_producer()?;
+    let mut inspector = application.inspector();
+    let mut positions = PositionsLog::default();
+    catch_up(&mut positions, &names, &mut inspector)?;
+    let layout = positions.layout.clone().unwrap_or_default();
+    let only_reads = false;
+    let mut starts = OpenLetters::find_as(application, report, bar, only_reads)?.starts;
+
+    let mut router = Some(Router::new(kafka, &names, &layout, &topics));
+    if let Closing::Drop(seen) = closing {
+        router = None;
+        starts.truncate(seen.starts.len());
+        for (start, seen) in starts.iter_mut().zip(&seen.starts) {
+            start.offset_range.end = start.offset_range.end.min(seen.offset_range.end);
+        }
+    }
+
+    let mut sender = Sender {
+        kafka,
+        names: &names,
+        producer,
+        open_producer: &open_producer,
+        inspector: &mut inspector,
+        positions,
+        filter,
+        router,
+        report,
+        bar,
+    };
+    let sent = starts.iter().try_for_each(|start| sender.send_partition(start));
+    if sent.is_err() {
+        // The first error is the one to report. Kafka ends the transaction by itself if this does not.
+        let _ = sender.producer.abort();
+    }
+    sent
+}
+
+fn catch_up(positions: &mut PositionsLog, names: &ReplayNames, inspector: &mut dyn Inspect) -> Result<()> {
+    /// Each try waits a second.
+    const TRIES: usize = 30;
+    for _ in 0..TRIES {
+        if inspector.catch_up(positions)? {
+            return Ok(());
+        }
+    }
+    bail!("a transaction in {} stays undecided; try again", names.positions_topic)
+}
+
 /// The writing side of a replay.
-pub struct Sender<'a> {
-    pub kafka: &'a Kafka,
-    pub names: &'a ReplayNames,
-    pub producer: KafkaProducer,
+struct Sender<'a, 'r> {
+    kafka: &'a Kafka,
+    names: &'a ReplayNames,
+    producer: KafkaProducer,
     /// Makes a producer with the same topics and transactional id.
-    pub open_producer: &'a dyn Fn() -> kafka::Result<KafkaProducer>,
-    pub inspector: &'a mut dyn Inspect,
+    open_producer: &'a dyn Fn() -> kafka::Result<KafkaProducer>,
+    inspector: &'a mut dyn Inspect,
     /// It has the layout by which the dead letters are routed.
-    pub positions: PositionsLog,
-    pub report: &'a mut Report,
+    positions: PositionsLog,
+    filter: &'a Filter,
+    /// With none, the letters are dropped.
+    router: Option<Router<'a>>,
+    report: &'a mut Report<'r>,
+    bar: &'a ProgressBar,
 }
 
 /// The replay of one partition of the dead-letter topic.
@@ -43,6 +128,8 @@ struct PartitionReplay {
     committed: Progress,
     /// The parts for which this replay has deferred some dead letter.
     deferred_parts: BTreeSet<String>,
+    /// No letter before this stays open, as far as the replay has got.
+    first_open: i64,
 }
 
 /// The dead letters that wait for the next transaction.
@@ -66,24 +153,13 @@ impl Batch {
     }
 }
 
-impl Sender<'_> {
-    /// Stops at the first failure. What was committed before it stays sent.
-    pub fn send_all(&mut self, starts: &[PartitionStart], router: &Router) -> Result<()> {
-        for start in starts {
-            if let Err(error) = self.send_partition(start, router) {
-                // The first error is the one to report. Kafka ends the transaction by itself if this does not.
-                let _ = self.producer.abort();
-                return Err(error);
-            }
-        }
-        Ok(())
-    }
-
-    fn send_partition(&mut self, start: &PartitionStart, router: &Router) -> Result<()> {
+impl Sender<'_, '_> {
+    fn send_partition(&mut self, start: &PartitionStart) -> Result<()> {
         let mut replay = PartitionReplay {
             partition: start.partition,
             committed: start.progress.clone(),
             deferred_parts: BTreeSet::new(),
+            first_open: start.offset_range.end,
         };
         // The progress is stored before anything is sent. Even an aborted batch leaves offsets in a replay topic,
         // which must not pass for a lost position.
@@ -91,27 +167,32 @@ impl Sender<'_> {
 
         let due = start.progress.first_due()..start.offset_range.end;
         let mut batch = Batch::default();
-        let mut added = Ok(());
-        self.kafka.scan(&self.names.dead_letter_topic, &[(start.partition, due)], |_, incoming| {
-            added = self.add_record(incoming, start, router, &mut replay, &mut batch);
-            if added.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        scan(self.kafka, &self.names.dead_letter_topic, &[(start.partition, due)], self.bar, |partition, incoming| {
+            if let Some(letter) = Letter::read(partition, incoming).filter(|it| start.progress.is_open(it.facts())) {
+                self.add_letter(&letter, start, &mut replay, &mut batch)?;
+            }
+            Ok(ControlFlow::Continue(()))
         })?;
-        added?;
 
         self.commit(&mut replay, &mut batch.letters, start.offset_range.end)?;
-        self.forget_settled_parts(&replay)
+        self.forget_what_is_closed(&replay, start.offset_range.end)
     }
 
-    /// Adds a record to the batch if it is a dead letter that is due, and commits the batch if it is then full.
-    fn add_record(
+    /// Adds an open letter to the batch if the filter picks it, and commits the batch if it is then full.
+    fn add_letter(
         &mut self,
-        incoming: Incoming,
+        letter: &Letter,
         start: &PartitionStart,
-        router: &Router,
         replay: &mut PartitionReplay,
         batch: &mut Batch,
     ) -> Result<()> {
-        let Some(letter) = router.route(incoming, start)? else { return Ok(()) };
+        if !self.filter.picks(letter.facts()) {
+            replay.first_open = replay.first_open.min(letter.offset);
+            return Ok(());
+        }
+
+        let disposition = self.router.as_ref().map_or(Ok(Disposition::Drop), |router| router.route(letter, start))?;
+        let letter = RoutedLetter { offset: letter.offset, part: letter.part().into(), disposition };
         if matches!(letter.disposition, Disposition::DeferPart { .. }) {
             replay.deferred_parts.insert(letter.part.clone());
         }
@@ -125,10 +206,15 @@ impl Sender<'_> {
         Ok(())
     }
 
-    /// At the partition's end, a part that an earlier replay deferred and this one did not has nothing left.
-    fn forget_settled_parts(&mut self, replay: &PartitionReplay) -> Result<()> {
+    /// Only at the `end` is it known which letters stay open. What is stored about the others can then go.
+    fn forget_what_is_closed(&mut self, replay: &PartitionReplay, end: i64) -> Result<()> {
         let mut progress = replay.committed.clone();
-        progress.retain_parts(|part| replay.deferred_parts.contains(part));
+        let of_filter = progress.of_filter(self.filter);
+        if of_filter.offset <= end {
+            of_filter.retain_parts(|part| replay.deferred_parts.contains(part));
+        }
+        progress.forget_before(replay.first_open);
+
         if progress != replay.committed {
             self.run_transaction(replay.partition, &progress, &[])?;
         }
@@ -137,11 +223,15 @@ impl Sender<'_> {
 
     /// `letters` are all that are due before `next_offset`. If Kafka refuses one, halving finds it, and it is deferred.
     fn commit(&mut self, replay: &mut PartitionReplay, letters: &mut [RoutedLetter], next_offset: i64) -> Result<()> {
-        let progress = progress_after(&replay.committed, letters, next_offset);
+        let progress = progress_after(&replay.committed, self.filter, letters, next_offset);
+        let all = [&progress].into_iter().chain(progress.filtered.iter().map(|(_, progress)| progress));
         ensure!(
-            progress.deferred_letters.len() + progress.deferred_parts.len() <= MAX_DEFERRED_LETTERS,
-            "over {MAX_DEFERRED_LETTERS} letters would be left out; mend their cause, or delete them from {}",
-            self.names.dead_letter_topic
+            all.map(|it| it.deferred_letters.len() + it.deferred_parts.len()).sum::<usize>() <= MAX_DEFERRED_LETTERS,
+            "over {MAX_DEFERRED_LETTERS} letters would be left out; mend their cause, or drop them with `weir dead-letters --drop`"
+        );
+        ensure!(
+            progress.filtered.len() <= MAX_FILTERS,
+            "{MAX_FILTERS} filters have closed letters since the oldest that is open; replay or drop with no filter first"
         );
 
         let reason = match self.run_transaction(replay.partition, &progress, letters) {
@@ -149,6 +239,9 @@ impl Sender<'_> {
                 replay.committed = progress;
                 for letter in letters.iter() {
                     self.report.add(replay.partition, letter);
+                    if matches!(letter.disposition, Disposition::DeferPart { .. } | Disposition::DeferLetter { .. }) {
+                        replay.first_open = replay.first_open.min(letter.offset);
+                    }
                 }
                 return self.check_layout_is_unchanged(letters);
             }
@@ -196,7 +289,8 @@ impl Sender<'_> {
         let record = progress.to_record(partition).map_err(|error| Failure::Fatal(error.to_string()))?;
         self.producer.send(&Outgoing { topic: POSITIONS_TOPIC, partition: Some(0), record })?;
         let ReplayNames { group, dead_letter_topic, .. } = self.names;
-        self.kafka.commit_with_offset(&mut self.producer, group, dead_letter_topic, partition, progress.offset)
+        let offset = GroupOffset { offset: progress.offset, committed_by: CommittedBy::None };
+        self.kafka.commit_with_offsets(&mut self.producer, group, &[((dead_letter_topic.clone(), partition), offset)])
     }
 
     /// A host drains a replay topic before its part goes, but cannot know of dead letters that are about to come.
@@ -224,15 +318,21 @@ impl Sender<'_> {
 }
 
 /// The progress once `letters` are committed, and everything before `next_offset` has been looked at.
-fn progress_after(committed: &Progress, letters: &[RoutedLetter], next_offset: i64) -> Progress {
+fn progress_after(committed: &Progress, filter: &Filter, letters: &[RoutedLetter], next_offset: i64) -> Progress {
     let mut progress = committed.clone();
+    // A filter that picks nothing is not worth storing.
+    if letters.is_empty() && !filter.picks_all() {
+        return progress;
+    }
+
+    let of_filter = progress.of_filter(filter);
     for RoutedLetter { offset, part, disposition } in letters {
         match disposition {
-            Disposition::Send(_) | Disposition::GiveUp { .. } => progress.settle(*offset, part),
-            Disposition::DeferPart { .. } => progress.defer_part(*offset, part),
-            Disposition::DeferLetter { .. } => progress.defer_letter(*offset, part),
+            Disposition::Send(_) | Disposition::Drop | Disposition::GiveUp { .. } => of_filter.settle(*offset, part),
+            Disposition::DeferPart { .. } => of_filter.defer_part(*offset, part),
+            Disposition::DeferLetter { .. } => of_filter.defer_letter(*offset, part),
         }
     }
-    progress.advance_to(next_offset);
+    of_filter.advance_to(next_offset);
     progress
 }

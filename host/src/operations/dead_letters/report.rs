@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::disposition::{Disposition, RoutedLetter};
-use crate::cli::process::print_notice;
-use crate::telemetry::printable;
 
-/// Counts what became of the dead letters, and prints what needs attention.
-#[derive(Default)]
-pub struct Report {
-    sent: usize,
+/// Counts what became of the dead letters, and passes on what needs attention.
+pub struct Report<'a> {
+    on_note: &'a dyn Fn(&str),
+    /// How many were sent back or dropped, by the name that their part had.
+    pub closed: BTreeMap<String, usize>,
     /// How many a later replay will try again.
-    deferred: usize,
+    pub deferred: usize,
+    /// How many no replay can send.
+    pub lost: usize,
     /// By the part's name.
     deferred_parts: BTreeMap<String, DeferredPart>,
     /// There are dead letters that no replay can send.
@@ -26,9 +27,20 @@ struct DeferredPart {
     reason: String,
 }
 
-impl Report {
+impl<'a> Report<'a> {
+    pub fn new(on_note: &'a dyn Fn(&str)) -> Self {
+        Self {
+            on_note,
+            closed: BTreeMap::new(),
+            deferred: 0,
+            lost: 0,
+            deferred_parts: BTreeMap::new(),
+            has_losses: false,
+        }
+    }
+
     pub fn note(&self, text: String) {
-        print_notice(format_args!("weir: {}", printable(&text)));
+        (self.on_note)(&text);
     }
 
     /// Tells of dead letters that no replay can send.
@@ -38,11 +50,11 @@ impl Report {
     }
 
     /// Counts a dead letter whose disposition is committed.
-    pub fn add(&mut self, partition: i32, RoutedLetter { offset, part, disposition }: &RoutedLetter) {
+    pub(super) fn add(&mut self, partition: i32, RoutedLetter { offset, part, disposition }: &RoutedLetter) {
         let left_out =
             |reason| format!("the dead letter at partition {partition}, offset {offset} is left out: {reason}");
         match disposition {
-            Disposition::Send(_) => self.sent += 1,
+            Disposition::Send(_) | Disposition::Drop => *self.closed.entry(part.clone()).or_default() += 1,
             Disposition::DeferPart { reason } => {
                 self.deferred += 1;
                 let entry = self.deferred_parts.entry(part.clone());
@@ -52,17 +64,16 @@ impl Report {
                 self.deferred += 1;
                 self.note(left_out(reason));
             }
-            Disposition::GiveUp { reason } => self.note_loss(left_out(reason)),
+            Disposition::GiveUp { reason } => {
+                self.lost += 1;
+                self.note_loss(left_out(reason));
+            }
         }
     }
 
-    pub fn print_summary(&self, application: &str) {
+    pub fn note_deferred_parts(&self) {
         for (part, DeferredPart { count, reason }) in &self.deferred_parts {
             self.note(format!("{count} of the part `{part}` are left out: {reason}"));
-        }
-        match self.sent {
-            1 => print_notice(format_args!("1 dead letter of {application} is sent back.")),
-            count => print_notice(format_args!("{count} dead letters of {application} are sent back.")),
         }
     }
 

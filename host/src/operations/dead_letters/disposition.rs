@@ -13,6 +13,8 @@ pub struct RoutedLetter {
 /// What becomes of a dead letter.
 pub enum Disposition {
     Send(Outgoing),
+    /// It is closed without a replay.
+    Drop,
     /// Nothing reads for its part now. It stays due, with all the later ones of that part.
     DeferPart {
         reason: String,

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::bail;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::filter::{Facts, Filter};
 use crate::kafka::Inspect;
 use crate::message::Record;
 
@@ -28,6 +29,9 @@ pub struct Progress {
     /// The offsets of the dead letters that were left out for a reason of their own.
     #[serde(rename = "letters")]
     pub deferred_letters: BTreeSet<i64>,
+    /// How far replays have got among the letters of each filter. Letters never change, so this says which they closed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filtered: Vec<(Filter, Progress)>,
 }
 
 /// A stored value with the number of its format in front.
@@ -105,6 +109,24 @@ impl Progress {
             || self.deferred_parts.get(part).is_some_and(|&from| offset >= from)
     }
 
+    /// Whether no replay has closed a letter, with a filter or without.
+    pub fn is_open(&self, letter: Facts) -> bool {
+        let is_due = |progress: &Self| progress.is_due(letter.offset, letter.part);
+        is_due(self) && self.filtered.iter().all(|(filter, progress)| !filter.picks(letter) || is_due(progress))
+    }
+
+    /// The progress among a filter's letters.
+    pub fn of_filter(&mut self, filter: &Filter) -> &mut Self {
+        if filter.picks_all() {
+            return self;
+        }
+        let index = self.filtered.iter().position(|(known, _)| known == filter).unwrap_or_else(|| {
+            self.filtered.push((filter.clone(), Self::at(self.topic_id, self.first_due())));
+            self.filtered.len() - 1
+        });
+        &mut self.filtered[index].1
+    }
+
     /// Notes that a dead letter is sent, or never can be. Those of one part must be settled in order.
     pub fn settle(&mut self, offset: i64, part: &str) {
         self.deferred_letters.remove(&offset);
@@ -137,13 +159,15 @@ impl Progress {
         self.deferred_parts.retain(|part, _| is_still_deferred(part));
     }
 
-    /// Notes that the partition has nothing before `start` any more.
+    /// Notes that the partition has no open letter before `start`.
     pub fn forget_before(&mut self, start: i64) {
         self.advance_to(start);
         self.deferred_letters.retain(|&offset| offset >= start);
         for from in self.deferred_parts.values_mut() {
             *from = start.max(*from);
         }
+        let first_due = self.first_due();
+        self.filtered.retain(|(_, progress)| progress.offset > first_due);
     }
 }
 
@@ -198,6 +222,59 @@ mod tests {
             sent.sort_unstable();
             assert_eq!(sent, Vec::from_iter(0..letters.len() as i64));
             assert_eq!(progress, Progress::at(u128::MAX, letters.len() as i64));
+        }
+    }
+
+    #[test]
+    fn each_letter_is_closed_once_whatever_the_filters_and_wherever_a_replay_ends() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let mut progress = Progress::at(1, 0);
+            let mut letters = Vec::new();
+            let mut closed = BTreeSet::new();
+            for round in (0..10).rev() {
+                for _ in 0..random.usize(..6) {
+                    let (part, error) = (PARTS[random.usize(..3)], ["ab", "bc", "c"][random.usize(..3)]);
+                    letters.push(Facts { offset: letters.len() as i64, part, error, time: random.i64(0..4) });
+                }
+                let is_last = round == 0;
+                let mut sometimes = || !is_last && random.bool();
+                let filter = Filter {
+                    parts: BTreeSet::from_iter(sometimes().then(|| PARTS[round % 3].into())),
+                    error: sometimes().then(|| "b".into()),
+                    since: sometimes().then_some(2),
+                };
+                let unread = sometimes().then_some(PARTS[round % 2]);
+                let end = if sometimes() { random.usize(..=letters.len()) } else { letters.len() };
+
+                let (before, mut first_open, mut has_deferred_part) = (progress.clone(), letters.len() as i64, false);
+                for &letter @ Facts { offset, part, .. } in letters[..end].iter().filter(|it| before.is_open(**it)) {
+                    if !filter.picks(letter) {
+                    } else if unread == Some(part) {
+                        progress.of_filter(&filter).defer_part(offset, part);
+                        has_deferred_part = true;
+                    } else if !is_last && random.u8(..5) == 0 {
+                        progress.of_filter(&filter).defer_letter(offset, part);
+                    } else {
+                        progress.of_filter(&filter).settle(offset, part);
+                        assert!(closed.insert(offset), "{offset} is closed twice");
+                    }
+                    progress.of_filter(&filter).advance_to(offset + 1);
+                    if !closed.contains(&offset) {
+                        first_open = first_open.min(offset);
+                    }
+                }
+                if end == letters.len() {
+                    progress.of_filter(&filter).retain_parts(|part| has_deferred_part && unread == Some(part));
+                    progress.forget_before(first_open);
+                }
+
+                progress = Progress::decode(&progress.to_record(0).unwrap().value.unwrap()).unwrap();
+                for &letter in &letters {
+                    assert_eq!(progress.is_open(letter), !closed.contains(&letter.offset));
+                }
+            }
+            assert_eq!(progress, Progress::at(1, letters.len() as i64));
         }
     }
 

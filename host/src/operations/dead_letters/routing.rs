@@ -5,13 +5,14 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::disposition::{Disposition, RoutedLetter};
+use super::disposition::Disposition;
+use super::letter::Letter;
 use super::names::ReplayNames;
 use super::start::PartitionStart;
 use crate::kafka::Kafka;
 use crate::layout::Layout;
-use crate::message::{Incoming, Outgoing, Record, TopicId};
-use crate::parts::dead_letter::{self, DeadLetter, PieceCollector};
+use crate::message::{Outgoing, Record, TopicId};
+use crate::parts::dead_letter::{DeadLetter, PieceCollector};
 
 /// How far back a dead letter's pieces are first looked for, in offsets.
 const FIRST_WINDOW: i64 = 64;
@@ -34,27 +35,12 @@ impl<'a> Router<'a> {
         Self { kafka, names, layout, topic_ids }
     }
 
-    /// Gives nothing for a piece of a large dead letter, and for a dead letter that is not due.
-    pub fn route(&self, Incoming { offset, record }: Incoming, start: &PartitionStart) -> Result<Option<RoutedLetter>> {
-        if dead_letter::is_piece(&record) {
-            return Ok(None);
-        }
-        let dead_letter = DeadLetter::read(&record);
-        let part =
-            dead_letter.as_ref().and_then(|dead_letter| dead_letter.header("part")).unwrap_or_default().to_owned();
-        if !start.progress.is_due(offset, &part) {
-            return Ok(None);
-        }
-
-        let disposition = match dead_letter {
-            None => for_unreadable(&record),
-            Some(dead_letter) if dead_letter.is_whole() => self.route_to_part(record, &part),
-            Some(dead_letter) => match self.join_pieces(&record, offset, start)? {
-                Some(whole) => self.route_to_part(whole, &part),
-                None => Disposition::GiveUp { reason: why_not_whole(&dead_letter) },
-            },
-        };
-        Ok(Some(RoutedLetter { offset, part, disposition }))
+    pub fn route(&self, letter: &Letter, start: &PartitionStart) -> Result<Disposition> {
+        let Some(content) = &letter.content else { return Ok(for_unreadable(&letter.record)) };
+        Ok(match whole_record(self.kafka, self.names, letter, start)? {
+            Some(whole) => self.route_to_part(whole, letter.part()),
+            None => Disposition::GiveUp { reason: why_not_whole(content) },
+        })
     }
 
     fn route_to_part(&self, record: Record, part: &str) -> Disposition {
@@ -71,32 +57,39 @@ impl<'a> Router<'a> {
         };
         Disposition::Send(Outgoing { topic, partition: Some(0), record: Record { timestamp: None, ..record } })
     }
+}
 
-    /// Reads backwards from the dead letter at `offset`, in growing windows, until it has all of its pieces.
-    fn join_pieces(&self, dead_letter: &Record, offset: i64, start: &PartitionStart) -> Result<Option<Record>> {
-        let Some(mut pieces) = PieceCollector::wanted_by(dead_letter) else { return Ok(None) };
-        let first_offset = start.offset_range.start;
-
-        let mut window_end = offset;
-        let mut window_size = FIRST_WINDOW;
-        while window_end > first_offset {
-            let window_start = window_end.saturating_sub(window_size).max(first_offset);
-            self.kafka.scan(
-                &self.names.dead_letter_topic,
-                &[(start.partition, window_start..window_end)],
-                |_, incoming| {
-                    pieces.offer(&incoming.record);
-                    ControlFlow::Continue(())
-                },
-            )?;
-            if let Some(whole) = pieces.joined() {
-                return Ok(Some(whole));
-            }
-            window_end = window_start;
-            window_size = window_size.saturating_mul(WINDOW_GROWTH);
-        }
-        Ok(None)
+/// A letter's record with its input in it, unless that is gone.
+///
+/// For one that is in pieces it reads backwards, in growing windows, until it has them all.
+pub fn whole_record(
+    kafka: &Kafka,
+    names: &ReplayNames,
+    letter: &Letter,
+    start: &PartitionStart,
+) -> Result<Option<Record>> {
+    if letter.content.as_ref().is_some_and(DeadLetter::is_whole) {
+        return Ok(Some(letter.record.clone()));
     }
+    let Some(mut pieces) = PieceCollector::wanted_by(&letter.record) else { return Ok(None) };
+
+    let first_offset = start.offset_range.start;
+
+    let mut window_end = letter.offset;
+    let mut window_size = FIRST_WINDOW;
+    while window_end > first_offset {
+        let window_start = window_end.saturating_sub(window_size).max(first_offset);
+        kafka.scan(&names.dead_letter_topic, &[(start.partition, window_start..window_end)], |_, incoming| {
+            pieces.offer(&incoming.record);
+            ControlFlow::Continue(())
+        })?;
+        if let Some(whole) = pieces.joined() {
+            return Ok(Some(whole));
+        }
+        window_end = window_start;
+        window_size = window_size.saturating_mul(WINDOW_GROWTH);
+    }
+    Ok(None)
 }
 
 /// A record that names a format is a later release's dead letter, which that release can send.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::names::{REPLAY_TOPIC_SUFFIX, ReplayNames};
 use super::progress::{self, Progress};
@@ -21,20 +21,26 @@ pub struct PartitionStart {
     pub progress: Progress,
 }
 
-/// Gives a start for each partition of `topic`, the dead-letter topic. Any earlier replay must have been fenced.
+/// Gives a start for each partition of `topic`, the dead-letter topic.
+///
+/// For one who `only_reads`, the group's offsets are optional. For any other, earlier replays must have been fenced.
 pub fn find(
     names: &ReplayNames,
     topic: TopicDescription,
     layout: &Layout,
     inspector: &mut dyn Inspect,
     report: &mut Report,
+    only_reads: bool,
 ) -> Result<Vec<PartitionStart>> {
     let ReplayNames { dead_letter_topic, group, .. } = names;
     let partitions: Vec<TopicPartition> =
         (0..topic.partitions).map(|number| (dead_letter_topic.clone(), number)).collect();
     let stored = progress::read_all(&names.positions_topic, inspector)?;
-    let Some(group_offsets) = inspector.stable_group_offsets(group, &partitions)? else {
-        bail!("Kafka holds back the offsets of the group {group}; try again");
+    let group_offsets = if only_reads {
+        inspector.group_offsets(group, &partitions).unwrap_or_else(|_| vec![None; partitions.len()])
+    } else {
+        let offsets = inspector.stable_group_offsets(group, &partitions)?;
+        offsets.with_context(|| format!("Kafka holds back the offsets of the group {group}; try again"))?
     };
     let offset_ranges = inspector.offset_ranges(&partitions)?;
 
@@ -116,6 +122,10 @@ impl StartResolver<'_> {
         let was_moved = start.notices.iter().any(|notice| matches!(notice, StartNotice::Moved(_)));
         let mut progress = match self.stored {
             Some(stored) if !was_moved && is_same_topic(stored.topic_id, self.topic_id) => stored.clone(),
+            // What a filter has closed beyond the new offset stays closed.
+            Some(stored) if is_same_topic(stored.topic_id, self.topic_id) && start.offset >= stored.offset => {
+                Progress { filtered: stored.filtered.clone(), ..Progress::at(self.topic_id, start.offset) }
+            }
             _ => Progress::at(self.topic_id, start.offset),
         };
         self.report_deleted(&progress, &start.notices, report);
