@@ -19,7 +19,7 @@ demo: build
 test:
 	cargo test --locked --no-fail-fast -- $(TEST_OPTIONS)
 
-test-real: build services
+test-real: build services node_modules
 	cargo test --locked --test real -- $(TEST_OPTIONS)
 
 test-toolchains: build node_modules

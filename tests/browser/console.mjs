@@ -14,6 +14,7 @@ await follow(`Trace ${corr}`);
 await showsAsText("details[open] pre", `"note": "${markup}"`);
 const events = await page.locator("tbody").first().locator("td.wide > span").allTextContents();
 assert.deepEqual(events, ["p.in", `p.${markup}`, "p.out", "a.command.add", "a.invalid-command.add"]);
+await showsAsText(".facts", 'reason its reducer has rejected it: {"errors":[{"code":"TOLD"}]}');
 await showsAsText("td .mono");
 
 await follow("front");

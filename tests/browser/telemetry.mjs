@@ -5,17 +5,10 @@ import assert from "node:assert/strict";
 import { visit } from "./visit.mjs";
 
 const [url, traceparent, markup] = process.argv.slice(2);
-const { page, follow, search, showsAsText, leave } = await visit(url, markup);
+const { page, follow, search, showsAsText, fitsNarrowWindows, leave } = await visit(url, markup);
 const ANY_TRACE = /^Trace /;
 const row = (text, within = page) => within.locator("tbody tr", { hasText: text });
 const cells = (text, within) => row(text, within).locator("td").allTextContents();
-
-async function fitsOnAPhone() {
-  const size = page.viewportSize();
-  await page.setViewportSize({ width: 380, height: 700 });
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 380);
-  await page.setViewportSize(size);
-}
 
 await page.goto(url);
 await showsAsText(".node", "none");
@@ -31,7 +24,7 @@ assert.equal(await revenue.locator(".bar strong").textContent(), "1,055.5");
 assert.deepEqual(await cells(markup, revenue), [markup, "", "1,000.5", "0/s"]);
 assert.deepEqual(await cells("smaller", revenue), ["3 smaller series", "", "6", ""]);
 await page.getByRole("region", { name: "weir.message.age of j" }).waitFor();
-await fitsOnAPhone();
+await fitsNarrowWindows();
 
 const basket = page.getByRole("region", { name: "basket of p" });
 assert.equal((await cells("≤ 100", basket))[2], "10");
@@ -47,7 +40,7 @@ const levels = await page
   .evaluateAll((twigs) => twigs.map((twig) => `${twig.dataset.level} ${twig.querySelector(".event").textContent}`));
 assert.deepEqual(levels.slice(0, 2), ["0 p.in", "0 p.out"]);
 assert.deepEqual(levels.slice(2).sort(), ["1 j.left.in", "1 j.left.out", "1 none.filtered", "1 none.in"]);
-await fitsOnAPhone();
+await fitsNarrowWindows();
 
 await follow(ANY_TRACE, row("links to"));
 await showsAsText(".facts", "key ann");
@@ -71,7 +64,7 @@ await showsAsText("h1", title);
 for (const cause of ["by header", "by correlation", "by place"]) {
   await page.goto(`${url}#/dead-letters?application=shop`);
   await showsAsText("h1", "Dead letters");
-  await follow(ANY_TRACE, row(cause));
+  await follow(ANY_TRACE, row(cause, page.getByRole("region", { name: "Latest" })));
   await showsAsText(".event", "p.dead-letter");
 }
 
@@ -84,7 +77,7 @@ async function changeAnswer(path, change) {
   });
 }
 await changeAnswer("overview", ({ cluster }) => cluster.instances.push({ id: "other", applications: ["shop"] }));
-await changeAnswer("metrics/shop", (json) => {
+await changeAnswer("metrics/shop*", (json) => {
   json.hasTotals = false;
 });
 await page.goto(`${url}#/metrics?application=shop`);

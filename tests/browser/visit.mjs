@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { launch } from "./chromium.mjs";
 
-/** `markup` is the text that the test has put wherever a user can. */
-export async function visit(url, markup) {
+/** `markup` is the text that the test has put wherever a user can. `options` are Playwright's for a page. */
+export async function visit(url, markup, options = {}) {
   const browser = await launch();
-  const page = await browser.newPage();
+  const page = await browser.newPage(options);
   const complaints = [];
   page.on("request", (request) => request.url().startsWith(url) || complaints.push(request.url()));
   page.on("pageerror", (error) => complaints.push(error.message));
@@ -36,10 +36,27 @@ export async function visit(url, markup) {
     assert.equal(await page.locator("main img, main b").count(), 0);
   }
 
-  async function leave() {
-    assert.deepEqual(complaints, []);
+  /** Nothing but a graph may need scrolling sideways. */
+  async function fitsNarrowWindows() {
+    const size = page.viewportSize();
+    for (const width of [390, 500, 640]) {
+      await page.setViewportSize({ width, height: 700 });
+      const tooWide = await page
+        .locator("html, .card, td")
+        .evaluateAll((all) => all.filter((it) => it.scrollWidth > it.clientWidth + 1).map((it) => it.textContent));
+      assert.deepEqual(tooWide, [], `${page.url()} at ${width} px`);
+    }
+    await page.setViewportSize(size);
+  }
+
+  /** `expected` matches the complaints that the test has provoked. */
+  async function leave(expected = /^$/) {
+    assert.deepEqual(
+      complaints.filter((complaint) => !expected.test(complaint)),
+      [],
+    );
     await browser.close();
   }
 
-  return { page, follow, search, showsAsText, leave };
+  return { page, follow, search, showsAsText, fitsNarrowWindows, leave };
 }

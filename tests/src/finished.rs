@@ -1,6 +1,6 @@
 //! Runs a command to its end, and checks how it ended.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -50,8 +50,38 @@ impl Finished {
         self
     }
 
+    /// Asserts that the status is 0, and parses standard output as one JSON value.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        let out = self.succeeded().out;
+        serde_json::from_str(&out).unwrap_or_else(|error| panic!("{error} in {out}"))
+    }
+
     /// Parses each line of standard output as JSON.
     pub fn lines(&self) -> Vec<Value> {
         self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+/// Runs a command that must succeed. Returns its standard output, and the most resident bytes that it has had.
+pub fn peak_memory_of(mut command: Command) -> (String, usize) {
+    let mut out = tempfile::tempfile().unwrap();
+    let mut child = command.stdout(out.try_clone().unwrap()).spawn().unwrap();
+
+    // What the kernel reports at the end would count the memory of this process, from before the `exec`.
+    let mut peak = 0;
+    let status = loop {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        let kilobytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+        peak = kilobytes.unwrap_or(peak);
+        match child.try_wait().unwrap() {
+            Some(status) => break status,
+            None => std::thread::sleep(std::time::Duration::from_millis(5)),
+        }
+    };
+
+    assert!(status.success());
+    out.rewind().unwrap();
+    (std::io::read_to_string(out).unwrap(), peak << 10)
 }

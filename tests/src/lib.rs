@@ -26,15 +26,17 @@ mod net;
 pub mod nodes;
 pub mod registry;
 mod rig;
+pub mod secured;
 pub mod services;
 pub mod stub;
+pub mod terminal;
 pub mod trace_context;
 mod values;
 mod wait;
 pub mod workload;
 
 pub use files::{binary, distinct_guest, example_guest, guest, release_binary, repository, target};
-pub use finished::Finished;
+pub use finished::{Finished, peak_memory_of};
 pub use host::{Footprint, Host, cpu_seconds_in};
 pub use kafka::Record;
 pub use net::{free_port, get, http};

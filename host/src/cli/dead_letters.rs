@@ -42,8 +42,7 @@ pub fn run(mut config: Config, options: &DeadLetterOptions) -> Result<()> {
     }
 
     let Summary { count, mut groups } = summary;
-    let examples =
-        groups.iter_mut().map(|group| letter_json.of(&mut group.example)).collect::<Result<Vec<_>>>()?;
+    let examples = groups.iter_mut().map(|group| letter_json.of(&mut group.example)).collect::<Result<Vec<_>>>()?;
     if options.output.json {
         let groups = Vec::from_iter(groups.iter().zip(examples).map(|(group, example)| group_to_json(group, example)));
         return print_json(&json!({ "application": application.name, "open": count, "groups": groups }));

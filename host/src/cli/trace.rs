@@ -23,19 +23,20 @@ pub fn run(config: &Config, TraceOptions { trace, key, limit, since, json }: Tra
 
     let search = Search { kafka: &kafka, topic, partitions: setup::partition_count(&kafka, topic)?, max_age: since };
     match (trace, key) {
-        (Some(query), _) => print_one(&search, query, json),
+        (Some(query), _) => print_one(&search, &query, json),
         (None, Some(key)) => print_with_key(&search, &key, limit.into(), json),
         (None, None) => bail!("name a trace, or give --key"),
     }
 }
 
-fn print_one(search: &Search, TraceQuery { id, hint }: TraceQuery, as_json: bool) -> Result<()> {
+fn print_one(search: &Search, query: &TraceQuery, as_json: bool) -> Result<()> {
+    let id = search.resolve(query, |_| true)?;
     let traces = read(search, &[id])?;
     ensure!(
         traces[0].count > 0,
-        "{} has no event of {id} in that time; try a longer --since, and check that the id is sampled\n{}",
+        "{} has no event of that trace in that time; try a longer --since, and check that the id is sampled\n{}",
         search.topic,
-        hint.unwrap_or_default()
+        query.hint.unwrap_or_default()
     );
     print(&[id], traces, as_json)
 }

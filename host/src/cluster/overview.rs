@@ -55,6 +55,9 @@ pub struct ApplicationOverview {
     pub debug: Option<DebugOverview>,
     /// Who has paused it and when, if someone has.
     pub paused: Option<String>,
+    /// The worst state, and the id of an instance that is in it.
+    #[serde(skip)]
+    pub worst: Option<(State, String)>,
 }
 
 /// One application's settings from `weir debug`.
@@ -114,6 +117,9 @@ impl ApplicationOverview {
         let refusal = live.iter().find_map(|instance| instance.heartbeat.acks.get(name)?.refusal.clone());
         // A stop on one instance can bring about others, so the earliest has the cause.
         let worst = statuses.iter().max_by_key(|status| (status.state, Reverse(status.stopped_at)));
+        let worst_instance = live.iter().find(|instance| {
+            instance.heartbeat.applications.get(name).zip(worst).is_some_and(|(own, worst)| std::ptr::eq(own, *worst))
+        });
         let latest = statuses.iter().max_by_key(|status| status.revision);
 
         let (version, revision) = match (latest, deployed) {
@@ -139,6 +145,7 @@ impl ApplicationOverview {
         let cause_of_rollback = deployed.and_then(|current| current.deployment.cause.clone());
         Self {
             name: name.into(),
+            worst: worst.zip(worst_instance).map(|(status, instance)| (status.state, instance.id.clone())),
             team: latest.and_then(|status| status.team.clone()),
             debug: statuses.iter().find_map(|status| status.debug.clone()).map(|request| DebugOverview {
                 log_level: request.log_level,

@@ -93,7 +93,7 @@ impl Kafka {
 
     /// A consumer that joins no group and commits nothing. A topic's id is its index in `topics`.
     pub(super) fn groupless_consumer(&self, topics: Vec<Arc<str>>, defaults: &Defaults) -> Result<KafkaConsumer> {
-        KafkaConsumer::new(&self.groupless_config(defaults)?, topics, &self.factory)
+        Ok(KafkaConsumer::new(&self.groupless_config(defaults)?, topics, &self.factory)?.without_group())
     }
 
     pub(super) fn groupless_config(&self, defaults: &Defaults) -> Result<ClientConfig> {

@@ -221,7 +221,7 @@ fn a_client_that_has_no_group_may_not_ask_a_coordinator() {
     cluster.mock.request_errors(Api::OffsetFetch, &[ApiError::RD_KAFKA_RESP_ERR_NOT_COORDINATOR]);
     let groupless = ffi::Queue::of(cluster.config(&[]).remove("group.id").create().unwrap());
 
-    let answer = ffi::list_group_offsets(&groupless, GROUP, &offset_list(0), Duration::from_secs(60));
+    let answer = ffi::list_group_offsets(&groupless, GROUP, Some(&offset_list(0)), Duration::from_secs(60));
     assert!(matches!(&answer, Err(ffi::RequestError::Failed { text, .. }) if text.contains("group.id")), "{answer:?}");
 }
 

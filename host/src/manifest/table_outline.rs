@@ -20,7 +20,11 @@ impl Manifest {
                     "application": self.name,
                     "version": "1",
                     "topics": topics,
-                    "parts": [{ "type": "table", "name": part.name, "fromTopic": table.topic, "on": on }],
+                    "parts": [
+                        { "type": "table", "name": part.name, "fromTopic": table.topic, "on": on },
+                        // A manifest with only tables is refused.
+                        { "type": "stream", "name": if part.name == "p" { "q" } else { "p" }, "fromTopic": "unused" },
+                    ],
                 })
             });
             Some((part.name.clone(), outline.unwrap_or_default()))

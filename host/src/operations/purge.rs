@@ -29,6 +29,10 @@ pub struct Purge {
 impl Purge {
     /// Finds what there is, and fails if something else needs it. It changes nothing.
     pub fn plan(kafka: &Arc<Kafka>, config: &Config, client: &ControlClient, application: &str) -> Result<Self> {
+        if let Some(running) = client.running().find(|running| running.name == application && running.is_from_files) {
+            bail!("instance {} runs {application} from its own files; remove it there first", running.instance);
+        }
+
         let prefix = format!("{}.{application}", config.prefix());
         let mut topics = kafka.topic_names()?;
         topics.retain(|topic| topic.strip_prefix(&format!("{prefix}.")).is_some_and(is_own_topic));
@@ -43,10 +47,8 @@ impl Purge {
         }
         groups.extend((!topics.is_empty()).then(|| format!("{prefix}.replay")));
 
-        let purge = Self { topics, groups: Vec::from_iter(groups), prefix };
-        purge.check_is_unused(client, application)?;
-        purge.groups.iter().try_for_each(|group| check_owner(kafka, &purge.prefix, group))?;
-        Ok(purge)
+        groups.iter().try_for_each(|group| check_owner(kafka, &prefix, group))?;
+        Ok(Self { topics, groups: Vec::from_iter(groups), prefix })
     }
 
     /// The hosts must have been told to stop the application. `timeout` is how long they may take to leave.
@@ -71,19 +73,6 @@ impl Purge {
         for topic in &self.topics {
             kafka.delete_topic(topic)?;
             bar.inc(1);
-        }
-        Ok(())
-    }
-
-    fn check_is_unused(&self, client: &ControlClient, application: &str) -> Result<()> {
-        for running in client.running() {
-            if running.name == application && running.is_from_files {
-                bail!("instance {} runs {application} from its own files; remove it there first", running.instance);
-            }
-            let read_topic = running.status.inputs.iter().find(|topic| self.topics.contains(topic));
-            if let Some(topic) = read_topic.filter(|_| running.name != application) {
-                bail!("{} reads {topic}, which a purge would delete; delete or change that one first", running.name);
-            }
         }
         Ok(())
     }

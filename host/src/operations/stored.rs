@@ -51,6 +51,12 @@ impl StoredApplication {
         }
     }
 
+    /// For a host, which has the layout at hand.
+    pub fn without_positions(kafka: &Arc<Kafka>, config: &Config, name: &str, layout: Layout) -> Self {
+        let prefix = format!("{}.{name}", config.prefix());
+        Self { kafka: kafka.clone(), name: name.into(), prefix, layout, positions: PositionsLog::default() }
+    }
+
     /// The whole name of a topic of its own, or of a group or a transactional id.
     pub fn own_name(&self, ending: &str) -> String {
         format!("{}.{ending}", self.prefix)

@@ -357,7 +357,8 @@ mod tests {
         };
         let running = looking_up("t", "rows");
         let tables = StandaloneTables::in_memory(&running.tables.sources);
-        tables.apply("rows", &records(r#"{"n": 1}"#)[0], &mut PendingCounts::default()).unwrap();
+        let mut reader = crate::formats::RecordReader::new(std::time::Instant::now());
+        tables.apply(("rows", 0), &records(r#"{"n": 1}"#)[0], &mut reader, &mut PendingCounts::default()).unwrap();
         let info = BatchInfo { tables: &tables.open(), ..batch_info(&[], NOW) };
 
         for (table, topic, finds_row) in [("t", "rows", true), ("u", "rows", true), ("t", "other", false)] {

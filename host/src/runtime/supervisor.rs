@@ -21,7 +21,7 @@ use crate::budgets::Reservation;
 use crate::config::Config;
 use crate::document::{Invalid, Result};
 use crate::formats::Formats;
-use crate::layout::Change;
+use crate::layout::{Change, Layout};
 use crate::manifest::Manifest;
 use crate::parts::CompiledApplication;
 use crate::telemetry::{Instrument, Logger, instruments};
@@ -364,6 +364,11 @@ impl Supervisor {
     /// The clients with which an application runs now.
     pub fn clients_in_use(&self, name: &str) -> Option<Arc<Clients>> {
         self.applications.lock().running.get(name).map(|application| application.runner.clients().clone())
+    }
+
+    /// The layout in Kafka, as one of the application's workers last read it.
+    pub fn stored_layout(&self, name: &str) -> Option<Layout> {
+        self.applications.lock().running.get(name)?.runner.stored_layout()
     }
 
     pub(super) fn logger_for(&self, revision: &Revision) -> Logger {

@@ -37,6 +37,20 @@ impl Kafka {
         self.config().set("group.id", group).create().unwrap()
     }
 
+    /// The names of all topics, in order.
+    pub fn topics(&self) -> Vec<String> {
+        let metadata = self.admin().inner().fetch_metadata(None, Duration::from_secs(30)).unwrap();
+        let mut names = Vec::from_iter(metadata.topics().iter().map(|topic| topic.name().to_owned()));
+        names.sort();
+        names
+    }
+
+    /// The names of all consumer groups.
+    pub fn groups(&self) -> Vec<String> {
+        let list = self.admin().inner().fetch_group_list(None, Duration::from_secs(30)).unwrap();
+        list.groups().iter().map(|group| group.name().to_owned()).collect()
+    }
+
     /// The number of brokers that are up.
     pub fn brokers(&self) -> usize {
         // Naming a topic, even one that does not exist, spares the metadata of all the others.

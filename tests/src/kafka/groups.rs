@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_executor::block_on;
 use rdkafka::admin::AdminOptions;
-use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
@@ -38,6 +38,27 @@ impl Kafka {
             }
         });
         unread
+    }
+
+    /// Joins a group with a consumer that commits nothing. It leaves when that is dropped.
+    pub fn join(&self, group: &str, topic: &str, client_id: &str) -> BaseConsumer {
+        let mut config = self.config();
+        config.set("group.id", group).set("client.id", client_id).set("enable.auto.commit", "false");
+        let consumer: BaseConsumer = config.create().unwrap();
+        consumer.subscribe(&[topic]).unwrap();
+        let assigned = || {
+            consumer.poll(Duration::from_millis(50));
+            consumer.assignment().unwrap().count()
+        };
+        until(assigned, |&count| count > 0);
+        consumer
+    }
+
+    /// The sum of a topic's end offsets, with what is not committed.
+    pub fn end_offsets(&self, topic: &str) -> i64 {
+        let consumer: BaseConsumer = self.config().set("isolation.level", "read_uncommitted").create().unwrap();
+        let end = |partition| consumer.fetch_watermarks(topic, partition, Duration::from_secs(30)).unwrap().1;
+        (0..self.partitions(topic)).map(end).sum()
     }
 
     /// Deletes a group with its offsets, as soon as it has no members.

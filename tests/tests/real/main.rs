@@ -13,6 +13,7 @@ mod formats;
 mod joins;
 mod kafka_streams;
 mod memory;
+mod on_call;
 mod outages;
 mod parts;
 mod positions;

@@ -145,3 +145,38 @@ fn a_browser_shows_tables_windows_and_timers_and_follows_what_was_late_or_due() 
     node.arg(repository().join("tests/browser/time.mjs")).args([&dev.url("/"), MARKUP]);
     Finished::of(&mut node, b"").succeeded();
 }
+
+#[test]
+fn a_browser_stays_true_and_readable_while_records_fail_and_the_host_freezes() {
+    let rig = Rig::embedded();
+    let port = free_port().to_string();
+    rig.application(
+        "shop",
+        &format!(
+            r#"
+            title: '{MARKUP}'
+            parts:
+              - {{ type: stream, name: often, fromTopic: often, jq: 'error("no price in order \(.n)")' }}
+              - {{ type: stream, name: rare, title: Fails once, fromTopic: once, jq: 'error("once")' }}
+              - {{ type: stream, name: skips, fromTopic: once, jq: 'error("skipped")', onError: skip }}
+              - {{ type: stream, name: sum, fromTopic: once, toTopic: sums, stateful: true, component: keeper.wasm }}
+            "#
+        ),
+    );
+    let dev = Host::start(&mut rig.command(&["dev", "apps", "--port", &port, "--console-port", "0"]));
+    dev.reaches("shop", "running");
+
+    let corr = uuid();
+    let producer = kafka::Kafka(format!("127.0.0.1:{port}")).producer(&[]);
+    producer.send("once", [json!({"_id": "ann", "_corr": corr, "user": "ann", "amount": 1})]);
+    until(|| dev.counts("shop"), |counts| counts.contains_key("sum.out"));
+    let _load = load::Load::of(0, move |n| {
+        producer.send("often", [json!({"_corr": uuid(), "n": n})]);
+        n + 1
+    });
+    until(|| dev.metric("weir_records_dead_lettered_total", &[]), |&count| count > 5);
+
+    let mut node = Command::new("node");
+    node.arg(repository().join("tests/browser/on-call.mjs"));
+    Finished::of(node.args([&dev.url("/"), &dev.id().to_string(), &corr, MARKUP]), b"").succeeded();
+}

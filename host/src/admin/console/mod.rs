@@ -26,5 +26,8 @@ pub fn routes(admin: &Arc<Admin>, bound: SocketAddr) -> Router<Arc<Admin>> {
         .route("/api/traces-by-key", get(api::traces::list_by_key))
         .route("/api/traces/{trace}", get(api::traces::show))
         .route("/api/dead-letters/{application}", get(api::dead_letters::list))
+        .route("/api/dead-letter-causes/{application}", get(api::dead_letters::list_causes))
+        .route("/api/history/{application}", get(api::history::list))
+        .route("/api/state/{application}", get(api::state::show))
         .layer(middleware::from_fn_with_state((admin.clone(), bound.ip()), access::enforce))
 }

@@ -1,10 +1,11 @@
 //! Finds events in the traces topic, by their trace or by the key of their source record.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::event::Event;
+use super::query::TraceQuery;
 use crate::kafka::{Kafka, Result};
 use crate::message::{Record, TraceId};
 use crate::telemetry::{MAX_SHOWN_BYTES, attributes, clock};
@@ -12,6 +13,9 @@ use crate::telemetry::{MAX_SHOWN_BYTES, attributes, clock};
 /// Why a search by key may find nothing.
 pub const KEY_ADVICE: &str =
     "A search by key needs `traceDetail = full`, a sampled message, and no `$key` in `traceRedact`.";
+
+/// So many of the ids with one start are named.
+const MAX_CANDIDATES: usize = 5;
 
 /// A search through the events that are no older than `max_age`.
 ///
@@ -33,21 +37,52 @@ pub struct KeyMatches {
 }
 
 impl Search<'_> {
+    /// The one trace that a query means, going by the events that `counts` holds for. It need not have any event.
+    pub fn resolve(&self, query: &TraceQuery, counts: impl Fn(&Event) -> bool) -> anyhow::Result<TraceId> {
+        if let ([only], None) = (&query.ids[..], &query.prefix) {
+            return Ok(*only);
+        }
+        let mut found = BTreeSet::new();
+        self.visit_where(
+            |id| query.may_mean(id),
+            |id, event| {
+                if counts(&event) && (found.len() < MAX_CANDIDATES || query.ids.contains(&id)) {
+                    found.insert(id);
+                }
+            },
+        )?;
+
+        let whole_match = query.ids.iter().find(|id| found.contains(id));
+        if whole_match.is_none() && found.len() > 1 {
+            let ids = Vec::from_iter(found.iter().map(TraceId::to_string));
+            anyhow::bail!("more than one trace starts with that, so give more digits: {}", ids.join(", "));
+        }
+        Ok(*whole_match.or(found.first()).unwrap_or(&query.ids[0]))
+    }
+
     /// Calls `found` for each event of these traces, with the index of its trace.
     pub fn visit(&self, ids: &[TraceId], mut found: impl FnMut(usize, Event)) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
+        self.visit_where(
+            |id| ids.contains(&id),
+            |id, event| {
+                if let Some(index) = ids.iter().position(|wanted| *wanted == id) {
+                    found(index, event);
+                }
+            },
+        )
+    }
+
+    fn visit_where(&self, is_wanted: impl Fn(TraceId) -> bool, mut found: impl FnMut(TraceId, Event)) -> Result<()> {
         self.scan(|record| {
             // Looking at the key saves decoding nearly every record.
-            if record.key.as_deref().and_then(TraceId::parse).is_some_and(|id| !ids.contains(&id)) {
-                return;
-            }
-            if let Some(event) = Event::read(record)
-                && let Some(id) = TraceId::parse(event.trace_id.as_bytes())
-                && let Some(index) = ids.iter().position(|wanted| *wanted == id)
+            if record.key.as_deref().and_then(TraceId::parse).is_none_or(&is_wanted)
+                && let Some(event) = Event::read(record)
+                && let Some(id) = TraceId::parse(event.trace_id.as_bytes()).filter(|id| is_wanted(*id))
             {
-                found(index, event);
+                found(id, event);
             }
         })
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::batching::Batcher;
@@ -28,6 +29,7 @@ pub struct KafkaConsumer {
     batcher: Batcher,
     paused: BTreeMap<Partition, Pause>,
     liveness: LivenessCheck,
+    needs_group: bool,
     /// That of the thread which made it.
     account: Option<Arc<Account>>,
 }
@@ -48,8 +50,14 @@ impl KafkaConsumer {
             batcher: Batcher::new(topics),
             paused: BTreeMap::new(),
             liveness: LivenessCheck::new(factory.errors.clone()),
+            needs_group: true,
             account: Account::current(),
         })
+    }
+
+    /// For one that neither joins its group nor commits, and so works for a user with no right on any group.
+    pub fn without_group(self) -> Self {
+        Self { needs_group: false, ..self }
     }
 
     /// The rdkafka crate's consumer, for the calls that need no workaround. Never poll it.
@@ -90,6 +98,8 @@ impl KafkaConsumer {
                 EventKind::Record(message) => bytes += self.batcher.add_record(batches, &message),
                 EventKind::PartitionEnd(end) => self.batcher.add_partition_end(batches, &end),
                 EventKind::Rebalance(rebalance) => return Ok(Some(rebalance)),
+                // Quirk "A consumer looks for its group's coordinator unasked".
+                EventKind::Error { code: RDKafkaErrorCode::GroupAuthorizationFailed, .. } if !self.needs_group => {}
                 other => self.liveness.report(other)?,
             }
             if bytes > MAX_POLL_BYTES {

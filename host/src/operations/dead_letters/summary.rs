@@ -63,6 +63,12 @@ impl Summary {
 }
 
 impl CauseGroup {
+    /// The longest text that all its letters have in their errors, for `--error`. Other letters may have it too.
+    pub fn filter_text(&self) -> Option<&str> {
+        let pieces = self.cause.split(ELLIPSIS).map(str::trim).filter(|piece| self.example.error().contains(piece));
+        pieces.max_by_key(|piece| piece.len()).filter(|piece| !piece.is_empty() && *piece != OTHER_CAUSES)
+    }
+
     fn add(&mut self, letter: Letter) {
         self.count += 1;
         self.first_time = self.first_time.min(letter.time());

@@ -103,8 +103,8 @@ pub fn count_invalid(
 
     let Some((tracer, trace)) = part.telemetry.failure_tracer(message) else { return };
     let payload = tracer.redact(text_of(message));
-    let reason = tracer.is_full().then(|| explain(refusal, tracer));
-    let event = Event { payload: Some(&payload), reason: reason.as_deref(), ..subparts.invalid.event() };
+    let reason = explain(refusal, tracer);
+    let event = Event { payload: Some(&payload), reason: Some(&reason), ..subparts.invalid.event() };
     tracer.write(&mut batch.traces, message, trace, &event);
 }
 

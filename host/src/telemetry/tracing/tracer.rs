@@ -28,7 +28,7 @@ pub struct Event<'a> {
     pub quoted_name: &'a [u8],
     /// A JSON object from [`Tracer::redact`].
     pub payload: Option<&'a [u8]>,
-    /// Why the message ends here. Only `traceDetail: full` shows it.
+    /// Why the message ends here.
     pub reason: Option<&'a str>,
     pub links: &'a [SpanRef],
     /// When it happened, if that is not now.
@@ -150,6 +150,9 @@ impl Tracer {
         if let Some(correlation) = &trace.correlation {
             put_text(text, attributes::CORRELATION, correlation);
         }
+        if let Some(reason) = event.reason {
+            put_text(text, attributes::REASON, cut(&self.logger.mask(reason), MAX_REASON_BYTES).as_bytes());
+        }
         if !self.is_full {
             return;
         }
@@ -166,9 +169,6 @@ impl Tracer {
 
         if let Some(component) = self.component.get() {
             put_plain_text(text, attributes::COMPONENT, component.as_bytes());
-        }
-        if let Some(reason) = event.reason {
-            put_text(text, attributes::REASON, cut(&self.logger.mask(reason), MAX_REASON_BYTES).as_bytes());
         }
     }
 }

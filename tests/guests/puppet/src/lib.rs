@@ -1,7 +1,7 @@
 //! Performs the steps in a message's `do`, then passes the message on unless one of them is `drop`.
 
 use std::hint::black_box;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use weir_guest::{Context, Header, Level, Message, Result, Value, json};
 
@@ -46,6 +46,11 @@ fn perform(mut message: Message, cx: &mut Context<Value>) -> Result {
                 let key = cx.key().map(String::from_utf8).transpose()?;
                 let about = json!([key, cx.headers().len(), cx.timestamp(), cx.topic(), cx.partition(), cx.offset()]);
                 message.set("about", &about)?;
+            }
+            "draw" => {
+                let random = getrandom::u64().expect("WASI has random numbers").to_string();
+                let clock = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos().to_string();
+                message.set("drawn", &json!([random, clock]))?;
             }
             "spin" => loop {
                 black_box(());

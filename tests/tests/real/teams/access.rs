@@ -1,8 +1,8 @@
 //! What a team may do with its own, and may not with another's, on a broker with ACLs and two hosts.
 
+use weir_tests::secured::{OPERATOR_TOKEN, Secured, TEAMS, token_of};
 use weir_tests::*;
 
-use super::secured::{OPERATOR_TOKEN, Secured, TEAMS, token_of};
 use super::{PUPPET, get_with, pass_through, start_host, status_of, write_marking_stream, write_stream};
 
 /// The second part has state, so that the application needs topics and transactional ids of its own.

@@ -7,7 +7,6 @@ mod cost;
 mod inspection;
 mod moving;
 mod reloading;
-mod secured;
 
 use weir_tests::*;
 

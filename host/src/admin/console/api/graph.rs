@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::manifest::{Code, FormatSpec, JoinKind, Kind, Part, Source, Stream, TopicSpec, WindowShape};
+use crate::parts::CompiledApplication;
 use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
 
@@ -66,7 +67,7 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
     let mut edges = Vec::new();
     for part in manifest.written_parts() {
         let has_time = status.revision.compiled.time.part_names().any(|name| name == part.name);
-        parts.push(describe_part(part, has_time, &counts));
+        parts.push(describe_part(&status.revision.compiled, part, has_time, &counts));
         edges.extend(input_edges(part, &counts));
         edges.extend(lookup_edges(part, &counts));
         edges.extend(output_edges(part, &counts));
@@ -79,6 +80,8 @@ pub fn describe(status: &Status, points: &[&Point]) -> Value {
     json!({
         "name": manifest.name,
         "team": manifest.team,
+        "title": manifest.shown["title"].as_str(),
+        "description": manifest.shown["description"].as_str(),
         "version": manifest.version,
         "revision": status.revision.number,
         "guarantee": if manifest.exactly_once { "exactly-once" } else { "at-least-once" },
@@ -97,10 +100,14 @@ fn describe_topic(topic: &TopicSpec) -> Value {
     json!({"name": topic.name, "format": name_of(&topic.value), "keyFormat": name_of(&topic.key)})
 }
 
-fn describe_part(part: &Part, has_time: bool, counts: &Counts) -> Value {
+fn describe_part(application: &CompiledApplication, part: &Part, has_time: bool, counts: &Counts) -> Value {
+    let mut written_parts = application.manifest.shown["parts"].as_array().into_iter().flatten();
+    let written = written_parts.find(|written| written["name"] == part.name);
     json!({
         "name": part.name,
         "kind": kind_name(part, has_time),
+        "title": written.and_then(|written| written["title"].as_str()),
+        "hasState": part.is_table() || application.layout.state_of(&part.name).is_some(),
         "hasTime": has_time,
         "subpartsInBox": subparts_in_box(part, has_time),
         "counts": counts.subparts_of(&part.name),

@@ -55,7 +55,10 @@ struct Summary {
     last: String,
     #[serde(skip)]
     nanos: RangeInclusive<u64>,
-    /// The name of the first event that was read and is a failure.
+    /// Whether it has an event of the application and the part that were asked about.
+    #[serde(skip)]
+    is_asked_about: bool,
+    /// The name of the first event that was read, and is a failure that was asked about.
     failure: Option<String>,
 }
 
@@ -72,11 +75,12 @@ impl Summary {
             first: shorten(&event.name),
             last: shorten(&event.name),
             nanos: event.nanos..=event.nanos,
+            is_asked_about: false,
             failure: None,
         }
     }
 
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event, parameters: &Parameters) {
         let millis = event.nanos / clock::NANOS_PER_MILLI;
         if event.nanos < *self.nanos.start() {
             (self.began, self.first) = (millis, shorten(&event.name));
@@ -87,18 +91,21 @@ impl Summary {
             self.nanos = *self.nanos.start()..=event.nanos;
         }
         self.events += 1;
+        self.is_asked_about |= is_asked_about(event, parameters);
         self.applications.insert(shorten(&event.application));
-        if event.is_failure && self.failure.is_none() {
+        if event.is_failure && self.failure.is_none() && is_asked_about(event, parameters) {
             self.failure = Some(shorten(&event.name));
         }
     }
 
     fn matches(&self, parameters: &Parameters) -> bool {
-        let application_matches =
-            parameters.application.is_empty() || self.applications.contains(&parameters.application);
-        let failure_matches = parameters.failed.is_empty() || self.failure.is_some();
-        application_matches && failure_matches
+        if parameters.failed.is_empty() { self.is_asked_about } else { self.failure.is_some() }
     }
+}
+
+fn is_asked_about(event: &Event, Parameters { application, part, .. }: &Parameters) -> bool {
+    let is_of_part = || event.name.strip_prefix(part).is_some_and(|subpart| subpart.starts_with('.'));
+    (application.is_empty() || event.application == *application) && (part.is_empty() || is_of_part())
 }
 
 pub async fn list(
@@ -114,10 +121,10 @@ pub async fn list(
 fn recent_traces(services: &Services, viewer: &Viewer, parameters: &Parameters) -> anyhow::Result<Value> {
     let config = services.config();
     let mut by_id = HashMap::new();
-    visit_tail(&services.kafka(), traces_topic(&config)?, RECENT_OFFSETS, |incoming| {
+    visit_tail(&services.kafka(), traces_topic(&config)?, RECENT_OFFSETS, |_, incoming| {
         if let Some(event) = Event::read(&incoming.record) {
             let summary = by_id.entry(shorten(&event.trace_id)).or_insert_with(|| Summary::starting_at(&event));
-            summary.add(&event);
+            summary.add(&event, parameters);
         }
     })?;
 
@@ -144,7 +151,7 @@ fn traces_with_key(services: &Services, viewer: &Viewer, key: &str) -> anyhow::R
     let matches = search.traces_with_key(key, MAX_SUMMARIES, |event| viewer.sees(&config, &event.application))?;
     let mut summaries: Vec<_> = matches.ids.iter().map(|_| None).collect();
     search.visit(&matches.ids, |index, event| {
-        summaries[index].get_or_insert_with(|| Summary::starting_at(&event)).add(&event);
+        summaries[index].get_or_insert_with(|| Summary::starting_at(&event)).add(&event, &Parameters::default());
     })?;
     let mut summaries: Vec<_> = summaries.into_iter().flatten().collect();
     summaries.sort_by_key(|summary| Reverse(summary.began));
@@ -159,7 +166,7 @@ pub async fn show(
 ) -> ApiResult {
     let query = TraceQuery::parse(&text).map_err(|problem| (StatusCode::BAD_REQUEST, problem.into()))?;
     let max_age = search_age(parameters.began);
-    run_query(admin, move |services| timeline(services, &viewer, query, max_age)).await
+    run_query(admin, move |services| timeline(services, &viewer, &query, max_age)).await
 }
 
 /// How far back to search for a trace.
@@ -184,13 +191,9 @@ struct Moment<'a> {
 }
 
 /// A trace's events, with this instance's log records about it.
-fn timeline(
-    services: &Services,
-    viewer: &Viewer,
-    TraceQuery { id, hint }: TraceQuery,
-    max_age: Duration,
-) -> anyhow::Result<Value> {
+fn timeline(services: &Services, viewer: &Viewer, query: &TraceQuery, max_age: Duration) -> anyhow::Result<Value> {
     let (config, kafka) = (services.config(), services.kafka());
+    let id = search(&config, &kafka, max_age)?.resolve(query, |event| viewer.sees(&config, &event.application))?;
     let find = |max_age| {
         let mut trace = Trace::up_to(MAX_EVENTS, MAX_EVENT_BYTES);
         let mut has_own_event = false;
@@ -223,7 +226,7 @@ fn timeline(
     let logs = latest_records(services, viewer, |record| record.trace.is_some_and(|at| at.trace_id == id));
     Ok(json!({
         "id": id.to_string(),
-        "hint": hint,
+        "hint": query.hint,
         "began": start_nanos / clock::NANOS_PER_MILLI,
         "lasts": millis_after_start(end_nanos),
         "count": count,

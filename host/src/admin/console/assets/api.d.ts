@@ -13,6 +13,8 @@ export interface Edge {
 export interface Part {
   name: string;
   kind: string;
+  title: string | null;
+  hasState: boolean;
   /** Whether it has windows or timers. */
   hasTime: boolean;
   /** Those whose rates its box shows. */
@@ -29,7 +31,10 @@ export interface Application {
   team: string | null;
   version: string;
   revision: number;
+  title: string | null;
+  description: string | null;
   guarantee: string;
+  /** The worst on any instance. */
   state: string;
   problem: string | null;
   total: number;
@@ -62,6 +67,8 @@ export interface Cluster {
     instances: number;
     lag: number | null;
     lastError: string | null;
+    /** By whom and when. */
+    paused: string | null;
     timeLags: TimeLag[];
   }[];
 }
@@ -83,6 +90,7 @@ export interface Overview {
   /** The team whose token has opened the console. */
   team: string | null;
   isConnected: boolean;
+  followsDeployments: boolean;
   applications: Application[];
   cluster: Cluster | null;
 }
@@ -161,6 +169,7 @@ export interface Moment {
 
 /** An item of /api/dead-letters/{application}. */
 export interface DeadLetter {
+  id: string;
   time: number;
   part: string;
   side: string | null;
@@ -175,6 +184,51 @@ export interface DeadLetter {
   isWhole: boolean;
   /** Why the value is shown as its bytes. */
   undecoded: string | null;
+}
+
+/** The answer of /api/dead-letter-causes/{application}. */
+export interface Causes {
+  groups: CauseGroup[];
+  /** Whether earlier open letters were left out. */
+  hasMore: boolean;
+}
+
+/** The open dead letters of one part whose errors differ only in their values. */
+export interface CauseGroup {
+  part: string;
+  cause: string;
+  /** For `--error`. */
+  filterText: string | null;
+  count: number;
+  first: number;
+  last: number;
+}
+
+/** An item of /api/history/{application}. */
+export interface Revision {
+  revision: number;
+  time: string;
+  action: string;
+  version: string | null;
+  digest: string | null;
+  user: string | null;
+  machine: string | null;
+  cause: string | null;
+}
+
+/** The answer of /api/state/{application}. */
+export interface StateItems {
+  time: number;
+  items: StateItem[];
+  hasMore: boolean;
+}
+
+export interface StateItem {
+  kind: string;
+  key: string;
+  details: Record<string, unknown>;
+  /** JSON text, which may be cut short. */
+  value: string;
 }
 
 /** The answer of /api/metrics/{application}. */

@@ -1,9 +1,13 @@
 // The page of the applications that run on this instance, and the page of one of them.
 
 /** @import { Application, Edge, Part, View } from "./api.js" */
+import { clusterApplicationsTable } from "./cluster.js";
+import { commandsTable } from "./commands.js";
 import { h } from "./dom.js";
+import { deadLettersAddress, failedTracesAddress, invalidCommands } from "./failures.js";
 import { formatLag, formatNumber, formatRate } from "./format.js";
-import { graph, invalidCommands } from "./graph.js";
+import { graph } from "./graph.js";
+import { historySection } from "./history.js";
 import { address } from "./route.js";
 import { timeLagsOf, timesTable } from "./times.js";
 import { code, emptyState, link, muted, numberColumn, pill, table, wideColumn } from "./widgets.js";
@@ -26,35 +30,85 @@ function oneApplication(view) {
     return [emptyState("No such application runs here", link("#/applications", "See those that do"))];
   }
   const times = timesTable(view.overview.cluster?.applications.filter(({ name }) => name === application.name) ?? []);
-  return [h("h1", {}, application.name), applicationCard(view, application), partsTable(application), ...times];
+  return [
+    h("div", { class: "bar" }, h("h1", {}, application.name), muted(application.description)),
+    applicationCard(view, application),
+    partsTable(application),
+    ...times,
+    ...(view.overview.followsDeployments ? historySection(application) : []),
+    h("h2", {}, "Commands"),
+    commandsTable(application, commandsFor(view, application)),
+  ];
+}
+
+/**
+ * @param {View} view
+ * @param {Application} application
+ * @returns {[string, string[]][]}
+ */
+function commandsFor({ overview }, { name, parts }) {
+  const state = parts.some(({ hasState, kind }) => hasState && kind !== "table") ? ["--state", "clear"] : [];
+  /** @type {[string, string[]][]} */
+  const ofDeployments = [
+    ["Try the version in this folder", ["diff", "."]],
+    ["Go back one version", ["rollback", name]],
+    ["Stop it for good", ["delete", name]],
+  ];
+  return [
+    ["Stop reading", ["pause", name]],
+    ["Go on reading", ["resume", name]],
+    ["Read all again, once paused", ["reset", name, "--to", "earliest", ...state]],
+    ["See why records failed", ["dead-letters", name]],
+    ...(overview.followsDeployments ? ofDeployments : []),
+  ];
 }
 
 /** @param {View} view */
 function allApplications(view) {
-  const all = view.overview.applications;
   const search = view.query.get("name") ?? "";
-  const heading = listHeading(view, search);
+  const fits = (/** @type {{ name: string }} */ { name }) => name.toLowerCase().includes(search.toLowerCase());
+  const elsewhere = runningElsewhere(view).filter(fits);
+  const others = [h("h2", {}, "Not on this instance"), clusterApplicationsTable(elsewhere)];
+  return [listHeading(view, search), ...localApplications(view, fits), ...(elsewhere.length > 0 ? others : [])];
+}
+
+/**
+ * The cluster's applications that this instance does not have.
+ * @param {View} view
+ */
+function runningElsewhere({ overview }) {
+  const local = new Set(overview.applications.map(({ name }) => name));
+  return overview.cluster?.applications.filter(({ name }) => !local.has(name)) ?? [];
+}
+
+/**
+ * @param {View} view
+ * @param {(application: Application) => boolean} fits
+ */
+function localApplications(view, fits) {
+  const all = view.overview.applications;
   if (all.length === 0) {
     const advice = ["Make an application with ", code("weir new"), ", or send one with ", code("weir deploy"), "."];
-    return [heading, emptyState("Nothing runs here yet", ...advice)];
+    return [emptyState("Nothing runs here yet", ...advice)];
   }
 
-  const shown = all.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
+  const shown = all.filter(fits);
   if (shown.length === 0) {
-    return [heading, emptyState("No application has that in its name")];
+    return [emptyState("No application has that in its name")];
   }
   if (shown.length > MAX_GRAPHS) {
-    return [heading, applicationsTable(view, shown)];
+    return [applicationsTable(view, shown)];
   }
-  return [heading, ...shown.map((application) => applicationCard(view, application))];
+  return shown.map((application) => applicationCard(view, application));
 }
 
 /**
  * @param {View} view
  * @param {string} search What the reader has typed to filter the list.
  */
-function listHeading({ overview }, search) {
-  const all = overview.applications;
+function listHeading(view, search) {
+  const { overview } = view;
+  const all = [...overview.applications, ...runningElsewhere(view)];
   const whose = overview.team ? ` for the team ${overview.team}` : "";
   const summary = muted(`${all.filter(isRunning).length} of ${all.length} running in ${overview.namespace}${whose}`);
   const heading = h("div", { class: "bar" }, h("h1", {}, "Applications"), summary);
@@ -80,23 +134,24 @@ function listHeading({ overview }, search) {
  * @param {Application} application
  */
 function applicationCard(view, application) {
-  const { name, team, version, revision, state, problem, guarantee, edges } = application;
+  const { name, title, team, version, revision, state, problem, guarantee, edges } = application;
   const bar = h(
     "div",
     { class: "bar" },
     h("h2", {}, link(address("applications", name), name)),
+    title && h("span", { class: "title" }, title),
     pill(state),
     team ? muted(`team ${team} ·`) : null,
     muted(`version ${version} · revision ${revision} · ${guarantee} · lag ${lagText(view, application)}`),
     h("a", { class: "push", href: address("metrics", "", { application: name }) }, "Metrics"),
     link(address("traces", "", { application: name }), "Traces"),
     link(address("logs", "", { application: name }), "Logs"),
-    link(address("dead-letters", "", { application: name }), "Dead letters"),
+    link(deadLettersAddress(name), "Dead letters"),
   );
-  const notice = problem ? h("p", { class: "notice" }, problem) : null;
+  const notice = problem ? h("p", { class: state === "paused" ? "notice warn" : "notice" }, problem) : null;
   const rates = edges.map((edge) => rate(view, application, (sample) => totalOn(edge, sample)));
   const notes = new Map(application.parts.map((part) => [`part:${part.name}`, notesOn(view, application, part)]));
-  return h("section", { class: "card" }, bar, notice, graph(application, rates, notes));
+  return h("section", { class: "card", "data-key": name }, bar, notice, graph(application, rates, notes));
 }
 
 /**
@@ -133,18 +188,19 @@ function applicationsTable(view, applications) {
     numberColumn("Failed"),
     wideColumn("Problem"),
   ];
-  const rows = applications
-    .toSorted(compareForList)
-    .map((application) => [
-      link(address("applications", application.name), application.name),
-      pill(application.state),
-      application.version,
-      formatRate(rate(view, application, (sample) => sample.total)),
-      lagText(view, application),
-      failureCount(sumOverParts(application, invalidCommands)),
-      failureCount(sumOverParts(application, (part) => part.skipped + part.deadLettered)),
-      muted(application.problem),
-    ]);
+  const rows = applications.toSorted(compareForList).map((application) => [
+    [link(address("applications", application.name), application.name), muted(" ", application.title)],
+    pill(application.state),
+    application.version,
+    formatRate(rate(view, application, (sample) => sample.total)),
+    lagText(view, application),
+    failureCount(sumOverParts(application, invalidCommands), failedTracesAddress(application.name)),
+    failureCount(
+      sumOverParts(application, (part) => part.skipped + part.deadLettered),
+      address("applications", application.name),
+    ),
+    muted(application.problem),
+  ]);
   return table(columns, rows);
 }
 
@@ -161,7 +217,7 @@ function compareForList(a, b) {
 }
 
 /** @param {Application} application */
-function partsTable({ parts }) {
+function partsTable({ name: application, parts }) {
   const columns = [
     "Part",
     "Kind",
@@ -171,12 +227,12 @@ function partsTable({ parts }) {
     numberColumn("Dead-lettered"),
   ];
   const rows = parts.map((part) => [
-    part.name,
-    muted(part.kind),
+    [part.name, muted(" ", part.title)],
+    [muted(part.kind, " "), part.hasState && link(address("state", "", { application, part: part.name }), "state")],
     subpartCounts(part),
     formatNumber(part.filtered),
-    failureCount(part.skipped),
-    failureCount(part.deadLettered),
+    failureCount(part.skipped, failedTracesAddress(application, part.name)),
+    failureCount(part.deadLettered, deadLettersAddress(application, part.name)),
   ]);
   return table(columns, rows);
 }
@@ -193,9 +249,10 @@ function subpartCounts(part) {
 /**
  * A number that stands out unless it is zero.
  * @param {number} count
+ * @param {string} href Where the failures are shown.
  */
-function failureCount(count) {
-  return h("span", { class: count > 0 ? "bad" : "quiet" }, formatNumber(count));
+function failureCount(count, href) {
+  return count > 0 ? h("a", { class: "bad", href }, formatNumber(count)) : muted(0);
 }
 
 /**
@@ -246,7 +303,7 @@ function sumOverParts(application, countOf) {
   return application.parts.reduce((total, part) => total + countOf(part), 0);
 }
 
-/** @param {Application} application */
+/** @param {{ state: string }} application */
 function isRunning(application) {
   return application.state === "running" || application.state === "throttled";
 }

@@ -24,7 +24,11 @@ export function clusterPage({ overview }) {
   }
 
   const summary = muted(`${formatCount(cluster.instances.length, "instance")} in ${namespace}`);
-  const tables = [instancesTable(cluster, instance), applicationsTable(cluster), ...timesTable(cluster.applications)];
+  const tables = [
+    instancesTable(cluster, instance),
+    clusterApplicationsTable(cluster.applications),
+    ...timesTable(cluster.applications),
+  ];
   return [h("div", { class: "bar" }, title, summary), ...tables];
 }
 
@@ -45,9 +49,9 @@ function instancesTable(cluster, thisInstance) {
   return table(columns, rows);
 }
 
-/** @param {Cluster} cluster */
-function applicationsTable(cluster) {
-  const hasTeams = cluster.applications.some(({ team }) => team);
+/** @param {Cluster["applications"]} applications */
+export function clusterApplicationsTable(applications) {
+  const hasTeams = applications.some(({ team }) => team);
   const columns = [
     ...(hasTeams ? ["Team"] : []),
     "Application",
@@ -56,9 +60,9 @@ function applicationsTable(cluster) {
     numberColumn("Revision"),
     numberColumn("Instances"),
     numberColumn("Lag"),
-    wideColumn("Last error"),
+    wideColumn("Note"),
   ];
-  const rows = cluster.applications.map((application) => [
+  const rows = applications.map((application) => [
     ...(hasTeams ? [application.team ?? "–"] : []),
     application.name,
     [
@@ -69,7 +73,11 @@ function applicationsTable(cluster) {
     application.revision,
     application.instances,
     application.lag === null ? "–" : formatNumber(application.lag),
-    muted(application.lastError),
+    muted(application.lastError ?? application.paused),
   ]);
-  return table(columns, rows);
+  return table(
+    columns,
+    rows,
+    applications.map(({ name }) => name),
+  );
 }

@@ -1,4 +1,4 @@
-// Builds and updates elements. Text only ever becomes text nodes, so nothing here can be taken for markup.
+// Builds elements. Text only ever becomes text nodes, so nothing here can be taken for markup.
 
 /** @typedef {Node | string | number | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
@@ -39,57 +39,4 @@ function createElement(tag) {
     return document.createElementNS(SVG_NAMESPACE, tag.replace("svg:", ""));
   }
   return document.createElement(tag);
-}
-
-/**
- * Changes an element's children in place until they are like the wanted ones. That keeps the focus, the selection
- * and what the reader has opened.
- * @param {Element} parent
- * @param {Node[]} wantedChildren
- */
-export function patchChildren(parent, wantedChildren) {
-  for (const [index, wanted] of wantedChildren.entries()) {
-    const existing = parent.childNodes[index];
-    if (existing) {
-      patchNode(existing, wanted);
-    } else {
-      parent.append(wanted);
-    }
-  }
-  while (parent.childNodes.length > wantedChildren.length) {
-    parent.lastChild?.remove();
-  }
-}
-
-/**
- * @param {ChildNode} existing
- * @param {Node} wanted
- */
-function patchNode(existing, wanted) {
-  if (existing.nodeName !== wanted.nodeName) {
-    existing.replaceWith(wanted);
-  } else if (existing instanceof Element && wanted instanceof Element) {
-    patchAttributes(existing, wanted);
-    patchChildren(existing, [...wanted.childNodes]);
-  } else if (existing.nodeValue !== wanted.nodeValue) {
-    existing.nodeValue = wanted.nodeValue;
-  }
-}
-
-/**
- * @param {Element} existing
- * @param {Element} wanted
- */
-function patchAttributes(existing, wanted) {
-  for (const name of existing.getAttributeNames()) {
-    // The browser sets `open` when the reader opens a `details` element.
-    if (name !== "open" && !wanted.hasAttribute(name)) {
-      existing.removeAttribute(name);
-    }
-  }
-  for (const { name, value } of wanted.attributes) {
-    if (existing.getAttribute(name) !== value) {
-      existing.setAttribute(name, value);
-    }
-  }
 }

@@ -3,6 +3,7 @@
 /** @import { Application, Edge, Part } from "./api.js" */
 /** @import { Box } from "./layout.js" */
 import { h } from "./dom.js";
+import { failuresAddress, invalidCommands } from "./failures.js";
 import { formatCount, formatNumber, formatRate } from "./format.js";
 import { BOX_HEIGHT, COLUMN_GAP, layOut, MARGIN, MAX_NAME_LENGTH, NOTE_HEIGHT, ROW_GAP, tallest } from "./layout.js";
 import { address } from "./route.js";
@@ -62,7 +63,7 @@ export function graph(application, rates, notes) {
   const height = Math.max(...boxes.map((box) => box.y)) + tallest(boxes) + MARGIN;
   const attributes = { class: "graph", width, height, role: "group", "aria-label": `The graph of ${application.name}` };
   // The labels come last, so that they lie over every arrow.
-  return h("svg", attributes, arrows, nodes, labels);
+  return h("div", { class: "scroller" }, h("svg", attributes, arrows, nodes, labels));
 }
 
 /**
@@ -138,34 +139,31 @@ function drawBox(box, application, notes) {
   const topic = application.topics.find(({ name }) => name === box.name);
   const kind = topic?.format ? `${topic.format} topic` : "topic";
   const tooltip = h("title", {}, topic?.keyFormat ? `${box.name}, with keys in ${topic.keyFormat}` : box.name);
-  return h("g", { class: "node topic" }, tooltip, boxContent(box, kind, TOPIC_CORNER_RADIUS));
+  return h("g", { class: "node topic", "data-key": box.id }, tooltip, boxContent(box, kind, TOPIC_CORNER_RADIUS));
 }
 
 /**
- * A part links to its application's traces, and only to those with a failure if it has had one.
+ * A part links to its traces, or to its failures if it has had any.
  * @param {Box} box
  * @param {Part} part
  * @param {Application} application
  * @param {string[]} notes
  */
 function drawPart(box, part, application, notes) {
-  const attributes = { class: "node part", "aria-label": `${part.kind} ${box.name}` };
+  const attributes = { class: "node part", "data-key": box.id, "aria-label": `${part.kind} ${box.name}` };
   const noteLines = notes.map((note, index) =>
     h("text", { x: box.x + TEXT_LEFT, y: box.y + SECOND_LINE + NOTE_HEIGHT * (index + 1), class: "note" }, note),
   );
   const content = [boxContent(box, part.kind, PART_CORNER_RADIUS), noteLines].flat();
+  const title = part.title ? `${box.name} (${part.title})` : box.name;
   const failures = part.skipped + part.deadLettered + invalidCommands(part);
   if (failures === 0) {
-    const href = address("traces", "", { application: application.name });
-    return h("svg:a", { ...attributes, href }, h("title", {}, box.name), content);
+    const href = address("traces", "", { application: application.name, part: part.name });
+    return h("svg:a", { ...attributes, href }, h("title", {}, title), content);
   }
 
-  // A late message can be a dead letter, though its trace has no failure.
-  const areAllLate = part.subpartsInBox.includes("late") && failures === part.counts.late;
-  const href = areAllLate
-    ? address("dead-letters", "", { application: application.name })
-    : address("traces", "", { application: application.name, failed: "yes" });
-  const tooltip = h("title", {}, `${box.name}: ${formatNumber(failures)} failed or invalid`);
+  const href = failuresAddress(application.name, part);
+  const tooltip = h("title", {}, `${title}: ${formatNumber(failures)} failed or invalid`);
   const badge = h(
     "text",
     { x: box.x + box.width - TEXT_RIGHT, y: box.y + FIRST_LINE, class: "failed", "text-anchor": "end" },
@@ -193,18 +191,4 @@ function shorten(name) {
     return name;
   }
   return `${name.slice(0, MAX_NAME_LENGTH - KEPT_ENDING - 1)}…${name.slice(-KEPT_ENDING)}`;
-}
-
-/**
- * How many commands a part has found invalid.
- * @param {Part} part
- */
-export function invalidCommands(part) {
-  let total = 0;
-  for (const [subpart, count] of Object.entries(part.counts)) {
-    if (subpart.startsWith("invalid-command.")) {
-      total += count;
-    }
-  }
-  return total;
 }

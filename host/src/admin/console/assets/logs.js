@@ -1,7 +1,7 @@
 // The page of this instance's latest log records.
 
 /** @import { LogRecord, View } from "./api.js" */
-import { fetchJson } from "./client.js";
+import { FROM_MEMORY, whenAnswered } from "./answers.js";
 import { h } from "./dom.js";
 import {
   code,
@@ -23,22 +23,27 @@ const LEVEL_OPTIONS = [
 
 /**
  * @param {View} view
- * @returns {Promise<Element[]>}
+ * @returns {Element[]}
  */
-export async function logsPage(view) {
-  /** @type {LogRecord[]} */
-  const records = await fetchJson(`logs?${view.query}`);
+export function logsPage(view) {
   const heading = filterBar(view, "Logs of this instance", querySelect(view, "level", LEVEL_OPTIONS));
+  const question = { path: `logs?${view.query}`, waiting: "Reading the log", lastsMillis: FROM_MEMORY };
+  return [heading, ...whenAnswered(question, latestFirst)];
+}
+
+/** @param {LogRecord[]} records */
+function latestFirst(records) {
   if (records.length === 0) {
-    const advice = ["For more detail, set ", code("log.<application> = FINE"), " in the config and send SIGHUP."];
-    return [heading, emptyState("No recent log line fits", ...advice)];
+    const advice = ["For more detail, use ", code("weir debug APP --log FINE"), "."];
+    return [emptyState("No recent log line fits", ...advice)];
   }
-  return [heading, logTable(records.toReversed())];
+  return [logTable(records.toReversed())];
 }
 
 /** @param {LogRecord[]} records */
 export function logTable(records) {
-  return table(["Time", "Level", "From", wideColumn("Message"), "Trace"], records.map(logRow));
+  const keys = records.map((record) => JSON.stringify(record));
+  return table(["Time", "Level", "From", wideColumn("Message"), "Trace"], records.map(logRow), keys);
 }
 
 /** @param {LogRecord} record */

@@ -1,56 +1,52 @@
 // Shows the page that the address names, and keeps it fresh for as long as it is looked at.
 //
-// A page is a function from a `View` to elements. It is built anew for each refresh, and `patchChildren` then
-// changes only what differs.
+// A page is a function from a `View` to elements, which never waits. It is built anew for each overview and each of its
+// own answers, and `patchChildren` then changes only what differs.
 
 /** @import { Overview, View } from "./api.js" */
+import { answerEvents, forgetAll, forgetUnused, isAnyOpen } from "./answers.js";
 import { applicationsPage } from "./applications.js";
-import { fetchJson } from "./client.js";
+import { fetchJson, Refusal } from "./client.js";
 import { clusterPage } from "./cluster.js";
+import { copyCommand } from "./commands.js";
 import { deadLettersPage } from "./dead-letters.js";
-import { patchChildren } from "./dom.js";
 import { logsPage } from "./logs.js";
 import { metricsPage } from "./metrics.js";
+import { patchChildren } from "./patch.js";
 import { address, parseAddress } from "./route.js";
+import { statePage } from "./state.js";
+import { restoreTheme, toggleTheme } from "./theme.js";
 import { tracesPage } from "./traces.js";
-import { emptyState } from "./widgets.js";
 
-/** @type {Record<string, (view: View) => Element[] | Promise<Element[]>>} */
+/** @type {Record<string, (view: View) => Element[]>} */
 const PAGES = {
   applications: applicationsPage,
   metrics: metricsPage,
   traces: tracesPage,
   logs: logsPage,
   "dead-letters": deadLettersPage,
+  state: statePage,
   cluster: clusterPage,
 };
 const DEFAULT_PAGE = "applications";
 
 const REFRESH_MILLIS = 1000;
-/** These pages read from Kafka, so they are refreshed less often. */
-const KAFKA_PAGES = ["traces", "dead-letters"];
-const KAFKA_REFRESH_MILLIS = 4000;
-/** How soon a refresh that was put off is tried again. */
-const POSTPONED_REFRESH_MILLIS = 500;
+/** The overview comes from memory, so a host that takes this long is frozen or out of reach. */
+const OVERVIEW_TIMEOUT_MILLIS = 4000;
 /** What the search box takes as a record's key. */
 const KEY_SEARCH = /^--key[ =]\s*(.*)$/;
 /** Rates are taken over this many overviews. */
 const KEPT_OVERVIEWS = 6;
 
 const main = find("main");
-const warning = find("#warning");
-const pauseButton = find("#pause");
+const holdButton = find("#hold");
 const traceSearch = /** @type {HTMLInputElement} */ (find("#find input"));
-const root = document.documentElement;
 
 /**
  * The latest overviews, oldest first.
  * @type {Overview[]}
  */
 let overviews = [];
-/** Numbers the renders, so that one that waited for the host can see that a later one has begun. */
-let latestRender = 0;
-let refreshTimer = 0;
 
 /** @param {string} selector */
 function find(selector) {
@@ -63,112 +59,103 @@ function currentRoute() {
   return { page: Object.hasOwn(PAGES, page) ? page : DEFAULT_PAGE, subject, query };
 }
 
-/**
- * Asks the host, shows the current page, and plans the next refresh.
- * @param {{ isNewPage: boolean }} options A new page keeps nothing of what is shown.
- */
-async function render({ isNewPage }) {
-  latestRender += 1;
-  const thisRender = latestRender;
-  clearTimeout(refreshTimer);
+/** It goes on while the page is held, so that the reader still hears of an outage. */
+async function followHost() {
+  for (;;) {
+    if (!document.hidden || overviews.length === 0) {
+      await refreshOverview();
+    }
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MILLIS));
+  }
+}
+
+async function refreshOverview() {
+  /** @type {Overview | Error} */
+  const overview = await fetchJson("overview", AbortSignal.timeout(OVERVIEW_TIMEOUT_MILLIS)).catch((error) => error);
+  main.classList.toggle("stale", overview instanceof Error);
+  if (overview instanceof Error) {
+    const last = overviews.at(-1);
+    const shown = last ? ` This is what it showed at ${new Date(last.time).toLocaleTimeString("en-GB")}.` : "";
+    showNotice("#warning", `${overview instanceof Refusal ? overview.message : "weir does not answer."}${shown}`);
+    return;
+  }
+  overviews = [...overviews, overview].slice(-KEPT_OVERVIEWS);
+  showNotice("#warning", overview.isConnected ? "" : "This instance does not hear from Kafka. The log says why.");
+  // A page that throws must not end the loop.
+  queueMicrotask(draw);
+}
+
+function draw() {
+  const [earlier, overview] = [overviews[0], overviews.at(-1)];
+  if (!earlier || !overview || holdButton.ariaPressed === "true") {
+    return;
+  }
   const { page, subject, query } = currentRoute();
+  patchChildren(main, PAGES[page]?.({ overview, earlier, subject, query }) ?? []);
+  forgetUnused();
+  main.ariaBusy = String(isAnyOpen());
 
-  const isKeySearch = page === "traces" && query.has("key");
-  if (isNewPage && page === "traces" && (subject || isKeySearch)) {
-    main.replaceChildren(emptyState("Searching the traces topic"));
-  }
-
-  try {
-    /** @type {Overview} */
-    const overview = await fetchJson("overview");
-    overviews = [...overviews, overview].slice(-KEPT_OVERVIEWS);
-    const view = { overview, earlier: overviews[0] ?? overview, subject, query };
-    const content = await Promise.resolve(PAGES[page]?.(view)).catch(errorContent);
-    if (thisRender !== latestRender) {
-      return;
-    }
-
-    showWarning(overview.isConnected ? "" : "This instance does not hear from Kafka. The log says why.");
-    if (isNewPage) {
-      main.replaceChildren();
-    }
-    patchChildren(main, content ?? []);
-    markCurrentPage(page);
-  } catch {
-    showWarning("weir does not answer. This is what it last showed.");
-  }
-
-  // A search by key decodes a day's events, so only the reader repeats it.
-  if (thisRender === latestRender && !isKeySearch) {
-    scheduleRefresh(KAFKA_PAGES.includes(page) ? KAFKA_REFRESH_MILLIS : REFRESH_MILLIS);
-  }
-}
-
-/** @param {Error} error */
-function errorContent(error) {
-  return [emptyState("This cannot be shown", error.message)];
-}
-
-/** @param {string} text An empty text hides the warning. */
-function showWarning(text) {
-  warning.hidden = !text;
-  patchChildren(warning, [new Text(text)]);
-}
-
-/**
- * Names the page in the navigation and in the window's title.
- * @param {string} page
- */
-function markCurrentPage(page) {
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.getAttribute("href") === `#/${page}` ? "page" : null;
   }
   document.title = `${main.querySelector("h1")?.textContent ?? page} · weir`;
 }
 
-/** @param {number} millis */
-function scheduleRefresh(millis) {
-  refreshTimer = window.setTimeout(refresh, millis);
+/**
+ * @param {string} selector
+ * @param {string} text An empty text hides the notice.
+ */
+function showNotice(selector, text) {
+  find(selector).hidden = !text;
+  patchChildren(find(selector), [new Text(text)]);
 }
 
-function refresh() {
-  if (document.hidden || isPaused() || isRowInUse()) {
-    scheduleRefresh(POSTPONED_REFRESH_MILLIS);
-  } else {
-    render({ isNewPage: false });
-  }
-}
-
-function isPaused() {
-  return pauseButton.ariaPressed === "true";
-}
-
-/** A row must not turn into another while the keyboard is on it or its text is selected. */
-function isRowInUse() {
-  if (currentRoute().page === "applications") {
-    return false;
-  }
-  return main.querySelector("td :focus") !== null || getSelection()?.type === "Range";
+/** @param {boolean} isHeld */
+function setHeld(isHeld) {
+  holdButton.ariaPressed = String(isHeld);
+  const time = new Date().toLocaleTimeString("en-GB");
+  showNotice("#held", isHeld ? `This page is held as it was at ${time}. Press Hold again to let it go on.` : "");
+  draw();
 }
 
 function showNewPage() {
+  forgetAll();
+  main.replaceChildren();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  render({ isNewPage: true });
+  setHeld(false);
 }
 
 /**
- * Keeps the value of a filter in the address's query, under the name of its field.
- * @param {Event} event
+ * Keeps the values of some fields in the address's query, under their names.
+ * @param {Record<string, string>} fields
  */
-function applyFilter({ target }) {
-  if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) {
-    return;
-  }
+function applyFields(fields) {
   const { page, subject, query } = currentRoute();
-  const newQuery = { ...Object.fromEntries(query), [target.name]: target.value };
-  history.replaceState(null, "", address(page, subject, newQuery));
-  render({ isNewPage: false });
+  // A part and a key belong to one application.
+  const ofOtherApplication = "application" in fields ? ["part", "key"] : [];
+  const kept = [...query].filter(([name]) => !ofOtherApplication.includes(name));
+  history.replaceState(null, "", address(page, subject, { ...Object.fromEntries(kept), ...fields }));
+  // A row that is in use would outlive the filter that it came from.
+  for (const rows of main.querySelectorAll("tbody")) {
+    rows.replaceChildren();
+  }
+  setHeld(false);
+}
+
+/** @param {Event} event */
+function applyFilter({ target }) {
+  if ((target instanceof HTMLInputElement || target instanceof HTMLSelectElement) && !target.form) {
+    applyFields({ [target.name]: target.value });
+  }
+}
+
+/** @param {SubmitEvent} event */
+function applyForm(event) {
+  event.preventDefault();
+  forgetAll();
+  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.target))];
+  applyFields(Object.fromEntries(fields.map(([name, value]) => [name, String(value)])));
 }
 
 /** @param {Event} event */
@@ -192,30 +179,15 @@ function focusSearchOnSlash(event) {
   }
 }
 
-function togglePause() {
-  pauseButton.ariaPressed = String(!isPaused());
-}
-
-function toggleTheme() {
-  const theme = isDark() ? "light" : "dark";
-  root.dataset.theme = theme;
-  localStorage.setItem("theme", theme);
-}
-
-/** Until the reader has chosen a theme, the system's applies. */
-function isDark() {
-  if (root.dataset.theme) {
-    return root.dataset.theme === "dark";
-  }
-  return matchMedia("(prefers-color-scheme: dark)").matches;
-}
-
 addEventListener("hashchange", showNewPage);
 addEventListener("keydown", focusSearchOnSlash);
+answerEvents.addEventListener("answer", draw);
 main.addEventListener("input", applyFilter);
+main.addEventListener("submit", applyForm);
+main.addEventListener("click", copyCommand);
 find("#find").addEventListener("submit", findTrace);
-pauseButton.addEventListener("click", togglePause);
+holdButton.addEventListener("click", () => setHeld(holdButton.ariaPressed !== "true"));
 find("#theme").addEventListener("click", toggleTheme);
 
-root.dataset.theme = localStorage.getItem("theme") ?? "";
-render({ isNewPage: true });
+restoreTheme();
+followHost();

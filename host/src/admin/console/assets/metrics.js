@@ -1,8 +1,9 @@
 // The page of metrics: which each application declares, or one application's charts with the age of its messages.
 
 /** @import { Metric, Metrics, Series, View } from "./api.js" */
+import { FROM_MEMORY, whenAnswered } from "./answers.js";
 import { bar, rateChart } from "./charts.js";
-import { fetchJson } from "./client.js";
+import { pathOf } from "./client.js";
 import { h } from "./dom.js";
 import { formatAmount, formatCount, formatNumber, formatRate, formatSeconds } from "./format.js";
 import { forgetOldSeries, ratesWith } from "./rates.js";
@@ -15,17 +16,25 @@ const SHARE_COLUMN = { heading: "Share", class: "shares" };
 
 /**
  * @param {View} view
- * @returns {Promise<Element[]>}
+ * @returns {Element[]}
  */
-export async function metricsPage(view) {
+export function metricsPage(view) {
   const heading = filterBar(view, "Metrics");
   const application = view.query.get("application");
   if (!application) {
     return [heading, declarationsTable(view)];
   }
 
-  /** @type {Metrics} */
-  const { time, hasTotals, declared, ages } = await fetchJson(`metrics/${encodeURIComponent(application)}`);
+  const question = { path: pathOf("metrics", application), waiting: "Reading the metrics", lastsMillis: FROM_MEMORY };
+  return [heading, ...whenAnswered(question, (/** @type {Metrics} */ metrics) => charts(view, application, metrics))];
+}
+
+/**
+ * @param {View} view
+ * @param {string} application
+ * @param {Metrics} metrics
+ */
+function charts(view, application, { time, hasTotals, declared, ages }) {
   forgetOldSeries(time);
   const cards = hasTotals
     ? declared.map((metric) => card(metric, declaredBody(application, metric, time)))
@@ -33,7 +42,7 @@ export async function metricsPage(view) {
   const ageCards = ages.map((metric) => card({ ...metric, description: "" }, [buckets(metric)]));
   const aboutAge = muted("From a source record's timestamp to the commit of its output, since this instance started");
   const ageHeading = h("div", { class: "bar" }, h("h2", {}, "Message age"), aboutAge);
-  return [heading, ...cards, ...(ages.length > 0 ? [ageHeading, ...ageCards] : [])];
+  return [...cards, ...(ages.length > 0 ? [ageHeading, ...ageCards] : [])];
 }
 
 /** @param {View} view */
@@ -82,7 +91,8 @@ function card({ name, part, unit, description, all, isHistogram }, body) {
   const total = isHistogram ? formatCount(all.count, "value") + mean : formatValue(all.sum, unit);
   const about = muted([`part ${part}`, description].filter(Boolean).join(" · "));
   const heading = h("div", { class: "bar" }, h("h2", {}, name), about, h("strong", { class: "push" }, total));
-  return h("section", { class: "card metric", "aria-label": `${name} of ${part}` }, heading, body);
+  const label = `${name} of ${part}`;
+  return h("section", { class: "card metric", "aria-label": label, "data-key": label }, heading, body);
 }
 
 /**

@@ -2,9 +2,11 @@
 
 /** The parts of the current address. `page` is empty if it names none. */
 export function parseAddress() {
-  const { pathname, searchParams } = new URL(location.hash.slice(1), location.origin);
-  const [, page = "", subject = ""] = pathname.split("/");
-  return { page, subject: decodeURIComponent(subject), query: searchParams };
+  // `URL` and `decodeURIComponent` throw on what people type, and `URLSearchParams` does not.
+  const [path = "", ...search] = location.hash.slice(1).split("?");
+  const [, page = "", subject = ""] = path.split("/");
+  const decoded = new URLSearchParams(`s=${subject.replace(/[+&]/g, encodeURIComponent)}`).get("s");
+  return { page, subject: decoded ?? "", query: new URLSearchParams(search.join("?")) };
 }
 
 /**
@@ -16,7 +18,7 @@ export function parseAddress() {
 export function address(page, subject = "", query = {}) {
   let hash = `#/${page}`;
   if (subject) {
-    hash += `/${encodeURIComponent(subject)}`;
+    hash += `/${encodeURIComponent(subject.toWellFormed())}`;
   }
   const search = new URLSearchParams(query).toString();
   if (search) {

@@ -21,7 +21,8 @@ export function timesTable(applications) {
     timeLags.map((lag) => [name, lag.part, formatLag(lag.lagMillis), heldBackBy(lag)]),
   );
   const columns = ["Application", "Part", numberColumn("Time lag"), wideColumn("Held back by")];
-  return rows.length > 0 ? [table(columns, rows)] : [];
+  const keys = rows.map(([name, part]) => `${name} ${part}`);
+  return rows.length > 0 ? [table(columns, rows, keys)] : [];
 }
 
 /** @param {TimeLag} lag */

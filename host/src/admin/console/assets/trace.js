@@ -2,7 +2,8 @@
 
 /** @import { Moment, Trace, View } from "./api.js" */
 /** @import { Child } from "./dom.js" */
-import { fetchJson } from "./client.js";
+import { FROM_KAFKA, ONCE, whenAnswered } from "./answers.js";
+import { pathOf } from "./client.js";
 import { h } from "./dom.js";
 import { formatCount, formatDuration, indentJson } from "./format.js";
 import { logTable } from "./logs.js";
@@ -18,17 +19,29 @@ const KNOT_Y = 19;
 const KNOT_RADIUS = 3.5;
 /** A linked message may have waited in a join or a window, so its trace is searched for from this much earlier. */
 const LINK_REACH_MILLIS = 24 * 3600 * 1000;
+/** A trace with no event for this long is not read again. */
+const SETTLING_MILLIS = 60_000;
 /** How much of a guest's digest is shown. */
 const SHORT_DIGEST_LENGTH = "sha256:".length + 12;
 
 /**
  * @param {View} view
- * @returns {Promise<Element[]>}
+ * @returns {Element[]}
  */
-export async function tracePage({ subject, query }) {
-  /** @type {Trace} */
-  const trace = await fetchJson(`traces/${encodeURIComponent(subject)}?${query}`);
-  const title = h("h1", {}, "Trace ", trace.id);
+export function tracePage(view) {
+  // The search reads from the trace's start to the topic's end, so it grows with time. It ends once the trace rests.
+  const lastsMillis = (/** @type {Trace} */ { count, began, lasts }) =>
+    count > 0 && view.overview.time > began + lasts + SETTLING_MILLIS ? ONCE() : FROM_KAFKA();
+  const path = pathOf("traces", view.subject, view.query);
+  return whenAnswered({ path, waiting: "Searching the traces topic", lastsMillis }, (trace) => drawTrace(view, trace));
+}
+
+/**
+ * @param {View} view
+ * @param {Trace} trace
+ */
+function drawTrace({ subject, query }, trace) {
+  const title = h("h1", {}, "Trace ", h("bdi", {}, trace.count > 0 ? trace.id : subject));
   if (trace.count === 0) {
     const notFound = emptyState(
       "No event of this trace was found in the last day",
@@ -81,7 +94,8 @@ function timeline({ began, moments }, markedSpan) {
     ];
   });
   const rulerColumn = { heading: "Timeline", class: "optional" };
-  return table([numberColumn("After"), rulerColumn, "Application", wideColumn("Event")], rows);
+  const keys = moments.map(({ spanId, event }) => `${spanId} ${event.application} ${event.name}`);
+  return table([numberColumn("After"), rulerColumn, "Application", wideColumn("Event")], rows, keys);
 }
 
 /**

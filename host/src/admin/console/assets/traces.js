@@ -1,7 +1,7 @@
 // The lists of traces: the recent ones, and those in which a record has a key.
 
 /** @import { KeyMatches, TraceSummary, View } from "./api.js" */
-import { fetchJson } from "./client.js";
+import { ONCE, whenAnswered } from "./answers.js";
 import { h } from "./dom.js";
 import { tracePage } from "./trace.js";
 import {
@@ -10,6 +10,7 @@ import {
   filterBar,
   muted,
   numberColumn,
+  partSelect,
   querySelect,
   table,
   timestamp,
@@ -24,21 +25,28 @@ const FAILED_OPTIONS = [
 
 /**
  * @param {View} view
- * @returns {Promise<Element[]>}
+ * @returns {Element[]}
  */
 export function tracesPage(view) {
   if (view.subject) {
     return tracePage(view);
   }
   const key = view.query.get("key");
-  return key === null ? recentTraces(view) : tracesWithKey(key);
+  if (key !== null) {
+    // A search by key decodes a day's events.
+    const path = `traces-by-key?${new URLSearchParams({ key })}`;
+    const matches = whenAnswered({ path, waiting: "Searching the traces topic", lastsMillis: ONCE }, tracesWithKey);
+    return [h("h1", {}, "Traces with the key ", h("bdi", {}, key)), ...matches];
+  }
+  const heading = filterBar(view, "Recent traces", ...partSelect(view), querySelect(view, "failed", FAILED_OPTIONS));
+  return [
+    heading,
+    ...whenAnswered({ path: `traces?${view.query}`, waiting: "Reading the traces topic" }, recentTraces),
+  ];
 }
 
-/** @param {View} view */
-async function recentTraces(view) {
-  /** @type {TraceSummary[]} */
-  const summaries = await fetchJson(`traces?${view.query}`);
-  const heading = filterBar(view, "Recent traces", querySelect(view, "failed", FAILED_OPTIONS));
+/** @param {TraceSummary[]} summaries */
+function recentTraces(summaries) {
   if (summaries.length === 0) {
     const advice = [
       "By default a message is traced when its ",
@@ -47,24 +55,21 @@ async function recentTraces(view) {
       code("traceContext: [w3c, corr, new]"),
       " any message can be.",
     ];
-    return [heading, emptyState("No recent trace fits", ...advice)];
+    return [emptyState("No recent trace fits", ...advice)];
   }
-  return [heading, summaryTable(summaries)];
+  return [summaryTable(summaries)];
 }
 
-/** @param {string} key */
-async function tracesWithKey(key) {
-  /** @type {KeyMatches} */
-  const { traces, hasMore, advice } = await fetchJson(`traces-by-key?${new URLSearchParams({ key })}`);
-  const title = h("h1", {}, "Traces with the key ", h("bdi", {}, key));
+/** @param {KeyMatches} matches */
+function tracesWithKey({ traces, hasMore, advice }) {
   if (traces.length === 0) {
     const pieces = advice.split("`").map((piece, index) => (index % 2 === 1 ? code(piece) : piece));
-    return [title, emptyState("No event with this key was found in the last day", ...pieces)];
+    return [emptyState("No event with this key was found in the last day", ...pieces)];
   }
   const note = hasMore
     ? muted(`The latest ${traces.length}. Earlier ones are left out; see `, code("weir trace --key --limit"))
     : muted("In the last day");
-  return [h("div", { class: "bar" }, title, note), summaryTable(traces)];
+  return [note, summaryTable(traces)];
 }
 
 /** @param {TraceSummary[]} summaries */
@@ -78,7 +83,11 @@ function summaryTable(summaries) {
     numberColumn("Events"),
     numberColumn("Lasts"),
   ];
-  return table(columns, summaries.map(summaryRow));
+  return table(
+    columns,
+    summaries.map(summaryRow),
+    summaries.map(({ id }) => id),
+  );
 }
 
 /** @param {TraceSummary} summary */

@@ -18,6 +18,7 @@ const SHORT_ID_LENGTH = 8;
  */
 const PILL_CLASSES = {
   running: "good",
+  paused: "warn",
   throttled: "warn",
   waiting: "warn",
   WARNING: "warn",
@@ -58,23 +59,29 @@ export function wideColumn(heading) {
 /**
  * @param {(string | Column)[]} headings A string is the heading of a plain column.
  * @param {(Child | Child[])[][]} rows
+ * @param {string[]} [keys] What each row is about, if rows can come, go or move. By default its first cell says.
  */
-export function table(headings, rows) {
+export function table(headings, rows, keys = []) {
   /** @type {Column[]} */
   const columns = headings.map((heading) => (typeof heading === "string" ? { heading } : heading));
   const headingCells = columns.map((column) => h("th", { scope: "col", class: column.class }, column.heading));
   const head = h("thead", {}, h("tr", {}, headingCells));
-  const bodyRows = rows.map((row) => tableRow(row, columns));
-  return h("div", { class: "card" }, h("table", {}, head, h("tbody", {}, bodyRows)));
+  const bodyRows = rows.map((row, index) => tableRow(row, columns, keys[index]));
+  const key = columns.map(({ heading }) => heading).join();
+  return h("div", { class: "card", "data-key": key }, h("table", {}, head, h("tbody", {}, bodyRows)));
 }
 
 /**
+ * In a narrow window a row's cells are stacked, each with its label.
  * @param {(Child | Child[])[]} row
  * @param {Column[]} columns
+ * @param {string} [key]
  */
-function tableRow(row, columns) {
-  const cells = row.map((content, index) => h("td", { class: columns[index]?.class }, content));
-  return h("tr", {}, cells);
+function tableRow(row, columns, key) {
+  const cells = row.map((content, index) =>
+    h("td", { class: columns[index]?.class, "data-label": columns[index]?.heading }, content),
+  );
+  return h("tr", { "data-key": key ?? cells[0]?.textContent ?? "" }, cells);
 }
 
 /**
@@ -100,7 +107,7 @@ export function code(text) {
 
 /**
  * @param {string} href
- * @param {string} text
+ * @param {Child} text
  */
 export function link(href, text) {
   return h("a", { href }, text);
@@ -133,8 +140,25 @@ export function traceLink(id, began, span) {
  */
 export function querySelect({ query }, name, options) {
   const chosen = query.get(name) ?? "";
-  const elements = options.map(({ value, text }) => h("option", { value, selected: value === chosen }, text));
-  return h("select", { name, "aria-label": name }, elements);
+  const elements = options.map(({ value, text }) =>
+    h("option", { value, "data-key": value, selected: value === chosen }, text),
+  );
+  return h("select", { name, "aria-label": name, "data-key": name }, elements);
+}
+
+/**
+ * The choice of a part, once an application is chosen.
+ * @param {View} view
+ */
+export function partSelect(view) {
+  const application = view.overview.applications.find(({ name }) => name === view.query.get("application"));
+  if (!application) {
+    return [];
+  }
+  const parts = application.parts.map(({ name }) => ({ value: name, text: name }));
+  const select = querySelect(view, "part", [{ value: "", text: "All parts" }, ...parts]);
+  select.setAttribute("data-key", `part of ${application.name}`);
+  return [select];
 }
 
 /**

@@ -1,12 +1,14 @@
 //! A broker with ACLs, on which each user has exactly the rights that `weir check --topics` prints.
 
-use weir_tests::collector::Collector;
-use weir_tests::nodes::Node;
-use weir_tests::*;
+use crate::collector::Collector;
+use crate::nodes::Node;
+use crate::{Finished, Rig};
 
 pub const TEAMS: [&str; 2] = ["payments", "search"];
 pub const OPERATOR_TOKEN: &str = "the-token-of-the-operator";
 const HOSTS_USER: &str = "host";
+/// It has no rights until a test grants some. Its config is `reader.conf`.
+pub const READER: &str = "reader";
 
 /// The rig's own config is that of the hosts, and `<team>.conf` is that of a team's deployers.
 pub struct Secured {
@@ -25,8 +27,10 @@ fn login(user: &str) -> String {
 
 fn start_broker() -> (Node, String) {
     let team_users = TEAMS.iter().flat_map(|team| [format!("{team}-applications"), format!("{team}-deployers")]);
-    let passwords: String =
-        team_users.chain([HOSTS_USER.into()]).map(|user| format!(" user_{user}=\"password-of-{user}\"")).collect();
+    let passwords: String = team_users
+        .chain([HOSTS_USER.into(), READER.into()])
+        .map(|user| format!(" user_{user}=\"password-of-{user}\""))
+        .collect();
     let module = "org.apache.kafka.common.security.plain.PlainLoginModule";
     let settings = [
         "sasl.enabled.mechanisms=PLAIN".into(),
@@ -47,6 +51,7 @@ impl Secured {
         ));
 
         let common = std::fs::read_to_string(rig.path("conf/application.conf")).unwrap();
+        rig.write("reader.conf", format!("{common}kafka.{}", login(READER)));
         for team in TEAMS {
             let deployers = login(&format!("{team}-deployers"));
             rig.write(&format!("{team}.conf"), format!("{common}kafka.{deployers}\nteam = {team}"));
