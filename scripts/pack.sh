@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Packs a binary with the dashboards, the completions and the manual, and prints the archive's path.
+# Packs a binary with the Helm chart, the dashboards, the completions and the manual, and prints the archive's path.
 #   pack.sh BINARY FOLDER
 set -euo pipefail
 
@@ -10,7 +10,7 @@ trap 'rm -r "$staging"' EXIT
 
 mkdir -p "$staging/$name/completions" "$2"
 cp "$1" "$staging/$name/weir"
-cp -R "$root"/{CHANGELOG.md,LICENSE,README.md,SECURITY.md,dashboards,docs} "$staging/$name"
+cp -R "$root"/{CHANGELOG.md,LICENSE,README.md,SECURITY.md,charts,dashboards,docs} "$staging/$name"
 "$1" completions bash >"$staging/$name/completions/weir.bash"
 "$1" completions fish >"$staging/$name/completions/weir.fish"
 "$1" completions zsh >"$staging/$name/completions/_weir"

@@ -55,6 +55,16 @@ make_prometheus() {
   rm -rf "$services/apt"
 }
 
+# Prints its path. Only the chart's tests need it.
+find_helm() {
+  command -v helm && return
+  if [[ ! -x $services/helm/bin/helm ]]; then
+    need micromamba "Helm, or micromamba to fetch it"
+    micromamba create --yes --quiet --prefix "$services/helm" --override-channels -c conda-forge kubernetes-helm=4 >&2
+  fi
+  echo "$services/helm/bin/helm"
+}
+
 # The type checker needs this one too.
 fetch_confluent_python() { cached confluent_python "$python_requirements"; }
 

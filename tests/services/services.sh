@@ -76,6 +76,7 @@ case ${1:-} in
 start | stop) "$1" ;;
 fetch) fetch_all ;;
 check) all_are_running ;;
+helm) find_helm ;;
 folder) echo "$services" ;;
-*) echo "Usage: $0 start | stop | fetch | check | folder" >&2 && exit 2 ;;
+*) echo "Usage: $0 start | stop | fetch | check | helm | folder" >&2 && exit 2 ;;
 esac

@@ -13,7 +13,9 @@ pub const READER: &str = "reader";
 /// The rig's own config is that of the hosts, and `<team>.conf` is that of a team's deployers.
 pub struct Secured {
     pub rig: Rig,
-    _collector: Collector,
+    /// That of the listener which asks for a password.
+    pub address: String,
+    pub collector: Collector,
     _broker: Node,
 }
 
@@ -68,7 +70,7 @@ impl Secured {
             login(HOSTS_USER),
             collector.url
         ));
-        Self { rig, _collector: collector, _broker: broker }
+        Self { rig, address, collector, _broker: broker }
     }
 
     /// Gives the hosts' user what the operator's application needs.

@@ -1,7 +1,8 @@
 //! The real services of `make services`: Kafka, the OpenTelemetry Collector, Prometheus and Jaeger.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -24,6 +25,16 @@ pub fn require() {
 /// Where the services and their files are kept.
 pub fn folder() -> PathBuf {
     String::from_utf8(run_script("folder").stdout).unwrap().trim_end().into()
+}
+
+/// The path of Helm, which the first call may fetch.
+pub fn helm() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let output = run_script("helm");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim_end().into()
+    });
+    &PATH
 }
 
 fn get_json(url: &str, query: &[(&str, &str)]) -> Value {

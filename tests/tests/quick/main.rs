@@ -14,6 +14,7 @@ mod jq;
 mod logs;
 mod manual;
 mod metrics;
+mod on_call;
 mod projects;
 mod refusals;
 mod releases;

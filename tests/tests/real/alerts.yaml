@@ -113,3 +113,18 @@ tests:
         exp_alerts:
           - exp_labels: { application: a, part: large, severity: warning }
             exp_annotations: { summary: "large of a still loads its table or restores its state, with 20k offsets left." }
+
+  - name: a paused application fires nothing until it is resumed
+    interval: 1m
+    input_series:
+      - { series: 'weir_application_paused{application="a"}', values: _x30 1x60 0x40 }
+      - { series: 'weir_application_paused{application="traces"}', values: _x30 1x60 0x40 }
+      - { series: 'weir_application_lag{application="a"}', values: _x30 200000x100 }
+      - { series: 'weir_application_lag{application="traces"}', values: _x30 200000x100 }
+      - { series: 'weir_time_lag_seconds{application="a", part="p"}', values: _x30 1+60x100 }
+      - { series: 'weir_state_restore_remaining{application="a", part="p"}', values: _x30 5x100 }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 89m, exp_samples: [] }
+      - expr: count(ALERTS{alertstate="firing"})
+        eval_time: 125m
+        exp_samples: [{ labels: "{}", value: 4 }]

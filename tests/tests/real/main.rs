@@ -3,6 +3,7 @@
 mod aggregates;
 mod changes;
 mod chaos;
+mod chart;
 mod cluster;
 mod converter;
 mod dashboards;

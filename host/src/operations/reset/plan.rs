@@ -1,13 +1,14 @@
 //! Works out what a reset would do, or refuses it. Every field's name in a [`Plan`] is a public promise.
 
 use std::collections::BTreeSet;
+use std::ops::{ControlFlow, Range};
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use crate::cluster::ControlClient;
 use crate::document::nearest_names;
-use crate::kafka::Inspect;
+use crate::kafka::{Inspect, Kafka};
 use crate::layout::{Unfinished, is_same_topic};
 use crate::operations::idle_group;
 use crate::operations::scanning::ranges_of;
@@ -142,6 +143,13 @@ fn moves_in(application: &StoredApplication, topic: &str, only: Option<i32>, tar
         ranges.retain(|(partition, _)| *partition == only);
     }
 
+    if let Some(time) = since {
+        // The broker of `weir dev` cannot search by time, and answers with the start.
+        for (partition, range) in ranges.iter_mut().filter(|range| whole.contains(range)) {
+            range.start = first_offset_from(&application.kafka, topic, (*partition, range.clone()), time)?;
+        }
+    }
+
     let topic_id = application.inspector().describe(&[topic])?.get(topic).map_or(0, |description| description.id);
     let moves = ranges.into_iter().map(|(partition, range)| {
         let position = application.input_position(topic, partition).filter(|it| is_same_topic(it.topic_id, topic_id));
@@ -157,4 +165,17 @@ fn moves_in(application: &StoredApplication, topic: &str, only: Option<i32>, tar
         }
     });
     Ok(moves.collect())
+}
+
+/// The offset of the first record that is no older than `time`, or else the range's end.
+fn first_offset_from(kafka: &Kafka, topic: &str, range: (i32, Range<i64>), time: i64) -> Result<i64> {
+    let mut found = range.1.end;
+    kafka.scan(topic, &[range], |_, incoming| {
+        if incoming.record.timestamp < Some(time) {
+            return ControlFlow::Continue(());
+        }
+        found = incoming.offset;
+        ControlFlow::Break(())
+    })?;
+    Ok(found)
 }

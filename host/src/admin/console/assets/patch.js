@@ -34,8 +34,9 @@ function putInOrder(parent, children, kept) {
   let next = parent.firstChild;
   for (const child of children) {
     // A node that is moved loses the focus and the selection, so the others move round one that is in use.
-    const mustStay = child !== next && child.parentNode === parent && isInUse(child);
-    while (next && next !== child && (mustStay || kept.has(next))) {
+    const isFurtherOn = child !== next && child.parentNode === parent;
+    const mustStay = isFurtherOn && isInUse(child);
+    while (isFurtherOn && next && next !== child && (mustStay || kept.has(next))) {
       const passed = next;
       next = next.nextSibling;
       if (!kept.has(passed)) {
