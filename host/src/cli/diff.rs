@@ -109,8 +109,10 @@ fn describe(report: &Report) -> Result<String, std::fmt::Error> {
         rows.extend(fields.map(|it| [it.field.clone(), it.topic.clone(), HumanCount(it.inputs).to_string()]));
         write!(text, "\n{}", table(&rows))?;
     }
-    for example in &report.examples {
-        write!(text, "\n{}", describe_example(example))?;
+    for verdict in [Verdict::NewlyFailing, Verdict::Changed, Verdict::NewlyPassing] {
+        for example in report.examples.iter().filter(|example| example.verdict == verdict) {
+            write!(text, "\n{}", describe_example(example))?;
+        }
     }
 
     let [old_cpu, new_cpu] = [old, new].map(|version| version.guest_cpu_seconds * 1000.0);

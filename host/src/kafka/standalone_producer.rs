@@ -1,7 +1,7 @@
 //! Producers for everything but a worker: the commands, the control topic and stored layouts.
 
 use rdkafka::ClientConfig;
-use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::consumer::Consumer;
 
 use super::client::{KafkaConsumer, KafkaProducer, config, offsets};
 use super::connection::Kafka;
@@ -46,13 +46,13 @@ impl Kafka {
         offsets: &[(TopicPartition, GroupOffset)],
     ) -> Result<()> {
         let config = self.standalone_config(group, &[])?;
-        let consumer = KafkaConsumer::new(&config, Vec::new(), &self.factory)?;
+        let mut consumer = KafkaConsumer::new(&config, Vec::new(), &self.factory)?;
         let offsets = offsets::commit_list(offsets.iter().map(|(partition, offset)| (partition.clone(), offset)))?;
 
         producer.flush()?;
         match consumer.client().group_metadata() {
             Some(group) if producer.is_transactional() => producer.commit_transaction(offsets, group),
-            _ => Ok(consumer.client().commit(&offsets, CommitMode::Sync)?),
+            _ => self.backend()?.set_offsets(&mut consumer, &offsets),
         }
     }
 }

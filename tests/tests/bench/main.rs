@@ -2,7 +2,7 @@
 //!
 //! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of `contender`s, each
 //! a program with one of the `workloads`, or with `avro_orders`, `lookups` or `sums`. `scale` measures how cost and
-//! memory grow with state. `latency`, `idle`, `swaps`, `roots` and `teams` each measure one other thing.
+//! memory grow with state. `latency`, `idle`, `swaps`, `diff`, `roots` and `teams` each measure one other thing.
 //!
 //! The rest are their tools: `trial` sets up a program, `running` gives it backlogs, `tail` follows its output, and
 //! `process` reads what it has used. `rounds` warms up and repeats a measurement, and `settings` shrinks it.
@@ -10,6 +10,7 @@
 mod avro_orders;
 mod comparisons;
 mod contender;
+mod diff;
 mod idle;
 mod latency;
 mod lookups;
@@ -29,7 +30,7 @@ mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 17] = [
+const BENCHMARKS: [(&str, fn()); 18] = [
     ("streams", comparisons::streams),
     ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
@@ -45,6 +46,7 @@ const BENCHMARKS: [(&str, fn()); 17] = [
     ("latency", latency::run),
     ("idle", idle::run),
     ("swaps", swaps::run),
+    ("diff", diff::run),
     ("roots", roots::run),
     ("teams", teams::run),
 ];

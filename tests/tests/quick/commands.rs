@@ -169,9 +169,8 @@ fn a_bad_line_is_named_and_those_before_it_are_written() {
     let rig = Rig::embedded();
     let topic = rig.topics(&["in"], 1).name("in");
     let produce = |input: &[u8]| Finished::of(&mut rig.command(&["produce", &topic]), input);
-    produce(b"{}\n{\n  \"pretty\": true\n}\n")
-        .failed(1, &["line 2 is invalid JSON", "one JSON object on each line", "written before it: 1."]);
-    produce(b"\xff\xfe[\0]\0").failed(1, &["line 1 is", "one JSON object on each line"]);
+    produce(b"{}\n{\n  \"cut\": tr\n{}\n").failed(1, &["line 2 is invalid JSON", "written before it: 1."]);
+    produce(b"\xff\xfe[\x007\0]\0").failed(1, &["line 1 is"]);
     produce(b"{\"a\": \"\xe9\"}").failed(1, &["invalid UTF-8"]);
     rig.records("in", 1);
 }

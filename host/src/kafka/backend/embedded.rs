@@ -4,7 +4,10 @@
 //! for what it lacks, and is the only one of the driver that knows of it.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{ClientConfig, TopicPartitionList};
 
@@ -138,6 +141,23 @@ impl Backend for EmbeddedBroker {
 
     /// No other application can use its groups, so none needs to find offsets there.
     fn offer_offsets(&self, _consumer: &KafkaConsumer, _offsets: &TopicPartitionList) {}
+
+    /// Once a group has had a member, it takes offsets only from members.
+    fn set_offsets(&self, consumer: &mut KafkaConsumer, offsets: &TopicPartitionList) -> Result<()> {
+        match consumer.client().commit(offsets, CommitMode::Sync) {
+            Err(KafkaError::ConsumerCommit(RDKafkaErrorCode::UnknownMemberId)) => {}
+            other => return Ok(other?),
+        }
+        consumer.client().subscribe(&[offsets.elements().first().map_or("", |first| first.topic())])?;
+        let deadline = Instant::now() + REQUEST_TIMEOUT;
+        while Instant::now() < deadline {
+            if let Some(rebalance) = consumer.poll(Duration::from_millis(100))?.rebalance {
+                consumer.accept(&rebalance)?;
+                break;
+            }
+        }
+        Ok(consumer.client().commit(offsets, CommitMode::Sync)?)
+    }
 
     /// It cannot take back what was sent, so that counts as committed even if the offsets must follow later.
     fn commit_exactly_once(

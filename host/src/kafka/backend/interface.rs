@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use rdkafka::TopicPartitionList;
+use rdkafka::consumer::{CommitMode, Consumer};
 
 use crate::kafka::broker::Commit;
 use crate::kafka::client::config::Defaults;
@@ -55,6 +56,11 @@ pub trait Backend: Send + Sync {
 
     /// Tries to commit for `consumer`'s group, which it has not joined.
     fn offer_offsets(&self, consumer: &KafkaConsumer, offsets: &TopicPartitionList);
+
+    /// Commits for `consumer`'s group, which has no members, with no transaction.
+    fn set_offsets(&self, consumer: &mut KafkaConsumer, offsets: &TopicPartitionList) -> Result<()> {
+        Ok(consumer.client().commit(offsets, CommitMode::Sync)?)
+    }
 
     /// Commits an exactly-once worker's offsets, together with what its producer has flushed.
     fn commit_exactly_once(

@@ -65,7 +65,8 @@ impl Summary {
 impl CauseGroup {
     /// The longest text that all its letters have in their errors, for `--error`. Other letters may have it too.
     pub fn filter_text(&self) -> Option<&str> {
-        let pieces = self.cause.split(ELLIPSIS).map(str::trim).filter(|piece| self.example.error().contains(piece));
+        let pieces = self.cause.split(ELLIPSIS).map(|piece| piece.trim_matches([' ', '(', ')', ',']));
+        let pieces = pieces.filter(|piece| self.example.error().contains(piece));
         pieces.max_by_key(|piece| piece.len()).filter(|piece| !piece.is_empty() && *piece != OTHER_CAUSES)
     }
 

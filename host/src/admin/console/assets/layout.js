@@ -20,7 +20,7 @@ export const MAX_NAME_LENGTH = 28;
 const MIN_NAME_LENGTH = 12;
 /** A box with notes has room for this many, so that it keeps its width as their numbers change. */
 const NOTE_LENGTH = 17;
-const CHARACTER_WIDTH = 7.2;
+const CHARACTER_WIDTH = 7.6;
 const BOX_PADDING = 26;
 /** The height that a box is drawn towards when nothing before it leads to it. It is below any other. */
 const BOTTOM = 1e9;

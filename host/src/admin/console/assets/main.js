@@ -55,8 +55,8 @@ function find(selector) {
 
 /** The current address, with the default page in place of one that does not exist. */
 function currentRoute() {
-  const { page, subject, query } = parseAddress();
-  return { page: Object.hasOwn(PAGES, page) ? page : DEFAULT_PAGE, subject, query };
+  const route = parseAddress();
+  return Object.hasOwn(PAGES, route.page) ? route : { ...route, page: DEFAULT_PAGE, subject: "" };
 }
 
 /** It goes on while the page is held, so that the reader still hears of an outage. */
