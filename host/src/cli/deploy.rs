@@ -143,7 +143,8 @@ fn report(deployer: &mut Deployer, application: &str, rollout: Rollout, timeout:
     let (change, revision) = (describe_change(application, outcome.version.as_deref()), outcome.revision);
     print_notice(match outcome.instances {
         0 => format!(
-            "{change} is recorded as revision {revision}. No instance follows deployments yet; start one with `weir run`."
+            "{change} is recorded as revision {revision}. No instance follows deployments yet; \
+             start one with `weir run`."
         ),
         count => format!("{change} is in force on {}, as revision {revision}.", setup::count_instances(count)),
     });

@@ -140,8 +140,11 @@ fn deployments_dead_letters_and_the_place_of_a_replay_open_whole() {
 
     let host = follower(&rig, &binary(), "new");
     await_version(host.reaches("app", "running"), "3");
+    assert_eq!(rig.weir(&["dead-letters", "app", "--json"]).json()["open"], 4);
     rig.weir(&["rollback", "app"]).succeeded();
     await_version(&host, "2");
+    let history = rig.weir(&["history", "app", "--json"]).json();
+    assert_eq!(field(history.as_array().unwrap(), "version"), json!(["2", "3"]));
     assert_has(&rig.weir(&["replay", "app"]).succeeded().err, &["4 dead letters"]);
     rig.records("out", 7);
     let out = rig.send("in", [numbered(7)]).values("out", 8);

@@ -46,6 +46,12 @@ fn outputs_of_two_starts(rig: &Rig) -> Vec<Value> {
     rig.values("out", 2)
 }
 
+/// The part draws random numbers and reads the clock, and its topic has two messages.
+fn assert_does_not_differ_from_itself(rig: &Rig) {
+    let report = rig.weir(&["diff", "apps/app", "--against", "apps/app", "--json"]).json();
+    assert_eq!((&report["same"], &report["failingInBoth"]), (&json!(2), &json!(0)), "{report}");
+}
+
 /// The part must have been built.
 fn assert_profile_is_of_interpreter(rig: &Rig, language: &str) {
     let host = rig.run();
@@ -58,13 +64,15 @@ fn assert_profile_is_of_interpreter(rig: &Rig, language: &str) {
 #[test]
 fn nothing_random_is_built_into_a_python_component() {
     let rig = Rig::embedded();
-    let source = "import random, uuid\nfrom weir_guest import stream\nrng, fixed = random.Random(), random.Random(1)\n\
-        @stream\ndef draw(_, cx):\n    cx.emit({'own': rng.random(), 'shared': random.random(), 'fixed': fixed.random()})\n";
+    let source = "import random, time, uuid\nfrom weir_guest import stream\nrng, fixed = random.Random(), random.Random(1)\n\
+        @stream\ndef draw(_, cx):\n    cx.emit({'own': rng.random(), 'shared': random.random(), 'fixed': fixed.random(), \
+        'now': time.time_ns(), 'id': uuid.uuid4().hex})\n";
     rig.stream("component: part.wasm").write("apps/app/part/main.py", source);
     let outputs = outputs_of_two_starts(&rig);
     assert_ne!(outputs[0]["own"], outputs[1]["own"]);
     assert_ne!(outputs[0]["shared"], outputs[1]["shared"]);
     assert_eq!(outputs[0]["fixed"], outputs[1]["fixed"]);
+    assert_does_not_differ_from_itself(&rig);
     assert_profile_is_of_interpreter(&rig, "Python");
 
     rig.write("apps/app/part/main.py", format!("{source}INSTANCE = uuid.uuid4()\n"));
@@ -77,9 +85,10 @@ fn nothing_random_or_stale_is_built_into_a_javascript_component() {
     let source = "import { stream } from 'weir-guest';\nimport { draw } from '../draw.js';\n\
         export default stream((message, cx) => (message.back ? message : cx.emit({ own: draw() })));\n";
     rig.stream("component: part.wasm").write("apps/app/part/index.js", source);
-    rig.write("apps/app/draw.js", "export const draw = () => Math.random();\n");
+    rig.write("apps/app/draw.js", "export const draw = () => [Math.random(), Date.now(), crypto.randomUUID()];\n");
     let outputs = outputs_of_two_starts(&rig);
-    assert_ne!(outputs[0], outputs[1]);
+    assert_ne!(outputs[0]["own"][0], outputs[1]["own"][0]);
+    assert_does_not_differ_from_itself(&rig);
     assert_profile_is_of_interpreter(&rig, "JavaScript");
 
     // The component is up to date, so the test needs no tools. A message that is returned becomes a dead letter.
