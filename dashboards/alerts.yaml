@@ -1,5 +1,6 @@
 # Prometheus alert rules. The thresholds are starting points.
 # `increase` takes a series' first sample as its base, so a series that is new in the window counts with its whole value.
+# The rules about falling behind leave out an application that is paused.
 groups:
   - name: weir
     rules:
@@ -11,7 +12,7 @@ groups:
           summary: "{{ $labels.application }} waits, fails, is stuck or has stopped. `weir status` says why."
 
       - alert: WeirLagIsHigh
-        expr: max by (service_namespace, application) (weir_application_lag{application!="traces"}) > 100000 unless on (service_namespace, application) weir_application_paused == 1
+        expr: (max by (service_namespace, application) (weir_application_lag{application!="traces"}) unless on (service_namespace, application) weir_application_paused == 1) > 100000
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -26,7 +27,7 @@ groups:
 
       # A part can lag by design, as behind a long join. Its time stands still when the lag grows by a second each second.
       - alert: WeirTimeIsHeldBack
-        expr: max by (service_namespace, application, part) (deriv(weir_time_lag_seconds[5m])) > 0.9 unless on (service_namespace, application) weir_application_paused == 1
+        expr: (max by (service_namespace, application, part) (deriv(weir_time_lag_seconds[5m])) unless on (service_namespace, application) weir_application_paused == 1) > 0.9
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -41,14 +42,14 @@ groups:
 
       # The application counts as healthy meanwhile, though the records that need the table or the state wait.
       - alert: WeirLoadingIsSlow
-        expr: max by (service_namespace, application, part) (weir_state_restore_remaining) > 0 unless on (service_namespace, application) weir_application_paused == 1
+        expr: (max by (service_namespace, application, part) (weir_state_restore_remaining) unless on (service_namespace, application) weir_application_paused == 1) > 0
         for: 30m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.part }} of {{ $labels.application }} still loads its table or restores its state, with {{ $value | humanize }} offsets left."
 
       - alert: WeirConverterBacklog
-        expr: max by (service_namespace) (weir_application_lag{application="traces"}) > 100000 unless on (service_namespace) weir_application_paused{application="traces"} == 1
+        expr: (max by (service_namespace) (weir_application_lag{application="traces"}) unless on (service_namespace) weir_application_paused{application="traces"} == 1) > 100000
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -149,7 +149,10 @@ async function aMalformedAddressGivesAPage() {
 }
 
 async function aSlowAnswerHasASignAndAFailedOneLeavesTheLast() {
-  const { promise: mayAnswer, resolve: letAnswer } = Promise.withResolvers();
+  let letAnswer;
+  const mayAnswer = new Promise((resolve) => {
+    letAnswer = resolve;
+  });
   await page.route(`${url}api/traces?*`, (route) => mayAnswer.then(() => route.continue()));
   await page.goto(`${url}#/traces`);
   await page.getByRole("progressbar").waitFor();

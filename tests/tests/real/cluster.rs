@@ -92,7 +92,7 @@ fn three_hosts_follow_deploys_and_rollbacks_and_their_counts_add_up() {
         status["applications"],
         json!([{
             "name": "app", "team": null, "version": "1", "revision": 3, "state": "running", "instances": 3, "lag": 0,
-            "lastError": null, "timeLags": [], "debug": null,
+            "lastError": null, "timeLags": [], "debug": null, "paused": null,
         }])
     );
 

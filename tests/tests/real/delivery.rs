@@ -190,7 +190,7 @@ fn a_replay_enters_at_its_part_once_and_touches_no_other_reader() {
         (&json!(1), &json!(["k", 1, 5000, rig.name("in"), 0, 1]))
     );
     rig.records("in", 2);
-    rig.weir(&["replay", "absent"]).failed(1, &["there is no topic"]);
+    rig.weir(&["replay", "absent"]).failed(1, &["no application `absent`", "there is `app`"]);
 }
 
 #[test]

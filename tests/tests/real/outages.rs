@@ -215,14 +215,15 @@ fn a_topic_that_is_missing_deleted_or_grown_is_waited_for_and_followed() {
 }
 
 #[test]
-fn an_offset_that_is_out_of_range_stops_the_application_until_the_groups_offset_is_set_as_it_says() {
+fn an_offset_that_is_out_of_range_stops_the_application_until_the_groups_offset_is_set() {
     let rig = Rig::real();
     let host = rig.stream("").send("in", [numbered(0)]).run();
     rig.records("out", 1);
     host.stop();
     rig.send("in", (1..5).map(numbered)).kafka.truncate(&rig.name("in"), 3);
     let host = rig.run();
-    host.reaches("app", "stopped").says(&["offsets 1 to 2", &rig.name("in"), &rig.name("app"), "to 3"]);
+    let advice = format!("weir reset app --topic {}:0 --to earliest", rig.name("in"));
+    host.reaches("app", "stopped").says(&["offsets 1 to 2", &advice]);
     host.stop();
     rig.records("out", 1);
 

@@ -223,7 +223,7 @@ fn moved_offsets_are_obeyed_unless_state_would_get_its_records_twice() {
         assert_eq!(field(&rig.values(name, 45 - from), "n"), (0..20).chain(from..25).collect::<Value>());
     }
     assert_counts_to(&rig, "counter", 25);
-    host.says(&["WARNING", "counter", &rig.name("in"), "stateVersion"]);
+    host.says(&["WARNING", "counter", &rig.name("in"), "weir reset counter"]);
     host.stop();
 
     set_offset(&rig, &group(&rig, "counter"), "in", 0);

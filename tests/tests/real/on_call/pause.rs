@@ -59,7 +59,7 @@ fn a_stopped_application_shows_the_first_cause_and_can_be_paused_moved_on_and_re
     // This host sorts last by its id, and stops later for another reason.
     rig.kafka.truncate(&rig.name("in"), 1);
     let second = Host::start(rig.command(&["run", "apps"]).env("INSTANCE", "zzz"));
-    second.reaches("app", "stopped").says(&["has deleted offsets", "weir reset app --to earliest"]);
+    second.reaches("app", "stopped").says(&["has deleted offsets", "weir reset app --topic"]);
     let status = until(|| await_state(&rig, "stopped"), |status| status["instances"] == 2);
     assert_has(status["lastError"].as_str().unwrap(), &["the cause"]);
 

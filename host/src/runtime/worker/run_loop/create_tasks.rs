@@ -155,17 +155,19 @@ impl<B: Broker> Worker<B> {
     }
 
     fn describe_start_error(&self, partition: Partition, error: StartError) -> String {
+        // Without `--topic`, the other partitions would move too.
+        let topic = &self.context.topology.topic(partition.topic).name;
+        let reset = format!("weir reset {} --topic {topic}:{}", self.application(), partition.number);
         let partition = self.describe(partition);
-        let application = self.application();
         match error {
             StartError::Gap(Range { start, end }) => format!(
                 "Kafka has deleted offsets {start} to {} in {partition} before they were read; \
-                 write `onGap: continue` in the manifest, or move it on with `weir reset {application} --to earliest`",
+                 write `onGap: continue` in the manifest, or move it on with `{reset} --to earliest`",
                 end - 1
             ),
             StartError::PastTheEnd(offset) => format!(
                 "its offset {offset} is past the end of {partition}, whose log may have been cut back; \
-                 say where it should go on with `weir reset {application}`"
+                 say where it should go on with `{reset}`"
             ),
         }
     }
