@@ -179,3 +179,24 @@ fn a_reset_is_refused_while_something_else_reads_in_its_group() {
     assert_eq!(rig.values("out", 2)[1]["n"], 2);
     host.stop();
 }
+
+#[test]
+fn a_reset_neither_skips_nor_repeats_what_is_in_a_replay_topic() {
+    let rig = rig();
+    let host = rig.stream(r#"jq: 'error("broken")'"#).run();
+    rig.send("in", [json!({"n": "replayed"})]).records("weir.app.dead-letters", 1);
+    weir(&rig, "pause app").succeeded();
+    weir(&rig, "replay app").succeeded();
+    host.stop();
+
+    let host = rig.stream("jq: .").run();
+    until(|| await_state(&rig, "paused"), |status| status["instances"] == 1);
+    reset(&rig, "--to latest");
+    assert_eq!(field(&rig.values("out", 1), "n"), json!(["replayed"]));
+
+    // The input is read again, and its replayed copy is not.
+    reset(&rig, "--to earliest");
+    rig.send("in", [json!({"n": "last"})]);
+    assert_eq!(field(&rig.values("out", 3), "n"), json!(["replayed", "replayed", "last"]));
+    host.stop();
+}
