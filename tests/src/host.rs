@@ -5,12 +5,13 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use crate::exposition;
 use crate::net::get;
-use crate::wait::until;
+use crate::wait::{timeout, until};
 
 const KIB: usize = 1024;
 /// A test that fails prints this much of the end of each host's log.
@@ -83,6 +84,26 @@ impl Host {
         self.child.wait().unwrap();
         self.join_readers();
         self.log()
+    }
+
+    /// Kills a command halfway, as soon as `is_halfway` holds.
+    ///
+    /// The command stands still during each look, so that it cannot finish behind a slow one. Its timeouts go on, so
+    /// looks should be quick.
+    #[track_caller]
+    pub fn kill_when(mut self, is_halfway: impl Fn() -> bool) {
+        const RUN_BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+
+        let deadline = Instant::now() + timeout();
+        self.signal(libc::SIGSTOP);
+        while !is_halfway() {
+            assert_eq!(self.child.try_wait().unwrap(), None, "it has ended by itself");
+            assert!(Instant::now() < deadline, "it never got halfway");
+            self.signal(libc::SIGCONT);
+            std::thread::sleep(RUN_BETWEEN_LOOKS);
+            self.signal(libc::SIGSTOP);
+        }
+        self.kill();
     }
 
     fn join_readers(&mut self) {

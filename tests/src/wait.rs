@@ -12,7 +12,7 @@ pub fn size(usual: usize, full: usize) -> usize {
 }
 
 /// Only a test that is about to fail waits this long. The variable `WEIR_PATIENCE` sets it, in seconds.
-fn timeout() -> Duration {
+pub(crate) fn timeout() -> Duration {
     let chosen_seconds = std::env::var("WEIR_PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
     Duration::from_secs(chosen_seconds.unwrap_or(size(120, 900) as u64))
 }

@@ -39,10 +39,18 @@ impl Kafka {
 
     /// The names of all topics, in order.
     pub fn topics(&self) -> Vec<String> {
-        let metadata = self.admin().inner().fetch_metadata(None, Duration::from_secs(30)).unwrap();
-        let mut names = Vec::from_iter(metadata.topics().iter().map(|topic| topic.name().to_owned()));
-        names.sort();
-        names
+        self.watch_topics()()
+    }
+
+    /// Gives [`topics`](Self::topics) again and again, without the time that a new connection takes.
+    pub fn watch_topics(&self) -> impl Fn() -> Vec<String> {
+        let admin = self.admin();
+        move || {
+            let metadata = admin.inner().fetch_metadata(None, Duration::from_secs(30)).unwrap();
+            let mut names = Vec::from_iter(metadata.topics().iter().map(|topic| topic.name().to_owned()));
+            names.sort();
+            names
+        }
     }
 
     /// The names of all consumer groups.

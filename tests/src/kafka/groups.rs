@@ -56,9 +56,17 @@ impl Kafka {
 
     /// The sum of a topic's end offsets, with what is not committed.
     pub fn end_offsets(&self, topic: &str) -> i64 {
+        self.watch_end_offsets(topic)()
+    }
+
+    /// Gives [`end_offsets`](Self::end_offsets) again and again, without the time that a new connection takes.
+    pub fn watch_end_offsets(&self, topic: &str) -> impl Fn() -> i64 {
         let consumer: BaseConsumer = self.config().set("isolation.level", "read_uncommitted").create().unwrap();
-        let end = |partition| consumer.fetch_watermarks(topic, partition, Duration::from_secs(30)).unwrap().1;
-        (0..self.partitions(topic)).map(end).sum()
+        let partitions = self.partitions(topic);
+        move || {
+            let end = |partition| consumer.fetch_watermarks(topic, partition, Duration::from_secs(30)).unwrap().1;
+            (0..partitions).map(end).sum()
+        }
     }
 
     /// Deletes a group with its offsets, as soon as it has no members.

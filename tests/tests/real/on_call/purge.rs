@@ -72,10 +72,10 @@ fn a_purge_that_is_killed_halfway_lets_nothing_run_until_it_is_done_again() {
     let host = start_host(&rig);
     deploy(&rig, 20);
 
-    let before = topics_of(&rig).len();
-    let purging = Host::start(&mut rig.command(&["delete", "app", "--purge", "--yes"]));
-    while topics_of(&rig).len() == before {}
-    purging.kill();
+    let topics = rig.kafka.watch_topics();
+    let own_topics = || topics().iter().filter(|topic| topic.contains(&rig.id)).count();
+    let before = own_topics();
+    Host::start(&mut rig.command(&["delete", "app", "--purge", "--yes"])).kill_when(|| own_topics() < before);
 
     let interrupted = ["weir delete app --purge", "run it again"];
     weir(&rig, "deploy apps/app").failed(1, &interrupted);

@@ -139,10 +139,9 @@ fn a_clear_that_is_killed_halfway_lets_nothing_run_until_it_is_done_again() {
 
     let arguments = ["reset", "app", "--to", "latest", "--state", "clear", "--yes"];
     let changelog = rig.name("weir.app.sum.changelog");
-    let before = rig.kafka.end_offsets(&changelog);
-    let clearing = Host::start(&mut rig.command(&arguments));
-    while rig.kafka.end_offsets(&changelog) < before + 6000 {}
-    clearing.kill();
+    let end_offsets = rig.kafka.watch_end_offsets(&changelog);
+    let before = end_offsets();
+    Host::start(&mut rig.command(&arguments)).kill_when(|| end_offsets() >= before + 6000);
 
     let interrupted = ["weir reset app --state clear", "run it again"];
     weir(&rig, "resume app").failed(1, &interrupted);
