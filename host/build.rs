@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The packages that are compiled to components and embedded.
-const GUESTS: [&str; 4] = ["weir-converter", "weir-jq", "shop-price", "shop-stock"];
+const GUESTS: [&str; 5] = ["weir-converter", "weir-jq-part", "weir-pipeline-part", "shop-price", "shop-stock"];
 /// The files and folders that `weir build` copies into a project, by their paths from the repository's root.
 const SDK_PATHS: [&str; 12] = [
     "wit",
@@ -59,7 +59,7 @@ fn embed_files(root: &Path, paths: &[&str], output: &Path) {
 
 /// Compiles [`GUESTS`] with a second run of Cargo, and copies their components to `out_dir`.
 fn compile_guests(root: &Path, out_dir: &Path) {
-    for path in ["../Cargo.lock", "../guests/converter", "../guests/jq", "../guests/shop"] {
+    for path in ["../Cargo.lock", "../guests/converter", "../guests/jq", "../guests/pipeline", "../guests/shop"] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rerun-if-env-changed=WEIR_GUEST_TARGET");

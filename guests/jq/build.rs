@@ -13,6 +13,4 @@ fn main() {
 
     println!("cargo::rustc-link-search=native={out_dir}");
     println!("cargo::rustc-link-lib=static=jq");
-    // C keeps part of each frame in memory. With this much, Wasmtime's own stack runs out first, and that has a name.
-    println!("cargo::rustc-link-arg=-zstack-size={}", 4 << 20);
 }

@@ -10,7 +10,11 @@
 #include "src/jv_print.c"
 #include "src/jv_unicode.c"
 #include "src/compile.c"
+// The host has found the modules already, so the first place in which jq looks for one will do.
+#include <sys/stat.h>
+#define stat(path, status) 0
 #include "src/linker.c"
+#undef stat
 #include "src/execute.c"
 
 // WASI's C library lacks conversions that filters use, such as `%z`.
@@ -53,14 +57,14 @@ const char *weir_spelling(jv number) {
   return jvp_number_is_literal(number) ? jvp_literal_number_ptr(number)->spelling : NULL;
 }
 
-// These take the place of jq's util.c and jv_file.c. A filter that would read a file is refused before it runs.
+// These take the place of jq's util.c and jv_file.c. A filter that would read a file is refused, apart from an import.
 
 static jv no_files(void) {
   return jv_invalid_with_msg(jv_string("a filter has no files"));
 }
 
 jv get_home(void) { return no_files(); }
-jv jv_load_file(const char *path, int is_raw) { return no_files(); }
+jv jv_load_file(const char *path, int is_raw) { return weir_load_module(path, is_raw); }
 jv jq_util_input_get_current_filename(jq_state *jq) { return no_files(); }
 jv jq_util_input_get_current_line(jq_state *jq) { return no_files(); }
 jv expand_path(jv path) { return path; }

@@ -41,7 +41,8 @@ jv weir_call(const char *name, const jv *arguments, size_t count);
 
 jv weir_correct(const char *name, jv result, const jv *operands, size_t count);
 int weir_compare_integers(const jv *left, const jv *right);
-// The compiler tells of each native function that a filter calls, and of `$ENV` and `import`.
+// The compiler tells of each native function that a filter calls, and of `$ENV`.
 void weir_note_use(const char *name);
+jv weir_load_module(const char *path, bool is_raw);
 size_t weir_strftime(char *buffer, size_t size, const char *format, const struct tm *time);
 char *weir_strptime(const char *text, const char *format, struct tm *time);

@@ -22,6 +22,11 @@ pub struct Functions {
 }
 
 impl Functions {
+    /// With a `key`, that is `$key`, whatever the input's is.
+    pub fn new(key: Option<Value>) -> Self {
+        Self { key, ..Self::default() }
+    }
+
     /// Gives a variable's value or a table's row, and `null` for any other function.
     pub fn call(&mut self, call: Call, cx: &Context) -> Result<Value, String> {
         // The run that redacts an error must raise the same errors as the first, and add nothing to its telemetry.

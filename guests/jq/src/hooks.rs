@@ -29,6 +29,13 @@ unsafe extern "C" fn weir_note_use(name: *const c_char) {
     compile::note_use(&name.to_string_lossy());
 }
 
+#[unsafe(no_mangle)]
+unsafe extern "C" fn weir_load_module(path: *const c_char, is_raw: bool) -> Value {
+    // SAFETY: jq passes a C string.
+    let path = unsafe { CStr::from_ptr(path) };
+    compile::load_module(&path.to_string_lossy(), is_raw)
+}
+
 /// As C's `strftime`, but for the zero at the end, which jq does not read.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn weir_strftime(buffer: *mut u8, size: usize, format: *const c_char, time: &tm) -> usize {

@@ -24,6 +24,16 @@ impl ToJson for Value {
     }
 }
 
+/// A string is the key without its quotes. Any other value is the key as the output has it.
+pub fn key_for(id: &Value) -> Result<Vec<u8>> {
+    let mut key = Vec::new();
+    match id.as_str() {
+        Some(text) => key.extend(text.as_bytes()),
+        None => id.write_json(&mut key)?,
+    }
+    Ok(key)
+}
+
 fn write_array(array: &Value, out: &mut Vec<u8>) -> Result {
     out.push(b'[');
     for (index, item) in array.items().enumerate() {

@@ -64,7 +64,7 @@ pub fn check_applications(
 ) -> Result<Vec<CheckedApplication>> {
     let mut checked: Vec<CheckedApplication> = Vec::new();
     let mut reservations = Vec::new();
-    for path in setup::find_manifests(paths)? {
+    for path in setup::find_applications(paths, config)? {
         let files = Recorder::new(|_: &Path| {});
         let manifest = manifest::load(&path, &files, config)?;
         check_owner(config, &manifest)?;
@@ -82,7 +82,7 @@ pub fn check_applications(
         if !compiled.manifest.has_stand_ins {
             compiled.start()?;
         }
-        checked.push(CheckedApplication { compiled, bundle: files.into_bundle(&path) });
+        checked.push(CheckedApplication { compiled, bundle: files.into_bundle(&path.file) });
     }
     Ok(checked)
 }
@@ -99,7 +99,7 @@ fn check_owner(config: &Config, manifest: &Manifest) -> Result<(), Invalid> {
 
 fn print_summary(manifest: &Manifest) {
     let guarantee = if manifest.exactly_once { "exactly-once" } else { "at-least-once" };
-    let parts: Vec<_> = manifest.written_parts().map(|part| part.name.as_str()).collect();
+    let parts: Vec<_> = manifest.written_names().collect();
     print_notice(format_args!(
         "{} {} is sound: {guarantee}, with {}",
         manifest.name,

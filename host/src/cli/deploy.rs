@@ -40,7 +40,7 @@ pub fn deploy(mut config: Config, paths: &[PathBuf], timeout: Duration, output: 
     let applications = check_applications(&config, &telemetry, &sandbox, paths)?;
     for CheckedApplication { compiled, bundle } in &applications {
         // This is how a host will read it, which has no other files.
-        bundle.load(Path::new(&compiled.manifest.name), &config)?;
+        bundle.load_application(Some(&compiled.manifest.name), Path::new(&compiled.manifest.name), &config)?;
     }
 
     let mut deployer = Deployer::new(ControlClient::create(&ControlTopic::new(setup::connect(&config)?, &config))?);

@@ -27,7 +27,7 @@ const MAX_VALUE_BYTES: usize = 240;
 
 pub fn run(config: Config, options: &DiffOptions) -> Result<()> {
     let DiffOptions { path, last, since, ignore, save, .. } = options;
-    let new = setup::load_manifest(path, &config)?;
+    let new = setup::load_manifest(path, options.application.as_deref(), &config)?;
     save.as_deref().map(diff::check_is_free).transpose()?;
 
     let kafka = setup::connect(&config)?;
@@ -58,7 +58,7 @@ fn find_old_version(
     options: &DiffOptions,
 ) -> Result<(Manifest, DeploymentPlan)> {
     if let Some(path) = &options.against {
-        let old = setup::load_manifest(path, config)?;
+        let old = setup::load_manifest(path, Some(&new.name), config)?;
         ensure!(old.name == new.name, "{} has {}, which is no version of {}", path.display(), old.name, new.name);
         let plan = DeploymentPlan::between(&old, new, config);
         return Ok((old, plan));

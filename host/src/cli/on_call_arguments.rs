@@ -33,6 +33,9 @@ pub struct DiffOptions {
     /// The new version's manifest, or its folder
     #[arg(value_name = "PATH")]
     pub path: PathBuf,
+    /// Which application is meant, if there are several
+    #[arg(long, value_name = "NAME")]
+    pub application: Option<String>,
     /// Take the last N records of each topic [default: 10000, unless --since is given]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub last: Option<u64>,

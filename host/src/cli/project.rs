@@ -11,7 +11,7 @@ use super::process::print_notice;
 use super::setup;
 use crate::config::{Config, Secrets};
 use crate::document::{Location, suggestion};
-use crate::manifest::{self, Disk};
+use crate::manifest::{self, Disk, ManifestPath};
 use crate::project::{self, Built, PartKind, Template, test};
 use crate::sandbox::Sandbox;
 use crate::telemetry::printable;
@@ -37,10 +37,10 @@ fn shell_quoted(path: &str) -> String {
 }
 
 pub fn build(config: &Config, paths: &[PathBuf]) -> Result<()> {
-    for manifest_path in setup::find_manifests(paths)? {
+    for manifest_path in setup::find_applications(paths, config)? {
         let guests = project::guests(&manifest_path, config)?;
         if guests.is_empty() {
-            print_notice(format_args!("{} has nothing to build.", manifest_path.display()));
+            print_notice(format_args!("{} has nothing to build.", manifest_path.file.display()));
         }
         for guest in guests {
             let built = guest.build()?;
@@ -52,7 +52,9 @@ pub fn build(config: &Config, paths: &[PathBuf]) -> Result<()> {
 
 /// A manifest, and the folders of those of its cases that are to run.
 struct Suite {
-    manifest_path: PathBuf,
+    manifest_path: ManifestPath,
+    /// The folder under which its cases are.
+    folder: PathBuf,
     cases: Vec<PathBuf>,
 }
 
@@ -61,8 +63,10 @@ pub fn test(config: Config, options: &TestOptions) -> Result<()> {
     let config = test::configure(config);
 
     let mut suites = Vec::new();
-    for manifest_path in setup::find_manifests(&options.paths)? {
-        suites.push(Suite { cases: test::cases(&manifest_path)?, manifest_path });
+    let applications = setup::find_applications(&options.paths, &config)?;
+    for manifest_path in &applications {
+        let folder = test::folder_of_cases(manifest_path, &applications, &config)?;
+        suites.push(Suite { cases: test::cases(&folder)?, folder, manifest_path: manifest_path.clone() });
     }
     if let Some(name) = &options.case {
         keep_only_case(&mut suites, name, &options.paths[0])?;
@@ -87,9 +91,9 @@ pub fn test(config: Config, options: &TestOptions) -> Result<()> {
 fn keep_only_case(suites: &mut Vec<Suite>, name: &Path, searched: &Path) -> Result<()> {
     let real_path = name.canonicalize().ok();
     let mut known_names = BTreeSet::new();
-    suites.retain_mut(|Suite { manifest_path, cases }| {
+    suites.retain_mut(|Suite { folder, cases, .. }| {
         cases.retain(|case| {
-            let case_name = test::case_name(case, manifest_path);
+            let case_name = test::case_name(case, folder);
             known_names.insert(case_name.display().to_string());
             case_name == name || (real_path.is_some() && case.canonicalize().ok() == real_path)
         });
@@ -107,7 +111,7 @@ fn keep_only_case(suites: &mut Vec<Suite>, name: &Path, searched: &Path) -> Resu
 
 /// Returns how many cases have failed. One that is updated runs again, which shows what an update cannot mend.
 fn run_suite(
-    Suite { manifest_path, cases }: &Suite,
+    Suite { manifest_path, cases, .. }: &Suite,
     update: bool,
     config: &Config,
     sandbox: &Sandbox,
@@ -128,7 +132,7 @@ fn run_suite(
     Ok(failed)
 }
 
-fn rebuild_stale_guests(manifest_path: &Path, config: &Config) -> Result<()> {
+fn rebuild_stale_guests(manifest_path: &ManifestPath, config: &Config) -> Result<()> {
     for guest in project::guests(manifest_path, config)? {
         // A component that was never built is for the manifest to report.
         if !guest.component.exists() {

@@ -11,7 +11,7 @@ use crate::cluster::{ControlClient, ControlTopic};
 use crate::config::Config;
 use crate::document::{Invalid, Location, suggestion};
 use crate::kafka::Kafka;
-use crate::manifest::{Disk, Manifest};
+use crate::manifest::{Disk, Manifest, ManifestPath};
 use crate::telemetry::Telemetry;
 use crate::{manifest, sign_in};
 
@@ -77,13 +77,31 @@ pub fn partition_count(kafka: &Kafka, topic: &str) -> Result<i32> {
     Ok(count)
 }
 
-/// Loads the one manifest under `path`.
-pub fn load_manifest(path: &Path, config: &Config) -> Result<Manifest, Invalid> {
-    match &find_manifests(&[path.into()])?[..] {
-        [only] => manifest::load(only, &Disk, config),
-        all => Err(Location::whole(path)
-            .invalid(format_args!("there are {} applications here; name the folder of one", all.len()))),
+/// Loads the one application under `path`. If there are several, `name` says which.
+pub fn load_manifest(path: &Path, name: Option<&str>, config: &Config) -> Result<Manifest, Invalid> {
+    let all = find_applications(&[path.into()], config)?;
+    if let [only] = &all[..] {
+        return manifest::load(only, &Disk, config);
     }
+
+    let names = all.iter().map(|it| manifest::application_name(it, &Disk, config)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(index) = names.iter().position(|it| Some(it.as_str()) == name) {
+        return manifest::load(&all[index], &Disk, config);
+    }
+    let advice = match name {
+        Some(name) => format!("none is called {name}"),
+        None => "name the folder of one, or give --application".into(),
+    };
+    Err(Location::whole(path).invalid(format_args!("there are {} applications here; {advice}", all.len())))
+}
+
+/// The applications that the manifests under `paths` have or list.
+pub fn find_applications(paths: &[PathBuf], config: &Config) -> Result<Vec<ManifestPath>, Invalid> {
+    let mut listed = Vec::new();
+    for file in find_manifests(paths)? {
+        listed.extend(manifest::list(&file, &Disk, config)?);
+    }
+    Ok(manifest::without_repeats(listed))
 }
 
 /// The manifests under `paths`. If there are paths, there must be at least one manifest.

@@ -102,7 +102,7 @@ fn find_tables(
         manifest: Some(manifest),
     };
     if let Some(path) = manifest {
-        return Ok(of_manifest(setup::load_manifest(path, config)?));
+        return Ok(of_manifest(setup::load_manifest(path, Some(application), config)?));
     }
 
     let Ok(client) = ControlClient::connect(&ControlTopic::new(kafka.clone(), config)) else {

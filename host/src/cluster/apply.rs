@@ -194,7 +194,7 @@ impl Applier<'_> {
         let bundle = fetch_bundle(&topic, &config, application, version, offsets_of, room)?;
         Ok(bundle.and_then(|bundle| {
             let files = RevisionFiles { bundle, folder: application.into() };
-            let manifest = files.bundle.load(&files.folder, &config)?;
+            let manifest = files.bundle.load_application(Some(application), &files.folder, &config)?;
             self.check_identity(&manifest)?;
             Ok(Fetched { manifest, files, digest: version.bundle.clone() })
         }))

@@ -50,7 +50,11 @@ impl ControlClient {
         let running_version =
             history.iter().find(|it| Some(it.revision) == revision).and_then(|it| it.version.as_ref());
         let version = running_version.unwrap_or(&self.last_versions(application)[0]);
-        Ok(self.fetch(config, application, version)??.load(Path::new(application), config)?)
+        Ok(self.fetch(config, application, version)??.load_application(
+            Some(application),
+            Path::new(application),
+            config,
+        )?)
     }
 
     /// Fails, and says why, unless the application has been deployed through this topic.

@@ -79,7 +79,9 @@ impl Deployer {
 
         let plan = match self.client.fetch(config, application, &remaining[0])? {
             Err(damage) if damage.limit.is_none() => DeploymentPlan::refusal(damage.to_string()),
-            fetched => match fetched.and_then(|bundle| bundle.load(Path::new(application), config)) {
+            fetched => match fetched
+                .and_then(|bundle| bundle.load_application(Some(application), Path::new(application), config))
+            {
                 Ok(manifest) => self.client.plan(config, &manifest),
                 // The hosts may have other limits and parameters.
                 Err(error) => DeploymentPlan::Unknown { reason: format!("it does not load with this config: {error}") },

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde_json::Value;
-
 use super::preflight::{describe_missing_topics, required_topics};
 use crate::config::{Config, MASK};
 use crate::kafka::Kafka;
@@ -61,7 +59,7 @@ impl DeploymentPlan {
 
     /// Plans as a deployer, who may lack the hosts' parameters, their `groupIdSuffix` and their ACLs.
     pub(super) fn make(kafka: &Kafka, config: &Config, manifest: &Manifest, is_deployed: bool) -> Self {
-        if manifest.has_stand_ins && graph_has_parameters(&manifest.shown) {
+        if manifest.has_stand_ins && graph_has_parameters(manifest) {
             return Self::Unknown { reason: "its graph depends on the hosts' `config:` parameters".into() };
         }
 
@@ -93,13 +91,17 @@ impl DeploymentPlan {
     }
 }
 
-/// `shown` is a manifest with its `config:` parameters masked. Even a whole part, or the list, may be one.
-fn graph_has_parameters(shown: &Value) -> bool {
-    let Some(parts) = shown["parts"].as_array() else { return true };
+/// What is shown of a manifest has its `config:` parameters masked. Even a whole part, or the list, may be one.
+fn graph_has_parameters(manifest: &Manifest) -> bool {
+    // A command's preprocessor has a place in the layout.
+    let has_sections = manifest.aggregates().any(|(_, aggregate)| aggregate.has_sections);
+    let is_in_layout = |name: &str| !FIELDS_OUTSIDE_LAYOUT.contains(&name) || (name == "commands" && has_sections);
+
+    let Some(parts) = manifest.shown["parts"].as_array() else { return true };
     for part in parts {
         let Some(fields) = part.as_object() else { return true };
         for (name, value) in fields {
-            if !FIELDS_OUTSIDE_LAYOUT.contains(&name.as_str()) && value.to_string().contains(MASK) {
+            if is_in_layout(name) && value.to_string().contains(MASK) {
                 return true;
             }
         }

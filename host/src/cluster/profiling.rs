@@ -62,8 +62,9 @@ impl Profiler {
     fn start(&mut self, member: &ClusterMember, link: &Arc<ControlLink>, application: &str, request: &ProfileRequest) {
         let Some(status) = member.supervisor.status(application) else { return };
         let parts = status.revision.compiled.manifest.parts.iter();
-        let with_guests: Vec<_> =
-            parts.filter(|part| !part.kind.guests().is_empty()).map(|part| part.name.as_str()).collect();
+        let mut with_guests: Vec<_> =
+            parts.filter(|part| !part.kind.guests().is_empty()).map(|part| part.written_name()).collect();
+        with_guests.dedup();
 
         // A new request for an application takes the place of the one before, whose answer it would replace.
         self.running.retain(|running| !(Arc::ptr_eq(&running.link, link) && running.application == application));

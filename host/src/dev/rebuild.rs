@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::Config;
-use crate::manifest;
+use crate::manifest::{self, Disk};
 use crate::project::{self, Guest, SourceFile};
 use crate::telemetry::stderr;
 
@@ -54,7 +54,9 @@ impl Rebuilder {
     /// Skips a manifest that cannot be read, since the host reports what is wrong with it.
     fn find_guests(&self) -> Vec<Guest> {
         let manifests = manifest::find(&self.paths).unwrap_or_default();
-        manifests.iter().flat_map(|manifest| project::guests(manifest, &self.config).unwrap_or_default()).collect()
+        let applications =
+            manifests.iter().flat_map(|file| manifest::list(file, &Disk, &self.config).unwrap_or_default());
+        applications.flat_map(|application| project::guests(&application, &self.config).unwrap_or_default()).collect()
     }
 
     fn build_changed(&mut self, guests: &[Guest]) {

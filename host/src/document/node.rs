@@ -32,6 +32,22 @@ pub enum Content {
     Map(Vec<(String, Node)>),
 }
 
+// Nodes that no one has written, which stand for what is at some place.
+impl Location {
+    pub fn text(&self, text: impl Into<String>) -> Node {
+        Node { content: Content::Text(text.into()), at: self.clone() }
+    }
+
+    pub fn list(&self, items: impl IntoIterator<Item = Node>) -> Node {
+        Node { content: Content::List(items.into_iter().collect()), at: self.clone() }
+    }
+
+    pub fn map(&self, fields: impl IntoIterator<Item = (impl Into<String>, Node)>) -> Node {
+        let fields = fields.into_iter().map(|(name, value)| (name.into(), value));
+        Node { content: Content::Map(fields.collect()), at: self.clone() }
+    }
+}
+
 impl Node {
     pub fn invalid(&self, message: impl fmt::Display) -> Invalid {
         self.at.invalid(message)

@@ -10,6 +10,7 @@ use super::connection::Kafka;
 use super::failure::{Failure, Result};
 use super::ffi::{TopicDescription, TopicSettings};
 use crate::layout::TopicPartition;
+use crate::manifest::is_part_name;
 
 /// Kafka's default for `delete.retention.ms`, for a topic whose settings cannot be read.
 pub const DEFAULT_TOMBSTONE_MILLIS: i64 = 24 * 3600 * 1000;
@@ -35,7 +36,7 @@ impl Kafka {
         let mut names = self.topic_names()?;
         names.retain(|name| {
             let part = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-            part.is_some_and(|part| !part.contains('.'))
+            part.is_some_and(is_part_name)
         });
         Ok(names)
     }

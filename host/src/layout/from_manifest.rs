@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{
-    AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, Part, PartState, STREAM_KIND, TABLE_KIND,
-    WINDOW_KIND,
+    AGGREGATE_KIND, Input, JOIN_KIND, Layout, MERGE_KIND, METRICS_KIND, PREPROCESSOR_KIND, Part, PartState,
+    STREAM_KIND, TABLE_KIND, UNIQUE_KIND, WINDOW_KIND,
 };
-use crate::manifest::{self, Computed, DataFormat, JoinKind, Kind, Manifest, Source, WindowLogic, WindowShape};
+use crate::manifest::{
+    self, Computed, DataFormat, JoinKind, Kind, Manifest, SectionKind, Source, Stream, WindowLogic, WindowShape,
+};
 
 impl Layout {
     /// The layout as a manifest declares it, with no history.
@@ -40,7 +42,7 @@ impl Layout {
 /// Whether the records' keys decide where in the part's state something is. A join finds by them what to delete.
 fn has_state_by_key(kind: &Kind) -> bool {
     match kind {
-        Kind::Stream(stream) => stream.stateful && stream.key_by.is_none(),
+        Kind::Stream(stream) => stream.stateful && stream.key_by.is_none() && stream.section.is_none(),
         Kind::Join(_) => true,
         Kind::Window(window) => window.by.is_none(),
         Kind::Merge | Kind::Table(_) | Kind::TableJoin(_) | Kind::Aggregate(_) | Kind::Metrics => false,
@@ -65,7 +67,12 @@ fn declared_part(part: &manifest::Part) -> Part {
 
 fn kind_name(kind: &Kind) -> &'static str {
     match kind {
-        Kind::Stream(_) => STREAM_KIND,
+        Kind::Stream(stream) => match stream.section.as_ref().map(|section| &section.kind) {
+            None | Some(SectionKind::Stateless) => STREAM_KIND,
+            Some(SectionKind::Stage(name)) => name,
+            Some(SectionKind::Preprocessor) => PREPROCESSOR_KIND,
+            Some(SectionKind::Unique) => UNIQUE_KIND,
+        },
         Kind::Merge => MERGE_KIND,
         Kind::Join(_) | Kind::TableJoin(_) => JOIN_KIND,
         Kind::Table(_) => TABLE_KIND,
@@ -89,6 +96,7 @@ fn keying(kind: &Kind) -> Vec<String> {
 fn shape(kind: &Kind) -> BTreeMap<String, String> {
     let mut fields = Vec::new();
     match kind {
+        Kind::Stream(Stream { section: Some(section), .. }) => return section.shape.clone(),
         Kind::Join(join) if join.kind == JoinKind::Left => fields.push(("kind", "left".into())),
         Kind::Join(join) if join.kind == JoinKind::Outer => fields.push(("kind", "outer".into())),
         Kind::Window(window) => {

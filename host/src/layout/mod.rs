@@ -29,7 +29,7 @@ mod unfinished;
 pub use group_offset::{CommittedBy, GroupOffset};
 pub use model::{
     AGGREGATE_KIND, Input, InputSources, JOIN_KIND, Layout, Part, PartState, RetiredState, STREAM_KIND, StateBasis,
-    StateDescriptor, WINDOW_KIND,
+    StateDescriptor, WINDOW_KIND, is_section_kind,
 };
 pub use plan::{Change, plan_change};
 pub use position::{Position, SourceTimes, is_same_topic};

@@ -34,7 +34,8 @@ pub struct Part {
     pub kind: Option<String>,
     /// A stream's `keyBy`, a join's two `on`, a window's `by`, or an aggregate's type.
     pub keying: Vec<String>,
-    /// The other fields that say what its state holds: a window's lengths and `compute`, or a join's `kind`.
+    /// The other fields that say what its state holds: a window's lengths and `compute`, a join's `kind`, or a stage's
+    /// accumulators.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shape: BTreeMap<String, String>,
     pub inputs: Vec<Input>,
@@ -62,6 +63,14 @@ pub(super) const TABLE_KIND: &str = "table";
 pub const WINDOW_KIND: &str = "window";
 pub const AGGREGATE_KIND: &str = "aggregate";
 pub(super) const METRICS_KIND: &str = "metrics";
+/// These are kinds of sections. One that starts with a stage with state has that stage's name, such as `$group`.
+pub(super) const PREPROCESSOR_KIND: &str = "preprocessor";
+pub(super) const UNIQUE_KIND: &str = "uniqueExpression";
+
+/// Whether a kind is that of a section whose state is a stream's.
+pub fn is_section_kind(kind: &str) -> bool {
+    kind.starts_with('$') || [PREPROCESSOR_KIND, UNIQUE_KIND].contains(&kind)
+}
 
 /// What a part reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,7 +174,8 @@ impl Layout {
         Some(StateDescriptor {
             kind: part.kind.clone(),
             keying: part.keying.clone(),
-            shape: part.shape.clone(),
+            // A preprocessor's stages come and go, and each has its shape in the keys of its state.
+            shape: if part.kind.as_deref() == Some(PREPROCESSOR_KIND) { BTreeMap::new() } else { part.shape.clone() },
             keyed_by_text: state.keyed_by_text,
             group: self.group.clone(),
         })

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::files::{Disk, Files};
+use super::listing::ManifestPath;
 use super::load::load;
 use super::model::Manifest;
 use crate::config::Config;
@@ -32,9 +33,14 @@ impl Bundle {
 
     /// Loads the manifest as if the bundle lay in `folder`. Nothing is read from disk.
     pub fn load(&self, folder: &Path, config: &Config) -> document::Result<Manifest> {
+        self.load_application(None, folder, config)
+    }
+
+    /// As [`load`](Self::load). If the manifest is a list, `name` says which of its applications is meant.
+    pub fn load_application(&self, name: Option<&str>, folder: &Path, config: &Config) -> document::Result<Manifest> {
         let files: BTreeMap<PathBuf, Bytes> =
             self.files.iter().map(|(name, bytes)| (folder.join(name), bytes.clone())).collect();
-        load(&folder.join(&self.manifest), &files, config)
+        load(&ManifestPath { file: folder.join(&self.manifest), application: name.map(String::from) }, &files, config)
     }
 }
 

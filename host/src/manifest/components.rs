@@ -1,8 +1,9 @@
 //! The components that a manifest names. A build needs them before the manifest can be loaded.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::files::{Disk, named_path};
+use super::listing::ManifestPath;
 use super::load::resolve;
 use crate::config::Config;
 use crate::document::{Fields, Location, Node, Result};
@@ -17,7 +18,7 @@ pub struct NamedComponent {
 }
 
 /// Gives each file once.
-pub fn components(manifest: &Path, config: &Config) -> Result<Vec<NamedComponent>> {
+pub fn components(manifest: &ManifestPath, config: &Config) -> Result<Vec<NamedComponent>> {
     // Whoever builds need not have the hosts' parameters.
     let mut config = config.clone();
     config.allows_stand_ins = true;

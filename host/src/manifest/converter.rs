@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::files::Files;
 use super::from_config::FromConfig;
-use super::model::{Code, GuestSpec, Input, Kind, Manifest, OnError, Part, Source, Stream, Tombstones};
+use super::model::{Code, GuestSpec, Input, KeySource, Kind, Manifest, OnError, Part, Source, Stream, Tombstones};
 use super::names::CONVERTER;
 use super::tracing::Tracing;
 use crate::config::{Config, ConverterComponent, Limits};
@@ -58,9 +58,10 @@ fn only_part(guest: GuestSpec, traces_topic: &str) -> Part {
         logic: Some(guest),
         routes: Vec::new(),
         stateful: true,
-        key_by: FieldPath::parse("traceId").ok(),
+        key_by: FieldPath::parse("traceId").ok().map(KeySource::Field),
         tombstones: Tombstones::Pass,
         privileged: true,
+        section: None,
     };
     let input = Input { source: Source::Topic(traces_topic.into()), time: None, at: at.clone() };
     Part { inputs: vec![input], ..Part::built_in("spans", at, Kind::Stream(stream), OnError::Skip) }

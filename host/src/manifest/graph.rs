@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::loops;
 use super::model::{AggregateTopic, Input, Kind, Part, Source};
 use super::sort::{self, Cycle};
 use crate::document::{Invalid, Result, suggestion};
@@ -24,7 +23,6 @@ pub fn order(mut parts: Vec<Part>) -> Result<Vec<Part>> {
     }
 
     let sorted = sort::topological(&upstream_indexes(&parts)).map_err(|cycle| cycle_error(&parts, &cycle))?;
-    loops::check(&[&parts])?;
     Ok(sorted.into_iter().map(|index| parts[index].clone()).collect())
 }
 

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::json_streams::strict_fields;
-use super::model::{Input, Join, JoinKind, Kind, TableJoin};
+use super::model::{Input, Join, JoinKind, KeySource, Kind, TableJoin};
 use super::names::field_path;
 use super::part_reader::{DEFAULT_GRACE, PartBody, PartReader, refuse_without};
 use super::table;
 use crate::document::{Fields, Node, Result};
-use crate::message::FieldPath;
 
 pub const FIELDS: &[&str] = &["kind", "left", "right", "window", "grace", "idle", "lateTopic"];
 const SIDE_FIELDS: &[&str] = &["fromTopic", "fromStream", "on", "time", "table"];
@@ -20,16 +19,16 @@ const DEFAULT_INNER_GRACE: Duration = Duration::from_secs(24 * 3600);
 /// A `left` or a `right` that is a stream.
 struct StreamSide {
     input: Input,
-    on: FieldPath,
+    on: KeySource,
 }
 
 pub fn read(reader: &PartReader, fields: &Fields) -> Result<PartBody> {
     let kind = fields.optional("kind", |node| node.one_of(KINDS))?.unwrap_or(JoinKind::Inner);
-    let left = fields.required("left", |node| stream_side(reader, node))?;
+    let left = fields.required("left", |node| stream_side(reader, node, fields))?;
     if let Some(table) = fields.required("right", table_side)? {
         return with_table(fields, kind, left, table);
     }
-    let right = fields.required("right", |node| stream_side(reader, node))?;
+    let right = fields.required("right", |node| stream_side(reader, node, fields))?;
 
     let window = fields.optional("window", Node::duration)?;
     let default_grace = if kind == JoinKind::Inner {
@@ -59,12 +58,21 @@ fn with_table(fields: &Fields, kind: JoinKind, left: StreamSide, table: &Node) -
     Ok(PartBody { kind: Kind::TableJoin(join), inputs: vec![left.input], tables: vec![table::named(table)?] })
 }
 
-fn stream_side(reader: &PartReader, node: &Node) -> Result<StreamSide> {
+fn stream_side(reader: &PartReader, node: &Node, part: &Fields) -> Result<StreamSide> {
     let fields = strict_fields(node, SIDE_FIELDS)?;
     if let Some(table) = fields.node("table") {
         return Err(table.invalid("only `right` can be a table; switch the sides"));
     }
-    Ok(StreamSide { input: reader.single_input(&fields, node)?, on: fields.required("on", field_path)? })
+    let input = reader.single_input(&fields, node)?;
+    Ok(StreamSide { input, on: fields.required("on", |node| on(reader, node, part))? })
+}
+
+/// The host reads a field by itself, and a guest computes any other expression.
+fn on(reader: &PartReader, node: &Node, part: &Fields) -> Result<KeySource> {
+    match node.text().map(|text| text.split('.').next()) {
+        Err(_) | Ok(Some("$$ROOT" | "$$CURRENT" | "$$NOW" | "$$TODAY")) => reader.computed_key(node, part),
+        Ok(_) => field_path(node).map(KeySource::Field),
+    }
 }
 
 /// Gives the side's `table`, if it has one.

@@ -1,38 +1,20 @@
 //! Reads a manifest's file, and the fields that concern the whole application.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::files::Files;
 use super::from_config::FromConfig;
-use super::json_streams::strict_fields;
+use super::listing::{self, ManifestPath};
 use super::model::{Kind, Manifest, OnError, Part};
-use super::parameters::{self, Resolved};
+use super::named_files::NamedFiles;
 use super::part_reader::PartReader;
+use super::resolve::{self, Resolved};
 use super::topics::TopicSpec;
 use super::tracing::Tracing;
-use super::{conflicts, graph, names, parts, table, topic_uses};
+use super::{conflicts, graph, loops, names, parts, pipeline, table, topic_uses};
 use crate::config::{Config, Limits};
-use crate::document::{self, Fields, Location, Node, Result, yaml};
-use crate::limit::Limit;
-
-const FIELDS: &[&str] = &[
-    "application",
-    "correlation",
-    "description",
-    "guarantee",
-    "limits",
-    "onError",
-    "onGap",
-    "parameters",
-    "parts",
-    "startAt",
-    "title",
-    "topics",
-    "trace",
-    "traceContext",
-    "traceDetail",
-    "version",
-];
+use crate::document::{Fields, Node, Result};
 
 /// Each value of `guarantee`, with whether it means exactly-once.
 const GUARANTEES: &[(&str, bool)] = &[("at-least-once", false), ("exactly-once", true)];
@@ -43,25 +25,20 @@ const ON_GAP: &[(&str, bool)] = &[("stop", false), ("continue", true)];
 
 /// Each part has a topic of its own, which every worker subscribes to.
 const MAX_PARTS: usize = 1000;
+/// Scripts that are named more than once may come to so many times `limits.fileSize`.
+const MAX_REPEATED_SCRIPTS: usize = 16;
 
 /// Reads and checks the manifest at `path`, and reads the files that it names.
-pub fn load(path: &Path, files: &dyn Files, config: &Config) -> Result<Manifest> {
+pub fn load(path: &ManifestPath, files: &dyn Files, config: &Config) -> Result<Manifest> {
     let resolved = resolve(path, files, config)?;
     let secrets = resolved.secrets.clone();
     read_manifest(resolved, files, config).map_err(|error| secrets.mask_error(error))
 }
 
-/// Parses a manifest, and fills in its parameters.
-pub(super) fn resolve(path: &Path, files: &dyn Files, config: &Config) -> Result<Resolved> {
-    let max_size = config.limits.file_size;
-    let bytes =
-        files.read(path, max_size, Limit::FileSize).map_err(|error| Location::whole(path).unreadable("it", &error))?;
-    let written = yaml::parse(&document::decode_text(&bytes, path)?, path, max_size)?;
-
-    let fields = strict_fields(&written, FIELDS)?;
-    let name =
-        fields.required("application", |node| names::application_name(&parameters::resolve_name(node, config)?))?;
-    parameters::resolve(&written, name, config)
+/// Parses a manifest, and fills in its parameters and its includes.
+pub(super) fn resolve(path: &ManifestPath, files: &dyn Files, config: &Config) -> Result<Resolved> {
+    let (name, written) = listing::written(path, files, config)?;
+    resolve::resolve(&written, name, files, config)
 }
 
 fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Result<Manifest> {
@@ -72,7 +49,16 @@ fn read_manifest(resolved: Resolved, files: &dyn Files, config: &Config) -> Resu
     let limits = fields.optional("limits", |node| allowed.lowered(node))?.unwrap_or(allowed);
     let default_on_error = fields.optional("onError", parts::on_error)?.unwrap_or(OnError::DeadLetter);
 
-    let reader = PartReader { files, config, limits, default_on_error };
+    let reader = PartReader {
+        files,
+        scripts: NamedFiles::new(files, limits.file_size, limits.file_size.saturating_mul(MAX_REPEATED_SCRIPTS)),
+        folder: root.at.file.parent().unwrap_or(Path::new("")),
+        config,
+        secrets: &secrets,
+        limits,
+        default_on_error,
+        collections: Default::default(),
+    };
     let parts = fields.required("parts", |node| read_parts(node, &reader))?;
     conflicts::check_within(&name, &parts)?;
     let topics = fields.optional("topics", |node| read_topics(node, files, &limits))?.unwrap_or_default();
@@ -103,10 +89,19 @@ fn read_parts(list: &Node, reader: &PartReader) -> Result<Vec<Part>> {
     if items.is_empty() {
         return Err(list.invalid("an application needs at least one part"));
     }
-    if items.len() > MAX_PARTS {
-        return Err(list.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")));
+    let (mut written, mut sections) = (Vec::new(), HashMap::new());
+    let mut count = 0;
+    for item in items {
+        let (part, drafts) = reader.read(item)?;
+        count += 1 + drafts.streams().count();
+        if count > MAX_PARTS {
+            return Err(list.invalid(format_args!("an application has at most {MAX_PARTS} parts; split it")));
+        }
+        sections.insert(part.name.clone(), drafts);
+        written.push(part);
     }
-    let parts = graph::order(items.iter().map(|item| reader.read(item)).collect::<Result<_>>()?)?;
+    let parts = pipeline::expand(graph::order(written)?, sections);
+    loops::check(&[&parts])?;
     table::check_uses(&parts)?;
     if parts.iter().all(Part::is_table) {
         return Err(list.invalid("a table does nothing by itself; add a join, or a stream that lists it in `tables`"));

@@ -32,7 +32,7 @@ pub fn check(applications: &[&[Part]]) -> Result<()> {
 fn passes_everything(part: &Part) -> bool {
     match &part.kind {
         Kind::Stream(stream) => match &stream.logic {
-            Some(guest) => matches!(&guest.code, Code::Jq(filter) if filter.trim() == "."),
+            Some(guest) => matches!(&guest.code, Code::Jq(filter) if filter.text.trim() == "."),
             None => true,
         },
         Kind::Merge => true,

@@ -1,5 +1,6 @@
 //! The types that describe an application once its manifest is read and checked.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,10 +8,12 @@ use bytes::Bytes;
 
 use super::from_config::FromConfig;
 use super::metrics::Metric;
+use super::script::Script;
+use super::section::{Section, split_name};
 use super::topics::TopicSpec;
 use super::tracing::Tracing;
 use crate::config::{Limits, Secrets};
-use crate::document::Location;
+use crate::document::{Location, Node};
 use crate::message::FieldPath;
 
 /// One version of an application, as its manifest describes it.
@@ -46,9 +49,19 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The parts that the manifest's author wrote.
+    /// The parts that the manifest's author wrote, with their sections.
     pub fn written_parts(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| !matches!(part.kind, Kind::Metrics))
+    }
+
+    /// The part that the manifest's author wrote, of which this may be a section.
+    pub fn written_part_of<'a>(&'a self, part: &'a Part) -> &'a Part {
+        self.parts.iter().find(|other| other.name == part.written_name()).unwrap_or(part)
+    }
+
+    /// The names that the manifest's author gave its parts.
+    pub fn written_names(&self) -> impl Iterator<Item = &str> {
+        self.written_parts().filter(|part| part.name == part.written_name()).map(|part| part.name.as_str())
     }
 
     /// The topics that its tables read.
@@ -130,6 +143,15 @@ impl Part {
         }
     }
 
+    /// The name in the manifest, which all sections of a pipeline share.
+    pub fn written_name(&self) -> &str {
+        split_name(&self.name).0
+    }
+
+    pub fn section(&self) -> Option<&Section> {
+        if let Kind::Stream(stream) = &self.kind { stream.section.as_ref() } else { None }
+    }
+
     pub fn is_table(&self) -> bool {
         matches!(self.kind, Kind::Table(_))
     }
@@ -208,18 +230,21 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// An aggregate's component comes first, and then its commands' own reducers. The aggregate relies on that order.
+    /// Parts rely on this order. Those that compute keys come last. An aggregate's component comes first, then its
+    /// commands' own reducers, and then its validators.
     pub fn guests(&self) -> Vec<&GuestSpec> {
         match self {
-            Self::Stream(stream) => stream.logic.iter().collect(),
+            Self::Stream(stream) => {
+                stream.logic.iter().chain(stream.key_by.iter().flat_map(KeySource::guest)).collect()
+            }
             Self::Aggregate(aggregate) => {
-                let command_reducers = aggregate.commands.iter().flat_map(|(_, reducer)| reducer);
-                aggregate.component.iter().chain(command_reducers).collect()
+                let command_reducers = aggregate.commands.iter().flat_map(|command| &command.reducer);
+                aggregate.component.iter().chain(command_reducers).chain(&aggregate.validators).collect()
             }
             Self::Window(Window { logic: WindowLogic::Reducer(reducer), .. }) => vec![reducer],
-            Self::Merge | Self::Join(_) | Self::Table(_) | Self::TableJoin(_) | Self::Window(_) | Self::Metrics => {
-                Vec::new()
-            }
+            Self::Join(join) => join.on.iter().flat_map(KeySource::guest).collect(),
+            Self::TableJoin(join) => Vec::from_iter(join.on.guest()),
+            Self::Merge | Self::Table(_) | Self::Window(_) | Self::Metrics => Vec::new(),
         }
     }
 
@@ -246,11 +271,42 @@ pub struct Stream {
     /// Each route's name and topic.
     pub routes: Vec<(String, String)>,
     pub stateful: bool,
-    /// The field by which messages are repartitioned before they reach the guest.
-    pub key_by: Option<FieldPath>,
+    /// What messages are repartitioned by before they reach the guest.
+    pub key_by: Option<KeySource>,
     pub tombstones: Tombstones,
     /// The part is the converter, whose guest alone may send spans. No manifest can ask for this.
     pub privileged: bool,
+    pub section: Option<Section>,
+}
+
+/// Where a message has the value by which it is partitioned or joined.
+#[derive(Clone, Debug)]
+pub enum KeySource {
+    Field(FieldPath),
+    /// A guest computes it. A layout has the description.
+    Computed {
+        description: String,
+        guest: GuestSpec,
+    },
+}
+
+impl KeySource {
+    pub fn field(&self) -> Option<&FieldPath> {
+        if let Self::Field(path) = self { Some(path) } else { None }
+    }
+
+    pub fn guest(&self) -> Option<&GuestSpec> {
+        if let Self::Computed { guest, .. } = self { Some(guest) } else { None }
+    }
+}
+
+impl fmt::Display for KeySource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(path) => path.fmt(f),
+            Self::Computed { description, .. } => f.write_str(description),
+        }
+    }
 }
 
 /// What a stream does with a tombstone.
@@ -267,8 +323,8 @@ pub enum Tombstones {
 #[derive(Clone, Debug)]
 pub struct Join {
     pub kind: JoinKind,
-    /// The field to compare on the left side, and then that on the right.
-    pub on: [FieldPath; 2],
+    /// What to compare on the left side, and then on the right.
+    pub on: [KeySource; 2],
     /// How far apart in time two messages may be and still be paired.
     pub window: Option<Duration>,
     pub grace: Duration,
@@ -297,8 +353,8 @@ pub struct Table {
 pub struct TableJoin {
     /// It is never `Outer`.
     pub kind: JoinKind,
-    /// The field of a message that has the row's key.
-    pub on: FieldPath,
+    /// Where a message has the row's key.
+    pub on: KeySource,
 }
 
 /// A part that sums up the messages of each key over spans of time. Its times are in milliseconds.
@@ -365,10 +421,22 @@ pub struct Aggregate {
     pub topics: [String; 5],
     /// The guest for the commands that have no reducer of their own.
     pub component: Option<GuestSpec>,
-    /// The declared commands, each with its own reducer if it has one.
-    pub commands: Vec<(String, Option<GuestSpec>)>,
+    pub commands: Vec<Command>,
+    /// The one guest that has the validators of all commands.
+    pub validators: Option<GuestSpec>,
     /// With no state yet, it loads the latest states from its `aggregate` topic.
     pub bootstrap: bool,
+    /// Its commands come through sections, of which the first counts them.
+    pub has_sections: bool,
+}
+
+/// A command that an aggregate declares.
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub name: String,
+    /// Its own reducer, if it has one.
+    pub reducer: Option<GuestSpec>,
+    pub has_validator: bool,
 }
 
 /// The commands that an aggregate can apply without a reducer.
@@ -412,9 +480,19 @@ pub struct GuestSpec {
 #[derive(Clone, Debug)]
 pub enum Code {
     /// `file` is the path as it was written.
-    Component { file: String, bytes: Bytes },
-    /// The text of a jq filter.
-    Jq(String),
+    Component {
+        file: String,
+        bytes: Bytes,
+    },
+    Jq(Script),
+    Pipeline(PipelineProgram),
     /// The converter that is built into weir.
     StockConverter,
+}
+
+/// What the stock guest of pipelines is to do.
+#[derive(Clone, Debug)]
+pub struct PipelineProgram {
+    pub tree: Node,
+    pub has_timers: bool,
 }

@@ -1,14 +1,19 @@
 //! Reads the fields that parts of several types have: inputs, topics and guests.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::io::Errno;
 
 use super::files::{Files, named_path};
 use super::model::{Code, GuestSpec, Input, Kind, OnError, Source, TableUse};
+use super::named_files::NamedFiles;
 use super::names::field_path;
-use crate::config::{Config, Limits, is_topic_name, topic_name};
-use crate::document::{self, Fields, Location, Node, ReadError, Result};
+use super::script::{self, Language, Script};
+use crate::config::{Config, Limits, Secrets, is_topic_name, topic_name};
+use crate::document::{Fields, Location, Node, ReadError, Result};
 use crate::limit::Limit;
 
 /// The `grace` of a window, and of a left or outer join.
@@ -17,11 +22,17 @@ pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 /// Reads the parts of one application.
 pub struct PartReader<'a> {
     pub files: &'a dyn Files,
+    pub scripts: NamedFiles<'a>,
+    /// The manifest's folder.
+    pub folder: &'a Path,
     pub config: &'a Config,
+    pub secrets: &'a Secrets,
     /// The application's limits.
     pub limits: Limits,
     /// The application's `onError`.
     pub default_on_error: OnError,
+    /// The `collection` of each `$deduplicate` so far.
+    pub collections: RefCell<HashMap<String, Location>>,
 }
 
 /// What is read differently for each type of part.
@@ -102,7 +113,7 @@ impl PartReader<'_> {
     pub(super) fn component(&self, node: &Node, part: &Fields) -> Result<GuestSpec> {
         let path = named_path(node)?;
         match self.files.read(&path, self.limits.component_size, Limit::ComponentSize) {
-            Ok(bytes) => Ok(guest_spec(Code::Component { file: node.string()?, bytes }, node, part)),
+            Ok(bytes) => Ok(guest_spec(Code::Component { file: node.string()?, bytes }, &node.at, part)),
             Err(error) => {
                 let mut invalid = node.at.unreadable(path.display(), &error);
                 if is_missing_on_disk(&error) {
@@ -115,17 +126,17 @@ impl PartReader<'_> {
 
     /// `node` has a filter, or the path of a file with one.
     pub(super) fn jq(&self, node: &Node, part: &Fields) -> Result<GuestSpec> {
-        let text = node.text()?;
-        let filter = if is_jq_path(text) { self.jq_file(node)? } else { text.to_owned() };
-        Ok(guest_spec(Code::Jq(filter), node, part))
+        Ok(guest_spec(Code::Jq(self.script(node, Language::Jq)?), &node.at, part))
     }
 
-    fn jq_file(&self, node: &Node) -> Result<String> {
-        let path = named_path(node)?;
-        match self.files.read(&path, self.limits.file_size, Limit::FileSize) {
-            Ok(bytes) => document::decode_text(&bytes, &path),
-            Err(error) => Err(node.at.unreadable(path.display(), &error)),
-        }
+    pub(super) fn script(&self, node: &Node, language: Language) -> Result<Script> {
+        script::read(node, language, &self.scripts, self.folder)
+    }
+
+    /// Gives the name and the topic of each of a part's `routes`.
+    pub(super) fn routes(&self, part: &Fields) -> Result<Vec<(String, String)>> {
+        let routes = part.optional("routes", Node::entries)?.unwrap_or_default();
+        routes.iter().map(|(route, topic)| Ok((route.clone(), self.topic(topic)?))).collect()
     }
 }
 
@@ -147,18 +158,11 @@ fn is_missing_on_disk(error: &ReadError) -> bool {
     matches!(error, ReadError::Io(cause) if Errno::from_io_error(cause) == Some(Errno::NOENT))
 }
 
-fn is_jq_path(text: &str) -> bool {
-    // `.jq` and `.a.jq` are filters that read a field.
-    let reads_field = text.starts_with('.') && !text.starts_with("./") && !text.starts_with("../");
-    let has_filter_syntax = text.contains(['|', '=', '$', '(', '\n']);
-    text.ends_with(".jq") && !reads_field && !has_filter_syntax
-}
-
 /// Every guest of a part gets that part's `settings`.
-fn guest_spec(code: Code, node: &Node, part: &Fields) -> GuestSpec {
+pub fn guest_spec(code: Code, at: &Location, part: &Fields) -> GuestSpec {
     let settings = match part.node("settings") {
         Some(settings) => settings.to_json(),
         None => serde_json::json!({}),
     };
-    GuestSpec { code, settings, at: node.at.clone() }
+    GuestSpec { code, settings, at: at.clone() }
 }

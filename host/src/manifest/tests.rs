@@ -1,7 +1,6 @@
 //! Tests that load whole manifests.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use bytes::Bytes;
 
@@ -13,7 +12,7 @@ const CONFIG: &str =
 fn load_text(text: &str) -> Result<Manifest, String> {
     let files = [("application.yaml", text), ("f.jq", "\u{feff}.a\r\n"), ("p.wasm", "")];
     let files: BTreeMap<_, _> = files.map(|(name, text)| (name.into(), Bytes::from(text.to_owned()))).into();
-    load(Path::new("application.yaml"), &files, &crate::config::tests::load(CONFIG, &[]).unwrap())
+    load(&"application.yaml".into(), &files, &crate::config::tests::load(CONFIG, &[]).unwrap())
         .map_err(|error| error.to_string())
 }
 
@@ -40,7 +39,7 @@ fn parts_are_ordered_and_an_aggregates_streams_are_its_topics() {
     else {
         panic!()
     };
-    assert_eq!(filter, ".a\n");
+    assert_eq!(filter.text, ".a\n");
 }
 
 #[test]
@@ -65,7 +64,7 @@ fn a_faulty_part_is_refused_with_its_line() {
         ("type: stream, name: p", "give exactly one of `fromTopic` and `fromStream`"),
         (good, "two parts or streams are named `good`"),
         ("type: stream, name: a.b, fromTopic: t", "`name`: expected a name of"),
-        ("type: stream, name: p, fromTopic: t, pipeline: []", "`pipeline` is a JSON Streams field"),
+        ("type: stream, name: p, fromTopic: t, pipeline: [], jq: .", "`pipeline`: a part has only one of"),
         ("type: stream, name: p, fromCollection: c", "`fromCollection` is a JSON Streams field"),
         ("type: stream, name: p, fromTopic: t, toTopic: events", "the topic `events` is the host's `tracesTopic`"),
         (
@@ -79,10 +78,7 @@ fn a_faulty_part_is_refused_with_its_line() {
         ("type: stream, name: p, fromTopic: '${X}'", "`${X}` has no value"),
         ("type: aggregate, name: p, aggregateType: weir.x", "the topic `weir.x-command-tst` starts with"),
         ("type: aggregate, name: p, aggregateType: x, commands: {c: {}}", "the command `c` needs a `reducer`"),
-        (
-            "type: aggregate, name: p, aggregateType: x, commands: {c: {validator: v}}",
-            "`validator` is a JSON Streams field",
-        ),
+        ("type: aggregate, name: p, aggregateType: x, commands: {put: {validator: v}}", "cannot read v"),
     ] {
         let error = load_text(&with_parts(&[good, part])).unwrap_err();
         assert!(error.starts_with(&format!("application.yaml:5: {cause}")), "{error}");
@@ -208,7 +204,7 @@ fn only_a_component_that_is_missing_on_disk_gets_the_advice_to_build_it() {
     for (component, gets_advice) in [("gone.wasm", true), ("No such file", false)] {
         let part = format!("type: stream, name: p, fromTopic: t, component: {component}");
         std::fs::write(&path, with_parts(&[&part])).unwrap();
-        let error = load(&path, &Disk, &config).unwrap_err();
+        let error = load(&path.clone().into(), &Disk, &config).unwrap_err();
         assert_eq!(error.message.contains("`weir build`"), gets_advice, "{error}");
     }
 }

@@ -1,7 +1,6 @@
 //! Tests that load a manifest's `topics`, with their schema files.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use bytes::Bytes;
 
@@ -36,7 +35,7 @@ fn load_entry(entry: &str) -> Result<Manifest, String> {
     let mut files: BTreeMap<_, _> = FILES.map(|(name, text)| (name.into(), Bytes::from(text))).into();
     files.insert("app/application.yaml".into(), text.into());
     let config = crate::config::tests::load("environment = tst", &[]).unwrap();
-    load(Path::new("app/application.yaml"), &files, &config).map_err(|error| error.to_string())
+    load(&"app/application.yaml".into(), &files, &config).map_err(|error| error.to_string())
 }
 
 fn reference_names(entry: &str) -> Vec<String> {

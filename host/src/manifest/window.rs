@@ -96,7 +96,7 @@ fn logic(reader: &PartReader, fields: &Fields, node: &Node) -> Result<WindowLogi
             refuse_without(fields, "settings", "a `reducer` or a `component`")?;
             Ok(WindowLogic::Compute(fields.required("compute", compute)?))
         }
-        (None, Some(reducer), None) => Ok(WindowLogic::Reducer(reader.jq(reducer, fields)?)),
+        (None, Some(reducer), None) => Ok(WindowLogic::Reducer(reader.reducer(reducer, "message", fields)?)),
         (None, None, Some(component)) => Ok(WindowLogic::Reducer(reader.component(component, fields)?)),
         (None, None, None) => {
             Err(node

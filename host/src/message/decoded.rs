@@ -57,6 +57,8 @@ pub struct Message {
     pub is_undecoded: bool,
     /// Its part made it when its time came, as a window's result or a timer. So a replay must not take it for an input.
     pub is_due: bool,
+    /// The JSON of what a guest has computed for its part to partition or join it by. Its outputs do not have that.
+    pub computed_key: Option<Arc<[u8]>>,
 }
 
 impl Message {
@@ -74,6 +76,7 @@ impl Message {
             has_string_key: false,
             is_undecoded: false,
             is_due: false,
+            computed_key: None,
         }
     }
 

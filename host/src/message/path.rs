@@ -32,6 +32,16 @@ impl FieldPath {
         find_at(rest, object.get(first)?)
     }
 
+    /// As [`find_in`](Self::find_in), but as an expression reads it: a number names an element of an array.
+    pub fn evaluate_in<'a>(&self, object: &Object<'a>) -> Option<&'a [u8]> {
+        let (first, rest) = self.0.split_first()?;
+        let step = |value: &'a [u8], name: &String| match value {
+            [b'[', ..] => json::elements(value).nth(name.parse().ok()?),
+            _ => json::member(value, name),
+        };
+        rest.iter().try_fold(object.get(first)?, step).filter(|value| *value != b"null")
+    }
+
     pub(super) fn names(&self) -> &[String] {
         &self.0
     }

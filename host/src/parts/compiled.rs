@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::context::PartContext;
 use super::table_plan::TablePlan;
+use super::throttles::Throttles;
 use super::time::TimePlan;
 use super::topic::{Role, Topic};
 use super::topology::Topology;
@@ -29,6 +30,7 @@ pub struct CompiledApplication {
     pub metrics: Arc<[Arc<DeclaredMetric>]>,
     pub time: TimePlan,
     pub tables: TablePlan,
+    pub throttles: Throttles,
     /// In the manifest's order.
     pub(super) parts: Vec<CompiledPart>,
     /// One for each topic of the topology.
@@ -98,8 +100,16 @@ impl CompiledApplication {
         let topic_formats: Arc<[_]> = topology.topics.iter().map(|topic| formats.of(&topic.name).cloned()).collect();
         let mut parts = Vec::new();
         let mut tables = Vec::new();
+        let mut metrics = Vec::new();
         for (index, part) in manifest.parts.iter().enumerate() {
-            let part_telemetry = Arc::new(PartTelemetry::new(telemetry, config, &manifest, part, propagator.clone()));
+            // A part's sections follow each other, and share its telemetry.
+            let previous = parts.last().map(|previous: &CompiledPart| previous.context.telemetry.clone());
+            let part_telemetry = previous.filter(|it| it.part == part.written_name()).unwrap_or_else(|| {
+                let written = manifest.written_part_of(part);
+                let new = PartTelemetry::new(telemetry, config, &manifest, written, propagator.clone());
+                metrics.extend(new.meter.metrics.iter().cloned());
+                Arc::new(new)
+            });
             let programs = load_programs(&manifest, part, sandbox, &part_telemetry)?;
             if let Kind::Table(spec) = &part.kind {
                 tables.push(Arc::new(TableSource::new(&manifest, part, spec, &formats, part_telemetry.clone())));
@@ -119,7 +129,8 @@ impl CompiledApplication {
         Ok(Arc::new(Self {
             time: TimePlan::new(&manifest, topology.clone(), has_timers),
             tables: TablePlan::new(&manifest, &topology, tables),
-            metrics: parts.iter().flat_map(|part| part.context.telemetry.meter.metrics.clone()).collect(),
+            metrics: metrics.into(),
+            throttles: Throttles::new(&manifest, &topology),
             propagator,
             registry: telemetry.metrics.clone(),
             malformed_traceparents,
@@ -179,11 +190,13 @@ fn load_programs(
     sandbox: &Sandbox,
     telemetry: &Arc<PartTelemetry>,
 ) -> Result<Vec<Arc<Program>>> {
+    let precedes_aggregate = part.section().is_some() && manifest.written_part_of(part).section().is_none();
     let mut programs = Vec::new();
     for guest in part.kind.guests() {
         let program = Program::load(sandbox, part, guest, telemetry.clone(), manifest.limits)
             .map_err(|error| manifest.secrets.mask_error(error))?;
-        if let Some(tracer) = &telemetry.tracer {
+        // What an aggregate's traces name is its reducer, and not the guest of a section before it.
+        if let Some(tracer) = telemetry.tracer.as_ref().filter(|_| !precedes_aggregate) {
             tracer.set_component(&program.digest);
         }
         programs.push(Arc::new(program));

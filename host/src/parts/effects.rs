@@ -29,6 +29,8 @@ pub struct Effects {
     pub source_times: SourceTimes,
     /// A part may be listed more than once.
     pub attempts: Vec<Attempts>,
+    /// The parts with a `$throttle`, each with a number of messages that have entered it.
+    pub throttled: Vec<(usize, usize)>,
     pub causes: Causes,
 }
 

@@ -12,7 +12,8 @@
 //! - Every join gives the same kind of `pair`. The `table_plan` says which stages look up which tables.
 //! - [`time`] says when windows close and timers fire.
 //! - A part with state or `keyBy` has two stages. The first sends each message through a `repartition` topic to the
-//!   partition that the `partitioner` picks, and the second does the work there.
+//!   partition that the `partitioner` picks, and the second does the work there. `keys` finds what decides that.
+//! - `throttles` has what each part with a `$throttle` may still take in this second.
 //! - An application with declared metrics has one more part, which keeps their `totals`.
 //! - The `state_view` shows what a part has stored, each thing as a `state_item`.
 //! - A message that meets a `failure` is handled by `onError`, which may make it a `dead_letter`.
@@ -30,6 +31,7 @@ mod effects;
 mod failure;
 mod guest_call;
 mod join;
+mod keys;
 mod pair;
 mod partitioner;
 mod pipeline;
@@ -43,6 +45,7 @@ mod table_join;
 mod table_plan;
 #[cfg(test)]
 mod testing;
+mod throttles;
 pub mod time;
 mod topic;
 mod topic_info;

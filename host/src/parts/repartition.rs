@@ -3,7 +3,7 @@
 //! The key is what was partitioned by, and the value is JSON text. One more header follows the message's
 //! own: `weir.via`, with the version byte, the join's side, a byte of flags, the timestamp (-1 for
 //! none), the source's partition and offset, and then its topic and the message's key as fields. Flags say whether
-//! the source's timestamp, the message's trace context and its watermark follow.
+//! the source's timestamp, the message's trace context, its watermark and its computed key follow.
 //!
 //! That is format 2. Format 1 has no flags, and 0 for no timestamp.
 
@@ -17,7 +17,7 @@ use super::failure::Failure;
 use super::partitioner::partition_of;
 use super::side::Side;
 use crate::message::headers::{put_field, take_field};
-use crate::message::{Body, Headers, Json, Message, NO_TIME, Origin, Outgoing, Record, TopicId, TraceContext};
+use crate::message::{Body, Headers, Json, Message, NO_TIME, Origin, Outgoing, Record, TopicId, TraceContext, json};
 
 const HEADER: &[u8] = b"weir.via";
 const FORMAT_1: u8 = 1;
@@ -28,6 +28,7 @@ const TRACE_FLAG: u8 = 4;
 const STRING_KEY_FLAG: u8 = 8;
 const WATERMARK_FLAG: u8 = 16;
 const DUE_FLAG: u8 = 32;
+const COMPUTED_KEY_FLAG: u8 = 64;
 const NO_TIMESTAMP: i64 = -1;
 /// Room for so many bytes saves most headers from growing their buffer.
 const TYPICAL_HEADER_BYTES: usize = 128;
@@ -46,15 +47,17 @@ pub struct OriginalRecord {
     pub has_string_key: bool,
     pub watermark: i64,
     pub is_due: bool,
+    pub computed_key: Option<Arc<[u8]>>,
 }
 
 impl OriginalRecord {
     /// `body` is what its value decodes to.
     #[inline]
     pub fn into_message(self, body: Body, ordinal: usize) -> Message {
-        let Self { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, .. } = self;
+        let Self { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, computed_key, .. } =
+            self;
         let message = Message::new(record, body, origin, ordinal);
-        Message { source_timestamp, watermark, trace, has_string_key, is_due, ..message }
+        Message { source_timestamp, watermark, trace, has_string_key, is_due, computed_key, ..message }
     }
 }
 
@@ -133,7 +136,8 @@ pub fn key_of_packed(packed: Bytes) -> Option<Bytes> {
 }
 
 fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Headers {
-    let Message { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, .. } = message;
+    let Message { record, origin, source_timestamp, trace, has_string_key, watermark, is_due, computed_key, .. } =
+        message;
     let has_other_timestamp = *source_timestamp != record.timestamp;
     let flag_if = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
     let flags = flag_if(is_unordered, UNORDERED_FLAG)
@@ -141,7 +145,8 @@ fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Header
         | flag_if(trace.is_some(), TRACE_FLAG)
         | flag_if(*has_string_key, STRING_KEY_FLAG)
         | flag_if(*watermark != NO_TIME, WATERMARK_FLAG)
-        | flag_if(*is_due, DUE_FLAG);
+        | flag_if(*is_due, DUE_FLAG)
+        | flag_if(computed_key.is_some(), COMPUTED_KEY_FLAG);
     let mut via = Vec::with_capacity(TYPICAL_HEADER_BYTES);
     via.put_slice(&[FORMAT_2, side.to_byte(), flags]);
     via.put_i64(record.timestamp.unwrap_or(NO_TIMESTAMP));
@@ -157,6 +162,9 @@ fn headers_with_via(message: &Message, side: Side, is_unordered: bool) -> Header
     }
     if *watermark != NO_TIME {
         via.put_i64(*watermark);
+    }
+    if let Some(key) = computed_key {
+        put_field(&mut via, Some(key));
     }
     record.headers.with_last(HEADER, &via)
 }
@@ -187,6 +195,7 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
     };
     let trace = if flags & TRACE_FLAG == 0 { None } else { Some(Box::new(TraceContext::take(&mut via)?)) };
     let watermark = if flags & WATERMARK_FLAG == 0 { NO_TIME } else { via.try_get_i64().ok()? };
+    let computed_key = if flags & COMPUTED_KEY_FLAG == 0 { None } else { Some(take_value(&mut via)?) };
 
     let topic = match likely_topic {
         Some(likely) if **likely == *topic_name => likely.clone(),
@@ -202,7 +211,14 @@ pub fn read(record: &Record, likely_topic: Option<&Arc<str>>) -> Option<Original
         has_string_key: flags & STRING_KEY_FLAG != 0,
         watermark,
         is_due: flags & DUE_FLAG != 0,
+        computed_key,
     })
+}
+
+/// Reads a field that has one JSON value.
+fn take_value(via: &mut &[u8]) -> Option<Arc<[u8]>> {
+    let value = take_field(via).flatten()?;
+    json::is_value(str::from_utf8(value).ok()?).then(|| value.into())
 }
 
 #[cfg(test)]
@@ -234,6 +250,7 @@ mod tests {
                 has_string_key: false,
                 watermark: NO_TIME,
                 is_due: false,
+                computed_key: None,
             };
             assert_eq!(read(&sent, None), Some(expected));
         }
@@ -262,6 +279,8 @@ mod tests {
             let (watermark, is_due) = ([NO_TIME, random.i64(0..)][random.usize(..2)], random.bool());
             let message =
                 Message { source_timestamp, trace: trace.clone(), has_string_key, watermark, is_due, ..message };
+            let computed_key = random.bool().then(|| Arc::from(&br#"{"a":[1]}"#[..]));
+            let message = Message { computed_key: computed_key.clone(), ..message };
             let headers = headers_with_via(&message, side, is_unordered);
             let sent = Record { key: maybe_bytes(random), headers, ..record.clone() };
             assert_eq!(
@@ -275,7 +294,8 @@ mod tests {
                     trace,
                     has_string_key,
                     watermark,
-                    is_due
+                    is_due,
+                    computed_key
                 })
             );
 

@@ -6,7 +6,7 @@ use super::partitioner::partition_of;
 use super::state_item::StateItem;
 use super::stream::StreamView;
 use super::window::WindowView;
-use crate::layout::{self, AGGREGATE_KIND, JOIN_KIND, STREAM_KIND, WINDOW_KIND};
+use crate::layout::{self, AGGREGATE_KIND, JOIN_KIND, STREAM_KIND, WINDOW_KIND, is_section_kind};
 use crate::state::{Entry, Result, StateStore};
 
 /// The entries of the store itself, which say what has expired.
@@ -36,6 +36,7 @@ impl StateView {
             AGGREGATE_KIND => KindView::Aggregate(aggregate::AggregateView::new(wanted)),
             JOIN_KIND => KindView::Join(JoinView::new(part, wanted)?),
             STREAM_KIND => KindView::Stream(StreamView::new(wanted)),
+            kind if is_section_kind(kind) => KindView::Stream(StreamView::new(wanted)),
             WINDOW_KIND => KindView::Window(WindowView::new(part, wanted)?),
             _ => return None,
         };

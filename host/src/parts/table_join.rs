@@ -4,11 +4,13 @@ use super::batch::{BatchContext, StagedRecord};
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::{Failure, FailureSite};
+use super::keys;
 use super::pair::{PairKey, make_pair};
 use super::side::{BySide, Side};
-use crate::manifest::{self, JoinKind};
+use crate::manifest::{self, JoinKind, KeySource};
 use crate::message::object::Object;
-use crate::message::{Body, FieldPath, Json, Message};
+use crate::message::{Body, Json, Message};
+use crate::sandbox::Guest;
 use crate::state::StateError;
 use crate::tables::Rows;
 use crate::telemetry::Subpart;
@@ -16,7 +18,9 @@ use crate::telemetry::Subpart;
 /// A join with a table, as one worker runs it.
 pub struct TableJoin {
     table: String,
-    on: FieldPath,
+    on: KeySource,
+    /// It computes `on`, unless that is a field.
+    key_guest: Option<Guest>,
     input: Subpart,
     output: Subpart,
     /// Counts the pairs whose `right` is `null`. An inner join gives none.
@@ -24,19 +28,24 @@ pub struct TableJoin {
 }
 
 impl TableJoin {
-    pub fn new(part: &PartContext, spec: &manifest::TableJoin, table: &str) -> Self {
+    pub fn new(part: &PartContext, spec: &manifest::TableJoin, table: &str, key_guest: Option<Guest>) -> Self {
         Self {
             table: table.into(),
             on: spec.on.clone(),
+            key_guest,
             input: part.telemetry.subpart("left.in"),
             output: part.telemetry.subpart("left.out"),
             unmatched: (spec.kind == JoinKind::Left).then(|| part.telemetry.subpart("left.unmatched")),
         }
     }
 
+    pub fn guests(&mut self) -> &mut [Guest] {
+        self.key_guest.as_mut_slice()
+    }
+
     /// Gives the pairs for the parts that read the join's stream.
     pub fn process(
-        &self,
+        &mut self,
         part: &PartContext,
         messages: Vec<Message>,
         batch: &mut BatchContext,
@@ -45,7 +54,12 @@ impl TableJoin {
         let rows = tables.find(&self.table).ok_or_else(|| StateError(format!("`{}` is not open", self.table)))?;
 
         let mut downstream = Vec::new();
-        for message in &messages {
+        for (message, failure) in keys::with_computed(self.key_guest.as_mut(), part, messages, |_| true, batch)? {
+            let message = &message;
+            if let Some(failure) = failure {
+                self.reject(part, message, failure, batch)?;
+                continue;
+            }
             match &message.body {
                 Body::Object(json) => {
                     let pair = self.join(part, &**rows, message, json, batch)?;
@@ -83,7 +97,7 @@ impl TableJoin {
     ) -> Result<Option<Message>, Halt> {
         part.note_input(Some(&self.input), message, batch);
         let fields = Object::parse(json.bytes());
-        let key = self.on.find_in(&fields).map(PairKey::of);
+        let key = keys::on_value(&self.on, message, &fields).map(PairKey::of);
         let row = match &key {
             Some(key) => rows.get(&key.text)?,
             None => None,

@@ -5,7 +5,7 @@ use super::topic::{Role, Topic};
 use super::topic_info::TopicInfo;
 use crate::config::Config;
 use crate::layout::{self, Layout, TopicPartition};
-use crate::manifest::{AggregateTopic, CONVERTER, Kind, Manifest, Part, Source};
+use crate::manifest::{AggregateTopic, CONVERTER, Kind, Manifest, Part, SectionKind, Source};
 use crate::message::{Outgoing, Partition, Record, TopicId};
 use crate::telemetry::declared::Measurements;
 
@@ -109,7 +109,7 @@ impl Topology {
         }
 
         for part in &manifest.parts {
-            topology.add_part(part);
+            topology.add_part(part, manifest);
         }
         let name = topology.internal_topic(layout::POSITIONS);
         topology.positions = topology.add_topic(&name, Role::Positions, Access::Write);
@@ -237,7 +237,7 @@ impl Topology {
         self.add_topic(name, Role::Named, Access::Write)
     }
 
-    fn add_part(&mut self, part: &Part) {
+    fn add_part(&mut self, part: &Part, manifest: &Manifest) {
         let index = self.parts.len();
         let mut node = PartNode {
             name: part.name.clone(),
@@ -253,7 +253,8 @@ impl Topology {
 
         if part.has_state() {
             let name = self.internal_topic(&layout::changelog(&part.state_name()));
-            let role = Role::Changelog { part: index, earlier: published_states(part, &node) };
+            let role =
+                Role::Changelog { part: index, earlier: self.published_states(part, manifest.written_part_of(part)) };
             node.changelog = Some(self.add_topic(&name, role, Access::Write));
         }
         if part.is_repartitioned() {
@@ -321,14 +322,18 @@ impl Topology {
         }
         sources
     }
-}
 
-/// The value of `earlier` in the [`Role`] of a part's changelog.
-fn published_states(part: &Part, node: &PartNode) -> Option<(TopicId, bool)> {
-    let Kind::Aggregate(aggregate) = &part.kind else { return None };
-    // A `stateVersion` asks for an empty start, whatever was published before.
-    if part.state_version.is_some() && !aggregate.bootstrap {
-        return None;
+    /// The value of `earlier` in the [`Role`] of a part's changelog. The part is `written`, or a section of that.
+    fn published_states(&mut self, part: &Part, written: &Part) -> Option<(TopicId, bool)> {
+        let Kind::Aggregate(aggregate) = &written.kind else { return None };
+        let may_load = match part.section() {
+            // Instances that are there already must be found by their values.
+            Some(section) if section.kind == SectionKind::Unique => true,
+            Some(_) => return None,
+            // A `stateVersion` asks for an empty start, whatever was published before.
+            None if part.state_version.is_some() && !aggregate.bootstrap => return None,
+            None => aggregate.bootstrap,
+        };
+        Some((self.add_output_topic(&aggregate.topics[AggregateTopic::Aggregate as usize]), may_load))
     }
-    Some((node.aggregate_topic(AggregateTopic::Aggregate), aggregate.bootstrap))
 }

@@ -11,7 +11,7 @@ use super::tools::{Compiled, javascript, python, rust};
 use super::write::write_if_changed;
 use crate::config::Config;
 use crate::document;
-use crate::manifest::{self, NamedComponent};
+use crate::manifest::{self, ManifestPath, NamedComponent};
 
 /// The language of a guest's sources.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,8 +63,8 @@ impl Built {
 }
 
 /// The guests of a manifest that have sources. A component without sources must exist already.
-pub fn guests(manifest_path: &Path, config: &Config) -> document::Result<Vec<Guest>> {
-    let application_folder = manifest_path.parent().unwrap_or(Path::new(""));
+pub fn guests(manifest_path: &ManifestPath, config: &Config) -> document::Result<Vec<Guest>> {
+    let application_folder = manifest_path.file.parent().unwrap_or(Path::new(""));
     let mut guests = Vec::new();
     for NamedComponent { file: component, world, at } in manifest::components(manifest_path, config)? {
         let source_folder = component.with_extension("");

@@ -84,7 +84,7 @@ impl Refresher {
 
     fn load_again(&self, revision: &Revision, config: &Config) -> Result<Option<Manifest>> {
         let Some(files) = &revision.files else { return manifest::converter(&Disk, config) };
-        let manifest = files.bundle.load(&files.folder, config)?;
+        let manifest = files.bundle.load_application(Some(&revision.compiled.manifest.name), &files.folder, config)?;
         if self.runs_files {
             config.check_name_for_files(&manifest.name).map_err(|problem| manifest.at.invalid(problem))?;
         }

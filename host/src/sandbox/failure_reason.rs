@@ -15,9 +15,9 @@ pub struct FailureReason {
     pub unredacted: Option<String>,
 }
 
-/// The reason that the stock jq guest gives, as JSON.
+/// The reason that a stock guest gives, as JSON.
 #[derive(Deserialize)]
-struct JqReason {
+struct StockReason {
     shown: String,
     unredacted: String,
 }
@@ -28,14 +28,14 @@ impl FailureReason {
         Self { shown: text.into(), unredacted: None }
     }
 
-    /// A reason of the stock jq guest. jq's errors quote values, which may be personal data.
-    pub(super) fn of_jq(text: &str) -> Self {
-        let Ok(JqReason { shown, unredacted }) = serde_json::from_str(text) else {
+    /// A reason of a stock guest, after a prefix. Its errors quote values, which may be personal data.
+    pub(super) fn of_stock_guest(text: &str, prefix: &str) -> Self {
+        let Ok(StockReason { shown, unredacted }) = serde_json::from_str(text) else {
             // The guest has panicked, and the text of a panic may quote a value too.
-            return Self { shown: "jq: the guest panicked".into(), unredacted: Some(text.into()) };
+            return Self { shown: format!("{prefix}the guest panicked"), unredacted: Some(text.into()) };
         };
-        let unredacted = (unredacted != shown).then(|| format!("jq: {unredacted}"));
-        Self { shown: format!("jq: {shown}"), unredacted }
+        let unredacted = (unredacted != shown).then(|| format!("{prefix}{unredacted}"));
+        Self { shown: format!("{prefix}{shown}"), unredacted }
     }
 
     /// Masks the logger's secrets and limits the length.

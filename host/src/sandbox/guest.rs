@@ -193,6 +193,10 @@ impl Guest {
         }
         match messages.first().and_then(Timer::of) {
             Some(timer) => Arguments::Fire(timer),
+            None if messages.iter().any(|message| message.computed_key.is_some()) => {
+                let texts = Vec::from_iter(messages.iter().map(with_computed_key));
+                Arguments::Process(Batch::of(texts.iter().map(Vec::as_slice)))
+            }
             None => Arguments::Process(values()),
         }
     }
@@ -223,4 +227,12 @@ impl Guest {
 #[inline]
 fn text_for_guest(message: &Message) -> &[u8] {
     message.json().map_or(TOMBSTONE_TEXT, |json| json.bytes())
+}
+
+/// Only the guest of pipelines gets messages with such a key. It reads them as `[key, message]`.
+fn with_computed_key(message: &Message) -> Vec<u8> {
+    match &message.computed_key {
+        Some(key) => [b"[", &key[..], b",", text_for_guest(message), b"]"].concat(),
+        None => text_for_guest(message).into(),
+    }
 }

@@ -49,11 +49,12 @@ pub struct HostState {
     pub effects: CallEffects,
 }
 
-/// Tells the stock jq guest from all others, since the host reads its errors differently.
+/// Tells the stock guests that run a manifest's logic from all others, since the host reads their errors differently.
 #[derive(Clone, Copy, PartialEq)]
 pub enum GuestKind {
-    /// It gives each reason twice, with and without the message's values.
+    /// These two give each reason twice, with and without the message's values.
     StockJq,
+    StockPipeline,
     Other,
 }
 
@@ -129,7 +130,8 @@ impl HostState {
             return;
         };
         let reason = match self.kind {
-            GuestKind::StockJq => FailureReason::of_jq(text),
+            GuestKind::StockJq => FailureReason::of_stock_guest(text, "jq: "),
+            GuestKind::StockPipeline => FailureReason::of_stock_guest(text, ""),
             GuestKind::Other => FailureReason::verbatim(text),
         };
         let reason = reason.sanitized(&self.telemetry.logger);

@@ -53,8 +53,12 @@ pub enum StartFailure {
 }
 
 pub fn does_not_start(program: &Program, problem: &str) -> Invalid {
-    let problem = program.telemetry.logger.mask(problem);
-    program.location.invalid(format_args!("{} does not start: {}", program.name, cut(&problem, MAX_PROBLEM_BYTES)))
+    program.location.invalid(format_args!("{} does not start: {}", program.name, for_author(program, problem)))
+}
+
+/// What a guest has said, without secrets and not too long.
+fn for_author(program: &Program, problem: &str) -> String {
+    cut(&program.telemetry.logger.mask(problem), MAX_PROBLEM_BYTES).into()
 }
 
 impl GuestInstance {
@@ -66,7 +70,10 @@ impl GuestInstance {
 
         let problem = match started {
             Ok(exports) => return Ok(Self { store, exports, is_used: false }),
-            Err(StartError::Refused(refusal)) => refusal,
+            Err(StartError::Refused(refusal)) => match program.settings.locate(&refusal) {
+                Some((at, problem)) => return Err(StartFailure::Invalid(at.invalid(for_author(program, &problem)))),
+                None => refusal,
+            },
             Err(StartError::Trapped(error)) => match Trap::describe(&error, store.data()) {
                 trap if trap.limit == Some(Limit::TotalMemory) => return Err(StartFailure::OutOfMemory(trap)),
                 trap => trap.reason,
@@ -132,9 +139,10 @@ fn new_store(program: &Program, share: MemoryShare) -> Store<HostState> {
 
 fn instantiate_and_start(program: &Program, store: &mut Store<HostState>) -> Result<Exports, StartError> {
     let exports = instantiate(program, store).map_err(StartError::Trapped)?;
+    let settings = program.settings.for_next_instance();
     let returned = match &exports {
-        Exports::Processor(processor, _) => processor.call_start(store, &program.settings),
-        Exports::Reducer(reducer) => reducer.call_start(store, &program.settings),
+        Exports::Processor(processor, _) => processor.call_start(store, &settings),
+        Exports::Reducer(reducer) => reducer.call_start(store, &settings),
     };
     match returned {
         Ok(Ok(())) => Ok(exports),

@@ -4,7 +4,7 @@
 //!
 //! - [`Sandbox`] (`engine`) is the process's. It has the engine, a linker for each `world`, and the `cache` of what
 //!   the `compiler` has made. Both go by `engine_config`. The `profiler` samples guests on request.
-//! - [`Program`] is a part's component, compiled and checked (`validation`). All workers share it.
+//! - [`Program`] is a part's component (`source`), compiled and checked (`validation`). All workers share it.
 //! - [`Guest`] is one worker's handle on a program. It makes a new guest instance (`instance`) after each `trap`.
 //! - `host_state` is the data of a guest instance's store, with its `limiter` and its `wasi` context. For
 //!   `weir diff`, that has `repeatable` clocks and random numbers.
@@ -27,6 +27,7 @@ mod log_stream;
 mod profiler;
 mod program;
 mod repeatable;
+mod source;
 mod span_sources;
 mod timer;
 mod trap;

@@ -1,10 +1,9 @@
 //! A part's logic, compiled, checked against its world and linked.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde_json::json;
 use wasmtime::component::InstancePre;
 
 use super::cache::CompiledComponent;
@@ -12,20 +11,15 @@ use super::compiler::CompileError;
 use super::engine::Sandbox;
 use super::host_state::{GuestKind, HostState};
 use super::profiler::{ProfileTarget, Profiles, interpreter_in};
+use super::source::{ComponentSource, Settings};
 use super::validation;
 use super::wit::{processor, reducer, timer_handler};
 use super::world::World;
 use crate::budgets::{Exceeded, MemoryBudget};
 use crate::config::Limits;
 use crate::document::{Invalid, Location};
-use crate::manifest::{Code, GuestSpec, Kind, Part, Tombstones};
-use crate::message::object::digest;
+use crate::manifest::{Code, GuestSpec, Part};
 use crate::telemetry::{PartTelemetry, cut};
-
-const JQ: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_jq.wasm"));
-const CONVERTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/weir_converter.wasm"));
-/// Many parts use the jq guest, so it is hashed only once.
-static JQ_DIGEST: LazyLock<String> = LazyLock::new(|| digest(JQ));
 
 const MAX_PROBLEM_BYTES: usize = 2048;
 
@@ -37,8 +31,7 @@ pub struct Program {
     pub(super) kind: GuestKind,
     pub(super) instance_pre: InstancePre<HostState>,
     pub(super) exports: ExportIndices,
-    /// The JSON text that `start` gets.
-    pub(super) settings: String,
+    pub(super) settings: Settings,
     /// The names in the part's `tables`.
     pub(super) listed_tables: Arc<[String]>,
     pub(super) telemetry: Arc<PartTelemetry>,
@@ -90,7 +83,7 @@ impl Program {
         validation::check_header(bytes).map_err(invalid)?;
         let compiled = match spec.code {
             Code::Component { .. } => sandbox.compile(bytes, &digest, telemetry.team.as_deref()),
-            Code::Jq(_) | Code::StockConverter => sandbox.compile_stock(bytes, &digest),
+            Code::Jq(_) | Code::Pipeline(_) | Code::StockConverter => sandbox.compile_stock(bytes, &digest),
         };
         let compiled = compiled.map_err(|error| match error {
             CompileError::Damaged(cause) => invalid(format!("is damaged or cut short; build it again ({cause})")),
@@ -98,17 +91,24 @@ impl Program {
             CompileError::Exceeded(it) => Exceeded { what: format!("{name} {}", it.what), ..it }.at(&spec.at),
         })?;
         let component = compiled.component.clone();
-        validation::check_imports(&component, world).map_err(invalid)?;
+        // The one guest of all pipelines imports all that any of them needs.
+        let linked_as = if kind == GuestKind::StockPipeline { World::Stateful } else { world };
+        validation::check_imports(&component, linked_as).map_err(invalid)?;
         validation::check_exports(&component, world).map_err(invalid)?;
 
-        let instance_pre = sandbox.linker(world).instantiate_pre(&component).map_err(|error| {
+        let instance_pre = sandbox.linker(linked_as).instantiate_pre(&component).map_err(|error| {
             invalid(format!("needs what this host does not have; check its WIT and its SDK's version ({error:#})"))
         })?;
-        let exports = ExportIndices::find(&instance_pre, world).map_err(|error| invalid(error.to_string()))?;
+        let has_handler = match &spec.code {
+            Code::Pipeline(program) => program.has_timers,
+            _ => validation::has_timer_handler(&component),
+        };
+        let exports =
+            ExportIndices::find(&instance_pre, world, has_handler).map_err(|error| invalid(error.to_string()))?;
 
         let profile_target = ProfileTarget {
             application: telemetry.application.clone(),
-            part: part.name.clone(),
+            part: part.written_name().into(),
             digest: digest.clone(),
             interpreter: if kind == GuestKind::StockJq { Some("jq") } else { interpreter_in(bytes) },
             component,
@@ -137,61 +137,13 @@ impl Program {
 }
 
 impl ExportIndices {
-    fn find(instance_pre: &InstancePre<HostState>, world: World) -> wasmtime::Result<Self> {
+    fn find(instance_pre: &InstancePre<HostState>, world: World, has_handler: bool) -> wasmtime::Result<Self> {
         match world {
             World::Reducer => reducer::GuestIndices::new(instance_pre).map(Self::Reducer),
             World::Stream | World::Stateful | World::Converter => {
-                let has_handler = validation::has_timer_handler(instance_pre.component());
                 let handler = has_handler.then(|| timer_handler::GuestIndices::new(instance_pre)).transpose()?;
                 Ok(Self::Processor(processor::GuestIndices::new(instance_pre)?, handler))
             }
         }
     }
-}
-
-/// The component that a manifest asks for, which is a file of the application's or one that is built into weir.
-struct ComponentSource<'a> {
-    name: &'a str,
-    bytes: &'a [u8],
-    digest: String,
-    settings: String,
-    kind: GuestKind,
-}
-
-impl<'a> ComponentSource<'a> {
-    fn of(spec: &'a GuestSpec, part_kind: &Kind) -> Self {
-        match &spec.code {
-            Code::Component { file, bytes } => Self {
-                name: file,
-                bytes,
-                digest: digest(bytes),
-                settings: spec.settings.to_string(),
-                kind: GuestKind::Other,
-            },
-            Code::Jq(filter) => Self {
-                name: "jq",
-                bytes: JQ,
-                digest: JQ_DIGEST.clone(),
-                settings: json!({
-                    "filter": filter,
-                    "settings": spec.settings,
-                    "isWindow": matches!(part_kind, Kind::Window(_)),
-                    "deliversTombstones": delivers_tombstones(part_kind),
-                })
-                .to_string(),
-                kind: GuestKind::StockJq,
-            },
-            Code::StockConverter => Self {
-                name: "the converter",
-                bytes: CONVERTER,
-                digest: digest(CONVERTER),
-                settings: spec.settings.to_string(),
-                kind: GuestKind::Other,
-            },
-        }
-    }
-}
-
-fn delivers_tombstones(kind: &Kind) -> bool {
-    matches!(kind, Kind::Stream(stream) if stream.tombstones == Tombstones::Deliver)
 }

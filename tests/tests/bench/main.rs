@@ -30,7 +30,7 @@ mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 18] = [
+const BENCHMARKS: [(&str, fn()); 19] = [
     ("streams", comparisons::streams),
     ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
@@ -41,6 +41,7 @@ const BENCHMARKS: [(&str, fn()); 18] = [
     ("windows", scale::windows),
     ("timers", scale::timers),
     ("variations", variations::run),
+    ("pipeline", variations::pipeline),
     ("metrics", telemetry::metrics),
     ("w3c", telemetry::w3c),
     ("latency", latency::run),

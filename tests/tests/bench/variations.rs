@@ -46,6 +46,22 @@ fn packed_orders() -> Vec<Record> {
     records.into_iter().map(|record| Record { partition: None, timestamp: None, ..record }).collect()
 }
 
+/// The same steps in jq, and as a `$match` and an `$addFields`.
+pub fn pipeline() {
+    let contender = |name, part, file: &'static str| {
+        let contender = Contender::new(name, Program::weir(part), Telemetry::TENTH_TRACED, enriching(FEW));
+        contender.prepared_by(move |rig| copy_source(rig, "logic", file))
+    };
+    compare(vec![
+        contender("jq", "type: stream, fromTopic: in@, toTopic: out@, jq: logic/enrich.jq", "enrich.jq"),
+        contender(
+            "pipeline",
+            "type: stream, fromTopic: in@, toTopic: out@, pipeline: logic/enrich.yaml",
+            "enrich.yaml",
+        ),
+    ]);
+}
+
 pub fn run() {
     static PACKED_ORDERS: LazyLock<Vec<Record>> = LazyLock::new(packed_orders);
     // With quick heartbeats the second worker has its partitions before the warm-up ends.

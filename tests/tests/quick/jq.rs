@@ -202,14 +202,13 @@ fn check_refuses_by_name_what_a_sandbox_lacks() {
         ("def f: env.HOME; {home: f}", "`env` needs environment variables"),
         ("[inputs]", "`inputs` read further inputs"),
         ("input_line_number", "`input_line_number` needs files"),
-        (r#"import "lib" as lib; ."#, "`import` and `include` need files"),
-        (r#"include "lib" {optional: true}; ."#, "`import` and `include` need files"),
         ("{n: (1790000000000000123 * 1.5)}", "`*` would round an integer"),
         (".a\n| tobytes", "tobytes/0 is not defined at line 2, column 3"),
         (".a | | .b", "syntax error, unexpected '|' at line 1, column 6"),
     ] {
         check(filter).failed(2, &["application.yaml:3", problem]);
     }
+    check(r#"import "lib" as lib; ."#).failed(2, &["p.jq:1", "cannot read", "lib.jq"]);
     check("def env: 1; def input: 2; . as $ENV | {env: env, input: input, x: $ENV, y: $ARGS.named.settings}")
         .succeeded();
 }

@@ -15,6 +15,7 @@ mod logs;
 mod manual;
 mod metrics;
 mod on_call;
+mod pipelines;
 mod projects;
 mod refusals;
 mod releases;

@@ -17,6 +17,7 @@ mod memory;
 mod on_call;
 mod outages;
 mod parts;
+mod pipelines;
 mod positions;
 mod replay;
 mod security;

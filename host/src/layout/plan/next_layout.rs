@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::state_basis::check_same_basis;
 use crate::layout::model::{Layout, Part, PartState, RetiredState};
+use crate::manifest::split_name;
 
 /// Gives the declared layout `new` the history of the stored layout `old`. An error says why the change is refused.
 pub fn next_layout(old: &Layout, new: &Layout) -> Result<Layout, String> {
@@ -140,7 +141,8 @@ impl Planner<'_> {
         if retired.is_stale && !is_asked_for {
             return Err(format!(
                 "`{name}` would go back to an earlier state, which has missed records since; \
-                 write a new `stateVersion` to start empty, or `renamedFrom: {name}` to take it as it is"
+                 write a new `stateVersion` to start empty, or `renamedFrom: {}` to take it as it is",
+                split_name(name).0
             ));
         }
         Ok(())
@@ -154,9 +156,10 @@ impl Planner<'_> {
             let may_be_same_kind = old_part.kind.is_none() || old_part.kind == part.kind;
             let has_successor = self.predecessors.values().any(|predecessor| predecessor == old_name);
             if may_be_same_kind && !has_successor && !asks_to_start_empty {
+                let (written_name, _) = split_name(old_name);
                 return Err(format!(
                     "`{old_name}` goes with its state, and `{name}` would start empty; \
-                     write `renamedFrom: {old_name}` on it to keep the state, or a new `stateVersion` to start empty"
+                     write `renamedFrom: {written_name}` on it to keep the state, or a new `stateVersion` to start empty"
                 ));
             }
         }

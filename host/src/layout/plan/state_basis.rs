@@ -1,13 +1,20 @@
 //! Refuses to use a state under another meaning than the one that it was built with.
 
-use crate::layout::model::{AGGREGATE_KIND, InputSources, JOIN_KIND, StateBasis, WINDOW_KIND};
+use crate::layout::model::{
+    AGGREGATE_KIND, InputSources, JOIN_KIND, PREPROCESSOR_KIND, StateBasis, UNIQUE_KIND, WINDOW_KIND, is_section_kind,
+};
 
 /// Fails with advice if the part `name` cannot go on with a state that was built from `old`.
 pub fn check_same_basis(name: &str, old: &StateBasis, new: &StateBasis) -> Result<(), String> {
     let Some(change) = describe_change(old, new) else { return Ok(()) };
+    let place = match new.kind.as_deref() {
+        Some(UNIQUE_KIND) => "on the aggregate, with `bootstrap: true` to keep its instances, for the map",
+        Some(kind) if is_section_kind(kind) => "beside the stage",
+        _ => "on it",
+    };
     Err(format!(
         "`{name}` changes {change}, which its state does not fit; \
-         undo that, or write a new `stateVersion` on it to start empty"
+         undo that, or write a new `stateVersion` {place} to start empty"
     ))
 }
 
@@ -22,7 +29,11 @@ fn describe_change(old: &StateBasis, new: &StateBasis) -> Option<String> {
         let field = keying_field(new_kind);
         return Some(format!("`{field}` from {} to {}", describe_keying(old), describe_keying(new)));
     }
-    if let Some(field) = old.shape.keys().chain(new.shape.keys()).find(|&it| old.shape.get(it) != new.shape.get(it)) {
+    // Each stage of a preprocessor has a state of its own, so one may come or go.
+    let is_compared =
+        |it: &&String| new_kind != PREPROCESSOR_KIND || (old.shape.contains_key(*it) && new.shape.contains_key(*it));
+    let mut fields = old.shape.keys().chain(new.shape.keys()).filter(is_compared);
+    if let Some(field) = fields.find(|&it| old.shape.get(it) != new.shape.get(it)) {
         let unwritten = if new_kind == JOIN_KIND { "inner" } else { "none" };
         let [from, to] = [old, new].map(|basis| basis.shape.get(field).map_or(unwritten, String::as_str));
         return Some(format!("`{field}` from {from} to {to}"));
@@ -48,6 +59,10 @@ fn keying_field(kind: &str) -> &'static str {
         JOIN_KIND => "on",
         WINDOW_KIND => "by",
         AGGREGATE_KIND => "aggregateType",
+        UNIQUE_KIND => UNIQUE_KIND,
+        "$group" => "_id",
+        "$bucket" => "groupBy",
+        "$deduplicate" => "expression",
         _ => "keyBy",
     }
 }

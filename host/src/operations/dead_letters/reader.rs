@@ -14,6 +14,7 @@ use super::routing::{Router, whole_record};
 use super::start::{self, PartitionStart};
 use crate::document::nearest_names;
 use crate::kafka::Inspect;
+use crate::manifest::split_name;
 use crate::operations::scanning::scan;
 use crate::operations::stored::StoredApplication;
 use crate::parts::dead_letter::DeadLetter;
@@ -67,8 +68,9 @@ impl<'a> OpenLetters<'a> {
     pub fn filter_for(&self, part: &str) -> Result<Filter> {
         let layout = &self.application.layout;
         let mut filter = Filter { parts: [part.to_owned()].into(), ..Filter::default() };
-        if let Some(current) = layout.parts.get(part) {
-            filter.parts.extend(current.former_names.iter().cloned());
+        if layout.parts.contains_key(part) {
+            let with_sections = layout.parts.iter().filter(|(name, _)| *name == part || split_name(name).0 == part);
+            filter.parts.extend(with_sections.flat_map(|(name, part)| part.former_names.iter().chain([name])).cloned());
             return Ok(filter);
         }
 

@@ -3,14 +3,16 @@
 use bytes::Bytes;
 
 use super::storage::{is_deleted, state_key};
-use crate::message::object::Object;
-use crate::message::{Body, Bounds, Codec, Record};
+use crate::message::object::{Object, as_key, quote};
+use crate::message::{Body, Bounds, Codec, Json, Message, Origin, Record};
+use crate::parts::stream::unique;
 use crate::state::{Expiry, StateError, StateStore};
 
 /// One record of an aggregate topic.
 pub struct PublishedState {
-    /// The id of its instance, in lower case.
+    /// What decides its partition. That is the id of its instance, in lower case.
     pub id: String,
+    key: Bytes,
     /// A tombstone has none.
     state: Option<Bytes>,
 }
@@ -23,7 +25,7 @@ impl PublishedState {
             Body::Object(json) => json,
             Body::Tombstone => {
                 let id = key().ok_or("it has neither key nor value")?;
-                return Ok(Self { id: id.to_lowercase(), state: None });
+                return Ok(Self::of_instance(&id, None));
             }
             Body::Undecodable(cause) => return Err(format!("its value is {cause}")),
         };
@@ -36,12 +38,31 @@ impl PublishedState {
         } else {
             published.remove("_jwt").write()
         };
-        Ok(Self { id: id.to_lowercase(), state: Some(state) })
+        Ok(Self::of_instance(&id, Some(state)))
+    }
+
+    fn of_instance(id: &str, state: Option<Bytes>) -> Self {
+        let id = id.to_lowercase();
+        Self { key: state_key(id.as_bytes()), id, state }
+    }
+
+    /// The state as a message from `origin`, unless its instance is deleted.
+    pub(in crate::parts) fn to_message(&self, origin: Origin) -> Option<Message> {
+        let state = self.state.clone().filter(|state| !is_deleted(&Object::parse(state)))?;
+        let record = Record { value: Some(state.clone()), ..Record::default() };
+        Some(Message::new(record, Body::Object(Json::parse(state, usize::MAX).ok()?), origin, 0))
+    }
+
+    /// What the map of `uniqueExpression` is to have of it. `value` is the JSON of what that gives for the state.
+    pub(in crate::parts) fn into_unique_entry(self, value: &[u8]) -> Self {
+        let state = Object::parse(self.state.as_deref().unwrap_or_default());
+        let entry = Object::default().set("_id", &quote(&self.id)).copy(&state, "_timestamp").write();
+        Self { id: as_key(value).into(), key: unique::entry_key(value), state: Some(entry) }
     }
 
     /// Stores the state. An instance's records can be in several partitions, so `_timestamp` decides between them.
     pub fn load(self, store: &mut StateStore) -> Result<(), StateError> {
-        let key = state_key(self.id.as_bytes());
+        let key = self.key;
         let Some(state) = self.state else {
             store.delete(key);
             return Ok(());

@@ -2,6 +2,9 @@
 
 use super::reducers::{BuiltInReducer, Reducer};
 use crate::manifest::{self, BUILT_IN_COMMANDS};
+use crate::message::Message;
+use crate::parts::batch::BatchContext;
+use crate::parts::context::PartContext;
 use crate::telemetry::{PartTelemetry, Subpart};
 
 /// All the commands of one aggregate.
@@ -12,12 +15,14 @@ pub struct Declarations {
     commands: Vec<Declaration>,
     /// They count what is none of the commands.
     pub unknown: CommandSubparts,
+    has_sections: bool,
 }
 
 /// One command that an aggregate takes.
 pub struct Declaration {
     name: String,
     pub reducer: Reducer,
+    pub has_validator: bool,
     pub subparts: CommandSubparts,
 }
 
@@ -38,22 +43,37 @@ impl Declarations {
         let mut next_guest = if has_component { 1 } else { 0 };
 
         let mut commands = Vec::new();
-        for (name, own_reducer) in &spec.commands {
-            if own_reducer.is_some() {
-                commands.push(Declaration::new(telemetry, name, Reducer::Guest { index: next_guest }));
+        for manifest::Command { name, reducer, has_validator } in &spec.commands {
+            let declaration = if reducer.is_some() {
                 next_guest += 1;
+                Some(Declaration::new(telemetry, name, Reducer::Guest { index: next_guest - 1 }))
             } else if has_component {
-                commands.push(Declaration::new(telemetry, name, Reducer::Guest { index: 0 }));
+                Some(Declaration::new(telemetry, name, Reducer::Guest { index: 0 }))
             } else {
-                commands.extend(Declaration::built_in(telemetry, name));
-            }
+                Declaration::built_in(telemetry, name)
+            };
+            commands
+                .extend(declaration.map(|declaration| Declaration { has_validator: *has_validator, ..declaration }));
         }
         for name in BUILT_IN_COMMANDS {
             commands.extend(Declaration::built_in(telemetry, name));
         }
 
         let unknown = CommandSubparts::new(telemetry, "unknown");
-        Self { aggregate_type: spec.aggregate_type.clone(), commands, unknown }
+        Self { aggregate_type: spec.aggregate_type.clone(), commands, unknown, has_sections: spec.has_sections }
+    }
+
+    /// Counts, traces and measures a message that enters the aggregate, unless its first section has done so.
+    pub fn note_input(
+        &self,
+        part: &PartContext,
+        subparts: &CommandSubparts,
+        message: &Message,
+        batch: &mut BatchContext,
+    ) {
+        if !self.has_sections {
+            part.note_input(Some(&subparts.command), message, batch);
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<&Declaration> {
@@ -63,7 +83,7 @@ impl Declarations {
 
 impl Declaration {
     fn new(telemetry: &PartTelemetry, name: &str, reducer: Reducer) -> Self {
-        Self { name: name.to_owned(), reducer, subparts: CommandSubparts::new(telemetry, name) }
+        Self { name: name.to_owned(), reducer, has_validator: false, subparts: CommandSubparts::new(telemetry, name) }
     }
 
     /// Gives none if no built-in command has this name.

@@ -5,7 +5,8 @@
 //!
 //! 1. `command` checks that a message is a command, of a kind that is among the `declarations`.
 //! 2. `admission` loads the instance's state from `storage`, and checks for a duplicate, `_seq` and access.
-//! 3. One of the `reducers` gives the new state.
+//! 3. Its validator, if it has one, looks for errors. Then one of the `reducers` gives the new state. Any guest is
+//!    called `in_guest`.
 //! 4. `publish` makes the events and the reply, with the `difference` between the states, for which `alignment` pairs
 //!    the items of arrays. Nothing has been changed yet, so the command can still fail.
 //! 5. `settle` stores the state and stages the records of that `outcome`.
@@ -20,6 +21,7 @@ pub mod bootstrap;
 mod command;
 mod declarations;
 mod difference;
+mod in_guest;
 mod outcome;
 mod patch;
 mod publish;
@@ -30,16 +32,14 @@ mod storage;
 mod tests;
 mod view;
 
-use std::cell::Cell;
-use std::sync::Arc;
-
 use bytes::Bytes;
 use foldhash::{HashMap, HashMapExt};
 
 use self::admission::{Admission, LoadedCommand};
 use self::command::{Command, ReceivedMessage};
 use self::declarations::Declarations;
-use self::outcome::{Outcome, Refusal};
+use self::in_guest::{reduce_in_guest, validate};
+use self::outcome::Refusal;
 use self::publish::Publisher;
 use self::reducers::{Reducer, Reduction};
 use self::settle::settle;
@@ -48,16 +48,15 @@ use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::{Failure, FailureSite};
-use super::guest_call::GuestCall;
 use super::repartition;
 use crate::manifest;
 use crate::message::object::Object;
 use crate::message::{Message, TopicId};
-use crate::sandbox::{Guest, Output};
+use crate::sandbox::Guest;
 
 /// An aggregate, as one worker runs it.
 pub struct Aggregate {
-    /// The part's component, if it has one, and then the commands' own reducers.
+    /// The part's component, if it has one, then the commands' own reducers, and last that of the validators.
     guests: Vec<Guest>,
     declarations: Declarations,
 }
@@ -84,7 +83,7 @@ impl Aggregate {
             let Some(command) = read_command(part, &self.declarations, &received, batch)? else { continue };
             let key = Some(command.id.clone());
             if let Err(failure) = repartition::send_by_key(part, topic, key, command.original, batch) {
-                reject_command(part, &command, failure, batch)?;
+                reject_command(part, &self.declarations, &command, failure, batch)?;
             }
         }
         Ok(())
@@ -100,7 +99,7 @@ impl Aggregate {
     ) -> Result<(), Halt> {
         let received = ReceivedMessage::new(message.clone());
         let Some(command) = read_command(part, &self.declarations, &received, batch)? else { return Ok(()) };
-        reject_command(part, &command, failure, batch)
+        reject_command(part, &self.declarations, &command, failure, batch)
     }
 
     /// The second stage. It works in waves, each of which takes one call of each guest.
@@ -114,9 +113,16 @@ impl Aggregate {
         let is_only_record = received.len() == 1;
 
         for wave in read_in_waves(part, &self.declarations, &received, batch)? {
-            let mut by_guest: Vec<Vec<LoadedCommand>> = self.guests.iter().map(|_| Vec::new()).collect();
+            let mut admitted = Vec::with_capacity(wave.len());
             for command in wave {
-                let Some(loaded) = self.admit(part, command, is_only_record, batch)? else { continue };
+                admitted.extend(self.admit(part, command, is_only_record, batch)?);
+            }
+            if let Some(validators) = self.guests.last_mut() {
+                admitted = validate(part, validators, admitted, batch)?;
+            }
+
+            let mut by_guest: Vec<Vec<LoadedCommand>> = self.guests.iter().map(|_| Vec::new()).collect();
+            for loaded in admitted {
                 match loaded.command.declaration.reducer {
                     Reducer::Guest { index } => by_guest[index].push(loaded),
                     Reducer::BuiltIn(reducer) => {
@@ -146,7 +152,7 @@ impl Aggregate {
         batch: &mut BatchContext,
     ) -> Result<Option<LoadedCommand<'m>>, Halt> {
         let message = command.original;
-        part.note_input(Some(&command.declaration.subparts.command), message, batch);
+        self.declarations.note_input(part, &command.declaration.subparts, message, batch);
         let Some(loaded) = LoadedCommand::load_unless_duplicate(command, is_only_record, batch)? else {
             part.note_end(QuietEnd::Duplicate, message, batch);
             return Ok(None);
@@ -174,7 +180,7 @@ fn read_command<'m>(
 ) -> Result<Option<Command<'m>>, Halt> {
     let message = &received.original;
     if let Some(failure) = Failure::if_undecodable(message) {
-        part.note_input(Some(&declarations.unknown.command), message, batch);
+        declarations.note_input(part, &declarations.unknown, message, batch);
         part.fail(message, failure, FailureSite::Host, batch)?;
         return Ok(None);
     }
@@ -192,7 +198,7 @@ fn read_command<'m>(
                 Some(declaration) => &declaration.subparts,
                 None => &declarations.unknown,
             };
-            part.note_input(Some(&subparts.command), message, batch);
+            declarations.note_input(part, subparts, message, batch);
             settle::count_invalid(part, subparts, message, &Refusal::Failed(reason.clone()), batch);
             let failure = Failure::new(format!("it is no valid command: {reason}"));
             part.fail(message, failure, FailureSite::Host, batch)?;
@@ -226,56 +232,11 @@ fn read_in_waves<'m>(
 /// Counts a command as the part's input, and fails it.
 fn reject_command(
     part: &PartContext,
+    declarations: &Declarations,
     command: &Command,
     failure: Failure,
     batch: &mut BatchContext,
 ) -> Result<(), Halt> {
-    part.note_input(Some(&command.declaration.subparts.command), command.original, batch);
+    declarations.note_input(part, &command.declaration.subparts, command.original, batch);
     settle::fail(part, command, failure, FailureSite::Host, batch)
-}
-
-/// Has a guest reduce the commands of one wave, and settles them.
-fn reduce_in_guest(
-    part: &PartContext,
-    guest: &mut Guest,
-    commands: &[LoadedCommand],
-    batch: &mut BatchContext,
-) -> Result<(), Halt> {
-    let for_guest =
-        |Command { message, original, .. }: &Command| Message { trace: original.trace.clone(), ..(*message).clone() };
-    let messages: Arc<Vec<_>> = Arc::new(commands.iter().map(|loaded| for_guest(&loaded.command)).collect());
-    let states: Vec<_> = commands.iter().map(|loaded| loaded.state.clone()).collect();
-    let info = batch.info;
-
-    // A call's outcomes are all made before the first is charged for, so they are held to the budget here too.
-    let bytes_left = part.limits.batch_output.saturating_sub(batch.memory_used());
-    let outcome_bytes = Cell::new(0);
-    let overrun_at = Cell::new(None);
-    let convert = |index: usize, outputs: &[Output]| {
-        let loaded = &commands[index];
-        if outcome_bytes.get() > bytes_left {
-            if overrun_at.get().is_none() {
-                overrun_at.set(Some(loaded.command.original.ordinal));
-            }
-            // This outcome is never used, since the batch ends once the call does.
-            return Ok(Outcome::Unchanged);
-        }
-        let reduction = Reduction::from_outputs(outputs, part.limits.message())?;
-        let outcome = Publisher::new(part, loaded, info).outcome(reduction)?;
-        outcome_bytes.set(outcome_bytes.get() + outcome.size());
-        Ok(outcome)
-    };
-    let outcomes = GuestCall { guest, part, messages: &messages, states: &states, convert }.run(batch)?;
-    if let Some(ordinal) = overrun_at.get() {
-        return Err(Halt::Overrun { ordinal });
-    }
-
-    for ((loaded, outcome), given) in commands.iter().zip(outcomes).zip(messages.iter()) {
-        // The command's next event comes after the guest's own.
-        if let Some((trace, of_guest)) = loaded.command.original.trace.as_ref().zip(given.trace.as_ref()) {
-            trace.catch_up_with(of_guest);
-        }
-        settle(part, loaded, outcome, FailureSite::Guest { digest: guest.digest() }, batch)?;
-    }
-    Ok(())
 }

@@ -89,7 +89,7 @@ impl PartContext {
         let cause = Cause {
             application: &self.telemetry.application,
             version: &self.version,
-            part: &self.telemetry.part,
+            part: &self.node.name,
             site,
             error: &self.telemetry.logger.mask(failure.full_reason.as_ref().unwrap_or(&failure.reason)),
         };

@@ -65,7 +65,7 @@ impl<'a> Receiver<'a> for InnerStage<'a> {
             time,
             self.stage.outbox.partitions,
         );
-        let on_json = message.json().and_then(|json| self.stage.settings.on[side].find(json.bytes()));
+        let on_json = message.json().and_then(|json| self.stage.settings.on[side].field()?.find(json.bytes()));
         let (Route::ToGroup { version, on_value }, Some(on_json)) = (route, on_json) else {
             self.stage.settings.count_filtered(self.stage.part, side, &message, batch);
             return Ok(());

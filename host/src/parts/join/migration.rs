@@ -35,7 +35,7 @@ pub fn migrate_message(
     let (id, scope) = stage.router.identify(side, &fields, key.as_deref());
     let serial = Serial { age: Age::StoredInFormat1, ..stage.router.next_serial() };
     let mut version = MessageVersion { group, id, scope, partition, serial, time };
-    let on_value = current_on_value(&stage.settings.on[side], &fields, group);
+    let on_value = stage.settings.on[side].field().and_then(|on| current_on_value(on, &fields, group));
     if let Some(on_value) = &on_value {
         version.group = object::short_hash(on_value);
         version.partition = partition_of(on_value, stage.outbox.partitions);

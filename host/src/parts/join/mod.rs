@@ -54,27 +54,40 @@ use super::batch::BatchContext;
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::Failure;
+use super::keys;
 use super::side::Side;
 use super::time::{Due, Fired};
 use crate::manifest;
 use crate::message::{Body, Message, TopicId};
+use crate::sandbox::Guest;
 
 /// A join, as one worker runs it.
 pub struct Join {
     settings: JoinSettings,
     router: Router,
+    /// One for each side whose `on` is computed, with the left one first.
+    key_guests: Vec<Guest>,
 }
 
 impl Join {
-    pub fn new(part: &PartContext, spec: &manifest::Join) -> Self {
+    pub fn new(part: &PartContext, spec: &manifest::Join, key_guests: Vec<Guest>) -> Self {
         let settings = JoinSettings::new(part, spec);
         let router = Router::new(settings.on.clone());
-        Self { settings, router }
+        Self { settings, router, key_guests }
+    }
+
+    pub fn guests(&mut self) -> &mut [Guest] {
+        &mut self.key_guests
+    }
+
+    fn key_guest(&mut self, side: Side) -> Option<&mut Guest> {
+        self.settings.on[side].guest()?;
+        if side == Side::Left { self.key_guests.first_mut() } else { self.key_guests.last_mut() }
     }
 
     /// The first stage. Both sides go into one topic, which fixes the order of their arrival.
     pub fn repartition(
-        &self,
+        &mut self,
         part: &PartContext,
         topic: TopicId,
         side: Side,
@@ -82,7 +95,11 @@ impl Join {
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
         let mut outbox = Outbox::new(part, topic, batch.info.topic_info);
-        for mut message in messages {
+        for (mut message, failure) in keys::with_computed(self.key_guest(side), part, messages, |_| true, batch)? {
+            if let Some(failure) = failure {
+                self.settings.reject(part, side, &message, failure, batch)?;
+                continue;
+            }
             outbox.ordinal = message.ordinal;
             let sent = match &message.body {
                 Body::Object(_) if self.settings.outer.is_some() => {

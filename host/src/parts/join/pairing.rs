@@ -15,6 +15,7 @@ use crate::parts::batch::BatchContext;
 use crate::parts::context::PartContext;
 use crate::parts::effects::Halt;
 use crate::parts::failure::Failure;
+use crate::parts::keys;
 use crate::parts::pair::{PairKey, make_pair};
 use crate::parts::side::{BySide, Side};
 use crate::parts::topic_info::TopicInfo;
@@ -94,8 +95,10 @@ impl Arrival<'_> {
         let side = self.member.version.id.side;
         let text = &self.member.text;
         let fields = Object::parse(text);
-        let path = &self.settings.on[side];
-        let Some(on_json) = path.find_in(&fields) else { return Err(Failure::new(format!("it has no {path}"))) };
+        let on = &self.settings.on[side];
+        let Some(on_json) = keys::on_value(on, self.message, &fields) else {
+            return Err(Failure::new(format!("it has no {on}")));
+        };
         let key = PairKey::of(on_json);
 
         let mut encoded_bytes = 0;

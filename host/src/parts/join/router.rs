@@ -6,8 +6,10 @@ use bytes::Bytes;
 
 use super::identity::{self, Identity};
 use super::version::{Age, MessageId, MessageVersion, Scope, Serial};
+use crate::manifest::KeySource;
 use crate::message::object::{self, Object};
 use crate::message::{FieldPath, Message, Origin};
+use crate::parts::keys;
 use crate::parts::partitioner::partition_of;
 use crate::parts::side::{BySide, Side};
 
@@ -15,7 +17,7 @@ const OFFSET_BITS: u32 = 48;
 
 /// Routes the messages of one join on one worker.
 pub struct Router {
-    on: BySide<FieldPath>,
+    on: BySide<KeySource>,
     is_joined_on_id: BySide<bool>,
     /// It is random, so that no other worker has it, now or after a restart.
     sender: u64,
@@ -31,8 +33,8 @@ pub enum Route {
 }
 
 impl Router {
-    pub fn new(on: BySide<FieldPath>) -> Self {
-        let is_id = |path: &FieldPath| FieldPath::parse("_id").as_ref() == Ok(path);
+    pub fn new(on: BySide<KeySource>) -> Self {
+        let is_id = |on: &KeySource| on.field() == FieldPath::parse("_id").ok().as_ref();
         let is_joined_on_id = BySide { left: is_id(&on.left), right: is_id(&on.right) };
         // Each half of a UUID has some bits that are fixed, and the other half has random ones there.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
@@ -63,7 +65,9 @@ impl Router {
             None => Object::default(),
         };
         let (id, scope) = self.identify(side, &fields, message.record.key.as_deref());
-        let Some(on_json) = self.on[side].find_in(&fields) else { return Route::NoOnValue { id, scope } };
+        let Some(on_json) = keys::on_value(&self.on[side], message, &fields) else {
+            return Route::NoOnValue { id, scope };
+        };
 
         let on_value = object::as_key(on_json);
         let group = object::short_hash(on_value.as_bytes());

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::manifest::{self, JoinKind};
-use crate::message::{FieldPath, Message};
+use crate::manifest::{self, JoinKind, KeySource};
+use crate::message::Message;
 use crate::parts::batch::BatchContext;
 use crate::parts::context::{PartContext, QuietEnd};
 use crate::parts::effects::Halt;
@@ -15,7 +15,7 @@ use crate::telemetry::Subpart;
 
 /// All that stays the same about one join.
 pub struct JoinSettings {
-    pub on: BySide<FieldPath>,
+    pub on: BySide<KeySource>,
     window: Option<Duration>,
     grace: Duration,
     pub input_subparts: BySide<Subpart>,

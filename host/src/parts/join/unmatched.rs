@@ -12,8 +12,8 @@ use crate::parts::context::QuietEnd;
 use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureSite};
 use crate::parts::pair::{PairKey, make_pair};
-use crate::parts::repartition;
 use crate::parts::side::Side;
+use crate::parts::{keys, repartition};
 use crate::telemetry::Event;
 
 /// Ends a member that has been taken from the schedule as its entry number `ordinal`.
@@ -70,7 +70,7 @@ pub fn emit(
 fn pair_with_null(stage: &SecondStage, side: Side, message: &Message, batch: &BatchContext) -> Result<Pair, Failure> {
     let Some(json) = message.json() else { return Err(Failure::new("it has no value")) };
     let fields = Object::parse(json.bytes());
-    let key = stage.settings.on[side].find_in(&fields).map(PairKey::of);
+    let key = keys::on_value(&stage.settings.on[side], message, &fields).map(PairKey::of);
 
     let mut pair = make_pair(stage.part, message, &fields, key.as_ref(), arrange(side, json.bytes(), b"null"))?;
     // A later part's time waits for this one's outputs, so they cannot be late there.

@@ -33,14 +33,16 @@ use self::running_part::RunningPart;
 use self::traversal::Traversal;
 pub use self::work::Work;
 use super::batch::{BatchContext, BatchInfo, Budget, OptionalSavepoint, UnorderedKeys};
+use super::bootstrap::PublishedState;
 use super::compiled::CompiledApplication;
 use super::effects::{Effects, Halt};
+use super::keys;
 use super::time::{Due, StoredTime};
 use super::topic::Role;
 use super::topology::Input;
 use super::totals::Totals;
 use crate::limit::Limit;
-use crate::message::{Incoming, Origin, Partition};
+use crate::message::{Incoming, Origin, Partition, TopicId};
 use crate::state::{Queue, StateError, StateStore};
 
 /// A batch of so many records stays in the processor's cache.
@@ -211,6 +213,29 @@ impl Pipeline {
         let mut batch = BatchContext::new(info, store, Budget::UNLIMITED);
         let is_done = join.migrate(&self.compiled.parts[part].context, from.number, &mut batch)?;
         Ok((is_done, into_effects(batch, &self.compiled)))
+    }
+
+    /// What the state in `changelog` is to have of a state that was published at `origin`, if anything.
+    ///
+    /// That is the state itself, but for the map of a `uniqueExpression`. The inner error says why that has failed.
+    pub fn entry_for_published(
+        &mut self,
+        changelog: TopicId,
+        published: PublishedState,
+        origin: Origin,
+        info: &BatchInfo,
+    ) -> Result<Result<Option<PublishedState>, String>, Halt> {
+        let Role::Changelog { part, .. } = self.compiled.topology.topic(changelog).role else { return Ok(Ok(None)) };
+        let RunningPart::Stream(unique) = &mut self.parts[part] else { return Ok(Ok(Some(published))) };
+
+        let mut no_store = None;
+        let mut batch = BatchContext::new(info, &mut no_store, Budget::UNLIMITED);
+        let (context, states) = (&self.compiled.parts[part].context, Vec::from_iter(published.to_message(origin)));
+        Ok(match keys::with_computed(unique.key_guest(), context, states, |_| true, &mut batch)?.next() {
+            Some((_, Some(failure))) => Err(failure.reason),
+            Some((state, None)) => Ok(state.computed_key.map(|value| published.into_unique_entry(&value))),
+            None => Ok(None),
+        })
     }
 
     /// Adds records of measurements to the totals of the declared metrics.

@@ -37,23 +37,26 @@ impl RunningPart {
             guests.push(Guest::start(program.clone())?);
         }
         Ok(match &written.kind {
-            Kind::Stream(spec) => Self::Stream(Stream::new(part, spec, guests.pop(), closes_loop)),
+            Kind::Stream(spec) => Self::Stream(Stream::new(part, spec, guests, closes_loop)),
             Kind::Merge => Self::Stream(Stream::merge(part, closes_loop)),
-            Kind::Join(spec) => Self::Join(Join::new(part, spec)),
+            Kind::Join(spec) => Self::Join(Join::new(part, spec, guests)),
             Kind::Aggregate(spec) => Self::Aggregate(Aggregate::new(part, spec, guests)),
-            Kind::TableJoin(spec) => Self::TableJoin(TableJoin::new(part, spec, &written.tables[0].name)),
+            Kind::TableJoin(spec) => Self::TableJoin(TableJoin::new(part, spec, &written.tables[0].name, guests.pop())),
             Kind::Window(spec) => Self::Window(Window::new(part, spec, guests.pop())),
             Kind::Table(_) | Kind::Metrics => Self::Passive,
         })
     }
 
-    pub fn guests(&mut self) -> &mut [Guest] {
-        match self {
+    pub fn guests(&mut self) -> impl Iterator<Item = &mut Guest> {
+        let lists: [&mut [Guest]; 2] = match self {
             Self::Stream(stream) => stream.guests(),
-            Self::Aggregate(aggregate) => aggregate.guests(),
-            Self::Window(window) => window.guests(),
-            Self::Join(_) | Self::TableJoin(_) | Self::Passive => &mut [],
-        }
+            Self::Aggregate(aggregate) => [aggregate.guests(), &mut []],
+            Self::Window(window) => [window.guests(), &mut []],
+            Self::Join(join) => [join.guests(), &mut []],
+            Self::TableJoin(join) => [join.guests(), &mut []],
+            Self::Passive => Default::default(),
+        };
+        lists.into_iter().flatten()
     }
 
     /// Takes messages from the part's input. Gives the messages of its stream, unless it has a second stage.

@@ -142,6 +142,9 @@ impl<'a> Traversal<'a> {
             messages.sort_by_key(|message| message.ordinal);
         }
 
+        if self.compiled.throttles.paces(reader.part) {
+            batch.effects.throttled.push((reader.part, messages.len()));
+        }
         if let Some(source) = self.compiled.time.source_of(reader.part, reader.side) {
             for (message, failure) in source.stamp(&mut messages, self.is_from_source, batch) {
                 self.parts[reader.part].reject(context, reader.side, &message, failure, batch)?;

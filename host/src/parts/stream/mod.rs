@@ -3,32 +3,36 @@
 //! This file decides which messages go to the guest and which pass it by. `output` checks what comes out, and
 //! `timers` keeps what the guest has set. A timer that is due is a message too, with `is_due`.
 //!
+//! `keying` says what it is partitioned by, and `subparts` how it counts. `unique` is the one section with no guest.
+//!
 //! `view` shows its state to people.
 
+mod keying;
 mod output;
+mod subparts;
 #[cfg(test)]
 mod tests;
 mod timers;
+pub mod unique;
 mod view;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
+use self::keying::{Keying, is_keyed_by_text};
 use self::output::{OutputChecker, ValidOutput, ValidOutputs};
-use self::timers::{TimerKey, ValidChanges};
+use self::subparts::Subparts;
+use self::timers::ValidChanges;
 pub use self::view::StreamView;
 use super::batch::{BatchContext, StagedRecord};
 use super::context::{PartContext, QuietEnd};
 use super::effects::Halt;
 use super::failure::{Failure, FailureKind, FailureSite};
 use super::guest_call::GuestCall;
-use super::repartition;
 use super::time::{Due, Fired};
-use crate::manifest::{self, Tombstones};
-use crate::message::{Body, FieldPath, Message, Outgoing, TopicId, json, object};
+use super::{keys, repartition};
+use crate::manifest::{self, KeySource, SectionKind, Tombstones};
+use crate::message::{Body, Message, Outgoing, TopicId};
 use crate::sandbox::{Guest, Output, Timer, TimerChange};
-use crate::telemetry::Subpart;
 
 /// What a call gives as its earliest change to the schedule, if it has made none.
 const NO_CHANGE: i64 = i64::MAX;
@@ -36,32 +40,32 @@ const NO_CHANGE: i64 = i64::MAX;
 /// A stream or a merge, as one worker runs it.
 pub struct Stream {
     guest: Option<Guest>,
-    /// A merge has none.
-    input_subpart: Option<Subpart>,
-    output_subpart: Subpart,
-    /// It has one only if its guest has a handler for timers.
-    timer_subpart: Option<Subpart>,
+    /// It computes the key, unless that is a field or the record's.
+    key_guest: Option<Guest>,
+    subparts: Subparts,
     route_names: Vec<String>,
-    key_by: Option<FieldPath>,
+    keying: Keying,
     tombstones: Tombstones,
     /// It is the part that turns event traces into spans.
     is_converter: bool,
+    section_kind: Option<SectionKind>,
     /// A tombstone that it wrote to its topic would come back to it.
     closes_loop: bool,
 }
 
 impl Stream {
-    pub fn new(part: &PartContext, spec: &manifest::Stream, guest: Option<Guest>, closes_loop: bool) -> Self {
-        let has_timers = guest.as_ref().is_some_and(Guest::has_timers);
+    pub fn new(part: &PartContext, spec: &manifest::Stream, mut guests: Vec<Guest>, closes_loop: bool) -> Self {
+        let key_guest = spec.key_by.as_ref().and_then(KeySource::guest).and_then(|_| guests.pop());
+        let guest = guests.pop();
         Self {
+            subparts: Subparts::of_stream(part, spec, guest.as_ref().is_some_and(Guest::has_timers)),
             guest,
-            input_subpart: Some(part.telemetry.subpart("in")),
-            output_subpart: part.telemetry.subpart("out"),
-            timer_subpart: has_timers.then(|| part.telemetry.subpart("timer")),
+            key_guest,
             route_names: spec.routes.iter().map(|(name, _)| name.clone()).collect(),
-            key_by: spec.key_by.clone(),
+            keying: Keying::new(spec),
             tombstones: spec.tombstones,
             is_converter: spec.privileged,
+            section_kind: spec.section.as_ref().map(|section| section.kind.clone()),
             closes_loop,
         }
     }
@@ -69,40 +73,42 @@ impl Stream {
     pub fn merge(part: &PartContext, closes_loop: bool) -> Self {
         Self {
             guest: None,
-            input_subpart: None,
-            output_subpart: part.telemetry.subpart("merged"),
-            timer_subpart: None,
+            key_guest: None,
+            subparts: Subparts::of_merge(part),
             route_names: Vec::new(),
-            key_by: None,
+            keying: Keying::default(),
             tombstones: Tombstones::Pass,
             is_converter: false,
+            section_kind: None,
             closes_loop,
         }
     }
 
-    pub fn guests(&mut self) -> &mut [Guest] {
-        self.guest.as_mut_slice()
+    pub fn guests(&mut self) -> [&mut [Guest]; 2] {
+        [self.guest.as_mut_slice(), self.key_guest.as_mut_slice()]
+    }
+
+    pub fn key_guest(&mut self) -> Option<&mut Guest> {
+        self.key_guest.as_mut()
     }
 
     /// The first stage of a stream that has state or `keyBy`.
     pub fn repartition(
-        &self,
+        &mut self,
         part: &PartContext,
         topic: TopicId,
         messages: Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
         let is_keyed_by_text = is_keyed_by_text(part, batch);
-        for message in messages {
-            if self.drops(&message) {
+        for (message, failure) in keys::with_computed(self.key_guest(), part, messages, |it| !it.is_due, batch)? {
+            if let Some(end) = self.end_before_repartition(&message).filter(|_| failure.is_none()) {
                 self.count_inputs(part, std::slice::from_ref(&message), batch)?;
-                part.note_end(QuietEnd::Tombstone, &message, batch);
+                part.note_end(end, &message, batch);
                 continue;
             }
-            let sent = match self.partition_key(&message, is_keyed_by_text) {
-                Ok(key) => repartition::send_by_key(part, topic, key, &message, batch),
-                Err(failure) => Err(failure),
-            };
+            let key = failure.map_or_else(|| self.keying.partition_key(&message, is_keyed_by_text), Err);
+            let sent = key.and_then(|key| repartition::send_by_key(part, topic, key, &message, batch));
             if let Err(failure) = sent {
                 self.reject(part, &message, failure, batch)?;
             }
@@ -153,6 +159,11 @@ impl Stream {
                 self.call_handler(part, message, &mut downstream, batch)?;
             } else if self.drops(&message) {
                 part.note_end(QuietEnd::Tombstone, &message, batch);
+            } else if self.is_unique_map() {
+                match unique::with_first_id(part, &message, batch)? {
+                    Ok(command) => self.pass_through(part, command, &mut downstream, batch)?,
+                    Err(failure) => part.fail(&message, failure, FailureSite::Host, batch)?,
+                }
             } else {
                 self.pass_through(part, message, &mut downstream, batch)?;
             }
@@ -199,7 +210,7 @@ impl Stream {
         match message.body {
             Body::Object(_) => self.guest.is_some() && !message.is_due,
             // With `keyBy`, it would come to another partition than its key's values.
-            Body::Tombstone => self.tombstones == Tombstones::Deliver && self.key_by.is_none(),
+            Body::Tombstone => self.tombstones == Tombstones::Deliver && self.keying.by.is_none(),
             Body::Undecodable(_) => false,
         }
     }
@@ -209,59 +220,39 @@ impl Stream {
         self.tombstones == Tombstones::Drop && matches!(message.body, Body::Tombstone)
     }
 
+    #[inline]
+    fn end_before_repartition(&self, message: &Message) -> Option<QuietEnd> {
+        if self.drops(message) {
+            return Some(QuietEnd::Tombstone);
+        }
+        let has_null_value = self.is_unique_map() && message.json().is_some() && message.computed_key.is_none();
+        has_null_value.then_some(QuietEnd::Filtered(Some("its `uniqueExpression` is null")))
+    }
+
+    fn is_unique_map(&self) -> bool {
+        self.section_kind == Some(SectionKind::Unique)
+    }
+
     /// A guest without a handler would neither fire the timers that an earlier one has set, nor cancel them.
     fn check_timers_can_fire(&self, part: &PartContext, next: &Message, batch: &mut BatchContext) -> Result<(), Halt> {
-        if self.timer_subpart.is_some() || part.node.changelog.is_none() || !timers::is_any_set(batch.store()?)? {
+        if self.subparts.timer.is_some() || part.node.changelog.is_none() || !timers::is_any_set(batch.store()?)? {
             return Ok(());
         }
-        let problem = "the part has timers set, and its guest has no handler for them; keep a handler until all \
-            have fired, or give the part a new `stateVersion`";
+        let problem = if self.section_kind.is_some() {
+            "commands still wait in a `$delay` or a `$per` that is gone; keep that stage until they have left"
+        } else {
+            "the part has timers set, and its guest has no handler for them; keep a handler until all have fired, \
+             or give the part a new `stateVersion`"
+        };
         part.fail(next, Failure { kind: FailureKind::Manifest, ..Failure::new(problem) }, FailureSite::Host, batch)
     }
 
     fn count_inputs(&self, part: &PartContext, messages: &[Message], batch: &mut BatchContext) -> Result<(), Halt> {
         for message in messages {
-            match &self.timer_subpart {
-                Some(subpart) if message.is_due => part.count_and_trace(subpart, message, &[], batch),
-                _ => part.note_input(self.input_subpart.as_ref(), message, batch),
-            }
+            self.subparts.note_input(part, message, batch);
             batch.check_memory(message.ordinal)?;
         }
         Ok(())
-    }
-
-    /// What to partition a message by.
-    fn partition_key(&self, message: &Message, is_keyed_by_text: bool) -> Result<Option<Bytes>, Failure> {
-        if let Some(failure) = Failure::if_undecodable(message) {
-            return Err(failure);
-        }
-        // A timer that is replayed has the value of `keyBy` as its key.
-        let Some(path) = self.key_by.as_ref().filter(|_| !message.is_due) else {
-            return Ok(message.record.key.clone());
-        };
-        let Some(json) = message.json() else { return Err(unkeyed_tombstone(path)) };
-        let Some(value) = path.find(json.bytes()) else {
-            return Err(Failure::new(format!("it has no {path} to be keyed by")));
-        };
-
-        let text = if is_keyed_by_text { object::as_text(value) } else { object::as_key(value) };
-        // The converter is keyed by `traceId`, whose letter case must not split a trace.
-        let key = if self.is_converter { text.to_ascii_lowercase() } else { text.into_owned() };
-        Ok(Some(key.into()))
-    }
-
-    /// Timers are under the key by which their input was partitioned.
-    fn timer_key(&self, input: &Message, is_keyed_by_text: bool) -> Result<TimerKey, Failure> {
-        let Some(bytes) = self.partition_key(input, is_keyed_by_text)? else {
-            return Err(Failure::new("it has no key for its timers to be under; give the part a `keyBy`"));
-        };
-        let is_string = match (&self.key_by, input.json()) {
-            (Some(path), Some(value)) if !input.is_due => {
-                path.find(value.bytes()).and_then(json::string).is_some_and(|text| json::is_value(&text))
-            }
-            _ => input.has_string_key,
-        };
-        Ok(TimerKey { bytes, is_string })
     }
 
     /// As [`call_guest`](Self::call_guest), for a timer that is due or is replayed.
@@ -272,7 +263,7 @@ impl Stream {
         downstream: &mut Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<i64, Halt> {
-        if self.timer_subpart.is_some() && Timer::of(&timer).is_some() {
+        if self.subparts.timer.is_some() && Timer::of(&timer).is_some() {
             return self.call_guest(part, vec![timer], downstream, batch);
         }
         let problem =
@@ -317,7 +308,7 @@ impl Stream {
             if timer_changes.is_empty() {
                 return Ok((outputs, None));
             }
-            let key = self.timer_key(input, is_keyed_by_text)?;
+            let key = self.keying.timer_key(input, is_keyed_by_text)?;
             let timer_changes = ValidChanges::check(part, input, key, timer_changes, max_changelog_record)?;
             Ok((outputs, Some(Box::new(timer_changes))))
         };
@@ -331,7 +322,7 @@ impl Stream {
 
         // The converter's outputs are spans.
         let new_spans = batch.effects.spans.len() - spans_before;
-        self.output_subpart.count(new_spans as u64, &mut batch.effects.counts);
+        self.subparts.output.count(new_spans as u64, &mut batch.effects.counts);
 
         batch.records.reserve(messages.len());
         let mut earliest_change = NO_CHANGE;
@@ -366,7 +357,7 @@ impl Stream {
         for (index, mut output) in std::iter::once(first).chain(rest).enumerate() {
             output.follow(part, input, index, batch)?;
             mark_if_rekeyed(part, input, &output, batch);
-            output.emit(part, &self.output_subpart, downstream, batch)?;
+            output.emit(part, &self.subparts, downstream, batch)?;
         }
         Ok(())
     }
@@ -387,7 +378,7 @@ impl Stream {
         batch.charge_memory(message.ordinal, record_bytes)?;
         ValidOutput { message, record, is_routed: false, has_guests_headers: false }.emit(
             part,
-            &self.output_subpart,
+            &self.subparts,
             downstream,
             batch,
         )
@@ -416,9 +407,7 @@ impl Stream {
     /// A tombstone passes only where it is sure to follow its key's values, and to come to an end.
     fn check_tombstone(&self, part: &PartContext, batch: &BatchContext) -> Result<(), Failure> {
         // With `keyBy`, only an earlier revision can have let a tombstone into the repartition topic.
-        if let Some(path) = &self.key_by {
-            return Err(unkeyed_tombstone(path));
-        }
+        self.keying.check_tombstone()?;
         if self.closes_loop {
             return Err(Failure::new("it is a tombstone, which no guest sees, and would go round a loop for ever"));
         }
@@ -432,11 +421,6 @@ impl Stream {
     }
 }
 
-/// Whether the part's state is from when `7` and `7.0` were two keys.
-fn is_keyed_by_text(part: &PartContext, batch: &BatchContext) -> bool {
-    part.node.changelog.is_some_and(|changelog| batch.info.topic_info[changelog.0].keyed_by_text)
-}
-
 /// Remembers that the part has changed a key or used a route, after which it lets no tombstone pass.
 #[inline]
 fn mark_if_rekeyed(part: &PartContext, input: &Message, output: &ValidOutput, batch: &mut BatchContext) {
@@ -444,8 +428,4 @@ fn mark_if_rekeyed(part: &PartContext, input: &Message, output: &ValidOutput, ba
     if is_rekeyed && !batch.effects.rekeying.contains(&part.index) {
         batch.effects.rekeying.push(part.index);
     }
-}
-
-fn unkeyed_tombstone(path: &FieldPath) -> Failure {
-    Failure::new(format!("it is a tombstone, which has no {path} to be keyed by, and could overtake its key's values"))
 }

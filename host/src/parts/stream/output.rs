@@ -4,7 +4,9 @@
 
 use std::cell::Cell;
 
+use super::subparts::Subparts;
 use crate::limit::Limit;
+use crate::manifest::split_name;
 use crate::message::{Json, Message, Outgoing, Record, TopicId};
 use crate::parts::batch::{BatchContext, UnorderedKeys};
 use crate::parts::context::PartContext;
@@ -12,7 +14,7 @@ use crate::parts::effects::Halt;
 use crate::parts::failure::{Failure, FailureKind};
 use crate::parts::topic_info::TopicInfo;
 use crate::sandbox::{Output, TOMBSTONE_TEXT};
-use crate::telemetry::{Propagator, Subpart, cut};
+use crate::telemetry::{Propagator, cut};
 
 /// An error quotes at most so many bytes of a route's name, which comes from the guest.
 const MAX_QUOTED_ROUTE_BYTES: usize = 128;
@@ -64,12 +66,12 @@ impl ValidOutput {
     pub fn emit(
         self,
         part: &PartContext,
-        subpart: &Subpart,
+        subparts: &Subparts,
         downstream: &mut Vec<Message>,
         batch: &mut BatchContext,
     ) -> Result<(), Halt> {
         let Self { message, record, is_routed, .. } = self;
-        part.note_output(subpart, &message, &[], batch);
+        subparts.note_output(part, &message, is_routed, batch);
         match record {
             Some(record) => {
                 batch.charge_memory(message.ordinal, part.encoding_bytes(&record))?;
@@ -134,8 +136,13 @@ impl<'a> OutputChecker<'a> {
     ) -> Result<Option<Outgoing>, Failure> {
         let Some(topic) = topic else { return Ok(None) };
         if self.topic_info[topic.0].needs_key && self.unordered_keys.has_key_of(message) {
-            let problem = "the topic is compacted, and `keyBy` does not keep the order of the input's key, so an \
-                older value could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`";
+            let problem = if split_name(&self.part.node.name).1.is_some() {
+                "the topic is compacted, and a stage with state does not keep the order of the input's key, so an \
+                 older value could replace a newer one; make the value that the stage goes by the key, with `$setKey`"
+            } else {
+                "the topic is compacted, and `keyBy` does not keep the order of the input's key, so an older value \
+                 could replace a newer one; give outputs the `keyBy` value as their key, or remove `keyBy`"
+            };
             return Err(Failure { kind: FailureKind::Manifest, ..self.part.cannot_write(topic, problem) });
         }
         self.check_not_overrun()?;

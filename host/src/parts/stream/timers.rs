@@ -1,6 +1,6 @@
 //! Keeps a stream's timers in its store.
 //!
-//! A timer's id is the hash of its key and its name. It has two entries, and neither expires:
+//! A timer's id is the hash of its key and its name, or in a pipeline its name. It has two entries, which never expire:
 //! - In the schedule is the message that stands for it: packed, as a field, and then its JSON.
 //! - Under `t` and the id is its slot in the schedule, by which it is replaced or cancelled.
 
@@ -34,6 +34,8 @@ pub struct TimerKey {
     pub bytes: Bytes,
     /// It is as `has_string_key` in a `Message`.
     pub is_string: bool,
+    /// The names are a pipeline's. They rise, and are never repeated in a partition.
+    pub has_numbered_timers: bool,
 }
 
 /// What one input does to the timers under its key. All of it is known to be writable.
@@ -88,7 +90,7 @@ impl ValidChanges {
                 let problem = format_args!("its timers come to more than {} bytes", part.limits.batch_output);
                 return Err(Failure::exceeded(Limit::BatchOutput, problem));
             }
-            changes.push((id_of(&key.bytes, action.name()), setting));
+            changes.push((id_of(&key, action.name()), setting));
         }
         Ok(Self { key, changes })
     }
@@ -142,6 +144,7 @@ impl Setting {
             watermark: NO_TIME,
             has_string_key: key.is_string,
             is_due: true,
+            computed_key: None,
             ..input.clone()
         };
 
@@ -196,7 +199,7 @@ pub fn take(
 
     if let Some(trace) = &mut message.trace {
         // The timers of one message have one parent span, and their own must differ.
-        let id_bits = due.id.first_chunk().copied().map_or(0, u64::from_be_bytes);
+        let id_bits = due.id.last_chunk().copied().map_or(0, u64::from_be_bytes);
         trace.seed = scramble(id_bits) ^ due.time as u64;
     }
     Ok(message)
@@ -224,7 +227,11 @@ fn split_entry(entry: &Bytes) -> Option<(Bytes, Json)> {
     Some((packed, Json::parse(entry.slice_ref(rest), usize::MAX).ok()?))
 }
 
-fn id_of(key: &[u8], name: &str) -> TimerId {
+fn id_of(TimerKey { bytes: key, has_numbered_timers, .. }: &TimerKey, name: &str) -> TimerId {
+    // So those of one time fire in the order in which they were set, and any message can cancel them.
+    if *has_numbered_timers && let Some(number) = name.as_bytes().as_array() {
+        return *number;
+    }
     let mut identity = Vec::with_capacity(size_of::<i32>() + key.len() + name.len());
     put_field(&mut identity, Some(key));
     identity.put_slice(name.as_bytes());

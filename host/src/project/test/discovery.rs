@@ -4,7 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::config::Config;
 use crate::document::{Invalid, Location, Result, suggestion};
+use crate::manifest::{self, Disk, ManifestPath};
 
 /// The names that the file with a case's expected counts, event traces and logs may have.
 pub const EXPECTED_FILES: [&str; 3] = ["expected.yaml", "expected.yml", "expected.json"];
@@ -16,16 +18,28 @@ const SIDES: [&str; 2] = ["from", "to"];
 const DATA_EXTENSIONS: [&str; 5] = ["json", "jsonl", "ndjson", "yaml", "yml"];
 
 /// The folders that have a folder `topics` or a script: `test` beside the manifest, and those under it at any depth.
-pub fn cases(manifest_path: &Path) -> Result<Vec<PathBuf>> {
-    check_has_no_cases(&manifest_path.with_file_name("tests"))?;
+pub fn cases(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut cases = Vec::new();
-    search(&manifest_path.with_file_name("test"), &[], &mut cases)?;
+    search(folder, &[], &mut cases)?;
     Ok(cases)
 }
 
-/// A case's path under `test`. The case in that folder itself is called `test`.
-pub fn case_name(case: &Path, manifest_path: &Path) -> PathBuf {
-    let below = case.strip_prefix(manifest_path.with_file_name("test")).unwrap_or(case);
+/// That is `test`, beside the manifest. Applications that are written in one folder may each have a `test/<name>`.
+pub fn folder_of_cases(application: &ManifestPath, all: &[ManifestPath], config: &Config) -> Result<PathBuf> {
+    check_has_no_cases(&application.file.with_file_name("tests"))?;
+    let folder = application.file.with_file_name("test");
+    let own_folder = |path| Ok(folder.join(manifest::application_name(path, &Disk, config)?));
+
+    let neighbours = Vec::from_iter(all.iter().filter(|other| other.file.parent() == application.file.parent()));
+    if neighbours.len() > 1 && neighbours.into_iter().any(|it| own_folder(it).is_ok_and(|it: PathBuf| it.is_dir())) {
+        return own_folder(application);
+    }
+    Ok(folder)
+}
+
+/// A case's path under the folder of cases. The case in that folder itself is called `test`.
+pub fn case_name(case: &Path, folder: &Path) -> PathBuf {
+    let below = case.strip_prefix(folder).unwrap_or(case);
     if below.as_os_str().is_empty() { "test".into() } else { below.into() }
 }
 

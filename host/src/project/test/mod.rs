@@ -33,7 +33,7 @@ use self::case::Case;
 pub use self::clock::time_to_close;
 pub use self::compare::normalize;
 use self::discovery::{SCRIPT_FILES, find_file};
-pub use self::discovery::{case_name, cases};
+pub use self::discovery::{case_name, cases, folder_of_cases};
 use self::play::{Played, play};
 use crate::config::{Config, Level, LogLevels, SamplerKind};
 use crate::manifest::Manifest;

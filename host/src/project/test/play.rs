@@ -11,7 +11,7 @@ use super::expectation::Expectation;
 use super::observed::{Observed, Observer};
 use super::script::{Action, Step};
 use super::topics;
-use crate::parts::{CompiledApplication, StandaloneRunner};
+use crate::parts::{CompiledApplication, Role, StandaloneRunner};
 use crate::state::StateStore;
 use crate::tables::StandaloneTables;
 use crate::telemetry::{self, Telemetry};
@@ -53,6 +53,7 @@ pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Teleme
         let end = runner.now() + clock::time_to_close(&compiled.manifest);
         let context = || format!("{}: its windows cannot be closed without a script.yaml", case.folder.display());
         advance(&mut runner, end).with_context(context)?;
+        wait_for_stages(&mut runner, compiled).with_context(context)?;
     }
 
     let mut failed_step = None;
@@ -69,6 +70,22 @@ pub fn play(case: &Case, compiled: &Arc<CompiledApplication>, telemetry: &Teleme
     observed.stop_reason = runner.stop_reason;
     observed.read_telemetry(telemetry);
     Ok(Played { observed, failed_step, hint })
+}
+
+/// Moves the clock on until no `$delay` or `$per` holds a message for a time, and the windows after them have closed.
+fn wait_for_stages(runner: &mut Runner, compiled: &CompiledApplication) -> Result<()> {
+    // A message may go round a loop with a `$delay` for ever.
+    const MAX_ROUNDS: usize = 100;
+    let is_of_section = |topic| match compiled.topology.topic(topic).role {
+        Role::Repartition { part, .. } => compiled.manifest.parts[part].section().is_some(),
+        _ => false,
+    };
+    for _ in 0..MAX_ROUNDS {
+        let times = runner.last_scheduled()?.into_iter().filter(|&(topic, ..)| is_of_section(topic));
+        let Some(last) = times.map(|(.., time)| time).max() else { break };
+        advance(runner, last.max(runner.now() + 1) + clock::time_to_close(&compiled.manifest))?;
+    }
+    Ok(())
 }
 
 /// Gives a report if the step is an `expect` that fails.

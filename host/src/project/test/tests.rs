@@ -44,9 +44,14 @@ impl Project {
     }
 
     fn call<T>(&self, command: fn(&Path, Manifest, &Config, &Sandbox) -> Result<T>) -> Result<T> {
-        let manifest_path = self.folder.path().join("application.yaml");
+        let manifest_path = self.folder.path().join("application.yaml").into();
         let manifest = manifest::load(&manifest_path, &Disk, &self.config).unwrap();
-        command(&cases(&manifest_path)?[0], manifest, &self.config, &self.sandbox)
+        command(
+            &cases(&super::folder_of_cases(&manifest_path, &[], &self.config)?)?[0],
+            manifest,
+            &self.config,
+            &self.sandbox,
+        )
     }
 
     /// The case's report or its error, and nothing if it passes.

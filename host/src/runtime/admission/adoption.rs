@@ -58,10 +58,10 @@ fn find_states<'a>(
         if !changelog.was_written() {
             continue;
         }
-        // A state is named `<part>` or `<part>.<stateVersion>`.
-        let (part, version) = match name.split_once('.') {
-            Some((part, version)) => (part, Some(version.to_owned())),
-            None => (name, None),
+        // A state is named `<part>` or `<part>.<stateVersion>`. A section's own name has a dot too.
+        let (part, version) = match name.rsplit_once('.') {
+            Some((part, version)) if !topology.part_names().any(|it| it == name) => (part, Some(version.to_owned())),
+            _ => (name, None),
         };
 
         let repartition = survey.topics.get(&topology.internal_topic(&layout::repartition(part)));

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::listings::Listings;
 use super::watched_files::WatchedFiles;
 use crate::document::{Location, Result};
-use crate::manifest::{self, Manifest, Recorder};
+use crate::manifest::{self, Manifest, ManifestPath, Recorder};
 use crate::runtime::health::State;
 use crate::runtime::revision::{Revision, RevisionFiles};
 use crate::runtime::supervisor::Supervisor;
@@ -25,6 +26,7 @@ const FIRST_REVISION: u64 = 1;
 pub struct Watcher {
     supervisor: Arc<Supervisor>,
     paths: Vec<PathBuf>,
+    listings: Listings,
     watched: BTreeMap<Source, Watched>,
     last_search: Instant,
     last_poll: Instant,
@@ -35,7 +37,7 @@ pub struct Watcher {
 enum Source {
     /// The converter is defined by the configuration, and has no manifest file.
     Converter,
-    Manifest(PathBuf),
+    Manifest(ManifestPath),
 }
 
 /// What the watcher knows of one source.
@@ -79,8 +81,16 @@ impl Watcher {
         }
 
         let now = Instant::now();
-        let mut watcher = Self { supervisor, paths, watched: BTreeMap::new(), last_search: now, last_poll: now };
-        let sources = manifest_paths.into_iter().map(Source::Manifest).chain([Source::Converter]);
+        let mut watcher = Self {
+            supervisor,
+            paths,
+            listings: Listings::default(),
+            watched: BTreeMap::new(),
+            last_search: now,
+            last_poll: now,
+        };
+        let sources =
+            watcher.applications_in(&manifest_paths).into_iter().map(Source::Manifest).chain([Source::Converter]);
         let revisions = watcher.load_first_revisions(sources)?;
 
         watcher.supervisor.expect_applications(revisions.len());
@@ -136,7 +146,7 @@ impl Watcher {
         let mut settled = Vec::new();
         for (source, watched) in &mut self.watched {
             let has_settled = watched.files.poll_settled();
-            if has_settled && source.exists() {
+            if has_settled && source.exists() && watched.missing_since.is_none() {
                 settled.push(source.clone());
             }
         }
@@ -239,17 +249,23 @@ impl Watcher {
         paths.retain(|path| !matches!(path.try_exists(), Ok(false)));
         // A folder that cannot be read just now has not lost its applications.
         let Ok(found) = manifest::find(&paths) else { return };
+        let found = self.applications_in(&found);
 
         for path in &found {
             self.watched
                 .entry(Source::Manifest(path.clone()))
-                .or_insert_with(|| Watched { files: WatchedFiles::of_new_file(path), ..Watched::default() });
+                .or_insert_with(|| Watched { files: WatchedFiles::of_new_file(&path.file), ..Watched::default() });
         }
         self.note_missing_manifests(&found);
         self.remove_long_missing_manifests();
     }
 
-    fn note_missing_manifests(&mut self, found: &[PathBuf]) {
+    fn applications_in(&mut self, manifests: &[PathBuf]) -> Vec<ManifestPath> {
+        self.listings
+            .update(manifests, &self.supervisor.services.config(), |error| self.supervisor.refuse(None, &error))
+    }
+
+    fn note_missing_manifests(&mut self, found: &[ManifestPath]) {
         for (source, watched) in &mut self.watched {
             let is_missing = matches!(source, Source::Manifest(path) if !found.contains(path));
             if is_missing {
@@ -282,7 +298,7 @@ impl Watcher {
 impl Source {
     fn path(&self) -> Option<&Path> {
         match self {
-            Self::Manifest(path) => Some(path),
+            Self::Manifest(path) => Some(&path.file),
             Self::Converter => None,
         }
     }

@@ -1,7 +1,7 @@
 //! Begins the state of tasks that have none.
 //!
 //! An aggregate first reads all of its topic of published states. It loads them if its part has `bootstrap: true`, and
-//! otherwise refuses to start from nothing if there are any.
+//! otherwise refuses to start from nothing if there are any. The map of its `uniqueExpression` always loads them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,9 +10,9 @@ use super::context::WorkerContext;
 use super::stage::StageState;
 use super::task::{Task, TaskState};
 use crate::kafka::{Broker, Failure, Result};
-use crate::message::{Bounds, Incoming, Partition, TopicId};
+use crate::message::{Bounds, Incoming, Origin, Partition, TopicId};
 use crate::parts::bootstrap::PublishedState;
-use crate::parts::{Role, partition_of};
+use crate::parts::{BatchInfo, Pipeline, Role, partition_of};
 use crate::state::StateStore;
 
 /// How deeply the JSON of a published state may be nested.
@@ -74,6 +74,7 @@ impl Bootstrap {
         tasks: &mut BTreeMap<Partition, Task>,
         broker: &mut impl Broker,
         context: &WorkerContext,
+        pipeline: &mut Pipeline,
     ) -> Result<BootstrapProgress> {
         if self.partitions != partitions {
             self.partitions = partitions.to_vec();
@@ -85,7 +86,14 @@ impl Bootstrap {
         if let Some(published) = PublishedStates::of(state, context)
             && let Some(records) = self.read_next(published.topic, broker, context)?
         {
-            published.load(records, &mut stores, context)?;
+            let partition = self.cursor.as_ref().map_or(0, |cursor| cursor.partition_number);
+            let info = BatchInfo::new(broker.topic_info(), broker.now().millis, context.handle.stopping_flag());
+            let entry_for = |read, offset| {
+                let origin = Origin { topic: context.topology.topic(published.topic).name.clone(), partition, offset };
+                let entry = pipeline.entry_for_published(state.changelog, read, origin, &info);
+                entry.map_err(|halt| Failure::Fatal(format!("a published state cannot be loaded: {halt:?}")))
+            };
+            published.load(records, entry_for, &mut stores, context)?;
             return Ok(BootstrapProgress::Unfinished);
         }
 
@@ -135,12 +143,23 @@ impl PublishedStates {
     }
 
     /// Puts each state among these records in its store, if that is one of `stores`.
-    fn load(self, records: Vec<Incoming>, stores: &mut NewStores, context: &WorkerContext) -> Result<()> {
+    fn load(
+        self,
+        records: Vec<Incoming>,
+        mut entry_for: impl FnMut(PublishedState, i64) -> Result<std::result::Result<Option<PublishedState>, String>>,
+        stores: &mut NewStores,
+        context: &WorkerContext,
+    ) -> Result<()> {
         let topic = &context.topology.topic(self.topic).name;
         let bounds = Bounds { size: context.topology.message_size, depth: MAX_STATE_DEPTH };
         for Incoming { offset, record } in records {
-            let published = match PublishedState::read(&record, bounds) {
-                Ok(published) => published,
+            let entry = match PublishedState::read(&record, bounds) {
+                Ok(published) => entry_for(published, offset)?,
+                Err(cause) => Err(cause),
+            };
+            let published = match entry {
+                Ok(Some(published)) => published,
+                Ok(None) => continue,
                 Err(_) if !self.may_load => return Err(unknown_states(topic)),
                 Err(cause) => {
                     context

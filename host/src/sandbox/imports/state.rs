@@ -5,6 +5,7 @@ use wasmtime::{Result, bail};
 
 use crate::sandbox::host_state::{HostState, LentState};
 use crate::sandbox::wit::{self, state::Page};
+use crate::sandbox::world::World;
 use crate::state::{Entry, Expiry, KeyRange, StateStore};
 
 const MAX_KEY_BYTES: usize = 4096;
@@ -77,9 +78,12 @@ impl HostState {
     /// the input and gives `None`.
     fn state_entry(&mut self, input: u32, key: &[u8], value_size: usize) -> Result<Option<StateEntry<'_>>> {
         self.check_input(input)?;
-        let Some(LentState { max_record_bytes, .. }) = self.state else {
+        // The guest of pipelines has this import as a reducer too, where the store is the host's.
+        let (Some(LentState { max_record_bytes, .. }), World::Stateful | World::Converter) = (&self.state, self.world)
+        else {
             bail!("the guest has no state during this call");
         };
+        let max_record_bytes = *max_record_bytes;
 
         if key.len() > MAX_KEY_BYTES {
             self.fail_input(input, &format!("a state key has {} bytes, and may have {MAX_KEY_BYTES}", key.len()));

@@ -6,6 +6,7 @@ mod diff;
 mod diff_parts;
 mod history;
 mod pause;
+mod pipelines;
 mod purge;
 mod reset;
 mod state;

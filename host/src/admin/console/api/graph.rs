@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::manifest::{Code, FormatSpec, JoinKind, Kind, Part, Source, Stream, TopicSpec, WindowShape};
+use crate::manifest::{
+    Code, FormatSpec, JoinKind, Kind, Part, SectionInput, SectionKind, Source, Stream, TopicSpec, WindowShape,
+    split_name,
+};
 use crate::parts::CompiledApplication;
 use crate::runtime::Status;
 use crate::telemetry::{Instrument, Point, instruments};
@@ -120,6 +123,12 @@ fn describe_part(application: &CompiledApplication, part: &Part, has_time: bool,
 fn kind_name(part: &Part, has_time: bool) -> &'static str {
     match &part.kind {
         Kind::Stream(stream) if stream.privileged => "converter",
+        Kind::Stream(Stream { section: Some(section), .. }) => match section.kind {
+            SectionKind::Stateless => "pipeline",
+            SectionKind::Stage(name) => name,
+            SectionKind::Preprocessor => "preprocessor",
+            SectionKind::Unique => "unique",
+        },
         Kind::Stream(_) if has_time => "stream with timers",
         Kind::Stream(stream) if stream.stateful => "stateful stream",
         Kind::Stream(stream) if is_jq(stream) => "jq stream",
@@ -175,7 +184,14 @@ fn input_edges<'a>(part: &'a Part, counts: &Counts) -> Vec<Edge<'a>> {
             Source::Topic(topic) => Node::Topic(topic),
             Source::Stream(other_part) => Node::Part(other_part),
         };
-        let total = match part.kind {
+        let takes_commands = part.section().is_some_and(|section| matches!(section.input, SectionInput::Commands(_)));
+        let total = match &part.kind {
+            _ if takes_commands => counts.leaving(&from),
+            // Commands are counted before an aggregate's sections, and not again after them.
+            Kind::Aggregate(aggregate) if aggregate.has_sections => {
+                edges.push(Edge { from, to: Node::Part(&part.name), kind: EdgeKind::Messages, total: None });
+                continue;
+            }
             Kind::Stream(_) | Kind::Window(_) => counts.subpart(&part.name, "in"),
             Kind::Join(_) | Kind::TableJoin(_) => counts.subpart(&part.name, JOIN_INPUT_SUBPARTS[index]),
             // These have no count for each input, so the count of its source stands in.
@@ -258,7 +274,7 @@ impl<'a> Counts<'a> {
     fn leaving(&self, node: &Node) -> u64 {
         match node {
             Node::Topic(topic) => self.read.get(topic),
-            Node::Part(part) => OUTPUT_SUBPARTS.iter().map(|subpart| self.subpart(part, subpart)).sum(),
+            Node::Part(part) => OUTPUT_SUBPARTS.iter().map(|subpart| self.subpart(split_name(part).0, subpart)).sum(),
         }
     }
 }

@@ -7,3 +7,4 @@ mod harness;
 mod imports;
 mod timers;
 mod tombstones;
+mod vectors;

@@ -47,7 +47,10 @@ impl<B: Broker> Worker<B> {
 
     /// Whether a task waits for something that its next work needs.
     pub(super) fn must_wait(&self, partition: Partition) -> bool {
-        self.awaits_registry(partition) || self.awaits_tables(partition)
+        let throttles = &self.retained.revision.compiled().throttles;
+        self.awaits_registry(partition)
+            || self.awaits_tables(partition)
+            || throttles.is_exhausted(partition.topic, || self.broker.now().millis)
     }
 
     fn mark_paused(&mut self, paused: &[Partition], resumed: &[Partition]) {

@@ -100,7 +100,9 @@ impl<B: Broker> Worker<B> {
         }
 
         let Some(state) = &self.stages[&topic].state else { return Ok(()) };
-        let progress = self.bootstrap.step(state, &partitions, &mut self.tasks, &mut self.broker, &self.context)?;
+        let pipeline = self.retained.revision.pipeline();
+        let progress =
+            self.bootstrap.step(state, &partitions, &mut self.tasks, &mut self.broker, &self.context, pipeline)?;
         let is_committed = match self.commit_preparation(&partitions) {
             Ok(is_committed) => is_committed,
             Err(failure @ Failure::Refused { .. }) => {

@@ -133,6 +133,16 @@ impl<B: Broker> Worker<B> {
         let began = self.broker.now();
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(work.count()) };
 
+        // What is due cannot wait for a `$throttle`, so later records make up for it.
+        let throttles = &self.retained.revision.compiled().throttles;
+        let (work, reserved) = match work {
+            Work::Records(records) => match throttles.reserve(partition.topic, records.len(), began.millis) {
+                0 => return Ok(0),
+                reserved => (work.first(reserved), reserved),
+            },
+            Work::Due { .. } => (work, 0),
+        };
+
         // Run the parts. Their changes to state stay in the task's store, uncommitted.
         let topic_info = topic_info.as_deref().unwrap_or(self.broker.topic_info());
         let info = BatchInfo {
@@ -147,6 +157,8 @@ impl<B: Broker> Worker<B> {
         let batch = TaskBatch { partition, work, fetched_at, store, info };
         let processed = self.retained.revision.process(batch, began.instant, &self.context.handle);
         drop(turn);
+        let entered = processed.as_ref().map_or(&[][..], |processed| &processed.effects.throttled);
+        self.retained.revision.compiled().throttles.settle(partition.topic, reserved, entered);
         let Processed { count, effects, stop } = match processed {
             Err(Halt::AwaitsSchema(awaited)) => {
                 task.awaited_schema = Some(awaited);
