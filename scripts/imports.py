@@ -11,7 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CRATES = ["host/src", "guest-sdk/rust/src", "guests/converter/src", "guests/jq/src", "tests/src"]
+CRATES = [
+    "host/src",
+    "guest-sdk/rust/src",
+    "guests/converter/src",
+    "guests/jq/src",
+    "guests/jq/part/src",
+    "guests/pipeline/src",
+    "guests/pipeline/part/src",
+    "tests/src",
+]
 
 # A module's path below its crate, such as ("kafka", "ffi").
 ModulePath = tuple[str, ...]

@@ -23,7 +23,7 @@ npx tsc
 
 "$python_tools/bin/ruff" format --check --no-cache
 "$python_tools/bin/ruff" check --no-cache
-for source in guest-sdk/python guests/jq/libjq scripts templates/python-*/part/main.py; do
+for source in guest-sdk/python guests/jq/libjq scripts tests/fuzz/seed_pipelines.py templates/python-*/part/main.py; do
   MYPYPATH=guest-sdk/python "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" "$source"
 done
 "$python_tools/bin/mypy" --strict --cache-dir "$WEIR_CACHE/mypy" \

@@ -1,4 +1,4 @@
-"""Writes the first inputs of the target `pipelines` to a folder: each stage or script of the vectors, with a message."""
+"""Writes the first inputs of the target `pipelines` to a folder: each stage or script of the vectors."""
 
 import json
 import sys

@@ -1,7 +1,8 @@
 //! What the host sends when it starts the guest, and how each kind of it is run.
 //!
 //! ```json
-//! { "role": "stream", "routes": { "late": "late-orders" }, "stages": [{ "at": "a.yaml:7", "stage": { "$count": "n" } }] }
+//! { "role": "stream", "routes": { "late": "late-orders" },
+//!   "stages": [{ "at": "a.yaml:7", "stage": { "$count": "n" } }] }
 //! ```
 
 use std::rc::Rc;

@@ -171,11 +171,12 @@ impl Layout {
     pub fn descriptor_of(&self, part: &str) -> Option<StateDescriptor> {
         let part = self.parts.get(part)?;
         let state = part.state.as_ref()?;
+        // Their states keep their meaning through the changes of shape that a plan allows.
+        let may_change_shape = matches!(part.kind.as_deref(), Some(PREPROCESSOR_KIND | "$delay" | "$per"));
         Some(StateDescriptor {
             kind: part.kind.clone(),
             keying: part.keying.clone(),
-            // A preprocessor's stages come and go, and each has its shape in the keys of its state.
-            shape: if part.kind.as_deref() == Some(PREPROCESSOR_KIND) { BTreeMap::new() } else { part.shape.clone() },
+            shape: if may_change_shape { BTreeMap::new() } else { part.shape.clone() },
             keyed_by_text: state.keyed_by_text,
             group: self.group.clone(),
         })

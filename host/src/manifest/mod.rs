@@ -6,8 +6,8 @@
 //!   formats, with their `schema_files`.
 //! - `aggregate`, `join`, `stream`, `table` and `window` read those types of part, and `part_reader` the fields that
 //!   several types have, such as a `script`. [`pipeline`] reads a pipeline, and makes a part of each `section`.
-//! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of mistake.
-//!   [`prometheus`] says what a metric is called there.
+//! - `names`, `json_streams`, `conflicts`, `metric_conflicts`, `topic_uses` and `loops` each refuse one kind of
+//!   mistake. [`prometheus`] says what a metric is called there.
 //! - `files` is where the bytes come from, `named_files` follows one file to the next, and `bundle` keeps them together
 //!   for a deploy. `from_config` notes what came from the host's config. A `table_outline` is the manifest of one table
 //!   alone.
@@ -68,6 +68,6 @@ pub use model::{
     Tombstones, Window, WindowLogic, WindowShape,
 };
 pub use names::{CONVERTER, METRICS_PART, is_application_name};
-pub use section::{Section, SectionInput, SectionKind, is_part_name, split_name};
+pub use section::{STAGE_COUNT, Section, SectionInput, SectionKind, is_part_name, split_name};
 pub use topics::{DataFormat, FormatSpec, KeyOrValue, TopicSpec};
 pub use tracing::{Correlation, Tracing};

@@ -11,6 +11,9 @@ const SEPARATOR: char = '.';
 /// What a section's name is, but for a number at its end.
 const NAMES: [&str; 9] = ["batch", "bucket", "count", "deduplicate", "delay", "group", "per", "preprocessor", "unique"];
 
+/// In the shape of a `$delay` or a `$per`: how many stages of that name its pipeline has.
+pub const STAGE_COUNT: &str = "stages";
+
 /// What a stream has besides, if it is a section.
 #[derive(Clone, Debug)]
 pub struct Section {

@@ -125,7 +125,10 @@ fn instances_from_before_the_move_are_found_by_their_unique_value() {
           - { type: aggregate, name: p, aggregateType: t, bootstrap: true, uniqueExpression: { $toUpper: $owner },
               commands: { add: { reducer: '.state | .n += 1' } } }",
     );
-    let add = |owner: &str| json!({"_id": format!("new-{owner}"), "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": {"sub": "system"}, "owner": owner});
+    let add = |owner: &str| {
+        let (id, user) = (format!("new-{owner}"), json!({"sub": "system"}));
+        json!({"_id": id, "_type": "t", "_command": "add", "_corr": uuid(), "_jwt": user, "owner": owner})
+    };
     let host = rig.send("t-command", ["Ann", "bob", "eve"].map(add)).run();
     rig.records("t-reply", 3);
     host.stop();

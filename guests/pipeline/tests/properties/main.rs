@@ -190,7 +190,8 @@ fn no_text_makes_a_parser_panic() {
     let random = &mut Rng::with_seed(6);
     let mut results = [0; 5];
     for _ in 0..20_000 {
-        let times = json!({"t": text_of(TIME, 4, random), "f": text_of(TIME, 3, random), "n": random.i64(..) >> random.u8(..63)});
+        let seconds = random.i64(..) >> random.u8(..63);
+        let times = json!({"t": text_of(TIME, 4, random), "f": text_of(TIME, 3, random), "n": seconds});
         let pattern = json!({"$regexFindAll": {"input": "aé-\n", "regex": {"$literal": text_of(PATTERN, 6, random)}}});
         let outcomes = [
             jslt(&text_of(SCRIPT, 6, random), json!({"a": [1, "é"]})),

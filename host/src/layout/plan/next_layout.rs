@@ -159,7 +159,8 @@ impl Planner<'_> {
                 let (written_name, _) = split_name(old_name);
                 return Err(format!(
                     "`{old_name}` goes with its state, and `{name}` would start empty; \
-                     write `renamedFrom: {written_name}` on it to keep the state, or a new `stateVersion` to start empty"
+                     write `renamedFrom: {written_name}` on it to keep the state, \
+                     or a new `stateVersion` to start empty"
                 ));
             }
         }

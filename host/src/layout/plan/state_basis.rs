@@ -3,6 +3,7 @@
 use crate::layout::model::{
     AGGREGATE_KIND, InputSources, JOIN_KIND, PREPROCESSOR_KIND, StateBasis, UNIQUE_KIND, WINDOW_KIND, is_section_kind,
 };
+use crate::manifest::STAGE_COUNT;
 
 /// Fails with advice if the part `name` cannot go on with a state that was built from `old`.
 pub fn check_same_basis(name: &str, old: &StateBasis, new: &StateBasis) -> Result<(), String> {
@@ -29,9 +30,13 @@ fn describe_change(old: &StateBasis, new: &StateBasis) -> Option<String> {
         let field = keying_field(new_kind);
         return Some(format!("`{field}` from {} to {}", describe_keying(old), describe_keying(new)));
     }
-    // Each stage of a preprocessor has a state of its own, so one may come or go.
-    let is_compared =
-        |it: &&String| new_kind != PREPROCESSOR_KIND || (old.shape.contains_key(*it) && new.shape.contains_key(*it));
+    let is_compared = |field: &&String| match new_kind {
+        // Each of its stages has a state of its own, so one may come or go.
+        PREPROCESSOR_KIND => old.shape.contains_key(*field) && new.shape.contains_key(*field),
+        // These are known by their order. If their number changes too, the messages that wait may be another's.
+        "$delay" | "$per" => *field != STAGE_COUNT && old.shape.get(STAGE_COUNT) != new.shape.get(STAGE_COUNT),
+        _ => true,
+    };
     let mut fields = old.shape.keys().chain(new.shape.keys()).filter(is_compared);
     if let Some(field) = fields.find(|&it| old.shape.get(it) != new.shape.get(it)) {
         let unwritten = if new_kind == JOIN_KIND { "inner" } else { "none" };

@@ -238,3 +238,34 @@ fn a_state_that_goes_by_keys_does_not_survive_another_key_format() {
     }
     assert_eq!(plan(&[counter("count", json!({"keyBy": "$a"}))], json!({}), avro()), Change::Swap);
 }
+
+#[test]
+fn no_stage_gets_a_state_that_was_built_with_another_meaning() {
+    let pipeline = |stages: &[&Value]| [stream("p", json!({"pipeline": stages}))];
+    let plan = |old: &[&Value], new: &[&Value]| history(&[&pipeline(old), &pipeline(new)]).change.to_string();
+    let set = &json!({"$set": {"a": 1}});
+    let group = |field: &str| json!({"$group": {"_id": "$k", "total": {"$sum": field}}});
+    assert_eq!(plan(&[&group("$a")], &[set, &group("$a"), set]), "swap");
+    assert!(plan(&[&group("$a")], &[&group("$b")]).starts_with("refuse: `p.group` changes `total`"));
+    assert!(plan(&[&group("$a")], &[&with(group("$b"), json!({"stateVersion": 2}))]).starts_with("drain"));
+
+    let [soon, late] = &["soon", "late"].map(|topic| json!({"$delay": {"duration": 1, "topic": topic}}));
+    assert_eq!(plan(&[soon], &[late]), "restart");
+    assert!(plan(&[soon], &[soon, late]).ends_with("restart"));
+    for (old, new) in [(&[late][..], &[soon, late][..]), (&[soon, late], &[late])] {
+        assert!(plan(old, new).starts_with("refuse: `p.delay` changes `topic`"));
+    }
+}
+
+#[test]
+fn a_preprocessors_stages_come_and_go_but_keep_their_meaning() {
+    let aggregate =
+        |stages: Value| [json!({"type": "aggregate", "name": "a", "aggregateType": "t", "preprocessor": stages})];
+    let once = |field: &str| json!({"$deduplicate": {"expression": field, "collection": "c"}});
+    let first = &aggregate(json!([once("$a")]));
+
+    let longer = history(&[first, &aggregate(json!([{"$count": "n"}, once("$a")]))]);
+    assert_eq!(longer.change.to_string(), "restart");
+    assert_eq!(longer.layout.descriptor_of("a.preprocessor"), history(&[first]).layout.descriptor_of("a.preprocessor"));
+    assert_refused(&[first, &aggregate(json!([once("$b")]))], "`deduplicate` from $a to $b");
+}

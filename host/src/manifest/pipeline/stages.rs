@@ -6,6 +6,7 @@ use crate::document::{Content, Fields, Node, Result};
 use crate::manifest::json_streams::refusal_of_stage;
 use crate::manifest::names;
 use crate::manifest::part_reader::PartReader;
+use crate::manifest::section::STAGE_COUNT;
 
 const STATELESS_STAGES: [&str; 18] = [
     "$addFields",
@@ -132,6 +133,14 @@ impl PartReader<'_> {
             _ => return StateBasis::default(),
         };
         StateBasis { key, shape }
+    }
+
+    /// What tells a `$delay` or a `$per` from the others in its pipeline, should one be added or removed before it.
+    pub fn likeness(&self, stage: &Stage, all: &[Stage]) -> BTreeMap<String, String> {
+        let count = all.iter().filter(|other| other.name == stage.name).count();
+        let fields =
+            ["topic", "as"].into_iter().filter_map(|name| Some((name.into(), self.describe(stage.field(name)?))));
+        fields.chain([(STAGE_COUNT.into(), count.to_string())]).collect()
     }
 
     /// The routes of a section with these stages. It has the part's own only if it can use them.

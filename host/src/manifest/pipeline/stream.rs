@@ -32,8 +32,11 @@ impl PartReader<'_> {
                     (SectionKind::Stateless, numbered("batch", batch_count))
                 }
             };
-            let stream =
+            let mut stream =
                 self.section(piece, Section::new(kind, SectionInput::FromSection), &body.at, &written, part)?;
+            if let Some(section) = stream.section.as_mut().filter(|_| piece[0].has_timers()) {
+                section.shape = self.likeness(&piece[0], &stages);
+            }
             after.push(Draft { name, at: body.at.clone(), stream, state_version: state_version.clone() });
         }
 

@@ -13,6 +13,7 @@ use crate::layout::{
     self, CHANGELOG_SUFFIX, Change, CommittedBy, Layout, Part, PartState, Position, PositionsLog, REPARTITION_SUFFIX,
     REPLAY_SUFFIX, RetiredState, StateBasis, StateDescriptor, plan_change,
 };
+use crate::manifest::is_part_name;
 use crate::message::Record;
 use crate::parts::Topology;
 use crate::state;
@@ -35,7 +36,7 @@ pub fn adopt(topology: &Topology, declared: &Layout, inspector: &mut dyn Inspect
     let Some(survey) = TopicSurvey::take(topology, declared, inspector)? else { return Ok(None) };
 
     let mut old = Layout { parts: BTreeMap::new(), ..declared.clone() };
-    add_parts_with_state(&mut old, declared, find_states(&survey, topology, inspector)?);
+    add_parts_with_state(&mut old, declared, find_states(&survey, topology, declared, inspector)?);
     add_declared_parts_without_state(&mut old, declared);
     add_parts_of_undeclared_topics(&mut old, declared, &survey);
 
@@ -51,6 +52,7 @@ pub fn adopt(topology: &Topology, declared: &Layout, inspector: &mut dyn Inspect
 fn find_states<'a>(
     survey: &'a TopicSurvey,
     topology: &Topology,
+    declared: &Layout,
     inspector: &mut dyn Inspect,
 ) -> Result<Vec<FoundState<'a>>> {
     let mut states = Vec::new();
@@ -59,8 +61,10 @@ fn find_states<'a>(
             continue;
         }
         // A state is named `<part>` or `<part>.<stateVersion>`. A section's own name has a dot too.
+        let mut declared_states = declared.parts.values().filter_map(|part| part.state.as_ref());
+        let has_version = !is_part_name(name) || declared_states.any(|it| it.name == name && it.version.is_some());
         let (part, version) = match name.rsplit_once('.') {
-            Some((part, version)) if !topology.part_names().any(|it| it == name) => (part, Some(version.to_owned())),
+            Some((part, version)) if has_version => (part, Some(version.to_owned())),
             _ => (name, None),
         };
 

@@ -82,14 +82,16 @@ fn parameters_reach_included_files_their_names_and_their_keys() {
     rig.configure(r#"environment = tst, applications.app.rates = "{\"eur\": {\"cents\": 7}}""#);
     rig.application(
         "app",
-        "parameters: { FIELD: price, KIND: outer, LABEL: '${KIND}-label', RATES: 'config-json:rates' }\nparts: parts/all.yaml",
+        "parameters: { FIELD: price, KIND: outer, LABEL: '${KIND}-label', RATES: 'config-json:rates' }\n\
+         parts: parts/all.yaml",
     );
     rig.write(
         "apps/app/parts/all.yaml",
         "- include: { file: one.json, parameters: { KIND: 'inner-${KIND}', FILE: set } }",
     );
     let part = json!({
-        "type": "stream", "name": "p", "fromTopic": "in${-:ENV}", "toTopic": "out${-:NONE}", "pipeline": ["../${FILE}.yaml"],
+        "type": "stream", "name": "p", "fromTopic": "in${-:ENV}", "toTopic": "out${-:NONE}",
+        "pipeline": ["../${FILE}.yaml"],
     });
     rig.write("apps/app/parts/one.json", format!("\u{feff}{part:#}").replace('\n', "\r\n"));
     rig.write("apps/app/set.yaml", "$set:\n  ${KIND}: $${FIELD}\n  label: ${LABEL}\n  rate: ${RATES.eur.cents}");
@@ -104,8 +106,8 @@ fn a_manifest_may_list_applications_and_a_host_follows_the_list() {
     let rig = Rig::embedded();
     rig.topics(&["in", "out"], 1);
     let application = |name: &str, mark: &str| {
-        let pipeline = json!([{"$set": {"mark": mark}}]);
-        let part = json!({"type": "stream", "name": "p", "fromTopic": rig.name("in"), "toTopic": rig.name("out"), "pipeline": pipeline});
+        let (from, to, pipeline) = (rig.name("in"), rig.name("out"), json!([{"$set": {"mark": mark}}]));
+        let part = json!({"type": "stream", "name": "p", "fromTopic": from, "toTopic": to, "pipeline": pipeline});
         json!({"application": name, "version": "1", "parts": [part]})
     };
     let write_list = |list: Value| rig.write("apps/application.json", list.to_string());

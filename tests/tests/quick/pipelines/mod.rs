@@ -23,3 +23,12 @@ fn offline_stream(fields: &str) -> Rig {
     rig.application("app", &format!("parts: [{{ type: stream, name: p, fromTopic: in, toTopic: out, {fields} }}]"));
     rig
 }
+
+#[test]
+fn the_example_s_case_passes() {
+    let rig = Rig::embedded();
+    rig.write("plain.conf", "");
+    let example = repository().join("examples/loyalty");
+    let finished = rig.weir(&["test", example.to_str().unwrap(), "-C", "plain.conf"]).succeeded();
+    assert!(finished.out.starts_with("passed"), "{}", finished.out);
+}

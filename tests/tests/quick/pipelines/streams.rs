@@ -16,7 +16,8 @@ fn a_pipeline_with_state_counts_traces_and_measures_as_one_part() {
     );
     let send = |id, n| format!("- send: {{ topic: in, value: {{ _id: {id}, k: a, n: {n}, _corr: {} }} }}\n", uuid());
     let script = [send("x", 0), send("y", 2), send("y", 2), send("z", 3)].concat()
-        + "- expect: { topic: out, key: a, value: { total: 2 } }\n- expect: { topic: out, key: a, value: { total: 5 } }";
+        + "- expect: { topic: out, key: a, value: { total: 2 } }\n\
+           - expect: { topic: out, key: a, value: { total: 5 } }";
     let through = "p.in, p.deduplicate.in, p.group.in, p.out";
     let expected = format!(
         "counts: {{ p.in: 4, p.deduplicate.in: 3, p.group.in: 2, p.out: 2 }}
@@ -70,7 +71,8 @@ fn delayed_messages_keep_their_keys_headers_and_order() {
 #[test]
 fn a_case_without_a_script_waits_for_what_the_stages_hold() {
     let rig = offline_stream(
-        "pipeline: [{ $per: { amount: 5, as: all, timeout: 60000 } }, { $delay: { duration: 86400000, topic: later } }]",
+        "pipeline: [{ $per: { amount: 5, as: all, timeout: 60000 } },
+                    { $delay: { duration: 86400000, topic: later } }]",
     );
     rig.write("apps/app/test/topics/from/in/1.json", r#"{"_id": "a"}"#);
     rig.write("apps/app/test/topics/to/later/1.json", r#"{"all": [{"_id": "a"}]}"#);

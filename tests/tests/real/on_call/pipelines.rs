@@ -16,9 +16,13 @@ fn write(rig: &Rig, divisor: &str, group: &str) {
         "sums",
         &format!("{{ $group: {{ _id: $k, total: {{ $sum: {{ $divide: [$n, {divisor}] }} }} }}, {group} }}"),
     );
-    let copies = part("copies", "");
+    let copies = part("copies", "../lib/copy.yaml");
+    rig.write("lib/copy.yaml", "- $jslt: scripts/copy.jslt");
+    rig.write("lib/scripts/copy.jslt", "import \"../mark.jslt\" as mark\nmark(.)");
+    rig.write("lib/mark.jslt", "{\"isCopy\": true}");
     let list = format!(
-        "- {{ application: app, version: '1', parts: [{sums}] }}\n- {{ application: other, version: '1', parts: [{copies}] }}"
+        "- {{ application: app, version: '1', parts: [{sums}] }}\n\
+         - {{ application: other, version: '1', parts: [{copies}] }}"
     );
     rig.write("apps/application.yaml", list);
 }
@@ -34,7 +38,7 @@ fn a_pipeline_in_a_list_is_deployed_compared_looked_into_and_replayed() {
 
     rig.send("in", [1, 2, 0].map(|by| json!({"_id": "m", "k": "a", "n": 6, "by": by})));
     assert_eq!(field(&rig.values("sums", 2), "total"), json!([6, 9]));
-    rig.records("copies", 3);
+    assert_eq!(field(&rig.values("copies", 3), "isCopy"), json!([true, true, true]));
     let state = weir(&rig, "state app sums.group a --json").json();
     assert_has(&state["items"][0].to_string(), &["9"]);
     rig.records("weir.app.dead-letters", 1);

@@ -100,7 +100,9 @@ impl Bench {
         // A computed topic counts as declared.
         let topics = case["sent"].as_array().into_iter().flatten().map(|sent| sent["topic"].as_str().unwrap());
         let routes = Value::from_iter(topics.map(|topic| (topic, topic)));
-        let part = json!({"type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out", "routes": routes, "pipeline": pipeline});
+        let part = json!({
+            "type": "stream", "name": "p", "fromTopic": "in", "toTopic": "out", "routes": routes, "pipeline": pipeline,
+        });
         let manifest = json!({"application": "a", "version": "1", "parts": [part]});
 
         let named = case["files"].as_object().into_iter().flatten().map(|(name, content)| (name.as_str(), content));
