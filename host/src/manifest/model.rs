@@ -286,7 +286,7 @@ pub enum KeySource {
     /// A guest computes it. A layout has the description.
     Computed {
         description: String,
-        guest: GuestSpec,
+        guest: Box<GuestSpec>,
     },
 }
 

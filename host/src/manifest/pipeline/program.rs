@@ -46,7 +46,10 @@ impl PartReader<'_> {
         let expression = self.with_scripts(written)?;
         let description = self.describe(&expression);
         let fields = vec![self.place_of(&written.at), ("expression", expression)];
-        Ok(KeySource::Computed { description, guest: self.pipeline_guest("key", fields, false, &written.at, part) })
+        Ok(KeySource::Computed {
+            description,
+            guest: self.pipeline_guest("key", fields, false, &written.at, part).into(),
+        })
     }
 }
 

@@ -65,7 +65,8 @@ impl PartReader<'_> {
         Ok(Stream {
             logic: (!stages.is_empty()).then(|| guest("stream", stages)),
             stateful: section.kind != SectionKind::Stateless,
-            key_by: key.map(|description| KeySource::Computed { description, guest: guest("state-key", &stages[..1]) }),
+            key_by: key
+                .map(|description| KeySource::Computed { description, guest: guest("state-key", &stages[..1]).into() }),
             tombstones: if written.tombstones == Tombstones::Drop { Tombstones::Drop } else { Tombstones::Pass },
             privileged: false,
             section: Some(Section { shape, ..section }),

@@ -127,7 +127,7 @@ fn observed(case: &Value, records: Vec<Value>) -> Value {
     let numbers = 0..case["inputs"].as_array().map_or(0, Vec::len);
     json!({
         "output": each("value")[0]["value"],
-        "matches": Value::from_iter(numbers.map(|number| outputs.iter().any(|it| it["key"] == number.to_string()))),
+        "matches": Value::from_iter(numbers.map(|number| outputs.iter().any(|it| it["key"].as_str() == Some(&number.to_string())))),
         "errors": Value::from_iter(outputs.iter().map(|it| it["value"].get("errors").cloned().unwrap_or(json!([])))),
         "outputs": each("value"),
         "keys": each("key"),
