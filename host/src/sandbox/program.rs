@@ -110,7 +110,11 @@ impl Program {
             application: telemetry.application.clone(),
             part: part.written_name().into(),
             digest: digest.clone(),
-            interpreter: if kind == GuestKind::StockJq { Some("jq") } else { interpreter_in(bytes) },
+            interpreter: match kind {
+                GuestKind::StockJq => Some("jq"),
+                GuestKind::StockPipeline => Some("pipeline"),
+                GuestKind::Other => interpreter_in(bytes),
+            },
             component,
         };
 

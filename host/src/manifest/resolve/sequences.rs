@@ -137,7 +137,13 @@ impl Resolver<'_> {
             _ => return visit(self, Entry { node, scope, is_secret }),
         };
         let files = self.files;
-        files.with_document(&file, |root| self.visit_entries(&root, &scope.for_nodes(false), is_secret, visit))
+        files.with_document(&file, |root| {
+            // YAML takes most other files for one long text, which is no file's name.
+            if root.text().is_ok_and(|text| !is_path_with(text, PIPELINE_EXTENSIONS) && !text.contains("${")) {
+                return Err(root.at.invalid("this is plain text; expected a part or a stage, or a list of them"));
+            }
+            self.visit_entries(&root, &scope.for_nodes(false), is_secret, visit)
+        })
     }
 
     /// Gives the file of `{include: {file, parameters}}`, and the scope for it.

@@ -3,7 +3,8 @@
 //! This file decides which messages go to the guest and which pass it by. `output` checks what comes out, and
 //! `timers` keeps what the guest has set. A timer that is due is a message too, with `is_due`.
 //!
-//! `keying` says what it is partitioned by, and `subparts` how it counts. `unique` is the one section with no guest.
+//! `keying` says what it is partitioned by, and `subparts` how it counts. `unique` is the section of a
+//! `uniqueExpression`, whose state the host keeps itself.
 //!
 //! `view` shows its state to people.
 

@@ -42,6 +42,9 @@ fn what_weir_cannot_run_is_refused_by_name_and_line_with_what_to_write() {
     rig.write("apps/app/lib/stages.yaml", "- $deduplicate: { expression: $a, collection: c }\n".repeat(2));
     rig.weir(&["check", "apps"]).failed(2, &["lib/stages.yaml:2", "this `collection` too"]);
 
+    rig.write("apps/app/lib/stages.yaml", "Some notes,\non two lines.");
+    rig.weir(&["check", "apps"]).failed(2, &["lib/stages.yaml:1: this is plain text"]);
+
     rig.write("apps/app/lib/stages.yaml", "- $group: { _id: { $max: [$a, $b] } }\n");
     let checked = rig.weir(&["check", "apps"]).succeeded();
     let said = checked.out + &checked.err;

@@ -105,12 +105,14 @@ fn a_failure_names_its_stage_and_keeps_the_messages_values_out_of_the_log() {
 }
 
 #[test]
-fn a_join_is_on_any_expression() {
+fn a_join_is_on_any_expression_and_a_stage_looks_up_rows() {
     let rig = Rig::embedded();
     rig.application(
         "app",
         "parts:
           - { type: table, name: rates, fromTopic: rates }
+          - { type: stream, name: looked-up, fromTopic: orders, toTopic: looked-up, tables: [rates],
+              pipeline: [{ $count: n }, { $jq: '.rate = lookup(\"rates\"; \"EUR\").rate' }] }
           - { type: join, name: rated, toTopic: rated,
               left: { fromTopic: orders, on: { $toUpper: $currency } }, right: { table: rates } }
           - { type: join, name: paid, toTopic: paid, kind: outer, window: 1m,
@@ -121,6 +123,7 @@ fn a_join_is_on_any_expression() {
         - send: { topic: rates, key: EUR, value: { rate: 2 } }
         - send: { topic: orders, value: { _id: o, currency: eur, lines: [{ sku: a-1 }] } }
         - expect: { topic: rated, key: EUR, value: { right: { rate: 2 } } }
+        - expect: { topic: looked-up, value: { n: 1, rate: 2 } }
         - send: { topic: payments, value: { _id: p, kind: a, n: 2 } }
         - expect: { topic: paid, key: a-1, value: { _id: a-1, left: { _id: o }, right: { _id: p } } }
         - send: { topic: payments, value: { _id: q, kind: b, n: 1 } }
@@ -130,4 +133,19 @@ fn a_join_is_on_any_expression() {
         - expect: { topic: paid, key: b-2, value: { _id: b-2, left: null, right: { _id: q } } }
         - expect: { topic: paid, nothing: true }";
     play(&rig, script, "logs: [zero]");
+}
+
+#[test]
+fn a_window_sums_up_a_pipelines_groups_with_a_pipeline() {
+    let rig = Rig::embedded();
+    rig.application(
+        "app",
+        "parts:
+          - { type: stream, name: p, fromTopic: in, pipeline: [{ $count: n }] }
+          - { type: window, name: w, fromStream: p, toTopic: out, size: 1m,
+              reducer: [{ $replaceWith: { sum: { $add: [{ $ifNull: [$state.sum, 0] }, $message.n] } } }] }",
+    );
+    let script = "- send: { topic: in, value: {} }\n".repeat(3)
+        + "- advance: 1h\n- expect: { topic: out, key: all, value: { value: { sum: 6 } } }";
+    play(&rig, &script, "counts: { p.in: 3, p.count.in: 3, p.out: 3, w.in: 3, w.out: 1 }");
 }
