@@ -64,7 +64,7 @@ fn a_faulty_part_is_refused_with_its_line() {
         ("type: stream, name: p", "give exactly one of `fromTopic` and `fromStream`"),
         (good, "two parts or streams are named `good`"),
         ("type: stream, name: a.b, fromTopic: t", "`name`: expected a name of"),
-        ("type: stream, name: p, fromTopic: t, pipeline: [], jq: .", "`pipeline`: a part has only one of"),
+        ("type: stream, name: p, fromTopic: t, pipeline: [], jq: .", "a part has only one of"),
         ("type: stream, name: p, fromCollection: c", "`fromCollection` is a JSON Streams field"),
         ("type: stream, name: p, fromTopic: t, toTopic: events", "the topic `events` is the host's `tracesTopic`"),
         (

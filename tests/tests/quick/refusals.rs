@@ -31,7 +31,7 @@ fn a_bad_config_is_named_with_its_line() {
 fn a_bad_manifest_is_named_with_its_line() {
     for (field, cause) in [
         ("toTopik: out", "did you mean `toTopic`"),
-        ("pipeline: []", "`jq` or as a `component`"),
+        ("pipeline: [$lookup: {}]", "`table` part"),
         ("toTopic: traces@", "`tracesTopic`"),
         ("toTopic: weir.other.control", "starts with `weir.`"),
         ("jq: select(", "does not compile"),

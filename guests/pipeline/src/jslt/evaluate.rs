@@ -9,8 +9,8 @@ use crate::host::Host;
 use crate::text::substring;
 use crate::value::{Object, Value};
 
-/// Expressions within expressions, through all calls. This many fit on a guest's stack, as long as the larger
-/// functions here are not inlined into `evaluate`.
+/// Expressions within expressions, through all calls. A guest's stack may end sooner, which fails the message too.
+/// The larger functions here are not inlined, so that each level takes less of it.
 const MAX_DEPTH: usize = 1000;
 
 type Variables = Vec<(Name, Value)>;
