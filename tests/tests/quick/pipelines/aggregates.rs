@@ -102,6 +102,30 @@ fn preprocessors_drop_change_and_multiply_commands_and_their_state_stays_with_th
 }
 
 #[test]
+fn a_preprocessor_may_delay_send_and_batch_each_instances_commands() {
+    let rig = aggregate(
+        "preprocessor: [{ $delay: { duration: $wait, topic: later } }],
+         commands: { put: { preprocessor: [{ $send: { topic: puts } }] },
+                     add: { preprocessor: [{ $per: { amount: 2, as: all, timeout: 1000 } },
+                                           { $replaceWith: { $mergeObjects: [$all.0, { n: { $size: $all } }] } }],
+                            reducer: '.state.n = .command.n | .state' } }",
+    );
+    let script = [
+        send("put", "i", "wait: 500"),
+        send("put", "k", ""),
+        "- expect: { topic: puts, key: k }\n- expect: { topic: later, nothing: true }\n".into(),
+        send("add", "i", ""),
+        send("add", "j", ""),
+        send("add", "i", ""),
+        expect("aggregate", "_id: i, n: 2"),
+        "- expect: { topic: t-aggregate@, nothing: true }\n- advance: 1s\n- expect: { topic: later, key: i }\n".into(),
+        expect("aggregate", "_id: j, n: 1"),
+    ];
+    let counts = "a.command.put: 2, a.command.add: 3, a.preprocessor.timer: 2, a.out: 2, a.event.add: 2";
+    play(&rig, &script.concat(), &format!("counts: {{ {counts} }}"));
+}
+
+#[test]
 fn commands_with_one_unique_value_go_to_the_first_ones_instance() {
     let rig = aggregate("uniqueExpression: $owner, commands: { add: { reducer: '.state | .n += 1' } }");
     let script = [

@@ -149,3 +149,13 @@ fn a_window_sums_up_a_pipelines_groups_with_a_pipeline() {
         + "- advance: 1h\n- expect: { topic: out, key: all, value: { value: { sum: 6 } } }";
     play(&rig, &script, "counts: { p.in: 3, p.count.in: 3, p.out: 3, w.in: 3, w.out: 1 }");
 }
+
+#[test]
+fn log_and_trace_stages_log_at_info_and_pass_the_message_on() {
+    let rig = offline_stream(
+        "pipeline: [{ $log: { message: $a, attributes: { n: $n }, application: ignored } },
+                    { $trace: $b }, { $trace: null }]",
+    );
+    let script = "- send: { topic: in, value: { a: one, b: two, n: 3 } }\n- expect: { topic: out, value: { n: 3 } }";
+    play(&rig, script, r#"logs: ['INFO p: one', 'INFO p: two', 'INFO p: {"a":"one"']"#);
+}
