@@ -4,7 +4,7 @@ export CARGO_TARGET_DIR ?= $(WEIR_CACHE)/target
 export WEIR_GUEST_TARGET ?= wasm32-wasip2
 
 RELEASE := $(CARGO_TARGET_DIR)/release/weir
-# The last release, from which `make soak` upgrades.
+# The last release, from which `make soak` upgrades, and with which `make bench` compares.
 RELEASE_COMMIT := 4430950c68f169c00a896777bb70038703551b4a
 BUILT_RELEASE_COMMIT := $(WEIR_CACHE)/releases/$(RELEASE_COMMIT)/weir
 export WEIR_RELEASE_BINARY ?= $(BUILT_RELEASE_COMMIT)
@@ -37,7 +37,7 @@ soak: release services $(if $(filter upgrade%,$(or $(SOAK),upgrade)),$(WEIR_RELE
 $(BUILT_RELEASE_COMMIT):
 	scripts/build-commit.sh $(RELEASE_COMMIT) $@
 
-bench: release services
+bench: release services $(if $(filter converter idle,$(or $(BENCH),idle)),$(WEIR_RELEASE_BINARY))
 	cargo build --locked --release --example limit
 	WEIR_PATIENCE=1800 WEIR_BINARY=$(RELEASE) cargo test --locked --test bench -- $(BENCH)
 

@@ -23,18 +23,30 @@ pub fn binary() -> PathBuf {
     }
 }
 
-/// The binary of the last release, which `make soak` builds.
+/// The binary of the last release, which `make soak` and `make bench` build.
 pub fn release_binary() -> PathBuf {
     let path = std::env::var_os("WEIR_RELEASE_BINARY").map(PathBuf::from).filter(|path| path.is_file());
     path.expect("WEIR_RELEASE_BINARY must name the last release's binary; `make soak SOAK=upgrade` builds it")
 }
 
+/// What release 0.1.0 compiled or stored, from the file in `tests/fixtures` that has this name before its `.gz`.
+pub fn fixture(name: &str) -> Vec<u8> {
+    let packed = std::fs::read(repository().join(format!("tests/fixtures/0.1.0/{name}.gz"))).unwrap();
+    let mut plain = vec![0; u32::from_le_bytes(*packed.last_chunk().unwrap()) as usize];
+    libdeflater::Decompressor::new().gzip_decompress(&packed, &mut plain).unwrap();
+    plain
+}
+
 /// The bytes of a test guest with `serial` in a custom section, so that the host has to compile each one anew.
 pub fn distinct_guest(name: &str, serial: usize) -> Vec<u8> {
+    distinct(std::fs::read(guest(name)).unwrap(), serial)
+}
+
+/// As [`distinct_guest`], for any component.
+pub fn distinct(mut component: Vec<u8>, serial: usize) -> Vec<u8> {
     // A custom section has the id 0. This one has 10 bytes: the name's length, the name `v`, and the serial.
     const SECTION_HEADER: [u8; 4] = [0, 10, 1, b'v'];
 
-    let mut component = std::fs::read(guest(name)).unwrap();
     component.extend(SECTION_HEADER);
     component.extend((serial as u64).to_be_bytes());
     component

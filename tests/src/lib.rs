@@ -11,6 +11,7 @@
 //! - [`registry`] is a schema registry that a test may break.
 //! - [`load`] and [`workload`] keep an application busy meanwhile.
 
+mod certificates;
 pub mod collector;
 mod exposition;
 mod files;
@@ -35,7 +36,8 @@ mod values;
 mod wait;
 pub mod workload;
 
-pub use files::{binary, distinct_guest, example_guest, guest, release_binary, repository, target};
+pub use certificates::certificates;
+pub use files::{binary, distinct, distinct_guest, example_guest, fixture, guest, release_binary, repository, target};
 pub use finished::{Finished, peak_memory_of};
 pub use host::{Footprint, Host, cpu_seconds_in};
 pub use kafka::Record;

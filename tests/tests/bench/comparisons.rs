@@ -14,19 +14,23 @@ use crate::{avro_orders, lookups, settings, sums};
 const ORDERS: usize = 1_000_000;
 
 pub fn streams() {
-    let kafka_streams = Program::kafka_streams("enrich");
+    let [idiomatic, tuned] = ["enrich", "tuned-enrich"].map(Program::kafka_streams);
+    let enrich = |name, program, telemetry| Contender::new(name, program, telemetry, enriching(ORDERS));
     let rates = compare(vec![
-        Contender::new("weir, 10% traced", ENRICH, Telemetry::TENTH_TRACED, enriching(ORDERS)),
-        Contender::new("Kafka Streams, 10% traced", kafka_streams, Telemetry::TENTH_TRACED, enriching(ORDERS)),
-        Contender::new("weir, all traced", ENRICH, Telemetry::ALL_TRACED, enriching(ORDERS)),
-        Contender::new("Kafka Streams, all traced", kafka_streams, Telemetry::ALL_TRACED, enriching(ORDERS)),
-        Contender::new("weir, counters only", ENRICH, Telemetry::COUNTERS_ONLY, enriching(ORDERS)),
-        Contender::new("weir, telemetry off", ENRICH, Telemetry::Off, enriching(ORDERS)),
+        enrich("idiomatic Kafka Streams, 10% traced", idiomatic, Telemetry::TENTH_TRACED),
+        enrich("tuned Kafka Streams, 10% traced", tuned, Telemetry::TENTH_TRACED),
+        enrich("weir, 10% traced", ENRICH, Telemetry::TENTH_TRACED),
+        enrich("weir, telemetry off", ENRICH, Telemetry::Off),
+        enrich("weir, counters only", ENRICH, Telemetry::COUNTERS_ONLY),
+        enrich("weir, all traced", ENRICH, Telemetry::ALL_TRACED),
+        enrich("tuned Kafka Streams, all traced", tuned, Telemetry::ALL_TRACED),
         Contender::new("weir, pass-through with counters", RELAY, Telemetry::COUNTERS_ONLY, copying(ORDERS)),
         Contender::new("bare rdkafka, pass-through", Program::BareRdkafka, Telemetry::Off, copying(ORDERS)),
     ]);
-    rates.print_ratio("weir, 10% traced", "Kafka Streams, 10% traced");
-    rates.print_ratio("weir, all traced", "Kafka Streams, all traced");
+    rates.print_ratio("weir, 10% traced", "idiomatic Kafka Streams, 10% traced");
+    rates.print_ratio("weir, 10% traced", "tuned Kafka Streams, 10% traced");
+    rates.print_ratio("weir, 10% traced", "weir, telemetry off");
+    rates.print_ratio("weir, all traced", "tuned Kafka Streams, all traced");
     rates.print_ratio("weir, pass-through with counters", "bare rdkafka, pass-through");
 }
 
@@ -45,33 +49,39 @@ pub fn avro() {
 }
 
 pub fn aggregate() {
-    against(ADDER, &[("Kafka Streams", Program::kafka_streams("aggregate"))], |name, program| {
+    let [idiomatic, tuned] = both_contenders("aggregate", "tuned-aggregate");
+    let trusting = ("tuned Kafka Streams that trusts the keys", Program::kafka_streams("trusting-aggregate"));
+    against(ADDER, &[idiomatic, tuned, trusting], |name, program| {
         let name = format!("{name}, aggregate, 10% traced");
         Contender::new(&name, program, Telemetry::TENTH_TRACED, adding(100_000, 10_000))
     });
 }
 
 pub fn join() {
-    against(JOIN, &[("Kafka Streams", Program::kafka_streams("join"))], |name, program| {
+    against(JOIN, &both_contenders("join", "tuned-join"), |name, program| {
         Contender::new(&format!("{name}, join, 10% traced"), program, Telemetry::TENTH_TRACED, joining(100_000))
     });
 }
 
 pub fn lookup() {
     let rows = settings::keys(1_000_000);
-    against(lookups::JOIN, &[("Kafka Streams", Program::kafka_streams("lookup"))], |name, program| {
+    against(lookups::JOIN, &both_contenders("lookup", "tuned-lookup"), |name, program| {
         lookups::contender(&format!("{name}, lookup in {rows} rows"), program, rows)
     });
 }
 
 pub fn sum() {
-    let others = [
-        ("Kafka Streams with suppress", Program::kafka_streams("sum-suppress")),
-        ("Kafka Streams with onWindowClose", Program::kafka_streams("sum-on-window-close")),
-    ];
-    against(sums::WINDOW, &others, |name, program| {
+    against(sums::WINDOW, &both_contenders("sum", "tuned-sum"), |name, program| {
         Contender::new(&format!("{name}, windowed sum"), program, Telemetry::COUNTERS_ONLY, sums::summing(500_000))
     });
+}
+
+/// The two Kafka Streams programs for one kind of work, by the names that the peer has for them.
+pub fn both_contenders(idiomatic: &'static str, tuned: &'static str) -> [(&'static str, Program); 2] {
+    [
+        ("idiomatic Kafka Streams", Program::kafka_streams(idiomatic)),
+        ("tuned Kafka Streams", Program::kafka_streams(tuned)),
+    ]
 }
 
 /// Compares weir with other programs. `contender` gives each of them the same work.

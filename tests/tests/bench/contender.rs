@@ -4,6 +4,7 @@ use rdkafka::Message;
 use weir_tests::collector::Collector;
 use weir_tests::*;
 
+use crate::network::Network;
 use crate::rounds::warm_up;
 use crate::running::{Cost, Running};
 use crate::trial::{Program, Telemetry, Trial};
@@ -49,11 +50,9 @@ impl Contender {
     }
 
     /// Starts the program, and gives it backlogs until it is warm.
-    pub fn warm_up(self) -> Started {
-        let rig = Rig::real();
-        (self.prepare)(&rig);
+    pub fn warm_up(self, network: &Network) -> Started {
         let topics = [self.workload.input_topics, self.workload.output_topics].concat();
-        let running = Running::start(Trial::prepare(rig, self.program, self.telemetry, &topics));
+        let running = Running::start(Trial::prepare(network, self.program, self.telemetry, &topics, &self.prepare));
 
         let mut started = Started { contender: self, running, rounds: 0 };
         warm_up(|| started.run_round().cpu.jit_percentage());

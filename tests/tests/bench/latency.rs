@@ -1,4 +1,4 @@
-//! The time from a start to the first output, and then from input to output at a fixed rate.
+//! The time from a start to the first output, and then the latency and the CPU time at a fixed rate, with lz4 over TLS.
 
 use std::time::{Duration, Instant};
 
@@ -6,10 +6,13 @@ use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use weir_tests::*;
 
+use crate::comparisons::both_contenders;
 use crate::contender::Contender;
+use crate::network::Network;
 use crate::process::CpuTime;
 use crate::rounds::{jit_spread, measure_in_rounds, spread, warm_up};
 use crate::running::Running;
+use crate::settings;
 use crate::tail::Tail;
 use crate::trial::{Program, Telemetry, Trial};
 use crate::workloads::{ENRICH, enriching, order};
@@ -30,22 +33,28 @@ const BURST: usize = 10;
 struct Sample {
     median: Duration,
     p99: Duration,
-    jit_percentage: f64,
+    cpu: CpuTime,
 }
 
 pub fn run() {
-    let mut programs = [("weir", ENRICH), ("Kafka Streams", Program::kafka_streams("enrich"))];
-    let starts = measure_in_rounds(&mut programs, |&mut (_, program)| start_to_first_output(program));
-    let mut warm = programs.map(|(name, program)| start_and_warm_up(name, program));
+    let network = Network::secured();
+    let mut programs = vec![("weir", ENRICH)];
+    programs.extend(both_contenders("enrich", "tuned-enrich"));
+    programs.retain(|(name, _)| settings::is_chosen(name));
+
+    let starts = measure_in_rounds(&mut programs, |&mut (_, program)| start_to_first_output(&network, program));
+    let mut warm = Vec::from_iter(programs.iter().map(|&(name, program)| start_and_warm_up(&network, name, program)));
     let samples_by_program = measure_in_rounds(&mut warm, |running| measure(running));
 
-    println!("| Contender | Start to first output, ms | p50, ms | p99, ms | JIT % |\n|---|---|---|---|---|");
-    for (((name, _), starts), samples) in programs.iter().zip(starts).zip(samples_by_program) {
-        let first_output = spread(starts.into_iter().map(millis), 0);
+    println!("| Contender | % of a core | p50, ms | p99, ms | Start to first output, ms | JIT % |");
+    println!("|---|---|---|---|---|---|");
+    for (((name, _), starts), samples) in programs.iter().zip(starts).zip(&samples_by_program) {
+        let cpu = spread(samples.iter().map(|sample| 100.0 * sample.cpu.seconds * RATE as f64 / INPUT_COUNT as f64), 1);
         let median = spread(samples.iter().map(|sample| millis(sample.median)), 1);
         let p99 = spread(samples.iter().map(|sample| millis(sample.p99)), 1);
-        let jit = jit_spread(samples.iter().map(|sample| sample.jit_percentage));
-        println!("| {name} | {first_output} | {median} | {p99} | {jit} |");
+        let first_output = spread(starts.into_iter().map(millis), 0);
+        let jit = jit_spread(samples.iter().map(|sample| sample.cpu.jit_percentage()));
+        println!("| {name} | {cpu} | {median} | {p99} | {first_output} | {jit} |");
     }
 }
 
@@ -53,8 +62,8 @@ fn millis(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
 
-fn start_to_first_output(program: Program) -> Duration {
-    let mut trial = Trial::prepare(Rig::real(), program, Telemetry::TENTH_TRACED, &["in", "out"]);
+fn start_to_first_output(network: &Network, program: Program) -> Duration {
+    let mut trial = Trial::prepare(network, program, Telemetry::TENTH_TRACED, &["in", "out"], |_| {});
     trial.rig.send("in", [order(0, "first", "")]);
     let tail = Tail::of(&trial.rig, "out");
 
@@ -65,9 +74,10 @@ fn start_to_first_output(program: Program) -> Duration {
 }
 
 /// Backlogs warm a JVM up far sooner than the fixed rate does. That rate then makes other code hot.
-fn start_and_warm_up(name: &str, program: Program) -> Running {
-    let running = Contender::new(name, program, Telemetry::TENTH_TRACED, enriching(BACKLOG_COUNT)).warm_up().running;
-    warm_up(|| measure(&running).jit_percentage);
+fn start_and_warm_up(network: &Network, name: &str, program: Program) -> Running {
+    let running =
+        Contender::new(name, program, Telemetry::TENTH_TRACED, enriching(BACKLOG_COUNT)).warm_up(network).running;
+    warm_up(|| measure(&running).cpu.jit_percentage());
     running
 }
 
@@ -76,16 +86,18 @@ fn measure(running: &Running) -> Sample {
     let tail = Tail::of(running.rig(), "out");
 
     let before = CpuTime::of(&running.host);
-    let mut delays = measure_delays(running.rig(), &tail);
-    let jit_percentage = CpuTime::of(&running.host).since(before).jit_percentage();
+    let mut delays = measure_delays(&running.trial, &tail);
+    let cpu = CpuTime::of(&running.host).since(before);
     delays.sort();
-    Sample { median: delays[delays.len() / 2], p99: delays[delays.len() * 99 / 100], jit_percentage }
+    Sample { median: delays[delays.len() / 2], p99: delays[delays.len() * 99 / 100], cpu }
 }
 
 /// Sends orders whose keys are their numbers, and returns the delay of each output after the lead-in.
-fn measure_delays(rig: &Rig, tail: &Tail) -> Vec<Duration> {
+fn measure_delays(Trial { rig, sender_settings, .. }: &Trial, tail: &Tail) -> Vec<Duration> {
     let records: Vec<_> = (0..INPUT_COUNT).map(|n| order(n, &n.to_string(), "")).collect();
-    let producer: BaseProducer = rig.kafka.config().set("linger.ms", "1").create().unwrap();
+    let mut config = rig.kafka.config();
+    config.extend(sender_settings.iter().map(|&(name, value)| (name.into(), value.into())));
+    let producer: BaseProducer = config.set("linger.ms", "1").create().unwrap();
     let topic = rig.name("in");
     let began = Instant::now();
 

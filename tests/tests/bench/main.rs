@@ -2,18 +2,21 @@
 //!
 //! `comparisons`, `variations` and `telemetry` measure throughput. They give `throughput` a list of `contender`s, each
 //! a program with one of the `workloads`, or with `avro_orders`, `lookups` or `sums`. `scale` measures how cost and
-//! memory grow with state. `latency`, `idle`, `swaps`, `diff`, `roots` and `teams` each measure one other thing.
+//! memory grow with state. `latency`, `converter`, `idle`, `swaps`, `diff`, `roots` and `teams` each measure one other
+//! thing.
 //!
-//! The rest are their tools: `trial` sets up a program, `running` gives it backlogs, `tail` follows its output, and
-//! `process` reads what it has used. `rounds` warms up and repeats a measurement, and `settings` shrinks it.
+//! The rest are their tools: `trial` sets up a program on a `network`, `running` gives it backlogs, `tail` follows its
+//! output, and `process` reads what it has used. `rounds` warms up and repeats a measurement, and `settings` shrinks it.
 
 mod avro_orders;
 mod comparisons;
 mod contender;
+mod converter;
 mod diff;
 mod idle;
 mod latency;
 mod lookups;
+mod network;
 mod process;
 mod roots;
 mod rounds;
@@ -30,7 +33,7 @@ mod trial;
 mod variations;
 mod workloads;
 
-const BENCHMARKS: [(&str, fn()); 19] = [
+const BENCHMARKS: [(&str, fn()); 20] = [
     ("streams", comparisons::streams),
     ("avro", comparisons::avro),
     ("aggregate", comparisons::aggregate),
@@ -45,6 +48,7 @@ const BENCHMARKS: [(&str, fn()); 19] = [
     ("metrics", telemetry::metrics),
     ("w3c", telemetry::w3c),
     ("latency", latency::run),
+    ("converter", converter::run),
     ("idle", idle::run),
     ("swaps", swaps::run),
     ("diff", diff::run),

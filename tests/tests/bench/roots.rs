@@ -16,7 +16,8 @@ fn trace_id(n: usize) -> String {
     uuid::Uuid::from_u128(fastrand::Rng::with_seed(n as u64).u128(..)).to_string()
 }
 
-fn event_trace(n: usize) -> Record {
+/// An event of the trace with this number.
+pub fn event_trace(n: usize) -> Record {
     let id = trace_id(n);
     let value = format!(
         r#"{{"attributes":{{"application":"orders","instance":"93024f6a-2124-4819-953a-997cf941256f","part":"p","profile.frame.type":"json-streams","profile.frame.version":"1"}},"serviceNamespace":"n","serviceName":"orders","serviceVersion":"1","name":"in","timestampNanos":1700000000000000000,"traceId":"{id}"}}"#
@@ -24,7 +25,7 @@ fn event_trace(n: usize) -> Record {
     Record { key: Some(id.into()), ..Record::of(value) }
 }
 
-fn converted(host: &Host) -> usize {
+pub fn converted(host: &Host) -> usize {
     host.metric("json_streams_messages_total", &["part=\"spans.out\""]) as usize
 }
 

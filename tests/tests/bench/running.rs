@@ -42,7 +42,8 @@ pub struct Cost {
 impl Running {
     pub fn start(mut trial: Trial) -> Self {
         let rig = &trial.rig;
-        let sender = rig.kafka.producer(&[("transactional.id", &rig.id), ("transaction.timeout.ms", "900000")]);
+        let transactional = [("transactional.id", rig.id.as_str()), ("transaction.timeout.ms", "900000")];
+        let sender = rig.kafka.producer(&[&transactional, trial.sender_settings].concat());
         sender.0.init_transactions(REQUEST_TIMEOUT).unwrap();
         let admin = rig.kafka.config().create().unwrap();
         Self { host: trial.start(), sender, admin, trial }

@@ -3,6 +3,7 @@
 use rdkafka::Message;
 use weir_tests::*;
 
+use crate::network::Network;
 use crate::process::peak_megabytes;
 use crate::rounds::{measure_in_rounds, spread, warm_up};
 use crate::running::{Cost, Running};
@@ -108,7 +109,8 @@ fn message(key: &str, time: usize, amount: usize) -> Record {
 impl Holding {
     /// Gives every key its first message, and warms the program up.
     fn start(program: Program, keys: usize) -> Self {
-        let running = Running::start(Trial::prepare(Rig::real(), program, Telemetry::COUNTERS_ONLY, &["in", "out"]));
+        let running =
+            Running::start(Trial::prepare(&Network::Plain, program, Telemetry::COUNTERS_ONLY, &["in", "out"], |_| {}));
         let mut holding = Self { running, by_key: vec![Seen::default(); keys], sent: 0 };
         holding.send(0..keys);
         warm_up(|| holding.run_round().cpu.jit_percentage());

@@ -2,6 +2,7 @@
 
 use weir_tests::*;
 
+use crate::network::Network;
 use crate::rounds::spread;
 use crate::running::Running;
 use crate::settings;
@@ -60,7 +61,7 @@ pub fn run() {
 /// Starts a host on which only the measured team has an application, and warms the broker up with one round.
 fn start_quiet(workload: &Workload) -> Running {
     let topics = ["in", "out", "noise", "noise-out"];
-    let running = Running::start(Trial::prepare(Rig::real(), HOST, Telemetry::COUNTERS_ONLY, &topics));
+    let running = Running::start(Trial::prepare(&Network::Plain, HOST, Telemetry::COUNTERS_ONLY, &topics, |_| {}));
     until_equal(|| get(&running.host.url("/readyz")).0, 200);
     running.trial.deploy("quiet", "quiet", ENRICH_PART);
     run_round(&running, workload);

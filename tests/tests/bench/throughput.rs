@@ -1,6 +1,7 @@
 //! Warms contenders up, measures them in turns on the same backlogs, and reports their throughput.
 
 use crate::contender::{Contender, Started};
+use crate::network::Network;
 use crate::process::peak_megabytes;
 use crate::rounds::{jit_spread, measure_in_rounds, spread};
 use crate::settings;
@@ -11,7 +12,7 @@ pub struct Rates(Vec<(String, Vec<f64>)>);
 /// Measures the contenders, and prints a table.
 pub fn compare(contenders: Vec<Contender>) -> Rates {
     let chosen = contenders.into_iter().filter(|contender| settings::is_chosen(&contender.name));
-    let mut all: Vec<_> = chosen.map(Contender::warm_up).collect();
+    let mut all: Vec<_> = chosen.map(|contender| contender.warm_up(&Network::Plain)).collect();
     even_out_state(&mut all);
     let costs_by_contender = measure_in_rounds(&mut all, Started::run_round);
 

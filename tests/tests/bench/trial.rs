@@ -1,5 +1,6 @@
 //! Sets up one program, with a rig, topics and a collector of its own.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use weir_tests::collector::Collector;
 use weir_tests::*;
 
+use crate::network::Network;
 use crate::settings;
 
 /// Every topic of a benchmark has this many partitions.
@@ -31,6 +33,8 @@ pub enum Program {
     },
     /// weir with no application, and these further entries in its config. See [`Trial::deploy`].
     EmptyWeir { config: &'static str },
+    /// This binary of weir, with only its converter. That reads the topic `traces`.
+    Converter { binary: fn() -> PathBuf },
     /// The program in `tests/peers/kafka-streams`, which does the work with this name.
     KafkaStreams {
         work: &'static str,
@@ -90,12 +94,29 @@ pub struct Trial {
     /// A random name that is part of the program's groups and internal topics.
     id: String,
     pub collector: Collector,
+    /// The settings of a producer of its inputs.
+    pub sender_settings: &'static [(&'static str, &'static str)],
     command: Command,
 }
 
 impl Trial {
     /// Creates `topics` and the topic for event traces, and compiles whatever the program needs.
-    pub fn prepare(rig: Rig, program: Program, telemetry: Telemetry, topics: &[&str]) -> Self {
+    ///
+    /// `fill` first gives the rig anything else that the program needs.
+    pub fn prepare(
+        network: &Network,
+        program: Program,
+        telemetry: Telemetry,
+        topics: &[&str],
+        fill: impl FnOnce(&Rig),
+    ) -> Self {
+        let rig = network.rig();
+        let kafka_settings = network.program_settings();
+        for (name, value) in &kafka_settings {
+            rig.configure(&format!("kafka.{name} = {value:?}"));
+        }
+        fill(&rig);
+
         // The id is the namespace in every event trace, so its length has a bearing on the figures.
         let id = format!("test{}", &uuid()[..8]);
         let collector = Collector::start();
@@ -115,9 +136,21 @@ impl Trial {
                 write_config(&rig, &id, &format!("{}{config}", weir_telemetry_config(&rig, telemetry, &collector)));
                 rig.command(&["run", "-C", CONFIG_FILE])
             }
+            Program::Converter { binary } => {
+                write_config(
+                    &rig,
+                    &id,
+                    &format!("tracesTopic = {}\notlp.http = {:?}", rig.name("traces"), collector.url),
+                );
+                rig.command_of(&binary(), &["run", "-C", CONFIG_FILE, "apps"])
+            }
             Program::KafkaStreams { work, registry } => {
                 let percentage = telemetry.traced_percentage().to_string();
-                let properties = [("registry", registry), ("otlp", &collector.url), ("percentage", &percentage)];
+                let mut properties =
+                    vec![("registry", registry), ("otlp", &collector.url), ("percentage", &percentage)];
+                let prefixed =
+                    Vec::from_iter(kafka_settings.iter().map(|(name, value)| (format!("kafka.{name}"), value)));
+                properties.extend(prefixed.iter().map(|(name, value)| (name.as_str(), value.as_str())));
                 kafka_streams::command(&rig, &id, work, &properties)
             }
             Program::BareRdkafka => {
@@ -126,7 +159,7 @@ impl Trial {
                 command
             }
         };
-        Self { rig, id, collector, command }
+        Self { rig, id, collector, sender_settings: network.sender_settings(), command }
     }
 
     pub fn start(&mut self) -> Host {

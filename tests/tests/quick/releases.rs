@@ -4,10 +4,7 @@ use weir_tests::collector::Collector;
 use weir_tests::*;
 
 fn unpack(rig: &Rig, name: &str, to: &str) {
-    let packed = std::fs::read(repository().join(format!("tests/fixtures/0.1.0/{name}.wasm.gz"))).unwrap();
-    let mut plain = vec![0; u32::from_le_bytes(*packed.last_chunk().unwrap()) as usize];
-    libdeflater::Decompressor::new().gzip_decompress(&packed, &mut plain).unwrap();
-    rig.write(to, plain);
+    rig.write(to, fixture(&format!("{name}.wasm")));
 }
 
 #[test]

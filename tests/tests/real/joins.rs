@@ -169,10 +169,7 @@ fn one_record_from_the_future_empties_no_window() {
 
 #[test]
 fn what_0_1_0_stored_and_had_on_its_way_goes_on_pairing() {
-    let packed = std::fs::read(repository().join("tests/fixtures/0.1.0/join.json.gz")).unwrap();
-    let mut plain = vec![0; u32::from_le_bytes(*packed.last_chunk().unwrap()) as usize];
-    libdeflater::Decompressor::new().gzip_decompress(&packed, &mut plain).unwrap();
-    let fixture: Value = serde_json::from_slice(&plain).unwrap();
+    let fixture: Value = serde_json::from_slice(&fixture("join.json")).unwrap();
     let bytes = |digits: &Value| digits.as_str().map(|digits| hex::decode(digits).unwrap());
     let record = |stored: &Value| Record {
         key: bytes(&stored["key"]),

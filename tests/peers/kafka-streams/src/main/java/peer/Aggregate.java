@@ -32,7 +32,7 @@ final class Aggregate extends ContextualProcessor<byte[], byte[], byte[], byte[]
     var commands =
         Keyed.by(
             builder, "t-command", command -> command.get("_id").asText().toLowerCase(Locale.ROOT));
-    Keyed.process(builder, commands, () -> new Aggregate(telemetry));
+    Keyed.process(builder, commands.repartition(), () -> new Aggregate(telemetry));
     return Main.withSinks(builder.build(), "t-event", "t-event-full", "t-aggregate", "t-reply");
   }
 

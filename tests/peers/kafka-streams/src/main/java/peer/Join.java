@@ -15,21 +15,15 @@ final class Join extends ContextualProcessor<byte[], byte[], byte[], byte[]> {
   private final Telemetry.Subpart[] out;
 
   private Join(Telemetry telemetry) {
-    in =
-        new Telemetry.Subpart[] {
-          telemetry.new Subpart("left.in"), telemetry.new Subpart("right.in")
-        };
-    out =
-        new Telemetry.Subpart[] {
-          telemetry.new Subpart("left.out"), telemetry.new Subpart("right.out")
-        };
+    in = telemetry.bySide("in");
+    out = telemetry.bySide("out");
   }
 
   static Topology topology(Telemetry telemetry) {
     var builder = new StreamsBuilder();
     var left = Keyed.by(builder, "left", message -> message.get("order").asText());
     var right = Keyed.by(builder, "right", message -> message.get("order").asText());
-    Keyed.process(builder, left.merge(right), () -> new Join(telemetry));
+    Keyed.process(builder, left.merge(right).repartition(), () -> new Join(telemetry));
     return Main.withSinks(builder.build(), "out");
   }
 

@@ -2,6 +2,7 @@ package peer;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.KStream;
@@ -21,7 +22,21 @@ final class Keyed {
         .selectKey((old, value) -> Json.bytes(key.apply(Json.read(value))));
   }
 
-  /** Repartitions into the processor p, which gets RocksDB behind a cache. */
+  /** As {@link #by}, with no tree. The key is made of the text of one member. */
+  static KStream<byte[], byte[]> byMember(
+      StreamsBuilder builder, String topic, String name, UnaryOperator<String> key) {
+    // The benchmarks have one stream thread.
+    var message = new Members();
+    var member = message.want(name);
+    return builder.<byte[], byte[]>stream(Main.topic(topic))
+        .selectKey(
+            (old, value) -> {
+              message.read(value);
+              return Json.bytes(key.apply(member.text()));
+            });
+  }
+
+  /** Adds the processor p, which gets RocksDB behind a cache. */
   static void process(
       StreamsBuilder builder,
       KStream<byte[], byte[]> keyed,
@@ -30,6 +45,6 @@ final class Keyed {
         Stores.keyValueStoreBuilder(
                 Stores.persistentKeyValueStore(STORE), Serdes.String(), Serdes.ByteArray())
             .withCachingEnabled());
-    keyed.repartition().process(processor, Named.as("p"), STORE);
+    keyed.process(processor, Named.as("p"), STORE);
   }
 }

@@ -10,7 +10,11 @@ import org.apache.kafka.streams.Topology;
 
 /** Runs the work that the property {@code work} names. Topics end in {@code suffix}. */
 final class Main {
-  private static final Set<String> STATELESS_WORK = Set.of("enrich", "avro", "lookup");
+  private static final Set<String> STATELESS_WORK =
+      Set.of("enrich", "tuned-enrich", "avro", "lookup", "tuned-lookup");
+
+  /** A system property that starts so is a setting of the Kafka clients. */
+  private static final String KAFKA_PREFIX = "kafka.";
 
   private Main() {}
 
@@ -55,6 +59,11 @@ final class Main {
     properties.put("consumer.isolation.level", "read_committed");
     // By default, the windows that close in the last second of a backlog wait for the next record.
     properties.put(StreamsConfig.InternalConfig.EMIT_INTERVAL_MS_KSTREAMS_WINDOWED_AGGREGATION, 0L);
+    for (var name : System.getProperties().stringPropertyNames()) {
+      if (name.startsWith(KAFKA_PREFIX)) {
+        properties.put(name.substring(KAFKA_PREFIX.length()), System.getProperty(name));
+      }
+    }
     var work = System.getProperty("work");
     var guarantee = STATELESS_WORK.contains(work) ? "at_least_once" : "exactly_once_v2";
     properties.put("processing.guarantee", guarantee);
@@ -74,8 +83,13 @@ final class Main {
       case "aggregate" -> Aggregate.topology(telemetry);
       case "join" -> Join.topology(telemetry);
       case "lookup" -> Lookup.topology(telemetry);
-      case "sum-suppress" -> Sum.topology(telemetry, Sum.Finals.SUPPRESS);
-      case "sum-on-window-close" -> Sum.topology(telemetry, Sum.Finals.ON_WINDOW_CLOSE);
+      case "sum" -> Sum.topology(telemetry, false);
+      case "tuned-enrich" -> TunedEnrich.topology(telemetry);
+      case "tuned-aggregate" -> TunedAggregate.topology(telemetry, false);
+      case "trusting-aggregate" -> TunedAggregate.topology(telemetry, true);
+      case "tuned-join" -> TunedJoin.topology(telemetry);
+      case "tuned-lookup" -> TunedLookup.topology(telemetry);
+      case "tuned-sum" -> Sum.topology(telemetry, true);
       default -> throw new IllegalArgumentException("no work is named " + work);
     };
   }

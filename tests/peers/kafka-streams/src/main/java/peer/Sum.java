@@ -11,6 +11,7 @@ import org.apache.kafka.streams.kstream.Grouped;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.TimeWindowedKStream;
 import org.apache.kafka.streams.kstream.TimeWindows;
+import org.apache.kafka.streams.kstream.ValueMapper;
 import org.apache.kafka.streams.kstream.Windowed;
 
 /**
@@ -18,12 +19,6 @@ import org.apache.kafka.streams.kstream.Windowed;
  * input's partitioning, so it has no repartition topic, and its sums are doubles.
  */
 final class Sum {
-  /** The two ways in which Kafka Streams gives only final results. */
-  enum Finals {
-    SUPPRESS,
-    ON_WINDOW_CLOSE
-  }
-
   @JsonIgnoreProperties(ignoreUnknown = true)
   record Order(double price) {}
 
@@ -31,27 +26,40 @@ final class Sum {
 
   private Sum() {}
 
-  static Topology topology(Telemetry telemetry, Finals finals) {
+  static Topology topology(Telemetry telemetry, boolean isTuned) {
     var in = telemetry.new Subpart("in");
     var out = telemetry.new Subpart("out");
     var builder = new StreamsBuilder();
     var prices =
         builder.stream(Main.topic("in"), Consumed.with(Serdes.String(), Serdes.ByteArray()))
             .peek((key, json) -> in.count())
-            .mapValues(json -> Json.read(json, Order.class).price())
+            .mapValues(isTuned ? streamedPrice() : Sum::boundPrice)
             .groupByKey(Grouped.with(Serdes.String(), Serdes.Double()))
             .windowedBy(TimeWindows.ofSizeAndGrace(Duration.ofMinutes(5), Duration.ofSeconds(10)));
     Results.write(
-        sums(prices, finals).peek((key, sum) -> out.count()).mapValues(Total::new), "out");
+        finals(prices, isTuned).peek((key, sum) -> out.count()).mapValues(Total::new), "out");
     return builder.build();
   }
 
-  private static KStream<Windowed<String>, Double> sums(
-      TimeWindowedKStream<String, Double> prices, Finals finals) {
-    return switch (finals) {
-      case SUPPRESS -> Results.suppressed(prices.reduce(Double::sum));
-      case ON_WINDOW_CLOSE ->
-          prices.emitStrategy(EmitStrategy.onWindowClose()).reduce(Double::sum).toStream();
+  private static Double boundPrice(byte[] json) {
+    return Json.read(json, Order.class).price();
+  }
+
+  private static ValueMapper<byte[], Double> streamedPrice() {
+    // The benchmarks have one stream thread.
+    var order = new Members();
+    var price = order.want("price");
+    return json -> {
+      order.read(json);
+      return price.number();
     };
+  }
+
+  /** Kafka Streams has two ways to give only final results. The tuned program has the faster. */
+  private static KStream<Windowed<String>, Double> finals(
+      TimeWindowedKStream<String, Double> prices, boolean isTuned) {
+    return isTuned
+        ? prices.emitStrategy(EmitStrategy.onWindowClose()).reduce(Double::sum).toStream()
+        : Results.suppressed(prices.reduce(Double::sum));
   }
 }

@@ -36,6 +36,11 @@ final class Telemetry {
     provider.close();
   }
 
+  /** A join's two subparts with this ending, the left one first. */
+  Subpart[] bySide(String ending) {
+    return new Subpart[] {new Subpart("left." + ending), new Subpart("right." + ending)};
+  }
+
   /** One subpart of the part p, with all that can be prepared once. */
   final class Subpart {
     private final Attributes attributes;
@@ -77,6 +82,14 @@ final class Telemetry {
       var id = message.get("_corr").toString().toLowerCase(Locale.ROOT);
       if (isSampled(id)) {
         trace(id, ((GenericRecord) message.get("_jwt")).get("sub").toString(), context);
+      }
+    }
+
+    void note(Envelope message, ProcessorContext<byte[], byte[]> context) {
+      count();
+      var id = message.corr.text().toLowerCase(Locale.ROOT);
+      if (isSampled(id)) {
+        trace(id, message.user(), context);
       }
     }
 
