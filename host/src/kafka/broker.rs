@@ -134,7 +134,8 @@ pub trait Broker {
     /// Waits while the buffer is full. With exactly-once, the first call opens the transaction.
     fn send(&mut self, outgoing: &Outgoing) -> Result<()>;
 
-    /// Waits until all that was sent is written. Gives the offset after each partition's last record.
+    /// Waits until all that was sent is written. Gives the offset after each partition's last record, where that is
+    /// known.
     fn flush(&mut self) -> Result<Vec<(Partition, i64)>>;
 
     /// Commits the group's copies of the positions, and with exactly-once the transaction.

@@ -46,6 +46,11 @@ impl Throttles {
         self.0.iter().any(|throttle| throttle.part == part)
     }
 
+    /// Whether a topic's records reach a part with a `$throttle`.
+    pub fn applies_to(&self, topic: TopicId) -> bool {
+        self.after(topic).next().is_some()
+    }
+
     /// Whether a topic's records must wait for a later second. `now` reads the clock, in milliseconds.
     pub fn is_exhausted(&self, topic: TopicId, now: impl Fn() -> i64) -> bool {
         self.after(topic).any(|throttle| throttle.left_at(now()) <= 0)

@@ -150,6 +150,14 @@ impl Topology {
         }
     }
 
+    /// Whether a worker may hand a record straight to its own task of a repartition topic.
+    ///
+    /// After a failure, such records and those of the topic may come in another order. So nothing that came of the
+    /// first order may have left, as outputs without a transaction do, and the converter's spans.
+    pub fn may_skip_repartition_topics(&self) -> bool {
+        self.exactly_once && self.application != CONVERTER
+    }
+
     /// The one partition of the topic `totals` that is used, so that one task has all series.
     pub fn totals_partition(&self) -> Option<Partition> {
         self.totals.map(|topic| Partition { topic, number: 0 })

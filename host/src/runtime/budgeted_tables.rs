@@ -73,6 +73,10 @@ impl Table for BudgetedTable {
         self.check_size()
     }
 
+    fn flush_if_idle(&mut self, now: i64) -> Result<()> {
+        self.table.flush_if_idle(now)
+    }
+
     fn checkpoint(&self) -> Result<Option<Checkpoint>> {
         self.table.checkpoint()
     }

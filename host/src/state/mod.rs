@@ -1,6 +1,7 @@
 //! Keyed state. A changelog in Kafka is the truth, and a local table is its cache.
 //!
 //! - `store` is what parts use: a table with the uncommitted writes laid over it.
+//! - `write_buffer` holds those writes, and also the committed ones that have yet to reach the disk.
 //! - `entry` is the format of a stored value, which carries its expiry.
 //! - `record_time` and `sweep` decide when entries have expired, and find them.
 //! - `scan` goes through the keys in order.
@@ -19,6 +20,7 @@ mod schedule;
 mod store;
 mod sweep;
 mod table;
+mod write_buffer;
 
 pub use disk::Disk;
 pub use entry::{Expiry, decode as decode_entry};

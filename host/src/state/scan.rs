@@ -30,22 +30,22 @@ impl<'a> KeyRange<'a> {
     }
 }
 
-/// Merges two sorted sequences. Where both have a key, the uncommitted write hides the table's entry.
+/// Merges two sorted sequences. Where both have a key, the write in memory hides the stored entry.
 pub fn merge<'a>(
-    uncommitted: impl Iterator<Item = (&'a Bytes, &'a Option<Bytes>)>,
-    committed: impl Iterator<Item = Result<Write>>,
+    in_memory: impl Iterator<Item = (&'a Bytes, &'a Option<Bytes>)>,
+    stored: impl Iterator<Item = Result<Write>>,
 ) -> impl Iterator<Item = Result<Write>> {
-    let mut uncommitted = uncommitted.peekable();
-    let mut committed = committed.peekable();
+    let mut in_memory = in_memory.peekable();
+    let mut stored = stored.peekable();
     std::iter::from_fn(move || {
-        let write = match committed.peek() {
-            Some(Ok((committed_key, _))) => uncommitted.next_if(|(key, _)| *key <= committed_key),
+        let write = match stored.peek() {
+            Some(Ok((other_key, _))) => in_memory.next_if(|(key, _)| *key <= other_key),
             Some(Err(_)) => None,
-            None => uncommitted.next(),
+            None => in_memory.next(),
         };
-        let Some((key, stored)) = write else { return committed.next() };
-        committed.next_if(|entry| matches!(entry, Ok((hidden_key, _)) if hidden_key == key));
-        Some(Ok((key.clone(), stored.clone())))
+        let Some((key, value)) = write else { return stored.next() };
+        stored.next_if(|entry| matches!(entry, Ok((hidden_key, _)) if hidden_key == key));
+        Some(Ok((key.clone(), value.clone())))
     })
 }
 

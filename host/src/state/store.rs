@@ -3,8 +3,7 @@
 //! In the changelog a key starts with a byte that says whose it is: `h` for the host's own entries, one for each
 //! queue of the schedule, and others that the parts choose.
 
-use std::collections::{BTreeMap, btree_map};
-use std::ops::{Bound, ControlFlow};
+use std::ops::ControlFlow;
 
 use bytes::Bytes;
 
@@ -15,7 +14,8 @@ use super::record_time::RecordTime;
 use super::scan::{self, KeyRange};
 use super::schedule::{Heads, Queue, Scheduled};
 use super::sweep::Sweep;
-use super::table::{Checkpoint, Table, Write};
+use super::table::{Checkpoint, Table};
+use super::write_buffer::WriteBuffer;
 
 /// Holds the number of partitions over which the keys were spread. It also marks the state as begun.
 const PARTITIONS_KEY: &[u8] = b"hpartitions";
@@ -62,8 +62,8 @@ struct Undo {
 /// The state of one task: its committed table, and the writes of the open transaction.
 pub struct StateStore {
     table: Box<dyn Table>,
-    /// The uncommitted writes, as encoded entries. A key with no entry has been deleted.
-    overlay: BTreeMap<Bytes, Option<Bytes>>,
+    /// The uncommitted writes, as encoded entries.
+    overlay: WriteBuffer,
     undo_log: Vec<Undo>,
     written_bytes: usize,
     /// The clock, as it was last set.
@@ -91,7 +91,7 @@ impl StateStore {
     fn with_record_time(table: Box<dyn Table>, committed_time: i64) -> Self {
         Self {
             table,
-            overlay: BTreeMap::new(),
+            overlay: WriteBuffer::default(),
             undo_log: Vec::new(),
             written_bytes: 0,
             now: 0,
@@ -171,7 +171,7 @@ impl StateStore {
         let committed = self.table.range(first, &first[..common_length]);
         let committed = committed.map(|entry| entry.map(|(key, stored)| (key, Some(stored))));
 
-        for write in scan::merge(self.uncommitted_from(first), committed) {
+        for write in scan::merge(self.overlay.sorted_from(first), committed) {
             let (key, stored) = write?;
             let is_past_last = key[..] > *last && !key.starts_with(last);
             if is_past_last {
@@ -190,7 +190,7 @@ impl StateStore {
     pub fn page(&self, range: KeyRange, limit: usize) -> Result<Page> {
         let mut page = Page::default();
         let Some(start) = range.start() else { return Ok(page) };
-        let uncommitted = self.uncommitted_from(start).skip_while(|(key, _)| range.after == Some(key));
+        let uncommitted = self.overlay.sorted_from(start).skip_while(|(key, _)| range.after == Some(key));
         let uncommitted = uncommitted.take_while(|(key, _)| range.contains(key));
         let mut writes = scan::merge(uncommitted, scan::in_key_order(&*self.table, start, range));
 
@@ -206,10 +206,6 @@ impl StateStore {
             }
         }
         Ok(page)
-    }
-
-    fn uncommitted_from(&self, first: &[u8]) -> btree_map::Range<'_, Bytes, Option<Bytes>> {
-        self.overlay.range::<[u8], _>((Bound::Included(first), Bound::Unbounded))
     }
 
     /// Gives none for a key that has been deleted, or has expired.
@@ -265,7 +261,7 @@ impl StateStore {
 
     /// Moves the uncommitted writes into the table, once the changelog has them.
     pub fn commit(&mut self, checkpoint: Checkpoint) -> Result<()> {
-        let writes: Vec<Write> = std::mem::take(&mut self.overlay).into_iter().collect();
+        let writes = self.overlay.take();
         self.record_time.committed = self.record_time.current;
         self.sweep.on_commit();
         self.discard();
@@ -285,9 +281,9 @@ impl StateStore {
         if !self.overlay.is_empty() {
             // The sweep's removals may be among them, so it must find those entries again.
             self.sweep.make_due();
-        }
-        for key in std::mem::take(&mut self.overlay).keys() {
-            self.queue_heads.include(key);
+            for (key, _) in self.overlay.take() {
+                self.queue_heads.include(&key);
+            }
         }
         self.undo_log = Vec::new();
         self.written_bytes = 0;
@@ -296,10 +292,11 @@ impl StateStore {
 
     /// Removes some of what has expired. At the end of a round, gives the size of what is left.
     pub fn sweep(&mut self) -> Result<Option<u64>> {
+        self.table.flush_if_idle(self.now)?;
         let step = self.sweep.step(&*self.table, self.now, self.record_time.current)?;
         for key in step.expired_keys {
             // The sweep sees only the table, and a key may have been written again since.
-            if !self.overlay.contains_key(&key) {
+            if self.overlay.get(&key).is_none() {
                 self.write(key, None);
             }
         }
@@ -330,7 +327,7 @@ impl StateStore {
         let key = queue.key(time, id);
         self.queue_heads.exclude(&key);
         // Many entries come and go between two commits. Those need no tombstone, which searches would step over.
-        let is_uncommitted = self.overlay.contains_key(&key) && matches!(self.table.get(&key), Ok(None));
+        let is_uncommitted = self.overlay.get(&key).is_some() && matches!(self.table.get(&key), Ok(None));
         if is_uncommitted {
             let previous = self.overlay.remove(&key);
             self.undo_log.push(Undo { key, previous });

@@ -38,8 +38,15 @@ pub trait Table: Send {
     /// They come in the order of their keys' first [`ORDERED_KEY_BYTES`], and `prefix` must be no longer than that.
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a>;
 
-    /// Stores the writes and the checkpoint together, or none of them.
+    /// Takes writes, in order, and the checkpoint that they lead to.
+    ///
+    /// They may stay in memory for a while. After a crash, the table is as it was at some earlier checkpoint.
     fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()>;
+
+    /// Stores what has been in memory for long. It is meant to be called every second, with the clock's time.
+    fn flush_if_idle(&mut self, _now: i64) -> Result<()> {
+        Ok(())
+    }
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>>;
 

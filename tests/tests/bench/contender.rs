@@ -55,7 +55,7 @@ impl Contender {
         let running = Running::start(Trial::prepare(network, self.program, self.telemetry, &topics, &self.prepare));
 
         let mut started = Started { contender: self, running, rounds: 0 };
-        warm_up(|| started.run_round().cpu.jit_percentage());
+        warm_up(|| started.run_unchecked_round().cpu.jit_percentage());
         started
     }
 
@@ -100,6 +100,13 @@ impl Contender {
 impl Started {
     /// Gives the program its next backlog, and checks the outputs.
     pub fn run_round(&mut self) -> Cost {
+        let cost = self.run_unchecked_round();
+        self.contender.check_outputs(self.running.rig());
+        cost
+    }
+
+    /// For a warm-up, which reading all outputs would make twice as long.
+    pub fn run_unchecked_round(&mut self) -> Cost {
         let Self { contender, running, rounds } = self;
         let workload = &contender.workload;
         for topic in workload.output_topics.iter().chain(&["traces"]) {
@@ -114,7 +121,6 @@ impl Started {
         let outputs_when_done = outputs() + workload.outputs_per_topic;
         let cost = running.measure(backlog, || outputs() >= outputs_when_done);
 
-        contender.check_outputs(running.rig());
         *rounds += 1;
         cost
     }

@@ -41,7 +41,7 @@ fn even_out_state(all: &mut [Started]) {
     let most_rounds = all.iter().map(|started| started.rounds).max().unwrap_or(0);
     for started in all.iter_mut().filter(|started| started.contender.workload.adds_state) {
         while started.rounds < most_rounds {
-            started.run_round();
+            started.run_unchecked_round();
         }
     }
 }

@@ -9,7 +9,8 @@
 //! - `state` defines the [`Worker`], which owns all of the following, and `context` what it is given from outside.
 //! - `stage` is the parts between two topics, and `task` one partition of a stage.
 //! - `task_store` is the state of a task. `restore` reads it from its changelog, and `bootstrap` begins a new one.
-//! - `pending_commit` is the work since the last commit, and `transaction_budget` limits its size.
+//! - `pending_commit` is the work since the last commit, and `transaction_budget` limits its size. Its `local_queues`
+//!   have the records that may skip their repartition topics.
 //! - `refused_record_search` finds the input whose output the broker refuses, and `refused_due_search` such a
 //!   window or timer.
 //! - `failure_backoff` slows the worker down when nearly every record fails, and `throttle` when its team has had
@@ -24,6 +25,7 @@ mod drain;
 mod failure_backoff;
 mod failure_log;
 mod housekeeping;
+mod local_queues;
 mod pending_commit;
 mod refused_due_search;
 mod refused_record_search;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::local_queues::LocalQueues;
 use crate::kafka::{Broker, Result};
 use crate::message::{Incoming, Outgoing, Partition};
 use crate::parts::{Effects, Topology};
@@ -30,6 +31,7 @@ pub struct PendingCommit {
     /// The outputs, batch by batch. With exactly-once they wait here, so that a transaction is open only while it
     /// commits.
     unsent: Vec<Vec<Outgoing>>,
+    pub local: LocalQueues,
     spans: Vec<Span>,
     /// The spans that the collector has been given, and has not yet taken.
     span_delivery: Option<Delivery>,
@@ -66,7 +68,7 @@ impl PendingCommit {
 
     /// The size of the outputs, spans and measurements that were added since the last send.
     pub fn held_bytes(&self) -> usize {
-        self.held_bytes + self.measurements.size()
+        self.held_bytes + self.local.bytes() + self.measurements.size()
     }
 
     /// How many input records were processed.
@@ -106,8 +108,8 @@ impl PendingCommit {
         &self.due_counts
     }
 
-    /// Adds marks, after all the outputs so far.
-    pub fn add_marks(&mut self, records: Vec<Outgoing>) {
+    /// Adds records that no batch has just given, such as marks, after all the outputs so far.
+    pub fn add_records(&mut self, records: Vec<Outgoing>) {
         self.unsent.push(records);
     }
 

@@ -24,6 +24,10 @@ pub struct TaskSearch {
 }
 
 impl RefusedDueSearch {
+    pub fn is_on(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     pub fn of(&self, partition: Partition) -> Option<&TaskSearch> {
         self.0.get(&partition)
     }

@@ -39,7 +39,8 @@ impl RefusedRecordSearch {
     pub fn note_refusal(&mut self, pending: &PendingCommit, topic: TopicId, refusal: WriteRefusal) -> bool {
         let input_count = pending.input_count();
         self.max_inputs = (input_count / 2).max(1);
-        for (partition, range) in pending.offset_ranges() {
+        // A partition whose offset has not moved may never be committed again.
+        for (partition, range) in pending.offset_ranges().iter().filter(|(_, range)| !range.is_empty()) {
             let search_end = self.search_ends.entry(*partition).or_insert(range.end);
             *search_end = range.end.max(*search_end);
         }
@@ -70,6 +71,10 @@ impl RefusedRecordSearch {
         self.refused_inputs.retain(|input, _| !partitions.contains(&input.partition));
     }
 
+    pub fn is_on(&self) -> bool {
+        !self.search_ends.is_empty() || !self.refused_inputs.is_empty()
+    }
+
     /// Whether the pending work has as many inputs as the search allows.
     pub fn wants_commit(&self, pending: &PendingCommit) -> bool {
         !self.search_ends.is_empty() && pending.input_count() >= self.max_inputs
@@ -83,7 +88,7 @@ impl RefusedRecordSearch {
         pending: &PendingCommit,
         topic_info: &[TopicInfo],
     ) -> NextInputs<'r> {
-        if self.search_ends.is_empty() && self.refused_inputs.is_empty() {
+        if !self.is_on() {
             return NextInputs { records, topic_info: None };
         }
 

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+
 use super::context::WorkerContext;
 use super::stage::StageState;
 use super::task_store::TaskStore;
 use crate::kafka::{Batch, Broker, DEFAULT_TOMBSTONE_MILLIS, Result};
-use crate::message::Partition;
+use crate::message::{Incoming, Partition};
 use crate::parts::TopicInfo;
 use crate::state::{Checkpoint, StateStore, Table};
 use crate::telemetry::{GaugeShare, Instrument, instruments};
@@ -114,8 +116,9 @@ impl Restore {
 
     fn apply(&mut self, batch: Batch) -> Result<()> {
         self.checkpoint.offset = batch.next;
-        let keyed =
-            batch.records.into_iter().filter_map(|incoming| Some((incoming.record.key?, incoming.record.value)));
+        // The table may keep a write for long, and with it the whole buffer that its record was fetched into.
+        let copy = |bytes: &Option<Bytes>| bytes.as_deref().map(Bytes::copy_from_slice);
+        let keyed = batch.records.iter().filter_map(|Incoming { record, .. }| Some((copy(&record.key)?, copy(&record.value))));
         let writes = keyed.filter(|(key, _)| key.len() <= MAX_KEY_BYTES).collect();
         Ok(self.table.apply(writes, self.checkpoint)?)
     }

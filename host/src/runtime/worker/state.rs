@@ -45,6 +45,8 @@ pub struct Worker<B> {
     pub(super) pending: PendingCommit,
     pub(super) refused_record_search: RefusedRecordSearch,
     pub(super) refused_due_search: RefusedDueSearch,
+    /// Kafka has refused a commit that had several stages, and its work has yet to be done again.
+    pub(super) must_keep_stages_apart: bool,
     pub(super) bootstrap: Bootstrap,
     pub(super) failure_backoff: FailureBackoff,
     pub(super) housekeeping: Housekeeping,
@@ -113,6 +115,7 @@ impl<B: Broker> Worker<B> {
             pending: PendingCommit::default(),
             refused_record_search: RefusedRecordSearch::default(),
             refused_due_search: RefusedDueSearch::default(),
+            must_keep_stages_apart: false,
             bootstrap: Bootstrap::default(),
             failure_backoff: FailureBackoff::default(),
             housekeeping: Housekeeping::new(&context, now),

@@ -37,6 +37,9 @@ pub struct Task {
     pub last_fetch: Option<Instant>,
     /// The offset after that batch.
     pub fetched_end: i64,
+    /// No record may skip the task's topic before it has processed this far. Up to there may be earlier records from
+    /// the worker's own partitions, whichever worker had those then.
+    pub read_first_until: i64,
     pub table_wait: Option<TableWait>,
     /// The task that keeps the totals of the declared metrics has one once it runs.
     pub export: Option<TaskExport>,
@@ -65,6 +68,9 @@ pub enum TaskState {
 }
 
 impl Task {
+    /// As `read_first_until`, it holds until the worker next writes to the partition.
+    pub const UNKNOWN_END: i64 = i64::MAX;
+
     pub fn is_running(&self) -> bool {
         matches!(self.state, TaskState::Running)
     }

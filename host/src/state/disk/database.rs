@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use fjall::compaction::Leveled;
@@ -35,6 +36,8 @@ pub struct Database {
     pub fjall: fjall::Database,
     pub keyspace: Keyspace,
     pub read_cache: ReadCache,
+    /// What the tables have yet to store.
+    pub write_behind_bytes: Arc<AtomicUsize>,
     folder: PathBuf,
     pub open_tables: Mutex<HashSet<TableId>>,
 }
@@ -48,7 +51,7 @@ impl Database {
             .worker_threads(1)
             .open()?;
         let keyspace = fjall.keyspace("tables", keyspace_options)?;
-        Ok(Self { fjall, keyspace, read_cache: ReadCache::new(), folder: folder.into(), open_tables: Mutex::default() })
+        Ok(Self { fjall, keyspace, read_cache: ReadCache::new(), write_behind_bytes: Arc::default(), folder: folder.into(), open_tables: Mutex::default() })
     }
 
     /// Waits while one write buffer is full and another is not yet on disk.

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::state::error::{Result, StateError};
-use crate::state::table::ORDERED_KEY_BYTES;
+use crate::state::table::{ORDERED_KEY_BYTES, Write};
 
 /// How much of a long key stays in its stored key.
 const KEPT_BYTES: usize = ORDERED_KEY_BYTES;
@@ -26,22 +26,24 @@ pub fn encode_key(key: &[u8]) -> Cow<'_, [u8]> {
     [&key[..KEPT_BYTES], &Sha256::digest(key)].concat().into()
 }
 
-pub fn encode_value<'v>(key: &[u8], value: &'v [u8]) -> Cow<'v, [u8]> {
-    if !is_long(key) {
-        return value.into();
+/// A write as it is stored.
+pub fn encode_write((key, value): Write) -> Write {
+    if !is_long(&key) {
+        return (key, value);
     }
     let rest_of_key = &key[KEPT_BYTES..];
-    [&(rest_of_key.len() as u32).to_be_bytes(), rest_of_key, value].concat().into()
+    let encode_value = |value: Bytes| [&(rest_of_key.len() as u32).to_be_bytes(), rest_of_key, &value].concat().into();
+    (encode_key(&key).into_owned().into(), value.map(encode_value))
 }
 
 /// The key and the value that a stored entry stands for.
-pub fn decode_entry(stored_key: &[u8], stored_value: &[u8]) -> Result<(Bytes, Bytes)> {
-    if !is_long(stored_key) {
-        return Ok((Bytes::copy_from_slice(stored_key), Bytes::copy_from_slice(stored_value)));
+pub fn decode_entry(stored_key: Bytes, stored_value: Bytes) -> Result<(Bytes, Bytes)> {
+    if !is_long(&stored_key) {
+        return Ok((stored_key, stored_value));
     }
-    let (rest_of_key, value) = split_rest_of_key(stored_value)?;
+    let (rest_of_key, value) = split_rest_of_key(&stored_value)?;
     let key = [&stored_key[..KEPT_BYTES], rest_of_key].concat();
-    Ok((key.into(), Bytes::copy_from_slice(value)))
+    Ok((key.into(), stored_value.slice_ref(value)))
 }
 
 /// The value that is stored for a key.

@@ -1,7 +1,7 @@
 //! Tables in one log-structured database on disk, so that their memory does not grow with their number.
 //!
 //! This file finds the process a folder and hands out tables. `database` is what they share, with the `read_cache`,
-//! and `table` is one of them. `long_key` shortens keys.
+//! and `table` is one of them, with its `write_behind`. `long_key` shortens keys.
 //!
 //! Format 1, in the folder `state-1`: a table's keys start with its id, a number from 1, in three bytes.
 //! Under the id 0, `n` and `<changelog>/<partition>` hold a table's id, `c` and that id its checkpoint,
@@ -15,6 +15,7 @@ mod read_cache;
 mod table;
 #[cfg(test)]
 mod tests;
+mod write_behind;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

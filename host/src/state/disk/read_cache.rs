@@ -44,9 +44,9 @@ impl ReadCache {
     }
 
     /// Keeps the cache in step with a write. A key that has not been read stays out, as most of those never will be.
-    pub fn on_write(&self, key: Vec<u8>, value: Option<&[u8]>) {
+    pub fn on_write(&self, key: Vec<u8>, value: Option<Bytes>) {
         match value {
-            Some(value) => drop(self.0.replace(key, Bytes::copy_from_slice(value), true)),
+            Some(value) => drop(self.0.replace(key, value, true)),
             None => drop(self.0.remove(&key)),
         }
     }

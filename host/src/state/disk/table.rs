@@ -7,7 +7,9 @@ use bytes::{Buf, Bytes};
 
 use super::database::{Database, TableId};
 use super::long_key;
+use super::write_behind::WriteBehind;
 use crate::state::error::Result;
+use crate::state::scan;
 use crate::state::table::{Checkpoint, Entries, Table, Write, count_bytes};
 
 /// Starts the keys that hold the tables' checkpoints, each of which ends with a table's id.
@@ -27,6 +29,7 @@ pub struct DiskTable {
     id: TableId,
     /// It is kept up to date once it has been asked for.
     size: Option<u64>,
+    write_behind: WriteBehind,
 }
 
 impl DiskTable {
@@ -36,7 +39,8 @@ impl DiskTable {
         if !was_free {
             return None;
         }
-        Some(Self { database: database.clone(), id, size: None })
+        let write_behind = WriteBehind::new(database.write_behind_bytes.clone());
+        Some(Self { database: database.clone(), id, size: None, write_behind })
     }
 
     /// Whether it has neither a checkpoint nor any entry.
@@ -93,9 +97,50 @@ impl DiskTable {
         Ok(())
     }
 
-    /// The key under which the database has one of this table's keys.
-    fn database_key(&self, key: &[u8]) -> Vec<u8> {
-        [&self.id[..], &long_key::encode_key(key)].concat()
+    /// Stores the writes that are in memory, all or none. Nothing is synced, since the changelog has them.
+    fn flush(&mut self) -> Result<()> {
+        let Some(checkpoint) = self.write_behind.checkpoint().map(encode_checkpoint) else { return Ok(()) };
+        let database = &self.database;
+        database.check(database.wait_for_write_buffer())?;
+
+        let mut batch = database.fjall.batch();
+        for (stored_key, value) in self.write_behind.writes.roughly_sorted() {
+            let database_key = self.database_key(stored_key);
+            match value {
+                Some(value) => batch.insert(&database.keyspace, &database_key[..], &value[..]),
+                None => batch.remove(&database.keyspace, &database_key[..]),
+            }
+            // Until the batch is stored, no lookup of this key gets as far as the cache.
+            database.read_cache.on_write(database_key, value.clone());
+        }
+        if let Some(size) = self.size {
+            batch.insert(&database.keyspace, self.size_key(), [&size.to_be_bytes()[..], &checkpoint].concat());
+        }
+        batch.insert(&database.keyspace, self.checkpoint_key(), checkpoint);
+
+        let committed = batch.commit();
+        if committed.is_err() {
+            // The cache has values that the database never got.
+            database.read_cache.clear();
+        }
+        database.check(committed)?;
+        self.write_behind.clear();
+        Ok(())
+    }
+
+    /// The size that the table has after these writes.
+    fn size_after(&self, mut size: u64, writes: &[Write]) -> Result<u64> {
+        let mut seen_keys = foldhash::HashSet::default();
+        for (key, value) in writes.iter().rev().filter(|(key, _)| seen_keys.insert(key)) {
+            let size_with = |value: Option<&Bytes>| value.map_or(0, |value| (key.len() + value.len()) as u64);
+            size = (size + size_with(value.as_ref())).saturating_sub(size_with(self.get(key)?.as_ref()));
+        }
+        Ok(size)
+    }
+
+    /// The key under which the database has one of this table's keys, which is in its stored form.
+    fn database_key(&self, stored_key: &[u8]) -> Vec<u8> {
+        [&self.id[..], stored_key].concat()
     }
 
     fn checkpoint_key(&self) -> Vec<u8> {
@@ -121,66 +166,45 @@ impl DiskTable {
 impl Table for DiskTable {
     fn get(&self, key: &[u8]) -> Result<Option<Bytes>> {
         let database = &self.database;
+        let stored_key = long_key::encode_key(key);
         let read = |key: &[u8]| Ok(database.keyspace.get(key)?.map(|value| Bytes::copy_from_slice(&value)));
-        let stored = database.check(database.read_cache.get_or_read(self.database_key(key), read))?;
+        let stored = match self.write_behind.writes.get(&stored_key) {
+            Some(in_memory) => in_memory.clone(),
+            None => database.check(database.read_cache.get_or_read(self.database_key(&stored_key), read))?,
+        };
         stored.map(|stored| long_key::decode_value(key, stored)).transpose()
     }
 
     fn range<'a>(&'a self, first: &[u8], prefix: &[u8]) -> Entries<'a> {
+        let first = long_key::encode_key(first);
         let (_, end) = fjall::util::prefix_to_range(&self.database_key(prefix));
-        let start = Bound::Included(self.database_key(first).into());
-        Box::new(self.database.keyspace.range((start, end)).map(|entry| {
+        let start = Bound::Included(self.database_key(&first).into());
+        let on_disk = self.database.keyspace.range((start, end)).map(|entry| {
             let (database_key, value) = self.database.check(entry.into_inner())?;
-            long_key::decode_entry(&database_key[self.id.len()..], &value)
+            Ok((Bytes::copy_from_slice(&database_key[self.id.len()..]), Some(Bytes::copy_from_slice(&value))))
+        });
+
+        let prefix = prefix.to_vec();
+        let in_memory = self.write_behind.writes.sorted_from(&first).take_while(move |(key, _)| key.starts_with(&prefix));
+        Box::new(scan::merge(in_memory, on_disk).filter_map(|write| match write {
+            Ok((key, value)) => Some(long_key::decode_entry(key, value?)),
+            Err(error) => Some(Err(error)),
         }))
     }
 
-    /// Nothing is synced: a crash loses whole batches, and the changelog has those.
     fn apply(&mut self, writes: Vec<Write>, checkpoint: Checkpoint) -> Result<()> {
-        let database = &self.database;
-        database.check(database.wait_for_write_buffer())?;
+        self.size = self.size.map(|size| self.size_after(size, &writes)).transpose()?;
+        self.write_behind.add(writes.into_iter().map(long_key::encode_write), checkpoint);
+        if self.write_behind.is_due() { self.flush() } else { Ok(()) }
+    }
 
-        // A batch has one sequence number, so it must have a key only once. The last write of each key is taken.
-        let mut batch = database.fjall.batch();
-        let has_each_key_once = writes.is_sorted_by(|(key, _), (next, _)| key < next);
-        let mut size = self.size.take();
-        let mut seen_keys = foldhash::HashSet::default();
-        for (key, value) in writes.iter().rev() {
-            let is_last_write = has_each_key_once || seen_keys.insert(key);
-            if !is_last_write {
-                continue;
-            }
-            if let Some(size) = &mut size {
-                let size_with = |value: Option<&Bytes>| value.map_or(0, |value| (key.len() + value.len()) as u64);
-                *size = (*size + size_with(value.as_ref())).saturating_sub(size_with(self.get(key)?.as_ref()));
-            }
-
-            let database_key = self.database_key(key);
-            let stored_value = value.as_ref().map(|value| long_key::encode_value(key, value));
-            match &stored_value {
-                Some(stored_value) => batch.insert(&database.keyspace, &database_key[..], &stored_value[..]),
-                None => batch.remove(&database.keyspace, &database_key[..]),
-            }
-            database.read_cache.on_write(database_key, stored_value.as_deref());
-        }
-        let checkpoint = encode_checkpoint(checkpoint);
-        if let Some(size) = size {
-            batch.insert(&database.keyspace, self.size_key(), [&size.to_be_bytes()[..], &checkpoint].concat());
-        }
-        batch.insert(&database.keyspace, self.checkpoint_key(), checkpoint);
-
-        let committed = batch.commit();
-        if committed.is_err() {
-            // The cache has values that the database never got.
-            database.read_cache.clear();
-        }
-        database.check(committed)?;
-        self.size = size;
-        Ok(())
+    fn flush_if_idle(&mut self, now: i64) -> Result<()> {
+        if self.write_behind.is_idle(now) { self.flush() } else { Ok(()) }
     }
 
     fn size(&mut self) -> Result<u64> {
         if self.size.is_none() {
+            self.flush()?;
             self.size = self.stored_size()?;
         }
         match self.size {
@@ -190,12 +214,16 @@ impl Table for DiskTable {
     }
 
     fn checkpoint(&self) -> Result<Option<Checkpoint>> {
-        Ok(self.stored_checkpoint()?.as_deref().and_then(decode_checkpoint))
+        match self.write_behind.checkpoint() {
+            Some(in_memory) => Ok(Some(in_memory)),
+            None => Ok(self.stored_checkpoint()?.as_deref().and_then(decode_checkpoint)),
+        }
     }
 
     /// The checkpoint goes first, so a table that is half cleared has none.
     fn clear(&mut self) -> Result<()> {
         self.size = None;
+        self.write_behind.clear();
         self.database.check(self.database.keyspace.remove(self.checkpoint_key()))?;
         self.database.check(self.database.keyspace.remove(self.size_key()))?;
         self.database.check(self.remove_entries())
@@ -204,6 +232,8 @@ impl Table for DiskTable {
 
 impl Drop for DiskTable {
     fn drop(&mut self) {
+        // If this fails, the next restore reads those writes from the changelog.
+        let _ = self.flush();
         self.database.open_tables.lock().remove(&self.id);
     }
 }

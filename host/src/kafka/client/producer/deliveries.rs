@@ -19,7 +19,7 @@ pub(super) struct Deliveries {
     pub records_in_flight: usize,
     /// An estimate, since a report does not say how many bytes it is for.
     pub bytes_in_flight: usize,
-    /// The offset after the last record that was written to each partition.
+    /// The offset after the last record that was written to each partition, where that is known.
     pub end_offsets: BTreeMap<Partition, i64>,
     pub batch_limits: BatchLimits,
     pub failure: Option<Failure>,
@@ -51,9 +51,11 @@ impl Deliveries {
 
         let topic = TopicId(self.topics.iter().position(|name| name.as_bytes() == record.topic()).unwrap_or(0));
         // A batch that was sent twice may come back without its offset.
-        if record.offset() >= 0 {
-            self.end_offsets.insert(Partition { topic, number: record.partition() }, record.offset() + count as i64);
-        }
+        let partition = Partition { topic, number: record.partition() };
+        match record.offset() {
+            offset @ 0.. => self.end_offsets.insert(partition, offset + count as i64),
+            _ => self.end_offsets.remove(&partition),
+        };
 
         if let Some(bytes) = oversized_batch {
             self.note_oversized_batch(topic, bytes);

@@ -50,6 +50,7 @@ impl<B: Broker> Worker<B> {
         self.send_pending(&offsets)?;
         // The flush comes before the offsets, so that a new owner who sees those also finds all that was written.
         let end_offsets = self.broker.flush()?;
+        self.note_end_offsets(&end_offsets);
 
         let commit = self.broker.commit(&self.to_group_offsets(&offsets))?;
         if let Commit::Postponed(_) = commit {
@@ -58,6 +59,7 @@ impl<B: Broker> Worker<B> {
 
         // The work is committed, so it may now show outside Kafka.
         self.refused_due_search.note_commit(&self.pending);
+        self.must_keep_stages_apart &= self.pending.input_count() == 0 && self.pending.due_counts().is_empty();
         let totals = std::mem::take(&mut self.pending).publish(self.broker.now().millis);
         self.note_committed(&offsets);
         self.apply_state_changes(&end_offsets)?;
@@ -168,7 +170,7 @@ impl<B: Broker> Worker<B> {
         self.context.uncommitted.set(steps * PENDING_MEMORY_STEP);
     }
 
-    fn pending_bytes(&self) -> usize {
+    pub(super) fn pending_bytes(&self) -> usize {
         let stores = self.tasks.values().filter_map(|task| task.store.as_ref());
         let state_bytes: usize = stores.map(TaskStore::changed_bytes).sum();
         self.pending.held_bytes() + state_bytes

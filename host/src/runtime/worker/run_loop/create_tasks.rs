@@ -85,6 +85,7 @@ impl<B: Broker> Worker<B> {
             awaited_schema: None,
             last_fetch: None,
             fetched_end: start.offset,
+            read_first_until: assigned.offset_range.end,
             table_wait: None,
             export: None,
         })

@@ -60,9 +60,7 @@ impl<B: Broker> Worker<B> {
                 if step(self, partition)? {
                     busy.push(partition);
                 }
-                if self.is_pending_commit_full() {
-                    self.send_and_commit()?;
-                }
+                self.deliver_and_commit_if_full()?;
             }
         }
         Ok(!busy.is_empty())

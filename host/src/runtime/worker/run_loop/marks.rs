@@ -76,10 +76,11 @@ impl<B: Broker> Worker<B> {
         let marks = self.retained.revision.compiled().time.marks(tasks, self.broker.topic_info())?;
 
         let now = self.now();
-        if let Some(marks) = self.timekeeping.keep_if_news(marks, now)
+        if let Some(mut marks) = self.timekeeping.keep_if_news(marks, now)
             && let Some((partition, offset)) = first_sender
         {
-            self.pending.add_marks(marks);
+            self.queue_local_records(&mut marks);
+            self.pending.add_records(marks);
             // Offsets go with every transaction, since they are what fences it.
             self.pending.add_unmoved_offset(partition, offset, now);
         }

@@ -10,6 +10,8 @@
 //! 4. `commit` commits the offsets, and the transaction if there is one. Only then do the changes reach the local
 //!    tables, and the counts the metrics. `export_totals` does the same for the declared metrics.
 //!
+//! A message for a part with state goes through them twice, unless `deliver_locally` spares it the repartition topic.
+//!
 //! If any of that fails, `recover` drops all that is pending and has it read again.
 //!
 //! For windows and timers, `marks` sends word of how far time has got, and `fire` runs the parts on what is due.
@@ -32,6 +34,7 @@ mod await_tables;
 mod await_turn;
 mod commit;
 mod create_tasks;
+mod deliver_locally;
 mod drain;
 mod export_totals;
 mod fire;
@@ -117,7 +120,10 @@ impl<B: Broker> Worker<B> {
 
         // Send and commit.
         if self.is_commit_due() {
+            self.deliver_locally()?;
             self.emit_updates()?;
+            // An update may be for a later stage.
+            self.deliver_locally()?;
             self.send_and_commit()?;
         }
 

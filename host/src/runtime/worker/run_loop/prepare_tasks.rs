@@ -164,7 +164,7 @@ impl<B: Broker> Worker<B> {
         if !effects.records.is_empty() {
             task.is_position_stored = false;
         }
-        self.pending.add_effects(effects, partition, &[]);
+        self.add_effects(effects, partition, &[]);
         Ok(is_finished)
     }
 

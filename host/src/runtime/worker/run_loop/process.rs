@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::kafka::{Batch, Broker, Failure, Result};
 use crate::message::{Incoming, Partition};
 use crate::parts::time::before_next_mark;
-use crate::parts::{BatchInfo, Halt, Processed, Role, TopicInfo, Work};
+use crate::parts::{BatchInfo, Effects, Halt, Processed, Role, TopicInfo, Work};
 use crate::runtime::active_revision::TaskBatch;
 use crate::runtime::worker::failure_backoff::FailureBackoff;
 use crate::runtime::worker::refused_record_search::NextInputs;
@@ -74,7 +74,8 @@ impl<B: Broker> Worker<B> {
                 self.advance_task(batch.partition, batch.next);
             }
 
-            if self.is_pending_commit_full() || self.refused_record_search.wants_commit(&self.pending) {
+            self.deliver_and_commit_if_full()?;
+            if self.refused_record_search.wants_commit(&self.pending) {
                 self.send_and_commit()?;
             }
             if remaining.is_empty() {
@@ -93,7 +94,8 @@ impl<B: Broker> Worker<B> {
     fn process_chunk(&mut self, partition: Partition, mut records: &[Incoming]) -> Result<usize> {
         if matches!(self.context.topology.topic(partition.topic).role, Role::Repartition { .. }) {
             let marks = self.take_marks(partition, records)?;
-            if marks > 0 {
+            if let Some(last) = records[..marks].last() {
+                self.advance_task(partition, last.offset + 1);
                 return Ok(marks);
             }
             records = before_next_mark(records);
@@ -106,16 +108,14 @@ impl<B: Broker> Worker<B> {
     }
 
     /// Moves a task's time by the marks at the start of these records, and returns how many those are.
-    fn take_marks(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
+    pub(super) fn take_marks(&mut self, partition: Partition, records: &[Incoming]) -> Result<usize> {
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(0) };
         let count = task.time.take_marks(records);
-        let Some(last) = records[..count].last() else { return Ok(0) };
-
-        if let Some(store) = task.store.as_mut().and_then(|store| store.state.as_mut()) {
+        if count > 0
+            && let Some(store) = task.store.as_mut().and_then(|store| store.state.as_mut()) {
             let plan = &self.retained.revision.compiled().time;
             plan.advance(partition.topic, &mut task.time, store, self.broker.topic_info(), self.broker.now().millis)?;
         }
-        self.advance_task(partition, last.offset + 1);
         Ok(count)
     }
 
@@ -128,22 +128,51 @@ impl<B: Broker> Worker<B> {
         work: Work,
         topic_info: Option<Vec<TopicInfo>>,
     ) -> Result<usize> {
+        let Some(next_offset) = self.tasks.get(&partition).map(|task| task.next_offset) else { return Ok(work.count()) };
+        let Some(Processed { count, effects, stop }) = self.call_pipeline(partition, work, topic_info)? else {
+            return Ok(0);
+        };
+
+        match work {
+            Work::Records(records) => {
+                self.add_effects(effects, partition, &records[..count]);
+                if let Some(last) = records[..count].last() {
+                    self.advance_task(partition, last.offset + 1);
+                }
+            }
+            Work::Due { .. } => {
+                self.add_effects(effects, partition, &[]);
+                self.pending.add_due_count(partition, count);
+                self.pending.add_unmoved_offset(partition, next_offset, self.now());
+            }
+        }
+        self.finish_run(stop)?;
+        Ok(count)
+    }
+
+    /// Gives what came of the first of some work, or none if that must wait. Its changes to state stay in the task's
+    /// store, uncommitted.
+    pub(super) fn call_pipeline(
+        &mut self,
+        partition: Partition,
+        work: Work,
+        topic_info: Option<Vec<TopicInfo>>,
+    ) -> Result<Option<Processed>> {
         let turn = self.throttle.turn.take();
-        let Some((work, fetched_at)) = self.await_tables(partition, work) else { return Ok(0) };
+        let Some((work, fetched_at)) = self.await_tables(partition, work) else { return Ok(None) };
         let began = self.broker.now();
-        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(work.count()) };
+        let Some(task) = self.tasks.get_mut(&partition) else { return Ok(None) };
 
         // What is due cannot wait for a `$throttle`, so later records make up for it.
         let throttles = &self.retained.revision.compiled().throttles;
         let (work, reserved) = match work {
             Work::Records(records) => match throttles.reserve(partition.topic, records.len(), began.millis) {
-                0 => return Ok(0),
+                0 => return Ok(None),
                 reserved => (work.first(reserved), reserved),
             },
             Work::Due { .. } => (work, 0),
         };
 
-        // Run the parts. Their changes to state stay in the task's store, uncommitted.
         let topic_info = topic_info.as_deref().unwrap_or(self.broker.topic_info());
         let info = BatchInfo {
             rekeying: &task.rekeying,
@@ -159,33 +188,32 @@ impl<B: Broker> Worker<B> {
         drop(turn);
         let entered = processed.as_ref().map_or(&[][..], |processed| &processed.effects.throttled);
         self.retained.revision.compiled().throttles.settle(partition.topic, reserved, entered);
-        let Processed { count, effects, stop } = match processed {
+        let processed = match processed {
             Err(Halt::AwaitsSchema(awaited)) => {
                 task.awaited_schema = Some(awaited);
-                return Ok(0);
+                return Ok(None);
             }
             outcome => outcome.map_err(failure_from_halt)?,
         };
 
-        // Add all else that came of the work to the pending commit.
+        let Processed { count, effects, .. } = &processed;
         task.note_rekeying(&effects.rekeying, &self.context.topology);
-        let work_time = began.instant..self.broker.now().instant;
-        self.failure_backoff.note_batch(partition.topic, count, &effects.failed, work_time);
-        match work {
-            Work::Records(records) => {
-                task.time.note_records(&effects, began.millis);
-                self.pending.add_effects(effects, partition, &records[..count]);
-                if let Some(last) = records[..count].last() {
-                    self.advance_task(partition, last.offset + 1);
-                }
-            }
-            Work::Due { .. } => {
-                self.pending.add_effects(effects, partition, &[]);
-                self.pending.add_due_count(partition, count);
-                self.pending.add_unmoved_offset(partition, task.next_offset, began.instant);
-            }
+        if let Work::Records(_) = work {
+            task.time.note_records(effects, began.millis);
         }
+        let work_time = began.instant..self.broker.now().instant;
+        self.failure_backoff.note_batch(partition.topic, *count, &effects.failed, work_time);
+        Ok(Some(processed))
+    }
 
+    /// Adds what came of some work to the pending commit. `inputs` are the fetched records that it was for.
+    pub(super) fn add_effects(&mut self, mut effects: Effects, partition: Partition, inputs: &[Incoming]) {
+        self.queue_local_records(&mut effects.records);
+        self.pending.add_effects(effects, partition, inputs);
+    }
+
+    /// Call it when the pending commit has all that came of some work. `stop` is as that was [`Processed`].
+    pub(super) fn finish_run(&mut self, stop: Option<String>) -> Result<()> {
         self.count_pending_memory();
 
         // The next record stops the application, so the work before it is committed first.
@@ -197,7 +225,7 @@ impl<B: Broker> Worker<B> {
         if !self.is_exactly_once() {
             self.send_outputs()?;
         }
-        Ok(count)
+        Ok(())
     }
 
     /// Notes that a task has processed all before `next_offset`.

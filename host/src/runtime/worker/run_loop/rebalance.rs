@@ -6,6 +6,7 @@ use crate::kafka::{Broker, Failure, GroupOffsets, Rebalance, Result};
 use crate::message::Partition;
 use crate::runtime::admission::{self, HANGING_TRANSACTION_ADVICE};
 use crate::runtime::worker::state::{Worker, WorkerState};
+use crate::runtime::worker::task::Task;
 
 /// By default Kafka has ended a dead host's transaction within this time.
 const USUAL_TRANSACTION_WAIT: Duration = Duration::from_secs(20);
@@ -147,7 +148,12 @@ impl<B: Broker> Worker<B> {
 
         let start_offsets: Vec<_> = tasks.iter().map(|(partition, task)| (*partition, task.next_offset)).collect();
         self.broker.assign(&start_offsets)?;
+        let adds_to_tasks = !self.tasks.is_empty();
         self.tasks.extend(tasks);
+        if adds_to_tasks {
+            // The new partitions' earlier owners have written to the old tasks, and the old tasks to the new ones.
+            self.tasks.values_mut().for_each(|task| task.read_first_until = Task::UNKNOWN_END);
+        }
 
         self.state = WorkerState::Running;
         self.has_committed_since_assignment = false;

@@ -29,6 +29,12 @@ impl<B: Broker> Worker<B> {
             return Err(Failure::Fatal(problem));
         }
 
+        // The search would blame an input for what a later stage has made of it.
+        if self.pending.local.has_delivered {
+            self.must_keep_stages_apart = true;
+            return Ok(());
+        }
+
         // What was due is then committed apart from the inputs, so that the next refusal is known to be of either.
         let can_retry = if self.pending.due_counts().is_empty() {
             self.refused_record_search.note_refusal(&self.pending, topic, refusal)

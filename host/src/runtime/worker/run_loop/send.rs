@@ -11,6 +11,7 @@ const POSITIONS_PARTITION: i32 = 0;
 impl<B: Broker> Worker<B> {
     /// Sends all that must be written before these offsets are committed.
     pub(super) fn send_pending(&mut self, offsets: &[(Partition, i64)]) -> Result<()> {
+        self.unqueue_local_records();
         self.pending.stage_measurements(&self.context.topology);
         self.send_outputs()?;
         self.send_state_changes()?;
