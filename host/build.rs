@@ -28,8 +28,8 @@ fn main() {
     embed_files(&root, &SDK_PATHS, &out_dir.join("sdk.rs"));
     embed_files(&root.join("templates"), &[""], &out_dir.join("templates.rs"));
     compile_guests(&root, &out_dir);
-    // For src/kafka/ffi/threads.rs, unpacking.rs and batch_size.rs.
-    println!("cargo::rustc-link-arg=-Wl,--wrap=thrd_create");
+    // For src/kafka/ffi/threads.rs, fetch_pace.rs, unpacking.rs and batch_size.rs.
+    println!("cargo::rustc-link-arg=-Wl,--wrap=thrd_create,--wrap=rd_kafka_broker_fetch_toppars");
     println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
     for decompressor in ["rd_gz_decompress", "rd_kafka_lz4_decompress", "rd_kafka_zstd_decompress"] {
         println!("cargo::rustc-link-arg=-Wl,--wrap={decompressor}");

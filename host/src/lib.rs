@@ -47,6 +47,7 @@ pub mod schema;
 pub mod folder;
 pub mod message;
 
+pub mod allocator;
 pub mod limit;
 
 /// weir's own version.

@@ -230,6 +230,8 @@ fn supervise(
     let mut watcher = Watcher::start(supervisor.clone(), paths)?;
     on_started(supervisor)?;
     cluster::join(member)?;
+    // Loading the applications has taken far more than they keep.
+    crate::allocator::return_free_memory();
 
     let mut reconciler = if member.follows_deployments() { Some(Reconciler::new(member.clone())) } else { None };
     let mut refresher = Refresher::new(supervisor.clone(), true);

@@ -18,6 +18,9 @@ use crate::telemetry::{Logger, TEAM, clock, instruments};
 const TEAM_RECORDS_PER_SECOND: f64 = 20_000.0;
 const TEAM_BYTES_PER_SECOND: f64 = 50e6;
 
+/// Looking for a change takes longer the more applications there are, so it is done less often.
+const LOOK_INTERVAL_PER_APPLICATION: Duration = Duration::from_millis(5);
+
 /// Runs until the member is done with the link, and then withdraws its heartbeat.
 pub fn run(member: &Arc<ClusterMember>, link: &Arc<ControlLink>, logger: &Logger) -> Result<()> {
     let topic = member.topic_of(link);
@@ -47,6 +50,8 @@ struct HeartbeatSession<'a> {
     /// The key of this member's heartbeat.
     own_key: Key,
     last_sent: Option<SentHeartbeat>,
+    /// When it next looks whether its heartbeat has changed.
+    next_look: Instant,
     /// The state as it is read from the topic's start. It becomes the member's when its own heartbeat comes back.
     loading: Option<ClusterState>,
     has_looked_for_earlier_hosts: bool,
@@ -79,6 +84,7 @@ impl<'a> HeartbeatSession<'a> {
             writer,
             own_key: Key::Instance(member.id.clone()),
             last_sent: None,
+            next_look: Instant::now(),
             loading: Some(if link.team.is_some() { ClusterState::with_limit() } else { ClusterState::default() }),
             has_looked_for_earlier_hosts: link.team.is_some(),
             dropped: 0,
@@ -87,7 +93,13 @@ impl<'a> HeartbeatSession<'a> {
 
     /// A change goes out at once, since a deployer may be waiting for it.
     fn send_heartbeat_if_due(&mut self) -> Result<()> {
+        if Instant::now() < self.next_look {
+            return Ok(());
+        }
         let mut heartbeat = current_heartbeat(self.member, self.link);
+        let look_interval = LOOK_INTERVAL_PER_APPLICATION * heartbeat.applications.len() as u32;
+        self.next_look = Instant::now() + look_interval.min(self.member.config().background_interval / 5);
+
         let steady = without_time_lags(heartbeat.clone());
         if let Some(last) = &self.last_sent
             && last.heartbeat == steady

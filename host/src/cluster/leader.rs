@@ -3,7 +3,7 @@
 //! The leader is the instance to which a consumer group has given the partition of the operator's topic. Two may lead
 //! for a moment, so each duty can be done twice without harm. Each team's duties have a thread of their own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
@@ -161,6 +161,8 @@ impl<'a> Leader<'a> {
         let lag_meter = meter.get_or_insert_with(|| LagMeter::new(clients.kafka.clone()));
 
         let applications = self.statuses_by_application();
+        let inputs = applications.values().flat_map(|statuses| &statuses[0].inputs).map(String::as_str);
+        lag_meter.begin_round(&Vec::from_iter(BTreeSet::from_iter(inputs)));
         let mut lags = BTreeMap::new();
         let mut desired_instances = 1;
         for (name, statuses) in &applications {

@@ -7,12 +7,13 @@ use rdkafka::consumer::Consumer;
 
 use super::REQUEST_TIMEOUT;
 use super::broker::{Batch, Broker, Commit, GroupOffsets, Inspect, Now, Polled, Rebalance};
-use super::client::{KafkaConsumer, KafkaProducer, RecordDeletion, offsets};
+use super::client::{KafkaConsumer, RecordDeletion, offsets};
 use super::connection::Kafka;
 use super::failure::Result;
 use super::inspector::Inspector;
 use super::reader::PartitionReader;
 use super::worker_clients::{ClientOptions, open_consumer, open_producer};
+use super::worker_producer::WorkerProducer;
 use crate::layout::{GroupOffset, Layout};
 use crate::message::{Outgoing, Partition, TopicId};
 use crate::parts::{TopicInfo, Topology};
@@ -26,7 +27,7 @@ const LEAVE_TIME: Duration = Duration::from_secs(1);
 
 pub struct KafkaBroker {
     consumer: KafkaConsumer,
-    producer: KafkaProducer,
+    producer: WorkerProducer,
     inspector: Inspector,
     restore_reader: Option<RestoreReader>,
     deletion: Option<RecordDeletion>,
@@ -55,10 +56,10 @@ impl KafkaBroker {
         topology.apply_stored_states(layout, &mut topic_info);
 
         let consumer = open_consumer(kafka, topology, options)?;
-        let producer = open_producer(kafka, topology, options, &mut topic_info)?;
+        let mut producer = open_producer(kafka, topology, options, &mut topic_info)?;
         let inputs: Vec<_> = topology.topics.iter().filter(|topic| topic.is_read).map(|topic| &*topic.name).collect();
         consumer.client().subscribe(&inputs)?;
-        producer.prefetch_producer_id();
+        producer.for_use()?.prefetch_producer_id();
 
         Ok(Self {
             consumer,
@@ -121,7 +122,14 @@ impl Broker for KafkaBroker {
     }
 
     fn poll(&mut self, wait: Duration) -> Result<Polled> {
-        self.producer.poll(Duration::ZERO)?;
+        self.producer.poll()?;
+        if !wait.is_zero() && self.producer.may_linger() {
+            let polled = self.consumer.poll(Duration::ZERO)?;
+            if !polled.batches.is_empty() || polled.rebalance.is_some() {
+                return Ok(polled);
+            }
+            self.producer.stop_lingering();
+        }
         self.consumer.poll(wait)
     }
 
@@ -181,25 +189,25 @@ impl Broker for KafkaBroker {
     }
 
     fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
-        self.producer.send(outgoing)
+        self.producer.for_use()?.send(outgoing)
     }
 
     fn flush(&mut self) -> Result<Vec<(Partition, i64)>> {
-        self.producer.flush()
+        self.producer.if_open().map_or(Ok(Vec::new()), |producer| producer.flush())
     }
 
     fn commit(&mut self, offsets: &[(Partition, GroupOffset)]) -> Result<Commit> {
         let named = offsets.iter().map(|(partition, offset)| (self.topology.topic_partition(*partition), offset));
         let list = offsets::commit_list(named)?;
         if self.topology.exactly_once {
-            self.kafka.backend()?.commit_exactly_once(&self.consumer, &mut self.producer, list)
+            self.kafka.backend()?.commit_exactly_once(&self.consumer, self.producer.for_use()?, list)
         } else {
             offsets::commit(self.consumer.client(), &list)
         }
     }
 
     fn abort(&mut self) -> Result<()> {
-        self.producer.abort()
+        self.producer.if_open().map_or(Ok(()), |producer| producer.abort())
     }
 
     fn read(&mut self, partition: Partition, from: i64) -> Result<Batch> {

@@ -33,6 +33,7 @@ mod table_reader;
 mod topic_creation;
 mod topics;
 mod worker_clients;
+mod worker_producer;
 
 pub use authorization::{NeededRights, TopicUse};
 pub use backend::DEV_TRACES_TOPIC;

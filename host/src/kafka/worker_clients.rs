@@ -1,11 +1,15 @@
 //! Makes one worker's consumer and producer.
 
+use std::sync::Arc;
+
 use rdkafka::ClientConfig;
 
-use super::client::{KafkaConsumer, KafkaProducer, config};
+use super::client::{KafkaConsumer, config};
 use super::connection::Kafka;
 use super::failure::Result;
 use super::ffi::ProducerTopic;
+use super::worker_producer::{ProducerSpec, WorkerProducer};
+use crate::config::KafkaSettings;
 use crate::parts::{TopicInfo, Topology};
 use crate::telemetry::{Logger, Series};
 
@@ -14,6 +18,8 @@ const MAX_BATCH_BYTES: usize = 1_000_000;
 const MIN_FETCH_BYTES: usize = 1 << 20;
 const MAX_FETCH_BYTES: usize = 256 << 20;
 const MIN_PRODUCER_BUFFER_BYTES: usize = 512 << 10;
+/// Only a worker that is behind waits this long for a batch to fill.
+const LINGER: (&str, &str) = ("linger.ms", "10");
 
 /// What tells one worker's clients from another's.
 pub struct ClientOptions<'a> {
@@ -56,7 +62,7 @@ pub(super) fn open_producer(
     topology: &Topology,
     options: &ClientOptions,
     topic_info: &mut [TopicInfo],
-) -> Result<KafkaProducer> {
+) -> Result<WorkerProducer> {
     let config = producer_config(kafka, topology, options, topic_info)?;
     apply_client_limit(&config, topic_info);
 
@@ -64,12 +70,11 @@ pub(super) fn open_producer(
     let share = if topology.exactly_once { options.buffer_bytes / 2 } else { options.buffer_bytes / 8 };
     let topics = topology.topics.iter();
     let topics: Vec<_> = topics.map(|it| ProducerTopic { name: it.name.clone(), is_written: it.is_written }).collect();
-    let mut producer = KafkaProducer::new(&config, &topics, share.max(MIN_PRODUCER_BUFFER_BYTES), &kafka.factory)?;
 
     let full_buffers = options.full_buffers.clone();
     let logger = options.logger.clone();
     let name = topology.application.clone();
-    producer.on_full_buffer(move || {
+    let on_full_buffer = Arc::new(move || {
         full_buffers.add(1);
         if full_buffers.get() == 1 {
             logger.info(format_args!(
@@ -77,7 +82,16 @@ pub(super) fn open_producer(
             ));
         }
     });
-    Ok(producer)
+
+    let KafkaSettings { common, producer, .. } = &kafka.settings;
+    WorkerProducer::open(ProducerSpec {
+        config,
+        topics,
+        buffer_bytes: share.max(MIN_PRODUCER_BUFFER_BYTES),
+        on_full_buffer,
+        always_lingers: common.contains_key(LINGER.0) || producer.contains_key(LINGER.0),
+        factory: kafka.factory.clone(),
+    })
 }
 
 fn producer_config(
@@ -107,6 +121,7 @@ fn producer_config(
             ("client.id", &client_id(topology)),
             ("message.max.bytes", &topology.largest_record().to_string()),
             ("batch.size", &batch_bytes.to_string()),
+            LINGER,
             timeout,
         ],
     );

@@ -34,6 +34,8 @@ const DRAIN_SHARE_DIVISOR: u32 = 3;
 const MAX_TABLE_SAVE_TIME: Duration = Duration::from_secs(1);
 /// How often a shutdown looks whether all applications have left.
 const SHUTDOWN_POLL: Duration = Duration::from_millis(5);
+/// Setting the gauges takes longer the more applications there are, so it is done less often.
+const GAUGE_INTERVAL_PER_APPLICATION: Duration = Duration::from_millis(5);
 
 /// Starts, swaps, restarts, rolls back and stops the applications of a process.
 pub struct Supervisor {
@@ -41,6 +43,7 @@ pub struct Supervisor {
     pub(super) applications: Mutex<Applications>,
     pub(super) process: Arc<ProcessContext>,
     table_cleaner: Mutex<TableCleaner>,
+    gauges_due: Mutex<Instant>,
 }
 
 /// The way from what runs on this host to a new revision.
@@ -65,6 +68,7 @@ impl Supervisor {
             services,
             applications: Mutex::default(),
             table_cleaner: Mutex::new(TableCleaner::new(Instant::now())),
+            gauges_due: Mutex::new(Instant::now()),
         }
     }
 
@@ -298,8 +302,12 @@ impl Supervisor {
 
         let mut applications = self.applications.lock();
         applications.leaving.retain(|_, runner| !runner.poll_has_left());
-        for (name, application) in &applications.running {
-            application.set_gauges(name, &telemetry.metrics);
+        let mut gauges_due = self.gauges_due.lock();
+        if Instant::now() >= *gauges_due {
+            *gauges_due = Instant::now() + GAUGE_INTERVAL_PER_APPLICATION * applications.running.len() as u32;
+            for (name, application) in &applications.running {
+                application.set_gauges(name, &telemetry.metrics);
+            }
         }
     }
 

@@ -61,15 +61,12 @@ impl ComponentCache {
         }
 
         let file = self.folder.as_ref().map(|folder| folder.join(format!("{digest}-{:016x}", self.compatibility_hash)));
-        let stored = file.as_deref().and_then(read).map(|code| load(engine, &code, &reserve));
+        let stored = file.as_deref().and_then(|file| Some(load(engine, &read(file)?, Some(file), &reserve)));
         let component = match stored {
             None | Some(Err(CompileError::Damaged(_))) => {
                 let code = compile(engine, bytes, limits)?;
-                if let Some(Err(error)) = file.map(|file| write(&code, &file)) {
-                    self.logger
-                        .warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
-                }
-                load(engine, &code, &reserve)?
+                let file = file.filter(|file| self.keep(&code, file));
+                load(engine, &code, file.as_deref(), &reserve)?
             }
             Some(loaded) => loaded?,
         };
@@ -78,6 +75,14 @@ impl ComponentCache {
         in_use.retain(|_, component| component.strong_count() > 0);
         in_use.insert(digest.into(), Arc::downgrade(&component));
         Ok(component)
+    }
+
+    /// Says whether the code is now in the file.
+    fn keep(&self, code: &[u8], file: &Path) -> bool {
+        let warn = |error: &io::Error| {
+            self.logger.warning(format_args!("a compiled component could not be kept in dataDirectory: {error}"));
+        };
+        write(code, file).inspect_err(warn).is_ok()
     }
 }
 
@@ -98,18 +103,22 @@ fn prepare_folder(folder: PathBuf, logger: &Logger) -> Option<PathBuf> {
     }
 }
 
+/// Maps the `file` that has the code, if there is one, so that only the pages which run take memory.
 #[allow(unsafe_code)]
 fn load(
     engine: &Engine,
     code: &[u8],
+    file: Option<&Path>,
     reserve: impl Fn(usize) -> Result<Reservation, Exceeded>,
 ) -> Result<Arc<CompiledComponent>, CompileError> {
     let room = reserve(code.len()).map_err(|exceeded| {
         CompileError::Exceeded(Exceeded { what: format!("cannot be loaded, since {}", exceeded.what), ..exceeded })
     })?;
     // SAFETY: the code is from weir's own compiler. If it has been on disk, only this user can write the folder, and
-    // the checksum has shown that the file is whole.
-    match unsafe { Component::deserialize(engine, code) } {
+    // the checksum has shown that the file is whole. weir replaces and removes files, and never changes one.
+    let mapped = file.and_then(|file| unsafe { Component::deserialize_file(engine, file) }.ok());
+    // SAFETY: as above. A volume that is mounted `noexec` cannot be mapped.
+    match mapped.map_or_else(|| unsafe { Component::deserialize(engine, code) }, Ok) {
         Ok(component) => Ok(Arc::new(CompiledComponent { component, _room: room })),
         Err(error) => Err(CompileError::Damaged(error.root_cause().to_string())),
     }

@@ -65,6 +65,7 @@ pub struct StateStore {
     /// The uncommitted writes, as encoded entries.
     overlay: WriteBuffer,
     undo_log: Vec<Undo>,
+    has_changes: bool,
     written_bytes: usize,
     /// The clock, as it was last set.
     now: i64,
@@ -93,6 +94,7 @@ impl StateStore {
             table,
             overlay: WriteBuffer::default(),
             undo_log: Vec::new(),
+            has_changes: false,
             written_bytes: 0,
             now: 0,
             record_time: RecordTime::new(committed_time),
@@ -241,6 +243,15 @@ impl StateStore {
         self.record_time.current = savepoint.record_time;
     }
 
+    /// Frees the values that later writes have replaced. No earlier savepoint may be used after this.
+    pub fn release_savepoints(&mut self) {
+        self.has_changes |= !self.undo_log.is_empty();
+        for Undo { key, previous } in self.undo_log.drain(..) {
+            let freed_bytes = previous.map_or(0, |stored| Self::size_of_write(&key, &stored));
+            self.written_bytes = self.written_bytes.saturating_sub(freed_bytes);
+        }
+    }
+
     /// Roughly the memory that uncommitted writes take.
     pub fn written_bytes(&self) -> usize {
         self.written_bytes
@@ -256,7 +267,7 @@ impl StateStore {
     }
 
     pub fn has_changes(&self) -> bool {
-        !self.undo_log.is_empty()
+        self.has_changes || !self.undo_log.is_empty()
     }
 
     /// Moves the uncommitted writes into the table, once the changelog has them.
@@ -286,6 +297,7 @@ impl StateStore {
             }
         }
         self.undo_log = Vec::new();
+        self.has_changes = false;
         self.written_bytes = 0;
         self.record_time.current = self.record_time.committed;
     }
@@ -303,8 +315,12 @@ impl StateStore {
         Ok(step.table_size)
     }
 
+    fn size_of_write(key: &[u8], stored: &Option<Bytes>) -> usize {
+        Self::OVERHEAD + key.len() + stored.as_ref().map_or(0, Bytes::len)
+    }
+
     fn write(&mut self, key: Bytes, stored: Option<Bytes>) {
-        self.written_bytes += Self::OVERHEAD + key.len() + stored.as_ref().map_or(0, Bytes::len);
+        self.written_bytes += Self::size_of_write(&key, &stored);
         let previous = self.overlay.insert(key.clone(), stored);
         self.undo_log.push(Undo { key, previous });
     }

@@ -1,5 +1,7 @@
 //! A store's commits, roll-backs and expiry.
 
+use std::collections::BTreeMap;
+
 use super::*;
 use crate::state::memory::MemoryTable;
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use weir_tests::collector::Collector;
 use weir_tests::*;
 
 use crate::process::peak_megabytes;
@@ -10,7 +11,8 @@ use crate::rounds::{measure_in_rounds, spread};
 use crate::settings;
 
 const APPLICATIONS: usize = 200;
-const SETTLING_TIME: Duration = Duration::from_secs(20);
+/// weir takes an application for idle once it has had nothing to do for a minute.
+const SETTLING_TIME: Duration = Duration::from_secs(90);
 const ROUND_TIME: Duration = Duration::from_secs(20);
 
 pub fn run() {
@@ -22,6 +24,8 @@ pub fn run() {
             continue;
         }
         let rig = Rig::real();
+        let collector = Collector::start();
+        rig.configure(&format!("otlp {{ grpc = {0:?}, http = {0:?} }}", collector.url));
         let mut hosts = [start(&rig, &binary)];
         let percentages = measure_in_rounds(&mut hosts, |host| percentage_of_core(host)).remove(0);
 
@@ -35,8 +39,7 @@ pub fn run() {
 
 /// Starts the applications and the converter, and returns when all have worked and are at rest again.
 fn start(rig: &Rig, binary: &Path) -> Host {
-    rig.trace().configure(services::OTLP);
-    rig.topics(&["in", "out"], 2).send("in", [json!({"_corr": uuid()})]);
+    rig.trace().topics(&["in", "out"], 2).send("in", [json!({"_corr": uuid()})]);
     // Both binaries run the guest as the release compiled it.
     let guest = fixture("puppet.wasm");
     for number in 0..APPLICATIONS {

@@ -19,6 +19,7 @@ mod outages;
 mod parts;
 mod pipelines;
 mod positions;
+mod repartition;
 mod replay;
 mod security;
 mod sharing;

@@ -1,7 +1,6 @@
 //! TLS, SASL and ACLs, from configs as the Java client takes them.
 
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use rustls::pki_types::pem::PemObject;

@@ -8,6 +8,7 @@
 mod batch_size;
 mod client;
 mod event;
+mod fetch_pace;
 mod groups;
 mod message;
 mod pointers;

@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use super::hash::short_hash;
-use super::{Object, quote};
+use super::{Object, quote, sort_members};
 use crate::message::json;
 
 /// A number that would need more zeros than this is written with an exponent, so that its text stays short.
@@ -82,7 +82,7 @@ fn write_value(json: &[u8], numbers: Numbers, out: &mut Vec<u8>) {
 
 fn write_object(object: &Object, numbers: Numbers, out: &mut Vec<u8>) {
     out.push(b'{');
-    for (index, member) in object.sorted_members().into_iter().enumerate() {
+    for (index, member) in sort_members(object.0.iter()).into_iter().enumerate() {
         if index > 0 {
             out.push(b',');
         }

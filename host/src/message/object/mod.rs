@@ -124,14 +124,10 @@ impl<'a> Object<'a> {
         self
     }
 
-    /// The names and values of the members that `other` lacks, or has with other text.
-    pub fn differing_from<'s>(&'s self, other: &'s Object) -> impl Iterator<Item = (&'s [u8], &'s [u8])> {
-        let others = other.sorted_members();
-        let differs = move |member: &&Member| match others.binary_search_by_key(&&member.name, |other| &other.name) {
-            Ok(index) => others[index].value != member.value,
-            Err(_) => true,
-        };
-        self.sorted_members().into_iter().filter(differs).map(|member| (&*member.name, member.value))
+    /// The names and values of the members that are wanted, in the order of their names.
+    pub fn sorted(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Vec<(&[u8], &[u8])> {
+        let sorted = sort_members(self.0.iter().filter(|member| is_wanted(&member.name)));
+        sorted.into_iter().map(|member| (&*member.name, member.value)).collect()
     }
 
     /// The object's JSON text.
@@ -150,15 +146,15 @@ impl<'a> Object<'a> {
         out.push(b'}');
         out.into()
     }
+}
 
-    /// The members in the order of their names. Of a repeated name, only the last is there.
-    fn sorted_members(&self) -> Vec<&Member<'a>> {
-        let mut sorted: Vec<_> = self.0.iter().rev().collect();
-        // Names are short and differ early, so comparing byte by byte is quicker than a call.
-        sorted.sort_by(|a, b| a.name.iter().cmp(b.name.iter()));
-        sorted.dedup_by(|a, b| a.name == b.name);
-        sorted
-    }
+/// The members in the order of their names. Of a repeated name, only the last is there.
+fn sort_members<'m, 'a>(members: impl DoubleEndedIterator<Item = &'m Member<'a>>) -> Vec<&'m Member<'a>> {
+    let mut sorted: Vec<_> = members.rev().collect();
+    // Names are short and differ early, so comparing byte by byte is quicker than a call.
+    sorted.sort_by(|a, b| a.name.iter().cmp(b.name.iter()));
+    sorted.dedup_by(|a, b| a.name == b.name);
+    sorted
 }
 
 /// Text as a JSON string.

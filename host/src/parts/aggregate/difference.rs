@@ -1,12 +1,10 @@
 //! The RFC 6902 operations that turn one state into another.
 
-use std::collections::BTreeMap;
-
 use foldhash::{HashMap, HashMapExt};
 use serde_json::{Map, Value};
 
 use super::alignment::{self, Gap};
-use crate::message::object::{self, Object};
+use crate::message::object::Object;
 
 /// Top-level fields whose changes are no change of state.
 const TECHNICAL_FIELDS: [&str; 10] =
@@ -18,9 +16,11 @@ const MANY_OPERATIONS: usize = 64;
 const MAX_ALIGNMENT_STEPS: usize = 2_000_000;
 /// What a field's text has besides its name and its value.
 const FIELD_PUNCTUATION: &str = r#""":,"#;
+/// Room for so many bytes saves most changes from growing their buffer.
+const TYPICAL_BYTES: usize = 256;
 
-/// The JSON text of some top-level fields, by their names.
-type Fields<'a> = BTreeMap<&'a [u8], &'a [u8]>;
+/// The names and the JSON text of some top-level fields, in the order of the names.
+type Fields<'a> = Vec<(&'a [u8], &'a [u8])>;
 
 /// How two states differ.
 pub struct Difference {
@@ -31,21 +31,24 @@ pub struct Difference {
 }
 
 /// Gives nothing for equal states. Only fields whose text differs are parsed.
-pub fn between(before: &Object, after: &Object) -> serde_json::Result<Option<Difference>> {
-    let mut old_fields = differing_fields(before, after);
-    let new_fields = differing_fields(after, before);
-    let shrinks = size(&new_fields) < size(&old_fields);
+pub fn between<'a>(before: &'a Object, after: &'a Object) -> serde_json::Result<Option<Difference>> {
+    let (old_fields, new_fields) = (own_fields(before), own_fields(after));
+    let text_in = |fields: &Fields<'a>, name| Some(fields[fields.binary_search_by_key(&name, |field| field.0).ok()?].1);
 
     let mut writer = OperationWriter::new();
-    for (name, new_text) in new_fields {
-        let new: Value = serde_json::from_slice(new_text)?;
-        let old: Option<Value> = old_fields.remove(name).map(serde_json::from_slice).transpose()?;
-        writer.compare_member(&String::from_utf8_lossy(name), old.as_ref(), Some(&new));
+    for &(name, new_text) in &new_fields {
+        let old_text = text_in(&old_fields, name);
+        if old_text != Some(new_text) {
+            let new: Value = serde_json::from_slice(new_text)?;
+            let old: Option<Value> = old_text.map(serde_json::from_slice).transpose()?;
+            writer.compare_member(&String::from_utf8_lossy(name), old.as_ref(), Some(&new));
+        }
     }
-    // The fields that are left are those which the new state lacks.
-    for name in old_fields.keys() {
+    for (name, _) in old_fields.iter().filter(|(name, _)| text_in(&new_fields, name).is_none()) {
         writer.remove_member(&String::from_utf8_lossy(name));
     }
+
+    let shrinks = size(&new_fields) < size(&old_fields);
     Ok(writer.finish().map(|operations| Difference { operations, shrinks }))
 }
 
@@ -60,10 +63,9 @@ pub fn replace_all(state: &Object) -> Vec<u8> {
     [&br#"[{"op":"replace","path":"","value":"#[..], &value.write(), b"}]"].concat()
 }
 
-/// The fields of `state` that `other` lacks or has with other text, apart from the technical ones.
-fn differing_fields<'a>(state: &'a Object, other: &'a Object) -> Fields<'a> {
-    let is_technical = |name: &[u8]| TECHNICAL_FIELDS.iter().any(|technical| technical.as_bytes() == name);
-    state.differing_from(other).filter(|(name, _)| !is_technical(name)).collect()
+/// A state's fields, apart from the technical ones.
+fn own_fields<'a>(state: &'a Object) -> Fields<'a> {
+    state.sorted(|name| !TECHNICAL_FIELDS.iter().any(|technical| technical.as_bytes() == name))
 }
 
 fn size(fields: &Fields) -> usize {
@@ -82,7 +84,12 @@ struct OperationWriter {
 
 impl OperationWriter {
     fn new() -> Self {
-        Self { text: Vec::new(), count: 0, path: String::new(), alignment_steps_left: MAX_ALIGNMENT_STEPS }
+        Self {
+            text: Vec::with_capacity(TYPICAL_BYTES),
+            count: 0,
+            path: String::new(),
+            alignment_steps_left: MAX_ALIGNMENT_STEPS,
+        }
     }
 
     /// Compares a field of an object, or an item of an array, whose name is then its index.
@@ -162,11 +169,12 @@ impl OperationWriter {
 
     /// Writes an operation on the current path.
     fn write(&mut self, operation: &str, value: Option<&Value>) {
-        self.text.extend(format!(r#",{{"op":"{operation}","path":"#).bytes());
-        self.text.extend(object::quote(&self.path));
+        self.text.extend([br#",{"op":""#, operation.as_bytes(), br#"","path":"#].into_iter().flatten());
+        // Writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut self.text, &self.path);
         if let Some(value) = value {
             self.text.extend(br#","value":"#);
-            self.text.extend_from_slice(value.to_string().as_bytes());
+            let _ = serde_json::to_writer(&mut self.text, value);
         }
         self.text.push(b'}');
         self.count += 1;

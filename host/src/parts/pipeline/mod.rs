@@ -36,11 +36,11 @@ use super::batch::{BatchContext, BatchInfo, Budget, OptionalSavepoint, Unordered
 use super::bootstrap::PublishedState;
 use super::compiled::CompiledApplication;
 use super::effects::{Effects, Halt};
-use super::{keys, repartition};
 use super::time::{Due, StoredTime};
 use super::topic::Role;
 use super::topology::Input;
 use super::totals::Totals;
+use super::{keys, repartition};
 use crate::limit::Limit;
 use crate::message::{Incoming, Origin, Partition, TopicId};
 use crate::state::{Queue, StateError, StateStore};
@@ -348,7 +348,8 @@ impl Pipeline {
         let reason = most_expensive.failure(&self.compiled).reason;
         let Work::Records([record, ..]) = pending.work else { return format!("what is due in a part fails: {reason}") };
         let topic = self.compiled.topology.topic(pending.from.topic);
-        let original = repartition::read(&record.record, None).filter(|_| matches!(topic.role, Role::Repartition { .. }));
+        let original =
+            repartition::read(&record.record, None).filter(|_| matches!(topic.role, Role::Repartition { .. }));
         let as_read = || Origin { topic: topic.name.clone(), partition: pending.from.number, offset: record.offset };
         let origin = original.map_or_else(as_read, |original| original.origin);
         format!("the record at {origin} fails: {reason}")

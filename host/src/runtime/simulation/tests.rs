@@ -129,6 +129,26 @@ fn state_gets_each_input_once_when_its_positions_are_adopted_again() {
     }
 }
 
+#[test]
+fn a_keys_records_keep_their_order_though_only_some_skip_the_repartition_topic() {
+    let (mut inputs, mut through_the_topic) = (0, 0);
+    for seed in seeds(3000..3150) {
+        let mut world = World::new(seed, FAULT_ODDS);
+        world.add_version(sorter("exactly-once", "sort", json!({"keyBy": "$_id"})), None);
+        world.play(&parcels(0..100, Poison::None), &FAILURES);
+        assert_eq!(world.finish(), None, "seed {seed}");
+
+        let sorted = world.values("sorted");
+        assert_once(&world, 0..100, counts(&sorted));
+        for id in (0..5).map(|id| format!("id-{id}")) {
+            assert!(sorted.iter().filter(|parcel| parcel["_id"] == id).is_sorted_by_key(number_of), "seed {seed}");
+        }
+        inputs += sorted.len();
+        through_the_topic += world.values("weir.json-streams.a.sort.repartition").len();
+    }
+    assert!(0 < through_the_topic && through_the_topic < inputs, "{through_the_topic} of {inputs}");
+}
+
 /// A manifest with one stream, from `parcels` to `sorted`, that has these other fields.
 fn sorter(guarantee: &str, name: &str, fields: Value) -> Value {
     let mut part = json!({"type": "stream", "name": name, "fromTopic": "parcels", "toTopic": "sorted"});

@@ -9,6 +9,9 @@ use crate::kafka::Failure;
 
 pub const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 pub const CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// A worker that has had no record for [`LONG_IDLE_TIME`] checks less often. Its checks are most of what it costs.
+pub const IDLE_CHECK_INTERVAL: Duration = Duration::from_secs(20);
+pub const LONG_IDLE_TIME: Duration = Duration::from_secs(60);
 /// A request that gets no answer holds up the worker, so it is not soon made again.
 pub const CHECK_INTERVAL_AFTER_FAILURE: Duration = Duration::from_secs(30);
 

@@ -118,7 +118,8 @@ impl Restore {
         self.checkpoint.offset = batch.next;
         // The table may keep a write for long, and with it the whole buffer that its record was fetched into.
         let copy = |bytes: &Option<Bytes>| bytes.as_deref().map(Bytes::copy_from_slice);
-        let keyed = batch.records.iter().filter_map(|Incoming { record, .. }| Some((copy(&record.key)?, copy(&record.value))));
+        let keyed =
+            batch.records.iter().filter_map(|Incoming { record, .. }| Some((copy(&record.key)?, copy(&record.value))));
         let writes = keyed.filter(|(key, _)| key.len() <= MAX_KEY_BYTES).collect();
         Ok(self.table.apply(writes, self.checkpoint)?)
     }

@@ -90,6 +90,16 @@ impl Watchdog {
         self.last_record.is_none_or(|last_record| now > last_record + IDLE_TIME)
     }
 
+    /// How long ago a poll last gave a record, or else the worker last got its partitions.
+    pub fn idle_time(&self, now: Instant) -> Duration {
+        self.last_record.map_or(Duration::ZERO, |last_record| now.saturating_duration_since(last_record))
+    }
+
+    /// Whether some partition was silent at the latest check, though it has records.
+    pub fn has_stall(&self) -> bool {
+        self.stall.is_some()
+    }
+
     pub fn timeout(&self) -> Duration {
         self.timeout
     }

@@ -51,7 +51,14 @@ impl Database {
             .worker_threads(1)
             .open()?;
         let keyspace = fjall.keyspace("tables", keyspace_options)?;
-        Ok(Self { fjall, keyspace, read_cache: ReadCache::new(), write_behind_bytes: Arc::default(), folder: folder.into(), open_tables: Mutex::default() })
+        Ok(Self {
+            fjall,
+            keyspace,
+            read_cache: ReadCache::new(),
+            write_behind_bytes: Arc::default(),
+            folder: folder.into(),
+            open_tables: Mutex::default(),
+        })
     }
 
     /// Waits while one write buffer is full and another is not yet on disk.

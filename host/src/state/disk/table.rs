@@ -185,7 +185,8 @@ impl Table for DiskTable {
         });
 
         let prefix = prefix.to_vec();
-        let in_memory = self.write_behind.writes.sorted_from(&first).take_while(move |(key, _)| key.starts_with(&prefix));
+        let in_memory =
+            self.write_behind.writes.sorted_from(&first).take_while(move |(key, _)| key.starts_with(&prefix));
         Box::new(scan::merge(in_memory, on_disk).filter_map(|write| match write {
             Ok((key, value)) => Some(long_key::decode_entry(key, value?)),
             Err(error) => Some(Err(error)),

@@ -1,5 +1,8 @@
 //! What the tables on disk keep across restarts, and what they throw away.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytes::Bytes;
 use fjall::AbstractTree;
 
@@ -34,6 +37,76 @@ fn a_table_is_there_after_a_restart_and_apart_from_others() {
     }
     table.clear().unwrap();
     assert_eq!((table.checkpoint().unwrap(), table.get(b"a").unwrap()), (None, None));
+}
+
+#[test]
+fn it_has_what_a_map_has_and_after_a_crash_what_that_had_at_the_stored_checkpoint() {
+    let mut crashes_that_lost_writes = 0;
+    for seed in 0..4 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let folder = tempfile::tempdir().unwrap();
+        let disk = Disk::new(folder.path());
+        let mut table = disk.open("log", 0).unwrap().unwrap();
+        let database = disk.database.lock().clone().unwrap();
+        // What the table has at each offset.
+        let mut models = vec![BTreeMap::new()];
+        let mut time = 0;
+
+        for _ in 0..200 {
+            let mut model = models.last().unwrap().clone();
+            let mut writes = Vec::new();
+            for _ in 0..random.usize(..6) {
+                let key = Bytes::from(vec![random.u8(..3), random.u8(..8)]);
+                let value = (random.u8(..3) > 0).then(|| Bytes::from(vec![random.u8(..); random.usize(..800)]));
+                writes.push((key.clone(), value.clone()));
+                match value {
+                    Some(value) => model.insert(key, value),
+                    None => model.remove(&key),
+                };
+            }
+            time += random.i64(0..4000);
+            table.apply(writes, Checkpoint { log_id: 7, offset: models.len() as i64, time }).unwrap();
+            models.push(model);
+
+            if random.u8(..20) == 0 {
+                // A process that is killed drops nothing.
+                std::mem::forget(table);
+                database.open_tables.lock().clear();
+                table = disk.open("log", 0).unwrap().unwrap();
+                let stored = table.checkpoint().unwrap().map_or(0, |checkpoint| checkpoint.offset) as usize;
+                crashes_that_lost_writes += usize::from(stored + 1 < models.len());
+                models.truncate(stored + 1);
+            }
+
+            let model = models.last().unwrap();
+            let first = Bytes::from(vec![random.u8(..3), random.u8(..8)]);
+            assert_eq!(table.get(&first).unwrap().as_ref(), model.get(&first), "seed {seed}");
+            let expected = model.clone().into_iter().filter(|(key, _)| *key >= first && key[0] == first[0]);
+            assert!(table.range(&first, &first[..1]).map(Result::unwrap).eq(expected), "seed {seed}");
+        }
+    }
+    assert!(crashes_that_lost_writes > 0);
+}
+
+#[test]
+fn writes_leave_memory_when_all_tables_have_too_many_and_when_no_more_come() {
+    let folder = tempfile::tempdir().unwrap();
+    let disk = Disk::new(folder.path());
+    let mut tables = [0, 1, 2].map(|number| disk.open("log", number).unwrap().unwrap());
+    let in_memory = disk.database.lock().as_ref().unwrap().write_behind_bytes.clone();
+
+    let value = Bytes::from(vec![0; write_behind::MAX_BYTES / 20]);
+    for number in 0..50 {
+        tables[number % 3].apply(vec![(number.to_string().into(), Some(value.clone()))], CHECKPOINT).unwrap();
+        assert!(in_memory.load(Relaxed) <= write_behind::MAX_BYTES);
+    }
+
+    let mut bytes_after = |millis| {
+        tables.iter_mut().for_each(|table| table.flush_if_idle(CHECKPOINT.time + millis).unwrap());
+        in_memory.load(Relaxed)
+    };
+    assert!(bytes_after(60_000) > 0);
+    assert_eq!(bytes_after(60_001), 0);
 }
 
 #[test]
@@ -84,7 +157,9 @@ fn writes_wait_for_the_disk_and_do_not_pile_up() {
     for _ in 0..80 {
         let writes = (0..64).map(|_| (random.u64(..).to_string().into(), Some(value.clone())));
         table.apply(writes.collect(), CHECKPOINT).unwrap();
-        assert!(keyspace.tree.active_memtable().size() <= WRITE_BUFFER_BYTES + BATCH_BYTES);
+        assert!(
+            keyspace.tree.active_memtable().size() <= WRITE_BUFFER_BYTES + write_behind::MAX_BYTES as u64 + BATCH_BYTES
+        );
         assert!(keyspace.sealed_memtable_count() <= 1);
     }
 }

@@ -1,4 +1,4 @@
-//! A table on disk, in which a lookup takes two small reads however many rows it has.
+//! A table on disk, in which a lookup takes at most two small reads however many rows it has.
 //!
 //! Writes gather in a buffer, which then becomes a `run`: a file that is ordered by the keys' hashes, in which a
 //! directory leads straight to a key's `bucket`. A `merge` keeps the runs few, and a `filter` lets a lookup skip the

@@ -16,6 +16,9 @@ use super::filter::{Filter, scale};
 
 /// The size of an offset in the directory.
 const OFFSET_BYTES: u64 = 8;
+/// A directory up to this size is kept in memory, which saves each lookup one of its two reads. The tests
+/// need runs on both sides of it.
+const MAX_LOADED_DIRECTORY_BYTES: u64 = if cfg!(test) { 256 } else { 8 << 20 };
 /// How much of each run a merge reads at a time.
 const SCAN_BUFFER_BYTES: usize = 128 << 10;
 
@@ -39,6 +42,8 @@ pub struct Run {
     pub info: RunInfo,
     file: File,
     filter: Filter,
+    /// It is empty if it is too large.
+    directory: Vec<u8>,
 }
 
 /// Reads all the entries of a run, in order.
@@ -81,7 +86,11 @@ impl Run {
         if xxh3_64(&filter) != info.filter_checksum {
             return Err(damaged());
         }
-        Ok(Self { info, file, filter: Filter::from_bytes(&filter) })
+
+        let directory_bytes = Some(info.buckets_start()).filter(|&bytes| bytes <= MAX_LOADED_DIRECTORY_BYTES);
+        let mut directory = vec![0; directory_bytes.unwrap_or(0) as usize];
+        file.read_exact_at(&mut directory, 0)?;
+        Ok(Self { info, file, filter: Filter::from_bytes(&filter), directory })
     }
 
     /// Gives none if it has no entry for the key. It takes two reads at most, whatever the run's size.
@@ -92,7 +101,10 @@ impl Run {
         }
         let number = scale(hash, self.info.buckets);
         let mut offsets = [0; 2 * OFFSET_BYTES as usize];
-        self.file.read_exact_at(&mut offsets, number * OFFSET_BYTES)?;
+        match self.directory.get((number * OFFSET_BYTES) as usize..).and_then(<[u8]>::first_chunk) {
+            Some(loaded) => offsets = *loaded,
+            None => self.file.read_exact_at(&mut offsets, number * OFFSET_BYTES)?,
+        }
         let mut offsets = &offsets[..];
         let (start, end) = (offsets.get_u64_le(), offsets.get_u64_le());
 

@@ -3,6 +3,7 @@
 mod progress;
 pub mod proxy;
 mod records;
+mod requests;
 mod settings;
 mod topics;
 

@@ -90,6 +90,16 @@ impl KafkaProducer {
         self.transaction != Transaction::Disabled
     }
 
+    /// Whether all that was sent is written, and no transaction is open.
+    pub(in crate::kafka) fn is_at_rest(&self) -> bool {
+        self.deliveries.records_in_flight == 0 && !self.transaction.is_open()
+    }
+
+    /// Has the batches that wait for more records sent as they are.
+    pub(in crate::kafka) fn send_lingering(&self) {
+        self.producer.send_lingering();
+    }
+
     /// Hands a record to librdkafka, which sends it in the background. It opens a transaction if one is needed.
     pub fn send(&mut self, outgoing: &Outgoing) -> Result<()> {
         self.begin_transaction()?;
@@ -111,6 +121,11 @@ impl KafkaProducer {
     fn await_room(&mut self) -> Result<()> {
         // The reports that are there may be enough, and then the buffer was not really full.
         if self.deliveries.bytes_in_flight > self.buffer_bytes {
+            self.poll(Duration::ZERO)?;
+        }
+        // Nor was it if its records were only waiting for more.
+        if self.deliveries.bytes_in_flight > self.buffer_bytes {
+            self.send_lingering();
             self.poll(Duration::ZERO)?;
         }
         while self.deliveries.bytes_in_flight > self.buffer_bytes {

@@ -7,7 +7,7 @@ use crate::layout::TopicPartition;
 use crate::parts::Topology;
 use crate::runtime::admission;
 use crate::runtime::worker::housekeeping::{
-    CHECK_INTERVAL, CHECK_INTERVAL_AFTER_FAILURE, CheckOutcome, SWEEP_INTERVAL,
+    CHECK_INTERVAL, CHECK_INTERVAL_AFTER_FAILURE, CheckOutcome, IDLE_CHECK_INTERVAL, LONG_IDLE_TIME, SWEEP_INTERVAL,
 };
 use crate::runtime::worker::state::Worker;
 
@@ -85,7 +85,9 @@ impl<B: Broker> Worker<B> {
         let now = self.now();
         match outcome {
             CheckOutcome::Passed => {
-                self.housekeeping.check_due = now + CHECK_INTERVAL;
+                let watchdog = &self.retained.watchdog;
+                let is_at_rest = watchdog.idle_time(now) > LONG_IDLE_TIME && !watchdog.has_stall();
+                self.housekeeping.check_due = now + if is_at_rest { IDLE_CHECK_INTERVAL } else { CHECK_INTERVAL };
                 self.housekeeping.check_failures.note_success();
             }
             CheckOutcome::Unanswered(failure) => {

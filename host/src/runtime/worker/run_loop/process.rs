@@ -112,7 +112,8 @@ impl<B: Broker> Worker<B> {
         let Some(task) = self.tasks.get_mut(&partition) else { return Ok(0) };
         let count = task.time.take_marks(records);
         if count > 0
-            && let Some(store) = task.store.as_mut().and_then(|store| store.state.as_mut()) {
+            && let Some(store) = task.store.as_mut().and_then(|store| store.state.as_mut())
+        {
             let plan = &self.retained.revision.compiled().time;
             plan.advance(partition.topic, &mut task.time, store, self.broker.topic_info(), self.broker.now().millis)?;
         }
@@ -128,7 +129,9 @@ impl<B: Broker> Worker<B> {
         work: Work,
         topic_info: Option<Vec<TopicInfo>>,
     ) -> Result<usize> {
-        let Some(next_offset) = self.tasks.get(&partition).map(|task| task.next_offset) else { return Ok(work.count()) };
+        let Some(next_offset) = self.tasks.get(&partition).map(|task| task.next_offset) else {
+            return Ok(work.count());
+        };
         let Some(Processed { count, effects, stop }) = self.call_pipeline(partition, work, topic_info)? else {
             return Ok(0);
         };
@@ -197,6 +200,9 @@ impl<B: Broker> Worker<B> {
         };
 
         let Processed { count, effects, .. } = &processed;
+        if let Some(store) = task.state_store() {
+            store.release_savepoints();
+        }
         task.note_rekeying(&effects.rekeying, &self.context.topology);
         if let Work::Records(_) = work {
             task.time.note_records(effects, began.millis);
