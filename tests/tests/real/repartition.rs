@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use weir_tests::load::numbered;
+use weir_tests::trace_context::OutsideSpan;
 use weir_tests::*;
 
 use crate::changes::operator::extent;
@@ -20,10 +21,9 @@ fn with_exactly_once_alone_a_record_for_the_workers_own_task_skips_the_topic() {
         let rig = Rig::real();
         let _host =
             rig.topics(&["in", "out"], 1).application("app", &keyed_stream(&format!("guarantee: {guarantee}"))).run();
-        // The first record shows the worker where the topic ends.
+        // The first record may come before the task is ready for it.
         assert_numbered(rig.send("in", [numbered(0)]), "out", 1);
         let end_before = extent(&rig, REPARTITION).end;
-        assert!(end_before > 0);
 
         assert_numbered(rig.send("in", (1..101).map(numbered)), "out", 101);
         assert_eq!(extent(&rig, REPARTITION).end - end_before, through_the_topic, "{guarantee}");
@@ -55,7 +55,7 @@ fn records_that_skip_the_topic_have_spans_of_their_own() {
     let rig = Rig::real();
     let application = keyed_stream("guarantee: exactly-once\ntraceContext: [w3c]");
     rig.trace().topics(&["in", "out"], 1).application("app", &application);
-    let message = json!({"n": 1, "_corr": uuid()});
+    let outside = OutsideSpan::random();
 
     let mut count = 0;
     // A second process must not number its records as the first has.
@@ -63,7 +63,7 @@ fn records_that_skip_the_topic_have_spans_of_their_own() {
         let host = rig.run();
         for batch in [1, 5, 5] {
             count += batch;
-            rig.send("in", vec![message.clone(); batch]).records("out", count);
+            rig.send("in", (0..batch).map(|_| outside.sends(numbered(0)))).records("out", count);
         }
         host.stop();
     }

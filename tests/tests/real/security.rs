@@ -139,7 +139,8 @@ fn kafka_is_reached_over_tls_mutual_tls_and_sasl_and_the_listed_acls_are_enough(
     );
     rig.topics(&["sums"], 1).application(
         "untrimmed",
-        "parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, stateful: true, component: keeper.wasm }]",
+        "guarantee: at-least-once
+         parts: [{ type: stream, name: p, fromTopic: in@, toTopic: sums@, keyBy: $n }]",
     );
     let untrimmed = rig.name("weir.untrimmed.p.repartition");
     for row in rig.weir(&["check", "--topics", "apps"]).succeeded().out.lines() {

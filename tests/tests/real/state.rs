@@ -29,7 +29,11 @@ fn a_restart_resumes_from_the_local_offset_and_a_lost_directory_from_the_start()
     host.stop();
     let host = rig.run();
     assert_round(&rig, 2);
-    assert!(!host.stop().contains("from offset 0 "));
+    // A stop stores what is in memory, so only the last transaction's marker is left to read.
+    for rest in host.stop().split("from offset ").skip(1) {
+        let words: Vec<_> = rest.split(' ').collect();
+        assert_eq!(words[0].parse::<i64>().unwrap() + 1, words[2].parse::<i64>().unwrap(), "{rest}");
+    }
     std::fs::remove_dir_all(rig.path("data/state-1")).unwrap();
     let host = rig.run();
     assert_round(&rig, 3);

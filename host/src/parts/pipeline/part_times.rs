@@ -40,6 +40,7 @@ impl<'a> PartTimes<'a> {
         let Some(by_part) = self.by_part.as_ref().filter(|_| count > 0) else { return };
         let topology = &self.compiled.topology;
         let mut line = match work.first(count) {
+            Work::Records([first, ..]) if first.offset < 0 => format!("a batch of {count} records, handed to the task"),
             Work::Records(records @ [first, ..]) => {
                 format!("a batch of {count} records, offsets {} to {}", first.offset, records[count - 1].offset)
             }

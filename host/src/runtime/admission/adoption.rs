@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 
 use super::backlog::has_record;
-use super::topic_survey::{SurveyedTopic, TopicSurvey};
+use super::topic_survey::{SurveyedPartition, SurveyedTopic, TopicSurvey};
 use crate::kafka::{Failure, Inspect, Result};
 use crate::layout::{
     self, CHANGELOG_SUFFIX, Change, CommittedBy, Layout, Part, PartState, Position, PositionsLog, REPARTITION_SUFFIX,
@@ -163,7 +163,8 @@ fn check_offsets_are_known(
     topology: &Topology,
     inspector: &mut dyn Inspect,
 ) -> Result<()> {
-    let fed_states = states_fed_by_written_inputs(next, survey);
+    let fed_states = states_fed_by(next, survey, SurveyedPartition::was_written);
+    let states_with_unknown_input = states_fed_by(next, survey, SurveyedPartition::has_no_offset_for_its_records);
     for (name, part) in &old.parts {
         let Some(state) = &part.state else { continue };
         if !fed_states.contains(&state.name) {
@@ -174,7 +175,11 @@ fn check_offsets_are_known(
         let changelog_name = topology.internal_topic(&layout::changelog(&state.name));
         let Some(repartition) = survey.topics.get(&repartition_name) else { continue };
         let Some(changelog) = survey.topics.get(&changelog_name) else { continue };
-        if has_record(&changelog_name, &changelog_ranges_without_offset(changelog, repartition), inspector)? {
+        // Format 1, which has no descriptor, sent every record through the repartition topic.
+        let may_have_skipped = states_with_unknown_input.contains(&state.name)
+            && read_descriptor(&changelog_name, changelog, inspector)?.is_some();
+        let ranges = changelog_ranges_without_offset(changelog, repartition, may_have_skipped);
+        if has_record(&changelog_name, &ranges, inspector)? {
             return Err(Failure::Fatal(format!(
                 "`{name}` has state, but the group {} has no offsets, so its input would be applied twice; \
                  start with the `groupIdSuffix` that it last had, or set the group's offsets in its inputs and in \
@@ -186,20 +191,25 @@ fn check_offsets_are_known(
     Ok(())
 }
 
-fn states_fed_by_written_inputs(layout: &Layout, survey: &TopicSurvey) -> BTreeSet<String> {
+/// The states that get records from an input which has such a partition.
+fn states_fed_by(layout: &Layout, survey: &TopicSurvey, is_such: fn(&SurveyedPartition) -> bool) -> BTreeSet<String> {
     let mut inputs = layout.inputs();
-    inputs.retain(|input| survey.topics.get(*input).is_some_and(SurveyedTopic::was_written));
+    inputs.retain(|input| survey.topics.get(*input).is_some_and(|topic| topic.partitions.iter().any(is_such)));
     inputs.into_iter().flat_map(|input| layout.states_fed_by(input)).collect()
 }
 
-/// The changelog's partitions for which the repartition topic was written, and the group has no offset there.
+/// The changelog's partitions that may have had input, and for which the group has no offset in the repartition topic.
 ///
 /// A partition of a state is begun together with an offset in the same partition of its repartition topic. So if one
-/// of these has a record, that offset is lost.
-fn changelog_ranges_without_offset(changelog: &SurveyedTopic, repartition: &SurveyedTopic) -> Vec<(i32, Range<i64>)> {
+/// of these has a record, that offset is lost. Input that `may_have_skipped` that topic has left no trace there.
+fn changelog_ranges_without_offset(
+    changelog: &SurveyedTopic,
+    repartition: &SurveyedTopic,
+    may_have_skipped: bool,
+) -> Vec<(i32, Range<i64>)> {
     let mut ranges = Vec::new();
     for (of_changelog, of_repartition) in changelog.partitions.iter().zip(&repartition.partitions) {
-        if of_repartition.was_written() && of_repartition.group_offset.is_none() {
+        if (of_repartition.was_written() || may_have_skipped) && of_repartition.group_offset.is_none() {
             ranges.push((of_changelog.number, of_changelog.offset_range.clone()));
         }
     }

@@ -86,6 +86,10 @@ impl SurveyedPartition {
     pub fn was_written(&self) -> bool {
         self.offset_range.end > 0
     }
+
+    pub fn has_no_offset_for_its_records(&self) -> bool {
+        self.was_written() && self.group_offset.is_none()
+    }
 }
 
 fn is_topic_of_a_part(name: &str) -> bool {

@@ -82,7 +82,9 @@ fn a_static_member_reads_an_input_that_is_added() {
 #[test]
 fn a_repartition_topic_is_trimmed_once_its_records_are_committed() {
     let rig = Rig::real();
-    let host = rig.stream("keyBy: $n").send("in", (0..30).map(numbered)).run();
+    // With at-least-once no record skips the topic.
+    let application = format!("guarantee: at-least-once\n{}", manifest(1, &[&stream("p", "keyBy: $n")]));
+    let host = rig.topics(&["in", "out"], 1).application("app", &application).send("in", (0..30).map(numbered)).run();
     assert_numbered(&rig, "out", 30);
     until(|| extent(&rig, "weir.app.p.repartition"), |extent| extent.start >= 30);
     assert!(rig.read("weir.app.p.repartition").is_empty());

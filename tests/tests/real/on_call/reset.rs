@@ -104,8 +104,9 @@ fn what_is_on_its_way_is_processed_before_a_clear_and_a_topic_of_its_own_making_
     rig.application(
         "app",
         "parts:
-          - { type: stream, name: slow, fromTopic: in@, keyBy: $user, component: puppet.wasm, toTopic: mid@ }
-          - { type: stream, name: sum, fromTopic: mid@, toTopic: sums@, stateful: true, component: keeper.wasm }",
+          - { type: stream, name: copy, fromTopic: in@, toTopic: mid@ }
+          - { type: stream, name: slow, fromTopic: mid@, keyBy: $user, component: puppet.wasm }
+          - { type: stream, name: sum, fromStream: slow, toTopic: sums@, stateful: true, component: keeper.wasm }",
     );
     let host = rig.run();
     rig.send("in", vec![json!({"_id": "u", "user": "u", "amount": 1, "do": [["sleep", 30]]}); 300]);
