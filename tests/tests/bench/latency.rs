@@ -42,19 +42,21 @@ pub fn run() {
     programs.extend(both_contenders("enrich", "tuned-enrich"));
     programs.retain(|(name, _)| settings::is_chosen(name));
 
-    let starts = measure_in_rounds(&mut programs, |&mut (_, program)| start_to_first_output(&network, program));
+    let start_on_both =
+        |&mut (_, program): &mut _| [&Network::Plain, &network].map(|it| start_to_first_output(it, program));
+    let starts = measure_in_rounds(&mut programs, start_on_both);
     let mut warm = Vec::from_iter(programs.iter().map(|&(name, program)| start_and_warm_up(&network, name, program)));
     let samples_by_program = measure_in_rounds(&mut warm, |running| measure(running));
 
-    println!("| Contender | % of a core | p50, ms | p99, ms | Start to first output, ms | JIT % |");
-    println!("|---|---|---|---|---|---|");
+    println!("| Contender | % of a core | p50, ms | p99, ms | Start to first output, ms | With TLS | JIT % |");
+    println!("|---|---|---|---|---|---|---|");
     for (((name, _), starts), samples) in programs.iter().zip(starts).zip(&samples_by_program) {
         let cpu = spread(samples.iter().map(|sample| 100.0 * sample.cpu.seconds * RATE as f64 / INPUT_COUNT as f64), 1);
         let median = spread(samples.iter().map(|sample| millis(sample.median)), 1);
         let p99 = spread(samples.iter().map(|sample| millis(sample.p99)), 1);
-        let first_output = spread(starts.into_iter().map(millis), 0);
+        let [plain_start, tls_start] = [0, 1].map(|index| spread(starts.iter().map(|it| millis(it[index])), 0));
         let jit = jit_spread(samples.iter().map(|sample| sample.cpu.jit_percentage()));
-        println!("| {name} | {cpu} | {median} | {p99} | {first_output} | {jit} |");
+        println!("| {name} | {cpu} | {median} | {p99} | {plain_start} | {tls_start} | {jit} |");
     }
 }
 
