@@ -11,7 +11,7 @@ use crate::document::{Invalid, Location};
 use crate::limit::Limit;
 
 /// What a host takes with no application: its code, the caches of local state and the queues of telemetry.
-const BASE_BYTES: usize = 96 << 20;
+const BASE_BYTES: usize = 112 << 20;
 
 /// The cores that this process may use, by its affinity and its cgroup.
 pub(super) static MACHINE_CORES: LazyLock<f64> =

@@ -125,7 +125,7 @@ fn reservations_and_guests_together_stay_within_the_hosts_memory() {
 
         let allowances = budgets.allowances.get();
         let for_guests = allowances.guest_memory(reserved.len() * step.bytes);
-        assert!(reserved.len() * step.bytes + for_guests <= host * MIB - (96 * MIB).min(host * MIB / 4));
+        assert!(reserved.len() * step.bytes + for_guests <= host * MIB - (112 * MIB).min(host * MIB / 4));
         assert!(for_guests >= allowances.host.total_memory.unwrap().min(host * MIB / 4));
     }
 }

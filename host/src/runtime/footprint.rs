@@ -7,7 +7,7 @@ use crate::manifest::{CONVERTER, Manifest};
 const WORKER_BYTES: usize = 8 << 20;
 /// A part's topics in one worker's clients, and its series.
 const PART_BYTES: usize = 128 << 10;
-/// A table's buffer, its filters and its reader.
+/// A table's buffer, its filters, its directories and its reader.
 const TABLE_BYTES: usize = 40 << 20;
 
 pub fn footprint_of(manifest: &Manifest, workers: usize) -> Need {

@@ -131,15 +131,17 @@ fn state_gets_each_input_once_when_its_positions_are_adopted_again() {
 
 #[test]
 fn a_keys_records_keep_their_order_though_only_some_skip_the_repartition_topic() {
+    const PARCELS: u64 = 600;
     let (mut inputs, mut through_the_topic) = (0, 0);
-    for seed in seeds(3000..3150) {
+    for seed in seeds(3000..3030) {
         let mut world = World::new(seed, FAULT_ODDS);
-        world.add_version(sorter("exactly-once", "sort", json!({"keyBy": "$_id"})), None);
-        world.play(&parcels(0..100, Poison::None), &FAILURES);
+        // One task gets the backlogs of all partitions, so it falls behind in the topic.
+        world.add_version(sorter("exactly-once", "sort", json!({"keyBy": "$note"})), None);
+        world.play_backlog(&parcels(0..PARCELS, Poison::None), &FAILURES);
         assert_eq!(world.finish(), None, "seed {seed}");
 
         let sorted = world.values("sorted");
-        assert_once(&world, 0..100, counts(&sorted));
+        assert_once(&world, 0..PARCELS, counts(&sorted));
         for id in (0..5).map(|id| format!("id-{id}")) {
             assert!(sorted.iter().filter(|parcel| parcel["_id"] == id).is_sorted_by_key(number_of), "seed {seed}");
         }

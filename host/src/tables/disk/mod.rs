@@ -35,6 +35,8 @@ use crate::folder::unused::LOCK_FILE;
 const BUFFER_BYTES: usize = 24 << 20;
 /// With so many runs, writes wait for the merge that is under way. Each run has an open file and a filter.
 const MAX_RUNS: usize = 48;
+/// How much of the runs' directories is kept in memory. The tests need runs on both sides of it.
+const LOADED_DIRECTORY_BYTES: u64 = if cfg!(test) { 1 << 10 } else { 8 << 20 };
 
 /// A table as the one thread that writes it has it.
 pub struct DiskTable {
@@ -127,6 +129,19 @@ impl DiskTable {
             let (folder, seed) = (self.path().into(), self.entries.seed);
             let order = MergeOrder { folder, seed, runs, first, number, is_loading };
             self.merge = Some(Merge::start(order)?);
+        }
+        if is_loading { Ok(()) } else { self.load_directories() }
+    }
+
+    /// Loads those that fit. The oldest runs go first, since they have the most rows.
+    fn load_directories(&self) -> io::Result<()> {
+        let runs = &self.entries.layers.read().runs;
+        let mut room = LOADED_DIRECTORY_BYTES - runs.iter().map(Run::loaded_bytes).sum::<u64>();
+        for run in runs {
+            if run.loaded_bytes() == 0 && run.info.buckets_start() <= room {
+                run.load_directory()?;
+                room -= run.loaded_bytes();
+            }
         }
         Ok(())
     }

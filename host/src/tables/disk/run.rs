@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use bytes::{Buf, Bytes};
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,6 @@ use super::filter::{Filter, scale};
 
 /// The size of an offset in the directory.
 const OFFSET_BYTES: u64 = 8;
-/// A directory up to this size is kept in memory, which saves each lookup one of its two reads. The tests
-/// need runs on both sides of it.
-const MAX_LOADED_DIRECTORY_BYTES: u64 = if cfg!(test) { 256 } else { 8 << 20 };
 /// How much of each run a merge reads at a time.
 const SCAN_BUFFER_BYTES: usize = 128 << 10;
 
@@ -42,8 +40,8 @@ pub struct Run {
     pub info: RunInfo,
     file: File,
     filter: Filter,
-    /// It is empty if it is too large.
-    directory: Vec<u8>,
+    /// A copy in memory, which saves each lookup one of its two reads.
+    directory: OnceLock<Vec<u8>>,
 }
 
 /// Reads all the entries of a run, in order.
@@ -86,11 +84,19 @@ impl Run {
         if xxh3_64(&filter) != info.filter_checksum {
             return Err(damaged());
         }
+        Ok(Self { info, file, filter: Filter::from_bytes(&filter), directory: OnceLock::new() })
+    }
 
-        let directory_bytes = Some(info.buckets_start()).filter(|&bytes| bytes <= MAX_LOADED_DIRECTORY_BYTES);
-        let mut directory = vec![0; directory_bytes.unwrap_or(0) as usize];
-        file.read_exact_at(&mut directory, 0)?;
-        Ok(Self { info, file, filter: Filter::from_bytes(&filter), directory })
+    /// The memory that its directory takes.
+    pub fn loaded_bytes(&self) -> u64 {
+        self.directory.get().map_or(0, |directory| directory.len() as u64)
+    }
+
+    pub fn load_directory(&self) -> io::Result<()> {
+        let mut directory = vec![0; self.info.buckets_start() as usize];
+        self.file.read_exact_at(&mut directory, 0)?;
+        self.directory.get_or_init(|| directory);
+        Ok(())
     }
 
     /// Gives none if it has no entry for the key. It takes two reads at most, whatever the run's size.
@@ -101,7 +107,11 @@ impl Run {
         }
         let number = scale(hash, self.info.buckets);
         let mut offsets = [0; 2 * OFFSET_BYTES as usize];
-        match self.directory.get((number * OFFSET_BYTES) as usize..).and_then(<[u8]>::first_chunk) {
+        match self
+            .directory
+            .get()
+            .and_then(|directory| directory.get((number * OFFSET_BYTES) as usize..)?.first_chunk())
+        {
             Some(loaded) => offsets = *loaded,
             None => self.file.read_exact_at(&mut offsets, number * OFFSET_BYTES)?,
         }

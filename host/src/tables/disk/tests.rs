@@ -1,13 +1,13 @@
 //! A table on disk, compared with a map, through saves, merges, crashes and damage.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 use super::merge::find_due;
 use super::run::RunInfo;
-use super::{DiskTable, TableFolders, TablePosition};
+use super::{DiskTable, LOADED_DIRECTORY_BYTES, TableFolders, TablePosition};
 use crate::folder::unused::UNUSED_MILLIS;
 use crate::tables::entries::{Entries, delete_by_key};
 use crate::tables::entry::Stamp;
@@ -45,6 +45,7 @@ fn files(table: &DiskTable) -> Vec<PathBuf> {
 #[test]
 fn it_has_what_a_map_has_and_after_a_crash_what_that_had_at_the_last_save() {
     const KEYS: usize = 300;
+    let mut were_loaded = HashSet::new();
     for seed in 0..4 {
         let mut random = fastrand::Rng::with_seed(seed);
         let data_directory = tempfile::tempdir().unwrap();
@@ -81,8 +82,13 @@ fn it_has_what_a_map_has_and_after_a_crash_what_that_had_at_the_last_save() {
             for key in (0..KEYS).map(key) {
                 assert!(table.entries().read(&key).unwrap().as_ref() == model.get(&key), "seed {seed}, step {step}");
             }
+
+            let runs = &table.entries.layers.read().runs;
+            assert!(runs.iter().map(|run| run.loaded_bytes()).sum::<u64>() <= LOADED_DIRECTORY_BYTES);
+            were_loaded.extend(runs.iter().map(|run| run.loaded_bytes() > 0));
         }
     }
+    assert_eq!(were_loaded.len(), 2, "some directories must be in memory, and some not");
 }
 
 #[test]
@@ -160,6 +166,9 @@ fn no_damage_to_a_file_gives_a_wrong_answer() {
 
         let (mut table, is_damaged) = open(data_directory.path());
         found_at_open += usize::from(is_damaged);
+        if random.bool() {
+            table.load_directories().unwrap();
+        }
         for number in (10..30).filter(|_| !is_damaged) {
             match table.entries().read(&key(number)) {
                 Ok(value) => assert_eq!(value, Some(value_of(number))),
