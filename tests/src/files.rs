@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-/// The root of the checkout.
+/// The root of the checkout. It is not compiled in, since another checkout may have built this program.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    static PACKAGE: LazyLock<PathBuf> =
+        LazyLock::new(|| std::env::var_os("CARGO_MANIFEST_DIR").expect("set by Cargo").into());
+    PACKAGE.parent().unwrap()
 }
 
 /// Cargo's target folder, which is known by the folder `guests` in it.

@@ -36,7 +36,8 @@ fn random_json(depth: u8, random: &mut Rng) -> Json {
 }
 
 fn vectors(file: &str) -> Vec<Json> {
-    let path = format!("{}/../../tests/vectors/pipelines/{file}.json", env!("CARGO_MANIFEST_DIR"));
+    // Cargo runs a test in the folder of its package.
+    let path = format!("../../tests/vectors/pipelines/{file}.json");
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 

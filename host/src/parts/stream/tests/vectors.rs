@@ -190,7 +190,8 @@ fn every_vector_passes() {
 
     let mut problems = Vec::new();
     for (file, count) in FILES {
-        let path = format!("{}/../tests/vectors/pipelines/{file}.json", env!("CARGO_MANIFEST_DIR"));
+        // Cargo runs a test in the folder of its package.
+        let path = format!("../tests/vectors/pipelines/{file}.json");
         let cases: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
         assert!(cases.len() >= count, "{file} has lost cases");
         for case in &cases {
