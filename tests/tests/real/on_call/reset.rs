@@ -7,10 +7,16 @@ use super::{HOUR, SUMS, amount, at, await_state, past_hour, rig, start_host, wei
 
 #[track_caller]
 fn reset(rig: &Rig, flags: &str) -> Value {
-    weir(rig, "pause app").succeeded();
+    pause(rig);
     let plan = weir(rig, &format!("reset app --yes --json {flags}")).json();
     weir(rig, "resume app").succeeded();
     plan
+}
+
+/// A host may write outputs before it has told the cluster of `app`, and until then there is nothing to pause.
+fn pause(rig: &Rig) {
+    until(|| rig.status()["applications"][0].clone(), Value::is_object);
+    weir(rig, "pause app").succeeded();
 }
 
 #[test]
@@ -21,13 +27,14 @@ fn inputs_go_back_to_a_time_to_their_start_and_on_to_their_end_and_only_if_a_per
     let host = rig.stream("jq: .").run();
     let start = past_hour();
     rig.send("in", (0..3).map(|n| at(start + n * HOUR, json!({"n": n})))).records("out", 3);
+    await_state(&rig, "running");
     weir(&rig, "reset app --to earliest --yes").failed(1, &["not paused", "weir pause app"]);
 
     let plan = reset(&rig, &format!("--to {}", start + 1));
     assert_eq!(plan["moves"], json!([{"topic": rig.name("in"), "partition": 0, "from": 3, "to": 1}]));
     assert_eq!(field(&rig.values("out", 5)[3..], "n"), json!([1, 2]));
 
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     weir(&rig, "reset app --to earliest").failed(1, &["3 offsets will be read again", "give --yes"]);
     let answer = |typed| run_at_terminal(rig.command(&["reset", "app", "--to", "earliest"]), typed);
     let (status, shown) = answer("\n");
@@ -39,7 +46,7 @@ fn inputs_go_back_to_a_time_to_their_start_and_on_to_their_end_and_only_if_a_per
     weir(&rig, "resume app").succeeded();
     assert_eq!(field(&rig.values("out", 8)[5..], "n"), json!([0, 1, 2]));
 
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     rig.send("in", [json!({"n": "skipped"})]);
     reset(&rig, "--to latest");
     rig.send("in", [json!({"n": "next"})]);
@@ -74,7 +81,7 @@ fn state_is_kept_or_cleared_with_its_record_time_and_an_aggregate_starts_empty()
     rig.records("totals", 1);
     rig.records("t-aggregate", 1);
 
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     weir(&rig, "reset app --to earliest --yes").failed(1, &["has state in `a`, `sum`, `w`", "--state clear"]);
     let plan = reset(&rig, "--to earliest --state clear");
     assert_eq!(plan["cleared"], json!(["a", "sum", "w"]));
@@ -111,7 +118,7 @@ fn what_is_on_its_way_is_processed_before_a_clear_and_a_topic_of_its_own_making_
     let host = rig.run();
     rig.send("in", vec![json!({"_id": "u", "user": "u", "amount": 1, "do": [["sleep", 30]]}); 300]);
     until_equal(|| rig.kafka.committed(&rig.name("app"), &rig.name("in")), Some(300));
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     assert!(rig.read("sums").len() < 300);
 
     host.stop();
@@ -136,7 +143,7 @@ fn a_clear_that_is_killed_halfway_lets_nothing_run_until_it_is_done_again() {
     rig.topics(&["amounts", "sums"], 2).application("app", &format!("parts: [{SUMS}]"));
     let host = rig.run();
     rig.send("amounts", (0..USERS).map(|n| amount(&format!("u{n}"), 1))).records("sums", USERS);
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
 
     let arguments = ["reset", "app", "--to", "latest", "--state", "clear", "--yes"];
     let changelog = rig.name("weir.app.sum.changelog");
@@ -154,7 +161,7 @@ fn a_clear_that_is_killed_halfway_lets_nothing_run_until_it_is_done_again() {
     rig.send("weir.control", [Record { key: Some("pause/app".into()), ..Record::default() }]);
     assert_has(await_state(&rig, "waiting")["lastError"].as_str().unwrap(), &interrupted);
 
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     rig.weir(&arguments).succeeded();
     assert_eq!(weir(&rig, "state app sum --json").json()["items"], json!([]));
     weir(&rig, "resume app").succeeded();
@@ -168,7 +175,7 @@ fn a_reset_is_refused_while_something_else_reads_in_its_group() {
     let rig = rig();
     let host = rig.stream("jq: .").run();
     rig.send("in", [json!({})]).records("out", 1);
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
 
     let stranger = rig.kafka.join(&rig.name("app"), &rig.name("in"), "stranger");
     weir(&rig, "reset app --to earliest --yes --timeout 1s").failed(1, &["still has a member", "stranger"]);
@@ -185,7 +192,7 @@ fn a_reset_neither_skips_nor_repeats_what_is_in_a_replay_topic() {
     let rig = rig();
     let host = rig.stream(r#"jq: 'error("broken")'"#).run();
     rig.send("in", [json!({"n": "replayed"})]).records("weir.app.dead-letters", 1);
-    weir(&rig, "pause app").succeeded();
+    pause(&rig);
     weir(&rig, "replay app").succeeded();
     host.stop();
 
