@@ -77,6 +77,10 @@ pub struct StateStore {
 impl StateStore {
     /// The bytes that a changelog record has besides its key and value.
     pub const OVERHEAD: usize = entry::HEADER_SIZE + RECORD_FRAMING_BYTES;
+    /// The memory that an uncommitted write takes besides its key and value.
+    ///
+    /// Most of it is its places in the overlay and the undo log, which both double as they grow.
+    pub const MEMORY_OVERHEAD: usize = 400;
 
     pub fn new(table: Box<dyn Table>) -> Result<Self> {
         let store = Self::with_record_time(table, 0);
@@ -252,7 +256,7 @@ impl StateStore {
         }
     }
 
-    /// Roughly the memory that uncommitted writes take.
+    /// Roughly the size of the uncommitted writes, as changelog records.
     pub fn written_bytes(&self) -> usize {
         self.written_bytes
     }

@@ -130,8 +130,17 @@ fn a_guest_that_hoards_or_floods_fails_its_record() {
 
 #[test]
 fn a_guest_that_floods_its_state_fails_its_record() {
+    flood_state(1024);
+}
+
+#[test]
+fn a_guest_that_floods_its_state_with_tiny_values_fails_its_record() {
+    flood_state(1);
+}
+
+fn flood_state(value_bytes: usize) {
     let rig = rig();
-    let payment = |flood: u32| json!({"_id": "u", "user": "u", "amount": 1, "flood": flood});
+    let payment = |flood: u32| json!({"_id": "u", "user": "u", "amount": 1, "flood": flood, "valueBytes": value_bytes});
     let host = warmed(rig.stream("component: keeper.wasm, stateful: true"), payment(0));
     under_cap(&host, BATCH_OUTPUT, || {
         send_backlog(&rig, &host, "in", [payment(2_000_000), payment(0)]);

@@ -171,7 +171,7 @@ impl<'a> Arrival<'a> {
     }
 
     fn note_write(&mut self, bytes: usize) {
-        self.written_bytes += StateStore::OVERHEAD + bytes;
+        self.written_bytes += StateStore::MEMORY_OVERHEAD + bytes;
         self.largest_bytes = self.largest_bytes.max(bytes);
     }
 }

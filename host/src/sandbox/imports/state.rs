@@ -29,7 +29,7 @@ impl wit::state::Host for HostState {
     }
 
     fn set(&mut self, input: u32, key: Vec<u8>, value: Vec<u8>, lifetime: Option<u64>) -> Result<()> {
-        self.limiter.charge_output(StateStore::OVERHEAD + key.len() + value.len())?;
+        self.limiter.charge_output(StateStore::MEMORY_OVERHEAD + key.len() + value.len())?;
         let Some(entry) = self.state_entry(input, &key, value.len())? else {
             return Ok(());
         };
@@ -43,7 +43,7 @@ impl wit::state::Host for HostState {
     }
 
     fn delete(&mut self, input: u32, key: Vec<u8>) -> Result<()> {
-        self.limiter.charge_output(StateStore::OVERHEAD + key.len())?;
+        self.limiter.charge_output(StateStore::MEMORY_OVERHEAD + key.len())?;
         let Some(entry) = self.state_entry(input, &key, 0)? else {
             return Ok(());
         };

@@ -11,7 +11,7 @@ use crate::state::StateStore;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_PAYLOAD_BYTES: usize = 4096;
 /// What a change costs the host beyond the name and the payload. A timer has two entries in the store.
-const CHANGE_BYTES: usize = 2 * StateStore::OVERHEAD;
+const CHANGE_BYTES: usize = 2 * StateStore::MEMORY_OVERHEAD;
 
 impl wit::clock::Host for HostState {
     fn now(&mut self) -> Result<i64> {

@@ -21,8 +21,9 @@ fn sum(mut message: Message, cx: &mut Context) -> Result {
         Some(millis) => cx.state().set_for(&user, &sum, Duration::from_millis(millis))?,
         None => cx.state().set(&user, &sum)?,
     }
+    let value_bytes = message.get::<Option<usize>>("valueBytes")?.unwrap_or(1024);
     for index in 0..message.get::<Option<u32>>("flood")?.unwrap_or(0) {
-        cx.state().set_bytes(index.to_be_bytes(), &[0; 1024], None);
+        cx.state().set_bytes(index.to_be_bytes(), &[0; 1024][..value_bytes], None);
     }
     misbehave(&message)?;
     message.set("sum", &sum)?;
