@@ -1,7 +1,11 @@
 //! Nothing is lost, and what the broker refuses fails only its own record.
 
+use std::time::Duration;
+
 use rdkafka::producer::Producer;
+use weir_tests::link::{Condition, Link};
 use weir_tests::load::{Load, QUICK_RECOVERY, numbered, occurrences};
+use weir_tests::nodes::Controller;
 use weir_tests::*;
 
 #[test]
@@ -56,7 +60,14 @@ fn a_rolling_restart_repeats_nothing_even_if_a_host_stops_during_a_rebalance() {
 
 #[test]
 fn a_full_buffer_makes_a_worker_wait_and_loses_nothing() {
-    let rig = Rig::real();
+    let controller = Controller::start(1);
+    let links = [Link::open()];
+    let [broker] = controller.brokers_behind(&links);
+    // A broker on the same machine can take records as fast as a worker writes them.
+    links[0].set(Condition::Slow(Duration::from_millis(5)));
+
+    let rig = Rig::on(&broker.address);
+    rig.configure(&format!("kafka.bootstrap.servers = \"{}\"", links[0].addresses()));
     rig.configure("limits.kafkaBuffers = 1MiB").stream("component: puppet.wasm");
     let host = rig.send("in", vec![json!({"do": [["emit-padding", 200_000]]}); 50]).run();
     rig.records("out", 100);
